@@ -1,0 +1,1 @@
+"""Worlds: frames, tasks, the two engines and their vectorization."""

@@ -1,0 +1,147 @@
+"""A Frame: one tick of many worlds, as a few flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nmmo_sim.actions import MASK_BYTES, Legal
+from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS, VIEW_TILES, Event
+
+AGENT = np.dtype(
+    [
+        # The task. On the tick of death it is still evaluated.
+        ("task_reward", "f8"),  # the change in progress
+        ("progress", "f8"),
+        ("max_progress", "f8"),
+        ("task", "i4"),
+        ("reward_ticks", "i4"),  # ticks so far with a nonzero task reward
+        # Who and when
+        ("world", "i4"),
+        ("id", "i4"),
+        ("tick", "i4"),
+        # Spans of Frame.seen and Frame.items. They are empty for an agent that died.
+        ("seen_start", "i4"),
+        ("seen_count", "i4"),
+        ("inventory_start", "i4"),
+        ("inventory_count", "i4"),
+        ("market_start", "i4"),
+        ("market_count", "i4"),
+        # Counters for rewards and statistics
+        ("damage_inflicted", "i4"),
+        ("health_restore", "i2"),  # this tick's change in health from food and water
+        ("defense", "i2"),  # melee + range + mage defense of what is equipped
+        ("exploration", "i2"),  # furthest progress towards the centre
+        ("new_events", "i2"),  # this tick's events of a kind that the agent has not had
+        ("state", "i2", (ENTITY_COLUMNS,)),  # the agent's own entity row, also at death
+        ("tiles", "u1", (VIEW_TILES,)),
+        ("masks", "u1", (MASK_BYTES,)),
+        ("born", "?"),
+        ("died", "?"),
+        ("cut_off", "?"),  # alive when the episode ended
+    ],
+    align=True,
+)
+EVENT = np.dtype(
+    [("world", "i4")] + [(name, "i2") for name in ("entity", "event", "type", "level", "number", "gold", "target")],
+    align=True,
+)
+WORLD = np.dtype([("world", "i4"), ("tick", "i4"), ("map_id", "i4"), ("over", "?")], align=True)
+
+# These count as new every time.
+ALWAYS_NEW_EVENTS = (Event.PLAYER_KILL, Event.EARN_GOLD)
+
+
+def _join(parts: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    # As raw bytes: numpy joins records field by field, which is many times slower.
+    raw = np.dtype((np.void, dtype.itemsize))
+    return np.concatenate([part.view(raw) for part in parts]).view(dtype)
+
+
+def spans(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every element of some spans: its span, its place in the span, and its flat index."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    return owner, place, starts[owner] + place
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The living agents and those that just ended, ordered by world and then by id.
+
+    Agents that are not `born` are the previous frame's acting agents, in the same order.
+    """
+
+    agents: np.ndarray  # AGENT records
+    entities: np.ndarray  # int16 [rows, EntityColumn]: each entity that someone sees, once
+    seen: np.ndarray  # int32 indices of `entities`
+    items: np.ndarray  # int16 [rows, ItemColumn]: each world's market, then its inventories
+    events: np.ndarray  # EVENT records, in the order in which they happened
+    worlds: np.ndarray  # a WORLD record for each world that is in play
+
+    @classmethod
+    def zeros(
+        cls, agents: int = 0, entities: int = 0, seen: int = 0, items: int = 0, events: int = 0, worlds: int = 0
+    ) -> "Frame":
+        return cls(
+            np.zeros(agents, AGENT),
+            np.zeros((entities, ENTITY_COLUMNS), np.int16),
+            np.zeros(seen, np.int32),
+            np.zeros((items, ITEM_COLUMNS), np.int16),
+            np.zeros(events, EVENT),
+            np.zeros(worlds, WORLD),
+        )
+
+    @classmethod
+    def join(cls, frames: Sequence["Frame"]) -> "Frame":
+        """The frames end to end, with their indices shifted to match."""
+        if not frames:
+            return cls.zeros()
+        sizes = np.array([(len(f.agents), len(f.entities), len(f.seen), len(f.items)) for f in frames])
+        agent_counts, _, seen_counts, _ = sizes.T
+        _, first_entity, first_seen, first_item = (np.cumsum(sizes, axis=0) - sizes).T.astype(np.int32)
+        agents = _join([f.agents for f in frames], AGENT)
+        agents["seen_start"] += np.repeat(first_seen, agent_counts)
+        for field in ("inventory_start", "market_start"):
+            agents[field] += np.repeat(first_item, agent_counts)
+        return cls(
+            agents,
+            np.concatenate([f.entities for f in frames]),
+            np.concatenate([f.seen for f in frames]) + np.repeat(first_entity, seen_counts),
+            np.concatenate([f.items for f in frames]),
+            _join([f.events for f in frames], EVENT),
+            _join([f.worlds for f in frames], WORLD),
+        )
+
+    def __len__(self) -> int:
+        return len(self.agents)
+
+    def select(self, rows: np.ndarray) -> "Frame":
+        """Some of the agents, by index or by mask, as a copy. The other arrays are shared."""
+        return replace(self, agents=self.agents.take(np.flatnonzero(rows) if rows.dtype == bool else rows))
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.agents["died"] | self.agents["cut_off"]
+
+    @property
+    def seats(self) -> np.ndarray:
+        """A number for each agent that stays the same from tick to tick."""
+        return seat_of(self.agents["world"], self.agents["id"])
+
+    @property
+    def reward(self) -> np.ndarray:
+        """nmmo's reward: the change in task progress, or -1 on death."""
+        return np.where(self.agents["died"], -1.0, self.agents["task_reward"])
+
+    def legal(self) -> Legal:
+        return Legal.unpack(self.agents["masks"])
+
+    def in_view(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every sighting: the agent's index, the option that points at the entity, and its row."""
+        agent, option, index = spans(self.agents["seen_start"], self.agents["seen_count"])
+        return agent, option, self.entities[self.seen[index]]
+
+
+def seat_of(world: np.ndarray, agent_id: np.ndarray) -> np.ndarray:
+    return world.astype(np.int64) * MAX_AGENTS + agent_id - 1

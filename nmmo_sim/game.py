@@ -1,0 +1,194 @@
+"""The game's vocabulary. Numbers and column orders are nmmo's."""
+
+from enum import IntEnum
+
+MAP_SIDE = 160  # with the void border; the `map_size` setting is the playable middle
+MAP_MIDDLE = MAP_SIDE // 2
+VISION = 7
+VIEW_SIDE = 2 * VISION + 1
+VIEW_TILES = VIEW_SIDE**2
+ENTITIES_IN_VIEW = 100
+INVENTORY_SIZE = 12
+MARKET_SIZE = 384
+PRICES = 99
+MAX_LEVEL = 10
+FULL = 100  # health, food and water
+
+MAX_AGENTS = 128
+MAX_NPCS = 512
+MAX_HORIZON = 8192
+
+
+class Material(IntEnum):
+    """A harvested material turns into the one numbered just below it."""
+
+    VOID = 0
+    WATER = 1
+    GRASS = 2
+    SCRUB = 3
+    FOILAGE = 4  # nmmo's spelling, which task names carry
+    STONE = 5
+    SLAG = 6
+    ORE = 7
+    STUMP = 8
+    TREE = 9
+    FRAGMENT = 10
+    CRYSTAL = 11
+    WEEDS = 12
+    HERB = 13
+    OCEAN = 14
+    FISH = 15
+
+
+IMPASSABLE = (Material.VOID, Material.WATER, Material.STONE, Material.OCEAN, Material.FISH)
+
+
+class Item(IntEnum):
+    HAT = 2
+    TOP = 3
+    BOTTOM = 4
+    SPEAR = 5
+    BOW = 6
+    WAND = 7
+    ROD = 8
+    GLOVES = 9
+    PICKAXE = 10
+    AXE = 11
+    CHISEL = 12
+    WHETSTONE = 13
+    ARROW = 14
+    RUNES = 15
+    RATION = 16
+    POTION = 17
+
+
+ITEM_TYPES = max(Item) + 1
+ITEM_GROUPS = {
+    "armor": (Item.HAT, Item.TOP, Item.BOTTOM),
+    "weapon": (Item.SPEAR, Item.BOW, Item.WAND),
+    "tool": (Item.ROD, Item.GLOVES, Item.PICKAXE, Item.AXE, Item.CHISEL),
+    "ammo": (Item.WHETSTONE, Item.ARROW, Item.RUNES),
+    "consumable": (Item.RATION, Item.POTION),
+}
+
+
+class Skill(IntEnum):
+    MELEE = 1
+    RANGE = 2
+    MAGE = 3
+    FISHING = 4
+    HERBALISM = 5
+    PROSPECTING = 6
+    CARVING = 7
+    ALCHEMY = 8
+
+
+COMBAT_SKILLS = (Skill.MELEE, Skill.RANGE, Skill.MAGE)
+TOOL_OF_SKILL = dict(zip(Skill, ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], strict=True))
+# Armor and consumables are absent: any skill counts for them.
+SKILL_OF_ITEM = {item: skill for skill, item in TOOL_OF_SKILL.items()} | dict(
+    zip(ITEM_GROUPS["ammo"], COMBAT_SKILLS, strict=True)
+)
+
+
+class Event(IntEnum):
+    EAT_FOOD = 1
+    DRINK_WATER = 2
+    GO_FARTHEST = 3
+    SEIZE_TILE = 4  # only nmmo's minigames have tiles to seize
+    SCORE_HIT = 11
+    PLAYER_KILL = 12
+    FIRE_AMMO = 13
+    CONSUME_ITEM = 21
+    GIVE_ITEM = 22
+    DESTROY_ITEM = 23
+    HARVEST_ITEM = 24
+    EQUIP_ITEM = 25
+    LOOT_ITEM = 26
+    GIVE_GOLD = 31
+    LIST_ITEM = 32
+    EARN_GOLD = 33
+    BUY_ITEM = 34
+    LOOT_GOLD = 35
+    LEVEL_UP = 41
+    AGENT_CULLED = 91
+
+
+class NpcType(IntEnum):
+    PLAYER = 0
+    PASSIVE = 1
+    NEUTRAL = 2
+    AGGRESSIVE = 3
+
+
+class Direction(IntEnum):
+    NORTH = 0
+    SOUTH = 1
+    EAST = 2
+    WEST = 3
+    STAY = 4
+
+
+ROW_STEP = (-1, 1, 0, 0, 0)
+COL_STEP = (0, 0, 1, -1, 0)
+
+
+class EntityColumn(IntEnum):
+    ID = 0
+    NPC_TYPE = 1
+    ROW = 2
+    COL = 3
+    DAMAGE = 4
+    TIME_ALIVE = 5
+    FREEZE = 6
+    ITEM_LEVEL = 7
+    ATTACKER_ID = 8
+    LATEST_COMBAT_TICK = 9
+    MESSAGE = 10
+    GOLD = 11
+    HEALTH = 12
+    FOOD = 13
+    WATER = 14
+    MELEE_LEVEL = 15
+    MELEE_EXP = 16
+    RANGE_LEVEL = 17
+    RANGE_EXP = 18
+    MAGE_LEVEL = 19
+    MAGE_EXP = 20
+    FISHING_LEVEL = 21
+    FISHING_EXP = 22
+    HERBALISM_LEVEL = 23
+    HERBALISM_EXP = 24
+    PROSPECTING_LEVEL = 25
+    PROSPECTING_EXP = 26
+    CARVING_LEVEL = 27
+    CARVING_EXP = 28
+    ALCHEMY_LEVEL = 29
+    ALCHEMY_EXP = 30
+
+
+ENTITY_COLUMNS = len(EntityColumn)
+LEVEL_COLUMN = {skill: EntityColumn[f"{skill.name}_LEVEL"] for skill in Skill}
+EXP_COLUMN = {skill: EntityColumn[f"{skill.name}_EXP"] for skill in Skill}
+
+
+class ItemColumn(IntEnum):
+    ID = 0
+    TYPE_ID = 1
+    OWNER_ID = 2
+    LEVEL = 3
+    CAPACITY = 4
+    QUANTITY = 5
+    MELEE_ATTACK = 6
+    RANGE_ATTACK = 7
+    MAGE_ATTACK = 8
+    MELEE_DEFENSE = 9
+    RANGE_DEFENSE = 10
+    MAGE_DEFENSE = 11
+    HEALTH_RESTORE = 12
+    RESOURCE_RESTORE = 13
+    EQUIPPED = 14
+    LISTED_PRICE = 15
+
+
+ITEM_COLUMNS = len(ItemColumn)

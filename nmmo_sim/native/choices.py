@@ -1,0 +1,62 @@
+"""An action's numbers are bound to entities and items before the tick, by what the agent saw."""
+
+import numpy as np
+
+from nmmo_sim.actions import HEADS, NUM_HEADS, Head, Rows
+from nmmo_sim.game import PRICES, Direction
+from nmmo_sim.native.entities import in_combat
+from nmmo_sim.native.jit import Entity, Player, World, rule
+from nmmo_sim.native.layout import NONE, STYLES
+
+_POINTS_AT = np.array([head.points_at for head in HEADS])
+
+
+@rule
+def _seen_slot(player: Player, head: Head) -> int:
+    option = player.action[head]
+    return player.seen[option] if 0 <= option < player.num_seen else NONE
+
+
+@rule
+def bind_action(w: World, agent: Entity, action: np.ndarray) -> None:
+    player = w.players[agent.id - 1]
+    for head in range(NUM_HEADS):
+        option = player.action[head] = action[head]
+        row = 0
+        if _POINTS_AT[head] == Rows.INVENTORY and 0 <= option < player.num_shown_items:
+            row = player.shown_items[option]
+        elif _POINTS_AT[head] == Rows.MARKET and 0 <= option < w.num_listed:
+            row = w.market[option]
+        player.chosen[head].row, player.chosen[head].serial = row, w.items[row].serial
+    move, style = action[Head.MOVE], action[Head.ATTACK_STYLE]
+    agent.move = move if 0 <= move < Direction.STAY else Direction.STAY.value
+    agent.style = min(style, STYLES - 1)
+    agent.victim = _seen_slot(player, Head.ATTACK_TARGET) if style >= 0 else NONE
+    player.give_to = _seen_slot(player, Head.GIVE_TARGET)
+    player.pay_to = _seen_slot(player, Head.GOLD_TARGET)
+
+
+@rule
+def can_handle_items(w: World, agent: Entity) -> bool:
+    return agent.health > 0 and not in_combat(w, agent)
+
+
+@rule
+def chosen_item(w: World, agent: Entity, head: Head) -> int:
+    """The row of the item that a head chose, or 0 if it is gone or the agent cannot act on items."""
+    chosen = w.players[agent.id - 1].chosen[head]
+    if chosen.row and w.items[chosen.row].serial == chosen.serial and can_handle_items(w, agent):
+        return chosen.row
+    return 0
+
+
+@rule
+def chosen_own_item(w: World, agent: Entity, head: Head) -> int:
+    row = chosen_item(w, agent, head)
+    return row if w.items[row].owner_id == agent.id else 0
+
+
+@rule
+def chosen_price(w: World, agent: Entity, head: Head) -> int:
+    """From 1 gold. It is 0 or less if the action was left out."""
+    return min(w.players[agent.id - 1].action[head], PRICES - 1) + 1

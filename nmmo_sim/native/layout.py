@@ -1,0 +1,218 @@
+"""A world is one NumPy record of fixed size, so many worlds are one array and a snapshot is a copy."""
+
+from typing import Any
+
+import numpy as np
+
+from nmmo_sim.actions import NUM_HEADS
+from nmmo_sim.frame import EVENT
+from nmmo_sim.game import (
+    ENTITIES_IN_VIEW,
+    INVENTORY_SIZE,
+    ITEM_TYPES,
+    MAP_SIDE,
+    MARKET_SIZE,
+    MAX_AGENTS,
+    MAX_NPCS,
+    VIEW_TILES,
+    EntityColumn,
+    Event,
+    ItemColumn,
+    Skill,
+)
+from nmmo_sim.tasks import MAX_TERMS
+
+# nmmo's tables start at 100 rows and double.
+FIRST_ROWS = 100
+ENTITY_ROWS = 800
+ITEM_ROWS = 1600
+# An agent's slot is its id - 1, and keeps its values after death. An NPC's is MAX_AGENTS + its row.
+SLOTS = MAX_AGENTS + ENTITY_ROWS
+MAP_TILES = MAP_SIDE**2
+EVENTS_PER_TICK = 36 * MAX_AGENTS  # 33 by an agent that does everything at once, 2 by its killer
+PATH_SLOTS = 2**17
+SEARCH_BUDGET = 99
+WANDER_RING = 1024
+EQUIPMENT_SLOTS = 5
+STYLES = 3
+NONE = -1
+NO_FOG = 2**30
+INT16_MAX = 2**15 - 1
+
+
+def _record(*fields: Any) -> np.dtype:
+    return np.dtype(list(fields), align=True)
+
+
+def _with_columns(record: np.dtype, count: int) -> np.dtype:
+    """Lay the field `columns` over the first `count` numbers, which are a row of nmmo's table."""
+    fields: Any = record.fields
+    return np.dtype(
+        {
+            "names": [*fields, "columns"],
+            "formats": [field[0] for field in fields.values()] + [("i2", (count,))],
+            "offsets": [field[1] for field in fields.values()] + [0],
+            "itemsize": record.itemsize,
+        },
+        align=True,
+    )
+
+
+ENTITY = _with_columns(
+    _record(
+        *[(column.name.lower(), "i2") for column in EntityColumn if column < EntityColumn.MELEE_LEVEL],
+        ("skills", _record(("level", "i2"), ("exp", "i2")), (len(Skill),)),  # by skill - 1
+        ("table_row", "i2"),
+        ("shown_as", "i2"),  # its index among the frame's entities, or NONE
+        # What it does on this tick
+        ("move", "i2"),
+        ("style", "i2"),
+        ("victim", "i2"),  # a slot
+        # NPCs only
+        ("quarry", "i2"),  # the slot of the agent that it chases
+        ("offense", "i2"),
+        ("defense", "i2"),
+        ("gear_level", "i2"),
+        ("drops", "i2", (2,)),
+        ("depth", "i2"),  # tiles from the edge at which it spawned
+    ),
+    len(EntityColumn),
+)
+
+ITEM = _with_columns(
+    _record(
+        *[(column.name.lower(), "i2") for column in ItemColumn if column < ItemColumn.MELEE_ATTACK],
+        ("attack", "i2", (STYLES,)),
+        ("defense", "i2", (STYLES,)),
+        *[(column.name.lower(), "i2") for column in ItemColumn if column > ItemColumn.MAGE_DEFENSE],
+        ("serial", "i4"),  # tells apart the items that share a row over time; 0 once destroyed
+        ("listed_tick", "i4"),
+    ),
+    len(ItemColumn),
+)
+
+# An action's choice of item, bound before the tick
+CHOSEN_ITEM = _record(("row", "i4"), ("serial", "i4"))
+
+PLAYER = _record(
+    ("progress", "f8"),
+    ("max_progress", "f8"),
+    ("task_reward", "f8"),
+    ("tallies", "i4", (MAX_TERMS,)),  # a running count for each term of the task
+    ("task", "i4"),
+    ("reward_ticks", "i4"),
+    ("damage_inflicted", "i4"),
+    ("action", "i4", (NUM_HEADS,)),
+    ("chosen", CHOSEN_ITEM, (NUM_HEADS,)),
+    ("give_to", "i2"),
+    ("pay_to", "i2"),
+    ("health_restore", "i2"),
+    ("exploration", "i2"),
+    ("spawn_row", "i2"),
+    ("spawn_col", "i2"),
+    ("new_events", "i2"),
+    ("events_had", "u2", (len(Event), ITEM_TYPES)),  # a bit for each level
+    ("carried", "i2", (INVENTORY_SIZE,)),  # item rows, oldest first
+    ("num_carried", "i2"),
+    ("equipment", "i2", (EQUIPMENT_SLOTS,)),  # item rows; 0 is empty
+    # Its latest view, which actions index and tasks read. Death does not refresh it.
+    ("seen", "i2", (ENTITIES_IN_VIEW,)),  # slots
+    ("num_seen", "i2"),
+    ("shown_items", "i2", (INVENTORY_SIZE,)),  # item rows, ascending
+    ("num_shown_items", "i2"),
+    ("tiles", "u1", (VIEW_TILES,)),
+    ("resilient", "?"),
+)
+
+GENERATOR = _record(
+    *[(name, "u8") for name in ("state_high", "state_low", "increment_high", "increment_low")],
+    ("spare", "u8"),  # the unused half of the last word
+    ("has_spare", "u8"),
+)
+
+ROW_QUEUE = _record(("rows", "i2", (ITEM_ROWS,)), ("head", "i4"), ("count", "i4"), ("table_size", "i4"))
+
+PATHS = _record(
+    ("keys", "u4", (PATH_SLOTS,)),  # 0 is empty
+    ("moves", "i1", (PATH_SLOTS,)),
+    ("count", "i4"),
+    ("overflows", "i4"),
+    # One search's working space
+    ("heap", "i4", (4 * SEARCH_BUDGET + 1,)),
+    ("heap_size", "i4"),
+    ("touched", "i4", (4 * SEARCH_BUDGET + 1,)),
+    ("cost", "u1", (MAP_TILES,)),  # steps from the start, plus 1; 0 is not reached
+    ("entered_by", "u1", (MAP_TILES,)),
+)
+
+SETTINGS = _record(
+    *[
+        (name, "i4")
+        for name in (
+            "num_agents",
+            "num_npcs",
+            "num_maps",
+            "num_resilient",
+            "horizon",
+            "map_size",
+            "border",
+            "fog_onset",
+            "spawn_immunity",
+            "early_stop",
+        )
+    ]
+)
+
+# How long each array of a frame is, or where a world's part of it starts
+FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds")
+FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
+
+WORLD = _record(
+    ("rng", GENERATOR),
+    ("frame_sizes", FRAME_SIZES),
+    ("settings", SETTINGS),
+    ("number", "i4"),
+    ("tick", "i4"),
+    ("map_id", "i4"),
+    ("starting", "?"),
+    ("tasks_given", "?"),
+    ("running", "?"),
+    ("map_failed", "?"),
+    # Entities
+    ("entities", ENTITY, (SLOTS,)),
+    ("players", PLAYER, (MAX_AGENTS,)),
+    ("entity_rows", ROW_QUEUE),
+    ("slot_in_row", "i2", (ENTITY_ROWS,)),
+    ("living", "i2", (MAX_AGENTS,)),  # slots, ascending
+    ("num_living", "i4"),
+    ("present", "i2", (MAX_AGENTS,)),  # the living and those that died on this tick
+    ("num_present", "i4"),
+    ("npcs", "i2", (MAX_NPCS,)),  # slots, oldest first
+    ("num_npcs", "i4"),
+    ("next_npc_id", "i4"),
+    ("vacancies", "i2", (MAX_NPCS,)),  # the depths of dead NPCs, as a ring
+    ("first_vacancy", "i4"),
+    ("num_vacancies", "i4"),
+    ("wander_ring", "u1", (WANDER_RING,)),
+    ("wander_cursor", "i4"),
+    # Items
+    ("items", ITEM, (ITEM_ROWS,)),
+    ("item_rows", ROW_QUEUE),
+    ("last_serial", "i4"),
+    ("market", "i2", (MARKET_SIZE,)),  # item rows, ascending
+    ("num_listed", "i4"),
+    # The map. A tile is row * MAP_SIDE + col.
+    ("tiles", "u1", (MAP_TILES,)),
+    ("regrowing", "i2", (MAP_TILES,)),  # tiles, in the order in which they were harvested
+    ("num_regrowing", "i4"),
+    ("is_regrowing", "u1", (MAP_TILES,)),
+    ("paths", PATHS),
+    ("events", EVENT, (EVENTS_PER_TICK,)),
+    ("num_events", "i4"),
+    # Working space
+    ("deck", "i2", (MAP_TILES,)),
+    ("ordered_slots", "i2", (ENTITY_ROWS,)),  # after a tick: the entities that someone sees
+    ("at_or_above", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
+    ("at_or_left_of", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
+    ("stack", "f8", (MAX_TERMS,)),
+)

@@ -1,0 +1,125 @@
+"""A* with a small budget, and a memory of paths that lasts for the episode.
+
+The memory is part of the rules: a remembered step can differ from what a fresh search would find.
+"""
+
+import numpy as np
+
+from nmmo_sim.game import MAP_SIDE, Direction
+from nmmo_sim.native.entities import PASSABLE, TILE_STEP
+from nmmo_sim.native.jit import Record, rule, widen
+from nmmo_sim.native.layout import MAP_TILES, PATH_SLOTS, SEARCH_BUDGET
+
+_SEARCH_ORDER = np.array([Direction.NORTH, Direction.WEST, Direction.SOUTH, Direction.EAST])
+_MOST_PATHS = PATH_SLOTS * 7 // 8  # a fuller table is slow to probe
+
+
+@rule
+def forget_paths(paths: Record) -> None:
+    if paths.count:
+        for slot in range(PATH_SLOTS):
+            paths.keys[slot] = 0
+    paths.count = paths.overflows = 0
+
+
+@rule
+def _slot_for(paths: Record, key: int) -> int:
+    slot = (key * 2654435761 >> 20) & (PATH_SLOTS - 1)
+    while paths.keys[slot] != 0 and paths.keys[slot] != key:
+        slot = (slot + 1) & (PATH_SLOTS - 1)
+    return slot
+
+
+@rule
+def _remember(paths: Record, start: int, goal: int, move: int) -> None:
+    key = start * MAP_TILES + goal
+    slot = _slot_for(paths, key)
+    if paths.keys[slot] == 0:
+        if paths.count == _MOST_PATHS:
+            paths.overflows += 1
+            return
+        paths.count += 1
+    paths.keys[slot], paths.moves[slot] = key, move
+
+
+@rule
+def _push(paths: Record, entry: int) -> None:
+    place = widen(paths.heap_size)
+    paths.heap_size += 1
+    while place > 0 and paths.heap[(place - 1) // 2] > entry:
+        paths.heap[place] = paths.heap[(place - 1) // 2]
+        place = (place - 1) // 2
+    paths.heap[place] = entry
+
+
+@rule
+def _pop(paths: Record) -> int:
+    least = paths.heap[0]
+    paths.heap_size -= 1
+    entry, place = paths.heap[paths.heap_size], 0
+    while 2 * place + 1 < paths.heap_size:
+        child = 2 * place + 1
+        if child + 1 < paths.heap_size and paths.heap[child + 1] < paths.heap[child]:
+            child += 1
+        if paths.heap[child] >= entry:
+            break
+        paths.heap[place] = paths.heap[child]
+        place = child
+    paths.heap[place] = entry
+    return least
+
+
+@rule
+def _walking_distance(a: int, b: int) -> int:
+    return abs(a // MAP_SIDE - b // MAP_SIDE) + abs(a % MAP_SIDE - b % MAP_SIDE)
+
+
+@rule
+def _search(paths: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[int, int]:
+    """The tile to head for (`start` if there is no way), and how many tiles were reached."""
+    paths.heap_size = 0
+    _push(paths, start)  # entries sort by estimated length, then by row, then by column
+    paths.cost[start], paths.touched[0], reached = 1, start, 1
+    nearest = start
+    nearest_left = nearest_estimate = _walking_distance(start, goal)
+    for _ in range(SEARCH_BUDGET):
+        tile = _pop(paths) % MAP_TILES
+        if tile == goal:
+            break
+        steps = widen(paths.cost[tile])
+        for direction in _SEARCH_ORDER:
+            neighbour = tile + TILE_STEP[direction]
+            known = widen(paths.cost[neighbour])
+            if not PASSABLE[tiles[neighbour]] or 0 < known <= steps + 1:
+                continue
+            paths.cost[neighbour], paths.entered_by[neighbour] = steps + 1, direction
+            paths.touched[reached] = neighbour
+            reached += 1
+            left = _walking_distance(neighbour, goal)
+            if left < nearest_left or (left == nearest_left and steps + left < nearest_estimate):
+                nearest, nearest_left, nearest_estimate = neighbour, left, steps + left
+            _push(paths, (steps + left) * MAP_TILES + neighbour)
+        if paths.heap_size == 0:  # walled in
+            return (goal if paths.cost[goal] else start), reached
+    return nearest, reached
+
+
+@rule
+def next_move(paths: Record, tiles: np.ndarray, start: int, goal: int) -> int:
+    """The direction to take from `start` towards `goal`."""
+    if start == goal:
+        return Direction.STAY.value
+    slot = _slot_for(paths, start * MAP_TILES + goal)
+    if paths.keys[slot]:
+        return paths.moves[slot]
+    tile, reached = _search(paths, tiles, start, goal)
+    move = Direction.STAY.value
+    if tile == start:
+        _remember(paths, start, goal, move)
+    while tile != start:
+        move = widen(paths.entered_by[tile])
+        tile -= TILE_STEP[move]
+        _remember(paths, tile, goal, move)
+    for i in range(reached):
+        paths.cost[paths.touched[i]] = 0
+    return move

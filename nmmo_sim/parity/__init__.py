@@ -1,0 +1,1 @@
+"""Playing both engines side by side and comparing everything."""

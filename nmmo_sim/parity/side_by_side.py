@@ -1,0 +1,70 @@
+"""One scenario on both engines, stopping at the first difference."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nmmo_sim.drivers import DRIVERS
+from nmmo_sim.frame import Frame
+from nmmo_sim.game import LEVEL_COLUMN, EntityColumn, Event, NpcType
+from nmmo_sim.native.worlds import NativeWorlds
+from nmmo_sim.parity.compare import first_difference
+from nmmo_sim.parity.scenarios import Scenario
+from nmmo_sim.reference.worlds import NmmoWorld
+from nmmo_sim.tasks import SIGNATURES
+from nmmo_sim.worlds import NO_ACTIONS, Rules
+
+
+@dataclass
+class Coverage:
+    """What was played, and found equal."""
+
+    agent_steps: int = 0
+    last_tick: int = 0
+    top_level: int = 0
+    aggressive_npcs_fighting: int = 0  # sightings
+    events: Counter[str] = field(default_factory=Counter)
+    labels: set[str] = field(default_factory=set)  # of tasks on which someone made progress
+
+    def note(self, frame: Frame, rules: Rules) -> None:
+        agents, entities = frame.agents, frame.entities
+        self.agent_steps += int(np.count_nonzero(~agents["born"]))
+        self.last_tick = max(self.last_tick, int(frame.worlds["tick"].max()))
+        self.top_level = max(self.top_level, int(agents["state"][:, list(LEVEL_COLUMN.values())].max()))
+        aggressive = entities[entities[:, EntityColumn.NPC_TYPE] == NpcType.AGGRESSIVE]
+        self.aggressive_npcs_fighting += int(np.count_nonzero(aggressive[:, EntityColumn.LATEST_COMBAT_TICK]))
+        self.events.update(Event(code).name for code in frame.events["event"].tolist())
+        self.labels.update(rules.tasks[task].label for task in agents["task"][agents["task_reward"] > 0])
+
+    def add(self, other: "Coverage") -> None:
+        self.agent_steps += other.agent_steps
+        self.last_tick, self.top_level = (max(self.last_tick, other.last_tick), max(self.top_level, other.top_level))
+        self.aggressive_npcs_fighting += other.aggressive_npcs_fighting
+        self.events += other.events
+        self.labels |= other.labels
+
+    @property
+    def missed(self) -> list[str]:
+        """The event kinds and predicates of this game that were never reached."""
+        events = {event.name for event in Event if event != Event.SEIZE_TILE}
+        return sorted(events - self.events.keys()) + sorted(SIGNATURES.keys() - self.labels)
+
+
+def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
+    """What was covered, and where the engines first differ, if they do."""
+    coverage, reference = Coverage(), NmmoWorld(scenario.rules, 0)
+    drive, rng = DRIVERS[scenario.driver], np.random.default_rng(scenario.starts[0].seed)
+    with closing(NativeWorlds(scenario.rules, range(1))) as native:
+        for episode, start in enumerate(scenario.starts, 1):
+            frame, expected = native.step(NO_ACTIONS, {0: start}), reference.begin(start)
+            while True:
+                if difference := first_difference(native.state[0], frame, reference, expected):
+                    return coverage, f"episode {episode}, tick {reference.env.realm.tick}: {difference}"
+                coverage.note(frame, scenario.rules)
+                if frame.worlds["over"][0]:
+                    break
+                actions = drive(frame.select(~frame.ended), rng)
+                frame, expected = native.step(actions, {}), reference.step(actions)
+    return coverage, None
