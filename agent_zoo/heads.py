@@ -1,0 +1,74 @@
+"""The twelve action heads, and the distribution over their legal options."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from agent_zoo.batch import Batch
+from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
+from nmmo_sim.actions import HEADS
+
+ILLEGAL = -1e9
+FIXED_HEADS = SMALL_HEADS + PRICE_HEADS
+_FIXED_SIZES = [HEADS[head].options for head in FIXED_HEADS]
+
+
+class Choices(NamedTuple):
+    """Logits by slot. The heads go in two blocks, so that ten narrow ones are not padded to 99 prices."""
+
+    short: Tensor  # [N, 10, slots]
+    prices: Tensor  # [N, 2, 99]
+
+    def _by_block(self, per_head: Tensor) -> zip:
+        blocks = [logits.log_softmax(-1) for logits in self]
+        return zip(blocks, per_head[..., None].split([block.shape[1] for block in blocks], dim=1), strict=True)
+
+    def sample(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        """Slots [N, 12] and their joint log-probability [N], from uniform draws [N, 12]."""
+        slots, log_probs = [], []
+        for log_p, draws in self._by_block(uniforms):
+            p = log_p.exp()
+            # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
+            reached = (p > 0) & (p.cumsum(-1) - p <= draws)
+            numbers = torch.arange(p.shape[-1], device=p.device, dtype=p.dtype)
+            slots.append((reached * numbers).amax(-1, keepdim=True).long())
+            log_probs.append(log_p.gather(-1, slots[-1]))
+        return torch.cat(slots, 1).squeeze(-1), torch.cat(log_probs, 1).sum((1, 2))
+
+    def evaluate(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        """The joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
+        log_probs, entropies = [], []
+        for log_p, chosen in self._by_block(slots):
+            log_probs.append(log_p.gather(-1, chosen).sum((1, 2)))
+            entropies.append(-(log_p.exp() * log_p).sum((1, 2)))
+        return log_probs[0] + log_probs[1], entropies[0] + entropies[1]
+
+
+class ActionHeads(nn.Module):
+    """A pointing head scores a row by its product with a query; "do nothing" scores 0."""
+
+    def __init__(self, width: int, row_width: int) -> None:
+        super().__init__()
+        self.row_width = row_width
+        self.queries = nn.Linear(width, len(POINTING_HEADS) * row_width)
+        self.fixed = nn.Linear(width, sum(_FIXED_SIZES))
+
+    def start_orthogonal(self, gain: float) -> None:
+        for weight in (*self.queries.weight.split(self.row_width), *self.fixed.weight.split(_FIXED_SIZES)):
+            nn.init.orthogonal_(weight.detach(), gain)
+        nn.init.zeros_(self.queries.bias)
+        nn.init.zeros_(self.fixed.bias)
+
+    def forward(self, hidden: Tensor, rows: Tensor, batch: Batch) -> Choices:
+        agents, _, width = batch.short_legal.shape
+        queries = functional.embedding(batch.pointer_query, self.queries(hidden).view(-1, self.row_width))
+        scores = (queries * functional.embedding(batch.pointer_row, rows)).sum(-1).float()
+        pointing = scores.new_zeros(agents * len(POINTING_HEADS) * width + 1).scatter(0, batch.pointer_slot, scores)
+
+        fixed = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
+        small = [functional.pad(logits, (0, width - logits.shape[1]))[:, None] for logits in fixed[: len(SMALL_HEADS)]]
+        short = torch.cat([pointing[:-1].view(agents, -1, width), *small], dim=1)
+        prices = torch.stack(fixed[len(SMALL_HEADS) :], dim=1)
+        return Choices(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))

@@ -1,0 +1,83 @@
+"""What all networks share: encoder -> LSTM -> twelve heads and a value."""
+
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from agent_zoo.batch import Batch
+from agent_zoo.heads import ActionHeads, Choices
+from agent_zoo.settings import Shape
+
+
+class Encoding(NamedTuple):
+    trunk: Tensor  # [N, width]
+    targets: Tensor  # a vector of row_width for each of `batch.targets`
+    items: Tensor  # the same for each of `batch.items`
+
+    @classmethod
+    def of_padded(cls, trunk: Tensor, entities: Tensor, inventory: Tensor, market: Tensor) -> "Encoding":
+        """For a network with `wants_padded`: vectors [N, rows, row_width] for nmmo's three tables."""
+        return cls(trunk, entities.flatten(0, 1), torch.cat([inventory, market], dim=1).flatten(0, 1))
+
+
+class Sequences(NamedTuple):
+    """How a batch's agents line up in time."""
+
+    grid: Tensor  # [ticks, sequences]: an agent's index. Past a sequence's end it is any.
+    cell: Tensor  # [N]: each agent's flat place in the grid
+
+
+class Output(NamedTuple):
+    choices: Choices
+    value: Tensor  # [N]
+    state: Tensor  # [sequences, state_size]
+
+
+class Network(nn.Module):
+    """Subclasses add their layers and define `encode`."""
+
+    wants_padded: ClassVar[bool] = False  # fill in `batch.padded`, at a cost in speed
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.state_size = 2 * shape.lstm_layers * shape.lstm_width
+        hidden_width = shape.lstm_width if shape.lstm_layers else shape.width
+        self.heads = ActionHeads(hidden_width, shape.row_width)
+        self.value = nn.Linear(hidden_width, 1)
+        if shape.lstm_layers:
+            self.lstm = nn.LSTM(shape.width, shape.lstm_width, shape.lstm_layers)
+            for name, parameter in self.lstm.named_parameters():
+                (nn.init.zeros_ if "bias" in name else nn.init.orthogonal_)(parameter)
+
+    def encode(self, batch: Batch) -> Encoding:
+        raise NotImplementedError
+
+    def before_heads(self, hidden: Tensor) -> Tensor:
+        """What the action heads read. The value reads `hidden` itself."""
+        return hidden
+
+    def compile_tiles(self, mode: str) -> None:
+        """Only the tile encoder: it does most of the work, and its shape varies in one way alone."""
+        if isinstance(tiles := getattr(self, "tiles", None), nn.Module):
+            tiles.compile(mode=mode)
+
+    def forward(self, batch: Batch, state: Tensor, sequences: Sequences | None = None) -> Output:
+        """Without `sequences`, each agent is a sequence of one tick."""
+        encoding = self.encode(batch)
+        hidden = encoding.trunk
+        if self.state_size:
+            hidden, state = self._recur(hidden, state, sequences)
+        choices = self.heads(self.before_heads(hidden), torch.cat([encoding.targets, encoding.items]), batch)
+        return Output(choices, self.value(hidden).float().squeeze(1), state)
+
+    def _recur(self, trunk: Tensor, state: Tensor, sequences: Sequences | None) -> tuple[Tensor, Tensor]:
+        inputs = functional.embedding(sequences.grid, trunk) if sequences else trunk[None]
+        memory = state.view(len(state), 2, self.shape.lstm_layers, -1).permute(1, 2, 0, 3).contiguous()
+        # In full precision: autocast would run it in float16, which needs loss scaling.
+        with torch.autocast("cuda" if trunk.is_cuda else "cpu", enabled=False):
+            outputs, memory = self.lstm(inputs.float(), tuple(memory))
+        hidden = functional.embedding(sequences.cell, outputs.flatten(0, 1)) if sequences else outputs[0]
+        return hidden, torch.stack(memory).permute(2, 0, 1, 3).flatten(1)

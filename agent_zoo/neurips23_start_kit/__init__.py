@@ -1,0 +1,10 @@
+"""The baseline of the NeurIPS 2023 competition."""
+
+from agent_zoo.neurips23_start_kit.reward_wrapper import StartKitRewards
+from agent_zoo.registry import Agent
+
+AGENT = Agent(
+    network=".network:StartKit",
+    reward_wrapper=StartKitRewards,
+    overrides={"reward_wrapper": {"heal_bonus_weight": 0.03, "explore_bonus_weight": 0.01}},
+)

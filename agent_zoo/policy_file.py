@@ -1,0 +1,92 @@
+"""Policy files: a dict that `torch.load(weights_only=True)` reads. Upstream's files load here too."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+
+from agent_zoo.policy import Policy
+from agent_zoo.registry import agent_named_in_file
+from agent_zoo.settings import Shape
+from agent_zoo.upstream_policy import is_upstream_file, read_upstream_policy
+from nmmo_sim.errors import UserError
+from nmmo_sim.files import replacing
+
+POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1
+TRAINER_STATE_FILE = "trainer_state.pt"
+
+
+def save_versioned(path: Path, file_format: str, version: int, content: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        torch.save({"format": file_format, "version": version, **content}, file)
+
+
+def load_versioned(path: Path, file_format: str, version: int) -> dict[str, Any]:
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except OSError:
+        raise
+    except Exception as error:  # a damaged archive can raise nearly anything
+        raise UserError(f"{path} is not an {file_format} file, or is damaged or cut short.") from error
+    if not isinstance(content, dict) or content.get("format") != file_format:
+        raise UserError(f"{path} is not an {file_format} file.")
+    if content.get("version") != version:
+        raise UserError(
+            f"{path} has format version {content.get('version')}, and this nmmo-lab reads up to {version}. Upgrade it."
+        )
+    return content
+
+
+def describe(policy: Policy) -> dict[str, Any]:
+    """All that a policy file holds but the weights."""
+    return {
+        "agent": policy.agent.name,
+        "agent_step": policy.agent_step,
+        "task_encoder": policy.task_encoder,
+        "shape": policy.network.shape._asdict(),
+        "reward_wrapper": policy.wrapper.settings.model_dump(mode="json"),
+    }
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    weights = {name: tensor.cpu() for name, tensor in policy.network.state_dict().items()}
+    save_versioned(path, POLICY_FORMAT, POLICY_VERSION, describe(policy) | {"weights": weights})
+
+
+def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
+    agent, shape = agent_named_in_file(content["agent"], agent_sources), Shape(**content["shape"])
+    rewards = agent.reward_wrapper.Settings(**content.get("reward_wrapper", agent.overrides.get("reward_wrapper", {})))
+    policy = Policy.untrained(agent, shape, rewards, content["task_encoder"])
+    policy.network.load_state_dict(content["weights"])
+    policy.agent_step = content["agent_step"]
+    if not all(parameter.isfinite().all() for parameter in policy.network.parameters()):
+        raise UserError("Some of its weights are not finite. Use an earlier checkpoint.")
+    return policy
+
+
+def load_policy(path: Path, agent_sources: Sequence[str] = ()) -> Policy:
+    """`agent_sources` are folders or import paths where the user says that agents' code is."""
+    if not path.is_file():
+        raise UserError(f"There is no policy file {path}.")
+    if not zipfile.is_zipfile(path):
+        raise UserError(f"{path} is not a policy file, or is cut short.")
+    content = (
+        read_upstream_policy(path) if is_upstream_file(path) else load_versioned(path, POLICY_FORMAT, POLICY_VERSION)
+    )
+    try:
+        return _build(content, agent_sources)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    except (KeyError, TypeError, RuntimeError, ValidationError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise UserError(f"{path} does not fit the code of its agent, which may have changed since: {reason}") from error
+
+
+def policy_files(folder: Path) -> list[Path]:
+    """Every `*.pt` but the trainer's state. Hidden files, such as those that macOS leaves, are passed over."""
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+    return sorted(p for p in folder.glob("*.pt") if p.name != TRAINER_STATE_FILE and not p.name.startswith("."))

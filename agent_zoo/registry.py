@@ -1,0 +1,109 @@
+"""What an agent is, and how one is found by name, folder or import path."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from agent_zoo.rewards import RewardWrapper
+from agent_zoo.settings import PolicySettings
+from nmmo_sim.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    from agent_zoo.network import Network
+
+DEFAULT_AGENT = "neurips23_start_kit"
+PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
+ZOO_FOLDER = "agent_zoo"
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An agent's package sets `AGENT` to one of these."""
+
+    network: str  # "module:Class", imported when needed; a leading dot is the agent's own package
+    reward_wrapper: type[RewardWrapper] = RewardWrapper
+    overrides: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # {section: {key: value}}
+    policy_settings: type[PolicySettings] = PolicySettings
+    name: str = ""  # these two are filled in when it is found
+    package: str = ""
+
+    def network_class(self) -> "type[Network]":
+        module, _, class_name = self.network.partition(":")
+        try:
+            return getattr(importlib.import_module(module, self.package), class_name)
+        except (ImportError, AttributeError) as error:
+            raise UserError(
+                f"The network {self.network!r} of the agent {self.name} cannot be loaded: {error}"
+            ) from error
+
+
+def _named_agents() -> dict[str, Path]:
+    """The installed agents, and those under agent_zoo/ in the working folder."""
+    zoos = (Path(ZOO_FOLDER), Path(__file__).parent)
+    return {file.parent.name: file.parent for zoo in zoos for file in sorted(zoo.glob("*/__init__.py"))}
+
+
+def agent_names() -> list[str]:
+    return sorted(_named_agents())
+
+
+def _import_folder(folder: Path) -> ModuleType:
+    folder = folder.resolve()
+    if folder.parent == Path(__file__).parent.resolve():
+        return importlib.import_module(f"{__package__}.{folder.name}")
+    name = f"_agent_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _import_path(source: str) -> ModuleType | None:
+    if not all(part.isidentifier() for part in source.split(".")):
+        return None
+    try:
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if not f"{source}.".startswith(f"{error.name}."):
+            raise  # the agent is there, and something that it imports is not
+        return None
+
+
+def find_agent(source: str) -> Agent:
+    """Import the agent that a user asked for, by name, folder or import path."""
+    folder = _named_agents().get(source, Path(source))
+    if (folder / "__init__.py").is_file():
+        module, name = _import_folder(folder), folder.resolve().name
+    elif imported := _import_path(source):
+        module, name = imported, source.rpartition(".")[2]
+    else:
+        raise UserError(f"There is no agent {source!r}. {suggest(source, agent_names())}")
+    if not isinstance(agent := getattr(module, "AGENT", None), Agent):
+        raise UserError(
+            f"{source!r} is not an agent: it should set AGENT. `nmmo-lab new-agent NAME` writes an example."
+        )
+    return replace(agent, name=name, package=module.__package__ or "")
+
+
+def agent_named_in_file(name: str, sources: Sequence[str] = ()) -> Agent:
+    """A data file may only name an agent: code is imported from the zoo or from the user's `sources` alone."""
+    for agent in map(find_agent, sources):
+        if agent.name == name:
+            return agent
+    if name not in _named_agents():
+        raise UserError(
+            f"The code of its agent, {name!r}, cannot be found. Put it under {ZOO_FOLDER}/, "
+            f"or pass its folder or import path with -a. {suggest(name, agent_names())}"
+        )
+    return find_agent(name)

@@ -1,0 +1,60 @@
+"""The `policy`, `recurrent` and `reward_wrapper` settings."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from nmmo_sim.settings import Count, Section
+
+_MAX_WIDTH = 8192
+
+
+class PolicySettings(Section):
+    """The network's widths."""
+
+    input_size: Count = Field(256, ge=1, le=_MAX_WIDTH)
+    """Width of each encoder's output, and of the trunk."""
+    hidden_size: Count = Field(256, ge=1, le=_MAX_WIDTH)
+    """Width of the vector for each entity and item."""
+    task_size: Count | None = Field(None, ge=1)
+    """If set, it must equal env.task_size."""
+
+
+class RecurrentSettings(Section):
+    """The LSTM between the trunk and the heads."""
+
+    input_size: Count | None = Field(None, ge=1)
+    """If set, it must equal policy.input_size."""
+    hidden_size: Count | None = Field(None, ge=1, le=_MAX_WIDTH)
+    """Width of its state. Unset, it is policy.hidden_size."""
+    num_layers: Count = Field(1, ge=0, le=16)
+    """Its layers. With 0 there is no LSTM."""
+
+
+class WrapperSettings(Section):
+    """Rewards and action filters. Each agent adds its own."""
+
+    eval_mode: bool = False
+    """Log an agent's highest task progress as its `return`."""
+    early_stop_agent_num: Count = Field(8, ge=0)
+    """Cut a training episode off once this many agents or fewer live."""
+    use_custom_reward: bool = True
+    """When off, the reward is task progress alone: no shaping and no penalty for dying."""
+
+
+class Shape(NamedTuple):
+    """All that a network is built from."""
+
+    width: int
+    row_width: int
+    task_width: int
+    lstm_width: int
+    lstm_layers: int
+    options: Mapping[str, Any] = {}  # the `policy` settings that the agent adds
+
+    @classmethod
+    def of(cls, policy: PolicySettings, recurrent: RecurrentSettings, task_size: int) -> "Shape":
+        lstm_width = (recurrent.hidden_size or policy.hidden_size) if recurrent.num_layers else 0
+        options = policy.model_dump(mode="json", exclude=set(PolicySettings.model_fields))
+        return cls(policy.input_size, policy.hidden_size, task_size, lstm_width, recurrent.num_layers, options)

@@ -1,0 +1,15 @@
+"""A small network with no memory, rewarded for trying new things."""
+
+from agent_zoo.registry import Agent
+from agent_zoo.takeru.reward_wrapper import TakeruRewards
+
+AGENT = Agent(
+    network=".network:Takeru",
+    reward_wrapper=TakeruRewards,
+    overrides={
+        "env": {"num_maps": 1280, "resilient_population": 0},
+        "train": {"update_epochs": 1},
+        "recurrent": {"num_layers": 0},
+        "reward_wrapper": {"early_stop_agent_num": 0, "explore_bonus_weight": 0.01, "disable_give": True},
+    },
+)

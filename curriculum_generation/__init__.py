@@ -1,0 +1,1 @@
+"""Task sets, task files and task encoders."""

@@ -1,0 +1,108 @@
+"""Upstream's task sets, in its order and with its weights."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from curriculum_generation.definitions import make_task
+from nmmo_sim.game import COMBAT_SKILLS, ITEM_GROUPS, Skill
+from nmmo_sim.tasks import Task
+
+_SKILLS = [skill.name.title() for skill in Skill]
+_STYLES = [skill.name.title() for skill in COMBAT_SKILLS]
+_ARMOR, _WEAPONS, _TOOLS, _AMMO, _CONSUMABLES = (
+    [item.name.title() for item in ITEM_GROUPS[group]] for group in ("armor", "weapon", "tool", "ammo", "consumable")
+)
+_EQUIPMENT = _ARMOR + _WEAPONS + _TOOLS + _AMMO
+
+_BASIC_EVENTS = ["EAT_FOOD", "DRINK_WATER"]
+_SKILLED_EVENTS = [
+    "SCORE_HIT",
+    "PLAYER_KILL",
+    "HARVEST_ITEM",
+    "EQUIP_ITEM",
+    "CONSUME_ITEM",
+    "LEVEL_UP",
+    "EARN_GOLD",
+    "LIST_ITEM",
+    "BUY_ITEM",
+]
+_MINOR_EVENTS = ["GIVE_ITEM", "DESTROY_ITEM", "GIVE_GOLD"]
+
+_COUNTS = (1, 2, 3, 5, 7, 9, 12, 15, 20, 30, 50)
+_SPANS = (50, 100, 150, 200, 300, 500, 700)  # of ticks or of experience
+
+
+def _training_item_tasks(label: str, items: list[str]) -> Iterator[Task]:
+    for item, level in product(items, range(2, 10)):
+        weight = 2 if level == 2 else 1
+        if label == "EquipItem":
+            yield make_task(label, weight, item=item, level=level, num_agent=1)
+        else:
+            for quantity in range(1, max(6 - level, 1) + 1):
+                yield make_task(label, weight, item=item, level=level, quantity=quantity)
+
+
+def training() -> Iterator[Task]:
+    yield make_task("TickGE", num_tick=1024)
+    for events, counts, weight in (
+        (_BASIC_EVENTS, range(1, 10), 100),
+        (_SKILLED_EVENTS, _COUNTS, 20),
+        (_MINOR_EVENTS, range(1, 10), 1),
+    ):
+        yield from (make_task("CountEvent", weight, event=event, N=n) for event, n in product(events, counts))
+    for material in ("Foilage", "Tree", "Ore", "Fish", "Herb", "Crystal", "Water"):
+        yield make_task("CanSeeTile", 10, tile_type=material)
+    for skill in _SKILLS:
+        for level in range(3, 10):
+            yield make_task("AttainSkill", max(10 * (6 - level), 5), skill=skill, level=level, num_agent=1)
+        yield from (make_task("PracticeSkillWithTool", 50, skill=skill, exp=exp) for exp in _SPANS)
+    yield from (make_task("TickGE", num_tick=ticks) for ticks in _SPANS)
+    yield make_task("OccupyTile", row=80, col=80)
+    yield from (make_task("CanSeeAgent", target=f"{side}_team_leader") for side in ("left", "right"))
+    yield from (make_task("CanSeeGroup", target=f"{side}_team") for side in ("left", "right"))
+    yield from (make_task("ScoreHit", 5, combat_style=style, N=n) for style, n in product(_STYLES, _COUNTS))
+    for label, weight in (("HoardGold", 10), ("EarnGold", 10), ("SpendGold", 5), ("MakeProfit", 3)):
+        yield from (make_task(label, weight, amount=amount) for amount in _COUNTS)
+    for space, ticks in product((2, 4, 8), _SPANS):
+        yield make_task("PracticeInventoryManagement", space=space, num_tick=ticks)
+    for label, items in (
+        ("OwnItem", _EQUIPMENT + _CONSUMABLES),
+        ("EquipItem", _EQUIPMENT),
+        ("ConsumeItem", _CONSUMABLES),
+        ("HarvestItem", _WEAPONS + _AMMO + _CONSUMABLES),
+        ("ListItem", _EQUIPMENT + _CONSUMABLES),
+        ("BuyItem", _EQUIPMENT + _CONSUMABLES),
+    ):
+        yield from _training_item_tasks(label, items)
+
+
+def heldout() -> Iterator[Task]:
+    levels = (1, 3)
+    yield make_task("TickGE", num_tick=1024)
+    yield make_task("CountEvent", event="PLAYER_KILL", N=20)
+    yield from (make_task("DefeatEntity", agent_type="npc", level=level, num_agent=20) for level in levels)
+    yield make_task("CountEvent", event="GO_FARTHEST", N=64)
+    yield make_task("OccupyTile", row=80, col=80)
+    yield from (make_task("AttainSkill", skill=skill, level=10, num_agent=1) for skill in _SKILLS)
+    for label, items in (("HarvestItem", _AMMO), ("ConsumeItem", _CONSUMABLES)):
+        yield from (make_task(label, item=item, level=level, quantity=20) for item, level in product(items, levels))
+    for item, level in product(_EQUIPMENT, levels):
+        yield make_task("EquipItem", item=item, level=level, num_agent=1)
+    for style, level in product(_STYLES, levels):
+        yield make_task("FullyArmed", combat_style=style, level=level, num_agent=1)
+    yield from (make_task("CountEvent", event=event, N=20) for event in ("EARN_GOLD", "BUY_ITEM"))
+    yield from (make_task(label, amount=100) for label in ("EarnGold", "HoardGold", "MakeProfit"))
+
+
+def sample_eval() -> Iterator[Task]:
+    yield make_task("TickGE", num_tick=1024)
+    yield from (make_task("CountEvent", event=e, N=10) for e in _BASIC_EVENTS + _SKILLED_EVENTS + _MINOR_EVENTS)
+    yield from (make_task("AttainSkill", skill=skill, level=10, num_agent=1) for skill in _SKILLS)
+    yield make_task("EarnGold", amount=50)
+
+
+BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
+    "training": training,
+    "heldout": heldout,
+    "sample_eval": sample_eval,
+}
