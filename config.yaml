@@ -1,0 +1,188 @@
+# Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
+# An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.
+version: 1
+
+run:
+  # A task set (training, heldout, sample_eval) or one of upstream's task files.
+  curriculum: training
+  # The compiled engine, or the real nmmo package.
+  engine: native
+  # Worlds in this process or in workers, with the same results. Unset: serial for native, else workers.
+  vectorization: null
+
+train:
+  # Seeds the weights, the worlds and the sampling.
+  seed: 1
+  # Have cuDNN use only algorithms that give the same result every time.
+  torch_deterministic: true
+  # Where the network runs. `auto` takes a CUDA GPU if there is one.
+  device: auto
+  # Steps to train for.
+  total_timesteps: 10000000
+  # Stop after the update in which this much time has passed. The run can be continued.
+  max_minutes: null
+  # Adam's step size.
+  learning_rate: 0.00015
+  # Lower the learning rate in a straight line, to 0 at total_timesteps.
+  anneal_lr: true
+  # Discount for each tick.
+  gamma: 0.99
+  # How far advantages rely on later rewards and not on the value.
+  gae_lambda: 0.95
+  # Passes over each batch.
+  update_epochs: 3
+  # Standardize advantages within each minibatch.
+  norm_adv: true
+  # How far from 1 the probability ratio may pay off.
+  clip_coef: 0.1
+  # Clip the value's change too.
+  clip_vloss: true
+  # How far the value's change may pay off.
+  vf_clip_coef: 0.1
+  # Weight of the entropy, summed over the twelve heads.
+  ent_coef: 0.01
+  # Weight of the value loss.
+  vf_coef: 0.5
+  # Gradients are scaled down to this norm.
+  max_grad_norm: 0.5
+  # Skip the remaining epochs once an epoch's mean KL divergence is above this.
+  target_kl: null
+  # Steps to collect for an update. Whole ticks are taken, so there are a few more.
+  batch_size: 32768
+  # Sequences in a minibatch.
+  batch_rows: 128
+  # Steps in a sequence, through which gradients flow back.
+  bptt_horizon: 8
+  # Worlds played at once.
+  num_envs: 15
+  # With multiprocessing, the worlds to give each worker. There is at most one worker a core.
+  envs_per_worker: 1
+  # Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1.
+  pool_kernel: [0]
+  # A folder of policies to draw opponents from, instead of this run's checkpoints.
+  pool_dir: null
+  # Updates between draws of opponents. A world takes the new ones at its next episode.
+  pool_interval: 10
+  # The folder that holds runs.
+  data_dir: runs
+  # Updates between policy files. The last update always writes one.
+  checkpoint_interval: 200
+  # Show progress.
+  verbose: true
+  # Pass the tile encoder through torch.compile. On a CPU this needs a C++ compiler.
+  compile: false
+  # torch.compile's mode.
+  compile_mode: reduce-overhead
+  # Run the network in bfloat16, but for the LSTM and the losses.
+  bf16: false
+
+env:
+  # Agents in a world.
+  num_agents: 128
+  # Non-player characters in a world. The dead are replaced.
+  num_npcs: 256
+  # Ticks after which an episode is cut off.
+  max_episode_length: 1024
+  # Side of the playable square, in tiles.
+  map_size: 128
+  # Maps to draw from. Each is made when first used.
+  num_maps: 256
+  # Make each map again instead of reading it from the cache.
+  map_force_generation: false
+  # Tick from which a deadly fog closes in from the edges.
+  death_fog_tick: null
+  # Width of the vector that tells an agent its task.
+  task_size: 2048
+  # Ticks for which agents cannot attack each other.
+  spawn_immunity: 20
+  # Share of agents that take half damage from hunger and thirst.
+  resilient_population: 0.2
+
+policy:
+  # Width of each encoder's output, and of the trunk.
+  input_size: 256
+  # Width of the vector for each entity and item.
+  hidden_size: 256
+  # If set, it must equal env.task_size.
+  task_size: null
+
+recurrent:
+  # If set, it must equal policy.input_size.
+  input_size: null
+  # Width of its state. Unset, it is policy.hidden_size.
+  hidden_size: null
+  # Its layers. With 0 there is no LSTM.
+  num_layers: 1
+
+reward_wrapper:
+  # Log an agent's highest task progress as its `return`.
+  eval_mode: false
+  # Cut a training episode off once this many agents or fewer live.
+  early_stop_agent_num: 8
+  # When off, the reward is task progress alone: no shaping and no penalty for dying.
+  use_custom_reward: true
+
+debug:
+  train:
+    num_envs: 1
+    batch_size: 1024
+    total_timesteps: 10000
+    pool_kernel:
+    - 0
+    - 1
+    checkpoint_interval: 3
+
+neurips23_start_kit:
+  reward_wrapper:
+    heal_bonus_weight: 0.03
+    explore_bonus_weight: 0.01
+
+takeru:
+  env:
+    num_maps: 1280
+    resilient_population: 0
+  train:
+    update_epochs: 1
+  recurrent:
+    num_layers: 0
+  reward_wrapper:
+    early_stop_agent_num: 0
+    explore_bonus_weight: 0.01
+    disable_give: true
+
+yaofeng:
+  env:
+    num_maps: 1024
+    resilient_population: 0
+  train:
+    update_epochs: 2
+    learning_rate: 0.0001
+  recurrent:
+    num_layers: 2
+  reward_wrapper:
+    hp_bonus_weight: 0.03
+    exp_bonus_weight: 0.002
+    defense_bonus_weight: 0.04
+    attack_bonus_weight: 0.0
+    gold_bonus_weight: 0.001
+    custom_bonus_scale: 0.1
+    disable_give: true
+    donot_attack_dangerous_npc: true
+
+hybrid:
+  env:
+    num_maps: 1024
+    resilient_population: 0
+  train:
+    update_epochs: 1
+  recurrent:
+    num_layers: 1
+  reward_wrapper:
+    hp_bonus_weight: 0.03
+    exp_bonus_weight: 0.002
+    defense_bonus_weight: 0.04
+    attack_bonus_weight: 0.0
+    gold_bonus_weight: 0.001
+    custom_bonus_scale: 0.1
+    disable_give: true
+    donot_attack_dangerous_npc: true

@@ -1,0 +1,1 @@
+"""Matches between policies, and their result files."""

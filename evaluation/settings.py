@@ -1,0 +1,25 @@
+"""The evaluation protocol."""
+
+from typing import Literal
+
+from nmmo_sim.settings import EnvSettings
+
+Mode = Literal["pve", "pvp"]
+
+DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
+DEBUG_EPISODES = 4
+# Fixed, since it decides which episodes share a batch, and so the draws that each agent gets.
+WORLDS_AT_ONCE = 16
+
+
+def evaluation_env(mode: Mode) -> EnvSettings:
+    return EnvSettings(
+        num_agents=128,
+        num_npcs=256,
+        max_episode_length=1024,
+        map_size=128,
+        num_maps=4 if mode == "pve" else 256,
+        spawn_immunity=20,
+        resilient_population=0,
+        death_fog_tick=None,
+    )

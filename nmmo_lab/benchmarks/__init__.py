@@ -1,0 +1,1 @@
+"""What `nmmo-lab bench` measures."""

@@ -1,0 +1,41 @@
+"""The whole training loop, beside the speed of a plain matrix product on the same machine."""
+
+import resource
+import sys
+import time
+import timeit
+from typing import Any
+
+import torch
+
+from nmmo_lab.config.settings import Settings
+from nmmo_lab.training import make_trainer
+
+_SIDE = 2048
+
+
+def matmul_gflops() -> float:
+    """The CPU's best of ten, for a float32 product."""
+    square = torch.randn(_SIDE, _SIDE)
+    return 2 * _SIDE**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10)) / 1e9
+
+
+def bench_training(settings: Settings, updates: int, warm_up: int) -> dict[str, Any]:
+    gflops = matmul_gflops()
+    with make_trainer(settings) as trainer:
+        for _ in range(warm_up):
+            trainer.update()
+        began, steps_before = time.perf_counter(), trainer.agent_steps
+        lines = [trainer.update() for _ in range(updates)]
+        seconds, steps = time.perf_counter() - began, trainer.agent_steps - steps_before
+    phases = [name for name in lines[0] if name.startswith("performance/")]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "agent": settings.agent.name,
+        "device": torch.cuda.get_device_name() if trainer.device.type == "cuda" else "cpu",
+        "steps_per_second": steps / seconds,
+        "cpu_matmul_gflops": gflops,
+        "peak_memory_mb": peak / 1e6,
+        **{f"{name.split('/')[1]}_percent": 100 * sum(line[name] for line in lines) / seconds for name in phases},
+        "agent_steps": steps,
+    }

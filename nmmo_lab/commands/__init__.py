@@ -1,0 +1,1 @@
+"""A module for each command, with `run(parser, arguments)`. Heavy imports wait until the flags are read."""

@@ -1,0 +1,34 @@
+"""Measure living-agent steps a second, beside a baseline taken in the same run."""
+
+import json
+from collections.abc import Sequence
+
+from nmmo_lab.arguments import Parser, count
+from nmmo_lab.config.request import read_request
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> None:
+    parser.add_argument("what", choices=["engine", "train"], help="`bench train` also takes the flags of `train`")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if arguments[:1] == ["train"]:
+        parser.add_argument("--updates", type=count(), default=2, help="updates to time [2]")
+        parser.add_argument("--warm-up", type=count(0), default=0, help="updates to run first, untimed [0]")
+        request = read_request(parser, arguments)
+        options = request.options
+
+        from nmmo_lab.benchmarks.training import bench_training
+
+        figures = bench_training(request.settings, options.updates, options.warm_up)
+    else:
+        parser.add_argument("--driver", choices=["random", "adventurer"], default="random", help="who acts [random]")
+        parser.add_argument("--steps", type=count(most=10**6), default=20_000, help="agent steps to record [20000]")
+        options = parser.read(arguments)
+
+        from nmmo_lab.benchmarks.engine import bench_engine
+
+        figures = bench_engine(options.driver, options.steps)
+    if options.json:
+        print(json.dumps(figures))
+    else:
+        for name, value in figures.items():
+            print(f"{name:<28}{f'{value:,.1f}' if isinstance(value, float) else value}")

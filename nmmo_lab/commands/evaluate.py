@@ -1,0 +1,46 @@
+"""Play every policy file (*.pt) of a folder on the held-out tasks, and write a result file for each repeat."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
+from nmmo_lab.arguments import Parser, count
+from nmmo_lab.config.request import read_play_settings
+from nmmo_sim.errors import UserError
+from nmmo_sim.settings import Engine, Vectorization
+from reinforcement_learning.settings import Device
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the results")
+    add("mode", choices=get_args(Mode), help="pve: each policy in turn has all 128 seats; pvp: they share them")
+    add("-t", "--task-file", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
+    add("-s", "--seed", type=count(0, 10**17), default=1, help="the first repeat's seed; later ones count on [1]")
+    add(
+        "-n",
+        "--num-episode",
+        type=count(),
+        metavar="N",
+        help="episodes in a repeat [{pve} for pve, {pvp} for pvp]".format(**DEFAULT_EPISODES),
+    )
+    add("-r", "--repeat", type=count(), default=1, metavar="N", help="repeats, each with its own seed and file [1]")
+    add("--save-file-prefix", metavar="PREFIX", help="results go to PREFIX_<seed>.json [eval_<mode>]")
+    add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
+    add("--yardstick", action="append", default=[], choices=["random", "forager"], help="also seat this fixed player")
+    add("-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own")
+    add("--config", type=Path, metavar="FILE", help="take the next three from this config file")
+    add("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")
+    add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
+    add("--train.device", choices=get_args(Device), dest="train.device", help="[auto]")
+    options = parser.read(arguments)
+    options.num_episode = options.num_episode or (DEBUG_EPISODES if options.debug else DEFAULT_EPISODES[options.mode])
+    prefix = options.save_file_prefix = options.save_file_prefix or f"eval_{options.mode}"
+    if Path(prefix).name != prefix or len(prefix.encode()) > 200:
+        raise UserError(f"--save-file-prefix is {prefix!r}, and should be the start of a file's name, with no folder.")
+    settings = read_play_settings(options)
+
+    from nmmo_lab.evaluating import run_evaluation
+
+    run_evaluation(options, settings)

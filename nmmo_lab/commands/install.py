@@ -1,0 +1,28 @@
+"""Install nmmo 2.1.2 into this Python. It declares old versions that it does not need, so pip alone refuses it."""
+
+import importlib.util
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from nmmo_lab.arguments import Parser
+from nmmo_sim.errors import UserError
+
+RECIPES = {
+    "nmmo": (
+        "scipy cython setuptools wheel imageio ordered-set psutil tqdm dill",
+        "--no-deps --no-build-isolation --ignore-requires-python nmmo==2.1.2",
+    )
+}
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> None:
+    parser.add_argument("package", choices=list(RECIPES))
+    package = parser.read(arguments).package
+    if importlib.util.find_spec("pip") is None:
+        raise UserError(f"This Python has no pip. Add it with: {shlex.join([sys.executable, '-m', 'ensurepip'])}")
+    for step in RECIPES[package]:
+        if subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *step.split()], check=False).returncode:
+            raise UserError(f"`pip install {step}` failed, as shown above. Building {package} needs a C compiler.")
+    print(f"Installed {package}.")

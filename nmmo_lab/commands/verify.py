@@ -1,0 +1,36 @@
+"""Play the native engine and nmmo side by side, and name the first tick and field that differ."""
+
+import multiprocessing
+from collections.abc import Sequence
+
+from nmmo_lab.arguments import Parser, count
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> int:
+    parser.add_argument("--seeds", type=count(), default=30, help="scenarios to play; six take some minutes [30]")
+    parser.add_argument("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
+    parser.add_argument("--workers", type=count(), help="processes [one a core]")
+    options = parser.read(arguments)
+
+    from nmmo_sim.engines import usable_cores
+    from nmmo_sim.native.kernels import load_kernels
+    from nmmo_sim.parity.scenarios import scenario_for_seed
+    from nmmo_sim.parity.side_by_side import Coverage, play_side_by_side
+
+    load_kernels()
+    scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
+    total = Coverage()
+    with multiprocessing.get_context("spawn").Pool(min(options.workers or usable_cores(), len(scenarios))) as pool:
+        for scenario, (coverage, difference) in zip(scenarios, pool.imap(play_side_by_side, scenarios), strict=True):
+            if difference:
+                print(f"{scenario}: DIFFERENT at {difference}")
+                return 1
+            print(f"{scenario}: equal over {coverage.agent_steps:,} steps, to tick {coverage.last_tick}", flush=True)
+            total.add(coverage)
+    print(f"No difference in {total.agent_steps:,} agent steps and {len(scenarios)} seeds.")
+    print(
+        f"Highest level: {total.top_level}. Sightings of fighting aggressive NPCs: {total.aggressive_npcs_fighting:,}."
+    )
+    print("Events:", ", ".join(f"{name} {number:,}" for name, number in sorted(total.events.items())))
+    print("Event kinds and predicates not reached:", ", ".join(total.missed) or "none")
+    return 0

@@ -1,0 +1,1 @@
+"""Settings: their layers, the config file, and the flags."""

@@ -1,0 +1,127 @@
+"""Reading and writing config files."""
+
+import codecs
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from agent_zoo.registry import PUBLISHED_AGENTS, Agent, agent_names, find_agent
+from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of, without_effect
+from nmmo_sim.errors import UserError, suggest
+
+CONFIG_FILE = "config.yaml"
+CONFIG_VERSION = 1
+MAX_KILOBYTES = 256
+
+_PLAIN_AGENT = Agent(network="")
+_SECTIONS = list(sections_of(_PLAIN_AGENT))
+RESERVED_NAMES = (*_SECTIONS, "version", "agent", "debug", "sweep")  # no agent's section can have these
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Path
+    agent: str | None  # set in a run's own file, whose values are final for that agent
+    general: Layer
+    named: dict[str, Layer]  # `debug`, and each agent's
+
+
+def _decode(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16", errors="replace")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _parse(path: Path) -> Any:
+    if not path.is_file():
+        raise UserError(f"There is no config file {path}.")
+    if path.stat().st_size > MAX_KILOBYTES << 10:
+        raise UserError(f"{path} is too large for a config file. The limit is {MAX_KILOBYTES} KB.")
+    try:
+        return yaml.load(_decode(path.read_bytes()).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise UserError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _mapping(value: Any, path: Path, place: str) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        raise UserError(f"{path}: {place} should hold `key: value` lines, with a space after each colon.")
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def _layer(content: dict[str, Any], path: Path, prefix: str = "") -> Layer:
+    for name in content:
+        if name not in _SECTIONS:
+            raise UserError(f"{path}: {prefix}{name} is not a section. {suggest(name, _SECTIONS)}")
+    return {
+        name: {key.replace("-", "_"): value for key, value in _mapping(values, path, prefix + name).items()}
+        for name, values in content.items()
+    }
+
+
+def _check_agent_section(name: str, value: Any, path: Path, known: Collection[str]) -> None:
+    """A section may be for an agent that is not at hand, unless it looks like a slip."""
+    choices = [*_SECTIONS, *known]
+    holds_sections = isinstance(value, dict) and all(key in _SECTIONS for key in value)
+    if name not in known and (not holds_sections or suggest(name, choices, otherwise="?") != "?"):
+        raise UserError(f"{path}: {name} is neither a section nor an agent. {suggest(name, choices)}")
+
+
+def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
+    content = _mapping(_parse(path), path, "the file")
+    if (version := content.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, str(CONFIG_VERSION)):
+        raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
+    agent = content.pop("agent", None)
+    content.pop("sweep", None)  # upstream's files have one
+    general = _layer({name: content.pop(name) for name in _SECTIONS if name in content}, path)
+    for name, value in content.items():
+        _check_agent_section(name, value, path, ["debug", *agent_names(), *filter(None, [agent_name])])
+    named = {name: _layer(_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
+    return ConfigFile(path, None if agent is None else str(agent), general, named)
+
+
+def _dump(content: Any) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+
+
+def resolved_config(settings: Settings) -> str:
+    return _dump({"version": CONFIG_VERSION, "agent": settings.agent.name, **settings.as_layer()})
+
+
+def default_config() -> str:
+    lines = [
+        "# Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.",
+        "# An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.",
+        f"version: {CONFIG_VERSION}",
+    ]
+    for name, section in sections_of(_PLAIN_AGENT).items():
+        if defaults := section().model_dump(mode="json", exclude=without_effect(section)):
+            lines += ["", f"{name}:"]
+        for key, value in defaults.items():
+            shown = yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
+            lines += [f"  # {section.model_fields[key].description}", f"  {key}: {shown}"]
+    named = {"debug": DEBUG} | {name: find_agent(name).overrides for name in PUBLISHED_AGENTS}
+    return "\n".join(lines) + "\n" + "".join(f"\n{_dump({name: layer})}" for name, layer in named.items())

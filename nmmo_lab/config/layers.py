@@ -1,0 +1,66 @@
+"""Resolving settings: defaults, the agent's section, `debug`, and flags, each over the last."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from agent_zoo.registry import Agent
+from nmmo_lab.config.files import ConfigFile
+from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of
+from nmmo_lab.config.validation import validate
+from nmmo_sim.errors import UserError, suggest
+from nmmo_sim.settings import Section
+
+
+def _is_default(section: type[Section], key: str, value: Any) -> bool:
+    if field := section.model_fields.get(key):
+        with suppress(ValidationError):
+            return bool(TypeAdapter(field.rebuild_annotation()).validate_python(value) == field.default)
+    return False
+
+
+def _general_changes(file: ConfigFile, agent: Agent) -> Layer:
+    """A file that lists a default does not thereby undo an agent's own value, unless it is that agent's run."""
+    if file.agent == agent.name:
+        return file.general
+    sections = sections_of(agent)
+    return {
+        name: {
+            key: value
+            for key, value in values.items()
+            if key not in agent.overrides.get(name, {}) or not _is_default(sections[name], key, value)
+        }
+        for name, values in file.general.items()
+    }
+
+
+def resolve(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False) -> Settings:
+    layers = [(f"The agent {agent.name}", agent.overrides)]
+    if file:
+        layers += [(str(file.path), _general_changes(file, agent)), (str(file.path), file.named.get(agent.name, {}))]
+    if debug:
+        layers += [("", DEBUG), *([(str(file.path), file.named.get("debug", {}))] if file else [])]
+    layers.append(("", flags))
+
+    sections = sections_of(agent)
+    values: dict[str, dict[str, Any]] = defaultdict(dict)
+    origins: dict[str, dict[str, str]] = defaultdict(dict)
+    for origin, layer in layers:
+        for name, changes in layer.items():
+            if name not in sections:
+                raise UserError(f"{origin}: {name} is not a section. {suggest(name, sections)}")
+            values[name] |= changes
+            origins[name] |= dict.fromkeys(changes, origin)
+
+    resolved: dict[str, Any] = {}
+    problems = []
+    for name, section in sections.items():
+        try:
+            resolved[name] = validate(section, name, values[name], origins[name])
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError("\n".join(problems))
+    return Settings(agent, **resolved)

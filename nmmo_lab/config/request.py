@@ -1,0 +1,131 @@
+"""From the command line to the settings of a run, new or continued."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
+from nmmo_lab.arguments import Parser
+from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
+from nmmo_lab.config.flags import add_setting_flags, given_settings
+from nmmo_lab.config.layers import resolve
+from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
+from nmmo_sim.errors import UserError
+from reinforcement_learning.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    options: argparse.Namespace
+    settings: Settings
+    stored: ConfigFile | None  # the named run's own config file, if it has begun
+
+    def report(self) -> None:
+        """Say which settings have no effect, and which differ from the run's so far."""
+        settings = self.settings
+        idle = [
+            f"{name}.{key}"
+            for name, section in sections_of(settings.agent).items()
+            for key in sorted(without_effect(section) & getattr(settings, name).model_fields_set)
+        ]
+        if idle:
+            log.info("These settings have no effect here: %s.", ", ".join(idle))
+        for name, values in settings.as_layer().items():
+            before = self.stored.general.get(name, {}) if self.stored else {}
+            for key in [key for key in values if key in before and before[key] != values[key]]:
+                log.info("%s.%s changes from %s to %s.", name, key, before[key], values[key])
+
+
+def _run_name(text: str) -> str:
+    if text in ("", ".", "..") or Path(text).name != text:
+        raise argparse.ArgumentTypeError(f"{text!r} should be a plain name; choose its folder with --train.data-dir")
+    return text
+
+
+def _add_choosing_flags(parser: Parser) -> None:
+    parser.add_argument("-a", "--agent", help=f"a name under agent_zoo/, a folder or an import path [{DEFAULT_AGENT}]")
+    parser.add_argument(
+        "-n", "--exp-name", type=_run_name, metavar="NAME", help="the run's name; a run that exists is continued"
+    )
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help=f"a config file [the run's own, or else ./{CONFIG_FILE}]"
+    )
+    parser.add_argument("--debug", action="store_true", help="a run of seconds, with the `debug` section's settings")
+
+
+def _stored_config(early: argparse.Namespace, file: ConfigFile | None, agent: Agent) -> ConfigFile | None:
+    folders = [TrainSettings().data_dir, agent.overrides.get("train", {}).get("data_dir")]
+    if file:
+        layers = [file.general, file.named.get(agent.name, {}), file.named.get("debug", {}) if early.debug else {}]
+        folders += [layer.get("train", {}).get("data_dir") for layer in layers]
+    folder = [folder for folder in [*folders, early.data_dir] if folder is not None][-1]
+    path = Path(str(folder), early.exp_name or "", CONFIG_FILE).expanduser()
+    return read_config(path) if early.exp_name and path.is_file() else None
+
+
+def _agent_of(file: ConfigFile | None) -> Agent:
+    if not (file and file.agent):
+        return find_agent(DEFAULT_AGENT)
+    try:
+        return agent_named_in_file(file.agent)
+    except UserError as error:
+        raise UserError(f"{file.path}: {error}") from None
+
+
+def _on_this_machine(settings: Settings, flags: Layer) -> Settings:
+    """Config files travel between machines, and upstream's asks for cuda, so only a flag insists on it."""
+    if settings.train.device != "cuda" or "device" in flags.get("train", {}):
+        return settings
+    import torch
+
+    if torch.cuda.is_available():
+        return settings
+    log.warning("The config file asks for cuda, but torch finds no GPU. Using the CPU.")
+    return replace(settings, train=settings.train.model_copy(update={"device": "auto"}))
+
+
+def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
+    """Which flags exist depends on the agent, which may depend on the run, so the line is read twice."""
+    scout = Parser(parser.prog, add_help=False)
+    _add_choosing_flags(scout)
+    scout.add_argument("--train.data-dir", dest="data_dir")
+    early = scout.peek(arguments)
+
+    asked = find_agent(early.agent) if early.agent else None
+    path = early.config or (Path(CONFIG_FILE) if Path(CONFIG_FILE).is_file() else None)
+    file = read_config(path, asked.name if asked else None) if path else None
+    agent = asked or _agent_of(file)
+    if stored := _stored_config(early, file, agent):
+        agent = asked or _agent_of(stored)
+        if agent.name != stored.agent:
+            raise UserError(f"{stored.path.parent} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
+
+    _add_choosing_flags(parser)
+    parser.add_argument(
+        "--no-recurrence",
+        action="store_const",
+        const=0,
+        dest="recurrent.num_layers",
+        default=argparse.SUPPRESS,
+        help="the same as --recurrent.num-layers 0",
+    )
+    add_setting_flags(parser, agent)
+    options = parser.read(arguments)
+    flags = given_settings(options)
+    if stored and not early.config:  # the run is where it was found, even if it has been moved
+        file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
+    return Request(options, _on_this_machine(resolve(agent, file, flags, options.debug), flags), stored)
+
+
+def read_play_settings(options: argparse.Namespace) -> Settings:
+    """For a command that has only a few setting flags, and reads a config file only if given one."""
+    flags = {
+        name: {k: v for k, v in values.items() if v is not None} for name, values in given_settings(options).items()
+    }
+    file = read_config(options.config) if options.config else None
+    agent = agent_named_in_file(file.agent, options.agent) if file and file.agent else find_agent(DEFAULT_AGENT)
+    return _on_this_machine(resolve(agent, file, flags), flags)

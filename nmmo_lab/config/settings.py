@@ -1,0 +1,105 @@
+"""All the settings of a training run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agent_zoo.registry import Agent
+from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, WrapperSettings
+from nmmo_sim.errors import UserError
+from nmmo_sim.settings import Engine, EnvSettings, Section, Vectorization
+from reinforcement_learning.settings import TrainSettings
+
+Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
+
+DEBUG: Layer = {
+    "train": {
+        "num_envs": 1,
+        "batch_size": 1024,
+        "total_timesteps": 10_000,
+        "pool_kernel": [0, 1],
+        "checkpoint_interval": 3,
+    }
+}
+
+
+class RunSettings(Section):
+    """What is played, and where. Their flags have no prefix."""
+
+    curriculum: str = "training"
+    """A task set (training, heldout, sample_eval) or one of upstream's task files."""
+    engine: Engine = "native"
+    """The compiled engine, or the real nmmo package."""
+    vectorization: Vectorization | None = None
+    """Worlds in this process or in workers, with the same results. Unset: serial for native, else workers."""
+
+
+class WandbSettings(Section):
+    """Accepted for upstream's config files. Metrics go to the run folder only."""
+
+    project: str | None = None
+    """No effect."""
+    entity: str | None = None
+    """No effect."""
+    group: str | None = None
+    """No effect."""
+
+
+def sections_of(agent: Agent) -> dict[str, type[Section]]:
+    return {
+        "run": RunSettings,
+        "train": TrainSettings,
+        "env": EnvSettings,
+        "policy": agent.policy_settings,
+        "recurrent": RecurrentSettings,
+        "reward_wrapper": agent.reward_wrapper.Settings,
+        "wandb": WandbSettings,
+    }
+
+
+def without_effect(section: type[Section]) -> set[str]:
+    return {key for key, field in section.model_fields.items() if (field.description or "").startswith("No effect")}
+
+
+@dataclass(frozen=True)
+class Settings:
+    agent: Agent
+    run: RunSettings
+    train: TrainSettings
+    env: EnvSettings
+    policy: PolicySettings
+    recurrent: RecurrentSettings
+    reward_wrapper: WrapperSettings
+    wandb: WandbSettings
+
+    def __post_init__(self) -> None:
+        for name, value, other, expected in (
+            ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
+            ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
+        ):
+            if value not in (None, expected):
+                raise UserError(
+                    f"{name} is {value}, but {other} is {expected}. Make them equal, or unset {name} with ~."
+                )
+        agents, early_stop = self.env.num_agents, self.reward_wrapper.early_stop_agent_num
+        if early_stop >= agents:
+            raise UserError(
+                f"reward_wrapper.early_stop_agent_num is {early_stop} and env.num_agents is {agents}, "
+                f"so every episode would stop at once. Make it {agents - 1} or less."
+            )
+        if 0 not in self.train.pool_kernel[:agents]:
+            raise UserError(
+                f"train.pool_kernel is {list(self.train.pool_kernel)}, which seats no learner. Put a 0 first."
+            )
+
+    @property
+    def shape(self) -> Shape:
+        return Shape.of(self.policy, self.recurrent, self.env.task_size)
+
+    def as_layer(self) -> dict[str, dict[str, Any]]:
+        """Every setting that has an effect."""
+        dumps = {
+            name: getattr(self, name).model_dump(mode="json", exclude=without_effect(section))
+            for name, section in sections_of(self.agent).items()
+        }
+        return {name: values for name, values in dumps.items() if values}

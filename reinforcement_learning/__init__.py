@@ -1,0 +1,1 @@
+"""Play, rollouts, PPO, the opponent pool, and the run folder."""

@@ -1,0 +1,111 @@
+"""A training run from start to stop: updates, metrics, checkpoints and interruptions."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from agent_zoo.policy_file import policy_files
+from nmmo_sim.errors import UserError
+from reinforcement_learning.display import Display
+from reinforcement_learning.run_folder import METRICS_FILE, TASK_METRICS_FILE, RunFolder
+from reinforcement_learning.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 60  # the most finished work that a kill can cost
+GRACE_SECONDS = 5  # how long a signal waits for the update under way
+
+
+class _UpdateAbandoned(Exception):
+    pass
+
+
+@contextmanager
+def _noting_signals() -> Iterator[dict[int, float]]:
+    """Ctrl-C and SIGTERM are noted, with their time, instead of ending the process."""
+    received: dict[int, float] = {}
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {n: signal.signal(n, lambda number, _: received.setdefault(number, time.monotonic())) for n in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _opponents(trainer: Trainer, run: RunFolder) -> list[Path]:
+    if trainer.settings.pool_dir is None:
+        if not run.models():  # the first opponent is the learner as it starts
+            run.save_model(trainer.policy, trainer.updates)
+        return run.models()
+    if files := policy_files(Path(trainer.settings.pool_dir)):
+        return files
+    raise UserError(f"train.pool_dir, {trainer.settings.pool_dir}, holds no policy files (*.pt).")
+
+
+def _checkpoint(trainer: Trainer, run: RunFolder, with_model: bool) -> None:
+    if with_model and (results := trainer.task_results.drain()):
+        run.append(TASK_METRICS_FILE, {"update": trainer.updates, **results})
+    # The state goes first: a policy file is never ahead of what can be continued.
+    run.save_state(trainer.state_dict())
+    if with_model:
+        run.save_model(trainer.policy, trainer.updates)
+
+
+def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
+    """Bring the trainer and the folder to the saved state, if there is one."""
+    if trainer.settings.pool_dir is not None:
+        for path in _opponents(trainer, run):  # a bad file is found now, not hours in
+            trainer.load_opponent(path, 0)
+    if state:
+        trainer.load_state_dict(state)
+        log.info("Continuing from update %d, at %s steps.", trainer.updates, f"{trainer.agent_steps:,}")
+        finished = trainer.agent_steps >= trainer.settings.total_timesteps
+        if finished or trainer.updates % trainer.settings.checkpoint_interval == 0:
+            run.save_model(trainer.policy, trainer.updates)  # in case it was killed just before
+    run.rewind(trainer.updates)
+
+
+def _export_last_saved(trainer: Trainer, run: RunFolder) -> None:
+    if state := run.load_state():
+        update, trainer.policy.agent_step, *_ = state["counters"]
+        trainer.policy.network.load_state_dict(state["weights"])
+        run.save_model(trainer.policy, update)
+
+
+def train(trainer: Trainer, run: RunFolder, display: Display) -> int | None:
+    """Train until the steps or the time are used up. Returns the number of a signal that stopped it sooner."""
+    settings = trainer.settings
+    began = saved = time.monotonic()
+    deadline = began + 60 * (settings.max_minutes or float("inf"))
+    stopping = trainer.agent_steps >= settings.total_timesteps
+
+    with _noting_signals() as signals, display:
+
+        def on_progress(phase: str, done: float) -> None:
+            if signals and time.monotonic() > min(signals.values()) + GRACE_SECONDS:
+                raise _UpdateAbandoned
+            display.show_phase(phase, done)
+
+        while not stopping:
+            if trainer.seats.needs_opponents(trainer.updates):
+                trainer.seats.draw_opponents(_opponents(trainer, run), trainer.updates)
+            try:
+                metrics = trainer.update(on_progress)
+            except _UpdateAbandoned:
+                _export_last_saved(trainer, run)
+                break
+            run.append(METRICS_FILE, metrics)
+            now = time.monotonic()
+            stopping = bool(signals) or now >= deadline or trainer.agent_steps >= settings.total_timesteps
+            with_model = stopping or trainer.updates % settings.checkpoint_interval == 0
+            if with_model or now >= saved + SAVE_SECONDS:
+                _checkpoint(trainer, run, with_model)
+                saved = now
+            display.show_update(metrics, deadline - now)
+    return next(iter(signals), None)

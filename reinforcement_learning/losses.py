@@ -1,0 +1,70 @@
+"""Advantages and PPO's loss, as pure functions."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from reinforcement_learning.settings import TrainSettings
+
+
+@numba.njit(cache=True)
+def advantages(
+    reward: np.ndarray, value: np.ndarray, next_value: np.ndarray, continues: np.ndarray, gamma: float, lam: float
+) -> np.ndarray:
+    """Generalized advantage estimates. Every array is [steps], each life's steps together and in order.
+
+    `next_value` is that of the agent's own next observation, or 0 if it died. `continues` says that
+    the next step is the same life's.
+    """
+    result = np.empty(len(reward), np.float32)
+    later = 0.0
+    for step in range(len(reward) - 1, -1, -1):
+        surprise = reward[step] + gamma * next_value[step] - value[step]
+        later = result[step] = surprise + gamma * lam * later * continues[step]
+    return result
+
+
+class Targets(NamedTuple):
+    """What was recorded for a minibatch. Each is [steps]."""
+
+    weight: Tensor  # 1 / steps for a real step, and 0 for padding
+    log_prob: Tensor
+    value: Tensor
+    advantage: Tensor
+
+
+class Losses(NamedTuple):
+    total: Tensor
+    policy_loss: Tensor
+    value_loss: Tensor
+    entropy: Tensor
+    approx_kl: Tensor
+    clipfrac: Tensor
+
+
+def ppo_losses(log_prob: Tensor, entropy: Tensor, value: Tensor, old: Targets, settings: TrainSettings) -> Losses:
+    """Means over the real steps. The first three arguments are [steps]."""
+
+    def mean(values: Tensor) -> Tensor:
+        return (values * old.weight).sum()
+
+    advantage = old.advantage
+    if settings.norm_adv:
+        centred = advantage - mean(advantage)
+        advantage = centred / (mean(centred**2).sqrt() + 1e-8)
+    log_ratio = (log_prob - old.log_prob).where(old.weight > 0, 0.0)
+    ratio, clip = log_ratio.exp(), settings.clip_coef
+    policy_loss = -mean(torch.minimum(advantage * ratio, advantage * ratio.clamp(1 - clip, 1 + clip)))
+
+    returns = old.value + old.advantage
+    squared_error = (value - returns) ** 2
+    if settings.clip_vloss:
+        held = old.value + (value - old.value).clamp(-settings.vf_clip_coef, settings.vf_clip_coef)
+        squared_error = torch.maximum(squared_error, (held - returns) ** 2)
+    value_loss, entropy = 0.5 * mean(squared_error), mean(entropy)
+
+    total = policy_loss + settings.vf_coef * value_loss - settings.ent_coef * entropy
+    return Losses(total, policy_loss, value_loss, entropy, mean(ratio - 1 - log_ratio), mean((ratio - 1).abs() > clip))

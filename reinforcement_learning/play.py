@@ -1,0 +1,70 @@
+"""The one loop: worlds -> frame -> players -> actions -> worlds."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nmmo_sim.actions import NUM_HEADS
+from nmmo_sim.frame import Frame
+from nmmo_sim.worlds import NO_ACTIONS, Start, Worlds
+
+
+class Player(Protocol):
+    def act(self, frame: Frame) -> Any:
+        """A decision for every agent of the frame, with `actions` [agents, heads]."""
+
+
+class Seats(Protocol):
+    """Who plays where, and what each world plays next."""
+
+    owners: np.ndarray  # [worlds, MAX_AGENTS]: a key of `players`
+
+    @property
+    def players(self) -> Mapping[int, Player]: ...
+
+    def next_episode(self, world: int) -> Start | None:
+        """Called when a world is free, which is the only time to change its owners. None retires it."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    decisions: Mapping[int, Any]  # by player, on the frame before; agents cut off there get one too, for its value
+    frame: Frame  # what came of them
+    player_seconds: float
+    engine_seconds: float
+
+
+def _decide(frame: Frame, seats: Seats) -> tuple[dict[int, Any], np.ndarray]:
+    actions = np.zeros((len(frame), NUM_HEADS), np.int32)
+    living = np.flatnonzero(~frame.agents["died"])
+    owners = seats.owners.ravel()[frame.seats[living]]
+    decisions = {}
+    for owner in np.unique(owners).tolist():
+        rows = living[owners == owner]
+        decisions[owner] = seats.players[owner].act(frame.select(rows))
+        actions[rows] = decisions[owner].actions
+    return decisions, actions[~frame.ended]
+
+
+def play(worlds: Worlds, seats: Seats, frame: Frame | None = None) -> Iterator[Tick]:
+    """Play until every world is retired. `frame` continues from restored worlds.
+
+    Nothing is decided on a frame until the next tick is asked for, so weights may change in between.
+    """
+    decisions: dict[int, Any] = {}
+    while True:
+        began = time.perf_counter()
+        if frame is None:
+            actions, free = NO_ACTIONS, list(range(len(seats.owners)))
+        else:
+            decisions, actions = _decide(frame, seats)
+            free = frame.worlds["world"][frame.worlds["over"]].tolist()
+        decided = time.perf_counter()
+        starts = {world: start for world in free if (start := seats.next_episode(world))}
+        frame = worlds.step(actions, starts)
+        if not len(frame):
+            return
+        yield Tick(decisions, frame, decided - began, time.perf_counter() - decided)

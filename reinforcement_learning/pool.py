@@ -1,0 +1,100 @@
+"""The seats of a training run: the learner's, and those of the opponent pool."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from agent_zoo.actor import Actor
+from nmmo_sim.frame import Frame
+from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.worlds import Start, derive_seed
+from reinforcement_learning.settings import TrainSettings
+
+LEARNER = 0
+
+
+class TrainingSeats:
+    """Each number of the kernel stands for one opponent of the line-up, which a world takes at its reset."""
+
+    def __init__(
+        self, learner: Actor, settings: TrainSettings, num_agents: int, load_opponent: Callable[[Path, int], Actor]
+    ) -> None:
+        self._seed, self._load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
+        numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
+        self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
+        self.players = {LEARNER: learner}
+        self.owners = np.zeros((settings.num_envs, MAX_AGENTS), int)
+        self._files: dict[int, str] = {}
+        self._line_up: list[int] = []
+        self._progress = np.zeros(self.owners.shape)
+        self._first_seeds: dict[int, int] = {}
+
+    def start_afresh(self, update: int) -> None:
+        """Seed every world's next episode. Later ones carry on with the world's generator."""
+        self._first_seeds = {world: derive_seed(self._seed, update, world) for world in range(len(self.owners))}
+
+    def needs_opponents(self, update: int) -> bool:
+        return self.num_opponents > 0 and (not self._line_up or update % self._interval == 0)
+
+    def draw_opponents(self, candidates: list[Path], update: int) -> None:
+        rng = np.random.default_rng([self._seed, update])
+        drawn = rng.choice(len(candidates), self.num_opponents, replace=len(candidates) < self.num_opponents)
+        self._line_up = [self._seat(str(candidates[i].resolve()), int(rng.integers(2**62))) for i in drawn]
+
+    def _seat(self, file: str, seed: int) -> int:
+        for key, seated in self._files.items():
+            if seated == file:
+                return key
+        key = max(self.players) + 1
+        self.players[key], self._files[key] = self._load_opponent(Path(file), seed), file
+        return key
+
+    def next_episode(self, world: int) -> Start:
+        self.owners[world, : self._num_agents] = np.array([LEARNER, *self._line_up])[self._roles]
+        for key in [key for key in self._files if key not in self._line_up and key not in self.owners]:
+            del self.players[key], self._files[key]
+        return Start(seed=self._first_seeds.pop(world, None))
+
+    def is_learner(self, frame: Frame) -> np.ndarray:
+        return self.owners.ravel()[frame.seats] == LEARNER
+
+    def report(self, frame: Frame) -> dict[str, np.ndarray]:
+        """The results of the opponents that ended on this frame, and the learner's in the episodes that did."""
+        ended = frame.select(frame.ended)
+        self._progress.ravel()[ended.seats] = ended.agents["max_progress"]
+        opponents = ended.agents[~self.is_learner(ended)]
+        over = self._progress[frame.worlds["world"][frame.worlds["over"]], : self._num_agents]
+        lead = over[:, self._roles == LEARNER, None] - over[:, None, self._roles != LEARNER]
+        return {
+            "pool/length": opponents["tick"],
+            "pool/max_progress": opponents["max_progress"],
+            "pool/win_rate": (np.sign(lead).mean(axis=(1, 2)) + 1) / 2,
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "roles": self._roles.tolist(),
+            "opponents": {key: (file, self.players[key].state_dict()) for key, file in self._files.items()},
+            "line_up": self._line_up,
+            "owners": torch.tensor(self.owners),
+            "progress": torch.tensor(self._progress),
+        }
+
+    def restore(self, state: dict[str, Any]) -> bool:
+        """False, and nothing is changed, if the seats are now different or an opponent's file has gone."""
+        same_seats = state["roles"] == self._roles.tolist() and state["owners"].shape == self.owners.shape
+        if not same_seats or not all(Path(file).is_file() for file, _ in state["opponents"].values()):
+            return False
+        for key, (file, actor_state) in state["opponents"].items():
+            self.players[key], self._files[key] = self._load_opponent(Path(file), 0), file
+            self.players[key].load_state_dict(actor_state)
+        self._first_seeds.clear()
+        self._line_up, self.owners, self._progress = (
+            state["line_up"],
+            state["owners"].numpy(),
+            state["progress"].numpy(),
+        )
+        return True

@@ -1,0 +1,106 @@
+"""The `train` settings."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from nmmo_sim.settings import Count, Number, Section
+
+Device = Literal["auto", "cpu", "cuda"]
+MAX_WORLDS = 4096
+
+
+def _read_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip("[] ").replace(",", " ").split()
+    return [value] if isinstance(value, int) else value
+
+
+Kernel = Annotated[tuple[Annotated[Count, Field(ge=0)], ...], BeforeValidator(_read_list)]
+
+
+class TrainSettings(Section):
+    """Recurrent PPO. A step is one tick of one living agent."""
+
+    seed: Count = Field(1, ge=0, lt=2**63)
+    """Seeds the weights, the worlds and the sampling."""
+    torch_deterministic: bool = True
+    """Have cuDNN use only algorithms that give the same result every time."""
+    device: Device = "auto"
+    """Where the network runs. `auto` takes a CUDA GPU if there is one."""
+    total_timesteps: Count = Field(10_000_000, ge=1)
+    """Steps to train for."""
+    max_minutes: Number | None = Field(None, gt=0)
+    """Stop after the update in which this much time has passed. The run can be continued."""
+    learning_rate: Number = Field(1.5e-4, gt=0)
+    """Adam's step size."""
+    anneal_lr: bool = True
+    """Lower the learning rate in a straight line, to 0 at total_timesteps."""
+    gamma: Number = Field(0.99, ge=0, le=1)
+    """Discount for each tick."""
+    gae_lambda: Number = Field(0.95, ge=0, le=1)
+    """How far advantages rely on later rewards and not on the value."""
+    update_epochs: Count = Field(3, ge=1)
+    """Passes over each batch."""
+    norm_adv: bool = True
+    """Standardize advantages within each minibatch."""
+    clip_coef: Number = Field(0.1, gt=0)
+    """How far from 1 the probability ratio may pay off."""
+    clip_vloss: bool = True
+    """Clip the value's change too."""
+    vf_clip_coef: Number = Field(0.1, gt=0)
+    """How far the value's change may pay off."""
+    ent_coef: Number = Field(0.01, ge=0)
+    """Weight of the entropy, summed over the twelve heads."""
+    vf_coef: Number = Field(0.5, ge=0)
+    """Weight of the value loss."""
+    max_grad_norm: Number = Field(0.5, gt=0)
+    """Gradients are scaled down to this norm."""
+    target_kl: Number | None = Field(None, gt=0)
+    """Skip the remaining epochs once an epoch's mean KL divergence is above this."""
+    batch_size: Count = Field(32768, ge=1, le=2**24)
+    """Steps to collect for an update. Whole ticks are taken, so there are a few more."""
+    batch_rows: Count = Field(128, ge=1)
+    """Sequences in a minibatch."""
+    bptt_horizon: Count = Field(8, ge=1)
+    """Steps in a sequence, through which gradients flow back."""
+    num_envs: Count = Field(15, ge=1, le=MAX_WORLDS)
+    """Worlds played at once."""
+    envs_per_worker: Count = Field(1, ge=1)
+    """With multiprocessing, the worlds to give each worker. There is at most one worker a core."""
+    envs_per_batch: Count = Field(6, ge=1)
+    """No effect: all worlds step together, so that results can be repeated."""
+    env_pool: bool = True
+    """No effect, for the same reason."""
+    pool_kernel: Kernel = Field((0,), min_length=1)
+    """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
+    pool_dir: str | None = None
+    """A folder of policies to draw opponents from, instead of this run's checkpoints."""
+    pool_interval: Count = Field(10, ge=1)
+    """Updates between draws of opponents. A world takes the new ones at its next episode."""
+    data_dir: str = "runs"
+    """The folder that holds runs."""
+    checkpoint_interval: Count = Field(200, ge=1)
+    """Updates between policy files. The last update always writes one."""
+    verbose: bool = True
+    """Show progress."""
+    compile: bool = False
+    """Pass the tile encoder through torch.compile. On a CPU this needs a C++ compiler."""
+    compile_mode: Literal["default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"] = (
+        "reduce-overhead"
+    )
+    """torch.compile's mode."""
+    bf16: bool = False
+    """Run the network in bfloat16, but for the LSTM and the losses."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        minibatch = self.batch_rows * self.bptt_horizon
+        if self.batch_size < minibatch:
+            raise ValueError(
+                f"train.batch_size is {self.batch_size}, less than one minibatch (train.batch_rows {self.batch_rows} "
+                f"x train.bptt_horizon {self.bptt_horizon}). Make it {minibatch} or more, or lower those."
+            )
+        if self.pool_dir is not None and not any(self.pool_kernel):
+            raise ValueError("train.pool_dir is set, but train.pool_kernel seats no opponent. Try 0,1.")
+        return self
