@@ -61,6 +61,8 @@ train:
   pool_kernel: [0]
   # A folder of policies to draw opponents from, instead of this run's checkpoints.
   pool_dir: null
+  # Fixed players to draw opponents from, instead of this run's checkpoints: random, forager.
+  pool_yardsticks: []
   # Updates between draws of opponents. A world takes the new ones at its next episode.
   pool_interval: 10
   # The folder that holds runs.

@@ -10,10 +10,11 @@ from pydantic import ValidationError
 
 from agent_zoo.policy import Policy
 from agent_zoo.registry import agent_named_in_file
-from agent_zoo.settings import Shape
+from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
 from agent_zoo.upstream_policy import is_upstream_file, read_upstream_policy
 from nmmo_sim.errors import UserError
 from nmmo_sim.files import replacing
+from nmmo_sim.settings import EnvSettings
 
 POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1
 TRAINER_STATE_FILE = "trainer_state.pt"
@@ -58,6 +59,10 @@ def save_policy(policy: Policy, path: Path) -> None:
 
 def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
     agent, shape = agent_named_in_file(content["agent"], agent_sources), Shape(**content["shape"])
+    # The limits on settings hold for files too.
+    PolicySettings(input_size=shape.width, hidden_size=shape.row_width)
+    RecurrentSettings(hidden_size=shape.lstm_width or None, num_layers=shape.lstm_layers)
+    EnvSettings(task_size=shape.task_width)
     rewards = agent.reward_wrapper.Settings(**content.get("reward_wrapper", agent.overrides.get("reward_wrapper", {})))
     policy = Policy.untrained(agent, shape, rewards, content["task_encoder"])
     policy.network.load_state_dict(content["weights"])

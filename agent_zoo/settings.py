@@ -1,11 +1,13 @@
 """The `policy`, `recurrent` and `reward_wrapper` settings."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from nmmo_sim.settings import Count, Section
+
+YardstickName = Literal["random", "forager"]
 
 _MAX_WIDTH = 8192
 

@@ -1,6 +1,6 @@
 """Fixed players to measure policies against. They take a seat as a policy does."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,3 +20,9 @@ class Yardstick:
 
     def act(self, frame: Frame) -> Move:
         return Move(self._drive(frame, self._rng))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rng": self._rng.bit_generator.state}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._rng.bit_generator.state = state["rng"]

@@ -2,8 +2,8 @@
 
 import re
 from pathlib import Path
-from statistics import fmean
 
+import numpy as np
 import polars as pl
 
 from evaluation.results import LENGTH, TASK_PREFIX, read_results
@@ -54,12 +54,12 @@ def _read(files: dict[tuple[str, int], Path]) -> tuple[pl.DataFrame, pl.DataFram
     for (mode, seed), path in files.items():
         for policy, record in read_results(path).items():
             repeat = {"policy_name": policy, "mode": mode, "seed": seed}
-            lives.append(repeat | {"count": len(record[LENGTH]), "length": fmean(record[LENGTH])})
+            lives.append(repeat | {"count": len(record[LENGTH]), "length": np.mean(record[LENGTH])})
             for name, progress in record.items():
                 if name.startswith(TASK_PREFIX) and progress:
                     category, weight = category_and_weight(name)
                     task = {"category": category, "task_name": name, "weight": weight}
-                    tasks.append(task | repeat | {"count": len(progress), "task_progress": fmean(progress)})
+                    tasks.append(task | repeat | {"count": len(progress), "task_progress": np.mean(progress)})
     return pl.DataFrame(lives), pl.DataFrame(tasks)
 
 

@@ -33,8 +33,9 @@ class Curriculum:
             raise UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
         if self.stored_vectors is None:
             raise UserError(
-                f"It was trained on the vectors of a task file, and {self.source!r} has none. "
-                "Pass a task file made by the same encoder."
+                f"The policy was trained on the vectors of a task file, and {self.source!r} has none. "
+                "Pass a task file from the same encoder, with -t to evaluate or -c to train. Upstream's policies "
+                "need its files, such as heldout_task_with_embedding.pkl."
             )
         if self.stored_vectors.shape[1] != width:
             raise UserError(

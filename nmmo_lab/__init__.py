@@ -15,3 +15,11 @@ def parallel_env(
     from nmmo_lab.pettingzoo_env import ParallelEnv  # here, so that the command line starts quickly
 
     return ParallelEnv(curriculum, engine, seed, env)
+
+
+def nmmo_env(curriculum: str | Path = "training", **env: Any) -> Any:
+    """A real `nmmo.Env`, with its `realm`, set up for the same game and task vectors."""
+    from nmmo_lab.pettingzoo_env import rules_and_vectors
+    from nmmo_sim.reference.env import Env
+
+    return Env(*rules_and_vectors(curriculum, env))

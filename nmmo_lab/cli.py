@@ -4,6 +4,7 @@ import argparse
 import importlib
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -23,6 +24,7 @@ COMMANDS = {
     "verify": "check the native engine against nmmo, tick by tick",
     "bench": "measure the speed of the engine or of training",
 }
+_MODULE_NAMES = {"import": "import_policy", "new-agent": "new_agent"}
 _PACKAGES = ("nmmo_lab", "analysis", "evaluation", "reinforcement_learning", "agent_zoo", "nmmo_sim")
 
 
@@ -47,9 +49,7 @@ def _run(arguments: list[str]) -> int:
     command, *rest = arguments
     if command not in COMMANDS:
         raise UserError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
-    module = importlib.import_module(
-        f"nmmo_lab.commands.{command.replace('-', '_').replace('import', 'import_policy')}"
-    )
+    module = importlib.import_module(f"nmmo_lab.commands.{_MODULE_NAMES.get(command, command)}")
     return module.run(Parser(f"nmmo-lab {command}", description=module.__doc__), rest) or 0
 
 
@@ -64,8 +64,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    except MemoryError:
-        message = "Out of memory. Lower train.num_envs or train.batch_size."
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        message = "Out of memory. Lower train.num_envs, train.batch_rows or train.batch_size."
     except ModuleNotFoundError as error:
         message = f"{error}. Run `make setup`, and then `source .venv/bin/activate`; or install it with pip."
     except KeyboardInterrupt:

@@ -22,6 +22,15 @@ from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
 ByAgent = dict[int, Any]
 
 
+def rules_and_vectors(curriculum: str | Path, env: Mapping[str, Any]) -> tuple[Rules, np.ndarray]:
+    """From the arguments of `parallel_env`. A task file's vectors set the default width."""
+    tasks = load_curriculum(curriculum)
+    if tasks.stored_vectors is not None:
+        env = {"task_size": tasks.stored_vectors.shape[1], **env}
+    settings = validate(EnvSettings, "env", env)
+    return Rules(tasks.tasks, settings), tasks.vectors(tasks.encoder, settings.task_size)
+
+
 def _by_head(space_of: Any) -> spaces.Dict:
     actions = dict.fromkeys(head.action for head in HEADS)
     return spaces.Dict(
@@ -56,13 +65,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
     def __init__(self, curriculum: str | Path, engine: Engine, seed: int | None, env: Mapping[str, Any]) -> None:
         if engine not in get_args(Engine):
             raise UserError(f"There is no engine {engine!r}. {suggest(engine, get_args(Engine))}")
-        tasks = load_curriculum(curriculum)
-        if tasks.stored_vectors is not None:
-            env = {"task_size": tasks.stored_vectors.shape[1], **env}
-        settings = validate(EnvSettings, "env", env)
-        self._names = [task.name for task in tasks.tasks]
-        self._vectors = tasks.vectors(tasks.encoder, settings.task_size)
-        self._worlds = make_worlds(Rules(tasks.tasks, settings), 1, engine, "serial")
+        rules, self._vectors = rules_and_vectors(curriculum, env)
+        settings, self._names = rules.env, [task.name for task in rules.tasks]
+        self._worlds = make_worlds(rules, 1, engine, "serial")
         self._observation_space, self._action_space = _observation_space(settings), _by_head(spaces.Discrete)
         self._first_seed = seed
         self.possible_agents = list(range(1, settings.num_agents + 1))

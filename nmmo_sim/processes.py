@@ -35,7 +35,7 @@ class ProcessWorlds:
     def __init__(
         self, make_worlds: Callable[[range], Worlds], shares: Sequence[range], timeout: float = ANSWER_SECONDS
     ) -> None:
-        self._shares, self._timeout = shares, timeout
+        self._shares, self.timeout = shares, timeout
         self._acting = [0] * len(shares)
         self._pipes, self.processes = [], []
         context = multiprocessing.get_context("spawn")  # forking is unsafe once there are threads
@@ -82,8 +82,8 @@ class ProcessWorlds:
         share, process = self._shares[worker], self.processes[worker]
         name = f"The worker for worlds {share[0]} to {share[-1]}"
         try:
-            if not self._pipes[worker].poll(self._timeout):
-                raise UserError(f"{name} gave no answer in {self._timeout:g} seconds.")
+            if not self._pipes[worker].poll(self.timeout):
+                raise UserError(f"{name} gave no answer in {self.timeout:g} seconds.")
             answer = self._pipes[worker].recv()
         except (EOFError, ConnectionError):
             process.join(5)

@@ -13,6 +13,7 @@ from agent_zoo.policy_file import policy_files
 from nmmo_sim.errors import UserError
 from reinforcement_learning.display import Display
 from reinforcement_learning.run_folder import METRICS_FILE, TASK_METRICS_FILE, RunFolder
+from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -38,14 +39,17 @@ def _noting_signals() -> Iterator[dict[int, float]]:
             signal.signal(number, handler)
 
 
-def _opponents(trainer: Trainer, run: RunFolder) -> list[Path]:
-    if trainer.settings.pool_dir is None:
-        if not run.models():  # the first opponent is the learner as it starts
-            run.save_model(trainer.policy, trainer.updates)
-        return run.models()
-    if files := policy_files(Path(trainer.settings.pool_dir)):
-        return files
-    raise UserError(f"train.pool_dir, {trainer.settings.pool_dir}, holds no policy files (*.pt).")
+def _given_opponents(settings: TrainSettings) -> list[str]:
+    files = [] if settings.pool_dir is None else policy_files(Path(settings.pool_dir).expanduser())
+    if settings.pool_dir is not None and not files:
+        raise UserError(f"train.pool_dir, {settings.pool_dir}, holds no policy files (*.pt).")
+    return [*map(str, files), *settings.pool_yardsticks]
+
+
+def _past_selves(trainer: Trainer, run: RunFolder) -> list[str]:
+    if not run.models():  # the first opponent is the learner as it starts
+        run.save_model(trainer.policy, trainer.updates)
+    return list(map(str, run.models()))
 
 
 def _checkpoint(trainer: Trainer, run: RunFolder, with_model: bool) -> None:
@@ -59,9 +63,8 @@ def _checkpoint(trainer: Trainer, run: RunFolder, with_model: bool) -> None:
 
 def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
     """Bring the trainer and the folder to the saved state, if there is one."""
-    if trainer.settings.pool_dir is not None:
-        for path in _opponents(trainer, run):  # a bad file is found now, not hours in
-            trainer.load_opponent(path, 0)
+    for source in _given_opponents(trainer.settings):  # a bad file is found now, not hours in
+        trainer.seats.load_opponent(source, 0)
     if state:
         trainer.load_state_dict(state)
         log.info("Continuing from update %d, at %s steps.", trainer.updates, f"{trainer.agent_steps:,}")
@@ -94,7 +97,7 @@ def train(trainer: Trainer, run: RunFolder, display: Display) -> int | None:
 
         while not stopping:
             if trainer.seats.needs_opponents(trainer.updates):
-                trainer.seats.draw_opponents(_opponents(trainer, run), trainer.updates)
+                trainer.seats.draw_opponents(_given_opponents(settings) or _past_selves(trainer, run), trainer.updates)
             try:
                 metrics = trainer.update(on_progress)
             except _UpdateAbandoned:

@@ -1,6 +1,5 @@
 """The seats of a training run: the learner's, and those of the opponent pool."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,8 @@ import numpy as np
 import torch
 
 from agent_zoo.actor import Actor
+from agent_zoo.seating import PlayerLoader
+from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Start, derive_seed
@@ -19,15 +20,13 @@ LEARNER = 0
 class TrainingSeats:
     """Each number of the kernel stands for one opponent of the line-up, which a world takes at its reset."""
 
-    def __init__(
-        self, learner: Actor, settings: TrainSettings, num_agents: int, load_opponent: Callable[[Path, int], Actor]
-    ) -> None:
-        self._seed, self._load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
+    def __init__(self, learner: Actor, settings: TrainSettings, num_agents: int, load_opponent: PlayerLoader) -> None:
+        self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
         numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
         self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
-        self.players = {LEARNER: learner}
+        self.players: dict[int, Actor | Yardstick] = {LEARNER: learner}
         self.owners = np.zeros((settings.num_envs, MAX_AGENTS), int)
-        self._files: dict[int, str] = {}
+        self._sources: dict[int, str] = {}
         self._line_up: list[int] = []
         self._progress = np.zeros(self.owners.shape)
         self._first_seeds: dict[int, int] = {}
@@ -39,23 +38,23 @@ class TrainingSeats:
     def needs_opponents(self, update: int) -> bool:
         return self.num_opponents > 0 and (not self._line_up or update % self._interval == 0)
 
-    def draw_opponents(self, candidates: list[Path], update: int) -> None:
+    def draw_opponents(self, candidates: list[str], update: int) -> None:
         rng = np.random.default_rng([self._seed, update])
         drawn = rng.choice(len(candidates), self.num_opponents, replace=len(candidates) < self.num_opponents)
-        self._line_up = [self._seat(str(candidates[i].resolve()), int(rng.integers(2**62))) for i in drawn]
+        self._line_up = [self._seat(candidates[i], int(rng.integers(2**62))) for i in drawn]
 
-    def _seat(self, file: str, seed: int) -> int:
-        for key, seated in self._files.items():
-            if seated == file:
+    def _seat(self, source: str, seed: int) -> int:
+        for key, seated in self._sources.items():
+            if seated == source:
                 return key
         key = max(self.players) + 1
-        self.players[key], self._files[key] = self._load_opponent(Path(file), seed), file
+        self.players[key], self._sources[key] = self.load_opponent(source, seed), source
         return key
 
     def next_episode(self, world: int) -> Start:
         self.owners[world, : self._num_agents] = np.array([LEARNER, *self._line_up])[self._roles]
-        for key in [key for key in self._files if key not in self._line_up and key not in self.owners]:
-            del self.players[key], self._files[key]
+        for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
+            del self.players[key], self._sources[key]
         return Start(seed=self._first_seeds.pop(world, None))
 
     def is_learner(self, frame: Frame) -> np.ndarray:
@@ -77,7 +76,7 @@ class TrainingSeats:
     def state_dict(self) -> dict[str, Any]:
         return {
             "roles": self._roles.tolist(),
-            "opponents": {key: (file, self.players[key].state_dict()) for key, file in self._files.items()},
+            "opponents": {key: (source, self.players[key].state_dict()) for key, source in self._sources.items()},
             "line_up": self._line_up,
             "owners": torch.tensor(self.owners),
             "progress": torch.tensor(self._progress),
@@ -86,10 +85,12 @@ class TrainingSeats:
     def restore(self, state: dict[str, Any]) -> bool:
         """False, and nothing is changed, if the seats are now different or an opponent's file has gone."""
         same_seats = state["roles"] == self._roles.tolist() and state["owners"].shape == self.owners.shape
-        if not same_seats or not all(Path(file).is_file() for file, _ in state["opponents"].values()):
+        if not same_seats or not all(
+            source in YARDSTICKS or Path(source).is_file() for source, _ in state["opponents"].values()
+        ):
             return False
-        for key, (file, actor_state) in state["opponents"].items():
-            self.players[key], self._files[key] = self._load_opponent(Path(file), 0), file
+        for key, (source, actor_state) in state["opponents"].items():
+            self.players[key], self._sources[key] = self.load_opponent(source, 0), source
             self.players[key].load_state_dict(actor_state)
         self._first_seeds.clear()
         self._line_up, self.owners, self._progress = (

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from agent_zoo.settings import YardstickName
 from nmmo_sim.settings import Count, Number, Section
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -76,6 +77,8 @@ class TrainSettings(Section):
     """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
     pool_dir: str | None = None
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
+    pool_yardsticks: Annotated[tuple[YardstickName, ...], BeforeValidator(_read_list)] = ()
+    """Fixed players to draw opponents from, instead of this run's checkpoints: random, forager."""
     pool_interval: Count = Field(10, ge=1)
     """Updates between draws of opponents. A world takes the new ones at its next episode."""
     data_dir: str = "runs"
@@ -101,6 +104,6 @@ class TrainSettings(Section):
                 f"train.batch_size is {self.batch_size}, less than one minibatch (train.batch_rows {self.batch_rows} "
                 f"x train.bptt_horizon {self.bptt_horizon}). Make it {minibatch} or more, or lower those."
             )
-        if self.pool_dir is not None and not any(self.pool_kernel):
-            raise ValueError("train.pool_dir is set, but train.pool_kernel seats no opponent. Try 0,1.")
+        if (self.pool_dir is not None or self.pool_yardsticks) and not any(self.pool_kernel):
+            raise ValueError("The pool has players, but train.pool_kernel seats no opponent. Try 0,1.")
         return self

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 from agent_zoo.actor import Actor
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import describe
-from agent_zoo.seating import seat_policy_file
+from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import Curriculum
 from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
@@ -31,6 +30,10 @@ log = logging.getLogger(__name__)
 
 OnProgress = Callable[[str, float], None]  # the phase, and how much of it is done
 _SAMPLING, _SHUFFLING = range(2)
+
+
+def _unwatched(phase: str, done: float) -> None:
+    pass
 
 
 class Trainer:
@@ -51,11 +54,7 @@ class Trainer:
         self.learner = Actor(policy, vectors, num_seats, seed, self.device, settings.bf16)
         if settings.compile:
             policy.network.compile_tiles(settings.compile_mode)
-
-        def load_opponent(path: Path, seed: int) -> Actor:
-            return seat_policy_file(path, curriculum, num_seats, seed, self.device, agent_sources)
-
-        self.load_opponent = load_opponent
+        load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources)
         self.seats = TrainingSeats(self.learner, settings, num_agents, load_opponent)
         self.seats.start_afresh(0)
         self.task_results = TaskResults([task.name for task in curriculum.tasks])
@@ -65,7 +64,7 @@ class Trainer:
         self.updates = self.agent_steps = self.world_ticks = 0
         self.uptime = 0.0
 
-    def update(self, on_progress: OnProgress = lambda phase, done: None) -> dict[str, Any]:
+    def update(self, on_progress: OnProgress = _unwatched) -> dict[str, Any]:
         """Returns the update's line of metrics."""
         settings, began = self.settings, time.perf_counter()
         remaining = 1 - self.agent_steps / settings.total_timesteps
@@ -100,7 +99,7 @@ class Trainer:
             **{f"performance/{phase}_time": value for phase, value in seconds.items()},
         }
 
-    def collect(self, on_progress: OnProgress) -> tuple[Experience, dict[str, float], dict[str, float]]:
+    def collect(self, on_progress: OnProgress = _unwatched) -> tuple[Experience, dict[str, float], dict[str, float]]:
         """A batch, the mean statistics of the agents that ended in it, and the seconds of each phase."""
         rollout = Rollout(self.learner, self.seats.owners.size, self.settings)
         reports: list[dict[str, np.ndarray]] = []

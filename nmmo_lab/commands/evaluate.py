@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
+from agent_zoo.settings import YardstickName
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_play_settings
@@ -28,7 +29,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     add("-r", "--repeat", type=count(), default=1, metavar="N", help="repeats, each with its own seed and file [1]")
     add("--save-file-prefix", metavar="PREFIX", help="results go to PREFIX_<seed>.json [eval_<mode>]")
     add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
-    add("--yardstick", action="append", default=[], choices=["random", "forager"], help="also seat this fixed player")
+    add("--yardstick", action="append", default=[], choices=get_args(YardstickName), help="also seat this fixed player")
     add("-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own")
     add("--config", type=Path, metavar="FILE", help="take the next three from this config file")
     add("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")

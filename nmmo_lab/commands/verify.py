@@ -1,13 +1,16 @@
 """Play the native engine and nmmo side by side, and name the first tick and field that differ."""
 
 import multiprocessing
+import signal
 from collections.abc import Sequence
 
 from nmmo_lab.arguments import Parser, count
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
-    parser.add_argument("--seeds", type=count(), default=30, help="scenarios to play; six take some minutes [30]")
+    parser.add_argument(
+        "--seeds", type=count(most=10_000), default=30, help="scenarios to play; six take some minutes [30]"
+    )
     parser.add_argument("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
     parser.add_argument("--workers", type=count(), help="processes [one a core]")
     options = parser.read(arguments)
@@ -20,7 +23,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     load_kernels()
     scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
     total = Coverage()
-    with multiprocessing.get_context("spawn").Pool(min(options.workers or usable_cores(), len(scenarios))) as pool:
+    workers = min(options.workers or usable_cores(), len(scenarios))
+    with multiprocessing.get_context("spawn").Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         for scenario, (coverage, difference) in zip(scenarios, pool.imap(play_side_by_side, scenarios), strict=True):
             if difference:
                 print(f"{scenario}: DIFFERENT at {difference}")

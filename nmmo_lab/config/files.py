@@ -15,6 +15,7 @@ from nmmo_sim.errors import UserError, suggest
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 1
 MAX_KILOBYTES = 256
+_MAX_VALUES = 100_000
 
 _PLAIN_AGENT = Agent(network="")
 _SECTIONS = list(sections_of(_PLAIN_AGENT))
@@ -22,7 +23,21 @@ RESERVED_NAMES = (*_SECTIONS, "version", "agent", "debug", "sweep")  # no agent'
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Refuses a repeated key, of which YAML would silently keep the last, and aliases that multiply."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        waiting = [node]
+        for _ in range(_MAX_VALUES):
+            if not waiting:
+                return super().construct_document(node)
+            part = waiting.pop()
+            if isinstance(part, yaml.MappingNode):
+                waiting += [child for pair in part.value for child in pair]
+            elif isinstance(part, yaml.SequenceNode):
+                waiting += part.value
+            if len(waiting) > _MAX_VALUES:
+                break
+        raise yaml.MarkedYAMLError(problem=f"it expands to more than {_MAX_VALUES:,} values")
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -100,6 +100,8 @@ def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
     file = read_config(path, asked.name if asked else None) if path else None
     agent = asked or _agent_of(file)
     if stored := _stored_config(early, file, agent):
+        if stored.agent is None:
+            raise UserError(f"{stored.path.parent} is not a run: its {CONFIG_FILE} names no agent. Choose another -n.")
         agent = asked or _agent_of(stored)
         if agent.name != stored.agent:
             raise UserError(f"{stored.path.parent} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")

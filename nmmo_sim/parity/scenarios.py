@@ -25,7 +25,7 @@ _PREDICATES = [
     _is("CheckAgentStatus", target="all_foe_leaders", status="dead"),
     _is("CheckAgentStatus", target="my_team_leader", status="dead"),
     _is("CheckAgentStatus", target="all_foes", status="alive"),
-    _is("OccupyTile", row=80, col=80),
+    *[_is("OccupyTile", row=row, col=col) for row, col in ((80, 80), (40, 70), (75, 125), (22, 60))],
     _is("CanSeeAgent", target="left_team_leader"),
     _is("CanSeeGroup", target="right_team"),
     _is("CanSeeGroup", target="all_foes"),
@@ -77,6 +77,7 @@ class Scenario:
     rules: Rules
     driver: str
     starts: tuple[Start, ...]  # an episode each, in one world
+    cast: bool = False  # give the first episode's tasks to agents that will make progress on them
 
     def __str__(self) -> str:
         changed = self.rules.env.model_dump(exclude_defaults=True)
@@ -84,22 +85,28 @@ class Scenario:
 
 
 def scenario(
-    seed: int, driver: str, episodes: int = 1, evaluation_maps: bool = False, early_stop: int = 0, **env: Any
+    seed: int,
+    driver: str,
+    episodes: int = 1,
+    evaluation_maps: bool = False,
+    early_stop: int = 0,
+    cast: bool = False,
+    **env: Any,
 ) -> Scenario:
     rules = Rules(TASKS, EnvSettings(**env), evaluation_maps, early_stop)
-    return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1))
+    return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1), cast)
 
 
 _ROTATION: list[dict[str, Any]] = [
     {"driver": "random", "episodes": 3},
     {"driver": "outlaw", "episodes": 2, "max_episode_length": 150, "spawn_immunity": 0},
     {"driver": "adventurer", "episodes": 2, "death_fog_tick": 60, "max_episode_length": 220},
-    {"driver": "adventurer", "evaluation_maps": True, "resilient_population": 0},
+    {"driver": "adventurer", "evaluation_maps": True, "cast": True, "resilient_population": 0},
     {"driver": "outlaw", "num_agents": 37, "num_npcs": 512, "map_size": 144, "early_stop": 3, "num_maps": 1280},
     {"driver": "adventurer", "num_agents": 100, "num_npcs": 70, "map_size": 96, "max_episode_length": 400},
 ]
 
 
 def scenario_for_seed(seed: int) -> Scenario:
-    """Any six seeds in a row cover all drivers and settings, two of them up to tick 1024."""
+    """Any six seeds in a row cover all drivers and settings, and two of them may run to tick 1024."""
     return scenario(seed, **_ROTATION[(seed - 1) % len(_ROTATION)])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from nmmo_sim.parity.compare import first_difference
 from nmmo_sim.parity.scenarios import Scenario
 from nmmo_sim.reference.worlds import NmmoWorld
 from nmmo_sim.tasks import SIGNATURES
-from nmmo_sim.worlds import NO_ACTIONS, Rules
+from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
 
 
 @dataclass
@@ -52,12 +52,36 @@ class Coverage:
         return sorted(events - self.events.keys()) + sorted(SIGNATURES.keys() - self.labels)
 
 
+def _cast_tasks(scenario: Scenario) -> np.ndarray:
+    """Rehearse the episode once for each task, to find who can do it. Tasks do not change what agents do."""
+    rules, seed, seats = scenario.rules, scenario.starts[0].seed, scenario.rules.env.num_agents
+    rng, script, able = np.random.default_rng(seed), list[np.ndarray](), []
+    with closing(NativeWorlds(rules, range(1))) as worlds:
+        for task in range(len(rules.tasks)):
+            frame = worlds.step(NO_ACTIONS, {0: Start(seed, tasks=np.full(seats, task))})
+            while not frame.worlds["over"][0]:
+                tick = frame.worlds["tick"][0]
+                if tick == len(script):
+                    script.append(DRIVERS[scenario.driver](frame.select(~frame.ended), rng))
+                frame = worlds.step(script[tick], {})
+            able.append(set(np.flatnonzero(worlds.state[0]["players"]["max_progress"] > 0).tolist()))
+    cast, free = np.arange(seats) % len(rules.tasks), set(range(seats))
+    for task in sorted(range(len(able)), key=lambda task: len(able[task])):  # the rarest first
+        if candidates := able[task] & free:
+            cast[min(candidates)] = task
+            free.remove(min(candidates))
+    return cast
+
+
 def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
     """What was covered, and where the engines first differ, if they do."""
     coverage, reference = Coverage(), NmmoWorld(scenario.rules, 0)
     drive, rng = DRIVERS[scenario.driver], np.random.default_rng(scenario.starts[0].seed)
+    first, *later = scenario.starts
+    if scenario.cast:
+        first = replace(first, tasks=_cast_tasks(scenario))
     with closing(NativeWorlds(scenario.rules, range(1))) as native:
-        for episode, start in enumerate(scenario.starts, 1):
+        for episode, start in enumerate([first, *later], 1):
             frame, expected = native.step(NO_ACTIONS, {0: start}), reference.begin(start)
             while True:
                 if difference := first_difference(native.state[0], frame, reference, expected):

@@ -59,21 +59,27 @@ class _Game(game_api.AgentTraining):
 
 
 class Env(nmmo.Env):
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, task_vectors: np.ndarray | None = None) -> None:
         self.rules = rules
         self.specs = [to_task_spec(task) for task in rules.tasks]
+        if task_vectors is not None:
+            for spec, vector in zip(self.specs, task_vectors, strict=True):
+                spec.embedding = vector
         self.task_indices: Any = None
         self.map_id = 0
         super().__init__(make_config(rules, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=[(_Game, 1)]))
 
     def begin(self, start: Start) -> dict[int, Any]:
         self.rules.check(start)
-        self.task_indices = start.tasks
+        return self.reset(start.seed, map_id=start.map_id, tasks=start.tasks)[0]
+
+    def reset(self, seed: int | None = None, options: Any = None, tasks: Any = None, **more: Any) -> Any:
+        self.task_indices = tasks
         # nmmo keeps these across a reset, and then serves the last episode's paths and events.
         self.realm.map.pathfinding_cache.clear()
         self.realm.event_log._data_by_tick.clear()
         self.realm.event_log._last_tick = 0
-        return self.reset(seed=start.seed, map_id=start.map_id)[0]
+        return super().reset(seed, options, **more)
 
     def _load_map_file(self, map_id: int | None = None) -> dict[str, np.ndarray]:
         self.map_id = map_id or int(self._np_random.integers(self.config.MAP_N)) + 1

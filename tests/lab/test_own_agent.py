@@ -1,0 +1,69 @@
+"""docs/agents.md is followed here, command by command."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+from nmmo_sim.reference.package import nmmo
+from tests.helpers import ROOT, TINY, read_metrics
+
+DOC = (ROOT / "docs" / "agents.md").read_text()
+
+
+def code_blocks(heading, language):
+    section = DOC.split(f"## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
+def test_the_walk_through_works_as_written():
+    (create, *later), (new_rewards,) = (
+        code_blocks("Write your own agent", "sh"),
+        code_blocks("Write your own agent", "python"),
+    )
+
+    def run(block):
+        for line in block.splitlines():
+            command = [sys.executable, "-m", "nmmo_lab", *shlex.split(line, comments=True)[1:]]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    run(create)
+    Path("agent_zoo/scout/reward_wrapper.py").write_text(new_rewards)
+    assert "model_0000" in run("".join(later))
+    policy = torch.load(sorted(Path("runs/scout-1").glob("model_*.pt"))[-1], weights_only=True)
+    assert (policy["reward_wrapper"]["explore_bonus"], policy["shape"]["options"]) == (0.05, {"view_radius": 3})
+
+
+def test_the_five_lines_play_a_policy_in_real_nmmo():
+    (lines,) = code_blocks("Play a policy in nmmo", "python")
+    shutil.copytree(ROOT / "policies", "policies")
+    names = {}
+    exec(lines.replace('"heldout"', '"heldout", num_agents=4, max_episode_length=20'), names)
+    assert isinstance(names["env"], nmmo.Env)
+    assert all(view["Task"].any() for view in names["observations"].values())
+    assert {view["CurrentTick"] for view in names["observations"].values()} == {20}
+
+
+def test_an_agent_is_found_by_folder_or_import_path_and_mixes_with_others(succeeds, refuses, monkeypatch):
+    succeeds("new-agent", "roamer")
+    assert "taken" in refuses("new-agent", "roamer")
+    assert "cannot name" in refuses("new-agent", "my agent")
+    Path("agent_zoo").rename("my_agents")
+    package = Path("my_agents/roamer/__init__.py")
+    package.write_text(package.read_text().replace('".network:SmallNetwork"', '"agent_zoo.takeru.network:Takeru"'))
+    monkeypatch.syspath_prepend(os.getcwd())  # noqa: PTH109
+
+    for run, source in (("a", "my_agents/roamer/"), ("b", "my_agents.roamer")):
+        succeeds(
+            "train", "-a", source, "-n", run, *TINY, "--train.total-timesteps", 1, "--reward-wrapper.meal-bonus", 1
+        )
+        assert len(read_metrics(f"runs/{run}")) == 1
+        assert "'roamer', cannot be found" in refuses("evaluate", f"runs/{run}", "pve", "-n", 1)
+        succeeds("evaluate", f"runs/{run}", "pve", "-n", 1, "-a", source)

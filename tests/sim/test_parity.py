@@ -1,0 +1,61 @@
+"""The native engine against the real nmmo, on every field of every tick."""
+
+import pytest
+
+from nmmo_sim.game import Event
+from nmmo_sim.native.worlds import NativeWorlds
+from nmmo_sim.parity import side_by_side
+from nmmo_sim.parity.scenarios import scenario
+from nmmo_sim.parity.side_by_side import play_side_by_side
+
+SCENARIOS = {
+    "random actions, three episodes": scenario(11, "random", episodes=3, early_stop=8),
+    "illegal actions, no immunity": scenario(12, "outlaw", episodes=2, max_episode_length=70, spawn_immunity=0),
+    "fog": scenario(13, "adventurer", episodes=2, num_agents=48, death_fog_tick=30, max_episode_length=130),
+    "fog from the start": scenario(14, "outlaw", num_agents=24, death_fog_tick=0, map_size=96),
+    "few agents to tick 1024": scenario(15, "adventurer", num_agents=8, num_npcs=40, evaluation_maps=True),
+    "many NPCs, one map": scenario(
+        16, "outlaw", num_agents=30, num_npcs=512, map_size=144, num_maps=1, max_episode_length=150
+    ),
+    "no NPCs, all resilient": scenario(17, "random", num_agents=2, num_npcs=0, resilient_population=1, episodes=2),
+    "a size that is no power of two": scenario(18, "adventurer", num_agents=40, map_size=100, max_episode_length=120),
+}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_engines_agree(name):
+    coverage, difference = play_side_by_side(SCENARIOS[name])
+    assert difference is None
+    assert coverage.agent_steps > 100
+    if "1024" in name:
+        assert coverage.last_tick == 1024
+
+
+def test_every_event_and_predicate_is_reached_and_agrees():
+    coverage, difference = play_side_by_side(scenario(1, "adventurer", cast=True, max_episode_length=320))
+    assert difference is None
+    assert coverage.missed == []
+    assert len(coverage.events) == len(Event) - 1
+    assert coverage.top_level >= 7
+    assert coverage.aggressive_npcs_fighting > 0
+
+
+@pytest.mark.parametrize(
+    ("tamper", "named"),
+    [
+        (lambda world: world["rng"]["state_low"].__iadd__(1), "generator state"),
+        (lambda world: world["entities"]["gold"][:, 1].__iadd__(1), "entity table[|native 2, nmmo 1"),
+        (lambda world: world["players"]["exploration"].__iadd__(40), "frame agents.exploration[0]"),
+    ],
+)
+def test_a_difference_is_named_with_its_tick_and_field(monkeypatch, tamper, named):
+    class Tampered(NativeWorlds):
+        def step(self, actions, starts):
+            if self.state["tick"][0] == 2:
+                tamper(self.state)
+            return super().step(actions, starts)
+
+    monkeypatch.setattr(side_by_side, "NativeWorlds", Tampered)
+    _, difference = play_side_by_side(scenario(1, "random", num_agents=4, num_maps=1))
+    assert difference.startswith("episode 1, tick 3: ")
+    assert all(part in difference for part in named.split("|"))
