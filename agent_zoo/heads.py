@@ -1,5 +1,6 @@
 """The twelve action heads, and the distribution over their legal options."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -21,15 +22,15 @@ class Choices(NamedTuple):
     short: Tensor  # [N, 10, slots]
     prices: Tensor  # [N, 2, 99]
 
-    def _by_block(self, per_head: Tensor) -> zip:
-        blocks = [logits.log_softmax(-1) for logits in self]
-        return zip(blocks, per_head[..., None].split([block.shape[1] for block in blocks], dim=1), strict=True)
+    def _by_block(self, per_head: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Each block's probabilities, their logarithms, and its heads' part of `per_head`."""
+        for logits, part in zip(self, per_head[..., None].split([block.shape[1] for block in self], 1), strict=True):
+            yield logits.softmax(-1), logits.log_softmax(-1), part  # exp() of illegal logits is slow
 
     def sample(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Slots [N, 12] and their joint log-probability [N], from uniform draws [N, 12]."""
         slots, log_probs = [], []
-        for log_p, draws in self._by_block(uniforms):
-            p = log_p.exp()
+        for p, log_p, draws in self._by_block(uniforms):
             # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
             reached = (p > 0) & (p.cumsum(-1) - p <= draws)
             numbers = torch.arange(p.shape[-1], device=p.device, dtype=p.dtype)
@@ -40,9 +41,9 @@ class Choices(NamedTuple):
     def evaluate(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         """The joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
         log_probs, entropies = [], []
-        for log_p, chosen in self._by_block(slots):
+        for p, log_p, chosen in self._by_block(slots):
             log_probs.append(log_p.gather(-1, chosen).sum((1, 2)))
-            entropies.append(-(log_p.exp() * log_p).sum((1, 2)))
+            entropies.append(-(p * log_p).sum((1, 2)))
         return log_probs[0] + log_probs[1], entropies[0] + entropies[1]
 
 

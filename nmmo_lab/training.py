@@ -100,6 +100,8 @@ def run_training(request: Request) -> int:
             log.info("Training %s on %s, in %s.", settings.agent.name, trainer.device, path)
             prepare(trainer, run, state)
             write_text(path / CONFIG_FILE, resolved_config(settings))
+            if init_from:  # from here on the run needs neither the flag nor the file
+                run.save_state(trainer.state_dict())
             signal = train(
                 trainer,
                 run,

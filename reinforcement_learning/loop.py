@@ -47,9 +47,11 @@ def _given_opponents(settings: TrainSettings) -> list[str]:
 
 
 def _past_selves(trainer: Trainer, run: RunFolder) -> list[str]:
+    """The regular checkpoints. Those written on stopping would make a continued run differ."""
     if not run.models():  # the first opponent is the learner as it starts
         run.save_model(trainer.policy, trainer.updates)
-    return list(map(str, run.models()))
+    regular = map(run.model_path, range(0, trainer.updates + 1, trainer.settings.checkpoint_interval))
+    return [str(path) for path in [path for path in regular if path.exists()] or run.models()]
 
 
 def _checkpoint(trainer: Trainer, run: RunFolder, with_model: bool) -> None:

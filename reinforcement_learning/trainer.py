@@ -149,6 +149,8 @@ class Trainer:
         self.policy.network.load_state_dict(state["weights"])
         self._ppo.load_state_dict(state["ppo"])
         self.learner.load_state_dict(state["learner"])
+        if not self.updates:  # its worlds had not begun
+            return
         frame = None if state["worlds"] is None else self._worlds.restore(state["worlds"].numpy())
         if frame is not None and self.seats.restore(state["seats"]):
             self._statistics.load_state_dict(state["statistics"])

@@ -93,7 +93,7 @@ def test_runs_with_other_seeds_have_no_world_in_common(trainer_with):
     [
         (),
         ("-a", "neurips23_start_kit"),
-        ("--train.pool-kernel", "0,1", "--train.pool-interval", "9"),
+        ("--train.pool-kernel", "0,1", "--train.pool-interval", "1", "--train.checkpoint-interval", "4"),
         ("--train.pool-kernel", "0,1", "--train.pool-yardsticks", "random"),
     ],
 )
@@ -186,11 +186,17 @@ def test_a_loss_that_is_not_finite_spoils_no_checkpoint(succeeds, refuses):
     assert Path("runs/run/trainer_state.pt").read_bytes() == saved
 
 
-def test_a_run_can_start_from_existing_weights(succeeds, refuses):
+def test_a_run_can_start_from_existing_weights(succeeds, refuses, monkeypatch):
     succeeds(*train("parent", *ONE_UPDATE))
     start = ("--init-from", "runs/parent/model_000001.pt", "--train.seed", "2")
     succeeds(*train("child", *start, *ONE_UPDATE, "--train.learning-rate", "1e-9"))
     torch.testing.assert_close(final_weights("runs/child"), final_weights("runs/parent"))
+    with monkeypatch.context() as patch:  # stopped before its first update, and continued by name alone
+        patch.setattr(PPO, "update", lambda *arguments: sys.exit())
+        with pytest.raises(SystemExit):
+            succeeds(*train("stopped", *start, *ONE_UPDATE, "--train.learning-rate", "1e-9"))
+    succeeds("train", "-n", "stopped")
+    assert_same_run("child", "stopped")
     assert "--recurrent.num-layers 1" in refuses(*train("other", *start, "--no-recurrence"))
     assert "-a hybrid" in refuses(*train("other", *start, "-a", "yaofeng"))
     assert not Path("runs/other").exists()
