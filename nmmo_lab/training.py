@@ -102,11 +102,8 @@ def run_training(request: Request) -> int:
             write_text(path / CONFIG_FILE, resolved_config(settings))
             if init_from:  # from here on the run needs neither the flag nor the file
                 run.save_state(trainer.state_dict())
-            signal = train(
-                trainer,
-                run,
-                Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, settings.train.verbose),
-            )
+            title = f"{settings.agent.name}: {path.name}"
+            signal = train(trainer, run, Display(title, settings.train.total_timesteps, settings.train.verbose))
         if models := run.models():
             log.info("The latest policy is %s.", models[-1])
     if trainer.agent_steps < settings.train.total_timesteps:

@@ -9,9 +9,9 @@ from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head
 from nmmo_sim.frame import Frame, spans
 from nmmo_sim.game import (
     COL_STEP,
-    IMPASSABLE,
     INVENTORY_SIZE,
     MAP_MIDDLE,
+    PASSABLE,
     ROW_STEP,
     VIEW_SIDE,
     VISION,
@@ -25,7 +25,6 @@ from nmmo_sim.game import (
 Driver = Callable[[Frame, np.random.Generator], np.ndarray]
 
 _STAY = Direction.STAY.value
-_PASSABLE = ~np.isin(np.arange(len(Material)), IMPASSABLE)
 _DO_NOTHING = np.array([head.options - 1 if head.points_at else 0 for head in HEADS], np.int32)
 _AMMO_SOURCES = np.array([Material.ORE, Material.TREE, Material.CRYSTAL])  # by combat style
 
@@ -85,7 +84,7 @@ def _forage(frame: Frame, appeal: np.ndarray | float, rng: np.random.Generator) 
     ):
         level = frame.agents["state"][:, column, None, None]
         appeal += (level < 65) * (200 - level) * sources
-    return _step_towards(_PASSABLE[tiles], appeal)
+    return _step_towards(PASSABLE[tiles], appeal)
 
 
 def forager(frame: Frame, rng: np.random.Generator) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 MAP_SIDE = 160  # with the void border; the `map_size` setting is the playable middle
 MAP_MIDDLE = MAP_SIDE // 2
 VISION = 7
@@ -40,7 +42,8 @@ class Material(IntEnum):
     FISH = 15
 
 
-IMPASSABLE = (Material.VOID, Material.WATER, Material.STONE, Material.OCEAN, Material.FISH)
+_IMPASSABLE = (Material.VOID, Material.WATER, Material.STONE, Material.OCEAN, Material.FISH)
+PASSABLE = ~np.isin(np.arange(len(Material)), _IMPASSABLE)  # by material
 
 
 class Item(IntEnum):
@@ -112,6 +115,10 @@ class Event(IntEnum):
     LOOT_GOLD = 35
     LEVEL_UP = 41
     AGENT_CULLED = 91
+
+
+# The codes have gaps. This numbers them from 0, for tables.
+EVENT_INDEX = np.searchsorted(list(Event), np.arange(max(Event) + 1))
 
 
 class NpcType(IntEnum):

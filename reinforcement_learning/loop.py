@@ -28,10 +28,16 @@ class _UpdateAbandoned(Exception):
 
 @contextmanager
 def _noting_signals() -> Iterator[dict[int, float]]:
-    """Ctrl-C and SIGTERM are noted, with their time, instead of ending the process."""
+    """Ctrl-C and SIGTERM are noted, with their time, instead of ending the process. A second Ctrl-C does end it."""
     received: dict[int, float] = {}
+
+    def note(number: int, _frame: object) -> None:
+        # Launchers pass a terminal's Ctrl-C on, so one press can arrive twice at once.
+        if time.monotonic() - received.setdefault(number, time.monotonic()) > 0.5 and number == signal.SIGINT:
+            raise KeyboardInterrupt
+
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {n: signal.signal(n, lambda number, _: received.setdefault(number, time.monotonic())) for n in numbers}
+    handlers = {number: signal.signal(number, note) for number in numbers}
     try:
         yield received
     finally:

@@ -93,9 +93,6 @@ class TrainingSeats:
             self.players[key], self._sources[key] = self.load_opponent(source, 0), source
             self.players[key].load_state_dict(actor_state)
         self._first_seeds.clear()
-        self._line_up, self.owners, self._progress = (
-            state["line_up"],
-            state["owners"].numpy(),
-            state["progress"].numpy(),
-        )
+        self._line_up = state["line_up"]
+        self.owners, self._progress = state["owners"].numpy(), state["progress"].numpy()
         return True

@@ -6,10 +6,18 @@ import numpy as np
 import torch
 
 from nmmo_sim.frame import Frame, seat_of
-from nmmo_sim.game import COMBAT_SKILLS, ITEM_GROUPS, ITEM_TYPES, LEVEL_COLUMN, MAX_AGENTS, EntityColumn, Event, Skill
+from nmmo_sim.game import (
+    COMBAT_SKILLS,
+    EVENT_INDEX,
+    ITEM_GROUPS,
+    ITEM_TYPES,
+    LEVEL_COLUMN,
+    MAX_AGENTS,
+    EntityColumn,
+    Event,
+    Skill,
+)
 
-_EVENT_INDEX = np.zeros(max(Event) + 1, int)
-_EVENT_INDEX[list(Event)] = range(len(Event))
 _FLAGGED_EVENTS = (
     Event.EAT_FOOD,
     Event.DRINK_WATER,
@@ -20,7 +28,7 @@ _FLAGGED_EVENTS = (
     Event.LIST_ITEM,
     Event.BUY_ITEM,
 )
-_OBTAINING = _EVENT_INDEX[[Event.HARVEST_ITEM, Event.LOOT_ITEM, Event.BUY_ITEM]]
+_OBTAINING = EVENT_INDEX[[Event.HARVEST_ITEM, Event.LOOT_ITEM, Event.BUY_ITEM]]
 _SKILL_GROUPS = {
     "max_combat_level": COMBAT_SKILLS,
     "max_harvest_skill_ammo": (Skill.PROSPECTING, Skill.CARVING, Skill.ALCHEMY),
@@ -49,7 +57,7 @@ class EpisodeStatistics:
 
         events = frame.events.compress(frame.events["entity"] > 0)
         seats, kind = seat_of(events["world"], events["entity"]), events["event"]
-        np.maximum.at(memory["had"], (seats, _EVENT_INDEX[kind], events["type"]), events["level"] + 1)
+        np.maximum.at(memory["had"], (seats, EVENT_INDEX[kind], events["type"]), events["level"] + 1)
         np.maximum.at(memory["max_damage"], seats, np.where(kind == Event.SCORE_HIT, events["number"], 0.0))
         np.add.at(memory["earned_gold"], seats, np.where(kind == Event.EARN_GOLD, events["gold"], 0.0))
         for name, sign_of_id in (("agent_kill_count", 1), ("npc_kill_count", -1)):
@@ -73,14 +81,14 @@ class EpisodeStatistics:
         for name, skills in _SKILL_GROUPS.items():
             stats[f"achieved/{name}"] = state[:, [LEVEL_COLUMN[skill] for skill in skills]].max(axis=1)
         for event in _FLAGGED_EVENTS:
-            stats[f"event/{event.name.lower()}"] = had[:, _EVENT_INDEX[event]].any(axis=1)
+            stats[f"event/{event.name.lower()}"] = had[:, EVENT_INDEX[event]].any(axis=1)
         obtained = had[:, _OBTAINING].max(axis=1)
         for group, items in ITEM_GROUPS.items():
             best = obtained[:, items].max(axis=1)
             stats[f"achieved/max_{group}_level"] = np.where(best > 0, best - 1, np.nan)
             if group != "consumable":
-                stats[f"event/equip_{group}"] = had[:, _EVENT_INDEX[Event.EQUIP_ITEM], items].any(axis=1)
-        stats["event/harvest_weapon"] = had[:, _EVENT_INDEX[Event.HARVEST_ITEM], ITEM_GROUPS["weapon"]].any(axis=1)
+                stats[f"event/equip_{group}"] = had[:, EVENT_INDEX[Event.EQUIP_ITEM], items].any(axis=1)
+        stats["event/harvest_weapon"] = had[:, EVENT_INDEX[Event.HARVEST_ITEM], ITEM_GROUPS["weapon"]].any(axis=1)
         totals = {"length": agents["tick"], "return": self._memory["return"][seats]}
         return totals | {f"stats/{name}": values for name, values in stats.items()}
 

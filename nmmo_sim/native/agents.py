@@ -3,9 +3,9 @@
 import numpy as np
 
 from nmmo_sim.actions import Head
-from nmmo_sim.game import COL_STEP, MAP_SIDE, ROW_STEP, Event, ItemColumn
+from nmmo_sim.game import COL_STEP, MAP_SIDE, PASSABLE, ROW_STEP, Event, ItemColumn
 from nmmo_sim.native.choices import chosen_own_item
-from nmmo_sim.native.entities import PASSABLE, TILE_STEP, age, distance_to_middle, place_entity, remove_entity, tile_of
+from nmmo_sim.native.entities import TILE_STEP, age, distance_to_middle, place_entity, remove_entity, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.fog import breathe_fog
 from nmmo_sim.native.items import can_use, destroy, destroy_inventory, equipment_total, use

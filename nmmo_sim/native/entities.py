@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from nmmo_sim.game import FULL, IMPASSABLE, MAP_MIDDLE, MAP_SIDE, MAX_LEVEL, Event, Material, Skill
+from nmmo_sim.game import FULL, MAP_MIDDLE, MAP_SIDE, MAX_LEVEL, Event, Skill
 from nmmo_sim.native.events import log
 from nmmo_sim.native.jit import Entity, World, rule
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES
 from nmmo_sim.native.rows import release_row
 
-PASSABLE = ~np.isin(np.arange(len(Material)), IMPASSABLE)
 TILE_STEP = np.array([-MAP_SIDE, MAP_SIDE, 1, -1, 0])  # by Direction
+NEIGHBOURS = (-MAP_SIDE, MAP_SIDE, -1, 1)  # in the order in which nmmo fishes
 COMBAT_TICKS = 3
 _SKILLS = len(Skill)
 # The experience at which each level is left behind

@@ -3,11 +3,9 @@
 import numpy as np
 
 from nmmo_sim.frame import ALWAYS_NEW_EVENTS
-from nmmo_sim.game import Event
+from nmmo_sim.game import EVENT_INDEX, Event
 from nmmo_sim.native.jit import Entity, ItemRow, Record, World, rule
 
-_EVENT_INDEX = np.zeros(max(Event) + 1, np.int8)
-_EVENT_INDEX[list(Event)] = np.arange(len(Event))
 _ALWAYS_NEW = np.isin(np.arange(max(Event) + 1), ALWAYS_NEW_EVENTS)
 
 
@@ -36,7 +34,7 @@ def count_new_events(w: World) -> None:
         event = w.events[i]
         if event.entity > 0:
             player = w.players[event.entity - 1]
-            kind, level_bit = _EVENT_INDEX[event.event], 1 << event.level
+            kind, level_bit = EVENT_INDEX[event.event], 1 << event.level
             if _ALWAYS_NEW[event.event] or not player.events_had[kind, event.type] & level_bit:
                 player.new_events += 1
             player.events_had[kind, event.type] |= level_bit

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nmmo_sim.actions import MASK_BYTES, OPTION_STARTS, Head, idle_masks
-from nmmo_sim.game import ENTITIES_IN_VIEW, PRICES, Direction
+from nmmo_sim.game import ENTITIES_IN_VIEW, PASSABLE, PRICES, Direction
 from nmmo_sim.native.combat import REACH, is_immune
-from nmmo_sim.native.entities import PASSABLE, TILE_STEP, distance, in_combat, tile_of
+from nmmo_sim.native.entities import TILE_STEP, distance, in_combat, tile_of
 from nmmo_sim.native.items import can_part_with, can_use
 from nmmo_sim.native.jit import Entity, Player, World, rule
 from nmmo_sim.native.trade import can_buy

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nmmo_sim.game import FULL, MAP_SIDE, MAX_AGENTS, MAX_LEVEL, MAX_NPCS, VISION, Direction, Item, NpcType
+from nmmo_sim.game import FULL, MAP_SIDE, MAX_AGENTS, MAX_LEVEL, MAX_NPCS, PASSABLE, VISION, Direction, Item, NpcType
 from nmmo_sim.native.combat import REACH
-from nmmo_sim.native.entities import PASSABLE, TILE_STEP, age, distance, place_entity, remove_entity, tile_of
+from nmmo_sim.native.entities import TILE_STEP, age, distance, place_entity, remove_entity, tile_of
 from nmmo_sim.native.jit import Entity, World, rule
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES, WANDER_RING
 from nmmo_sim.native.pathfinding import next_move

@@ -5,8 +5,8 @@ The memory is part of the rules: a remembered step can differ from what a fresh 
 
 import numpy as np
 
-from nmmo_sim.game import MAP_SIDE, Direction
-from nmmo_sim.native.entities import PASSABLE, TILE_STEP
+from nmmo_sim.game import MAP_SIDE, PASSABLE, Direction
+from nmmo_sim.native.entities import TILE_STEP
 from nmmo_sim.native.jit import Record, rule, widen
 from nmmo_sim.native.layout import MAP_TILES, PATH_SLOTS, SEARCH_BUDGET
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nmmo_sim.game import FULL, MAP_SIDE, MAX_LEVEL, Event, Item, Material, Skill
-from nmmo_sim.native.entities import gain_experience, tile_of
+from nmmo_sim.game import FULL, MAX_LEVEL, Event, Item, Material, Skill
+from nmmo_sim.native.entities import NEIGHBOURS, gain_experience, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.items import HAND, collect, make_item
 from nmmo_sim.native.jit import Entity, World, rule, widen
@@ -13,7 +13,6 @@ _APPETITE = 5
 _HEALING = 10
 _PRIVATION = 10
 _WEAPON_CHANCE = 0.025
-_NEIGHBOURS = (-MAP_SIDE, MAP_SIDE, -1, 1)
 
 _YIELD = np.zeros(len(Material), [(name, "i8") for name in ("skill", "exp", "tool", "item", "weapon")])
 _YIELD[Material.FISH] = Skill.FISHING, 30, Item.ROD, Item.RATION, 0
@@ -70,7 +69,7 @@ def forage(w: World, agent: Entity) -> None:
     """Fish, harvest, drink and eat, in that order."""
     tile = tile_of(agent)
     fished = by_water = False
-    for step in _NEIGHBOURS:
+    for step in NEIGHBOURS:
         if w.tiles[tile + step] == Material.FISH:
             _deplete(w, tile + step)
             fished = True

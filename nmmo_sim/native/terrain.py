@@ -1,13 +1,13 @@
 """At each reset, resources are strewn anew over the map's bare terrain."""
 
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
+from nmmo_sim.native.entities import NEIGHBOURS
 from nmmo_sim.native.jit import World, rule
 from nmmo_sim.native.rng import integer, shuffle
 
 _CLUSTERS = 64
 _HERBS = _FISH = 256
 _CLUSTERED = (Material.ORE, Material.TREE, Material.CRYSTAL)
-_NEIGHBOURS = (-MAP_SIDE, MAP_SIDE, -1, 1)
 _MOST_MISSES = 100_000
 
 
@@ -27,7 +27,7 @@ def _random_grass(w: World, margin: int) -> int:
 def _plant_cluster(w: World, material: Material) -> None:
     tile = _random_grass(w, 2)
     w.tiles[tile] = material
-    for step in _NEIGHBOURS:
+    for step in NEIGHBOURS:
         if w.tiles[tile + step] == Material.GRASS:
             w.tiles[tile + step] = material
 
@@ -44,7 +44,7 @@ def _stock_fish(w: World) -> None:
     shuffle(w.rng, w.deck, waters)
     stocked = 0
     for i in range(waters):
-        for step in _NEIGHBOURS:
+        for step in NEIGHBOURS:
             if w.tiles[w.deck[i] + step] == Material.GRASS:
                 w.tiles[w.deck[i]] = Material.FISH
                 stocked += 1

@@ -25,7 +25,7 @@ _PREDICATES = [
     _is("CheckAgentStatus", target="all_foe_leaders", status="dead"),
     _is("CheckAgentStatus", target="my_team_leader", status="dead"),
     _is("CheckAgentStatus", target="all_foes", status="alive"),
-    *[_is("OccupyTile", row=row, col=col) for row, col in ((80, 80), (40, 70), (75, 125), (22, 60))],
+    *[_is("OccupyTile", row=row, col=col) for row, col in ((80, 80), (17, 70), (75, 143), (18, 60), (142, 41))],
     _is("CanSeeAgent", target="left_team_leader"),
     _is("CanSeeGroup", target="right_team"),
     _is("CanSeeGroup", target="all_foes"),
