@@ -43,12 +43,8 @@ def test_threads_do_not_change_frames():
 
 def test_agents_are_born_once_and_end_once():
     previous, endings = None, set()
-    for frame in drive(
-        make_worlds(rules(early_stop=2, num_agents=10, max_episode_length=36, resilient_population=0), 3),
-        3,
-        150,
-        "random",
-    ):
+    worlds = make_worlds(rules(early_stop=6, num_agents=10, max_episode_length=36), 3)
+    for frame in drive(worlds, 3, 150, "random"):
         agents = frame.agents
         assert not (agents["died"] & agents["cut_off"]).any()
         np.testing.assert_array_equal(agents["born"], agents["tick"] == 0)
@@ -56,7 +52,7 @@ def test_agents_are_born_once_and_end_once():
             np.testing.assert_array_equal(frame.seats[~agents["born"]], previous.seats[~previous.ended])
         for world, tick, _, over in frame.worlds.tolist():
             living = (agents["world"] == world) & ~agents["died"]
-            assert over == (tick == 36 or living.sum() <= 2)
+            assert over == (tick == 36 or living.sum() <= 6)
             assert (agents["cut_off"][living] == over).all()
             if over:
                 endings.add("horizon" if tick == 36 else "early stop")
