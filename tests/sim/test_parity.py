@@ -1,5 +1,7 @@
 """The native engine against the real nmmo, on every field of every tick."""
 
+import inspect
+
 import pytest
 
 from nmmo_sim.game import Event
@@ -7,6 +9,8 @@ from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity import side_by_side
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.parity.side_by_side import play_side_by_side
+from nmmo_sim.reference.package import base_predicates
+from nmmo_sim.tasks import SIGNATURES
 
 SCENARIOS = {
     "random actions, three episodes": scenario(11, "random", episodes=3, early_stop=8),
@@ -20,6 +24,15 @@ SCENARIOS = {
     "no NPCs, all resilient": scenario(17, "random", num_agents=2, num_npcs=0, resilient_population=1, episodes=2),
     "a size that is no power of two": scenario(18, "adventurer", num_agents=40, map_size=100, max_episode_length=120),
 }
+
+
+def test_we_have_every_predicate_of_nmmo_with_the_same_arguments():
+    theirs = {name: f for name, f in vars(base_predicates).items() if inspect.isfunction(f) and name[0].isupper()}
+    assert SIGNATURES.keys() == theirs.keys()
+    for name, function in theirs.items():
+        # nmmo's task specs turn a `target` into the subject for these two.
+        relative = {"target"} if name in ("StayAlive", "AllDead") else set()
+        assert SIGNATURES[name].keys() == set(list(inspect.signature(function).parameters)[2:]) | relative
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
