@@ -1,10 +1,11 @@
 """Play the native engine and nmmo side by side, and name the first tick and field that differ."""
 
-import multiprocessing
 import signal
 from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
 from nmmo_lab.arguments import Parser, count
+from nmmo_sim.errors import UserError
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
@@ -24,13 +25,21 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
     total = Coverage()
     workers = min(options.workers or usable_cores(), len(scenarios))
-    with multiprocessing.get_context("spawn").Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        for scenario, (coverage, difference) in zip(scenarios, pool.imap(play_side_by_side, scenarios), strict=True):
+    # A process for each scenario, since an nmmo.Env does not give all its memory back. Ctrl-C ends it quietly.
+    pool = ProcessPoolExecutor(
+        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL), max_tasks_per_child=1
+    )
+    try:
+        for scenario, (coverage, difference) in zip(scenarios, pool.map(play_side_by_side, scenarios), strict=True):
             if difference:
-                print(f"{scenario}: DIFFERENT at {difference}")
+                print(f"{scenario}: DIFFERENT at {difference}", flush=True)
                 return 1
             print(f"{scenario}: equal over {coverage.agent_steps:,} steps, to tick {coverage.last_tick}", flush=True)
             total.add(coverage)
+    except BrokenProcessPool:
+        raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
     print(f"No difference in {total.agent_steps:,} agent steps and {len(scenarios)} seeds.")
     print(
         f"Highest level: {total.top_level}. Sightings of fighting aggressive NPCs: {total.aggressive_npcs_fighting:,}."

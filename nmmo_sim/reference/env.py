@@ -75,6 +75,8 @@ class Env(nmmo.Env):
 
     def reset(self, seed: int | None = None, options: Any = None, tasks: Any = None, **more: Any) -> Any:
         self.task_indices = tasks
+        for task in self.tasks or ():  # or each episode's last game state is never freed
+            task.close()
         # nmmo keeps these across a reset, and then serves the last episode's paths and events.
         self.realm.map.pathfinding_cache.clear()
         self.realm.event_log._data_by_tick.clear()

@@ -26,10 +26,16 @@ def _call(predicate: Predicate, gs: Any, subject: Any) -> float:
     arguments = _arguments(predicate)
     for key in [key for key in arguments if key.startswith("target")]:
         arguments[key] = _teams_of_one(gs.config.PLAYER_N).get_target_agent(int(subject), arguments[key])
-    if predicate.name in ("AllDead", "StayAlive") and "target" in arguments:
-        subject = group.Group(arguments.pop("target"))
-        subject.update(gs)
-    return float(getattr(base_predicates, predicate.name)(gs, subject, **arguments))
+    function = getattr(base_predicates, predicate.name)
+    if predicate.name not in ("AllDead", "StayAlive") or "target" not in arguments:
+        return float(function(gs, subject, **arguments))
+    targets = group.Group(arguments.pop("target"))
+    targets.update(gs)
+    value = float(function(gs, targets, **arguments))
+    # A group's view keeps the game state in nmmo's caches for ever. Its own way to drop the view
+    # would also empty the state, which other tasks still need.
+    targets._sd = None
+    return value
 
 
 def _evaluate(goal: Goal, gs: Any, subject: Any) -> float:

@@ -72,6 +72,15 @@ def test_verify_reports_what_it_covered(succeeds, monkeypatch):
     assert "FullyArmed" in output.split("not reached")[1]
 
 
+def _die(scenario):
+    os._exit(9)
+
+
+def test_verify_says_so_when_a_worker_dies(refuses, monkeypatch):
+    monkeypatch.setattr("nmmo_sim.parity.side_by_side.play_side_by_side", _die)
+    assert "A worker died" in refuses("verify", "--seeds", 1)
+
+
 def test_benchmarks_report_their_baselines(succeeds, monkeypatch):
     from nmmo_lab.benchmarks import engine, training
 

@@ -1,16 +1,21 @@
 """The native engine against the real nmmo, on every field of every tick."""
 
+import gc
 import inspect
 
+import numpy as np
 import pytest
 
+from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.game import Event
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity import side_by_side
-from nmmo_sim.parity.scenarios import scenario
+from nmmo_sim.parity.scenarios import TASKS, scenario
 from nmmo_sim.parity.side_by_side import play_side_by_side
 from nmmo_sim.reference.package import base_predicates
+from nmmo_sim.reference.worlds import NmmoWorld
 from nmmo_sim.tasks import SIGNATURES
+from nmmo_sim.worlds import Start
 
 SCENARIOS = {
     "random actions, three episodes": scenario(11, "random", episodes=3, early_stop=8),
@@ -72,3 +77,20 @@ def test_a_difference_is_named_with_its_tick_and_field(monkeypatch, tamper, name
     _, difference = play_side_by_side(scenario(1, "random", num_agents=4, num_maps=1))
     assert difference.startswith("episode 1, tick 3: ")
     assert all(part in difference for part in named.split("|"))
+
+
+def test_the_nmmo_engine_keeps_no_old_game_states():
+    """Each holds a copy of the whole event log, so a leak of one a tick takes gigabytes in an episode."""
+
+    def game_states():
+        gc.collect()
+        return sum(type(thing).__name__ == "GameState" for thing in gc.get_objects())
+
+    game = scenario(1, "random", num_agents=len(TASKS), num_npcs=0, num_maps=1, max_episode_length=4).rules
+    world, counts = NmmoWorld(game, 0), []
+    for _ in range(4):
+        world.begin(Start(1, tasks=np.arange(len(TASKS))))
+        while world.acting:
+            world.step(np.full((len(world.acting), NUM_HEADS), -1))
+        counts.append(game_states())
+    assert counts[-1] <= counts[0]
