@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Batch, gather
+from agent_zoo.batch import Options
 from agent_zoo.network import Output, Sequences
 from agent_zoo.policy import Policy
 from agent_zoo.slots import Slots
@@ -46,18 +46,18 @@ class Actor:
         self._previous_actions = np.zeros((num_seats, NUM_HEADS), np.int32)
 
     def set_tasks(self, task_vectors: np.ndarray) -> None:
-        self._task_table = torch.tensor(task_vectors, dtype=torch.float32, device=self.device)
+        self._task_table = self.network.task_table(torch.tensor(task_vectors, dtype=torch.float32, device=self.device))
 
-    def gather(self, frame: Frame, extras: dict[str, np.ndarray]) -> tuple[Batch, Slots]:
-        return gather(frame, self._task_table, extras, self.network.wants_padded)
+    def gather(self, frame: Frame, extras: dict[str, np.ndarray]) -> tuple[Options, Slots]:
+        return self.network.gather(frame, self._task_table, extras)
 
-    def run(self, batch: Batch, state: Tensor, sequences: Sequences | None = None) -> Output:
+    def run(self, batch: Options, state: Tensor, sequences: Sequences | None = None) -> Output:
         """The network, at this actor's precision."""
         with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16):
             return self.network(batch, state, sequences)
 
     @torch.no_grad()
-    def look(self, frame: Frame, advance: bool, **extras: np.ndarray) -> tuple[Output, Batch, Slots, Tensor]:
+    def look(self, frame: Frame, advance: bool, **extras: np.ndarray) -> tuple[Output, Options, Slots, Tensor]:
         """Also gives the recurrent state before, which is replaced by the new one only if `advance`."""
         size, seats = bucket(len(frame), self.device), frame.seats
         extras = {name: pad_rows(array, size) for name, array in extras.items()}

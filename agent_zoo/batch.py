@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -35,8 +35,25 @@ class Bags:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """N agents. Every length is rounded up with padding, whose outputs are ignored."""
+class Options:
+    """What every network's input has. Every length is rounded up with padding, whose outputs are ignored."""
+
+    task_vectors: Tensor  # float32 [distinct, task width]
+    task: Tensor  # [N]
+
+    # For the heads: see slots.py
+    short_legal: Tensor  # bool [N, 10, slots]
+    price_legal: Tensor  # bool [N, 2, 99]
+    pointer_query: Tensor  # for each legal pointer: agent * 8 + head
+    pointer_row: Tensor  # the row that it points at
+    pointer_slot: Tensor  # its flat place in [N, 10, slots]; padding goes one past the end
+
+    extras: Mapping[str, Tensor]  # the caller's own arrays, uploaded with the rest
+
+
+@dataclass(frozen=True)
+class Batch(Options):
+    """N agents. Pointers number the rows of `targets` and `items` end to end."""
 
     tiles: Tensor  # uint8 [N, 225]: materials
     tick: Tensor  # [N]
@@ -52,18 +69,7 @@ class Batch:
     markets: Bags  # for each distinct market, its rows of `items`
     market: Tensor  # [N]
 
-    task_vectors: Tensor  # float32 [distinct, task width]
-    task: Tensor  # [N]
-
-    # For the heads: see slots.py
-    short_legal: Tensor  # bool [N, 10, slots]
-    price_legal: Tensor  # bool [N, 2, 99]
-    pointer_query: Tensor  # for each legal pointer: agent * 8 + head
-    pointer_row: Tensor  # its row of `targets` and `items` end to end
-    pointer_slot: Tensor  # its flat place in [N, 8, slots]; padding goes one past the end
-
     padded: Mapping[str, Tensor]  # nmmo's observation, if the network asks for it
-    extras: Mapping[str, Tensor]  # the caller's own arrays, uploaded with the rest
 
 
 @numba.njit(cache=True, nogil=True)
@@ -95,18 +101,36 @@ def _distinct(table: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.nda
     return rows[:count], inverse
 
 
-class _Gathering:
-    """Builds a batch's index arrays on the host."""
+class Gathering:
+    """Builds a network's input on the host."""
 
-    def __init__(self, frame: Frame, slots: Slots, device: torch.device) -> None:
-        self.frame, self.slots, self.device = frame, slots, device
-        self.size = bucket(len(frame), device)
+    def __init__(self, frame: Frame, task_table: Tensor) -> None:
+        self.frame, self.slots, self.device, self._task_table = frame, Slots(frame), task_table.device, task_table
+        self.size = bucket(len(frame), self.device)
         self.arrays: dict[str, np.ndarray] = {}
+        tasks, task = np.unique(frame.agents["task"].astype(np.int64), return_inverse=True)
+        self.add(tasks=tasks, task=task)
 
     def add(self, **arrays: np.ndarray) -> None:
         for name, array in arrays.items():
             self.arrays[name] = pad_rows(array, bucket(len(array), self.device))
 
+    def add_options(self, pointer_row: np.ndarray) -> None:
+        slots, pointers = self.slots, self.slots.pointers
+        self.add(pointer_query=pointers.agent * len(POINTING_HEADS) + pointers.head, pointer_row=pointer_row)
+        self.add(short_legal=slots.short_legal, price_legal=slots.price_legal)
+        self.arrays["pointer_slot"] = pad_rows(
+            slots.places, bucket(len(pointer_row), self.device), self.arrays["short_legal"].size
+        )
+
+    def upload(self, extras: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """What was added, and the other fields of `Options`."""
+        tensors = upload(self.arrays | {f"extra {name}": array for name, array in extras.items()}, self.device)
+        given = {name: tensors.pop(f"extra {name}") for name in extras}
+        return {"task_vectors": self._task_table[tensors.pop("tasks")], "extras": given, **tensors}
+
+
+class _RowGathering(Gathering):
     def add_bags(self, name: str, rows: np.ndarray, counts: np.ndarray) -> None:
         self.add(**{f"{name}_rows": rows, f"{name}_counts": counts})
         self.arrays[f"{name}_offsets"] = np.append(0, np.cumsum(self.arrays[f"{name}_counts"]))
@@ -148,7 +172,7 @@ class _Gathering:
         return rows[first + pointers.option[chosen]]
 
     def add_pointers(self, target_rows: np.ndarray, item_rows: np.ndarray, padded: bool) -> None:
-        pointers, width = self.slots.pointers, self.slots.width
+        pointers = self.slots.pointers
         at_entity = pointers.points_at == Rows.ENTITIES
         if padded:  # each agent has rows of its own: see Encoding.of_padded
             item_option = pointers.option + INVENTORY_SIZE * (pointers.points_at == Rows.MARKET)
@@ -157,39 +181,26 @@ class _Gathering:
         else:
             row = np.empty(len(at_entity), np.int64)
             row[at_entity], row[~at_entity] = target_rows, len(self.arrays["targets"]) + item_rows
-        query = pointers.agent * len(POINTING_HEADS) + pointers.head
-        self.add(pointer_query=query, pointer_row=row)
-        self.add(short_legal=self.slots.short_legal, price_legal=self.slots.price_legal)
-        past_the_end = self.size * len(POINTING_HEADS) * width
-        self.arrays["pointer_slot"] = pad_rows(
-            query * width + pointers.slot, bucket(len(row), self.device), past_the_end
-        )
+        self.add_options(row)
 
 
 def gather(
     frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray], padded: bool = False
 ) -> tuple[Batch, Slots]:
     """The batch of all the frame's agents, on the device of `task_table`, and the meaning of its slots."""
-    agents, slots = frame.agents, Slots(frame)
-    gathering = _Gathering(frame, slots, task_table.device)
-    tasks, task = np.unique(agents["task"].astype(np.int64), return_inverse=True)
-    gathering.add(tiles=agents["tiles"], tick=agents["tick"], own=agents["state"], tasks=tasks, task=task)
+    agents, gathering = frame.agents, _RowGathering(frame, task_table)
+    gathering.add(tiles=agents["tiles"], tick=agents["tick"], own=agents["state"])
     gathering.add_pointers(gathering.add_entities(), gathering.add_items(), padded)
     if padded:
         observation = padded_arrays(frame, np.zeros((len(task_table), 0)))
         gathering.add(**{key: observation[key] for key in _PADDED_KEYS})
 
-    tensors = upload(gathering.arrays | {f"extra {name}": array for name, array in extras.items()}, task_table.device)
-    task_vectors = task_table[tensors.pop("tasks")]
-    nmmo_view = {key: tensors.pop(key) for key in _PADDED_KEYS if padded}
+    fields = gathering.upload(extras)
+    nmmo_view = {key: fields.pop(key) for key in _PADDED_KEYS if padded}
     if padded:
-        nmmo_view["Task"] = task_vectors[tensors["task"]]
+        nmmo_view["Task"] = fields["task_vectors"][fields["task"]]
     in_view, markets = (
-        Bags(tensors.pop(f"{name}_rows"), tensors.pop(f"{name}_offsets"), tensors.pop(f"{name}_counts"), size)
+        Bags(fields.pop(f"{name}_rows"), fields.pop(f"{name}_offsets"), fields.pop(f"{name}_counts"), size)
         for name, size in (("in_view", ENTITIES_IN_VIEW), ("markets", MARKET_SIZE))
     )
-    given = {name: tensors.pop(f"extra {name}") for name in extras}
-    batch = Batch(
-        in_view=in_view, markets=markets, task_vectors=task_vectors, padded=nmmo_view, extras=given, **tensors
-    )
-    return batch, slots
+    return Batch(in_view=in_view, markets=markets, padded=nmmo_view, **fields), gathering.slots

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Batch
+from agent_zoo.batch import Options
+from agent_zoo.pointing import PairProducts
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_sim.actions import HEADS
 
@@ -62,14 +63,23 @@ class ActionHeads(nn.Module):
         nn.init.zeros_(self.queries.bias)
         nn.init.zeros_(self.fixed.bias)
 
-    def forward(self, hidden: Tensor, rows: Tensor, batch: Batch) -> Choices:
-        agents, _, width = batch.short_legal.shape
-        queries = functional.embedding(batch.pointer_query, self.queries(hidden).view(-1, self.row_width))
-        scores = (queries * functional.embedding(batch.pointer_row, rows)).sum(-1).float()
-        pointing = scores.new_zeros(agents * len(POINTING_HEADS) * width + 1).scatter(0, batch.pointer_slot, scores)
+    def forward(self, hidden: Tensor, rows: Tensor, batch: Options) -> Choices:
+        scores = pointer_scores(self.queries(hidden).view(-1, self.row_width), rows, batch)
+        style, move, *prices = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
+        return place_logits(scores, style, move, torch.stack(prices, dim=1), batch)
 
-        fixed = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
-        small = [functional.pad(logits, (0, width - logits.shape[1]))[:, None] for logits in fixed[: len(SMALL_HEADS)]]
-        short = torch.cat([pointing[:-1].view(agents, -1, width), *small], dim=1)
-        prices = torch.stack(fixed[len(SMALL_HEADS) :], dim=1)
-        return Choices(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))
+
+def pointer_scores(queries: Tensor, rows: Tensor, batch: Options) -> Tensor:
+    """For each legal pointer, the product of its head's query [N * 8, width] and its row."""
+    if queries.device.type == "cpu":
+        return PairProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row)
+    products = functional.embedding(batch.pointer_query, queries) * functional.embedding(batch.pointer_row, rows)
+    return products.sum(-1).float()
+
+
+def place_logits(scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: Options) -> Choices:
+    short = scores.new_zeros(batch.short_legal.numel() + 1).scatter_(0, batch.pointer_slot, scores)
+    short = short[:-1].view(batch.short_legal.shape)
+    for place, logits in enumerate((style, move), len(POINTING_HEADS)):
+        short[:, place, : logits.shape[1]] = logits
+    return Choices(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))

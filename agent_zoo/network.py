@@ -1,14 +1,18 @@
 """What all networks share: encoder -> LSTM -> twelve heads and a value."""
 
+from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Batch
+from agent_zoo.batch import Batch, Options, gather
 from agent_zoo.heads import ActionHeads, Choices
 from agent_zoo.settings import Shape
+from agent_zoo.slots import Slots
+from nmmo_sim.frame import Frame
 
 
 class Encoding(NamedTuple):
@@ -51,6 +55,16 @@ class Network(nn.Module):
             self.lstm = nn.LSTM(shape.width, shape.lstm_width, shape.lstm_layers)
             for name, parameter in self.lstm.named_parameters():
                 (nn.init.zeros_ if "bias" in name else nn.init.orthogonal_)(parameter)
+
+    def meet_tasks(self, vectors: Tensor) -> None:
+        """Called once on a new network, with the vectors of the tasks that it will train on."""
+
+    def task_table(self, vectors: Tensor) -> Tensor:
+        """What batches carry for each task. Nothing learned may go into it."""
+        return vectors
+
+    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[Options, Slots]:
+        return gather(frame, task_table, extras, self.wants_padded)
 
     def encode(self, batch: Batch) -> Encoding:
         raise NotImplementedError

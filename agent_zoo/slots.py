@@ -4,6 +4,7 @@ A pointing head has "do nothing" in slot 0, and then its legal rows in order. Fo
 slot is an option. So a slot means the same in any batch, however wide.
 """
 
+import functools
 from typing import NamedTuple
 
 import numba
@@ -39,7 +40,7 @@ class Pointers(NamedTuple):
 
 @numba.njit(cache=True, nogil=True)
 def _find_pointers(flags: np.ndarray, first_options: np.ndarray, row_counts: np.ndarray) -> np.ndarray:
-    found = np.empty((row_counts.sum(), 4), np.int64)
+    found = np.empty((4, row_counts.sum()), np.int64)
     count = 0
     for agent in range(len(flags)):
         for head in range(len(first_options)):
@@ -47,9 +48,9 @@ def _find_pointers(flags: np.ndarray, first_options: np.ndarray, row_counts: np.
             for option in range(row_counts[agent, head]):
                 if flags[agent, first_options[head] + option]:
                     slot += 1
-                    found[count] = agent, head, np.int64(option), slot
+                    found[0, count], found[1, count], found[2, count], found[3, count] = agent, head, option, slot
                     count += 1
-    return found[:count]
+    return found[:, :count]
 
 
 class Slots:
@@ -57,18 +58,25 @@ class Slots:
         legal, agents = frame.legal(), frame.agents
         counts = {Rows.ENTITIES: "seen_count", Rows.INVENTORY: "inventory_count", Rows.MARKET: "market_count"}
         row_counts = np.stack([agents[counts[rows]] for rows in _POINTS_AT], axis=1)
-        self.pointers = pointers = Pointers(*_find_pointers(legal.flags, _FIRST_OPTION, row_counts).T)
+        self.pointers = pointers = Pointers(*_find_pointers(legal.flags, _FIRST_OPTION, row_counts))
         self.width = width = (int(pointers.slot.max(initial=0)) // _WIDTH_STEP + 1) * _WIDTH_STEP
 
-        self.options = np.empty((len(frame), _POINTERS, width), np.int16)
-        self.options[:] = _DO_NOTHING[:, None]
-        self.options[pointers.agent, pointers.head, pointers.slot] = pointers.option
+        # Each pointer's flat place in `short_legal`
+        self.places = (pointers.agent * (_POINTERS + len(SMALL_HEADS)) + pointers.head) * width + pointers.slot
         self.short_legal = self._short_legal(legal)  # the pointing heads, then the small ones
         self.price_legal = np.stack([legal[head] for head in PRICE_HEADS], axis=1)
 
+    @functools.cached_property
+    def options(self) -> np.ndarray:
+        """[agents, pointing heads, slots]: nmmo's number for each slot."""
+        options = np.empty(self.short_legal.shape, np.int16)
+        options[:, :_POINTERS] = _DO_NOTHING[:, None]
+        options.ravel()[self.places] = self.pointers.option
+        return options[:, :_POINTERS]
+
     def _short_legal(self, legal: Legal) -> np.ndarray:
         short = np.zeros((len(legal.flags), _POINTERS + len(SMALL_HEADS), self.width), bool)
-        short[self.pointers.agent, self.pointers.head, self.pointers.slot] = True
+        short.ravel()[self.places] = True
         short[:, :_POINTERS, 0] = legal.flags[:, _FIRST_OPTION + _DO_NOTHING] | ~short[:, :_POINTERS, 1]
         for place, head in enumerate(SMALL_HEADS, _POINTERS):
             short[:, place, : OPTION_COUNTS[head]] = legal[head]

@@ -17,6 +17,8 @@ def bucket(size: int, device: torch.device) -> int:
 
 
 def pad_rows(array: np.ndarray, rows: int, fill: int = 0) -> np.ndarray:
+    if len(array) == rows and array.flags.c_contiguous:
+        return array
     padded = np.full((rows, *array.shape[1:]), fill, array.dtype)
     padded[: len(array)] = array
     return padded

@@ -1,6 +1,8 @@
 """Upstream's task sets, in its order and with its weights."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 
 from curriculum_generation.definitions import make_task
@@ -76,6 +78,22 @@ def training() -> Iterator[Task]:
         yield from _training_item_tasks(label, items)
 
 
+def kind_of(task: Task) -> str:
+    """Its predicate, and for CountEvent its event too."""
+    return f"{task.label} {task.args.get('event', '')}".strip()
+
+
+def training_balanced() -> Iterator[Task]:
+    """Half of the weight as in `training`, and half shared equally among the kinds of task, rare ones included."""
+    tasks = list(training())
+    by_kind: dict[str, float] = defaultdict(float)
+    for task in tasks:
+        by_kind[kind_of(task)] += task.weight
+    share = sum(by_kind.values()) / len(by_kind)
+    for task in tasks:
+        yield replace(task, weight=task.weight * (1 + share / by_kind[kind_of(task)]) / 2)
+
+
 def heldout() -> Iterator[Task]:
     levels = (1, 3)
     yield make_task("TickGE", num_tick=1024)
@@ -103,6 +121,7 @@ def sample_eval() -> Iterator[Task]:
 
 BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
     "training": training,
+    "training_balanced": training_balanced,
     "heldout": heldout,
     "sample_eval": sample_eval,
 }

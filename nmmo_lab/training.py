@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import load_policy
 from curriculum_generation.curriculum import Curriculum, load_curriculum
@@ -68,6 +70,9 @@ def make_trainer(
     curriculum = load_curriculum(settings.run.curriculum)
     policy = _first_policy(settings, curriculum, init_from, sources)
     policy.task_encoder = task_encoder or policy.task_encoder
+    if not init_from:
+        vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
+        policy.network.meet_tasks(torch.tensor(vectors, dtype=torch.float32))
     rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     run, train = settings.run, settings.train
     with closing(make_worlds(rules, train.num_envs, run.engine, run.vectorization, train.envs_per_worker)) as worlds:

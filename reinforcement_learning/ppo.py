@@ -13,6 +13,7 @@ from agent_zoo.network import Sequences
 from agent_zoo.transfer import bucket, pad_rows
 from nmmo_sim.frame import spans
 from reinforcement_learning.losses import Losses, Targets, ppo_losses
+from reinforcement_learning.muon import Muon
 from reinforcement_learning.rollout import Experience
 from reinforcement_learning.settings import TrainSettings
 
@@ -43,11 +44,18 @@ def replay(
     return log_prob, entropy, output.value, Targets(*(given[name] for name in Targets._fields))
 
 
+def _optimizers(parameters: list[torch.nn.Parameter], settings: TrainSettings) -> dict[str, torch.optim.Optimizer]:
+    matrices = [p for p in parameters if settings.optimizer == "muon" and p.ndim > 1]
+    others = [p for p in parameters if not matrices or p.ndim <= 1]
+    adam = torch.optim.Adam(others, settings.learning_rate, eps=1e-5, fused=True)
+    return {"optimizer": adam} | ({"muon": Muon(matrices, settings.learning_rate)} if matrices else {})
+
+
 class PPO:
     def __init__(self, learner: Actor, settings: TrainSettings, seed: int) -> None:
         self._learner, self._settings = learner, settings
         self._parameters = list(learner.network.parameters())
-        self._optimizer = torch.optim.Adam(self._parameters, settings.learning_rate, eps=1e-5, fused=True)
+        self._optimizers = _optimizers(self._parameters, settings)
         self._rng = np.random.default_rng(seed)
 
     def update(
@@ -55,7 +63,8 @@ class PPO:
     ) -> dict[str, float]:
         """Returns the means of the losses over all minibatches."""
         settings, count = self._settings, len(experience.sequence_starts)
-        self._optimizer.param_groups[0]["lr"] = learning_rate
+        for optimizer in self._optimizers.values():
+            optimizer.param_groups[0]["lr"] = learning_rate
         epochs = []
         for epoch in range(settings.update_epochs):
             # Even sizes: a last minibatch of a few sequences would take as large a step on far less.
@@ -72,18 +81,22 @@ class PPO:
 
     def _descend(self, experience: Experience, chosen: np.ndarray) -> Tensor:
         losses = ppo_losses(*replay(self._learner, experience, chosen, self._settings), self._settings)
-        self._optimizer.zero_grad()
+        self._learner.network.zero_grad()
         losses.total.backward()
         grad_norm = torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_grad_norm)
-        self._optimizer.step()
+        for optimizer in self._optimizers.values():
+            optimizer.step()
         return torch.stack([*losses, grad_norm]).detach()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"optimizer": self._optimizer.state_dict(), "rng": self._rng.bit_generator.state}
+        moments = {name: optimizer.state_dict() for name, optimizer in self._optimizers.items()}
+        return moments | {"rng": self._rng.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         # Only the moments: the rest follows from the settings, and differs between versions of torch.
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state["optimizer"]["state"]})
+        if state.keys() - {"rng"} == self._optimizers.keys():  # after a change of optimizer they start from zero
+            for name, optimizer in self._optimizers.items():
+                optimizer.load_state_dict(optimizer.state_dict() | {"state": state[name]["state"]})
         self._rng.bit_generator.state = state["rng"]
 
 

@@ -34,7 +34,9 @@ class TrainSettings(Section):
     max_minutes: Number | None = Field(None, gt=0)
     """Stop after the update in which this much time has passed. The run can be continued."""
     learning_rate: Number = Field(1.5e-4, gt=0)
-    """Adam's step size."""
+    """The optimizer's step size."""
+    optimizer: Literal["adam", "muon"] = "adam"
+    """With muon, weight matrices take orthogonal steps, and Adam keeps the rest."""
     anneal_lr: bool = True
     """Lower the learning rate in a straight line, to 0 at total_timesteps."""
     gamma: Number = Field(0.99, ge=0, le=1)

@@ -49,7 +49,7 @@ class Trainer:
         self.policy, self.settings, self._worlds = policy, settings, worlds
         self.device = choose_device(settings.device, settings.torch_deterministic)
         num_seats = settings.num_envs * MAX_AGENTS
-        vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
+        self._vectors = vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         seed = derive_seed(settings.seed, _SAMPLING)
         self.learner = Actor(policy, vectors, num_seats, seed, self.device, settings.bf16)
         if settings.compile:
@@ -147,6 +147,7 @@ class Trainer:
         self.updates, self.agent_steps, self.world_ticks, self.uptime = state["counters"]
         self.policy.agent_step = self.agent_steps
         self.policy.network.load_state_dict(state["weights"])
+        self.learner.set_tasks(self._vectors)
         self._ppo.load_state_dict(state["ppo"])
         self.learner.load_state_dict(state["learner"])
         if not self.updates:  # its worlds had not begun

@@ -1,0 +1,28 @@
+"""Our own agent: a small recurrent network on features relative to the agent, built to learn on a CPU."""
+
+from agent_zoo.registry import Agent
+from agent_zoo.swift.reward_wrapper import SwiftRewards
+
+AGENT = Agent(
+    network=".network:Swift",
+    reward_wrapper=SwiftRewards,
+    overrides={
+        "env": {"resilient_population": 0},
+        "train": {
+            "learning_rate": 1e-3,
+            "gamma": 0.99,
+            "gae_lambda": 0.9,
+            "update_epochs": 1,
+            "clip_coef": 0.2,
+            "clip_vloss": False,
+            "ent_coef": 0.003,
+            "vf_coef": 1.0,
+            "batch_size": 32768,
+            "batch_rows": 128,
+            "bptt_horizon": 16,
+            "num_envs": 12,
+        },
+        "policy": {"input_size": 192, "hidden_size": 64},
+        "reward_wrapper": {"early_stop_agent_num": 12},
+    },
+)
