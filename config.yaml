@@ -3,12 +3,16 @@
 version: 1
 
 run:
-  # A task set (training, heldout, sample_eval) or one of upstream's task files.
+  # A task set, such as training, training_balanced or tutorial, or a task file.
   curriculum: training
+  # How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone.
+  sampler: weight
   # The compiled engine, or the real nmmo package.
   engine: native
   # Worlds in this process or in workers, with the same results. Unset: serial for native, else workers.
   vectorization: null
+  # Seconds without an answer after which a worker is replaced.
+  worker_timeout: 300.0
 
 train:
   # Seeds the weights, the worlds and the sampling.
@@ -21,8 +25,10 @@ train:
   total_timesteps: 10000000
   # Stop after the update in which this much time has passed. The run can be continued.
   max_minutes: null
-  # Adam's step size.
+  # The optimizer's step size.
   learning_rate: 0.00015
+  # With muon, weight matrices take orthogonal steps, and Adam keeps the rest.
+  optimizer: adam
   # Lower the learning rate in a straight line, to 0 at total_timesteps.
   anneal_lr: true
   # Discount for each tick.
@@ -61,7 +67,7 @@ train:
   pool_kernel: [0]
   # A folder of policies to draw opponents from, instead of this run's checkpoints.
   pool_dir: null
-  # Fixed players to draw opponents from, instead of this run's checkpoints: random, forager.
+  # Fixed players to draw opponents from, instead of this run's checkpoints, such as random,forager.
   pool_yardsticks: []
   # Updates between draws of opponents. A world takes the new ones at its next episode.
   pool_interval: 10
@@ -69,6 +75,18 @@ train:
   data_dir: runs
   # Updates between policy files. The last update always writes one.
   checkpoint_interval: 200
+  # Keep only this many of the latest policy files, and the best. Unset, all are kept.
+  keep_checkpoints: null
+  # Save the run after an update that ends this long after the last save: the most that a kill can cost.
+  save_seconds: 60.0
+  # Updates between PvE evaluations, which run in another process and choose the best policy file.
+  eval_interval: null
+  # Episodes in each of those.
+  eval_episodes: 8
+  # Their task set or task file.
+  eval_tasks: heldout
+  # Also write the metrics for TensorBoard, in the run's folder.
+  tensorboard: false
   # Show progress.
   verbose: true
   # Pass the tile encoder through torch.compile. On a CPU this needs a C++ compiler.
@@ -124,6 +142,26 @@ reward_wrapper:
   # When off, the reward is task progress alone: no shaping and no penalty for dying.
   use_custom_reward: true
 
+syllabus:
+  # staged: the least episodes that a stage lasts.
+  stage_episodes: 20000
+  # staged: the latest episodes whose mean return is judged.
+  stage_window: 5000
+  # staged: the mean return that ends a stage.
+  stage_return: 0.75
+  # learning-progress: episodes between its estimates of each task's success.
+  progress_episodes: 1024
+  # level-replay: the task of rank r is drawn in proportion to r ** (-1 / this).
+  replay_temperature: 1.0
+
+wandb:
+  # Unset, it is nmmo-lab.
+  project: null
+  # A team. Unset, it is your default.
+  entity: null
+  # A name for runs that belong together.
+  group: null
+
 debug:
   train:
     num_envs: 1
@@ -133,6 +171,24 @@ debug:
     - 0
     - 1
     checkpoint_interval: 3
+
+sweep:
+  method: random
+  metric:
+    goal: maximize
+    name: return
+  parameters:
+    train:
+      parameters:
+        learning_rate:
+          distribution: log_uniform_values
+          min: 0.0001
+          max: 0.01
+        bptt_horizon:
+          values:
+          - 8
+          - 16
+          - 32
 
 neurips23_start_kit:
   reward_wrapper:
@@ -188,3 +244,28 @@ hybrid:
     custom_bonus_scale: 0.1
     disable_give: true
     donot_attack_dangerous_npc: true
+
+swift:
+  run:
+    curriculum: training_balanced
+  env:
+    resilient_population: 0
+  train:
+    optimizer: muon
+    learning_rate: 0.004
+    gamma: 0.997
+    gae_lambda: 0.5
+    update_epochs: 1
+    clip_coef: 0.2
+    clip_vloss: false
+    ent_coef: 0.0005
+    vf_coef: 1.0
+    batch_size: 32768
+    batch_rows: 128
+    bptt_horizon: 16
+    num_envs: 12
+  policy:
+    input_size: 192
+    hidden_size: 64
+  reward_wrapper:
+    early_stop_agent_num: 12

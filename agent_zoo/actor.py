@@ -51,10 +51,10 @@ class Actor:
     def gather(self, frame: Frame, extras: dict[str, np.ndarray]) -> tuple[Options, Slots]:
         return self.network.gather(frame, self._task_table, extras)
 
-    def run(self, batch: Options, state: Tensor, sequences: Sequences | None = None) -> Output:
-        """The network, at this actor's precision."""
+    def run(self, batch: Options, state: Tensor, sequences: Sequences | None = None, through: Any = None) -> Output:
+        """The network, or a wrapper `through` which to call it, at this actor's precision."""
         with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16):
-            return self.network(batch, state, sequences)
+            return (self.network if through is None else through)(batch, state, sequences)
 
     @torch.no_grad()
     def look(self, frame: Frame, advance: bool, **extras: np.ndarray) -> tuple[Output, Options, Slots, Tensor]:

@@ -77,9 +77,14 @@ def pointer_scores(queries: Tensor, rows: Tensor, batch: Options) -> Tensor:
     return products.sum(-1).float()
 
 
-def place_logits(scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: Options) -> Choices:
+def place_logits(
+    scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: Options, nothing: Tensor | None = None
+) -> Choices:
+    """`nothing` is each pointing head's logit for doing nothing, if that is not 0."""
     short = scores.new_zeros(batch.short_legal.numel() + 1).scatter_(0, batch.pointer_slot, scores)
     short = short[:-1].view(batch.short_legal.shape)
+    if nothing is not None:
+        short[:, : len(POINTING_HEADS), 0] = nothing
     for place, logits in enumerate((style, move), len(POINTING_HEADS)):
         short[:, place, : logits.shape[1]] = logits
     return Choices(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))

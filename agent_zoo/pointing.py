@@ -20,7 +20,9 @@ def _products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _spread(grad: np.ndarray, other: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, count: int) -> np.ndarray:
+def _spread(
+    grad: np.ndarray, other: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, count: int
+) -> np.ndarray:
     result = np.zeros((count, other.shape[1]), np.float32)
     for pair in range(len(grad)):
         a, b, weight = own_rows[pair], other_rows[pair], grad[pair]

@@ -20,18 +20,40 @@ POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1
 TRAINER_STATE_FILE = "trainer_state.pt"
 
 
-def save_versioned(path: Path, file_format: str, version: int, content: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        torch.save({"format": file_format, "version": version, **content}, file)
+class DamagedFile(UserError):
+    pass
+
+
+def save_versioned(
+    path: Path, file_format: str, version: int, content: dict[str, Any], keep_as: Path | None = None
+) -> None:
+    with replacing(path, keep_as) as file:
+        try:
+            torch.save({"format": file_format, "version": version, **content}, file)
+        except RuntimeError as error:  # how torch reports a full disk
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
+
+
+def is_intact(path: Path) -> bool:
+    """By its checksums, which torch writes but does not read."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except PermissionError:
+        raise
+    except Exception:  # a damaged archive can raise nearly anything
+        return False
 
 
 def load_versioned(path: Path, file_format: str, version: int) -> dict[str, Any]:
     try:
+        if not is_intact(path):
+            raise zipfile.BadZipFile
         content = torch.load(path, map_location="cpu", weights_only=True)
     except OSError:
         raise
     except Exception as error:  # a damaged archive can raise nearly anything
-        raise UserError(f"{path} is not an {file_format} file, or is damaged or cut short.") from error
+        raise DamagedFile(f"{path} is not an {file_format} file, or is damaged or cut short.") from error
     if not isinstance(content, dict) or content.get("format") != file_format:
         raise UserError(f"{path} is not an {file_format} file.")
     if content.get("version") != version:

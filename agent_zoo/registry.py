@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_AGENT = "neurips23_start_kit"
 PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
+BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift")
 ZOO_FOLDER = "agent_zoo"
 
 

@@ -7,7 +7,19 @@ from pydantic import Field
 
 from nmmo_sim.settings import Count, Section
 
-YardstickName = Literal["random", "forager"]
+YardstickName = Literal[
+    "random",
+    "forager",
+    "nmmo-forage",
+    "nmmo-melee",
+    "nmmo-range",
+    "nmmo-mage",
+    "nmmo-fisher",
+    "nmmo-herbalist",
+    "nmmo-prospector",
+    "nmmo-carver",
+    "nmmo-alchemist",
+]
 
 _MAX_WIDTH = 8192
 

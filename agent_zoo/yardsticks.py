@@ -1,13 +1,22 @@
 """Fixed players to measure policies against. They take a seat as a policy does."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from agent_zoo.settings import YardstickName
 from nmmo_sim.drivers import Driver, forager, random_legal
 from nmmo_sim.frame import Frame
 
-YARDSTICKS: dict[str, Driver] = {"random": random_legal, "forager": forager}
+YARDSTICKS = get_args(YardstickName)
+
+
+def _driver(name: str) -> Driver:
+    if name.startswith("nmmo-"):
+        from nmmo_sim.reference.bots import Bots
+
+        return Bots(name.removeprefix("nmmo-"))
+    return random_legal if name == "random" else forager
 
 
 class Move(NamedTuple):
@@ -16,7 +25,7 @@ class Move(NamedTuple):
 
 class Yardstick:
     def __init__(self, name: str, seed: int) -> None:
-        self._drive, self._rng = YARDSTICKS[name], np.random.default_rng(seed)
+        self._drive, self._rng = _driver(name), np.random.default_rng(seed)
 
     def act(self, frame: Frame) -> Move:
         return Move(self._drive(frame, self._rng))

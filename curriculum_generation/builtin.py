@@ -1,4 +1,4 @@
-"""Upstream's task sets, in its order and with its weights."""
+"""The built-in task sets. Upstream's are in its order and have its weights."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -119,9 +119,42 @@ def sample_eval() -> Iterator[Task]:
     yield make_task("EarnGold", amount=50)
 
 
+def training_unseen() -> Iterator[Task]:
+    held_out = {task.name for task in heldout()}
+    return (task for task in training() if task.name not in held_out)
+
+
+def tutorial() -> Iterator[Task]:
+    """A few easy tasks, with one of each composite."""
+    for event in ("GO_FARTHEST", "EAT_FOOD", "DRINK_WATER", "SCORE_HIT", "HARVEST_ITEM", "LEVEL_UP"):
+        yield make_task("CountEvent", event=event, N=10)
+    yield make_task("PracticeEating")
+    yield from (make_task("PracticeInventoryManagement", space=space, num_tick=500) for space in (2, 4, 8))
+    yield make_task("PracticeSkillWithTool", skill="Fishing", exp=100)
+
+
+def stages() -> list[list[Task]]:
+    per_unit = {"EAT_FOOD": 5, "DRINK_WATER": 5, "HARVEST_ITEM": 3, "GO_FARTHEST": 3, "LEVEL_UP": 2}
+    per_unit |= dict.fromkeys(("EQUIP_ITEM", "CONSUME_ITEM", "BUY_ITEM", "PLAYER_KILL"), 1)
+    return [
+        [make_task("TickGE", num_tick=50 * unit)]
+        + [make_task("CountEvent", event=event, N=count * unit) for event, count in per_unit.items()]
+        for unit in (1, 3, 5, 7, 10)
+    ]
+
+
+def staged() -> Iterator[Task]:
+    """Each task's category is its stage."""
+    for number, stage in enumerate(stages(), 1):
+        yield from (replace(task, category=f"stage {number}") for task in stage)
+
+
 BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
     "training": training,
     "training_balanced": training_balanced,
+    "training_unseen": training_unseen,
     "heldout": heldout,
     "sample_eval": sample_eval,
+    "tutorial": tutorial,
+    "staged": staged,
 }

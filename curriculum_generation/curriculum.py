@@ -1,53 +1,100 @@
 """A curriculum: some tasks, and the vectors by which a policy knows them."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from curriculum_generation.builtin import BUILTIN_SETS
+from curriculum_generation.embedded_files import read_embedded
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_structure
-from curriculum_generation.upstream_tasks import read_task_file
+from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
+from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
 from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.tasks import Task
 
-FILE_ENCODER = "task-file"  # the vectors come with the tasks
+LANGUAGE_ENCODER = "lm-1"  # its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>
+
+
+def _identity(encoder: str) -> list[str]:
+    """The same weights are the same encoder, whether they came by name or from a folder."""
+    return encoder.split("/")[:3]
 
 
 @dataclass(frozen=True)
 class Curriculum:
     source: str
     tasks: list[Task]
-    stored_vectors: np.ndarray | None = None
+    stored: Mapping[str, np.ndarray] = field(default_factory=dict)  # vectors by encoder
 
     @property
     def encoder(self) -> str:
         """The encoder that a policy trained on this curriculum has."""
-        return STRUCTURE_ENCODER if self.stored_vectors is None else FILE_ENCODER
+        return next(iter(self.stored), STRUCTURE_ENCODER)
+
+    @property
+    def width(self) -> int | None:
+        """Of that encoder's vectors, unless they can have any."""
+        return self.stored[self.encoder].shape[1] if self.stored else None
 
     def vectors(self, encoder: str, width: int) -> np.ndarray:
         """float16 [tasks, width]."""
         if encoder == STRUCTURE_ENCODER:
             return encode_structure(self.tasks, width)
-        if encoder != FILE_ENCODER:
-            raise UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
-        if self.stored_vectors is None:
+        for name, vectors in self.stored.items():
+            if _identity(name) == _identity(encoder):
+                if vectors.shape[1] != width:
+                    raise UserError(
+                        f"The vectors in {self.source} are {vectors.shape[1]} wide, but task_size is {width}."
+                    )
+                return vectors
+        has = f"those of {', '.join(self.stored)}" if self.stored else "none"
+        if encoder == FILE_ENCODER:
             raise UserError(
-                f"The policy was trained on the vectors of a task file, and {self.source!r} has none. "
+                f"The policy was trained on the vectors of a task file, and {self.source!r} has {has}. "
                 "Pass a task file from the same encoder, with -t to evaluate or -c to train. Upstream's policies "
                 "need its files, such as heldout_task_with_embedding.pkl."
             )
-        if self.stored_vectors.shape[1] != width:
-            raise UserError(
-                f"The vectors in {self.source} are {self.stored_vectors.shape[1]} wide, but task_size is {width}."
-            )
-        return self.stored_vectors
+        if not encoder.startswith(f"{LANGUAGE_ENCODER}/") or encoder.count("/") < 3:
+            raise UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
+        _, dtype, _, model = encoder.split("/", 3)
+        raise UserError(
+            f"The policy was trained on the vectors of {encoder}, and {self.source!r} has {has}. Add them with "
+            f"`nmmo-lab tasks embed {self.source} --model {model} --dtype {dtype} -o FILE.npz`, and pass that file."
+        )
 
 
-def load_curriculum(source: str | Path) -> Curriculum:
-    """A built-in set by its name, or a task file."""
+def is_code(source: str) -> bool:
+    """A Python file, or a dotted module."""
+    dotted = "." in source and all(part.isidentifier() for part in source.split(".")) and not Path(source).exists()
+    return source.endswith(".py") or (dotted and Path(source).suffix.lower() not in _DATA_SUFFIXES)
+
+
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+_DATA_SUFFIXES = (*_YAML_SUFFIXES, ".npz", ".pkl", ".pickle", ".tsv", ".txt")
+
+
+def _read(source: str, allow_import: Collection[str], on_problem: OnProblem) -> Curriculum:
+    path = Path(source).expanduser()
+    if is_code(source):
+        return Curriculum(source, [replace(task, module=source) for task in read_python_tasks(source, on_problem)])
+    if not path.is_file():
+        raise UserError(f"{source!r} is neither a task set nor a file. {suggest(source, BUILTIN_SETS)}")
+    if path.suffix.lower() in _YAML_SUFFIXES:
+        return Curriculum(source, read_yaml_tasks(path, allow_import, on_problem))
+    if path.suffix.lower() == ".npz":
+        return Curriculum(source, *read_embedded(path, allow_import))
+    return Curriculum(source, *read_task_file(path))
+
+
+def load_curriculum(
+    source: str | Path, allow_import: Collection[str] = (), on_problem: OnProblem = refuse
+) -> Curriculum:
+    """A built-in set by its name, or a task file. `allow_import` are the modules that a data file may use."""
     if isinstance(source, str) and source in BUILTIN_SETS:
         return Curriculum(source, list(BUILTIN_SETS[source]()))
-    if not Path(source).is_file():
-        raise UserError(f"{str(source)!r} is neither a task set nor a file. {suggest(source, BUILTIN_SETS)}")
-    return Curriculum(str(source), *read_task_file(Path(source)))
+    curriculum = _read(str(source), allow_import, on_problem)
+    if not any(task.weight for task in curriculum.tasks):
+        on_problem(f"{source} has no task for a single agent with a sampling weight above 0.")
+    return curriculum

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from nmmo_sim.game import ITEM_GROUPS, SKILL_OF_ITEM, Item
-from nmmo_sim.tasks import ITEM_EVENTS, Predicate, Task, walk
+from nmmo_sim.tasks import ITEM_EVENTS, ArrayPredicate, NmmoSpec, Predicate, Task, walk
 
 STRUCTURE_ENCODER = "structure-1"
 
@@ -66,6 +66,12 @@ def _argument_traits(key: str, value: Any) -> Traits:
 
 def _traits(task: Task) -> Traits:
     yield f"task {task.label}", 0.6
+    if isinstance(task.goal, ArrayPredicate | NmmoSpec):  # only its arguments tell it from its kin
+        for key, value in task.args.items():
+            if isinstance(value, str):
+                yield f"{key} {value}", 1.2
+            else:
+                yield from _on_scale(key, math.copysign(2 * math.log1p(abs(value)), value), 0.5)
     for term in walk(task.goal):
         if isinstance(term, Predicate):
             yield f"predicate {term.name}", 0.6

@@ -1,16 +1,21 @@
 """Upstream's task files: dill pickles of nmmo TaskSpecs. Reading one needs neither, and runs nothing."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from curriculum_generation.definitions import make_task
-from curriculum_generation.inert_pickle import Inert, InertUnpickler
+from curriculum_generation.definitions import COMPOSITES, make_task
+from curriculum_generation.inert_pickle import Inert, InertUnpickler, inert_array
+from curriculum_generation.task_data import read_entry
 from nmmo_sim.errors import UserError
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks import SIGNATURES, Task
 
 MAX_MEGABYTES = 512
+FILE_ENCODER = "task-file"  # vectors of unknown making, as upstream's are
+ENCODER_TAG, ENTRY_TAG = "nmmo-lab encoder: ", "nmmo-lab task 1: "  # on the specs that we export
 
 
 def _function_name(function: Any) -> str:
@@ -19,20 +24,29 @@ def _function_name(function: Any) -> str:
     return function.__name__
 
 
+def _tagged(spec: dict[str, Any], prefix: str) -> str | None:
+    return next((tag.removeprefix(prefix) for tag in spec.get("tags") or () if str(tag).startswith(prefix)), None)
+
+
 def _task(spec: dict[str, Any]) -> Task:
+    if entry := _tagged(spec, ENTRY_TAG):
+        return replace(read_entry(json.loads(entry), _no_code)[0], weight=float(spec["sampling_weight"]))
     if spec["predicate"] is not None or spec["task_cls"].__name__ != "Task" or spec["task_kwargs"]:
         raise UserError("Only plain tasks are supported, with no `predicate`, `task_cls` or `task_kwargs`.")
     args = {key: value.__name__ if isinstance(value, type) else value for key, value in spec["eval_fn_kwargs"].items()}
-    return make_task(_function_name(spec["eval_fn"]), float(spec["sampling_weight"]), **args)
+    if (name := _function_name(spec["eval_fn"])) not in (*SIGNATURES, *COMPOSITES):
+        raise UserError(
+            f"Its predicate {name!r} is code, which is never run from a pickle. Pass the Python module that "
+            "lists the specs instead, with --engine nmmo."
+        )
+    return make_task(name, float(spec["sampling_weight"]), **args)
 
 
-def _vector(array: Inert) -> np.ndarray:
-    # dill wraps the state that plain pickle gives an array.
-    *_, dtype, _, data = array.args[2] if array.state is None else array.state
-    return np.frombuffer(data, {"f2": "<f2", "f4": "<f4", "f8": "<f8"}[dtype.args[0]]).astype(np.float16)
+def _no_code(path: str) -> None:
+    raise UserError(f"Its predicate {path!r} is code, which is never run from a pickle.")
 
 
-def read_task_file(path: Path) -> tuple[list[Task], np.ndarray | None]:
+def read_task_file(path: Path) -> tuple[list[Task], dict[str, np.ndarray]]:
     """The tasks for single agents, which are those that nmmo draws from, and their vectors if all have one."""
     if path.stat().st_size > MAX_MEGABYTES << 20:
         raise UserError(f"{path} is too large for a task file. The limit is {MAX_MEGABYTES} MB.")
@@ -41,13 +55,18 @@ def read_task_file(path: Path) -> tuple[list[Task], np.ndarray | None]:
             specs = [spec.state for spec in InertUnpickler(file).load() if spec.state["reward_to"] == "agent"]
         tasks = [_task(spec) for spec in specs]
         embedded = specs and all(spec["embedding"] is not None for spec in specs)
-        vectors = np.stack([_vector(spec["embedding"]) for spec in specs]) if embedded else None
+        vectors = {}
+        if embedded:
+            encoders = {_tagged(spec, ENCODER_TAG) or FILE_ENCODER for spec in specs}
+            if len(encoders) > 1:
+                raise UserError(f"It mixes the vectors of {' and '.join(sorted(encoders))}. Embed its tasks again.")
+            vectors[encoders.pop()] = np.stack([inert_array(spec["embedding"]).ravel() for spec in specs]).astype(
+                np.float16
+            )
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise UserError(
             f"{path} is not a task file, or is damaged. It should be a pickled list of nmmo TaskSpecs."
         ) from error
-    if not any(task.weight for task in tasks):
-        raise UserError(f"{path} has no task for a single agent with a sampling weight above 0.")
     return tasks, vectors

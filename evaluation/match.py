@@ -1,14 +1,26 @@
 """A match: some players share the seats for a number of whole episodes."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+import torch
 
-from evaluation.results import LENGTH, Results, task_key
-from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.worlds import Rules, Start, Worlds, derive_seed
-from reinforcement_learning.play import Player, play
+from nmmo_sim.frame import Frame
+from nmmo_sim.game import MAX_AGENTS, EntityColumn
+from nmmo_sim.worlds import Start, Worlds, derive_seed
+from reinforcement_learning.play import play
+
+log = logging.getLogger(__name__)
+
+CAUSES = ("survived", "agent", "npc", "starved", "dehydrated", "starved and dehydrated")
+LIFE = np.dtype(
+    [(name, "i4") for name in ("episode", "map", "task")]
+    + [("progress", "f8"), ("lifespan", "i2"), ("player", "u1"), ("seat", "u1"), ("cause", "u1")]
+)
+_IDLE = -1
 
 
 def seating(seed: int, episode: int, num_players: int, num_agents: int) -> np.ndarray:
@@ -17,39 +29,95 @@ def seating(seed: int, episode: int, num_players: int, num_agents: int) -> np.nd
     return np.random.default_rng([seed, episode]).permutation(dealt)
 
 
-class MatchSeats:
+def causes_of_death(agents: np.ndarray, hunger: np.ndarray) -> np.ndarray:
+    """Indices of CAUSES. `hunger` is from the tick before, since an agent still eats on the tick when it starves."""
+    state = agents["state"]
+    by_blow = np.where(state[:, EntityColumn.ATTACKER_ID] > 0, CAUSES.index("agent"), CAUSES.index("npc"))
+    cause = np.where(state[:, EntityColumn.DAMAGE] > 0, by_blow, CAUSES.index("npc") + hunger)
+    return np.where(agents["died"], cause, CAUSES.index("survived"))
+
+
+def lives_as_tensor(lives: np.ndarray) -> torch.Tensor:
+    return torch.tensor(np.ascontiguousarray(lives).view(np.uint8))
+
+
+class Match:
     """An episode's seed and seating depend on its number alone, not on the world that plays it."""
 
-    def __init__(self, players: Sequence[Player], num_worlds: int, num_agents: int, episodes: int, seed: int) -> None:
-        self.players = dict(enumerate(players))
-        self.owners = np.zeros((num_worlds, MAX_AGENTS), int)
-        self._num_agents, self._seed, self._waiting = num_agents, seed, iter(range(episodes))
+    def __init__(
+        self, players: Sequence[Any], worlds: Worlds, num_worlds: int, num_agents: int, episodes: int, seed: int
+    ) -> None:
+        self.players, self.owners = dict(enumerate(players)), np.zeros((num_worlds, MAX_AGENTS), int)
+        self._worlds, self._num_agents, self._seed = worlds, num_agents, seed
+        self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
+        self._under_way = np.zeros(self.owners.shape, LIFE)
+        self._hunger = np.zeros(self.owners.size, np.uint8)  # 1 for no food, plus 2 for no water
+        self._finished: list[np.ndarray] = []
+        self._ticks = play(worlds, self)
+
+    @property
+    def lives(self) -> np.ndarray:
+        """Those of the finished episodes, by episode and then by seat."""
+        lives = np.concatenate([np.zeros(0, LIFE), *self._finished])
+        return lives[np.argsort(lives["episode"], kind="stable")]
+
+    @property
+    def lives_ended(self) -> int:
+        return len(self._finished) * self._num_agents + int(np.count_nonzero(self._under_way["lifespan"]))
 
     def next_episode(self, world: int) -> Start | None:
-        episode = next(self._waiting, None)
-        if episode is None:
+        if not self._waiting:
             return None
+        self._playing[world] = episode = self._waiting.popleft()
         self.owners[world, : self._num_agents] = seating(self._seed, episode, len(self.players), self._num_agents)
         return Start(seed=derive_seed(self._seed, episode))
 
+    def ticks(self) -> Iterator[None]:
+        """Plays to the end. Between ticks, the match can be saved."""
+        for tick in self._ticks:
+            self._record(tick.frame)
+            yield
 
-def play_match(
-    players: Mapping[str, Player],
-    worlds: Worlds,
-    num_worlds: int,
-    rules: Rules,
-    episodes: int,
-    seed: int,
-    on_lives_ended: Callable[[int], None] = lambda count: None,
-) -> Results:
-    seats = MatchSeats(list(players.values()), num_worlds, rules.env.num_agents, episodes, seed)
-    records: list[dict[str, list[float]]] = [defaultdict(list, {LENGTH: []}) for _ in players]
-    keys = [task_key(task.name) for task in rules.tasks]
-    for tick in play(worlds, seats):
-        ended = tick.frame.select(tick.frame.ended)
-        lives = ended.agents[["tick", "task", "max_progress"]].tolist()
-        for owner, (length, task, progress) in zip(seats.owners.ravel()[ended.seats], lives, strict=True):
-            records[owner][LENGTH].append(length)
-            records[owner][keys[task]].append(progress)
-        on_lives_ended(len(ended))
-    return {name: dict(record) for name, record in zip(players, records, strict=True)}
+    def _record(self, frame: Frame) -> None:
+        if len(ended := frame.select(frame.ended)):
+            agents, seats, lives = ended.agents, ended.seats, self._under_way.ravel()
+            for field, values in (("task", "task"), ("progress", "max_progress"), ("lifespan", "tick"), ("seat", "id")):
+                lives[field][seats] = agents[values]
+            lives["cause"][seats] = causes_of_death(agents, self._hunger[seats])
+        state = frame.agents["state"]
+        self._hunger[frame.seats] = (state[:, EntityColumn.FOOD] == 0) + 2 * (state[:, EntityColumn.WATER] == 0)
+        for world, map_id, lost in frame.worlds[frame.worlds["over"]][["world", "map_id", "lost"]].tolist():
+            lives, episode = self._under_way[world, : self._num_agents].copy(), int(self._playing[world])
+            lives["episode"], lives["map"], lives["player"] = episode, map_id, self.owners[world, : self._num_agents]
+            if lost:  # only whole episodes count
+                self._waiting.appendleft(episode)
+            else:
+                self._finished.append(lives)
+            self._under_way[world], self._playing[world] = 0, _IDLE
+
+    def state_dict(self) -> dict[str, Any]:
+        snapshot = self._worlds.snapshot()
+        return {
+            "finished": lives_as_tensor(self.lives),
+            "waiting": list(self._waiting),
+            "playing": self._playing.tolist(),
+            "under_way": lives_as_tensor(self._under_way),
+            "hunger": torch.tensor(self._hunger),
+            "owners": torch.tensor(self.owners),
+            "players": [player.state_dict() for player in self.players.values()],
+            "worlds": None if snapshot is None else torch.from_numpy(snapshot),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """For a match that has not begun."""
+        self._finished = list(state["finished"].numpy().view(LIFE).reshape(-1, self._num_agents))
+        self._waiting = deque(state["waiting"])
+        for player, saved in zip(self.players.values(), state["players"], strict=True):
+            player.load_state_dict(saved)
+        if (frame := None if state["worlds"] is None else self._worlds.restore(state["worlds"].numpy())) is None:
+            self._waiting = deque(sorted([*self._waiting, *(e for e in state["playing"] if e != _IDLE)]))
+            log.warning("Unfinished episodes start again, so the results will differ a little from an unbroken run's.")
+            return
+        self._playing[:], self._hunger[:], self.owners[:] = state["playing"], state["hunger"], state["owners"]
+        self._under_way[:] = state["under_way"].numpy().view(LIFE)
+        self._ticks = play(self._worlds, self, frame)

@@ -1,5 +1,6 @@
 """Result files, in upstream's format: {policy: {"length": [...], "curriculum/<task>": [...]}}."""
 
+import io
 import itertools
 import json
 import logging
@@ -7,8 +8,9 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from evaluation.episode_files import Episodes, write_episodes
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
+from nmmo_sim.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +25,34 @@ def task_key(name: str) -> str:
     return TASK_PREFIX + name
 
 
-def write_results(path: Path, results: Results) -> None:
-    """An earlier file of the same name, if it differs, is kept under another."""
-    text = json.dumps(results)
-    if path.exists() and path.read_bytes() != text.encode():
-        backups = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
-        kept = path.rename(next(backup for backup in backups if not backup.exists()))
-        log.warning("%s already existed. It is kept as %s.", path, kept.name)
-    write_text(path, text)
+def _as_json(episodes: Episodes) -> bytes:
+    """A list at a time, so that a long evaluation takes no more memory to write than to hold."""
+    text, names = io.StringIO(), list(episodes.rows["policy"].dtype.categories)  # type: ignore[attr-defined]
+    for index, ((policy,), lives) in enumerate(
+        sorted(episodes.rows.group_by("policy"), key=lambda group: names.index(group[0][0]))
+    ):
+        text.write(f'{", " if index else "{"}{json.dumps(policy)}: {{"{LENGTH}": {lives["lifespan"].to_list()}')
+        for (task,), own in lives.select("task", "progress").group_by("task", maintain_order=True):
+            text.write(f", {json.dumps(task_key(task))}: {json.dumps(own['progress'].to_list())}")
+        text.write("}")
+    return f"{text.getvalue()}}}".encode()
+
+
+def episodes_path(results: Path) -> Path:
+    return results.with_suffix(".parquet")
+
+
+def write_results(path: Path, episodes: Episodes) -> None:
+    """Upstream's JSON, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
+    content, pair = _as_json(episodes), (path, episodes_path(path))
+    if path.exists() and path.read_bytes() != content:
+        number = next(n for n in itertools.count(1) if not any(Path(f"{old}.{n}.bak").exists() for old in pair))
+        for old in filter(Path.exists, pair):
+            old.rename(f"{old}.{number}.bak")
+        log.warning("%s already existed. It is kept as %s.%d.bak.", path, path.name, number)
+    write_episodes(episodes_path(path), episodes)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def read_results(path: Path) -> Results:

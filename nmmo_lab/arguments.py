@@ -44,6 +44,11 @@ class Parser(argparse.ArgumentParser):
         return options
 
 
+def add_allow_import(parser: argparse.ArgumentParser) -> None:
+    text = "a module or .py file that a task file or a config file may have imported"
+    parser.add_argument("--allow-import", action="append", default=[], metavar="MODULE", help=text)
+
+
 def count(least: int = 1, most: int = 10**9) -> Callable[[str], int]:
     """An argparse type for a whole number, which may be written as 1e3 or 1_000."""
 

@@ -2,11 +2,14 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from nmmo_lab.arguments import Parser
 from nmmo_sim.errors import UserError, suggest
@@ -15,17 +18,32 @@ COMMANDS = {
     "train": "train an agent, or continue a run",
     "evaluate": "play a folder of policies on the held-out tasks",
     "summarize": "turn a folder's results into score tables",
+    "report": "write an HTML page about results or runs",
+    "view": "turn a replay into a page that plays it",
+    "watch": "watch a folder of policies play, live in the browser",
+    "condition": "record how policies play when all have one task",
+    "behaviour": "tabulate what agents did for each task, from replays",
+    "status": "say how far some runs have got",
+    "sync": "copy a run to S3 or another store, or back",
     "inspect": "say what a policy file is",
     "import": "convert one of upstream's checkpoints",
     "new-agent": "write a small agent of your own to start from",
-    "tasks": "list a task set",
+    "tasks": "list, check, embed, export or plot tasks",
     "config": "print the default config.yaml",
-    "install": "install the real nmmo package",
+    "install": "install the real nmmo, or PufferLib",
     "verify": "check the native engine against nmmo, tick by tick",
     "bench": "measure the speed of the engine or of training",
 }
 _MODULE_NAMES = {"import": "import_policy", "new-agent": "new_agent"}
-_PACKAGES = ("nmmo_lab", "analysis", "evaluation", "reinforcement_learning", "agent_zoo", "nmmo_sim")
+_PACKAGES = (
+    "nmmo_lab",
+    "analysis",
+    "evaluation",
+    "reinforcement_learning",
+    "agent_zoo",
+    "curriculum_generation",
+    "nmmo_sim",
+)
 
 
 def _show_notices() -> None:
@@ -55,6 +73,8 @@ def _run(arguments: list[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _show_notices()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is still shown
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _run(list(sys.argv[1:] if arguments is None else arguments))
     except UserError as error:
@@ -74,4 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return 130
     print(f"error: {message}", file=sys.stderr)
+    if error_file := os.environ.get("NMMO_LAB_ERROR_FILE"):  # for a script above torchrun, which hides exit codes
+        with suppress(OSError):
+            Path(error_file).write_text(f"{message}\n")
     return 2

@@ -2,82 +2,116 @@
 
 import argparse
 import logging
-import os
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+import time
+from collections.abc import Callable
+from contextlib import closing
+from importlib import metadata
 
-from rich.progress import Progress, TextColumn
+import numpy as np
 
-from agent_zoo.policy_file import policy_files
 from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
-from evaluation.match import play_match
-from evaluation.results import Results, write_results
+from evaluation.episode_files import Episodes, episode_rows
+from evaluation.match import CAUSES, LIFE, Match, lives_as_tensor
+from evaluation.results import write_results
+from evaluation.scoring import weights_of
 from evaluation.settings import WORLDS_AT_ONCE, evaluation_env
+from evaluation.unfinished import Unfinished
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.entrants import entrants, hash_of
+from nmmo_lab.progress import progress_bar
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.errors import UserError
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.worlds import Rules, derive_seed
+from nmmo_sim.signals import noting_signals
+from nmmo_sim.worlds import Rules, Worlds, derive_seed
 from reinforcement_learning.devices import choose_device
 
 log = logging.getLogger(__name__)
 
-
-def _entrants(folder: Path, yardsticks: list[str]) -> dict[str, str]:
-    """Each player's name, and what it is loaded from."""
-    files = {path.stem: str(path) for path in policy_files(folder)}
-    if clashes := files.keys() & set(yardsticks):
-        raise UserError(f"{files[min(clashes)]} has the name of a yardstick. Rename it.")
-    entrants = files | {name: name for name in yardsticks}
-    if not entrants:
-        raise UserError(f"{folder} holds no policy files (*.pt). Copy some from a run, or name a run's folder.")
-    if len(entrants) > MAX_AGENTS:
-        raise UserError(f"{folder} holds {len(files)} policies, and there are {MAX_AGENTS} seats. Move some away.")
-    if not os.access(folder, os.W_OK):
-        raise UserError(f"The results cannot be written to {folder}. Copy the policies to a folder of yours.")
-    return entrants
+SAVE_SECONDS = 30  # the most play that a kill can cost
 
 
-@contextmanager
-def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Away from a terminal, a line for each tenth."""
-    bar = Progress(TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
-    task = bar.add_task(title, total=total)
-
-    def advance_with_lines(count: int) -> None:
-        before = bar.tasks[0].percentage
-        bar.advance(task, count)
-        if bar.tasks[0].percentage // 10 > before // 10:
-            print(f"{title}: {bar.tasks[0].percentage:.0f}%", flush=True)
-
-    if not bar.console.is_terminal:
-        yield advance_with_lines
-        return
-    with bar:
-        yield lambda count: bar.advance(task, count)
+class _Stopped(Exception):
+    pass
 
 
-def run_evaluation(options: argparse.Namespace, settings: Settings) -> None:
-    curriculum, episodes = load_curriculum(options.task_file), options.num_episode
-    entrants = _entrants(options.policy_dir, options.yardstick)
-    matches = [list(entrants)] if options.mode == "pvp" else [[name] for name in entrants]
-    rules = Rules(curriculum.tasks, evaluation_env(options.mode), evaluation_maps=True)
-    num_worlds = min(WORLDS_AT_ONCE, episodes)
-    load = PlayerLoader(curriculum, num_worlds * MAX_AGENTS, choose_device(settings.train.device), options.agent)
-    for source in entrants.values():  # a bad file is found before any play
-        load(source, 0)
+def _version() -> str:
+    try:
+        return metadata.version("nmmo-lab")
+    except metadata.PackageNotFoundError:  # run from a clone that was never installed
+        return "unknown"
 
-    with closing(make_worlds(rules, num_worlds, settings.run.engine, settings.run.vectorization)) as worlds:
-        for seed in range(options.seed, options.seed + options.repeat):
-            results: Results = {}
-            with _progress_bar(
-                f"{options.mode} seed {seed}", len(matches) * episodes * rules.env.num_agents
-            ) as advance:
-                for names in matches:
-                    players = {name: load(entrants[name], derive_seed(seed, i, 0)) for i, name in enumerate(names)}
-                    results |= play_match(players, worlds, num_worlds, rules, episodes, seed, advance)
-            path = options.policy_dir / f"{options.save_file_prefix}_{seed}.json"
-            write_results(path, results)
-            log.info("Wrote %s.", path)
+
+class _Evaluation:
+    def __init__(self, options: argparse.Namespace, settings: Settings) -> None:
+        self._options, self._run = options, settings.run
+        curriculum = load_curriculum(options.task_file, options.allow_import)
+        self._sources = entrants(options.policy_dir, options.yardstick)
+        self._hashes = {name: hash_of(source) for name, source in self._sources.items()}
+        self._matches = [list(self._sources)] if options.mode == "pvp" else [[name] for name in self._sources]
+        self._rules = Rules(curriculum.tasks, evaluation_env(options.mode), evaluation_maps=True)
+        self._num_worlds, self._device = min(WORLDS_AT_ONCE, options.num_episode), choose_device(settings.train.device)
+        self._load = PlayerLoader(curriculum, self._num_worlds * MAX_AGENTS, self._device, options.agent)
+        for source in self._sources.values():  # a bad file is found before any play
+            self._load(source, 0)
+        tasks = [(task.name, task.weight) for task in curriculum.tasks]
+        identity = [options.mode, options.seed, options.num_episode, self._hashes, tasks, list(curriculum.stored)]
+        self._done = Unfinished.of(options.policy_dir, options.save_file_prefix, identity)
+
+    def run(self) -> int:
+        options, run, done = self._options, self._run, self._done
+        worlds = make_worlds(self._rules, self._num_worlds, run.engine, run.vectorization, timeout=run.worker_timeout)
+        with closing(worlds), noting_signals() as self._signals:
+            for seed in range(options.seed, options.seed + options.repeat):
+                if seed in done.seeds_done:
+                    continue
+                total = len(self._matches) * options.num_episode * self._rules.env.num_agents
+                try:
+                    with progress_bar(f"{options.mode} seed {seed}", total) as advance:
+                        self._play_repeat(worlds, seed, advance)
+                except _Stopped:
+                    log.info("Stopped. The same command continues from here.")
+                    return 128 + next(iter(self._signals))
+                self._write(seed)
+                done.seeds_done, done.matches_done = [*done.seeds_done, seed], []
+                done.save()
+        done.path.unlink(missing_ok=True)
+        return 0
+
+    def _play_repeat(self, worlds: Worlds, seed: int, advance: Callable[[int], None]) -> None:
+        done, episodes, num_agents = self._done, self._options.num_episode, self._rules.env.num_agents
+        advance(len(done.matches_done) * episodes * num_agents)
+        for names in self._matches[len(done.matches_done) :]:
+            players = [self._load(self._sources[name], derive_seed(seed, i, 0)) for i, name in enumerate(names)]
+            match, shown, saved = (
+                Match(players, worlds, self._num_worlds, num_agents, episodes, seed),
+                0,
+                time.monotonic(),
+            )
+            if done.match:
+                match.load_state_dict(done.match)
+            for _ in match.ticks():
+                advance(-shown + (shown := match.lives_ended))
+                if self._signals or time.monotonic() > saved + SAVE_SECONDS:
+                    done.match, saved = match.state_dict(), time.monotonic()
+                    done.save()
+                    if self._signals:
+                        raise _Stopped
+            lives = match.lives
+            lives["player"] += list(self._sources).index(names[0])
+            done.matches_done, done.match = [*done.matches_done, lives_as_tensor(lives)], None
+
+    def _write(self, seed: int) -> None:
+        options, tasks = self._options, self._rules.tasks
+        lives = np.concatenate([part.numpy().view(LIFE) for part in self._done.matches_done])
+        facts = {"nmmo_lab": _version(), "mode": options.mode, "seed": seed, "episodes": options.num_episode}
+        facts |= {"tasks": options.task_file, "engine": self._run.engine, "device": self._device.type}
+        facts["env"] = self._rules.env.model_dump(exclude={"maps_path", "map_force_generation", "task_size"})
+        rows = episode_rows(lives, seed, self._hashes, [task.name for task in tasks], CAUSES)
+        path = options.policy_dir / f"{options.save_file_prefix}_{seed}.json"
+        write_results(path, Episodes(rows, weights_of(tasks), facts))
+        log.info("Wrote %s.", path)
+
+
+def run_evaluation(options: argparse.Namespace, settings: Settings) -> int:
+    return _Evaluation(options, settings).run()

@@ -1,9 +1,11 @@
 """Wiring a training run together from its settings."""
 
+import functools
 import logging
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,16 +15,23 @@ import torch
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import load_policy
 from curriculum_generation.curriculum import Curriculum, load_curriculum
+from curriculum_generation.samplers import make_sampler
+from nmmo_lab.background_evaluation import BackgroundEvaluator
 from nmmo_lab.config.files import CONFIG_FILE, resolved_config
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.errors import UserError
 from nmmo_sim.files import write_text
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
+from reinforcement_learning.callbacks import Callbacks, import_callback
+from reinforcement_learning.devices import choose_device
 from reinforcement_learning.display import Display
 from reinforcement_learning.loop import prepare, train
+from reinforcement_learning.ranks import ALONE, Ranks, joining_ranks
 from reinforcement_learning.run_folder import RunFolder
+from reinforcement_learning.trackers import TensorBoard, WeightsAndBiases, wandb_is_set_up
 from reinforcement_learning.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -64,19 +73,28 @@ def _first_policy(settings: Settings, curriculum: Curriculum, init_from: Path | 
 
 @contextmanager
 def make_trainer(
-    settings: Settings, sources: Sequence[str] = (), init_from: Path | None = None, task_encoder: str | None = None
+    settings: Settings,
+    sources: Sequence[str] = (),
+    init_from: Path | None = None,
+    task_encoder: str | None = None,
+    curriculum: Curriculum | None = None,
+    ranks: Ranks = ALONE,
 ) -> Iterator[Trainer]:
-    """`sources` are where the user said that agents' code is."""
-    curriculum = load_curriculum(settings.run.curriculum)
+    """`sources` are where the user said that agents' code is. `task_encoder` is that of a run that continues."""
+    run, train = settings.run, settings.train
+    curriculum = curriculum or load_curriculum(run.curriculum)
     policy = _first_policy(settings, curriculum, init_from, sources)
     policy.task_encoder = task_encoder or policy.task_encoder
-    if not init_from:
+    if not init_from and not task_encoder:
         vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
         policy.network.meet_tasks(torch.tensor(vectors, dtype=torch.float32))
     rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
-    run, train = settings.run, settings.train
-    with closing(make_worlds(rules, train.num_envs, run.engine, run.vectorization, train.envs_per_worker)) as worlds:
-        yield Trainer(policy, worlds, settings.env.num_agents, curriculum, train, sources)
+    sampler = functools.partial(make_sampler, run.sampler, curriculum.tasks, settings=settings.syllabus)
+    worlds = make_worlds(
+        rules, train.num_envs, run.engine, run.vectorization, train.envs_per_worker, run.worker_timeout
+    )
+    with closing(worlds):
+        yield Trainer(policy, worlds, settings.env.num_agents, curriculum, train, sources, sampler, ranks)
 
 
 def _new_run_folder(data_dir: Path, agent: str) -> Path:
@@ -91,26 +109,87 @@ def _new_run_folder(data_dir: Path, agent: str) -> Path:
     raise UserError(f"No free run name in {data_dir}. Give one with -n.")
 
 
-def run_training(request: Request) -> int:
-    settings, options = request.settings, request.options
-    data_dir = Path(settings.train.data_dir).expanduser()
-    path = data_dir / options.exp_name if options.exp_name else _new_run_folder(data_dir, settings.agent.name)
-    with RunFolder(path) as run:
-        if state := run.load_state():
-            _check_shape(path, state["policy"]["shape"], settings)
-        sources = [options.agent] if options.agent else []
-        init_from, encoder = (None, state["policy"]["task_encoder"]) if state else (options.init_from, None)
-        with make_trainer(settings, sources, init_from, encoder) as trainer:
-            request.report()
-            log.info("Training %s on %s, in %s.", settings.agent.name, trainer.device, path)
-            prepare(trainer, run, state)
-            write_text(path / CONFIG_FILE, resolved_config(settings))
-            if init_from:  # from here on the run needs neither the flag nor the file
-                run.save_state(trainer.state_dict())
-            title = f"{settings.agent.name}: {path.name}"
-            signal = train(trainer, run, Display(title, settings.train.total_timesteps, settings.train.verbose))
-        if models := run.models():
-            log.info("The latest policy is %s.", models[-1])
-    if trainer.agent_steps < settings.train.total_timesteps:
+def _with_width_of(curriculum: Curriculum, request: Request) -> Settings:
+    """Unless the user chose a task_size, it is that of the task file's vectors."""
+    settings = request.settings
+    chosen = "env.task_size" in vars(request.options) or settings.env.task_size != EnvSettings().task_size
+    if chosen or not curriculum.width or request.stored or request.options.init_from:
+        return settings
+    return replace(settings, env=settings.env.model_copy(update={"task_size": curriculum.width}))
+
+
+def _trackers(request: Request, trainer: Trainer) -> list[object]:
+    settings, trackers = request.settings, list[object]()
+    if settings.train.tensorboard:
+        trackers.append(TensorBoard(trainer.agent_steps))
+    if request.options.no_track:
+        return trackers
+    if wandb_is_set_up():
+        return [*trackers, WeightsAndBiases(**settings.wandb.model_dump())]
+    log.info("W&B is not set up, so metrics stay in the run's folder. --no-track hides this line.")
+    return trackers
+
+
+def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
+    loaded: list[Any] = []
+
+    def load() -> bool:
+        loaded.append(run.load_state())
+        return bool(loaded[0])
+
+    if not ranks.as_leader(load):
+        return None
+    return loaded[0] if ranks.leads else run.map_state()
+
+
+def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: Ranks) -> int:
+    settings, options, path = _with_width_of(curriculum, request), request.options, run.path
+    own_callbacks = [import_callback(source) for source in options.callback if ranks.leads]
+    if state := _load_state(run, ranks):
+        _check_shape(path, state["policy"]["shape"], settings)
+    sources = [options.agent] if options.agent else []
+    init_from, encoder = (None, state["policy"]["task_encoder"]) if state else (options.init_from, None)
+
+    with make_trainer(settings, sources, init_from, encoder, curriculum, ranks) as trainer, ExitStack() as stack:
+        evaluator = None
+        if settings.train.eval_interval and ranks.leads:
+            evaluator = stack.enter_context(closing(BackgroundEvaluator(request, trainer.policy)))
+        request.report()
+        across = f", with {ranks.count} ranks" * (ranks.count > 1)
+        log.info("Training %s on %s%s, in %s.", settings.agent.name, trainer.device, across, path)
+        prepare(trainer, run, state)
+        del state
+        callbacks = Callbacks([*_trackers(request, trainer), *own_callbacks] if ranks.leads else [])
+        ranks.as_leader(lambda: write_text(path / CONFIG_FILE, resolved_config(settings)))
+        if init_from:  # from here on the run needs neither the flag nor the file
+            first_state = trainer.state_dict()
+            ranks.as_leader(lambda: run.save_state(first_state))
+
+        callbacks.tell("on_start", path, {"agent": settings.agent.name, **settings.as_layer()})
+        stack.callback(lambda: callbacks.tell("on_stop", trainer.finished))
+        verbose = settings.train.verbose and ranks.leads
+        display = Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, verbose)
+        signal = train(trainer, run, display, callbacks, evaluator)
+    if models := run.models():
+        log.info("The latest policy is %s.", models[-1])
+    if not trainer.finished:
         log.info("To continue, run the same command with -n %s", shlex.quote(path.name))
     return 128 + signal if signal else 0
+
+
+def run_training(request: Request) -> int:
+    settings, name = request.settings, request.options.exp_name
+    data_dir, curriculum = Path(settings.train.data_dir).expanduser(), request.load_tasks(settings.run.curriculum)
+    with joining_ranks(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
+        run = RunFolder(
+            ranks.as_leader(lambda: data_dir / name if name else _new_run_folder(data_dir, settings.agent.name))
+        )
+
+        def hold_folder() -> None:
+            stack.enter_context(run)
+
+        ranks.as_leader(hold_folder)
+        if not ranks.leads:  # the leader speaks for all
+            logging.disable(logging.INFO)
+            stack.callback(logging.disable, logging.NOTSET)
+        return _train_in(run, request, curriculum, ranks)

@@ -1,17 +1,30 @@
 """Making worlds: the choice of engine and of vectorization."""
 
 import functools
+import importlib
 import math
 import os
+from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
-from nmmo_sim.processes import ProcessWorlds
+from nmmo_sim.custom_tasks import CustomTaskWorlds, without_array_predicates
+from nmmo_sim.errors import UserError
+from nmmo_sim.processes import ProcessWorker
 from nmmo_sim.settings import Engine, Vectorization
-from nmmo_sim.worlds import Rules, Worlds
+from nmmo_sim.tasks import ArrayPredicate, NmmoSpec
+from nmmo_sim.workers import ANSWER_SECONDS, SpreadWorlds
+from nmmo_sim.worlds import Camera, Rules, Worlds
+
+NMMO_ONLY = (
+    "runs only in the real nmmo. Pass --engine nmmo, or write it as a composite or as a predicate over arrays "
+    "(docs/curriculum.md)."
+)
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))  # torchrun's ranks share them
 
 
 def _local_worlds(engine: Engine, rules: Rules, numbers: range, threads: int = 1) -> Worlds:
@@ -24,19 +37,53 @@ def _local_worlds(engine: Engine, rules: Rules, numbers: range, threads: int = 1
     return NativeWorlds(rules, numbers, threads)
 
 
+def _get_ready(engine: Engine) -> None:
+    """Compile once, or find that nmmo is missing, before there are workers."""
+    if engine == "nmmo":
+        importlib.import_module("nmmo_sim.reference.package")
+    else:
+        importlib.import_module("nmmo_sim.native.kernels").load_kernels()
+
+
 def make_worlds(
     rules: Rules,
     count: int,
     engine: Engine = "native",
     vectorization: Vectorization | None = None,
     worlds_per_worker: int = 1,
+    timeout: float = ANSWER_SECONDS,
 ) -> Worlds:
     """By default the native engine runs on threads of this process, and nmmo in a process a core."""
+    if engine == "native" and (foreign := [task for task in rules.tasks if isinstance(task.goal, NmmoSpec)]):
+        names = ", ".join(dict.fromkeys(task.label for task in foreign))
+        raise UserError(f"The predicate of {foreign[0].name} (and of any task with {names}) {NMMO_ONLY}")
+    if any(isinstance(task.goal, ArrayPredicate) for task in rules.tasks):
+        plain = replace(rules, tasks=without_array_predicates(rules.tasks))
+        inner = make_worlds(plain, count, engine, vectorization, worlds_per_worker, timeout)
+        return CustomTaskWorlds(inner, rules.tasks, count)
     if vectorization == "serial" or (vectorization is None and engine == "native"):
         return _local_worlds(engine, rules, range(count), usable_cores())
-    # Compile once, or find that nmmo is missing, before there are workers.
-    _local_worlds(engine, rules, range(1 if engine == "native" else 0)).close()
-    workers = min(math.ceil(count / worlds_per_worker), usable_cores())
+
+    _get_ready(engine)
+    cores, local = usable_cores(), functools.partial(_local_worlds, engine, rules)
+    make_worker: functools.partial = functools.partial(ProcessWorker, local)
+    if vectorization == "ray":
+        from nmmo_sim.ray_workers import RayWorker, connect
+
+        cores, make_worker = connect(cores), functools.partial(RayWorker, local)
+    workers = min(math.ceil(count / worlds_per_worker), cores)
     bounds = [count * worker // workers for worker in range(workers + 1)]
-    shares = [range(low, high) for low, high in pairwise(bounds)]
-    return ProcessWorlds(functools.partial(_local_worlds, engine, rules), shares)
+    return SpreadWorlds(make_worker, [range(low, high) for low, high in pairwise(bounds)], timeout)
+
+
+def camera_of(worlds: Any) -> Camera:
+    """On the first of some worlds that were made with serial vectorization."""
+    if isinstance(worlds, CustomTaskWorlds):
+        return camera_of(worlds.worlds)
+    if hasattr(worlds, "state"):
+        from nmmo_sim.native.packets import NativeCamera
+
+        return NativeCamera(worlds)
+    from nmmo_sim.reference.packets import NmmoCamera
+
+    return NmmoCamera(worlds)

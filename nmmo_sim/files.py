@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 import platformdirs
 
+from nmmo_sim.errors import UserError
+
 
 def cache_folder() -> Path:
     """Where maps and locks are kept. Everything in it can be made again."""
@@ -16,14 +18,18 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is whole."""
+def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole. The old one is then moved to `keep_as`."""
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if keep_as and path.exists():
+            path.replace(keep_as)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -46,7 +46,8 @@ EVENT = np.dtype(
     [("world", "i4")] + [(name, "i2") for name in ("entity", "event", "type", "level", "number", "gold", "target")],
     align=True,
 )
-WORLD = np.dtype([("world", "i4"), ("tick", "i4"), ("map_id", "i4"), ("over", "?")], align=True)
+# An episode is `lost` when it is over because its worker failed.
+WORLD = np.dtype([("world", "i4"), ("tick", "i4"), ("map_id", "i4"), ("over", "?"), ("lost", "?")], align=True)
 
 # These count as new every time.
 ALWAYS_NEW_EVENTS = (Event.PLAYER_KILL, Event.EARN_GOLD)
@@ -123,6 +124,12 @@ class Frame:
     @property
     def ended(self) -> np.ndarray:
         return self.agents["died"] | self.agents["cut_off"]
+
+    @property
+    def finished(self) -> np.ndarray:
+        """Ended, and not by the loss of a worker, so that its life counts."""
+        lost = self.worlds["world"][self.worlds["lost"]]
+        return self.ended & ~np.isin(self.agents["world"], lost) if len(lost) else self.ended
 
     @property
     def seats(self) -> np.ndarray:

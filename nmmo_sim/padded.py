@@ -36,8 +36,8 @@ def padded_arrays(frame: Frame, task_vectors: np.ndarray) -> dict[str, Any]:
     for head, spec in enumerate(HEADS):
         targets.setdefault(spec.action, {})[spec.argument] = legal[head].view(np.int8)
     return {
-        "CurrentTick": np.where(dead, 0, agents["tick"]),
-        "AgentId": agents["id"],
+        "CurrentTick": np.where(dead, 0, agents["tick"]).astype(np.int64),
+        "AgentId": agents["id"].astype(np.int64),
         "Task": tasks,
         "Tile": tiles,
         "Entity": _pad(frame.entities[frame.seen], agents["seen_start"], agents["seen_count"], ENTITIES_IN_VIEW),
@@ -45,6 +45,15 @@ def padded_arrays(frame: Frame, task_vectors: np.ndarray) -> dict[str, Any]:
         "Market": _pad(frame.items, agents["market_start"], agents["market_count"], MARKET_SIZE),
         "ActionTargets": targets,
     }
+
+
+def by_seat(arrays: Any, places: tuple[np.ndarray, ...], seats: tuple[int, ...]) -> Any:
+    """An array with a row for each agent, or a dict of such, spread over all the seats. Empty seats are zero."""
+    if isinstance(arrays, dict):
+        return {key: by_seat(value, places, seats) for key, value in arrays.items()}
+    spread = np.zeros((*seats, *arrays.shape[1:]), arrays.dtype)
+    spread[places] = arrays
+    return spread
 
 
 def observations(frame: Frame, task_vectors: np.ndarray) -> list[dict[str, Any]]:

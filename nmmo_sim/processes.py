@@ -1,24 +1,55 @@
-"""Worlds spread over worker processes. Stepping stays synchronous, so results do not change."""
+"""Workers that are processes on this machine."""
 
+import atexit
 import multiprocessing
+import os
 import signal
-import traceback
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
-import numpy as np
-
 from nmmo_sim.errors import UserError
-from nmmo_sim.frame import Frame
-from nmmo_sim.worlds import Start, Worlds
+from nmmo_sim.imports import describe_failure
+from nmmo_sim.signals import STOP_SIGNALS
+from nmmo_sim.workers import WorkerFailed
+from nmmo_sim.worlds import Worlds
 
-ANSWER_SECONDS = 300
+_CONTEXT = multiprocessing.get_context("spawn")  # forking is unsafe once there are threads
+
+
+def _as_child(target: Callable[..., None], *arguments: Any) -> None:
+    # A terminal or a scheduler signals the whole group, and the parent still needs this one in order to save.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    target(*arguments)
+
+
+def start_child(target: Callable[..., None], *arguments: Any) -> BaseProcess:
+    """A process that only `kill_child` or its parent's end can stop."""
+    process = _CONTEXT.Process(target=_as_child, args=(target, *arguments), daemon=True)
+    process.start()
+    atexit.register(process.kill)  # or multiprocessing would send it SIGTERM, and wait
+    return process
+
+
+def kill_child(process: BaseProcess) -> None:
+    process.kill()
+    process.join()
+    atexit.unregister(process.kill)
 
 
 def _serve(pipe: Connection, make_worlds: Callable[[range], Worlds], numbers: range) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     with suppress(EOFError, ConnectionError):  # the parent has gone
         try:
             worlds = make_worlds(numbers)
@@ -26,68 +57,37 @@ def _serve(pipe: Connection, make_worlds: Callable[[range], Worlds], numbers: ra
                 method, arguments = pipe.recv()
                 pipe.send(getattr(worlds, method)(*arguments))
         except UserError as error:
-            pipe.send(error)
-        except Exception:
-            pipe.send(RuntimeError(f"A worker failed:\n{traceback.format_exc()}"))
+            pipe.send(UserError(str(error)))
+        except Exception as error:
+            pipe.send(WorkerFailed(f"raised {describe_failure(error)}"))
 
 
-class ProcessWorlds:
-    def __init__(
-        self, make_worlds: Callable[[range], Worlds], shares: Sequence[range], timeout: float = ANSWER_SECONDS
-    ) -> None:
-        self._shares, self.timeout = shares, timeout
-        self._acting = [0] * len(shares)
-        self._pipes, self.processes = [], []
-        context = multiprocessing.get_context("spawn")  # forking is unsafe once there are threads
-        for share in shares:
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, make_worlds, share), daemon=True)
-            process.start()
-            theirs.close()
-            self._pipes.append(ours)
-            self.processes.append(process)
+class ProcessWorker:
+    _call: Future[Any]
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
-        split = np.split(actions, np.cumsum(self._acting)[:-1])
-        own_starts = [{number: starts[number] for number in share if number in starts} for share in self._shares]
-        return self._join(self._call("step", list(zip(split, own_starts, strict=True))))
+    def __init__(self, make_worlds: Callable[[range], Worlds], numbers: range) -> None:
+        self._pipe, theirs = _CONTEXT.Pipe()
+        self.process = start_child(_serve, theirs, make_worlds, numbers)
+        theirs.close()
+        self._caller = ThreadPoolExecutor(1, "worker")  # sending to a stopped process blocks too
 
-    def snapshot(self) -> np.ndarray | None:
-        parts = self._call("snapshot", [()] * len(self._shares))
-        return None if parts[0] is None else np.concatenate(parts)
+    def _exchange(self, request: tuple[str, tuple[Any, ...]]) -> Any:
+        with suppress(ConnectionError):  # reading its answer says what happened
+            self._pipe.send(request)
+        return self._pipe.recv()
 
-    def restore(self, snapshot: np.ndarray) -> Frame | None:
-        if len(snapshot) != self._shares[-1].stop:
-            return None
-        frames = self._call("restore", [(snapshot[share.start : share.stop],) for share in self._shares])
-        return None if frames[0] is None else self._join(frames)
+    def ask(self, method: str, arguments: tuple[Any, ...]) -> None:
+        self._call = self._caller.submit(self._exchange, (method, arguments))
 
-    def close(self) -> None:
-        for pipe, process in zip(self._pipes, self.processes, strict=True):
-            pipe.close()
-            process.kill()  # a worker holds nothing that needs saving
-            process.join()
-
-    def _join(self, frames: list[Frame]) -> Frame:
-        self._acting = [int(np.count_nonzero(~frame.ended)) for frame in frames]
-        return Frame.join(frames)
-
-    def _call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        for pipe, own_arguments in zip(self._pipes, arguments, strict=True):
-            with suppress(ConnectionError):  # reading its answer says what happened
-                pipe.send((method, own_arguments))
-        return [self._answer(worker) for worker in range(len(self._pipes))]
-
-    def _answer(self, worker: int) -> Any:
-        share, process = self._shares[worker], self.processes[worker]
-        name = f"The worker for worlds {share[0]} to {share[-1]}"
-        try:
-            if not self._pipes[worker].poll(self.timeout):
-                raise UserError(f"{name} gave no answer in {self.timeout:g} seconds.")
-            answer = self._pipes[worker].recv()
-        except (EOFError, ConnectionError):
-            process.join(5)
-            raise UserError(f"{name} ended with exit code {process.exitcode}. It may have run out of memory.") from None
-        if isinstance(answer, Exception):
+    def answer(self, seconds: float) -> Any:
+        if self._call.exception(seconds):
+            self.process.join(5)
+            raise WorkerFailed(f"ended with exit code {self.process.exitcode}, perhaps for want of memory")
+        if isinstance(answer := self._call.result(), Exception):
             raise answer
         return answer
+
+    def kill(self) -> None:
+        kill_child(self.process)
+        self._caller.shutdown()
+        self._pipe.close()

@@ -1,8 +1,10 @@
 """Tasks as data: a predicate with arguments, or a sum, product, threshold or clip of such."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nmmo_sim.errors import UserError, suggest
@@ -130,7 +132,33 @@ class Clip:
     high: float
 
 
-Goal = Predicate | Sum | Product | Threshold | Clip | float
+@dataclass(frozen=True)
+class ArrayPredicate:
+    """The user's function of many agents at once: see custom_tasks.py. It is a whole goal, never a part."""
+
+    function: Callable[..., Any]
+    path: str | None = None  # as a task file named it
+
+    @property
+    def folder(self) -> str:
+        """From which `path` can be imported."""
+        source = (self.path or "").rpartition(":")[0]
+        file = Path(getattr(sys.modules.get(self.function.__module__), "__file__", None) or "x").resolve()
+        depth = len(Path(source).parts) if source.endswith(".py") else source.count(".") + 1 + (file.stem == "__init__")
+        return str(file.parents[min(depth, len(file.parents)) - 1])
+
+
+@dataclass(frozen=True)
+class NmmoSpec:
+    """A TaskSpec in the user's module, which only the real nmmo can run."""
+
+    source: str
+    index: int
+    name: str
+    code: str
+
+
+Goal = Predicate | Sum | Product | Threshold | Clip | ArrayPredicate | NmmoSpec | float
 
 
 def walk(goal: Goal) -> Iterator[Goal]:
@@ -151,6 +179,8 @@ class Task:
     args: Mapping[str, Value]
     goal: Goal
     weight: float = 1
+    category: str | None = None  # for scoring
+    module: str | None = field(default=None, compare=False)  # the Python task file that it came from
 
     def __post_init__(self) -> None:
         if sum(1 for _ in walk(self.goal)) > MAX_TERMS:
@@ -159,7 +189,14 @@ class Task:
             raise UserError(f"{self.name} has the weight {self.weight}, which should be 0 or more.")
 
     @property
+    def is_plain(self) -> bool:
+        """One of nmmo's predicates, under its own name."""
+        return isinstance(self.goal, Predicate) and (self.label, self.args) == (self.goal.name, self.goal.args)
+
+    @property
     def name(self) -> str:
         """The name that nmmo gives the task."""
+        if isinstance(self.goal, NmmoSpec):
+            return self.goal.name
         args = "_".join(f"{key}:{value}" for key, value in self.args.items())
         return f"Task_{self.label}_({args})_reward_to:agent"

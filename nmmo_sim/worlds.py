@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,6 +61,20 @@ class Worlds(Protocol):
         """Go back to a snapshot and give its frame, or None if it does not fit this engine."""
 
     def close(self) -> None: ...
+
+
+class Overview(NamedTuple):
+    tiles: np.ndarray  # [160, 160] materials
+    entities: np.ndarray  # [rows, EntityColumn]: the living NPCs, then the living agents
+
+
+class Camera(Protocol):
+    """Sees the whole of one world, without changing it."""
+
+    def overview(self) -> Overview: ...
+
+    def packet(self) -> dict[str, Any]:
+        """As in nmmo's replays. It is to be called on every tick of an episode, or on none."""
 
 
 def derive_seed(*keys: int) -> int:

@@ -30,7 +30,7 @@ def advantages(
 class Targets(NamedTuple):
     """What was recorded for a minibatch. Each is [steps]."""
 
-    weight: Tensor  # 1 / steps for a real step, and 0 for padding
+    weight: Tensor  # 1 / steps for a real step, counting every rank's, and 0 for padding
     log_prob: Tensor
     value: Tensor
     advantage: Tensor
@@ -45,14 +45,26 @@ class Losses(NamedTuple):
     clipfrac: Tensor
 
 
-def ppo_losses(log_prob: Tensor, entropy: Tensor, value: Tensor, old: Targets, settings: TrainSettings) -> Losses:
-    """Means over the real steps. The first three arguments are [steps]."""
+def ppo_losses(
+    log_prob: Tensor,
+    entropy: Tensor,
+    value: Tensor,
+    old: Targets,
+    settings: TrainSettings,
+    moments: tuple[float, float] | None = None,
+) -> Losses:
+    """Means over the real steps. The first three arguments are [steps].
+
+    When these steps are one rank's part of a minibatch, `moments` are the mean and deviation of the whole's advantages.
+    """
 
     def mean(values: Tensor) -> Tensor:
         return (values * old.weight).sum()
 
     advantage = old.advantage
-    if settings.norm_adv:
+    if settings.norm_adv and moments:
+        advantage = (advantage - moments[0]) / (moments[1] + 1e-8)
+    elif settings.norm_adv:
         centred = advantage - mean(advantage)
         advantage = centred / (mean(centred**2).sqrt() + 1e-8)
     log_ratio = (log_prob - old.log_prob).where(old.weight > 0, 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
-from nmmo_sim.worlds import NO_ACTIONS, Start, Worlds
+from nmmo_sim.worlds import Start, Worlds
 
 
 class Player(Protocol):
@@ -26,7 +26,7 @@ class Seats(Protocol):
     def players(self) -> Mapping[int, Player]: ...
 
     def next_episode(self, world: int) -> Start | None:
-        """Called when a world is free, which is the only time to change its owners. None retires it."""
+        """Called when a world is free, which is the only time to change its owners. None leaves it idle."""
 
 
 @dataclass(frozen=True)
@@ -49,22 +49,24 @@ def _decide(frame: Frame, seats: Seats) -> tuple[dict[int, Any], np.ndarray]:
     return decisions, actions[~frame.ended]
 
 
-def play(worlds: Worlds, seats: Seats, frame: Frame | None = None) -> Iterator[Tick]:
-    """Play until every world is retired. `frame` continues from restored worlds.
+def play(worlds: Worlds, seats: Seats, frame: Frame | None = None, restart: bool = False) -> Iterator[Tick]:
+    """Play until every world is idle. `frame` continues from restored worlds, unless they are to `restart`.
 
     Nothing is decided on a frame until the next tick is asked for, so weights may change in between.
     """
     decisions: dict[int, Any] = {}
+    everywhere = range(len(seats.owners))
     while True:
         began = time.perf_counter()
-        if frame is None:
-            actions, free = NO_ACTIONS, list(range(len(seats.owners)))
+        if frame is None or restart:
+            waiting = 0 if frame is None else np.count_nonzero(~frame.ended)
+            actions, running, restart = np.zeros((waiting, NUM_HEADS), np.int32), set(), False
         else:
             decisions, actions = _decide(frame, seats)
-            free = frame.worlds["world"][frame.worlds["over"]].tolist()
+            running = set(frame.worlds["world"][~frame.worlds["over"]].tolist())
         decided = time.perf_counter()
-        starts = {world: start for world in free if (start := seats.next_episode(world))}
+        starts = {world: start for world in everywhere if world not in running and (start := seats.next_episode(world))}
         frame = worlds.step(actions, starts)
-        if not len(frame):
+        if not len(frame.worlds):
             return
         yield Tick(decisions, frame, decided - began, time.perf_counter() - decided)

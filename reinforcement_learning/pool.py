@@ -9,6 +9,7 @@ import torch
 from agent_zoo.actor import Actor
 from agent_zoo.seating import PlayerLoader
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
+from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Start, derive_seed
@@ -20,7 +21,16 @@ LEARNER = 0
 class TrainingSeats:
     """Each number of the kernel stands for one opponent of the line-up, which a world takes at its reset."""
 
-    def __init__(self, learner: Actor, settings: TrainSettings, num_agents: int, load_opponent: PlayerLoader) -> None:
+    def __init__(
+        self,
+        learner: Actor,
+        settings: TrainSettings,
+        num_agents: int,
+        load_opponent: PlayerLoader,
+        sampler: Sampler,
+        rank: int,
+    ) -> None:
+        self._sampler, self._rank = sampler, rank
         self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
         numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
         self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
@@ -33,13 +43,21 @@ class TrainingSeats:
 
     def start_afresh(self, update: int) -> None:
         """Seed every world's next episode. Later ones carry on with the world's generator."""
-        self._first_seeds = {world: derive_seed(self._seed, update, world) for world in range(len(self.owners))}
+        count = len(self.owners)
+        self._first_seeds = {
+            world: derive_seed(self._seed, update, self._rank * count + world) for world in range(count)
+        }
+
+    @property
+    def sources(self) -> list[str]:
+        """What the opponents in play were loaded from."""
+        return list(self._sources.values())
 
     def needs_opponents(self, update: int) -> bool:
         return self.num_opponents > 0 and (not self._line_up or update % self._interval == 0)
 
     def draw_opponents(self, candidates: list[str], update: int) -> None:
-        rng = np.random.default_rng([self._seed, update])
+        rng = np.random.default_rng([self._seed, update, self._rank])
         drawn = rng.choice(len(candidates), self.num_opponents, replace=len(candidates) < self.num_opponents)
         self._line_up = [self._seat(candidates[i], int(rng.integers(2**62))) for i in drawn]
 
@@ -55,17 +73,17 @@ class TrainingSeats:
         self.owners[world, : self._num_agents] = np.array([LEARNER, *self._line_up])[self._roles]
         for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
             del self.players[key], self._sources[key]
-        return Start(seed=self._first_seeds.pop(world, None))
+        return Start(seed=self._first_seeds.pop(world, None), tasks=self._sampler.sample(self._num_agents))
 
     def is_learner(self, frame: Frame) -> np.ndarray:
         return self.owners.ravel()[frame.seats] == LEARNER
 
     def report(self, frame: Frame) -> dict[str, np.ndarray]:
         """The results of the opponents that ended on this frame, and the learner's in the episodes that did."""
-        ended = frame.select(frame.ended)
+        ended = frame.select(frame.finished)
         self._progress.ravel()[ended.seats] = ended.agents["max_progress"]
         opponents = ended.agents[~self.is_learner(ended)]
-        over = self._progress[frame.worlds["world"][frame.worlds["over"]], : self._num_agents]
+        over = self._progress[frame.worlds["world"][frame.worlds["over"] & ~frame.worlds["lost"]], : self._num_agents]
         lead = over[:, self._roles == LEARNER, None] - over[:, None, self._roles != LEARNER]
         return {
             "pool/length": opponents["tick"],

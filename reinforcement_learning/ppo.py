@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,12 +14,18 @@ from agent_zoo.transfer import bucket, pad_rows
 from nmmo_sim.frame import spans
 from reinforcement_learning.losses import Losses, Targets, ppo_losses
 from reinforcement_learning.muon import Muon
+from reinforcement_learning.ranks import ALONE, Ranks
 from reinforcement_learning.rollout import Experience
 from reinforcement_learning.settings import TrainSettings
 
 
 def replay(
-    learner: Actor, experience: Experience, chosen: np.ndarray, settings: TrainSettings
+    learner: Actor,
+    experience: Experience,
+    chosen: np.ndarray,
+    settings: TrainSettings,
+    weight: float | None = None,
+    through: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor, Targets]:
     """Run the chosen sequences through the network again: log-probability, entropy, value, and the record."""
     sequence, time, steps = spans(experience.sequence_starts[chosen], experience.sequence_lengths[chosen])
@@ -28,7 +34,7 @@ def replay(
     by_step = {
         "cell": time * settings.batch_rows + sequence,
         "slots": experience.slots[steps].astype(np.int64),
-        "weight": np.full(len(steps), 1 / len(steps), np.float32),
+        "weight": np.full(len(steps), 1 / len(steps) if weight is None else weight, np.float32),
         "log_prob": experience.log_prob[steps],
         "value": experience.value[steps],
         "advantage": experience.advantage[steps],
@@ -39,7 +45,8 @@ def replay(
     batch, _ = learner.gather(experience.frame.select(steps), extras)
 
     given = batch.extras
-    output = learner.run(batch, experience.sequence_states[given["sequences"]], Sequences(given["grid"], given["cell"]))
+    state, sequences = experience.sequence_states[given["sequences"]], Sequences(given["grid"], given["cell"])
+    output = learner.run(batch, state, sequences, through)
     log_prob, entropy = output.choices.evaluate(given["slots"])
     return log_prob, entropy, output.value, Targets(*(given[name] for name in Targets._fields))
 
@@ -51,53 +58,85 @@ def _optimizers(parameters: list[torch.nn.Parameter], settings: TrainSettings) -
     return {"optimizer": adam} | ({"muon": Muon(matrices, settings.learning_rate)} if matrices else {})
 
 
+class Part(NamedTuple):
+    """One rank's sequences of a minibatch, and what it must know of the whole."""
+
+    chosen: np.ndarray
+    steps: int
+    moments: tuple[float, float] | None
+
+
 class PPO:
-    def __init__(self, learner: Actor, settings: TrainSettings, seed: int) -> None:
-        self._learner, self._settings = learner, settings
+    def __init__(self, learner: Actor, settings: TrainSettings, seed: int, ranks: Ranks = ALONE) -> None:
+        self._learner, self._settings, self._ranks = learner, settings, ranks
+        self._synchronized = ranks.synchronized(learner.network)
         self._parameters = list(learner.network.parameters())
         self._optimizers = _optimizers(self._parameters, settings)
-        self._rng = np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
 
     def update(
         self, experience: Experience, learning_rate: float, on_progress: Callable[[float], None]
     ) -> dict[str, float]:
         """Returns the means of the losses over all minibatches."""
-        settings, count = self._settings, len(experience.sequence_starts)
+        settings = self._settings
         for optimizer in self._optimizers.values():
             optimizer.param_groups[0]["lr"] = learning_rate
         epochs = []
         for epoch in range(settings.update_epochs):
-            # Even sizes: a last minibatch of a few sequences would take as large a step on far less.
-            minibatches = np.array_split(self._rng.permutation(count), math.ceil(count / settings.batch_rows))
-            results = []
-            for done, chosen in enumerate(minibatches):
-                on_progress((epoch + done / len(minibatches)) / settings.update_epochs)
-                results.append(self._descend(experience, chosen))
-            epochs.append(dict(zip((*Losses._fields, "grad_norm"), torch.stack(results).mean(0).tolist(), strict=True)))
+            parts, results = self.deal(experience), []
+            for done, part in enumerate(parts):
+                on_progress((epoch + done / len(parts)) / settings.update_epochs)
+                results.append(self._descend(experience, part))
+            *losses, grad_norm = np.sum(self._ranks.from_all(torch.stack(results).mean(0).tolist()), axis=0).tolist()
+            epochs.append(dict(zip(Losses._fields, losses, strict=True), grad_norm=grad_norm / self._ranks.count))
             if settings.target_kl is not None and epochs[-1]["approx_kl"] > settings.target_kl:
                 break
         means = {name: float(np.mean([epoch[name] for epoch in epochs])) for name in epochs[0]}
-        return means | {"epochs": len(epochs), "explained_variance": _explained_variance(experience)}
+        explained = float(np.mean(self._ranks.from_all(_explained_variance(experience))))
+        return means | {"epochs": len(epochs), "explained_variance": explained}
 
-    def _descend(self, experience: Experience, chosen: np.ndarray) -> Tensor:
-        losses = ppo_losses(*replay(self._learner, experience, chosen, self._settings), self._settings)
+    def deal(self, experience: Experience) -> list[Part]:
+        """An epoch's minibatches. Every rank has as many, however few sequences it collected."""
+        count = len(experience.sequence_starts)
+        minibatches = math.ceil(max(self._ranks.from_all(count)) / self._settings.batch_rows)
+        # Even sizes: a last minibatch of a few sequences would take as large a step on far less.
+        dealt = np.array_split(self.rng.permutation(count), minibatches)
+        powers = experience.advantage.astype(float) ** np.arange(3)[:, None]
+        by_sequence = np.add.reduceat(powers, experience.sequence_starts, axis=1)
+        own = np.array([by_sequence[:, chosen].sum(axis=1) for chosen in dealt])
+        parts = []
+        for chosen, (steps, total, squares) in zip(
+            dealt, np.sum(self._ranks.from_all(own), axis=0).tolist(), strict=True
+        ):
+            moments = total / steps, max(squares / steps - (total / steps) ** 2, 0) ** 0.5
+            parts.append(Part(chosen, int(steps), moments if self._ranks.count > 1 else None))
+        return parts
+
+    def backward(self, experience: Experience, part: Part) -> Losses:
+        """Leaves the gradient of the whole minibatch. Returns this rank's share of its losses."""
+        # With nothing to learn from, a rank still has to take part.
+        chosen, weight = (part.chosen, 1 / part.steps) if len(part.chosen) else (np.zeros(1, int), 0.0)
+        replayed = replay(self._learner, experience, chosen, self._settings, weight, self._synchronized)
+        losses = ppo_losses(*replayed, self._settings, part.moments)
         self._learner.network.zero_grad()
-        losses.total.backward()
+        (losses.total * self._ranks.count).backward()  # the ranks' gradients are averaged
+        return losses
+
+    def _descend(self, experience: Experience, part: Part) -> Tensor:
+        losses = self.backward(experience, part)
         grad_norm = torch.nn.utils.clip_grad_norm_(self._parameters, self._settings.max_grad_norm)
         for optimizer in self._optimizers.values():
             optimizer.step()
         return torch.stack([*losses, grad_norm]).detach()
 
     def state_dict(self) -> dict[str, Any]:
-        moments = {name: optimizer.state_dict() for name, optimizer in self._optimizers.items()}
-        return moments | {"rng": self._rng.bit_generator.state}
+        return {name: optimizer.state_dict() for name, optimizer in self._optimizers.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         # Only the moments: the rest follows from the settings, and differs between versions of torch.
-        if state.keys() - {"rng"} == self._optimizers.keys():  # after a change of optimizer they start from zero
+        if ("muon" in state) == ("muon" in self._optimizers):  # after a change of optimizer they start from zero
             for name, optimizer in self._optimizers.items():
                 optimizer.load_state_dict(optimizer.state_dict() | {"state": state[name]["state"]})
-        self._rng.bit_generator.state = state["rng"]
 
 
 def _explained_variance(experience: Experience) -> float:

@@ -1,19 +1,24 @@
 """A run's files. Each is whole at every moment, so a run can be killed at any time and continued."""
 
 import json
+import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from filelock import FileLock, Timeout
 
 from agent_zoo.policy import Policy
-from agent_zoo.policy_file import TRAINER_STATE_FILE, load_versioned, policy_files, save_policy, save_versioned
+from agent_zoo.policy_file import DamagedFile, is_intact, load_versioned, save_policy, save_versioned
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
+from nmmo_sim.files import replacing
+from reinforcement_learning import run_files as files
+
+log = logging.getLogger(__name__)
 
 STATE_FORMAT, STATE_VERSION = "nmmo-lab trainer state", 1
-METRICS_FILE, TASK_METRICS_FILE = "metrics.jsonl", "task_metrics.jsonl"
+_LOCK_SECONDS = 0.5  # `nmmo-lab status` holds it for a moment
 
 
 class RunFolder:
@@ -21,7 +26,8 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = FileLock(path / ".lock", blocking=False)
+        self._lock = FileLock(path / files.LOCK_FILE, timeout=_LOCK_SECONDS)
+        self._state, self._previous_state = path / files.STATE_FILE, path / files.PREVIOUS_STATE_FILE
 
     def __enter__(self) -> Self:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -45,43 +51,50 @@ class RunFolder:
         return self.path / f"model_{update:06d}.pt"
 
     def models(self) -> list[Path]:
-        return [path for path in policy_files(self.path) if path.name.startswith("model_")]
+        return files.model_files(self.path)
 
     def save_model(self, policy: Policy, update: int) -> None:
-        if not self.model_path(update).exists():
+        if not is_intact(self.model_path(update)):
             save_policy(policy, self.model_path(update))
 
     def save_state(self, state: dict[str, Any]) -> None:
-        save_versioned(self.path / TRAINER_STATE_FILE, STATE_FORMAT, STATE_VERSION, state)
+        save_versioned(self._state, STATE_FORMAT, STATE_VERSION, state, keep_as=self._previous_state)
 
     def load_state(self) -> dict[str, Any] | None:
-        """None if the run has not got as far as saving one."""
-        path = self.path / TRAINER_STATE_FILE
+        """None if the run has not got as far as saving one. A damaged state gives way to the one before."""
         trained = [model for model in self.models() if model != self.model_path(0)]
         way_out = f" To go on from its weights, start a new run with --init-from {trained[-1]}" if trained else ""
-        if not path.exists():
+        if self._previous_state.exists() and not is_intact(self._state) and is_intact(self._previous_state):
+            if self._state.exists():
+                kept = self._state.replace(self._state.with_name(f"{self._state.name}.damaged"))
+                log.warning("%s is damaged, and is kept as %s. Using the one before.", self._state, kept.name)
+            self._previous_state.replace(self._state)
+        if not self._state.exists():
             if trained:
-                raise UserError(f"{self.path} has policies but no {path.name}, so it cannot be continued.{way_out}")
+                raise UserError(
+                    f"{self.path} has policies but no {self._state.name}, so it cannot be continued.{way_out}"
+                )
             return None
         try:
-            return load_versioned(path, STATE_FORMAT, STATE_VERSION)
-        except UserError as error:
+            return load_versioned(self._state, STATE_FORMAT, STATE_VERSION)
+        except DamagedFile as error:
             raise UserError(f"{error}{way_out}") from None
+
+    def map_state(self) -> dict[str, Any]:
+        """For the other ranks, once the leader has loaded it. Each then reads only its own worlds from the disk."""
+        return torch.load(self._state, map_location="cpu", weights_only=True, mmap=True)
 
     def append(self, name: str, line: dict[str, Any]) -> None:
         with (self.path / name).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
 
     def rewind(self, update: int) -> None:
-        """Drop the lines of updates that were not saved, which will be played again."""
-        for path in (self.path / METRICS_FILE, self.path / TASK_METRICS_FILE):
-            if path.exists():
-                lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-                write_text(path, "".join(f"{line}\n" for line in lines if _was_saved(line, update)))
-
-
-def _was_saved(line: str, last_update: int) -> bool:
-    try:
-        return json.loads(line)["update"] <= last_update
-    except (ValueError, KeyError, TypeError):  # cut short by a kill
-        return False
+        """Drop the lines of updates that were not saved, which will be played again, and set their policies aside."""
+        for name in (files.METRICS_FILE, files.TASK_METRICS_FILE, files.EVALUATIONS_FILE):
+            if (path := self.path / name).exists():
+                with replacing(path) as file:
+                    kept = (line for line in files.read_lines(path) if line["update"] <= update)
+                    file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
+        for model in self.models():
+            if int(model.stem.removeprefix("model_")) > update:
+                model.replace(model.with_name(f"{model.name}.superseded"))

@@ -80,13 +80,25 @@ class TrainSettings(Section):
     pool_dir: str | None = None
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
     pool_yardsticks: Annotated[tuple[YardstickName, ...], BeforeValidator(_read_list)] = ()
-    """Fixed players to draw opponents from, instead of this run's checkpoints: random, forager."""
+    """Fixed players to draw opponents from, instead of this run's checkpoints, such as random,forager."""
     pool_interval: Count = Field(10, ge=1)
     """Updates between draws of opponents. A world takes the new ones at its next episode."""
     data_dir: str = "runs"
     """The folder that holds runs."""
     checkpoint_interval: Count = Field(200, ge=1)
     """Updates between policy files. The last update always writes one."""
+    keep_checkpoints: Count | None = Field(None, ge=1)
+    """Keep only this many of the latest policy files, and the best. Unset, all are kept."""
+    save_seconds: Number = Field(60, ge=0)
+    """Save the run after an update that ends this long after the last save: the most that a kill can cost."""
+    eval_interval: Count | None = Field(None, ge=1)
+    """Updates between PvE evaluations, which run in another process and choose the best policy file."""
+    eval_episodes: Count = Field(8, ge=1)
+    """Episodes in each of those."""
+    eval_tasks: str = "heldout"
+    """Their task set or task file."""
+    tensorboard: bool = False
+    """Also write the metrics for TensorBoard, in the run's folder."""
     verbose: bool = True
     """Show progress."""
     compile: bool = False

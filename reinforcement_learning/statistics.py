@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from nmmo_sim.frame import Frame, seat_of
 from nmmo_sim.game import (
@@ -93,19 +92,25 @@ class EpisodeStatistics:
         return totals | {f"stats/{name}": values for name, values in stats.items()}
 
     def state_dict(self) -> dict[str, Any]:
+        import torch  # here, since the adapters use this module without it
+
         return {name: torch.tensor(array) for name, array in self._memory.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._memory = {name: state[name].numpy() for name in self._memory}
 
 
+def join_reports(reports: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    names = dict.fromkeys(name for report in reports for name in report)
+    return {name: np.concatenate([report[name] for report in reports if name in report]) for name in names}
+
+
 def mean_of_reports(reports: list[dict[str, np.ndarray]]) -> dict[str, float]:
     """Each statistic over the agents that have it."""
     means = {}
-    for name in dict.fromkeys(name for report in reports for name in report):
-        values = np.concatenate([report[name] for report in reports if name in report]).astype(float)
-        if len(values := values[~np.isnan(values)]):
-            means[name] = float(values.mean())
+    for name, values in join_reports(reports).items():
+        if len(known := values[~np.isnan(values)]):
+            means[name] = float(known.mean(dtype=float))
     return means
 
 
@@ -116,10 +121,8 @@ class TaskResults:
         self._names = names
         self.sums = np.zeros((len(names), 3))
 
-    def add(self, ended: Frame) -> None:
-        agents = ended.agents
-        results = np.stack([np.ones(len(agents)), agents["max_progress"], agents["reward_ticks"]], axis=1)
-        np.add.at(self.sums, agents["task"], results)
+    def add(self, tasks: np.ndarray, max_progress: np.ndarray, reward_ticks: np.ndarray) -> None:
+        np.add.at(self.sums, tasks, np.stack([np.ones(len(tasks)), max_progress, reward_ticks], axis=1))
 
     def drain(self) -> dict[str, dict[str, float]]:
         results = {

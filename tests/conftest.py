@@ -1,4 +1,6 @@
 import os
+import socket
+from contextlib import ExitStack
 from pathlib import Path
 
 # Before Numba or torch is imported. An overrun in a world's record would silently write into the
@@ -8,7 +10,9 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(_CACHE / "numba")
 os.environ["NMMO_LAB_CACHE"] = str(_CACHE / "nmmo-lab")
 os.environ["OMP_NUM_THREADS"] = "1"  # the test workers already fill the cores
+os.environ["WANDB_MODE"] = "disabled"  # whatever account this machine has
 
+import psutil  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
@@ -21,6 +25,20 @@ def pytest_configure(config):
         from nmmo_sim.native.kernels import load_kernels
 
         load_kernels()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("loopback") and _has_other_networks():
+        pytest.skip("it needs a network with only loopback: run pytest through scripts/on_loopback.sh")
+
+
+def _has_other_networks():
+    return any(
+        address.family == socket.AF_INET
+        for name, own in psutil.net_if_addrs().items()
+        if name != "lo"
+        for address in own
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +77,18 @@ def refuses(cli):
         return output
 
     return run
+
+
+@pytest.fixture
+def trainer_with():
+    from nmmo_lab.arguments import Parser
+    from nmmo_lab.config.request import read_request
+    from nmmo_lab.training import make_trainer
+    from tests.helpers import TINY
+
+    with ExitStack() as stack:
+
+        def make(flags):
+            return stack.enter_context(make_trainer(read_request(Parser("test"), [*TINY, *flags.split()]).settings))
+
+        yield make

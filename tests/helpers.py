@@ -1,9 +1,14 @@
 import dataclasses
 import functools
 import json
+import re
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -106,6 +111,49 @@ def read_metrics(run, name="metrics.jsonl"):
 
 def without_timings(lines):
     return [{k: v for k, v in line.items() if not k.startswith(("uptime", "SPS", "performance/"))} for line in lines]
+
+
+def train(name, *flags, steps=1500):
+    return "train", "-a", "hybrid", "-n", name, *TINY, "--train.total-timesteps", str(steps), *map(str, flags)
+
+
+ONE_UPDATE = ("--train.max-minutes", "1e-9")
+
+
+def assert_same_run(a, b):
+    assert without_timings(read_metrics(f"runs/{a}")) == without_timings(read_metrics(f"runs/{b}"))
+    assert same_weights(final_weights(f"runs/{a}"), final_weights(f"runs/{b}"))
+
+
+def start(*arguments, before=(), **options):
+    """A command in a process of its own, with all that it prints in `.stdout`."""
+    command = [sys.executable, *before, "-m", "nmmo_lab", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def read_until(process, text):
+    lines = []
+    for line in process.stdout:
+        if text in line:
+            return line
+        lines.append(line)
+    raise AssertionError(f"It ended without printing {text!r}:\n{''.join(lines)}")
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.05)
+    return result
+
+
+def have_ended(processes):
+    return not any(psutil.pid_exists(p.pid) and p.is_running() and p.status() != "zombie" for p in processes)
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def final_weights(run):

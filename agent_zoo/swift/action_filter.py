@@ -7,7 +7,9 @@ from nmmo_sim.actions import OPTION_STARTS, Head
 from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction, ItemColumn
 
 MOST_TARGETS, MOST_TAKERS, MOST_OFFERS = 15, 2, 11
-_STYLE, _ATTACK, _BUY, _, _GIVE, _GIVE_TO, _AMOUNT, _PAY_TO, _MOVE, _SELL, _PRICE, _ = OPTION_STARTS[list(Head)].tolist()
+_STYLE, _ATTACK, _BUY, _, _GIVE, _GIVE_TO, _AMOUNT, _PAY_TO, _MOVE, _SELL, _PRICE, _ = OPTION_STARTS[
+    list(Head)
+].tolist()
 _KIND, _LEVEL, _COST = int(ItemColumn.TYPE_ID), int(ItemColumn.LEVEL), int(ItemColumn.LISTED_PRICE)
 
 

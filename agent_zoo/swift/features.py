@@ -30,7 +30,9 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, ROW_STEP, Direction, Item, NpcType
 
 # Where each part of the trunk's input starts
-_SELF, _ROUTES, _OTHERS, _ITEMS, OWN_WIDTH = np.cumsum([0, 40, 4 * PLACES, 3 * r.SUMMARY_WIDTH + 4, 3 * r.KINDS + 6]).tolist()
+_SELF, _ROUTES, _OTHERS, _ITEMS, OWN_WIDTH = np.cumsum(
+    [0, 40, 4 * PLACES, 3 * r.SUMMARY_WIDTH + 4, 3 * r.KINDS + 6]
+).tolist()
 MOVE_WIDTH, STYLE_WIDTH = 32, 4
 _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 _HALF_MAP, _HORIZON = 64, 1024

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nmmo_lab.config.settings import Settings
+from nmmo_lab.config.request import Request
 from nmmo_lab.training import make_trainer
 
 _SIDE = 2048
@@ -20,15 +20,15 @@ def matmul_gflops() -> float:
     return 2 * _SIDE**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10)) / 1e9
 
 
-def bench_training(settings: Settings, updates: int, warm_up: int) -> dict[str, Any]:
-    gflops = matmul_gflops()
-    with make_trainer(settings) as trainer:
+def bench_training(request: Request, updates: int, warm_up: int) -> dict[str, Any]:
+    gflops, settings = matmul_gflops(), request.settings
+    with make_trainer(settings, curriculum=request.load_tasks(settings.run.curriculum)) as trainer:
         for _ in range(warm_up):
             trainer.update()
         began, steps_before = time.perf_counter(), trainer.agent_steps
         lines = [trainer.update() for _ in range(updates)]
         seconds, steps = time.perf_counter() - began, trainer.agent_steps - steps_before
-    phases = [name for name in lines[0] if name.startswith("performance/")]
+    phases = [name for name in lines[0] if name.endswith("_time")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "agent": settings.agent.name,

@@ -18,7 +18,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
 
         from nmmo_lab.benchmarks.training import bench_training
 
-        figures = bench_training(request.settings, options.updates, options.warm_up)
+        figures = bench_training(request, options.updates, options.warm_up)
     else:
         parser.add_argument("--driver", choices=["random", "adventurer"], default="random", help="who acts [random]")
         parser.add_argument("--steps", type=count(most=10**6), default=20_000, help="agent steps to record [20000]")

@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from agent_zoo.settings import YardstickName
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_play_settings
+from nmmo_lab.play_flags import add_play_flags
 from nmmo_sim.errors import UserError
-from nmmo_sim.settings import Engine, Vectorization
-from reinforcement_learning.settings import Device
+from nmmo_sim.settings import Vectorization
 
 
-def run(parser: Parser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the results")
     add("mode", choices=get_args(Mode), help="pve: each policy in turn has all 128 seats; pvp: they share them")
     add("-t", "--task-file", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
-    add("-s", "--seed", type=count(0, 10**17), default=1, help="the first repeat's seed; later ones count on [1]")
     add(
         "-n",
         "--num-episode",
@@ -29,12 +27,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     add("-r", "--repeat", type=count(), default=1, metavar="N", help="repeats, each with its own seed and file [1]")
     add("--save-file-prefix", metavar="PREFIX", help="results go to PREFIX_<seed>.json [eval_<mode>]")
     add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
-    add("--yardstick", action="append", default=[], choices=get_args(YardstickName), help="also seat this fixed player")
-    add("-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own")
-    add("--config", type=Path, metavar="FILE", help="take the next three from this config file")
-    add("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")
     add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
-    add("--train.device", choices=get_args(Device), dest="train.device", help="[auto]")
+    add_play_flags(parser)
     options = parser.read(arguments)
     options.num_episode = options.num_episode or (DEBUG_EPISODES if options.debug else DEFAULT_EPISODES[options.mode])
     prefix = options.save_file_prefix = options.save_file_prefix or f"eval_{options.mode}"
@@ -44,4 +38,4 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
 
     from nmmo_lab.evaluating import run_evaluation
 
-    run_evaluation(options, settings)
+    return run_evaluation(options, settings)

@@ -1,4 +1,4 @@
-"""Install nmmo 2.1.2 into this Python. It declares old versions that it does not need, so pip alone refuses it."""
+"""Install nmmo 2.1.2 or PufferLib 0.7.3 here. Each declares old versions that it does not need, which stops pip."""
 
 import importlib.util
 import shlex
@@ -13,7 +13,8 @@ RECIPES = {
     "nmmo": (
         "scipy cython setuptools wheel imageio ordered-set psutil tqdm dill",
         "--no-deps --no-build-isolation --ignore-requires-python nmmo==2.1.2",
-    )
+    ),
+    "pufferlib": ("cython setuptools wheel gym==0.23.0", "--no-deps --no-build-isolation pufferlib==0.7.3"),
 }
 
 

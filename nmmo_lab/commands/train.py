@@ -1,35 +1,56 @@
 """Train an agent with recurrent PPO. Naming a run that exists continues it."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from nmmo_lab.arguments import Parser
+from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_request
 from nmmo_sim.errors import UserError
 
+# The flags that belong to one mode
+_MODE_OF = {
+    "-p": ("eval_model_path", "replay"),
+    "-t": ("task_to_assign", "replay"),
+    "--gif": ("gif", "replay"),
+    "--trials": ("trials", "sweep"),
+    "--wandb-sweep": ("wandb_sweep", "sweep"),
+}
+
+
+def add_training_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--init-from", type=Path, metavar="POLICY", help="start a new run from this policy's weights")
+    add("--no-track", action="store_true", help="do not log to W&B, even if it is set up")
+    add("--callback", action="append", default=[], metavar="MODULE:NAME", help="follow the run with this class")
+
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
-    parser.usage = "%(prog)s [-a AGENT] [-n NAME] [--SECTION.KEY VALUE ...]"
+    parser.usage = "%(prog)s [-m MODE] [-a AGENT] [-n NAME] [--SECTION.KEY VALUE ...]"
     parser.epilog = "Turn a boolean off as in --train.no-anneal-lr, and unset a value with ~. Defaults are the agent's."
-    parser.add_argument("--init-from", type=Path, metavar="POLICY", help="start a new run from this policy's weights")
-    parser.add_argument("--no-track", action="store_true", help="no effect: metrics go to the run folder only")
-    # Upstream's flags for what this version lacks, so that they get a plain answer
-    parser.add_argument("-m", "--mode", choices=["train", "sweep", "replay"], default="train", help=argparse.SUPPRESS)
-    parser.add_argument("-p", "--eval-model-path", help=argparse.SUPPRESS)
-    parser.add_argument("-t", "--task-to-assign", help=argparse.SUPPRESS)
-    parser.add_argument("--syllabus", action="store_true", help=argparse.SUPPRESS)
+    add_training_flags(parser)
+    add = parser.add_argument
+    add("-m", "--mode", choices=["train", "sweep", "replay"], default="train", help="[train]")
+    add("-p", "--eval-model-path", type=Path, metavar="DIR", help="replay: the policies, whose folder gets the replay")
+    add("-t", "--task-to-assign", metavar="TASK", help="replay: give every agent the task of this index or name")
+    add("--gif", type=Path, metavar="FILE", help="replay: also write a short animation")
+    add("--trials", type=count(), metavar="N", help="sweep: the trials of all workers together [its run_cap, or 20]")
+    add("--wandb-sweep", nargs="?", const="new", metavar="ID", help="sweep: let W&B choose, in a new sweep or this one")
     request = read_request(parser, arguments)
     options = request.options
-    for flag, given in (
-        (f"-m {options.mode}", options.mode != "train"),
-        ("-p, which is for replays,", options.eval_model_path),
-        ("-t, which is for replays,", options.task_to_assign),
-        ("--syllabus", options.syllabus),
-    ):
-        if given:
-            raise UserError(f"{flag} is not in this version of nmmo-lab. Leave it out to train.")
+    for flag, (name, mode) in _MODE_OF.items():
+        if getattr(options, name) is not None and options.mode != mode:
+            raise UserError(f"{flag} is for -m {mode}. Add that, or leave it out.")
 
+    if options.mode == "sweep":
+        from nmmo_lab.sweeps.running import run_sweep
+
+        return run_sweep(request)
+    if options.mode == "replay":
+        if options.eval_model_path is None:
+            raise UserError("-m replay needs the folder of policies to play. Give it with -p.")
+        from nmmo_lab.replaying import run_replay
+
+        return run_replay(request)
     from nmmo_lab.training import run_training
 
     return run_training(request)

@@ -1,6 +1,5 @@
 """Reading and writing config files."""
 
-import codecs
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,45 +7,18 @@ from typing import Any
 
 import yaml
 
-from agent_zoo.registry import PUBLISHED_AGENTS, Agent, agent_names, find_agent
-from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of, without_effect
+from agent_zoo.registry import BUILTIN_AGENTS, Agent, agent_names, find_agent
+from nmmo_lab.config.settings import DEBUG, DEFAULT_SWEEP, Layer, Settings, sections_of, without_effect
 from nmmo_sim.errors import UserError, suggest
+from nmmo_sim.yaml_files import read_yaml
 
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 1
 MAX_KILOBYTES = 256
-_MAX_VALUES = 100_000
 
 _PLAIN_AGENT = Agent(network="")
 _SECTIONS = list(sections_of(_PLAIN_AGENT))
 RESERVED_NAMES = (*_SECTIONS, "version", "agent", "debug", "sweep")  # no agent's section can have these
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last, and aliases that multiply."""
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        waiting = [node]
-        for _ in range(_MAX_VALUES):
-            if not waiting:
-                return super().construct_document(node)
-            part = waiting.pop()
-            if isinstance(part, yaml.MappingNode):
-                waiting += [child for pair in part.value for child in pair]
-            elif isinstance(part, yaml.SequenceNode):
-                waiting += part.value
-            if len(waiting) > _MAX_VALUES:
-                break
-        raise yaml.MarkedYAMLError(problem=f"it expands to more than {_MAX_VALUES:,} values")
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
 
 
 @dataclass(frozen=True)
@@ -55,30 +27,7 @@ class ConfigFile:
     agent: str | None  # set in a run's own file, whose values are final for that agent
     general: Layer
     named: dict[str, Layer]  # `debug`, and each agent's
-
-
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
-
-
-def _parse(path: Path) -> Any:
-    if not path.is_file():
-        raise UserError(f"There is no config file {path}.")
-    if path.stat().st_size > MAX_KILOBYTES << 10:
-        raise UserError(f"{path} is too large for a config file. The limit is {MAX_KILOBYTES} KB.")
-    try:
-        return yaml.load(_decode(path.read_bytes()).replace("\N{NO-BREAK SPACE}", " "), _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise UserError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
+    sweep: Any = None  # checked only by a sweep
 
 
 def _mapping(value: Any, path: Path, place: str) -> dict[str, Any]:
@@ -106,16 +55,15 @@ def _check_agent_section(name: str, value: Any, path: Path, known: Collection[st
 
 
 def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
-    content = _mapping(_parse(path), path, "the file")
+    content = _mapping(read_yaml(path, "config file", MAX_KILOBYTES), path, "the file")
     if (version := content.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, str(CONFIG_VERSION)):
         raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
-    agent = content.pop("agent", None)
-    content.pop("sweep", None)  # upstream's files have one
+    agent, sweep = content.pop("agent", None), content.pop("sweep", None)
     general = _layer({name: content.pop(name) for name in _SECTIONS if name in content}, path)
     for name, value in content.items():
         _check_agent_section(name, value, path, ["debug", *agent_names(), *filter(None, [agent_name])])
     named = {name: _layer(_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
-    return ConfigFile(path, None if agent is None else str(agent), general, named)
+    return ConfigFile(path, None if agent is None else str(agent), general, named, sweep)
 
 
 def _dump(content: Any) -> str:
@@ -138,5 +86,5 @@ def default_config() -> str:
         for key, value in defaults.items():
             shown = yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
             lines += [f"  # {section.model_fields[key].description}", f"  {key}: {shown}"]
-    named = {"debug": DEBUG} | {name: find_agent(name).overrides for name in PUBLISHED_AGENTS}
+    named = {"debug": DEBUG, "sweep": DEFAULT_SWEEP} | {name: find_agent(name).overrides for name in BUILTIN_AGENTS}
     return "\n".join(lines) + "\n" + "".join(f"\n{_dump({name: layer})}" for name, layer in named.items())

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from agent_zoo.registry import Agent
+from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of
 from nmmo_lab.config.validation import validate
@@ -36,13 +37,36 @@ def _general_changes(file: ConfigFile, agent: Agent) -> Layer:
     }
 
 
-def resolve(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False) -> Settings:
+def _is_staged_run(file: ConfigFile) -> bool:
+    """Its own file already holds what the sampler implies, or what the user chose instead."""
+    return file.general.get("run", {}).get("sampler") == "staged" and "use_custom_reward" in file.general.get(
+        "reward_wrapper", {}
+    )
+
+
+def layers_of(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool) -> list[tuple[str, Layer]]:
+    """Each with where it comes from, weakest first."""
     layers = [(f"The agent {agent.name}", agent.overrides)]
     if file:
         layers += [(str(file.path), _general_changes(file, agent)), (str(file.path), file.named.get(agent.name, {}))]
     if debug:
         layers += [("", DEBUG), *([(str(file.path), file.named.get("debug", {}))] if file else [])]
-    layers.append(("", flags))
+    return [*layers, ("", flags)]
+
+
+def last_value(layers: list[tuple[str, Layer]], section: str, key: str, default: Any = None) -> Any:
+    return [default, *(layer[section][key] for _, layer in layers if key in layer.get(section, {}))][-1]
+
+
+def resolve(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False) -> Settings:
+    layers = layers_of(agent, file, flags, debug)
+    if last_value(layers, "run", "sampler") == "staged" and not (file and file.agent and _is_staged_run(file)):
+        own_tasks = last_value(layers, "run", "curriculum", "training") not in BUILTIN_SETS
+        implied: Layer = {
+            "reward_wrapper": {"use_custom_reward": False},
+            "run": {} if own_tasks else {"curriculum": "staged"},
+        }
+        layers.insert(-1, ("", implied))
 
     sections = sections_of(agent)
     values: dict[str, dict[str, Any]] = defaultdict(dict)

@@ -3,14 +3,17 @@
 import argparse
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import get_args
 
 from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
-from nmmo_lab.arguments import Parser
+from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
+from curriculum_generation.settings import SyllabusName
+from nmmo_lab.arguments import Parser, add_allow_import
 from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
 from nmmo_lab.config.flags import add_setting_flags, given_settings
-from nmmo_lab.config.layers import resolve
+from nmmo_lab.config.layers import last_value, layers_of, resolve
 from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
 from nmmo_sim.errors import UserError
 from reinforcement_learning.settings import TrainSettings
@@ -23,6 +26,16 @@ class Request:
     options: argparse.Namespace
     settings: Settings
     stored: ConfigFile | None  # the named run's own config file, if it has begun
+    file: ConfigFile | None = None
+    flags: Layer = field(default_factory=dict)
+
+    def load_tasks(self, source: str) -> Curriculum:
+        """A config file can name a Python task file, but only the command line can have it run."""
+        allowed = self.options.allow_import
+        typed = [value for values in self.flags.values() for value in values.values()]
+        if is_code(source) and source not in (*typed, *allowed):
+            raise UserError(f"The tasks, {source}, are code. If you trust that, pass --allow-import {source}")
+        return load_curriculum(source, allowed)
 
     def report(self) -> None:
         """Say which settings have no effect, and which differ from the run's so far."""
@@ -58,11 +71,8 @@ def _add_choosing_flags(parser: Parser) -> None:
 
 
 def _stored_config(early: argparse.Namespace, file: ConfigFile | None, agent: Agent) -> ConfigFile | None:
-    folders = [TrainSettings().data_dir, agent.overrides.get("train", {}).get("data_dir")]
-    if file:
-        layers = [file.general, file.named.get(agent.name, {}), file.named.get("debug", {}) if early.debug else {}]
-        folders += [layer.get("train", {}).get("data_dir") for layer in layers]
-    folder = [folder for folder in [*folders, early.data_dir] if folder is not None][-1]
+    flags = {"train": {"data_dir": early.data_dir}} if early.data_dir else {}
+    folder = last_value(layers_of(agent, file, flags, early.debug), "train", "data_dir", TrainSettings().data_dir)
     path = Path(str(folder), early.exp_name or "", CONFIG_FILE).expanduser()
     return read_config(path) if early.exp_name and path.is_file() else None
 
@@ -76,7 +86,7 @@ def _agent_of(file: ConfigFile | None) -> Agent:
         raise UserError(f"{file.path}: {error}") from None
 
 
-def _on_this_machine(settings: Settings, flags: Layer) -> Settings:
+def on_this_machine(settings: Settings, flags: Layer) -> Settings:
     """Config files travel between machines, and upstream's asks for cuda, so only a flag insists on it."""
     if settings.train.device != "cuda" or "device" in flags.get("train", {}):
         return settings
@@ -115,12 +125,22 @@ def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
         default=argparse.SUPPRESS,
         help="the same as --recurrent.num-layers 0",
     )
+    parser.add_argument(
+        "--syllabus",
+        nargs="?",
+        const="staged",
+        choices=get_args(SyllabusName),
+        dest="run.sampler",
+        default=argparse.SUPPRESS,
+        help="the same as --sampler; alone, it means staged",
+    )
+    add_allow_import(parser)
     add_setting_flags(parser, agent)
     options = parser.read(arguments)
     flags = given_settings(options)
     if stored and not early.config:  # the run is where it was found, even if it has been moved
         file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
-    return Request(options, _on_this_machine(resolve(agent, file, flags, options.debug), flags), stored)
+    return Request(options, on_this_machine(resolve(agent, file, flags, options.debug), flags), stored, file, flags)
 
 
 def read_play_settings(options: argparse.Namespace) -> Settings:
@@ -130,4 +150,4 @@ def read_play_settings(options: argparse.Namespace) -> Settings:
     }
     file = read_config(options.config) if options.config else None
     agent = agent_named_in_file(file.agent, options.agent) if file and file.agent else find_agent(DEFAULT_AGENT)
-    return _on_this_machine(resolve(agent, file, flags), flags)
+    return on_this_machine(resolve(agent, file, flags), flags)

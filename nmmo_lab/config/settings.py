@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from agent_zoo.registry import Agent
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, WrapperSettings
+from curriculum_generation.settings import SamplerName, SyllabusSettings
 from nmmo_sim.errors import UserError
-from nmmo_sim.settings import Engine, EnvSettings, Section, Vectorization
+from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization
 from reinforcement_learning.settings import TrainSettings
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
@@ -23,26 +26,44 @@ DEBUG: Layer = {
 }
 
 
+DEFAULT_SWEEP = {
+    "method": "random",
+    "metric": {"goal": "maximize", "name": "return"},
+    "parameters": {
+        "train": {
+            "parameters": {
+                "learning_rate": {"distribution": "log_uniform_values", "min": 1e-4, "max": 1e-2},
+                "bptt_horizon": {"values": [8, 16, 32]},
+            }
+        }
+    },
+}
+
+
 class RunSettings(Section):
     """What is played, and where. Their flags have no prefix."""
 
     curriculum: str = "training"
-    """A task set (training, heldout, sample_eval) or one of upstream's task files."""
+    """A task set, such as training, training_balanced or tutorial, or a task file."""
+    sampler: SamplerName = "weight"
+    """How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone."""
     engine: Engine = "native"
     """The compiled engine, or the real nmmo package."""
     vectorization: Vectorization | None = None
     """Worlds in this process or in workers, with the same results. Unset: serial for native, else workers."""
+    worker_timeout: Number = Field(300, gt=0)
+    """Seconds without an answer after which a worker is replaced."""
 
 
 class WandbSettings(Section):
-    """Accepted for upstream's config files. Metrics go to the run folder only."""
+    """Where in Weights & Biases a run goes, if that is set up."""
 
     project: str | None = None
-    """No effect."""
+    """Unset, it is nmmo-lab."""
     entity: str | None = None
-    """No effect."""
+    """A team. Unset, it is your default."""
     group: str | None = None
-    """No effect."""
+    """A name for runs that belong together."""
 
 
 def sections_of(agent: Agent) -> dict[str, type[Section]]:
@@ -53,6 +74,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "policy": agent.policy_settings,
         "recurrent": RecurrentSettings,
         "reward_wrapper": agent.reward_wrapper.Settings,
+        "syllabus": SyllabusSettings,
         "wandb": WandbSettings,
     }
 
@@ -70,6 +92,7 @@ class Settings:
     policy: PolicySettings
     recurrent: RecurrentSettings
     reward_wrapper: WrapperSettings
+    syllabus: SyllabusSettings
     wandb: WandbSettings
 
     def __post_init__(self) -> None:

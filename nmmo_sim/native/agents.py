@@ -3,7 +3,7 @@
 import numpy as np
 
 from nmmo_sim.actions import Head
-from nmmo_sim.game import COL_STEP, MAP_SIDE, PASSABLE, ROW_STEP, Event, ItemColumn
+from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, MAP_SIDE, PASSABLE, ROW_STEP, Event, ItemColumn
 from nmmo_sim.native.choices import chosen_own_item
 from nmmo_sim.native.entities import TILE_STEP, age, distance_to_middle, place_entity, remove_entity, tile_of
 from nmmo_sim.native.events import log
@@ -92,6 +92,16 @@ def note_exploration(w: World, agent: Entity) -> None:
 
 
 @rule
+def _leave_behind(w: World, slot: int) -> None:
+    player = w.players[slot]
+    w.num_left_behind[slot] = player.num_carried
+    for i in range(player.num_carried):
+        for column in range(ITEM_COLUMNS):
+            w.left_behind[slot, i, column] = w.items[player.carried[i]].columns[column]
+    destroy_inventory(w, player)
+
+
+@rule
 def remove_dead_agents(w: World) -> None:
     w.num_present = w.num_living
     w.num_living = 0
@@ -102,6 +112,6 @@ def remove_dead_agents(w: World) -> None:
             w.living[w.num_living] = slot
             w.num_living += 1
         else:
-            destroy_inventory(w, w.players[slot])
+            _leave_behind(w, slot)
             log(w, agent, Event.AGENT_CULLED)
             remove_entity(w, agent)

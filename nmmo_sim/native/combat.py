@@ -26,9 +26,13 @@ _EXPERIENCE = 6
 
 
 @rule
-def wound(victim: Entity, damage: int) -> None:
+def wound(w: World, victim: Entity, damage: int, attacker_id: int, style: int) -> None:
     victim.damage = damage
     victim.health = max(victim.health - damage, 0)
+    blow = w.blows[w.num_blows]
+    blow.attacker, blow.victim, blow.style, blow.damage = attacker_id, victim.id, style, damage
+    blow.fatal = victim.health == 0
+    w.num_blows += 1
 
 
 @rule
@@ -131,6 +135,6 @@ def attack(w: World, attacker: Entity) -> None:
         _score_hit(w, attacker, victim, style, damage)
     victim.attacker_id = attacker.id
     attacker.latest_combat_tick = victim.latest_combat_tick = w.tick + 1
-    wound(victim, damage)
+    wound(w, victim, damage, attacker.id, style)
     if victim.health == 0:
         _kill(w, attacker, victim)

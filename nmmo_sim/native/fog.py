@@ -18,6 +18,6 @@ def breathe_fog(w: World, agent: Entity) -> None:
     advance = w.tick - max(w.settings.fog_onset, 1) + 1
     strength = min(w.settings.border - from_edge + advance, _STRONGEST)
     if strength > 0:
-        wound(agent, strength)
+        wound(w, agent, strength, 0, 0)
         if agent.health == 0:
             destroy_inventory(w, w.players[agent.id - 1])

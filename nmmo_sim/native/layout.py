@@ -167,7 +167,7 @@ SETTINGS = _record(
 FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds")
 FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
 
-WORLD = _record(
+_LASTING = [
     ("rng", GENERATOR),
     ("frame_sizes", FRAME_SIZES),
     ("settings", SETTINGS),
@@ -215,4 +215,22 @@ WORLD = _record(
     ("at_or_above", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("at_or_left_of", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("stack", "f8", (MAX_TERMS,)),
+]
+# What a snapshot holds. Runs that users have stored are restored only while this stays as it is.
+SAVED_WORLD = _record(*_LASTING)
+
+BLOW = _record(*[(name, "i2") for name in ("attacker", "victim", "style", "damage", "fatal")])  # ids; the fog's is 0
+WORLD = _record(
+    *_LASTING,
+    # The last tick's, for replays
+    ("blows", BLOW, (2 * MAX_AGENTS + MAX_NPCS,)),
+    ("num_blows", "i4"),
+    ("fallen", "i2", (MAX_AGENTS, len(EntityColumn))),  # NPCs, whose rows may be used again at once
+    ("num_fallen", "i4"),
+    (
+        "left_behind",
+        "i2",
+        (MAX_AGENTS, INVENTORY_SIZE, len(ItemColumn)),
+    ),  # by agents that died with nobody to loot them
+    ("num_left_behind", "i2", (MAX_AGENTS,)),
 )

@@ -84,6 +84,9 @@ def remove_dead_npcs(w: World) -> None:
             w.npcs[kept] = w.npcs[i]
             kept += 1
             continue
+        for column in range(len(npc.columns)):
+            w.fallen[w.num_fallen, column] = npc.columns[column]
+        w.num_fallen += 1
         remove_entity(w, npc)
         if npc.depth:
             w.vacancies[(w.first_vacancy + w.num_vacancies) % MAX_NPCS] = npc.depth

@@ -162,6 +162,7 @@ def _term(goal: Goal, rules: Rules) -> Term:
             return Term(Op.THRESHOLD, level=level)
         case Clip(_, low, high):
             return Term(Op.CLIP, level=low, amount=high)
+    assert isinstance(goal, int | float), "custom predicates are dealt with before the engine"
     return Term(Op.CONSTANT, amount=goal)
 
 

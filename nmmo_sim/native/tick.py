@@ -30,7 +30,7 @@ from nmmo_sim.native.vision import look_around
 
 @rule
 def _clear(w: World) -> None:
-    w.tick = w.num_events = w.num_listed = w.last_serial = 0
+    w.tick = w.num_events = w.num_blows = w.num_fallen = w.num_listed = w.last_serial = 0
     w.num_npcs = w.num_vacancies = w.first_vacancy = 0
     w.next_npc_id = -1
     reset_rows(w.entity_rows)
@@ -64,7 +64,7 @@ def begin_episode(w: World, tasks: TaskTable) -> None:
 def tick(w: World, actions: np.ndarray, tasks: TaskTable) -> None:
     """Within each rule, agents go in the order of their ids, and then NPCs from the oldest."""
     entities, agents, npcs = w.entities, w.living[: w.num_living], w.npcs[: w.num_npcs]
-    w.num_events = 0
+    w.num_events = w.num_blows = w.num_fallen = 0
 
     for i in range(len(agents)):
         bind_action(w, entities[agents[i]], actions[i])

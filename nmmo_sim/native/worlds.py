@@ -35,12 +35,19 @@ class NativeWorlds:
         self.state["number"] = numbers
         for name, value in _settings(rules).items():
             self.state["settings"][name] = value
-        self._bytes = self.state.view(np.uint8).reshape(len(numbers), -1)
+        self._bytes = self.state.view(np.uint8).reshape(len(numbers), -1)[:, : layout.SAVED_WORLD.itemsize]
         self._fingerprint = self._make_fingerprint()
         # Looking a field up in so large a record is slow, so these views are made once.
         self._running, self._num_living = self.state["running"], self.state["num_living"]
         self._sizes = self._field_bytes("frame_sizes").view(np.int64)
         self._players = self._field_bytes("players")
+        # Running totals over the worlds, after a first row of zeros
+        self._first_actions, parts = (
+            np.zeros(len(numbers) + 1, np.int64),
+            np.zeros((len(numbers) + 1, len(layout.FRAME_PARTS)), np.int64),
+        )
+        self._action_ends, self._part_ends = self._first_actions[1:], parts[1:]
+        self._first_parts = parts.view(layout.FRAME_SIZES).ravel()
 
         threads = max(1, min(threads, len(numbers) // _WORLDS_PER_THREAD))
         bounds = np.linspace(0, len(numbers), threads + 1).astype(int)
@@ -48,14 +55,15 @@ class NativeWorlds:
         self._pool = ThreadPoolExecutor(max(1, threads - 1), "worlds")
 
     def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
-        acting = self._num_living * self._running
-        if actions.shape != (acting.sum(), NUM_HEADS):
-            raise ValueError(f"Expected actions of shape {(int(acting.sum()), NUM_HEADS)}, not {actions.shape}")
+        # With one world a tick takes about as long as twenty calls of NumPy, so this makes few.
+        first_actions = self._first_actions
+        np.add.accumulate(self._num_living * self._running, out=self._action_ends)
+        if actions.shape != (expected := (first_actions.item(-1), NUM_HEADS)):
+            raise ValueError(f"Expected actions of shape {expected}, not {actions.shape}")
         if actions.dtype != np.int32:
             actions = actions.clip(-1, layout.INT16_MAX).astype(np.int32)
         for number, start in starts.items():
             self._prepare(self._numbers.index(number), start)
-        first_actions = np.cumsum(acting, dtype=np.int64) - acting
         self._on_threads(self._kernels.advance, first_actions, np.ascontiguousarray(actions), self._tasks)
         for number in starts:
             self._check_map(self.state[self._numbers.index(number)])
@@ -81,7 +89,7 @@ class NativeWorlds:
 
     def _make_fingerprint(self) -> np.ndarray:
         """A snapshot fits only the same layout, settings and tasks."""
-        digest = hashlib.sha256(f"{layout.WORLD} {_settings(self._rules)} {self._rules.evaluation_maps}".encode())
+        digest = hashlib.sha256(f"{layout.SAVED_WORLD} {_settings(self._rules)} {self._rules.evaluation_maps}".encode())
         for array in self._tasks:
             digest.update(array.tobytes())
         return np.frombuffer(digest.digest(), np.uint8)
@@ -108,14 +116,15 @@ class NativeWorlds:
             )
 
     def _frame(self) -> Frame:
-        ends = np.cumsum(self._sizes, axis=0)
-        frame = Frame.zeros(*ends[-1].tolist())
-        firsts = (ends - self._sizes).view(layout.FRAME_SIZES).ravel()
-        self._on_threads(self._kernels.fill_frame, firsts, FrameArrays(**vars(frame)))
+        np.add.accumulate(self._sizes, out=self._part_ends)
+        frame = Frame.zeros(*self._part_ends[-1].tolist())
+        self._on_threads(self._kernels.fill_frame, self._first_parts, FrameArrays._make(vars(frame).values()))
         return frame
 
     def _on_threads(self, kernel: Callable[..., None], by_world: np.ndarray, *shared: Any) -> None:
         own, *others = self._shares
+        if not others:
+            return kernel(self.state, by_world, *shared)
         pending = [self._pool.submit(kernel, self.state[share], by_world[share], *shared) for share in others]
         kernel(self.state[own], by_world[own], *shared)
         for future in pending:

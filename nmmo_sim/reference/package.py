@@ -9,10 +9,12 @@ if not hasattr(np, "in1d"):  # nmmo calls it, and NumPy 2.4 removed it
 
 try:
     import nmmo
-    from nmmo.core import game_api
-    from nmmo.lib import astar, material, team_helper
+    from nmmo.core import game_api, observation
+    from nmmo.lib import astar, material
+    from nmmo.render import replay_helper
     from nmmo.systems import item, skill
-    from nmmo.task import base_predicates, group, task_spec
+    from nmmo.task import base_predicates, task_spec
+    from scripted import baselines as scripted_bots
 except ImportError as error:
     raise UserError(f"This needs the nmmo package ({error}). Install it with: nmmo-lab install nmmo") from error
 
@@ -20,11 +22,12 @@ __all__ = [
     "astar",
     "base_predicates",
     "game_api",
-    "group",
     "item",
     "material",
     "nmmo",
+    "observation",
+    "replay_helper",
+    "scripted_bots",
     "skill",
     "task_spec",
-    "team_helper",
 ]

@@ -1,11 +1,14 @@
 """Our tasks as nmmo TaskSpecs, evaluated by nmmo's own predicates."""
 
-import functools
-import operator
+import copy
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
-from nmmo_sim.reference.package import base_predicates, group, item, material, skill, task_spec, team_helper
-from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Task, Threshold
+from nmmo_sim.errors import UserError
+from nmmo_sim.reference.package import base_predicates, item, material, skill, task_spec
+from nmmo_sim.task_modules import listed_in
+from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold
 
 _CLASSES_IN = {"item": item, "skill": skill, "combat_style": skill, "tile_type": material}
 
@@ -16,50 +19,81 @@ def _arguments(predicate: Predicate) -> dict[str, Any]:
     }
 
 
-@functools.cache
-def _teams_of_one(num_agents: int) -> Any:
-    return team_helper.TeamHelper({agent: [agent] for agent in range(1, num_agents + 1)})
-
-
-def _call(predicate: Predicate, gs: Any, subject: Any) -> float:
-    """What nmmo does for a whole task, for a predicate that is part of one."""
-    arguments = _arguments(predicate)
-    for key in [key for key in arguments if key.startswith("target")]:
-        arguments[key] = _teams_of_one(gs.config.PLAYER_N).get_target_agent(int(subject), arguments[key])
-    function = getattr(base_predicates, predicate.name)
-    if predicate.name not in ("AllDead", "StayAlive") or "target" not in arguments:
-        return float(function(gs, subject, **arguments))
-    targets = group.Group(arguments.pop("target"))
-    targets.update(gs)
-    value = float(function(gs, targets, **arguments))
-    # A group's view keeps the game state in nmmo's caches for ever. Its own way to drop the view
-    # would also empty the state, which other tasks still need.
-    targets._sd = None
-    return value
-
-
-def _evaluate(goal: Goal, gs: Any, subject: Any) -> float:
+def _tree(goal: Goal) -> tuple[Any, ...]:
     match goal:
-        case Predicate():
-            return _call(goal, gs, subject)
-        case Sum(parts):  # not `sum`, which rounds differently from Python 3.12
-            return functools.reduce(operator.add, (_evaluate(part, gs, subject) for part in parts), 0.0)
-        case Product(parts):
-            return functools.reduce(operator.mul, (_evaluate(part, gs, subject) for part in parts), 1.0)
+        case Predicate(name):
+            return "predicate", name, _arguments(goal)
+        case Sum(parts) | Product(parts):
+            return type(goal).__name__.lower(), *map(_tree, parts)
         case Threshold(part, level):
-            return float(_evaluate(part, gs, subject) >= level)
+            return "threshold", _tree(part), level
         case Clip(part, low, high):
-            return max(min(_evaluate(part, gs, subject), high), low)
-    return goal
+            return "clip", _tree(part), low, high
+    return "constant", goal
+
+
+def _without_path(code: CodeType) -> CodeType:
+    """An exported file should not say where this package is installed."""
+    constants = tuple(_without_path(part) if isinstance(part, CodeType) else part for part in code.co_consts)
+    return code.replace(co_filename="<composite task>", co_consts=constants)
+
+
+def _composite(tree: tuple[Any, ...]) -> Callable[..., float]:
+    """It uses nothing of this package, so that an exported task file needs only nmmo."""
+
+    def composite(gs, subject, **_named_arguments):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN003, ANN202
+        import nmmo
+
+        def call(name, given):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+            arguments, function = dict(given), getattr(nmmo.task.base_predicates, name)
+            for key in [key for key in given if key.startswith("target")]:
+                teams = nmmo.lib.team_helper.TeamHelper({i: [i] for i in range(1, gs.config.PLAYER_N + 1)})
+                arguments[key] = teams.get_target_agent(int(subject), given[key])
+            if name not in ("AllDead", "StayAlive") or "target" not in arguments:
+                return float(function(gs, subject, **arguments))
+            targets = nmmo.task.group.Group(arguments.pop("target"))
+            targets.update(gs)
+            value = float(function(gs, targets, **arguments))
+            # A group's view keeps the game state in nmmo's caches for ever. Its own way to drop the view
+            # would also empty the state, which other tasks still need.
+            targets._sd = None
+            return value
+
+        # In postfix order, without recursion: a function that calls itself would keep `gs` in a cycle.
+        waiting, ordered, stack = [tree], [], []
+        while waiting:
+            ordered.append(node := waiting.pop())
+            waiting += [part for part in node[1:] if isinstance(part, tuple)]
+        for kind, *rest in reversed(ordered):
+            if kind in ("sum", "product"):
+                value = float(kind == "product")
+                for part in stack[len(stack) - len(rest) :]:  # not `sum`, which rounds differently from Python 3.12
+                    value = value + part if kind == "sum" else value * part
+                del stack[len(stack) - len(rest) :]
+            elif kind == "threshold":
+                value = float(stack.pop() >= rest[1])
+            elif kind == "clip":
+                value = max(min(stack.pop(), rest[2]), rest[1])
+            else:
+                value = call(*rest) if kind == "predicate" else rest[0]
+            stack.append(value)
+        return stack[0]
+
+    composite.__code__ = _without_path(composite.__code__)
+    return composite
 
 
 def to_task_spec(task: Task) -> Any:
-    if isinstance(task.goal, Predicate):
+    if isinstance(task.goal, NmmoSpec):
+        return copy.copy(listed_in(task.goal.source)[task.goal.index])
+    if isinstance(task.goal, ArrayPredicate):
+        raise UserError(f"{task.name} has a predicate over arrays, which nmmo alone cannot run. Leave the task out.")
+    if isinstance(task.goal, Predicate) and task.is_plain:
         function = getattr(base_predicates, task.goal.name)
         return task_spec.TaskSpec(function, _arguments(task.goal), sampling_weight=task.weight)
-
-    def composite(gs: Any, subject: Any, **_named_arguments: Any) -> float:
-        return _evaluate(task.goal, gs, subject)
-
-    composite.__name__ = task.label
-    return task_spec.TaskSpec(composite, dict(task.args), sampling_weight=task.weight)
+    function = _composite(_tree(task.goal))
+    function.__name__ = task.label
+    # nmmo would take an argument named target* for an agent, so these only give the task its name.
+    spec = task_spec.TaskSpec(function, {}, sampling_weight=task.weight)
+    spec.name = task.name
+    return spec

@@ -93,7 +93,7 @@ class NmmoWorld:
             np.array([index_of[entity] for entity in all_seen], np.int32),
             np.concatenate([market, *inventories]),
             events,
-            np.array([(self._number, realm.tick, self.env.map_id, over)], WORLD),
+            np.array([(self._number, realm.tick, self.env.map_id, over, False)], WORLD),
         )
 
     def _read_player(self, record: np.void, player: Any) -> None:

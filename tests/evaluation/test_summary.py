@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from analysis.scores import category_and_weight
+from evaluation.scoring import category_and_weight
 from tests.helpers import HELDOUT, ROOT, reference
 
 TICKS, KILLS = (f"curriculum/{task.name}" for task in HELDOUT.tasks[:2])

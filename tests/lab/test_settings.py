@@ -130,7 +130,8 @@ def test_fog_begins_on_the_tick_that_the_flag_names():
         ("--policy.task-size 64", "policy.task_size is 64, but env.task_size is 2048"),
         ("--config none.yaml", "no config file none.yaml"),
         ("-n ../elsewhere", "should be a plain name"),
-        ("-m sweep", "not in this version"),
+        ("-t 3", "-t is for -m replay"),
+        ("-m replay", "Give it with -p"),
         ("--train.gamma 2 --env.num-maps 0", "train.gamma is '2'.*\n.*env.num_maps is 0"),
     ],
 )

@@ -11,7 +11,7 @@ from tests.helpers import busy_frames, make_actor, make_policy, same_weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 CUDA = "--train.device cuda --env.num-agents 64 --policy.input-size 64 --policy.hidden-size 64"
-AGENTS = ["neurips23_start_kit", "takeru", "yaofeng"]
+AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift"]
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -30,9 +30,10 @@ def test_the_ratio_is_one_and_learning_never_waits_for_the_gpu(trainer_with, age
     experience, *_ = trainer.collect()
     log_prob, _, _, old = replay(trainer.learner, experience, np.arange(16), trainer.settings)
     assert ((log_prob - old.log_prob).exp() - 1)[old.weight > 0].abs().max() < 1e-4
+    part = trainer._ppo.deal(experience)[0]
     torch.cuda.set_sync_debug_mode("error")
     try:
-        trainer._ppo._descend(experience, np.arange(16))
+        trainer._ppo._descend(experience, part)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 

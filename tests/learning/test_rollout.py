@@ -132,7 +132,7 @@ def test_the_tenth_episode_is_treated_as_the_first(trainer_with):
         np.testing.assert_array_equal(values[9 * 16 : 10 * 16], values[:16], name)
 
 
-@pytest.mark.parametrize("agent", ["yaofeng", "neurips23_start_kit", "takeru"])
+@pytest.mark.parametrize("agent", ["yaofeng", "neurips23_start_kit", "takeru", "swift"])
 def test_forward_passes_and_losses_never_wait_for_the_device(trainer_with, agent):
     """Tensors on the meta device have no values, so anything that reads one raises."""
 

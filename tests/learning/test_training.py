@@ -14,28 +14,16 @@ import yaml
 from rich.console import Console
 
 from agent_zoo.policy_file import load_policy
-from agent_zoo.registry import PUBLISHED_AGENTS
+from agent_zoo.registry import BUILTIN_AGENTS
 from nmmo_sim.actions import Head
 from reinforcement_learning import loop
 from reinforcement_learning.display import Display
 from reinforcement_learning.ppo import PPO
 from reinforcement_learning.run_folder import RunFolder
-from tests.helpers import ROOT, TINY, final_weights, read_metrics, same_weights, without_timings
+from tests.helpers import ONE_UPDATE, ROOT, assert_same_run, final_weights, read_metrics, same_weights, train
 
 
-def train(name, *flags, steps=1500):
-    return "train", "-a", "hybrid", "-n", name, *TINY, "--train.total-timesteps", str(steps), *flags
-
-
-def assert_same_run(a, b):
-    assert without_timings(read_metrics(f"runs/{a}")) == without_timings(read_metrics(f"runs/{b}"))
-    assert same_weights(final_weights(f"runs/{a}"), final_weights(f"runs/{b}"))
-
-
-ONE_UPDATE = ("--train.max-minutes", "1e-9")
-
-
-@pytest.mark.parametrize("agent", PUBLISHED_AGENTS)
+@pytest.mark.parametrize("agent", BUILTIN_AGENTS)
 def test_every_agent_trains_and_leaves_a_run_that_explains_itself(succeeds, agent):
     output = succeeds(*train("run", "-a", agent, "--train.checkpoint-interval", "4"))
     lines = read_metrics("runs/run")
@@ -93,6 +81,7 @@ def test_runs_with_other_seeds_have_no_world_in_common(trainer_with):
     [
         (),
         ("-a", "neurips23_start_kit"),
+        ("-a", "swift", "--train.optimizer", "muon"),
         ("--train.pool-kernel", "0,1", "--train.pool-interval", "1", "--train.checkpoint-interval", "4"),
         ("--train.pool-kernel", "0,1", "--train.pool-yardsticks", "random"),
     ],
@@ -120,7 +109,7 @@ def test_a_run_killed_before_its_first_checkpoint_or_in_mid_line_continues(succe
         assert_same_run("whole", name)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL])
 def test_a_signal_loses_nothing(succeeds, number):
     arguments = train("stopped", "--train.checkpoint-interval", "2", steps=12_000)
     with subprocess.Popen(
@@ -149,9 +138,8 @@ def test_a_slow_update_is_abandoned_on_a_signal_and_the_last_saved_one_is_export
 
     with monkeypatch.context() as patch:
         patch.setattr(loop, "GRACE_SECONDS", 0)
-        patch.setattr(loop, "SAVE_SECONDS", 0)
         patch.setattr(PPO, "_descend", interrupted)
-        assert cli(*train("stopped"))[0] == 130
+        assert cli(*train("stopped", "--train.save-seconds", 0))[0] == 130
     assert same_weights(final_weights("runs/stopped"), torch.load("runs/stopped/trainer_state.pt")["weights"])
     assert len(read_metrics("runs/stopped")) == 1
     succeeds(*train("stopped"))

@@ -1,10 +1,7 @@
 import functools
-import os
-import signal
 from contextlib import closing
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +15,6 @@ from nmmo_sim.game import ENTITIES_IN_VIEW, EntityColumn
 from nmmo_sim.native import jit
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.padded import frame_of, observations
-from nmmo_sim.processes import ProcessWorlds
 from nmmo_sim.worlds import NO_ACTIONS, Start
 from tests.helpers import HELDOUT, assert_frames_equal, busy_frames, drive, rules
 
@@ -135,19 +131,6 @@ def test_frames_are_compact_and_survive_padding():
 def test_a_bad_start_is_refused(start):
     with pytest.raises(UserError):
         make_worlds(SMALL, 1).step(NO_ACTIONS, {0: start})
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"), [(signal.SIGKILL, "exit code -9"), (signal.SIGSTOP, "no answer in 1 second")]
-)
-def test_a_worker_that_dies_or_hangs_stops_the_run_and_leaves_no_process(fault, message):
-    worlds = ProcessWorlds(functools.partial(NativeWorlds, SMALL), [range(1), range(1, 2)])
-    with closing(worlds), pytest.raises(UserError, match=f"worlds 1 to 1.*{message}"):
-        worlds.step(NO_ACTIONS, {})
-        worlds.timeout = 1
-        os.kill(worlds.processes[1].pid, fault)
-        worlds.step(NO_ACTIONS, {})
-    assert not any(psutil.pid_exists(process.pid) for process in worlds.processes)
 
 
 def test_the_compiled_code_is_keyed_on_every_source(tmp_path, monkeypatch):

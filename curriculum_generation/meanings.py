@@ -1,0 +1,77 @@
+"""What each predicate measures, in words, and a task's prompt for a language model.
+
+Trained policies depend on the prompts: changing them needs a new encoder name.
+"""
+
+import inspect
+
+from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk
+
+MEANINGS = {
+    "Success": "always complete",
+    "TickGE": "the ticks that the agent has lived, out of num_tick",
+    "CanSeeTile": "complete when a tile of tile_type is in view",
+    "StayAlive": "complete when all of target are alive",
+    "AllDead": "the share of target that is dead",
+    "CheckAgentStatus": "the share of target whose status, alive or dead, is the one given",
+    "OccupyTile": "complete when the agent stands on the tile at row and col; the middle of the map is 80, 80",
+    "CanSeeAgent": "complete when the agent target is in view",
+    "CanSeeGroup": "complete when any agent of target is in view",
+    "DistanceTraveled": "the tiles between the agent and where it spawned, out of dist",
+    "AttainSkill": "the levels gained in skill, out of those needed to reach level",
+    "GainExperience": "the experience in skill, out of experience",
+    "CountEvent": "how often the agent has had event, out of N",
+    "ScoreHit": "the hits landed with combat_style, out of N",
+    "DefeatEntity": "the kills of an agent_type of at least level, out of num_agent",
+    "HoardGold": "the gold held, out of amount",
+    "EarnGold": "the gold gained by selling and looting, out of amount",
+    "SpendGold": "the gold spent on the market, out of amount",
+    "MakeProfit": "the gold gained by selling and looting less the gold spent, out of amount",
+    "InventorySpaceGE": "complete when at least space places of the inventory are free",
+    "OwnItem": "how many of item, of at least level, are carried, out of quantity",
+    "EquipItem": "complete when an item of at least level is equipped",
+    "FullyArmed": "complete when hat, top, bottom, and combat_style's weapon and ammunition, of level, are equipped",
+    "ConsumeItem": "how many of item, of at least level, have been consumed, out of quantity",
+    "HarvestItem": "how many of item, of at least level, have been harvested, out of quantity",
+    "FireAmmo": "the ammunition item, of at least level, in the quiver after each shot, added up, out of quantity",
+    "ListItem": "how many of item, of at least level, have been listed for sale, out of quantity",
+    "BuyItem": "how many of item, of at least level, have been bought, out of quantity",
+    "ProgressTowardCenter": "how far the agent has come from the edge towards the middle of the map",
+    "AllMembersWithinRange": "complete when the agent's team is within dist tiles of each other",
+    "SeizeTile": "a bonus for coming near the tile at row and col, and the rest for holding it num_ticks",
+    "SeizeCenter": "a bonus for coming near the middle of the map, and the rest for holding it num_ticks",
+    "SeizeQuadCenter": "a bonus for coming near the middle of quadrant, and the rest for holding it num_ticks",
+    "ProtectLeader": "the share of the episode gone by, while target_protect lives",
+}
+
+
+def formula(goal: Goal) -> str:
+    match goal:
+        case Predicate(name, args):
+            return f"{name}({', '.join(f'{key}={value}' for key, value in args.items())})"
+        case Sum(parts) | Product(parts):
+            return "(" + (" + " if isinstance(goal, Sum) else " * ").join(map(formula, parts)) + ")"
+        case Threshold(part, level):
+            return f"(1 if {formula(part)} >= {level:g} else 0)"
+        case Clip(part, low, high):
+            return f"clip({formula(part)}, {low:g}, {high:g})"
+    return f"{goal:g}" if isinstance(goal, int | float) else "its own function"
+
+
+def _definition(goal: Goal) -> list[str]:
+    if isinstance(goal, NmmoSpec):
+        return [goal.code, *(f"{name}: {text}." for name, text in MEANINGS.items() if f"{name}(" in goal.code)]
+    if isinstance(goal, ArrayPredicate):
+        try:
+            return [inspect.getsource(goal.function)]
+        except (OSError, TypeError):
+            return [inspect.getdoc(goal.function) or ""]
+    names = dict.fromkeys(term.name for term in walk(goal) if isinstance(term, Predicate))
+    return [f"progress = {formula(goal)}", *(f"{name}: {MEANINGS[name]}." for name in names)]
+
+
+def prompt(task: Task) -> str:
+    """The arguments come first, so that a causal model reads every later word in their light."""
+    arguments = ", ".join(f"{key} = {value}" for key, value in task.args.items()) or "none"
+    lines = [f"Predicate: {task.label}", f"Arguments: {arguments}", "Definition:", *_definition(task.goal)]
+    return "\n".join([*lines, "This is a task for an agent in Neural MMO, complete when its progress reaches 1."])

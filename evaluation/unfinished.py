@@ -1,0 +1,39 @@
+"""What an evaluation has done so far, kept so that the same command continues it."""
+
+import hashlib
+import json
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agent_zoo.policy_file import DamagedFile, load_versioned, save_versioned
+
+log = logging.getLogger(__name__)
+
+FORMAT, VERSION = "nmmo-lab unfinished evaluation", 1
+
+
+@dataclass
+class Unfinished:
+    path: Path
+    seeds_done: list[int] = field(default_factory=list)
+    matches_done: list[Any] = field(default_factory=list)  # of the next seed: their lives, as bytes
+    match: dict[str, Any] | None = None  # the state of the one after those
+
+    @classmethod
+    def of(cls, folder: Path, prefix: str, identity: Any) -> "Unfinished":
+        """Evaluations that differ in `identity` have files of their own."""
+        path = folder / f".{prefix}.{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}.unfinished"
+        if not path.exists():
+            return cls(path)
+        try:
+            saved = load_versioned(path, FORMAT, VERSION)
+        except DamagedFile:
+            log.warning("%s is damaged, so the evaluation starts again.", path)
+            return cls(path)
+        log.info("Continuing the interrupted evaluation.")
+        return cls(path, saved["seeds_done"], saved["matches_done"], saved["match"])
+
+    def save(self) -> None:
+        save_versioned(self.path, FORMAT, VERSION, {key: value for key, value in vars(self).items() if key != "path"})

@@ -1,0 +1,1 @@
+"""The engine in the shapes that other trainers take. Only the two that hold a network import torch."""

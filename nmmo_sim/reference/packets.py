@@ -1,0 +1,29 @@
+"""A real nmmo world's own replay packets."""
+
+from typing import Any
+
+import numpy as np
+
+from nmmo_sim.game import EntityColumn
+from nmmo_sim.reference.package import replay_helper
+from nmmo_sim.reference.worlds import NmmoWorlds
+from nmmo_sim.worlds import Overview
+
+
+class NmmoCamera:
+    """Of the first world."""
+
+    def __init__(self, worlds: NmmoWorlds) -> None:
+        self._realm = next(iter(worlds.worlds.values())).env.realm
+        self._helper: Any = None
+
+    def overview(self) -> Overview:
+        tiles = np.array([[tile.state.index for tile in row] for row in self._realm.map.tiles], np.uint8)
+        rows = self._realm.datastore.table("Entity").where_neq(EntityColumn.ID, 0)
+        return Overview(tiles, rows[np.argsort(rows[:, EntityColumn.ID] > 0, kind="stable")].astype(np.int16))
+
+    def packet(self) -> dict[str, Any]:
+        if not self._realm.tick:  # from here on nmmo calls it in the middle of each step
+            self._helper = self._realm.record_replay(replay_helper.FileReplayHelper())
+            self._helper.reset()
+        return self._helper.packets.pop()

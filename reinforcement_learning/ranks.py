@@ -1,0 +1,79 @@
+"""The processes of one run, as torchrun starts them. Alone, each of these calls is trivial."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed, nn
+
+from nmmo_sim.errors import UserError
+
+Shared = TypeVar("Shared")
+
+
+class Ranks:
+    """Every rank must make the same calls in the same order."""
+
+    def __init__(self, rank: int = 0, count: int = 1) -> None:
+        self.rank, self.count, self.leads = rank, count, rank == 0
+
+    def from_all(self, value: Shared) -> list[Shared]:
+        values: list[Any] = [value] * self.count
+        if self.count > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def to_leader(self, value: Shared) -> list[Shared]:
+        """The others get an empty list."""
+        values: list[Any] = [value] * self.count * self.leads
+        if self.count > 1:
+            distributed.gather_object(value, values or None)
+        return values
+
+    def as_leader(self, work: Callable[[], Shared]) -> Shared:
+        """Only the leader does it. All get its result, or its refusal."""
+        if self.count == 1:
+            return work()
+        outcome: list[Any] = [None, None]
+        if self.leads:
+            try:
+                outcome[0] = work()
+            except (UserError, OSError) as error:
+                outcome[1] = error
+        distributed.broadcast_object_list(outcome)
+        if outcome[1]:
+            raise outcome[1]
+        return outcome[0]
+
+    def synchronized(self, network: nn.Module) -> nn.Module:
+        """The network, with the leader's weights, and gradients that are averaged over the ranks."""
+        if self.count == 1:
+            return network
+        # Buffers are constants here: they are copied once, and not before every forward pass.
+        for buffer in network.buffers():
+            distributed.broadcast(buffer, 0)
+        nn.parallel.DistributedDataParallel._set_params_and_buffers_to_ignore_for_model(
+            network, [name for name, _ in network.named_buffers()]
+        )
+        return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
+
+
+ALONE = Ranks()
+
+
+@contextmanager
+def joining_ranks(device: torch.device) -> Iterator[Ranks]:
+    if "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield ALONE
+        return
+    if device.type == "cuda":
+        if (local_rank := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
+            raise UserError(f"There are more ranks than GPUs. Pass --nproc-per-node {torch.cuda.device_count()}")
+        torch.cuda.set_device(local_rank)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Ranks(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

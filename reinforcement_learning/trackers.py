@@ -1,0 +1,129 @@
+"""Copies of a run's metrics for Weights & Biases and TensorBoard. The run's own files are always written."""
+
+import importlib.util
+import json
+import logging
+import netrc
+import os
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from nmmo_sim.files import write_text
+from nmmo_sim.imports import import_extra
+from reinforcement_learning.callbacks import Callback
+
+log = logging.getLogger(__name__)
+
+WANDB_FILE = "wandb.json"
+_START_SECONDS, _FINISH_SECONDS, _HURRIED_SECONDS = 30, 120, 10
+
+
+def wandb_is_set_up() -> bool:
+    """Without importing it or asking its server, so that a user without an account loses no time."""
+    mode = os.environ.get("WANDB_MODE", "online")
+    if mode == "disabled" or importlib.util.find_spec("wandb") is None:
+        return False
+    if mode in ("offline", "dryrun") or os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+        return True
+    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    with suppress(OSError, netrc.NetrcParseError):
+        return host in netrc.netrc(os.environ.get("NETRC") or Path("~/.netrc").expanduser()).hosts
+    return False
+
+
+def _numbers(line: dict[str, Any]) -> dict[str, float]:
+    """Each task's figures become keys of their own."""
+    flat = {key: value for key, value in line.items() if isinstance(value, int | float)}
+    nested = {key: value for key, value in line.items() if isinstance(value, dict)}
+    return flat | {f"{key}/{name}": value for key, figures in nested.items() for name, value in figures.items()}
+
+
+class _Tracker(Callback):
+    """Everything is plotted against agent steps."""
+
+    _step = 0
+
+    def _log(self, figures: dict[str, float], step: int) -> None:
+        raise NotImplementedError
+
+    def on_update(self, metrics: dict[str, Any]) -> None:
+        self._step = metrics["agent_step"]
+        self._log(_numbers(metrics), self._step)
+
+    def on_task_results(self, results: dict[str, Any]) -> None:
+        self._log({key: value for key, value in _numbers(results).items() if key.endswith("/max_progress")}, self._step)
+
+    def on_evaluation(self, result: dict[str, Any]) -> None:
+        self._log({f"eval/{key}": value for key, value in _numbers(result).items()}, result["agent_step"])
+
+
+class WeightsAndBiases(_Tracker):
+    _latest: Path | None = None
+
+    def __init__(self, project: str | None, entity: str | None, group: str | None) -> None:
+        self._place = {
+            "project": project or os.environ.get("WANDB_PROJECT", "nmmo-lab"),
+            "entity": entity,
+            "group": group,
+        }
+
+    def on_start(self, run: Path, settings: dict[str, Any]) -> None:
+        self._wandb = wandb = import_extra("wandb", "tracking")
+        if not (file := run / WANDB_FILE).exists():
+            write_text(file, json.dumps({"version": 1, "id": os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12]}))
+        self._run = wandb.init(
+            id=json.loads(file.read_bytes())["id"],
+            resume="allow",
+            name=run.name,
+            dir=run,
+            config=settings,
+            allow_val_change=True,
+            settings=wandb.Settings(init_timeout=_START_SECONDS, console="off", quiet=True),
+            **self._place,
+        )
+        # Its own step only goes up, and a continued run can repeat a few updates.
+        self._run.define_metric("*", step_metric="global_step")
+
+    def _log(self, figures: dict[str, float], step: int) -> None:
+        self._run.log(figures | {"global_step": step})
+
+    def on_checkpoint(self, policy_file: Path) -> None:
+        self._latest = policy_file
+
+    def on_stop(self, finished: bool) -> None:
+        try:
+            if finished and self._latest:
+                artifact = self._wandb.Artifact(f"{self._run.id}_model", type="model")
+                artifact.add_file(str(self._latest))
+                self._run.log_artifact(artifact)
+        finally:
+            self._finish(_FINISH_SECONDS if finished else _HURRIED_SECONDS)
+
+    def _finish(self, seconds: float) -> None:
+        closing = threading.Thread(target=self._run.finish, daemon=True)
+        closing.start()
+        closing.join(seconds)
+        if closing.is_alive():
+            log.warning("W&B has not finished uploading. `wandb sync` on the run's wandb folder sends the rest.")
+
+
+class TensorBoard(_Tracker):
+    def __init__(self, steps_done: int) -> None:
+        import_extra("tensorboard", "tracking")
+        self._first_new_step = steps_done + 1
+
+    def on_start(self, run: Path, settings: dict[str, Any]) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        self._writer = SummaryWriter(str(run / "tensorboard"), purge_step=self._first_new_step)
+
+    def _log(self, figures: dict[str, float], step: int) -> None:
+        for name, value in figures.items():
+            self._writer.add_scalar(name, value, step)
+
+    def on_stop(self, finished: bool) -> None:
+        self._writer.close()
