@@ -1,0 +1,120 @@
+"""Learning curves. Runs whose settings differ only in the seed share a line."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from analysis.drawing import add_legend, colour, styled
+from nmmo_sim.errors import UserError
+from nmmo_sim.yaml_files import read_yaml
+from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
+
+_PANELS = {
+    "length": "lifespan (ticks)",
+    "return": "return",
+    "stats/task/max_progress": "task progress",
+    "score": "evaluation score",
+}
+_IMMATERIAL = {
+    "seed",
+    "data_dir",
+    "device",
+    "verbose",
+    "max_minutes",
+    "vectorization",
+    "tensorboard",
+    "keep_checkpoints",
+}
+_BINS = 40
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    settings: dict[str, Any]  # flat
+    points: dict[str, np.ndarray]  # by panel: [points, (step, value, weight)]
+    steps: int
+    seconds: float
+
+
+def read_run(path: Path) -> Run:
+    config = read_yaml(path / "config.yaml", "config file", 256) if (path / "config.yaml").is_file() else None
+    settings = {"agent": path.name}
+    for name, section in config.items() if isinstance(config, dict) else ():
+        if not isinstance(section, dict):
+            settings[name] = section
+        elif name != "wandb":
+            settings |= {f"{name}.{key}": value for key, value in section.items() if key not in _IMMATERIAL}
+    points, steps, seconds = defaultdict(list), 0, 0.0
+    try:
+        for line in (*read_lines(path / METRICS_FILE), *read_lines(path / EVALUATIONS_FILE)):
+            steps, seconds = max(steps, int(line["agent_step"])), max(seconds, line.get("uptime", 0))
+            for key in ["score"] if "score" in line else [key for key in _PANELS if line.get(key) is not None]:
+                points[key].append((line["agent_step"], line[key], line.get("agent_episodes", 1)))
+        return Run(path, settings, {key: np.array(rows, float) for key, rows in points.items()}, steps, seconds)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path / METRICS_FILE} is not a run's metrics ({error!r}). Leave that folder out.") from None
+
+
+def find_runs(folder: Path) -> list[Path]:
+    return [path.parent for pattern in ("", "*/") for path in sorted(folder.glob(pattern + METRICS_FILE))]
+
+
+def group_runs(runs: list[Run]) -> dict[str, list[Run]]:
+    """A group is named by its one run, or by the settings that set it apart."""
+    groups = defaultdict(list)
+    for run in runs:
+        groups[json.dumps(run.settings, sort_keys=True, default=str)].append(run)
+    named: dict[str, list[Run]] = {}
+    for first, *others in groups.values():
+        kin = [run for run in runs if run.settings["agent"] == first.settings["agent"]]
+        apart = [
+            f"{k.partition('.')[2]} {v}" for k, v in first.settings.items() if any(r.settings.get(k) != v for r in kin)
+        ]
+        name = (
+            f"{', '.join([str(first.settings['agent']), *apart])} ({len(others) + 1} runs)"
+            if others
+            else first.path.name
+        )
+        named[name if name not in named else str(first.path)] = [first, *others]
+    return named
+
+
+def binned(points: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean step and value in each bin that has any. Updates count by the lives that ended in them."""
+    weights, steps, values = (
+        np.histogram(points[:, 0], edges, weights=points[:, 2] * factor)[0]
+        for factor in (1, points[:, 0], points[:, 1])
+    )
+    return steps[weights > 0] / weights[weights > 0], values[weights > 0] / weights[weights > 0]
+
+
+@styled
+def learning_curves(groups: dict[str, list[Run]]) -> Figure:
+    keys = [key for key in _PANELS if any(key in run.points for runs in groups.values() for run in runs)] or ["length"]
+    figure, handles = Figure((9, 0.5 + 2.1 * len(keys))), {}
+    for axes, key in zip(figure.subplots(len(keys), squeeze=False, sharex=True)[:, 0], keys, strict=True):
+        for index, (name, runs) in enumerate(groups.items()):
+            edges = np.linspace(0, max(run.steps for run in runs) + 1, _BINS + 1)
+            if not (curves := [binned(run.points[key], edges) for run in runs if key in run.points]):
+                continue
+            grid = np.unique(np.concatenate([steps for steps, _ in curves]))
+            # Only where every run has a value, so that the line does not jump as runs end.
+            shared = grid[(grid >= max(s[0] for s, _ in curves)) & (grid <= min(s[-1] for s, _ in curves))]
+            grid = shared if len(shared) else grid
+            values = np.array([np.interp(grid, *curve) for curve in curves])
+            [handles[name]] = axes.plot(
+                grid, values.mean(axis=0), color=colour(index), marker="o" * (len(grid) < 12), markersize=3
+            )
+            axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=colour(index), alpha=0.2, linewidth=0)
+        axes.set_ylabel(_PANELS[key])
+    axes.set_xlabel("agent steps")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    add_legend(figure, list(handles.values()), list(handles))
+    return figure

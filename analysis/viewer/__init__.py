@@ -1,0 +1,1 @@
+"""Watching a game: from a replay or live, in the browser or as an animation."""

@@ -1,0 +1,174 @@
+import json
+import lzma
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+from agent_zoo.policy_file import save_policy
+from agent_zoo.yardsticks import Yardstick
+from analysis.behaviour import behaviour_table
+from curriculum_generation.definitions import make_task
+from evaluation.recording import Recording
+from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
+from nmmo_sim.engines import camera_of, make_worlds
+from nmmo_sim.game import Event, Item, Skill
+from nmmo_sim.reference.package import replay_helper
+from tests.helpers import ROOT, RunsOnLoad, assert_frames_equal, drive, make_policy, rules
+
+SMALL = ("--env.num-agents", 12, "--env.num-npcs", 20, "--env.max-episode-length", 20, "--env.num-maps", 2)
+
+
+def as_json(packet):
+    return json.loads(json.dumps(packet, default=lambda number: number.item()))
+
+
+def test_the_native_engines_packets_equal_nmmos_and_recording_changes_nothing():
+    game = rules(num_agents=40, num_npcs=120, max_episode_length=110, death_fog_tick=85, map_size=80, spawn_immunity=5)
+    ours, theirs = (make_worlds(game, 1, engine, "serial") for engine in ("native", "nmmo"))
+    cameras, text = [camera_of(ours), camera_of(theirs)], set()
+    for frame, nmmos, unrecorded in zip(*(drive(w, 1, 116) for w in (ours, theirs, make_worlds(game, 1))), strict=True):
+        assert_frames_equal(frame, nmmos)
+        assert_frames_equal(frame, unrecorded)
+        packet, expected = (as_json(camera.packet()) for camera in cameras)
+        assert packet == expected, frame.worlds
+        text |= {
+            f"{kind} {key}"
+            for kind in ("npc", "player")
+            for e in packet[kind].values()
+            for key in (*e["history"], e["alive"], *e["inventory"]["equipment"])
+        }
+        text |= {key for key, value in packet.items() if value}
+    assert {"npc attack", "player attack", "npc False", "player False", "player held", "market", "resource"} <= text
+    first, second = (camera.overview() for camera in cameras)
+    np.testing.assert_array_equal(first.tiles, second.tiles)
+    assert sorted(first.entities.tolist()) == sorted(second.entities.tolist())
+
+
+@pytest.fixture
+def folder():
+    Path("pool").mkdir()
+    for name in ("one", "<b>two"):
+        save_policy(make_policy(), Path(f"pool/{name}.pt"))
+    return Path("pool")
+
+
+def test_nmmo_opens_a_replay_from_either_engine(succeeds, folder):
+    for engine in ("native", "nmmo"):
+        succeeds("train", "-m", "replay", "-p", folder, *SMALL, "--engine", engine, "--train.seed", 7)
+    paths = sorted(folder.glob("*.lzma"))
+    assert all(re.fullmatch(r"replay_seed_7_\d{8}_\d{6}(_2)?\.replay\.lzma", path.name) for path in paths)
+    ours, theirs = (replay_helper.FileReplayHelper.load(str(path)) for path in paths)
+    assert (ours.map, ours.packets) == (theirs.map, theirs.packets)
+    assert [ours.map, *ours.packets] == list(read_replay(paths[0]))
+    metadata = read_metadata(metadata_path(paths[0]))
+    assert len(ours) == 21 == metadata.tick + 1
+    assert {p["base"]["name"] for p in ours.packets[0]["player"].values()} == {
+        f"{a.policy}_{i}" for i, a in metadata.agents.items()
+    }
+    assert {agent.policy for agent in metadata.agents.values()} == {"one", "<b>two"}
+
+
+def test_with_a_task_all_have_it_and_play_stops_once_the_living_have_completed_it(succeeds, refuses, folder):
+    Path("t.yaml").write_text("- {predicate: TickGE, args: {num_tick: [900, 6]}}")
+    flags = ("train", "-m", "replay", "-p", folder, *SMALL, "-c", "t.yaml")
+    succeeds(*flags, "-t", 1, "--gif", "short.gif")
+    metadata = read_metadata(next(folder.glob("replay_seed_1_task_1_*.metadata.json")))
+    assert (metadata.tick, {agent.task for agent in metadata.agents.values()}) == (
+        6,
+        {make_task("TickGE", num_tick=6).name},
+    )
+    assert [p for _, agent, p in metadata.progress if agent == 3] == pytest.approx(np.arange(1, 7) / 6, abs=1e-4)
+    assert Image.open("short.gif").n_frames == 4
+    assert "from 0 to 1" in refuses(*flags, "-t", 2)
+    assert "It fits 2" in refuses(*flags, "-t", "TickGE")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"{}",
+        b'{"map": [[1]], "packets": []}',
+        b'{"map": 3, "packets": [{}]}',
+        b'{"map": [[1]], "packets": [{"player": 1}]}',
+        b'{"map": [[1]], "packets": [{',
+    ],
+)
+@pytest.mark.parametrize("packed", [True, False])
+def test_a_broken_replay_is_named(refuses, content, packed):
+    Path("bad.replay.lzma").write_bytes(lzma.compress(content, lzma.FORMAT_ALONE) if packed else content)
+    assert "bad.replay.lzma" in refuses("view", "bad.replay.lzma")
+    assert not list(Path().glob("*.html"))
+
+
+def test_the_behaviour_table_by_hand():
+    def event(tick, agent, kind, type_=0, level=0, number=0):
+        return [tick, agent, kind, type_, level, number, 0, 0]
+
+    events = [event(30, 1, Event.AGENT_CULLED), *(event(t, 1, Event.GO_FARTHEST, number=t) for t in (1, 2, 6))]
+    events += [event(5, 1, Event.SCORE_HIT, Skill.MAGE)] * 13 + [event(9, -4, Event.PLAYER_KILL)]
+    events += [event(t, 2, Event.LEVEL_UP, Skill.FISHING, level) for t, level in ((7, 2), (9, 3))]
+    events += [event(8, agent, Event.HARVEST_ITEM, Item.RATION, 1, 1) for agent in (2, 2, 3)]
+    agents = {agent: {"policy": "p", "task": task} for agent, task in ((2, "A"), (1, "A"), (3, "B"))}
+    a, b = behaviour_table([Metadata(tick=100, agents=agents, events=events)]).to_dicts()
+    expected = {"0_NAME": "A", "1_COUNT": 2, "2_AGENT_LIFESPAN_AVG": 65, "2_AGENT_LIFESPAN_SD": 35}
+    expected |= {
+        "3_PROGRESS_TO_CENTER_AVG": 3,
+        "3_PROGRESS_TO_CENTER_SD": 3,
+        "4_NORM_ATTACK": 0.1,
+        "4_NORM_HARVEST": 2 / 130,
+    }
+    expected |= {
+        "LEVEL_Fishing": 2,
+        "LEVEL_Mage": 1,
+        "ATTACK_NUM_Mage": 6.5,
+        "HARVEST_ITEM_Ration": 1,
+        "PLAYER_KILL": 0,
+    }
+    assert {key: a[key] for key in expected} == expected
+    assert (b["2_AGENT_LIFESPAN_AVG"], b["4_NORM_HARVEST"]) == (100, 0.01)
+
+
+def test_nmmos_own_metadata_gives_the_table_that_ours_does_and_its_replay_opens(succeeds):
+    tasks = [make_task("EquipItem", item="Hat", level=1, num_agent=1), make_task("TickGE", num_tick=99)]
+    game = rules(tasks=tasks, num_agents=16, num_npcs=30, max_episode_length=50)
+    recording = Recording({"p": Yardstick("random", 0)}, game, "nmmo", 1)
+    realm = recording._worlds.worlds[0].env.realm
+    (helper := realm.record_replay(replay_helper.FileReplayHelper())).reset()
+    lifespans = [tick for frame in recording.frames() for tick in frame.agents["tick"][frame.ended]]
+    helper.save("theirs")
+    succeeds("behaviour", ".")
+    table = pl.read_csv("task_conditioning.tsv", separator="\t")
+    assert Path("task_conditioning.tsv").read_text() == behaviour_table([recording.metadata]).write_csv(
+        separator="\t", float_precision=6
+    )
+    assert (table["1_COUNT"] * table["2_AGENT_LIFESPAN_AVG"]).sum() == pytest.approx(sum(lifespans))
+    assert len(set(lifespans)) > 1
+    succeeds("view", "theirs.replay.json")
+    assert Path("theirs.replay.html").exists()
+
+
+def test_a_metadata_pickle_is_never_run(refuses):
+    Path("a.metadata.pkl").write_bytes(pickle.dumps({"task": RunsOnLoad()}))
+    assert "a.metadata.pkl" in refuses("behaviour", ".")
+    assert not Path("marker").exists()
+
+
+def test_upstreams_two_scripts(folder):
+    for script, *flags in (
+        ("run_task_conditioning", "-t", "0", "-t", "OccupyTile", "-r", "2", "--no-replays"),
+        ("proc_task_cond_result",),
+    ):
+        subprocess.run([sys.executable, ROOT / "analysis" / f"{script}.py", folder, *flags], check=True)
+    table = pl.read_csv(folder / "task_conditioning.tsv", separator="\t")
+    assert [(name.split("_")[1], count) for name, count in table["0_NAME", "1_COUNT"].rows()] == [
+        ("OccupyTile", 256),
+        ("TickGE", 256),
+    ]
