@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := PIP_CONSTRAINT=constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO := runs/demo
 
-.PHONY: setup test lint demo
+.PHONY: setup test test-cluster lint demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -16,6 +17,7 @@ $(BIN)/python:
 .venv/.everything: .venv/.core
 	$(PIP) $(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(PIP) $(BIN)/nmmo-lab install nmmo
+	$(PIP) $(BIN)/nmmo-lab install pufferlib
 	touch $@
 
 setup: .venv/.everything
@@ -25,11 +27,20 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/shellcheck --external-sources scripts/*.sh .ci/run
 
-test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# Tests that need one of these are skipped without it, and say so.
+system-tools:
+	@scripts/install_test_tools.sh
+
+test: lint system-tools
+	$(PYTEST) -m 'not loopback'
+	scripts/on_loopback.sh $(PYTEST) -m 'loopback and not cluster'
+
+test-cluster: setup system-tools
+	scripts/on_loopback.sh $(BIN)/pytest -m cluster
 
 demo: .venv/.core
 	$(BIN)/python train.py --config demo.yaml -n demo
-	$(BIN)/python evaluate.py $(DEMO) pvp -n 32 --yardstick random
+	$(BIN)/python evaluate.py $(DEMO) pvp -n 16 --yardstick random --yardstick forager
 	$(BIN)/python analysis/proc_eval_result.py $(DEMO)

@@ -1,0 +1,67 @@
+"""One trial: a run with some settings changed, and the figure by which it is judged."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nmmo_lab.config.layers import resolve
+from nmmo_lab.config.request import Request, on_this_machine
+from nmmo_lab.config.settings import Settings
+from nmmo_sim.errors import UserError, suggest
+from nmmo_sim.frame import Frame
+from reinforcement_learning.losses import Losses
+from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
+from reinforcement_learning.statistics import EpisodeStatistics
+
+_JUDGED_SHARE = 0.2
+
+
+def trial_request(base: Request, values: Mapping[str, Any], run: Path) -> Request:
+    """Raises a UserError if the values do not fit together."""
+    flags = {name: dict(section) for name, section in base.flags.items()}
+    for name, value in {**values, "train.data_dir": str(run.parent)}.items():
+        section, _, key = name.partition(".")
+        flags.setdefault(section, {})[key] = value
+    settings = on_this_machine(resolve(base.settings.agent, base.file, flags, base.options.debug), flags)
+    options = argparse.Namespace(**vars(base.options) | {"exp_name": run.name})
+    return replace(base, options=options, settings=settings, stored=None)  # `flags` stay those that were typed
+
+
+def check_metric(name: str, settings: Settings) -> None:
+    agent = Frame.zeros(1)
+    agent.agents["id"] = 1
+    logged = [*EpisodeStatistics(1).report(agent), "SPS"]
+    logged += [f"losses/{loss}" for loss in (*Losses._fields, "grad_norm", "explained_variance")]
+    logged += ["pool/length", "pool/max_progress", "pool/win_rate"] * any(settings.train.pool_kernel)
+    logged += ["eval/score", "eval/task_progress", "eval/length"] * bool(settings.train.eval_interval)
+    if name not in logged:
+        hint = "Set train.eval_interval." if name.startswith("eval/") else suggest(name, logged, "Try return.")
+        raise UserError(f"sweep.metric.name is {name!r}, which these runs do not log. {hint}")
+
+
+def judge(run: Path, metric: str) -> float | None:
+    """The last evaluation's figure, or else the mean over the last fifth of the updates that have it."""
+    if metric.startswith("eval/"):
+        return next(
+            (line[metric.removeprefix("eval/")] for line in list(read_lines(run / EVALUATIONS_FILE))[-1:]), None
+        )
+    lines = [line for line in read_lines(run / METRICS_FILE) if line.get(metric) is not None]
+    lines = lines[-max(1, round(_JUDGED_SHARE * len(lines))) :]
+    by_lives = metric in ("length", "return") or metric.startswith("stats/")
+    weights = [line["agent_episodes"] if by_lives else 1 for line in lines]
+    return float(np.average([line[metric] for line in lines], weights=weights)) if lines else None
+
+
+def as_flags(values: Mapping[str, Any]) -> list[str]:
+    def text(value: Any) -> str:
+        return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
+
+    return [
+        word
+        for name, value in values.items()
+        for word in (f"--{name.removeprefix('run.').replace('_', '-')}", text(value))
+    ]
