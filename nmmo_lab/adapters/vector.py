@@ -1,0 +1,80 @@
+"""Many worlds in one object, with arrays in and out."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import batch_space
+
+from nmmo_lab.adapters.arena import Arena, check_choice
+from nmmo_lab.adapters.spaces import flat_action_space, observation_space
+from nmmo_sim.actions import NUM_HEADS
+from nmmo_sim.errors import UserError
+from nmmo_sim.frame import Frame
+from nmmo_sim.padded import by_seat, padded_arrays
+from nmmo_sim.worlds import Start, derive_seed
+from reinforcement_learning.settings import MAX_WORLDS
+
+Info = dict[str, np.ndarray]
+
+
+class VectorEnv:
+    """A world whose episode ended on one step begins the next on the following step, which ignores its actions.
+
+    Padded, every array starts with [worlds, agents]. Compact, the observation is a Frame, and every array has a
+    row for each of its agents.
+    """
+
+    def __init__(self, num_worlds: int, layout: str = "padded", seed: int | None = None, **options: Any) -> None:
+        check_choice("layout", layout, ("padded", "compact"))
+        if not isinstance(num_worlds, int | np.integer) or not 1 <= num_worlds <= MAX_WORLDS:
+            raise UserError(f"num_worlds is {num_worlds!r}, and should be from 1 to {MAX_WORLDS}.")
+        self._arena, self._padded, self._first_seed = Arena(num_worlds, **options), layout == "padded", seed
+        self._frame: Frame | None = None
+        self.num_worlds, self.num_agents = num_worlds, self._arena.rules.env.num_agents
+        self.task_names, self.task_vectors = self._arena.task_names, self._arena.task_vectors
+        self.single_observation_space = observation_space(self.num_agents, self._arena.rules.env.task_size)
+        self.single_action_space = flat_action_space()
+        self.action_space = flat_action_space(num_worlds, self.num_agents)
+
+    @property
+    def observation_space(self) -> Any:
+        """Of the padded layout. Its bounds are as large as an observation, so it is made only when asked for."""
+        return batch_space(batch_space(self.single_observation_space, self.num_agents), self.num_worlds)
+
+    def reset(self, seed: int | None = None) -> tuple[Any, Info]:
+        seed = self._first_seed if seed is None else int(seed)
+        self._arena.rules.check(Start(seed))
+        starts = {world: Start(None if seed is None else derive_seed(seed, world)) for world in range(self.num_worlds)}
+        self._first_seed, self._frame = None, self._arena.begin(starts)
+        return self._observe(self._frame)
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
+        if (last := self._frame) is None:
+            raise UserError("No episode is under way. Call reset() first.")
+        actions, acting = np.asarray(actions), self._arena.acting.agents
+        shape = (self.num_worlds, self.num_agents, NUM_HEADS) if self._padded else (len(last), NUM_HEADS)
+        if actions.shape != shape or actions.dtype.kind not in "iu":
+            raise UserError(f"The actions are {actions.dtype} {actions.shape}, and should be integers {shape}.")
+        chosen = actions[acting["world"], acting["id"] - 1] if self._padded else actions[~last.ended]
+        over = last.worlds["world"][last.worlds["over"]].tolist()
+        frame, reward = self._arena.step(chosen.astype(np.int64), dict.fromkeys(over, Start()))
+        self._frame = frame
+        observation, info = self._observe(frame)
+        reward, terminated, truncated = self._laid_out(
+            frame, reward.astype(np.float32), frame.agents["died"], frame.agents["cut_off"]
+        )
+        return observation, reward, terminated, truncated, info
+
+    def _laid_out(self, frame: Frame, *arrays: Any) -> list[Any]:
+        if not self._padded:
+            return [array.copy() for array in arrays]
+        places = frame.agents["world"], frame.agents["id"] - 1
+        return [by_seat(array, places, (self.num_worlds, self.num_agents)) for array in arrays]
+
+    def _observe(self, frame: Frame) -> tuple[Any, Info]:
+        facts = {"alive": ~frame.ended, **{name: frame.agents[name] for name in ("born", "task", "progress")}}
+        info = dict(zip(facts, self._laid_out(frame, *facts.values()), strict=True))
+        return self._laid_out(frame, padded_arrays(frame, self.task_vectors))[0] if self._padded else frame, info
+
+    def close(self) -> None:
+        self._arena.worlds.close()

@@ -1,0 +1,77 @@
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.loopback
+EXAMPLE = ROOT / "examples" / "rllib_train.py"
+
+
+@pytest.fixture
+def configure(monkeypatch, tmp_path):
+    from nmmo_sim.ray_workers import start_local_ray
+
+    ray = start_local_ray(num_cpus=2, ignore_reinit_error=True)
+    monkeypatch.setattr("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", str(tmp_path), raising=False)
+    monkeypatch.setattr("ray.rllib.algorithms.algorithm.DEFAULT_STORAGE_PATH", str(tmp_path), raising=False)
+    yield runpy.run_path(str(EXAMPLE))["configure"]
+    ray.shutdown()
+
+
+@pytest.mark.parametrize("name", ["PPO", "APPO", "IMPALA"])
+def test_it_trains_two_policies_while_agents_die_and_counts_steps_rightly(configure, name, monkeypatch):
+    from nmmo_lab.adapters.rllib_env import NmmoMultiAgentEnv
+    from nmmo_sim.actions import HEADS
+
+    algorithm, step, played = configure(name).build_algo(), NmmoMultiAgentEnv.step, []
+
+    def counted_step(env, actions):
+        legal = env._env._arena.acting.legal()
+        assert all(
+            legal[head][row, actions[agent][head]]
+            for row, agent in enumerate(env._env.agents)
+            for head in range(len(HEADS))
+        )
+        results = step(env, actions)
+        if env._env._settings.max_episode_length == 48:
+            played.append((len(actions), sum(results[2][agent] for agent in actions)))
+        return results
+
+    def weights():
+        return {
+            policy: algorithm.learner_group.get_weights()[policy]["network.own.weight"].copy()
+            for policy in ("even", "odd")
+        }
+
+    monkeypatch.setattr(NmmoMultiAgentEnv, "step", counted_step)
+    before, losses = weights(), {}
+    for iteration in range(20):  # the last two learn on another thread, and report when it has
+        result = algorithm.train()
+        losses |= {
+            p: f["total_loss"]
+            for p, f in result.get("learners", {}).items()
+            if np.isfinite(f.get("total_loss", np.nan))
+        }
+        if iteration and losses.keys() >= before.keys():
+            break
+    after = weights()
+    algorithm.stop()
+
+    assert losses.keys() >= before.keys()
+    assert all(
+        np.isfinite(after[policy]).all() and not np.array_equal(before[policy], after[policy]) for policy in before
+    )
+    sampled, (agent_steps, deaths) = result["env_runners"], np.sum(played, axis=0)
+    assert sampled["num_env_steps_sampled_lifetime"] == len(played)
+    assert sum(sampled["num_agent_steps_sampled_lifetime"].values()) == agent_steps < 8 * len(played)
+    assert sum(sampled["nmmo"][policy]["lives"] for policy in before) >= deaths > 0
+    assert sampled["nmmo"]["odd"]["length"] > 16 >= result["evaluation"]["env_runners"]["nmmo"]["odd"]["length"]
+
+
+def test_the_example_runs(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))  # RLlib writes ~/ray_results
+    assert "192 ticks, lifespans {" in subprocess.check_output([sys.executable, EXAMPLE], text=True)
