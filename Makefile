@@ -15,7 +15,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.everything: .venv/.core
-	$(PIP) $(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(PIP) $(BIN)/python -m pip install --quiet --editable '.[dev,curriculum,rllib,sweeps,sync,tracking]'
 	$(PIP) $(BIN)/nmmo-lab install nmmo
 	$(PIP) $(BIN)/nmmo-lab install pufferlib
 	touch $@
@@ -34,7 +34,7 @@ system-tools:
 	@scripts/install_test_tools.sh
 
 test: lint system-tools
-	$(PYTEST) -m 'not loopback'
+	$(PYTEST) -m 'not loopback and not cluster'
 	scripts/on_loopback.sh $(PYTEST) -m 'loopback and not cluster'
 
 test-cluster: setup system-tools

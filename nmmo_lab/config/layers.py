@@ -12,7 +12,8 @@ from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of
 from nmmo_lab.config.validation import validate
 from nmmo_sim.errors import UserError, suggest
-from nmmo_sim.settings import Section
+from nmmo_sim.settings import Section, read_count
+from reinforcement_learning.settings import TrainSettings
 
 
 def _is_default(section: type[Section], key: str, value: Any) -> bool:
@@ -44,13 +45,24 @@ def _is_staged_run(file: ConfigFile) -> bool:
     )
 
 
+def _fitting_debug(agent: Agent) -> Layer:
+    """An agent whose own minibatch is larger than the debug batch takes fewer sequences."""
+    own = {**TrainSettings().model_dump(), **agent.overrides.get("train", {})}
+    most = max(1, DEBUG["train"]["batch_size"] // read_count(own["bptt_horizon"]))
+    return {"train": {"batch_rows": most}} if read_count(own["batch_rows"]) > most else {}
+
+
 def layers_of(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool) -> list[tuple[str, Layer]]:
     """Each with where it comes from, weakest first."""
     layers = [(f"The agent {agent.name}", agent.overrides)]
     if file:
         layers += [(str(file.path), _general_changes(file, agent)), (str(file.path), file.named.get(agent.name, {}))]
     if debug:
-        layers += [("", DEBUG), *([(str(file.path), file.named.get("debug", {}))] if file else [])]
+        layers += [
+            ("", DEBUG),
+            ("", _fitting_debug(agent)),
+            *([(str(file.path), file.named.get("debug", {}))] if file else []),
+        ]
     return [*layers, ("", flags)]
 
 

@@ -19,9 +19,12 @@ def test_a_seat_changes_policy_only_at_a_reset_and_opponents_are_not_trained_on(
     trainer, files = trainer_with("-a hybrid --train.pool-kernel 0,1,0,2 --train.batch-size 64"), _pool()
     act, holder, batches, changes = Actor.act, {}, [], 0
 
+    step, ticks = trainer._worlds.step, []
+    monkeypatch.setattr(trainer._worlds, "step", lambda *arguments: ticks.append(1) or step(*arguments))
+
     def noting_act(actor, frame):
         nonlocal changes
-        batches.append((id(actor), trainer.world_ticks, frame.agents["born"].all()))
+        batches.append((id(actor), len(ticks)))
         for seat, born in zip(frame.seats, frame.agents["born"], strict=True):
             changed = holder.setdefault(seat, actor) is not actor
             assert born or not changed

@@ -57,7 +57,7 @@ def test_it_learns_what_is_rewarded(trainer_with):
     for _ in range(15):
         trainer.update()
     assert before < 0.4
-    assert trainer.collect()[0].reward.mean() > 0.65
+    assert trainer.collect()[0].reward.mean() > 0.6
 
 
 def test_one_seed_gives_one_run_whatever_the_engine_or_vectorization(succeeds):

@@ -46,7 +46,7 @@ def test_agents_are_born_once_and_end_once():
         np.testing.assert_array_equal(agents["born"], agents["tick"] == 0)
         if previous is not None:
             np.testing.assert_array_equal(frame.seats[~agents["born"]], previous.seats[~previous.ended])
-        for world, tick, _, over in frame.worlds.tolist():
+        for world, tick, _, over, _ in frame.worlds.tolist():
             living = (agents["world"] == world) & ~agents["died"]
             assert over == (tick == 36 or living.sum() <= 6)
             assert (agents["cut_off"][living] == over).all()
