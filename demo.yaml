@@ -1,16 +1,7 @@
-# What `make demo` trains: a narrow takeru, which learns to eat and drink in a couple of minutes.
-agent: takeru
+# What `make demo` trains: swift, for a minute or two, with a policy file from halfway to compare with.
+agent: swift
 env:
-  num_maps: 64
-  resilient_population: 0
-  task_size: 256
-policy:
-  input_size: 64
-  hidden_size: 64
-recurrent:
-  num_layers: 0
+  num_maps: 32
 train:
-  total_timesteps: 1e6
-  learning_rate: 1e-3
-  batch_size: 16384
-  checkpoint_interval: 25
+  total_timesteps: 1.2e6
+  checkpoint_interval: 20

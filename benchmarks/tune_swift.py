@@ -2,12 +2,11 @@
 
     python benchmarks/tune_swift.py NAME [FLAGS OF train.py ...]
 
-The score is the mean highest progress, in percent, with every kind of training task counting the same.
+The score is the mean highest progress, in percent, on the hardest training tasks, with each kind counting the same.
 """
 
 import json
 import sys
-import tempfile
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -24,6 +23,7 @@ from nmmo_lab.cli import main
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
+from nmmo_sim.tasks import Task
 from nmmo_sim.worlds import Rules, Start
 from reinforcement_learning.play import play
 from reinforcement_learning.statistics import EpisodeStatistics, mean_of_reports
@@ -42,8 +42,20 @@ class OneEpisodeEach:
         return self._starts.pop(world, None)
 
 
+def hardest(tasks: list[Task]) -> list[Task]:
+    """Of the tasks that differ only in their amount, the one with the largest. The smaller are soon mastered."""
+
+    def family(task: Task) -> tuple[object, ...]:
+        item_level = task.args.get("level") if "item" in task.args else None
+        return task.label, item_level, *(value for value in task.args.values() if isinstance(value, str))
+
+    by_amount = sorted(tasks, key=lambda task: sum(v for v in task.args.values() if not isinstance(v, str)))
+    return list({family(task): task for task in by_amount}.values())
+
+
 def validate(policy: Path) -> dict[str, float]:
     curriculum = load_curriculum("training")
+    curriculum = replace(curriculum, tasks=hardest(curriculum.tasks))
     sizes = Counter(map(kind_of, curriculum.tasks))
     tasks = [replace(task, weight=1 / sizes[kind_of(task)]) for task in curriculum.tasks]
     player = PlayerLoader(curriculum, WORLDS * MAX_AGENTS, torch.device("cpu"))(str(policy), 0)
@@ -62,11 +74,10 @@ def validate(policy: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     name, *flags = sys.argv[1:]
-    with tempfile.TemporaryDirectory() as folder:
-        common = ["-a", "swift", "-n", "run", "--train.data-dir", folder, "--train.no-verbose"]
-        if failed := main(["train", *common, "--train.total-timesteps", "3e6", *flags]):
-            sys.exit(failed)
-        run = Path(folder, "run")
-        last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
-        figures = validate(policy_files(run)[-1]) | {"seconds": last["uptime"], "entropy": last["losses/entropy"]}
+    common = ["-a", "swift", "-n", name, "--train.data-dir", "runs/tuning", "--train.no-verbose"]
+    if failed := main(["train", *common, "--train.total-timesteps", "2e6", *flags]):
+        sys.exit(failed)
+    run = Path("runs/tuning", name)
+    last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
+    figures = validate(policy_files(run)[-1]) | {"seconds": last["uptime"], "entropy": last["losses/entropy"]}
     print(json.dumps({"name": name, **{key: round(value, 2) for key, value in figures.items()}, "flags": flags}))

@@ -1,13 +1,18 @@
 """What users have stored must open in every later release. Never regenerate these samples: add new ones."""
 
+import hashlib
+import lzma
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 from agent_zoo.policy_file import load_policy
-from tests.helpers import SAMPLES, busy_frames, make_actor, read_metrics
+from curriculum_generation.curriculum import LANGUAGE_ENCODER, load_curriculum
+from curriculum_generation.meanings import MEANINGS, prompt
+from tests.helpers import ROOT, SAMPLES, busy_frames, make_actor, read_metrics
 
 
 def test_a_version_1_policy_computes_what_it_did():
@@ -20,10 +25,69 @@ def test_a_version_1_policy_computes_what_it_did():
 def test_a_version_1_run_continues(succeeds):
     shutil.copytree(SAMPLES / "run_v1", "runs/old")
     before = read_metrics("runs/old")
-    assert "Continuing from update 2" in succeeds("train", "-n", "old", "--train.total-timesteps", 600)
+    output = succeeds("train", "-n", "old", "--train.total-timesteps", 600)
+    assert "Continuing from update 2" in output
+    assert "new episodes" not in output
     after = read_metrics("runs/old")
     assert after[:2] == before
     assert [line["update"] for line in after] == [1, 2, 3]
+
+
+def test_version_1_task_files_give_the_tasks_and_vectors_that_they_did():
+    yaml, embedded, exported = (
+        load_curriculum(SAMPLES / "formats_v1" / f"tasks.{end}") for end in ("yaml", "npz", "pkl")
+    )
+    assert yaml.tasks == embedded.tasks == exported.tasks
+    assert [(task.label, task.weight, task.category) for task in yaml.tasks] == [
+        ("CountEvent", 2, "food"),
+        ("CountEvent", 2, "food"),
+        ("Patient", 1, "time"),
+    ]
+    assert embedded.encoder == exported.encoder == "lm-1/float32/744394059094/HuggingFaceTB/SmolLM2-135M-Instruct"
+    np.testing.assert_array_equal(embedded.vectors(embedded.encoder, 576), exported.vectors(embedded.encoder, 576))
+
+
+def test_the_prompts_that_policies_were_trained_on_never_change():
+    prompts = "".join(map(prompt, load_curriculum("training").tasks)) + str(MEANINGS)
+    assert (LANGUAGE_ENCODER, hashlib.sha256(prompts.encode()).hexdigest()[:16]) == ("lm-1", "ee04f976d330e81e")
+
+
+def test_the_shipped_swift_computes_what_it_did():
+    actor, frame = make_actor(load_policy(ROOT / "policies" / "swift.pt")), busy_frames()[0]
+    decision = actor.act(frame.select(~frame.agents["died"]))
+    assert [decision.value.mean(), decision.value.std(), decision.log_prob.mean()] == pytest.approx(
+        [5.6736, 0.7217, -0.9738], abs=2e-3
+    )
+
+
+def test_a_version_1_sweep_continues_and_its_synced_trial_comes_back_with_its_sampler(succeeds):
+    shutil.copytree(SAMPLES / "formats_v1", ".", dirs_exist_ok=True)
+    assert "best of 2 trials" in succeeds(
+        "train", "-m", "sweep", "--config", "sweep.yaml", "-n", "sweep", "--trials", 2
+    )
+    succeeds("sync", "runs/fetched", "store", "--fetch")
+    output = succeeds("train", "-n", "fetched", "--train.total-timesteps", 200)
+    assert "Continuing from update 2" in output
+    assert "afresh" not in output
+    assert "new episodes" not in output
+
+
+def test_version_1_results_and_replays_open(succeeds):
+    shutil.copytree(SAMPLES / "formats_v1" / "played", ".", dirs_exist_ok=True)
+    assert "intervals over episodes" in succeeds("summarize", ".")
+    assert pl.read_csv("leaderboard.tsv", separator="\t")["score"].item() == 1.858503
+    succeeds("view", next(Path().glob("*.lzma")))
+    succeeds("behaviour", ".")
+    assert pl.read_csv("task_conditioning.tsv", separator="\t")["1_COUNT"].sum() == 4
+
+
+def test_a_version_1_unfinished_evaluation_continues(succeeds):
+    shutil.copytree(SAMPLES / "formats_v1" / "played", ".", dirs_exist_ok=True)
+    [packed] = Path().glob(".*.xz")
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    output = succeeds("evaluate", ".", "pve", "-n", 2, "--yardstick", "random")
+    assert "Continuing" in output
+    assert "already existed" not in output
 
 
 def test_a_result_file_gives_the_score_that_it_did(succeeds):
