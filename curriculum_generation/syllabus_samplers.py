@@ -1,5 +1,7 @@
 """Samplers that drive the syllabus-rl package. Its state is read out as plain data, since it pickles only as code."""
 
+import atexit
+import functools
 import io
 import warnings
 from collections import deque
@@ -16,6 +18,16 @@ from nmmo_sim.imports import import_extra
 from nmmo_sim.tasks import Task
 
 
+@functools.cache
+def _import_curricula() -> Any:
+    curricula = import_extra("syllabus.curricula", "curriculum")
+    # Importing it takes some shared memory that it never frees, which Python would warn of at exit.
+    atexit.register(
+        import_extra("syllabus.core.evaluator", "curriculum").GymnasiumEvaluationWrapper.env_count.shm.unlink
+    )
+    return curricula
+
+
 class _SyllabusSampler(Sampler):
     SAVED: ClassVar[tuple[str, ...]]  # attributes of `_holder`
     curriculum: Any
@@ -25,7 +37,7 @@ class _SyllabusSampler(Sampler):
         self._drawable = drawable(tasks)  # Syllabus numbers these from 0
         self._numbers = {task: number for number, task in enumerate(self._drawable.tolist())}
         with self._contained(0):
-            self._curricula = import_extra("syllabus.curricula", "curriculum")
+            self._curricula = _import_curricula()
             self._space = import_extra("syllabus.task_space", "curriculum").DiscreteTaskSpace(len(self._drawable))
             self._build([tasks[index] for index in self._drawable])
 

@@ -15,6 +15,7 @@ from nmmo_sim.files import replacing
 
 FORMAT_KEY, VERSION = "nmmo-lab episodes", 1
 MAX_ROWS = 20_000_000
+_ROWS_AT_ONCE = 4096
 _NUMBERS = ("seed", "episode", "map", "seat", "progress", "lifespan")
 _TEXTS = ("policy", "policy_hash", "task", "cause_of_death")
 
@@ -50,9 +51,9 @@ def episode_rows(
 
 def write_episodes(path: Path, episodes: Episodes) -> None:
     header = json.dumps({"version": VERSION, "weights": episodes.weights, **episodes.facts})
-    with replacing(path) as file:
+    with replacing(path) as file, pl.Config(streaming_chunk_size=_ROWS_AT_ONCE):
         as_text = episodes.rows.lazy().with_columns(pl.col(_TEXTS).cast(pl.String))
-        as_text.sink_parquet(file, metadata={FORMAT_KEY: header}, row_group_size=2**15)
+        as_text.sink_parquet(file, metadata={FORMAT_KEY: header}, row_group_size=_ROWS_AT_ONCE)
 
 
 def read_episodes(path: Path) -> Episodes:

@@ -1,10 +1,11 @@
 """Result files, in upstream's format: {policy: {"length": [...], "curriculum/<task>": [...]}}."""
 
-import io
 import itertools
 import json
 import logging
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -25,17 +26,25 @@ def task_key(name: str) -> str:
     return TASK_PREFIX + name
 
 
-def _as_json(episodes: Episodes) -> bytes:
+def _as_json(episodes: Episodes) -> Iterator[bytes]:
     """A list at a time, so that a long evaluation takes no more memory to write than to hold."""
-    text, names = io.StringIO(), list(episodes.rows["policy"].dtype.categories)  # type: ignore[attr-defined]
-    for index, ((policy,), lives) in enumerate(
-        sorted(episodes.rows.group_by("policy"), key=lambda group: names.index(group[0][0]))
-    ):
-        text.write(f'{", " if index else "{"}{json.dumps(policy)}: {{"{LENGTH}": {lives["lifespan"].to_list()}')
-        for (task,), own in lives.select("task", "progress").group_by("task", maintain_order=True):
-            text.write(f", {json.dumps(task_key(task))}: {json.dumps(own['progress'].to_list())}")
-        text.write("}")
-    return f"{text.getvalue()}}}".encode()
+    rows: Any = episodes.rows
+    policy, task, lifespan, progress = (
+        rows[c].to_physical().to_numpy() for c in ("policy", "task", "lifespan", "progress")
+    )
+    for index, name in enumerate(rows["policy"].dtype.categories):
+        own = policy == index
+        yield f'{", " if index else "{"}{json.dumps(name)}: {{"{LENGTH}": {lifespan[own].tolist()}'.encode()
+        for number, task_name in enumerate(rows["task"].dtype.categories):
+            if values := progress[own & (task == number)].tolist():
+                yield f", {json.dumps(task_key(task_name))}: {json.dumps(values)}".encode()
+        yield b"}"
+    yield b"}"
+
+
+def _holds(path: Path, pieces: Iterator[bytes]) -> bool:
+    with path.open("rb") as file:
+        return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)
 
 
 def episodes_path(results: Path) -> Path:
@@ -44,15 +53,15 @@ def episodes_path(results: Path) -> Path:
 
 def write_results(path: Path, episodes: Episodes) -> None:
     """Upstream's JSON, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
-    content, pair = _as_json(episodes), (path, episodes_path(path))
-    if path.exists() and path.read_bytes() != content:
+    pair = path, episodes_path(path)
+    if path.exists() and not _holds(path, _as_json(episodes)):
         number = next(n for n in itertools.count(1) if not any(Path(f"{old}.{n}.bak").exists() for old in pair))
         for old in filter(Path.exists, pair):
             old.rename(f"{old}.{number}.bak")
         log.warning("%s already existed. It is kept as %s.%d.bak.", path, path.name, number)
     write_episodes(episodes_path(path), episodes)
     with replacing(path) as file:
-        file.write(content)
+        file.writelines(_as_json(episodes))
 
 
 def read_results(path: Path) -> Results:

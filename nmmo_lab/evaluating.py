@@ -95,6 +95,7 @@ class _Evaluation:
                 if self._signals or time.monotonic() > saved + SAVE_SECONDS:
                     done.match, saved = match.state_dict(), time.monotonic()
                     done.save()
+                    done.match = None  # it holds a copy of every world
                     if self._signals:
                         raise _Stopped
             lives = match.lives

@@ -30,7 +30,7 @@ class Bots:
 
     def __init__(self, name: str) -> None:
         self._kind, self._config = getattr(scripted_bots, name.title()), make_config(Rules([]))
-        nmmo.Action.init(self._config)
+        nmmo.Action.hook(self._config)  # as making an Env would
         self._view = observation.Observation(self._config, 1).reset(None)
         self._bots: dict[int, Any] = {}
 

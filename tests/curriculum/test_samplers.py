@@ -7,7 +7,7 @@ import yaml
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.samplers import Outcomes, make_sampler
 from curriculum_generation.settings import SyllabusSettings
-from tests.helpers import HELDOUT, ONE_UPDATE, assert_same_run, read_metrics, train
+from tests.helpers import HELDOUT, ONE_UPDATE, assert_same_run, read_metrics, start, train
 
 STAGED = load_curriculum("staged").tasks
 ADAPTIVE = ["learnable", "staged", "learning-progress", "level-replay"]
@@ -92,6 +92,12 @@ def test_the_syllabus_flag_alone_means_the_staged_tasks_without_shaping(succeeds
     assert stages[0] == 1 < stages[-1]
     assert "Pass -c staged" in refuses(*train("other", "--syllabus", "-c", "heldout"))
     assert "sampler starts afresh" in succeeds(*train("run", "--sampler", "learnable", steps=3300))
+
+
+def test_a_run_with_syllabus_ends_without_a_warning():
+    with start(*train("run", "--syllabus", *ONE_UPDATE)) as process:
+        output = process.stdout.read()
+    assert (process.returncode, "Warning" in output) == (0, False), output
 
 
 def test_the_tasks_that_a_sampler_draws_are_the_ones_played(trainer_with):

@@ -3,6 +3,8 @@ import itertools
 import json
 import shutil
 import signal
+import subprocess
+import sys
 from collections import deque
 from contextlib import closing
 from itertools import islice
@@ -24,7 +26,7 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import Event
 from nmmo_sim.reference.package import scripted_bots
 from nmmo_sim.worlds import NO_ACTIONS, Start
-from tests.helpers import HELDOUT, busy_frames, make_actor, make_policy, rules
+from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, rules
 
 
 @pytest.fixture
@@ -191,6 +193,18 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
             np.testing.assert_array_equal(agent["state"], list(vars(env.obs[agent["id"]].agent).values())[:31])
         kinds |= set(frame.events["event"].tolist())
     assert {Event.EAT_FOOD, Event.SCORE_HIT if name == "nmmo-mage" else Event.HARVEST_ITEM} <= kinds
+
+
+def test_every_bot_plays_in_a_process_that_has_made_no_nmmo_env():
+    program = """
+from agent_zoo.yardsticks import YARDSTICKS, Yardstick
+from tests.helpers import busy_frames
+frame = busy_frames()[0].select(~busy_frames()[0].agents["died"])
+print(*((Yardstick(name, 0).act(frame).actions >= 0).any(axis=0).sum() for name in YARDSTICKS))
+"""
+    heads_used = list(map(int, subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).split()))
+    assert len(heads_used) == 11
+    assert sorted(heads_used)[1] >= 4  # all but nmmo-forage also trade
 
 
 @pytest.mark.parametrize("name", ["random", "forager"])

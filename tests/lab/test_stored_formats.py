@@ -1,6 +1,7 @@
 """What users have stored must open in every later release. Never regenerate these samples: add new ones."""
 
 import hashlib
+import json
 import lzma
 import shutil
 from pathlib import Path
@@ -87,7 +88,10 @@ def test_a_version_1_unfinished_evaluation_continues(succeeds):
     packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
     output = succeeds("evaluate", ".", "pve", "-n", 2, "--yardstick", "random")
     assert "Continuing" in output
-    assert "already existed" not in output
+    results = (
+        json.loads((folder / "eval_pve_1.json").read_text()) for folder in (Path(), SAMPLES / "formats_v1" / "played")
+    )
+    assert next(results) == next(results)
 
 
 def test_a_result_file_gives_the_score_that_it_did(succeeds):
