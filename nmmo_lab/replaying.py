@@ -23,6 +23,7 @@ from nmmo_lab.entrants import entrants
 from nmmo_lab.progress import progress_bar
 from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.signals import noting_signals
 from nmmo_sim.worlds import Rules, derive_seed
 from reinforcement_learning.devices import choose_device
 
@@ -135,13 +136,15 @@ def run_watch(options: argparse.Namespace, settings: Settings) -> None:
     from analysis.viewer.live import LiveServer
 
     setting = next(game)  # a bad policy is refused before there is a page
-    with LiveServer(options.host, options.port) as server:
+    with LiveServer(options.host, options.port) as server, noting_signals() as signals:
         print(f"Watch at {server.url} (Ctrl-C stops).", flush=True)
         if not options.no_open:
             open_in_browser(server.url)
         for game in itertools.chain([itertools.chain([setting], game)], games):  # noqa: B020
             due = time.monotonic()
             for scene in game:
+                if signals:
+                    return None
                 server.send(scene)
                 due = max(due + 1 / options.speed, time.monotonic())
                 time.sleep(max(0, due - time.monotonic()))

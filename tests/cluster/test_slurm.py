@@ -98,7 +98,8 @@ def output(job):
     return Path(f"{job}.out").read_text() if Path(f"{job}.out").exists() else ""
 
 
-@pytest.mark.parametrize("script", ["train_cpu", pytest.param("train_nodes", marks=slow)])
+@slow
+@pytest.mark.parametrize("script", ["train_cpu", "train_nodes"])
 def test_on_the_warning_a_job_saves_is_requeued_and_continues_the_same_run(slurm, succeeds, monkeypatch, script):
     monkeypatch.setenv("NMMO_LAB_RANKS_PER_NODE", "2")
     job = submit(script, *training("my run", steps=20_000), options=["-N1"])

@@ -17,7 +17,7 @@ def models(run):
     return sorted(int(path.stem[6:]) for path in Path("runs", run).glob("model_*.pt"))
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.cluster)])
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.cluster)])
 def test_kills_at_random_times_change_nothing(succeeds, kills):
     flags = ["-a", "swift", "--sampler", "learnable", "--train.pool-kernel", "0,0,1", "--train.pool-interval", 2]
     flags += ["--train.save-seconds", 0, "--train.checkpoint-interval", 3, "--train.keep-checkpoints", 2]

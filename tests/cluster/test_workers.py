@@ -19,6 +19,7 @@ from nmmo_sim.workers import SpreadWorlds
 from nmmo_sim.worlds import NO_ACTIONS, Start
 from tests.helpers import ROOT, assert_same_run, have_ended, read_until, rules, start, train, wait_until
 
+SLOW_ON_RAY = [pytest.mark.loopback, pytest.mark.cluster]
 GAME = rules(num_agents=6, num_npcs=5, max_episode_length=12)
 
 
@@ -102,6 +103,7 @@ def test_a_worker_that_keeps_failing_stops_the_run(fragile):
             fragile.step(NO_ACTIONS, {1: Start(1)})
 
 
+@pytest.mark.parametrize("fragile", ["processes", pytest.param("ray", marks=SLOW_ON_RAY)], indirect=True)
 def test_an_evaluation_plays_a_lost_episode_again(fragile):
     match = Match([Yardstick("forager", 0)], fragile, 2, 6, 3, 1)
     for tick, _ in enumerate(match.ticks()):

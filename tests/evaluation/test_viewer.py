@@ -1,3 +1,4 @@
+import functools
 import http.client
 import re
 import shutil
@@ -84,7 +85,8 @@ def test_a_replay_plays_pauses_scrubs_zooms_and_shows_a_clicked_agent(page, succ
 
 def test_watch_streams_a_live_game_to_its_own_page_only(page):
     save_policy(make_policy(), Path(f"{MARKUP}.pt"))
-    with start("watch", ".", "--yardstick", "forager", "--speed", 50) as process:
+    in_background = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)  # as a script's `&` starts it
+    with start("watch", ".", "--yardstick", "forager", "--speed", 50, preexec_fn=in_background) as process:
         try:
             url = urlsplit(read_until(process, "Watch at").split()[2])
             assert url.hostname == "127.0.0.1"
@@ -100,9 +102,11 @@ def test_watch_streams_a_live_game_to_its_own_page_only(page):
             request = http.client.HTTPConnection(url.netloc)
             request.request("GET", "/", headers={"Host": f"example.org:{url.port}"})
             assert request.getresponse().status == 403
-        finally:
             process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate()[0]
+            assert "Traceback" not in process.communicate(timeout=60)[0]
+        finally:
+            process.kill()
+    assert process.returncode == 0
     expect(page.locator("#status")).to_contain_text("stopped")
 
 
