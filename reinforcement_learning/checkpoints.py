@@ -30,16 +30,17 @@ def _mean_progress(line: dict[str, Any]) -> float:
     return sum(task["count"] * task["max_progress"] for task in tasks) / sum(task["count"] for task in tasks)
 
 
+def checkpoint_is_due(trainer: Trainer) -> bool:
+    intervals = (trainer.settings.checkpoint_interval, trainer.settings.eval_interval)
+    return any(interval and trainer.updates % interval == 0 for interval in intervals)
+
+
 class Checkpoints:
     def __init__(self, trainer: Trainer, run: RunFolder, callbacks: Callbacks, evaluator: Evaluator | None) -> None:
         self._trainer, self._run, self._callbacks, self._evaluator = trainer, run, callbacks, evaluator
         self._settings = trainer.settings
         lines = read_lines(run.path / (EVALUATIONS_FILE if self._settings.eval_interval else TASK_METRICS_FILE))
         self._scores = {line["update"]: line["score"] if "score" in line else _mean_progress(line) for line in lines}
-
-    def is_due(self) -> bool:
-        intervals = (self._settings.checkpoint_interval, self._settings.eval_interval)
-        return any(interval and self._trainer.updates % interval == 0 for interval in intervals)
 
     def past_selves(self) -> list[str]:
         """The regular checkpoints. Those written on stopping would make a continued run differ."""

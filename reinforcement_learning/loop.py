@@ -9,7 +9,7 @@ from agent_zoo.policy_file import policy_files
 from nmmo_sim.errors import UserError
 from nmmo_sim.signals import noting_signals
 from reinforcement_learning.callbacks import Callbacks
-from reinforcement_learning.checkpoints import Checkpoints, Evaluator, cannot_write
+from reinforcement_learning.checkpoints import Checkpoints, Evaluator, cannot_write, checkpoint_is_due
 from reinforcement_learning.display import Display
 from reinforcement_learning.run_files import METRICS_FILE
 from reinforcement_learning.run_folder import RunFolder
@@ -43,8 +43,7 @@ def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> N
 
     def tidy() -> None:
         run.rewind(trainer.updates)
-        intervals = (settings.checkpoint_interval, settings.eval_interval)
-        due = trainer.finished or any(interval and trainer.updates % interval == 0 for interval in intervals)
+        due = trainer.finished or checkpoint_is_due(trainer)
         if state and (due or run.model_path(trainer.updates).exists()):
             run.save_model(trainer.policy, trainer.updates)  # in case it was killed just before, or is damaged
 
@@ -103,8 +102,8 @@ def train(
             wishes = ranks.from_all((next(iter(signals), 0), now >= deadline, now >= saved + settings.save_seconds))
             stop_signal, out_of_time, save_due = map(max, zip(*wishes, strict=True))
             stopping = bool(stop_signal or out_of_time or trainer.finished)
-            if stopping or save_due or checkpoints.is_due():
-                checkpoints.save(with_model=stopping or checkpoints.is_due(), last=stopping and not stop_signal)
+            if stopping or save_due or checkpoint_is_due(trainer):
+                checkpoints.save(with_model=stopping or checkpoint_is_due(trainer), last=stopping and not stop_signal)
                 saved = now
             checkpoints.note_evaluations()
             display.show_update(metrics, deadline - now)
