@@ -13,7 +13,7 @@ from agent_zoo.registry import agent_named_in_file
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
 from agent_zoo.upstream_policy import is_upstream_file, read_upstream_policy
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
+from nmmo_sim.files import replacing, require_folder
 from nmmo_sim.settings import EnvSettings
 
 POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1
@@ -114,6 +114,5 @@ def load_policy(path: Path, agent_sources: Sequence[str] = ()) -> Policy:
 
 def policy_files(folder: Path) -> list[Path]:
     """Every `*.pt` but the trainer's state. Hidden files, such as those that macOS leaves, are passed over."""
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}.")
+    require_folder(folder)
     return sorted(p for p in folder.glob("*.pt") if p.name != TRAINER_STATE_FILE and not p.name.startswith("."))

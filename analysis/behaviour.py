@@ -12,7 +12,7 @@ import polars as pl
 from curriculum_generation.inert_pickle import InertUnpickler, inert_array
 from evaluation.replay_files import MAX_METADATA_MEGABYTES, METADATA_SUFFIX, AgentFacts, Metadata, read_metadata
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
+from nmmo_sim.files import require_folder, require_small, write_text
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Skill
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,7 @@ def _spec_name(name: str) -> str:
 
 
 def read_nmmo_metadata(path: Path) -> Metadata:
-    if path.stat().st_size > MAX_METADATA_MEGABYTES << 20:
-        raise UserError(f"{path} is too large for a replay's metadata. The limit is {MAX_METADATA_MEGABYTES} MB.")
+    require_small(path, MAX_METADATA_MEGABYTES, "a replay's metadata")
     try:
         with path.open("rb") as file:
             content = InertUnpickler(file).load()
@@ -100,8 +99,7 @@ def behaviour_table(recordings: Iterable[Metadata]) -> pl.DataFrame:
 
 
 def write_behaviour_table(folder: Path) -> None:
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}.")
+    require_folder(folder)
     readers = {METADATA_SUFFIX: read_metadata, NMMO_SUFFIX: read_nmmo_metadata}
     files = [(path, read) for suffix, read in readers.items() for path in sorted(folder.glob(f"[!.]*{suffix}"))]
     if not files:

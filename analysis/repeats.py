@@ -12,6 +12,7 @@ from evaluation.episode_files import Episodes, read_episodes
 from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_results
 from evaluation.scoring import UNSCORED, Weights, category_and_weight, weights_of
 from nmmo_sim.errors import UserError
+from nmmo_sim.files import require_folder
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,7 @@ class Repeat:
 
 def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
     """By mode and seed. The mode is the name without `eval_` and the seed, as in eval_pvp_1.json."""
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}.")
+    require_folder(folder)
     files: dict[tuple[str, int], Path] = {}
     for path in sorted(folder.glob("*.json")):
         if not path.name.startswith(prefix) or path.name.startswith("."):

@@ -11,6 +11,7 @@ from curriculum_generation.definitions import COMPOSITES, make_task
 from curriculum_generation.inert_pickle import Inert, InertUnpickler, inert_array
 from curriculum_generation.task_data import read_entry
 from nmmo_sim.errors import UserError
+from nmmo_sim.files import require_small
 from nmmo_sim.tasks import SIGNATURES, Task
 
 MAX_MEGABYTES = 512
@@ -48,8 +49,7 @@ def _no_code(path: str) -> None:
 
 def read_task_file(path: Path) -> tuple[list[Task], dict[str, np.ndarray]]:
     """The tasks for single agents, which are those that nmmo draws from, and their vectors if all have one."""
-    if path.stat().st_size > MAX_MEGABYTES << 20:
-        raise UserError(f"{path} is too large for a task file. The limit is {MAX_MEGABYTES} MB.")
+    require_small(path, MAX_MEGABYTES, "a task file")
     try:
         with path.open("rb") as file:
             specs = [spec.state for spec in InertUnpickler(file).load() if spec.state["reward_to"] == "agent"]

@@ -11,7 +11,7 @@ from typing import IO, Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing, write_text
+from nmmo_sim.files import replacing, require_small, write_text
 
 Packet = dict[str, Any]
 
@@ -49,8 +49,7 @@ def write_metadata(path: Path, metadata: Metadata) -> None:
 
 
 def read_metadata(path: Path) -> Metadata:
-    if path.stat().st_size > MAX_METADATA_MEGABYTES << 20:
-        raise UserError(f"{path} is too large for a replay's metadata. The limit is {MAX_METADATA_MEGABYTES} MB.")
+    require_small(path, MAX_METADATA_MEGABYTES, "a replay's metadata")
     try:
         metadata = Metadata.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValidationError:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evaluation.episode_files import Episodes, write_episodes
 from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
+from nmmo_sim.files import replacing, require_small
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +65,7 @@ def write_results(path: Path, episodes: Episodes) -> None:
 
 
 def read_results(path: Path) -> Results:
-    if path.stat().st_size > MAX_MEGABYTES << 20:
-        raise UserError(f"{path} is too large for a result file. The limit is {MAX_MEGABYTES} MB.")
+    require_small(path, MAX_MEGABYTES, "a result file")
     way_out = "Remove it, or evaluate again."
     try:
         results = _RESULTS.validate_python(json.loads(path.read_bytes()))

@@ -9,6 +9,7 @@ import numpy as np
 
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from nmmo_sim.errors import UserError
+from nmmo_sim.files import require_folder_for
 from nmmo_sim.settings import EnvSettings
 from reinforcement_learning.run_files import TASK_METRICS_FILE, read_lines
 
@@ -23,8 +24,7 @@ def _output(options: Namespace, *suffixes: str) -> Path:
     path = options.output or Path(Path(options.set).stem + suffixes[0])
     if path.suffix.lower() not in suffixes:
         raise UserError(f"-o is {path}, and should end in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
+    require_folder_for(path)
     return path
 
 

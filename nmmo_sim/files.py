@@ -1,4 +1,4 @@
-"""Safe writing, and the place of the cache."""
+"""Checks on paths, safe writing, and the place of the cache."""
 
 import os
 import uuid
@@ -17,11 +17,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NMMO_LAB_CACHE") or platformdirs.user_cache_dir("nmmo-lab"))
 
 
+def require_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+
+
+def require_folder_for(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def require_small(path: Path, megabytes: int, kind: str) -> None:
+    if path.stat().st_size > megabytes << 20:
+        raise UserError(f"{path} is too large for {kind}. The limit is {megabytes} MB.")
+
+
 @contextmanager
 def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole. The old one is then moved to `keep_as`."""
-    if not path.parent.is_dir():
-        raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
+    require_folder_for(path)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nmmo_lab.arguments import Parser
 from nmmo_lab.config.files import CONFIG_FILE, read_config
-from nmmo_sim.errors import UserError
+from nmmo_sim.files import require_folder
 from nmmo_sim.settings import read_count
 from reinforcement_learning.run_files import METRICS_FILE, is_in_use, read_lines
 
@@ -30,7 +30,6 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         "folders", type=Path, nargs="*", default=[Path("runs")], metavar="DIR", help="runs, or folders of them [runs]"
     )
     for folder in parser.read(arguments).folders:
-        if not folder.is_dir():
-            raise UserError(f"There is no folder {folder}.")
+        require_folder(folder)
         for path in [path.parent for path in sorted(folder.glob(f"*/{CONFIG_FILE}"))] or [folder]:
             print(f"{path.resolve().name}  {_progress(path)}")
