@@ -9,8 +9,8 @@ import torch
 from agent_zoo.actor import Actor
 from agent_zoo.heads import ILLEGAL
 from agent_zoo.policy import Policy
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import to_nmmo_action
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import Observation, frame_of
 

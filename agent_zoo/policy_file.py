@@ -12,8 +12,8 @@ from agent_zoo.policy import Policy
 from agent_zoo.registry import agent_named_in_file
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
 from agent_zoo.upstream_policy import is_upstream_file, read_upstream_policy
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing, require_folder
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing, require_folder
 from nmmo_sim.settings import EnvSettings
 
 POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1

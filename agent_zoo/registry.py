@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_zoo.rewards import RewardWrapper
 from agent_zoo.settings import PolicySettings
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 
 if TYPE_CHECKING:
     from agent_zoo.network import Network

@@ -10,7 +10,7 @@ from agent_zoo.actor import Actor
 from agent_zoo.policy_file import load_policy
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from curriculum_generation.curriculum import Curriculum
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from agent_zoo.heads import FIXED_HEADS
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
 from curriculum_generation.curriculum import FILE_ENCODER
-from curriculum_generation.inert_pickle import Inert, InertUnpickler
+from nmmo_common.errors import UserError
+from nmmo_common.inert_pickle import Inert, InertUnpickler
 from nmmo_sim.actions import Head
-from nmmo_sim.errors import UserError
 from nmmo_sim.game import VIEW_SIDE, Material
 
 _HEAD_LAYERS = {

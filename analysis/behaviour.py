@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from curriculum_generation.inert_pickle import InertUnpickler, inert_array
 from evaluation.replay_files import MAX_METADATA_MEGABYTES, METADATA_SUFFIX, AgentFacts, Metadata, read_metadata
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import require_folder, require_small, write_text
+from nmmo_common.errors import UserError
+from nmmo_common.files import require_folder, require_small, write_text
+from nmmo_common.inert_pickle import InertUnpickler, inert_array
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Skill
 
 log = logging.getLogger(__name__)

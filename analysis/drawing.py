@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 import matplotlib
 from matplotlib.figure import Figure
 
-from nmmo_sim.files import replacing
+from nmmo_common.files import replacing
 
 Arguments = ParamSpec("Arguments")
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from analysis.drawing import add_legend, colour, styled
-from nmmo_sim.errors import UserError
-from nmmo_sim.yaml_files import read_yaml
+from nmmo_common.errors import UserError
+from nmmo_common.yaml_files import read_yaml
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
 
 _PANELS = {

@@ -11,8 +11,8 @@ from curriculum_generation.builtin import heldout
 from evaluation.episode_files import Episodes, read_episodes
 from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_results
 from evaluation.scoring import UNSCORED, Weights, category_and_weight, weights_of
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import require_folder
+from nmmo_common.errors import UserError
+from nmmo_common.files import require_folder
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from analysis.learning_curves import find_runs, group_runs, learning_curves, rea
 from analysis.repeats import by_mode, find_result_files, read_repeats
 from analysis.standings import Standings
 from analysis.summary import TextTable, leaderboard_note, leaderboard_text, pairs_text
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
+from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from rich.text import Text
 from analysis.repeats import by_mode, read_repeats
 from analysis.scores import score_tables
 from analysis.standings import Standings
-from nmmo_sim.files import write_text
+from nmmo_common.files import write_text
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from curriculum_generation.embedded_files import read_embedded
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_structure
 from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
 from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 from nmmo_sim.tasks import Task
 
 LANGUAGE_ENCODER = "lm-1"  # its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>

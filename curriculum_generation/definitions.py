@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.game import TOOL_OF_SKILL, Skill
 from nmmo_sim.tasks import Goal, Predicate, Product, Sum, Task, Threshold
 

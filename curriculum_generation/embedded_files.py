@@ -12,8 +12,8 @@ import numpy as np
 
 from curriculum_generation.task_data import entry_of, read_entry
 from curriculum_generation.task_files import guarded_importer, read_python_tasks, refuse
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing
 from nmmo_sim.tasks import ArrayPredicate, Task
 
 FORMAT, VERSION = "nmmo-lab embedded tasks", 1

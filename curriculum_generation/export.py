@@ -9,8 +9,8 @@ import numpy as np
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.task_data import entry_of
 from curriculum_generation.upstream_tasks import ENCODER_TAG, ENTRY_TAG
-from nmmo_sim.files import replacing, write_text
-from nmmo_sim.imports import import_extra
+from nmmo_common.files import replacing, write_text
+from nmmo_common.imports import import_extra
 from nmmo_sim.tasks import Task
 
 

@@ -11,9 +11,9 @@ import torch
 
 from curriculum_generation.curriculum import LANGUAGE_ENCODER
 from curriculum_generation.meanings import prompt
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import cache_folder
-from nmmo_sim.imports import import_extra
+from nmmo_common.errors import UserError
+from nmmo_common.files import cache_folder
+from nmmo_common.imports import import_extra
 from nmmo_sim.tasks import Task
 
 DEFAULT_MODEL = "deepseek-ai/deepseek-coder-1.3b-instruct"

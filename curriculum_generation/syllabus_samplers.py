@@ -13,8 +13,8 @@ import numpy as np
 
 from curriculum_generation.samplers import Outcomes, Sampler, drawable
 from curriculum_generation.settings import SyllabusSettings
-from nmmo_sim.errors import UserError
-from nmmo_sim.imports import import_extra
+from nmmo_common.errors import UserError
+from nmmo_common.imports import import_extra
 from nmmo_sim.tasks import Task
 
 

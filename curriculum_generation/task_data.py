@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from curriculum_generation.definitions import COMPOSITES, make_task
-from nmmo_sim.errors import UserError, suggest
-from nmmo_sim.imports import import_name
+from nmmo_common.errors import UserError, suggest
+from nmmo_common.imports import import_name
 from nmmo_sim.tasks import (
     MAX_TERMS,
     SIGNATURES,

@@ -10,11 +10,11 @@ from typing import Any
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.definitions import make_task
 from curriculum_generation.task_data import MAX_TASKS, Importer, read_entry
-from nmmo_sim.errors import UserError, suggest
-from nmmo_sim.imports import import_name
+from nmmo_common.errors import UserError, suggest
+from nmmo_common.imports import import_name
+from nmmo_common.yaml_files import read_yaml
 from nmmo_sim.task_modules import listed_in
 from nmmo_sim.tasks import SIGNATURES, NmmoSpec, Task
-from nmmo_sim.yaml_files import read_yaml
 
 log = logging.getLogger(__name__)
 

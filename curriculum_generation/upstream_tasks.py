@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from curriculum_generation.definitions import COMPOSITES, make_task
-from curriculum_generation.inert_pickle import Inert, InertUnpickler, inert_array
 from curriculum_generation.task_data import read_entry
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import require_small
+from nmmo_common.errors import UserError
+from nmmo_common.files import require_small
+from nmmo_common.inert_pickle import Inert, InertUnpickler, inert_array
 from nmmo_sim.tasks import SIGNATURES, Task
 
 MAX_MEGABYTES = 512

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from evaluation.scoring import Weights
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing
 
 FORMAT_KEY, VERSION = "nmmo-lab episodes", 1
 MAX_ROWS = 20_000_000

@@ -10,8 +10,8 @@ from typing import IO, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing, require_small, write_text
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing, require_small, write_text
 
 Packet = dict[str, Any]
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evaluation.episode_files import Episodes, write_episodes
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing, require_small
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing, require_small
 
 log = logging.getLogger(__name__)
 

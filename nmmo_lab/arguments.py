@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 
 
 def _normalize(arguments: Sequence[str]) -> list[str]:

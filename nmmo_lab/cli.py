@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.arguments import Parser
-from nmmo_sim.errors import UserError, suggest
 
 COMMANDS = {
     "train": "train an agent, or continue a run",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agent_zoo.policy_file import policy_files
 from agent_zoo.yardsticks import YARDSTICKS
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.game import MAX_AGENTS
 
 

@@ -17,12 +17,12 @@ from evaluation.results import write_results
 from evaluation.scoring import weights_of
 from evaluation.settings import WORLDS_AT_ONCE, evaluation_env
 from evaluation.unfinished import Unfinished
+from nmmo_common.signals import noting_signals
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.entrants import entrants, hash_of
 from nmmo_lab.progress import progress_bar
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.signals import noting_signals
 from nmmo_sim.worlds import Rules, Worlds, derive_seed
 from reinforcement_learning.devices import choose_device
 

@@ -16,14 +16,14 @@ from curriculum_generation.curriculum import Curriculum, load_curriculum
 from evaluation.recording import Recording
 from evaluation.replay_files import METADATA_SUFFIX, REPLAY_SUFFIX, metadata_path, write_metadata, write_replay
 from evaluation.settings import evaluation_env
+from nmmo_common.errors import UserError, suggest
+from nmmo_common.signals import noting_signals
 from nmmo_lab.browser import open_in_browser
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.entrants import entrants
 from nmmo_lab.progress import progress_bar
-from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.signals import noting_signals
 from nmmo_sim.worlds import Rules, derive_seed
 from reinforcement_learning.devices import choose_device
 

@@ -13,10 +13,10 @@ from typing import IO, Any
 
 from filelock import FileLock, Timeout
 
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing
+from nmmo_common.imports import import_extra
 from nmmo_lab.config.files import CONFIG_FILE
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
-from nmmo_sim.imports import import_extra
 from reinforcement_learning import run_files as files
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from curriculum_generation.curriculum import Curriculum, load_curriculum
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import require_folder_for
+from nmmo_common.errors import UserError
+from nmmo_common.files import require_folder_for
 from nmmo_sim.settings import EnvSettings
 from reinforcement_learning.run_files import TASK_METRICS_FILE, read_lines
 

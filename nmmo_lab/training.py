@@ -16,13 +16,13 @@ from agent_zoo.policy import Policy
 from agent_zoo.policy_file import load_policy
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.samplers import make_sampler
+from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
 from nmmo_lab.background_evaluation import BackgroundEvaluator
 from nmmo_lab.config.files import CONFIG_FILE, resolved_config
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
 from reinforcement_learning.callbacks import Callbacks, import_callback

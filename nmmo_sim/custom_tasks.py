@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
+from nmmo_common.imports import describe_failure
 from nmmo_sim.frame import Frame, seat_of
 from nmmo_sim.game import EVENT_INDEX, MAX_AGENTS, EntityColumn, Event
-from nmmo_sim.imports import describe_failure
 from nmmo_sim.tasks import ArrayPredicate, Task
 from nmmo_sim.worlds import Start, Worlds
 

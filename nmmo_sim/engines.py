@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from nmmo_common.errors import UserError
 from nmmo_sim.custom_tasks import CustomTaskWorlds, without_array_predicates
-from nmmo_sim.errors import UserError
 from nmmo_sim.processes import ProcessWorker
 from nmmo_sim.settings import Engine, Vectorization
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from nmmo_sim.files import cache_folder, replacing
+from nmmo_common.files import cache_folder, replacing
 from nmmo_sim.worlds import Rules
 
 _VERSION = 1

@@ -12,9 +12,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.imports import describe_failure
-from nmmo_sim.signals import STOP_SIGNALS
+from nmmo_common.errors import UserError
+from nmmo_common.imports import describe_failure
+from nmmo_common.signals import STOP_SIGNALS
 from nmmo_sim.workers import WorkerFailed
 from nmmo_sim.worlds import Worlds
 

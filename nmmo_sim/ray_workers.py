@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import cache_folder
-from nmmo_sim.imports import describe_failure, import_extra
-from nmmo_sim.signals import STOP_SIGNALS
+from nmmo_common.errors import UserError
+from nmmo_common.files import cache_folder
+from nmmo_common.imports import describe_failure, import_extra
+from nmmo_common.signals import STOP_SIGNALS
 from nmmo_sim.workers import WorkerFailed
 from nmmo_sim.worlds import Worlds
 

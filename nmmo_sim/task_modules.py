@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.imports import import_code
+from nmmo_common.errors import UserError
+from nmmo_common.imports import import_code
 
 _LIST_NAMES = ("curriculum", "tasks")  # the first is upstream's custom
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Material, Skill
 
 Value = str | int | float

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.frame import WORLD, Frame
 from nmmo_sim.worlds import Start
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task

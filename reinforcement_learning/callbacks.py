@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.imports import describe_failure, import_name
+from nmmo_common.errors import UserError
+from nmmo_common.imports import describe_failure, import_name
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Protocol
 
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
+from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
 from reinforcement_learning.callbacks import Callbacks
 from reinforcement_learning.run_files import BEST_FILE, EVALUATIONS_FILE, TASK_METRICS_FILE, read_lines
 from reinforcement_learning.run_folder import RunFolder

@@ -2,7 +2,7 @@
 
 import torch
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from reinforcement_learning.settings import Device
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from agent_zoo.policy_file import policy_files
-from nmmo_sim.errors import UserError
-from nmmo_sim.signals import noting_signals
+from nmmo_common.errors import UserError
+from nmmo_common.signals import noting_signals
 from reinforcement_learning.callbacks import Callbacks
 from reinforcement_learning.checkpoints import Checkpoints, Evaluator, cannot_write, checkpoint_is_due
 from reinforcement_learning.display import Display

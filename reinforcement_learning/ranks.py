@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed, nn
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 Shared = TypeVar("Shared")
 

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import DamagedFile, is_intact, load_versioned, save_policy, save_versioned
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import replacing
+from nmmo_common.errors import UserError
+from nmmo_common.files import replacing
 from reinforcement_learning import run_files as files
 
 log = logging.getLogger(__name__)

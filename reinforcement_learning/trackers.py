@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from nmmo_sim.files import write_text
-from nmmo_sim.imports import import_extra
+from nmmo_common.files import write_text
+from nmmo_common.imports import import_extra
 from reinforcement_learning.callbacks import Callback
 
 log = logging.getLogger(__name__)

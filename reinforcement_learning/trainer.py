@@ -17,7 +17,7 @@ from agent_zoo.policy_file import describe
 from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Outcomes, Sampler
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Worlds, derive_seed

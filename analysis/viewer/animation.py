@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from analysis.drawing import shortened
 from analysis.viewer.scenes import Scene
-from nmmo_sim.files import replacing
+from nmmo_common.files import replacing
 from nmmo_sim.game import Material
 from nmmo_sim.picture import NPC_COLOURS, PALETTE, POLICY_COLOURS, TILE_COLOURS, indexed_picture
 

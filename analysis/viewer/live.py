@@ -15,7 +15,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from analysis.viewer.page import as_json, page
 from analysis.viewer.scenes import Scene
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 
 def _is_loopback(host: str | None) -> bool:

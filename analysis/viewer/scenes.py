@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.replay_files import Metadata, Packet, metadata_path, read_metadata, read_replay
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.game import Material, Skill
 from nmmo_sim.picture import NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS
 

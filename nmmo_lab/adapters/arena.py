@@ -9,10 +9,10 @@ import numpy as np
 from agent_zoo.registry import find_agent
 from agent_zoo.rewards import RewardWrapper
 from curriculum_generation.curriculum import load_curriculum
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.validation import validate
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import Engine, EnvSettings, Vectorization

@@ -7,11 +7,11 @@ import numpy as np
 import pettingzoo
 from gymnasium import spaces
 
+from nmmo_common.errors import UserError
 from nmmo_lab.adapters.arena import Arena, check_choice
 from nmmo_lab.adapters.spaces import action_space, observation_space
 from nmmo_sim.actions import NUM_HEADS, from_nmmo_action
 from nmmo_sim.engines import camera_of
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAP_SIDE, EntityColumn
 from nmmo_sim.padded import observations

@@ -6,7 +6,7 @@ from typing import Any
 
 from pettingzoo.utils import BaseParallelWrapper
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 try:
     with contextlib.redirect_stderr(io.StringIO()):  # gym announces its retirement

@@ -14,10 +14,10 @@ from agent_zoo.heads import place_logits
 from agent_zoo.network import Network, Output, Sequences
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, Slots
+from nmmo_common.errors import UserError
 from nmmo_lab.adapters import spaces
 from nmmo_lab.adapters.puffer import emulation
 from nmmo_sim.actions import NUM_OPTIONS, OPTION_STARTS, Head
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.padded import padded_arrays

@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
+from nmmo_common.errors import UserError
 from nmmo_lab.adapters.parallel import ByAgent, OneWorld
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS
 from nmmo_sim.padded import by_seat, padded_arrays

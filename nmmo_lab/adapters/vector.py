@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
+from nmmo_common.errors import UserError
 from nmmo_lab.adapters.arena import Arena, check_choice
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import by_seat, padded_arrays
 from nmmo_sim.worlds import Start, derive_seed

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import get_args
 
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_play_settings
 from nmmo_lab.play_flags import add_play_flags
-from nmmo_sim.errors import UserError
 from nmmo_sim.settings import Vectorization
 
 

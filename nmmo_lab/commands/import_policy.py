@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser
-from nmmo_sim.errors import UserError
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser
-from nmmo_sim.errors import UserError
 
 RECIPES = {
     "nmmo": (

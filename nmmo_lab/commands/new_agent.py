@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agent_zoo.registry import ZOO_FOLDER, agent_names
+from nmmo_common.errors import UserError
 from nmmo_lab import agent_template
 from nmmo_lab.arguments import Parser
 from nmmo_lab.config.files import RESERVED_NAMES
-from nmmo_sim.errors import UserError
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from nmmo_common.files import require_folder
 from nmmo_lab.arguments import Parser
 from nmmo_lab.config.files import CONFIG_FILE, read_config
-from nmmo_sim.files import require_folder
 from nmmo_sim.settings import read_count
 from reinforcement_learning.run_files import METRICS_FILE, is_in_use, read_lines
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_request
-from nmmo_sim.errors import UserError
 
 # The flags that belong to one mode
 _MODE_OF = {

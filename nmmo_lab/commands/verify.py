@@ -4,8 +4,8 @@ import signal
 from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
-from nmmo_sim.errors import UserError
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:

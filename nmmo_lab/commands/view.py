@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
 from nmmo_lab.arguments import Parser
 from nmmo_lab.browser import open_in_browser
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from agent_zoo.registry import BUILTIN_AGENTS, Agent, agent_names, find_agent
+from nmmo_common.errors import UserError, suggest
+from nmmo_common.yaml_files import read_yaml
 from nmmo_lab.config.settings import DEBUG, DEFAULT_SWEEP, Layer, Settings, sections_of, without_effect
-from nmmo_sim.errors import UserError, suggest
-from nmmo_sim.yaml_files import read_yaml
 
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 1

@@ -8,10 +8,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of
 from nmmo_lab.config.validation import validate
-from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.settings import Section, read_count
 from reinforcement_learning.settings import TrainSettings
 

@@ -10,12 +10,12 @@ from typing import get_args
 from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
 from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
 from curriculum_generation.settings import SyllabusName
+from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, add_allow_import
 from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
 from nmmo_lab.config.flags import add_setting_flags, given_settings
 from nmmo_lab.config.layers import last_value, layers_of, resolve
 from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
-from nmmo_sim.errors import UserError
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pydantic import Field
 from agent_zoo.registry import Agent
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, WrapperSettings
 from curriculum_generation.settings import SamplerName, SyllabusSettings
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization
 from reinforcement_learning.settings import TrainSettings
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 from nmmo_sim.settings import Section
 
 SomeSection = TypeVar("SomeSection", bound=Section)

@@ -7,12 +7,12 @@ from typing import Any
 
 import yaml
 
+from nmmo_common.errors import UserError
+from nmmo_common.imports import import_extra
 from nmmo_lab.config.request import Request
 from nmmo_lab.sweeps.space import Space
 from nmmo_lab.sweeps.trials import trial_request
 from nmmo_lab.training import run_training
-from nmmo_sim.errors import UserError
-from nmmo_sim.imports import import_extra
 from reinforcement_learning.trackers import wandb_is_set_up
 
 log = logging.getLogger(__name__)

@@ -11,14 +11,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
+from nmmo_common.imports import import_extra
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import DEFAULT_SWEEP
 from nmmo_lab.sweeps.space import Space, read_space
 from nmmo_lab.sweeps.trials import as_flags, check_metric, judge, trial_request
 from nmmo_lab.training import run_training
-from nmmo_sim.errors import UserError
-from nmmo_sim.files import write_text
-from nmmo_sim.imports import import_extra
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.trainer import LossNotFinite
 

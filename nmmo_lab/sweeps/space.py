@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from agent_zoo.registry import Agent
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.settings import sections_of
 from nmmo_lab.config.validation import validate
-from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.settings import Count, Number, Section
 
 _UPSTREAM_NAMES = {"episodic_return": "return", "episodic_length": "length"}

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.layers import resolve
 from nmmo_lab.config.request import Request, on_this_machine
 from nmmo_lab.config.settings import Settings
-from nmmo_sim.errors import UserError, suggest
 from nmmo_sim.frame import Frame
 from reinforcement_learning.losses import Losses
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines

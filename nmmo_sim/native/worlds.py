@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAP_SIDE
 from nmmo_sim.map_cache import cached_map

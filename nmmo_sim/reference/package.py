@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 if not hasattr(np, "in1d"):  # nmmo calls it, and NumPy 2.4 removed it
     setattr(np, "in1d", lambda values, among: np.isin(np.ravel(values), among))  # noqa: B010

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.reference.package import base_predicates, item, material, skill, task_spec
 from nmmo_sim.task_modules import listed_in
 from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold

@@ -6,8 +6,8 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import nmmo_lab
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import HEADS, Head
-from nmmo_sim.errors import UserError
 from nmmo_sim.padded import padded_arrays
 from nmmo_sim.picture import POLICY_COLOURS, rgb
 from nmmo_sim.worlds import derive_seed

@@ -12,7 +12,7 @@ import agent_zoo
 import nmmo_lab
 from agent_zoo.policy_file import describe, load_policy, save_policy
 from agent_zoo.registry import PUBLISHED_AGENTS
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from tests.helpers import RunsOnLoad, make_policy, reference, same_weights
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from agent_zoo.yardsticks import Yardstick
 from evaluation.match import Match
+from nmmo_common.errors import UserError
 from nmmo_sim.drivers import forager
-from nmmo_sim.errors import UserError
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.processes import ProcessWorker
 from nmmo_sim.workers import SpreadWorlds

@@ -12,7 +12,7 @@ from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.embedded_files import write_embedded
 from curriculum_generation.language_encoder import LanguageEncoder
 from curriculum_generation.meanings import prompt
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from tests.helpers import HELDOUT, ROOT, RunsOnLoad, make_policy, train
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -10,8 +10,8 @@ import pytest
 from curriculum_generation.curriculum import FILE_ENCODER, load_curriculum
 from curriculum_generation.definitions import make_task
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_structure
+from nmmo_common.errors import UserError
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.errors import UserError
 from nmmo_sim.game import Event
 from nmmo_sim.reference.task_specs import to_task_spec
 from tests.helpers import HELDOUT, RunsOnLoad, drive, reference, rules

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nmmo_lab
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 from nmmo_sim.reference.env import make_config
 from nmmo_sim.reference.package import game_api, nmmo
 from nmmo_sim.reference.task_specs import to_task_spec

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS, Head
 from nmmo_sim.drivers import random_legal
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.errors import UserError
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITIES_IN_VIEW, EntityColumn
 from nmmo_sim.native import jit

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import platformdirs
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 
 def cache_folder() -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from nmmo_sim.errors import UserError, suggest
+from nmmo_common.errors import UserError, suggest
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from nmmo_sim.errors import UserError
+from nmmo_common.errors import UserError
 
 _MAX_VALUES = 100_000
 
