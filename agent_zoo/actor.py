@@ -1,29 +1,46 @@
 """A policy at play: one batch a tick, with a recurrent state for each seat."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Options
+from agent_zoo.batch import PolicyInput
 from agent_zoo.network import Output, Sequences
+from agent_zoo.observer import filtered
+from agent_zoo.padding import pad_rows
 from agent_zoo.policy import Policy
 from agent_zoo.slots import Slots
-from agent_zoo.transfer import bucket, pad_rows
+from agent_zoo.wrapper_state import load_wrapper_state, wrapper_state
+from nmmo_common.graphs import Graphed
+from nmmo_common.tensors import CPU
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
+from nmmo_sim.tensor_frame import TensorFrame
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Decision:
-    frame: Frame  # the agents, with the masks that the action filter left them
-    actions: np.ndarray  # [agents, heads]
-    slots: np.ndarray  # the same choices as the network numbers them
-    log_prob: np.ndarray
-    value: np.ndarray
-    state: Tensor  # the recurrent state from which it was made; rows past the agents are padding
+    """`state` is on the network's device, and the rest where the actor's observer works."""
+
+    frame: TensorFrame  # the agents, with the masks that the action filter left them
+    actions: Tensor  # [agents, heads]
+    slots: Tensor  # the same choices as the network numbers them
+    log_prob: Tensor
+    value: Tensor
+    state: Tensor  # the recurrent state from which it was made
+
+
+class _Seats(NamedTuple):
+    """For each row of a batch, a row of the recurrent states."""
+
+    read: Tensor
+    write: Tensor
 
 
 class Actor:
@@ -35,73 +52,105 @@ class Actor:
         seed: int | None,
         device: torch.device,
         bf16: bool = False,
+        place: torch.device = CPU,
+        graphs: bool = True,
     ) -> None:
+        """The network runs on `device`. The filter and the observer run on `place`, if they are compiled."""
         self.policy, self.device, self._bf16 = policy, device, bf16
+        self.place = place if policy.is_compiled else CPU
         self.network = policy.network.to(device)
-        self.set_tasks(task_vectors)
+        self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
+        self.observer = self.network.observer(self._task_table(task_vectors), self.place)
+        self.keeps_steps = False  # a collector turns this on, and clears the observer itself
         self._rng = np.random.default_rng(seed)
         # Past the seats: a row that stays zero, read at birth, and a row that padding writes to.
         self._zero_row, self._spare_row = num_seats, num_seats + 1
         self._state = torch.zeros(num_seats + 2, self.network.state_size, device=device)
-        self._previous_actions = np.zeros((num_seats, NUM_HEADS), np.int32)
+        self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.place)
+        self._choose = self.graphed(self._sample)
+
+    def _task_table(self, task_vectors: np.ndarray) -> Tensor:
+        return self.network.task_table(torch.tensor(task_vectors, dtype=torch.float32, device=self.device))
 
     def set_tasks(self, task_vectors: np.ndarray) -> None:
-        self._task_table = self.network.task_table(torch.tensor(task_vectors, dtype=torch.float32, device=self.device))
+        self.observer.task_table = self._task_table(task_vectors)
 
-    def gather(self, frame: Frame, extras: dict[str, np.ndarray]) -> tuple[Options, Slots]:
-        return self.network.gather(frame, self._task_table, extras)
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
 
-    def run(self, batch: Options, state: Tensor, sequences: Sequences | None = None, through: Any = None) -> Output:
-        """The network, or a wrapper `through` which to call it, at this actor's precision."""
-        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16):
-            return (self.network if through is None else through)(batch, state, sequences)
+    def graphed(self, function: Function) -> Function:
+        """For a function that runs this network: as CUDA graphs, where the network allows that."""
+        return Graphed(function) if self._graphs else function  # type: ignore[return-value]
+
+    def run(self, batch: PolicyInput, state: Tensor, sequences: Sequences | None = None) -> Output:
+        """The network, at this actor's precision."""
+        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16, False):
+            return self.network(batch, state, sequences)
+
+    def act(self, frame: Frame | TensorFrame) -> Decision:
+        frame = self._filtered(frame)
+        batch, slots, seats = self._observe(frame, advance=True)
+        *results, state = (
+            part[: len(frame)] for part in self._choose(batch, seats, self._draws(len(frame), slots.size))
+        )
+        chosen, log_prob, value = (part.to(self.place) for part in results)
+        actions = slots.to_actions(chosen)
+        self._previous_actions.index_copy_(0, frame.seats, actions)
+        return Decision(frame, actions, chosen, log_prob, value, state)
+
+    def values(self, frame: Frame | TensorFrame) -> Tensor:
+        """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
+        batch, slots, seats = self._observe(self._filtered(frame), advance=False)
+        no_draws = torch.zeros(slots.size, NUM_HEADS, device=self.device)
+        return self._choose(batch, seats, no_draws)[2][: len(frame)].to(self.place)
+
+    def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[Output, Slots]:
+        """The network's output, with no action filter."""
+        batch, slots, seats = self._observe(TensorFrame.of(frame, self.place), advance)
+        return self._forward(batch, seats)[0], slots
+
+    def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
+        frame = TensorFrame.of(frame, self.place)
+        previous = self._previous_actions.index_select(0, frame.seats).masked_fill_(frame.agents["born"][:, None], 0)
+        return filtered(frame, self.policy.wrapper, previous)
+
+    def _observe(self, frame: TensorFrame, advance: bool) -> tuple[PolicyInput, Slots, _Seats]:
+        if not self.keeps_steps:
+            self.observer.clear()
+        batch, slots = self.observer.observe(frame)
+        read = pad_rows(frame.seats.masked_fill(frame.agents["born"], self._zero_row), slots.size, self._zero_row)
+        write = pad_rows(frame.seats if advance else frame.seats[:0], slots.size, self._spare_row)
+        return batch, slots, _Seats(read.to(self.device), write.to(self.device))
+
+    def _draws(self, count: int, size: int) -> Tensor:
+        if self.device.type != "cuda":
+            return pad_rows(torch.from_numpy(self._rng.random((count, NUM_HEADS), np.float32)), size).to(self.device)
+        # The host would take longer to draw them than the GPU takes to act.
+        generator = torch.Generator(self.device).manual_seed(int(self._rng.integers(2**63)))
+        return torch.rand(size, NUM_HEADS, generator=generator, device=self.device)
 
     @torch.no_grad()
-    def look(self, frame: Frame, advance: bool, **extras: np.ndarray) -> tuple[Output, Options, Slots, Tensor]:
-        """Also gives the recurrent state before, which is replaced by the new one only if `advance`."""
-        size, seats = bucket(len(frame), self.device), frame.seats
-        extras = {name: pad_rows(array, size) for name, array in extras.items()}
-        extras["read"] = pad_rows(np.where(frame.agents["born"], self._zero_row, seats), size, self._zero_row)
-        extras["write"] = pad_rows(seats, size, self._spare_row)
-        batch, slots = self.gather(frame, extras)
-        state = self._state[batch.extras["read"]]
+    def _forward(self, batch: PolicyInput, seats: _Seats) -> tuple[Output, Tensor]:
+        state = self._state.index_select(0, seats.read)
         output = self.run(batch, state)
-        if advance:
-            self._state.index_copy_(0, batch.extras["write"], output.state)
-        return output, batch, slots, state
+        self._state.index_copy_(0, seats.write, output.state)
+        return output, state
 
-    def values(self, frame: Frame) -> np.ndarray:
-        """Leaves the recurrent state as it is."""
-        return self.look(frame, advance=False)[0].value[: len(frame)].cpu().numpy()
-
-    def act(self, frame: Frame) -> Decision:
-        frame = self._filtered(frame)
-        output, batch, slots, state = self.look(
-            frame, True, draws=self._rng.random((len(frame), NUM_HEADS), np.float32)
-        )
-        chosen, log_prob = output.choices.sample(batch.extras["draws"])
-        results = torch.cat([chosen, log_prob[:, None], output.value[:, None]], dim=1)[: len(frame)].cpu().numpy()
-        chosen_slots = results[:, :NUM_HEADS].astype(np.int16)
-        actions = self._previous_actions[frame.seats] = slots.to_actions(chosen_slots)
-        return Decision(frame, actions, chosen_slots, results[:, -2], results[:, -1], state)
-
-    def _filtered(self, frame: Frame) -> Frame:
-        frame, legal = frame.select(np.arange(len(frame))), frame.legal()
-        self._previous_actions[frame.seats[frame.agents["born"]]] = 0
-        self.policy.wrapper.restrict(frame, legal, self._previous_actions[frame.seats])
-        legal.reopen_empty_heads()
-        frame.agents["masks"] = legal.pack()
-        return frame
+    def _sample(self, batch: PolicyInput, seats: _Seats, draws: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        output, state = self._forward(batch, seats)
+        return *output.choices.sample(draws), output.value, state
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "recurrent": self._state[: self._zero_row].to("cpu", copy=True),
-            "previous_actions": torch.tensor(self._previous_actions),
+            "previous_actions": self._previous_actions.to("cpu", copy=True),
             "rng": self._rng.bit_generator.state,
+            "wrapper": wrapper_state(self.policy.wrapper),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
+        load_wrapper_state(self.policy.wrapper, state.get("wrapper"))
         if len(state["recurrent"]) == self._zero_row:  # with other worlds, every agent is born anew
             self._state[: self._zero_row] = state["recurrent"]
-            self._previous_actions[:] = state["previous_actions"].numpy()
+            self._previous_actions[:] = state["previous_actions"]

@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agent_zoo.slots import POINTING_HEADS, Slots
-from agent_zoo.transfer import bucket, pad_rows, upload
+from agent_zoo.distinct import distinct
+from agent_zoo.padding import list_bucket, pad_rows
+from agent_zoo.slots import Slots
+from nmmo_common.tensors import CPU, rows_where, starts_of
 from nmmo_sim.actions import Rows
-from nmmo_sim.frame import Frame, spans
+from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MARKET_SIZE
 from nmmo_sim.padded import padded_arrays
+from nmmo_sim.tensor_frame import TensorFrame
 
+_LONGEST_PADDING = 64  # a GPU sums each list on one thread, so its padding is cut into many
 _PADDED_KEYS = ("CurrentTick", "AgentId", "Tile", "Entity", "Inventory", "Market")
 
 
@@ -24,18 +28,18 @@ class Bags:
     """Lists of rows, each standing for a table of `size` rows whose other rows are empty."""
 
     rows: Tensor
-    offsets: Tensor  # the last list is padding
+    offsets: Tensor  # the lists past `counts` are padding
     counts: Tensor
     size: int
 
     def mean(self, vectors: Tensor) -> Tensor:
         """Over all `size` rows, the empty ones included. `vectors[0]` is the empty row's."""
-        total = functional.embedding_bag(self.rows, vectors.float(), self.offsets, mode="sum")[:-1]
+        total = functional.embedding_bag(self.rows, vectors.float(), self.offsets, mode="sum")[: len(self.counts)]
         return (total + (self.size - self.counts)[:, None] * vectors[0]) / self.size
 
 
 @dataclass(frozen=True)
-class Options:
+class PolicyInput:
     """What every network's input has. Every length is rounded up with padding, whose outputs are ignored."""
 
     task_vectors: Tensor  # float32 [distinct, task width]
@@ -52,7 +56,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Batch(Options):
+class Batch(PolicyInput):
     """N agents. Pointers number the rows of `targets` and `items` end to end."""
 
     tiles: Tensor  # uint8 [N, 225]: materials
@@ -72,128 +76,117 @@ class Batch(Options):
     padded: Mapping[str, Tensor]  # nmmo's observation, if the network asks for it
 
 
-@numba.njit(cache=True, nogil=True)
-def _distinct(table: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows of `table[wanted]` after an empty one, and where each wanted row is among them."""
-    columns = table.shape[1]
-    rows, inverse = np.zeros((len(wanted) + 1, columns), table.dtype), np.empty(len(wanted), np.int64)
-    size = 2 ** int(np.log2(len(wanted) + 1) + 2)
-    places = np.full(size, -1, np.int32)
-    places[0], count = 0, 1  # the empty row hashes to 0
-    for i, index in enumerate(wanted):
-        key = 0
-        for column in range(columns):
-            key = (key + table[index, column]) * 0x2545F4914F6CDD1D
-        slot = (key >> 32) & (size - 1)
-        while places[slot] >= 0:
-            differences = 0
-            for column in range(columns):
-                differences += rows[places[slot], column] != table[index, column]
-            if not differences:
-                break
-            slot = (slot + 1) & (size - 1)
-        if places[slot] < 0:
-            places[slot] = count
-            for column in range(columns):
-                rows[count, column] = table[index, column]
-            count += 1
-        inverse[i] = places[slot]
-    return rows[:count], inverse
+def _spans(starts: Tensor, counts: Tensor) -> Tensor:
+    """The index of every element of some spans: [2, 3, 7] for starts [2, 7] and counts [2, 1]."""
+    shifts = (starts - starts_of(counts)).repeat_interleave(counts)
+    return shifts + torch.arange(len(shifts), device=shifts.device)
 
 
 class Gathering:
-    """Builds a network's input on the host."""
+    """Builds a network's input where the frame is, for the device of `task_table`."""
 
-    def __init__(self, frame: Frame, task_table: Tensor) -> None:
-        self.frame, self.slots, self.device, self._task_table = frame, Slots(frame), task_table.device, task_table
-        self.size = bucket(len(frame), self.device)
-        self.arrays: dict[str, np.ndarray] = {}
-        tasks, task = np.unique(frame.agents["task"].astype(np.int64), return_inverse=True)
-        self.add(tasks=tasks, task=task)
+    def __init__(self, frame: Frame | TensorFrame, task_table: Tensor) -> None:
+        self.frame = frame if isinstance(frame, TensorFrame) else TensorFrame.of(frame, CPU)
+        self.device, self._task_table = task_table.device, task_table
+        self.slots = Slots(self.frame, self.device)
+        self.size = self.slots.size
+        self.arrays: dict[str, Tensor] = {}
+        task, count = self.frame.agents["task"].long(), len(task_table)
+        if self.device.type == "cpu":
+            tasks, task = task.unique(return_inverse=True)
+            self.add_lists(tasks=tasks)
+        elif count <= self.size:  # a GPU encodes a few too many sooner than it finds the distinct ones
+            self.arrays["tasks"] = torch.arange(count, device=task.device)
+        else:
+            self.add(tasks=task)
+            task = torch.arange(len(task), device=task.device)
+        self.add(task=task)
 
-    def add(self, **arrays: np.ndarray) -> None:
-        for name, array in arrays.items():
-            self.arrays[name] = pad_rows(array, bucket(len(array), self.device))
+    def add(self, **arrays: Tensor | np.ndarray) -> None:
+        """Each has a row for each agent."""
+        self.arrays |= {name: pad_rows(torch.as_tensor(array), self.size) for name, array in arrays.items()}
 
-    def add_options(self, pointer_row: np.ndarray) -> None:
-        slots, pointers = self.slots, self.slots.pointers
-        self.add(pointer_query=pointers.agent * len(POINTING_HEADS) + pointers.head, pointer_row=pointer_row)
-        self.add(short_legal=slots.short_legal, price_legal=slots.price_legal)
-        self.arrays["pointer_slot"] = pad_rows(
-            slots.places, bucket(len(pointer_row), self.device), self.arrays["short_legal"].size
-        )
+    def add_lists(self, **lists: Tensor) -> None:
+        for name, rows in lists.items():
+            self.arrays[name] = pad_rows(rows, list_bucket(len(rows), self.size, self.device))
+
+    def add_options(self, pointer_row: Tensor | np.ndarray) -> None:
+        self.add_lists(pointer_row=torch.as_tensor(pointer_row))
+        self.arrays |= self.slots.legality._asdict()
 
     def upload(self, extras: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """What was added, and the other fields of `Options`."""
-        tensors = upload(self.arrays | {f"extra {name}": array for name, array in extras.items()}, self.device)
-        given = {name: tensors.pop(f"extra {name}") for name in extras}
-        return {"task_vectors": self._task_table[tensors.pop("tasks")], "extras": given, **tensors}
+        """What was added, and the other fields of `PolicyInput`."""
+        tensors = {name: array.to(self.device) for name, array in self.arrays.items()}
+        given = {name: torch.as_tensor(array, device=self.device) for name, array in extras.items()}
+        return {"task_vectors": self._task_table.index_select(0, tensors.pop("tasks")), "extras": given, **tensors}
 
 
 class _RowGathering(Gathering):
-    def add_bags(self, name: str, rows: np.ndarray, counts: np.ndarray) -> None:
-        self.add(**{f"{name}_rows": rows, f"{name}_counts": counts})
-        self.arrays[f"{name}_offsets"] = np.append(0, np.cumsum(self.arrays[f"{name}_counts"]))
+    def add_bags(self, name: str, rows: Tensor, counts: Tensor) -> None:
+        self.add_lists(**{f"{name}_rows": rows, f"{name}_counts": counts})
+        room = len(self.arrays[f"{name}_rows"])
+        padding = torch.arange(0, 1 if self.device.type == "cpu" else room, _LONGEST_PADDING, device=rows.device)
+        offsets = starts_of(self.arrays[f"{name}_counts"]), padding.add_(len(rows)).clamp_(max=room)
+        self.arrays[f"{name}_offsets"] = torch.cat(offsets)
 
-    def add_entities(self) -> np.ndarray:
-        """Returns the row of `targets` for each pointer at an entity."""
-        frame, agents, pointers = self.frame, self.frame.agents, self.slots.pointers
-        _, _, sightings = spans(agents["seen_start"], agents["seen_count"])
-        entities, in_view = _distinct(frame.entities, frame.seen[sightings].astype(np.int64))
-        self.add_bags("in_view", in_view, agents["seen_count"])
-        chosen = pointers.points_at == Rows.ENTITIES
-        pointed = agents["seen_start"][pointers.agent[chosen]] + pointers.option[chosen]
-        targets, target_rows = _distinct(frame.entities, frame.seen[pointed].astype(np.int64))
-        self.add(entities=entities, targets=targets)
+    def add_entities(self, pointers: Tensor) -> Tensor:
+        """Returns the row of `targets` for each of these pointers."""
+        frame, (agent, _, option, _) = self.frame, self.slots.pointers
+        starts, counts = frame.agents["seen_start"], frame.agents["seen_count"].long()
+        entities, in_view = distinct(frame.entities, frame.seen[_spans(starts, counts)].long())
+        self.add_bags("in_view", in_view, counts)
+        targets, target_rows = distinct(frame.entities, frame.seen[(starts[agent] + option)[pointers]].long())
+        self.add_lists(entities=entities, targets=targets)
         return target_rows
 
-    def add_items(self) -> np.ndarray:
-        """Returns the row of `items` for each pointer at an item."""
-        agents, pointers = self.frame.agents, self.slots.pointers
-        holder, place, carried = spans(agents["inventory_start"], agents["inventory_count"])
-        # An empty market can start where the next world's does.
-        market_keys = np.where(agents["market_count"] > 0, agents["market_start"], -1)
-        _, first_viewer, market = np.unique(market_keys, return_index=True, return_inverse=True)
-        listing_counts = agents["market_count"][first_viewer]
-        _, _, listed = spans(agents["market_start"][first_viewer], listing_counts)
-        items, rows = _distinct(self.frame.items, np.concatenate([carried, listed]))
+    def add_items(self) -> Tensor:
+        """Returns the row of `items` for each pointer, which means nothing for a pointer at an entity."""
+        agents, (agent, _, option, points_at) = self.frame.agents, self.slots.pointers
+        held = agents["inventory_count"].long()
+        # A market is its start and its length, since an empty one starts where the next world's does.
+        lengths = agents["market_count"].long()
+        keys = (agents["market_start"].long() * (MARKET_SIZE + 1) + lengths) * (lengths > 0)
+        markets, market = keys.unique(return_inverse=True)
+        lengths = markets % (MARKET_SIZE + 1)
+        # Every inventory and then every market, end to end
+        counts = torch.cat([held, lengths])
+        wanted = _spans(torch.cat([agents["inventory_start"], markets // (MARKET_SIZE + 1)]), counts)
+        items, rows = distinct(self.frame.items, wanted)
+        first_carried, first_listed = starts_of(counts).split([len(held), len(markets)])
+        self.add_bags("markets", rows[int(held.sum()) :], lengths)
 
-        held = np.zeros((len(agents), INVENTORY_SIZE), np.int64)
-        held[holder, place] = rows[: len(carried)]
-        inventories, inventory = _distinct(held, np.arange(len(agents)))
-        self.add(items=items, inventories=inventories, inventory=inventory, market=market)
-        self.add_bags("markets", rows[len(carried) :], listing_counts)
+        rows = functional.pad(rows, (0, ENTITIES_IN_VIEW))  # so that no index below is out of range
+        places = torch.arange(INVENTORY_SIZE, device=rows.device)
+        inventories = rows[first_carried[:, None] + places] * (places < held[:, None])
+        inventory = torch.arange(len(held), device=rows.device)
+        if not rows.is_cuda:
+            inventories, inventory = distinct(inventories, inventory)
+        self.add_lists(items=items, inventories=inventories)
+        self.add(inventory=inventory, market=market)
+        return rows[torch.where(points_at == Rows.MARKET, first_listed[market[agent]], first_carried[agent]) + option]
 
-        chosen = pointers.points_at != Rows.ENTITIES
-        agent = pointers.agent[chosen]
-        first_carried = np.cumsum(agents["inventory_count"]) - agents["inventory_count"]
-        first_listed = len(carried) + self.arrays["markets_offsets"][market[agent]]
-        first = np.where(pointers.points_at[chosen] == Rows.MARKET, first_listed, first_carried[agent])
-        return rows[first + pointers.option[chosen]]
-
-    def add_pointers(self, target_rows: np.ndarray, item_rows: np.ndarray, padded: bool) -> None:
-        pointers = self.slots.pointers
-        at_entity = pointers.points_at == Rows.ENTITIES
+    def add_pointers(self, padded: bool) -> None:
+        agent, _, option, points_at = self.slots.pointers
+        at_entity = rows_where(points_at == Rows.ENTITIES)
+        target_rows, row = self.add_entities(at_entity), self.add_items()
         if padded:  # each agent has rows of its own: see Encoding.of_padded
-            item_option = pointers.option + INVENTORY_SIZE * (pointers.points_at == Rows.MARKET)
-            item_row = self.size * ENTITIES_IN_VIEW + pointers.agent * (INVENTORY_SIZE + MARKET_SIZE) + item_option
-            row = np.where(at_entity, pointers.agent * ENTITIES_IN_VIEW + pointers.option, item_row)
-        else:
-            row = np.empty(len(at_entity), np.int64)
-            row[at_entity], row[~at_entity] = target_rows, len(self.arrays["targets"]) + item_rows
-        self.add_options(row)
+            row = agent * (INVENTORY_SIZE + MARKET_SIZE) + option + INVENTORY_SIZE * (points_at == Rows.MARKET)
+            target_rows = (agent * ENTITIES_IN_VIEW + option)[at_entity]
+        row += self.size * ENTITIES_IN_VIEW if padded else len(self.arrays["targets"])
+        self.add_options(row.index_copy_(0, at_entity, target_rows))
 
 
 def gather(
-    frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray], padded: bool = False
+    frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray], padded: bool = False
 ) -> tuple[Batch, Slots]:
     """The batch of all the frame's agents, on the device of `task_table`, and the meaning of its slots."""
-    agents, gathering = frame.agents, _RowGathering(frame, task_table)
+    gathering = _RowGathering(frame, task_table)
+    agents = gathering.frame.agents
     gathering.add(tiles=agents["tiles"], tick=agents["tick"], own=agents["state"])
-    gathering.add_pointers(gathering.add_entities(), gathering.add_items(), padded)
+    gathering.add_pointers(padded)
     if padded:
-        observation = padded_arrays(frame, np.zeros((len(task_table), 0)))
-        gathering.add(**{key: observation[key] for key in _PADDED_KEYS})
+        observation = padded_arrays(gathering.frame.numpy(), np.zeros((len(task_table), 0)))
+        gathering.add(**{key: observation[key].copy() for key in _PADDED_KEYS})
 
     fields = gathering.upload(extras)
     nmmo_view = {key: fields.pop(key) for key in _PADDED_KEYS if padded}
@@ -204,3 +197,6 @@ def gather(
         for name, size in (("in_view", ENTITIES_IN_VIEW), ("markets", MARKET_SIZE))
     )
     return Batch(in_view=in_view, markets=markets, padded=nmmo_view, **fields), gathering.slots
+
+
+Options = PolicyInput  # its name in earlier releases

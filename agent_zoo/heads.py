@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Options
+from agent_zoo.batch import PolicyInput
 from agent_zoo.pointing import PairProducts
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_sim.actions import HEADS
@@ -17,7 +17,7 @@ FIXED_HEADS = SMALL_HEADS + PRICE_HEADS
 _FIXED_SIZES = [HEADS[head].options for head in FIXED_HEADS]
 
 
-class Choices(NamedTuple):
+class ActionDistribution(NamedTuple):
     """Logits by slot. The heads go in two blocks, so that ten narrow ones are not padded to 99 prices."""
 
     short: Tensor  # [N, 10, slots]
@@ -33,8 +33,10 @@ class Choices(NamedTuple):
         slots, log_probs = [], []
         for p, log_p, draws in self._by_block(uniforms):
             # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
-            reached = (p > 0) & (p.cumsum(-1) - p <= draws)
             numbers = torch.arange(p.shape[-1], device=p.device, dtype=p.dtype)
+            # A GPU's cumsum is very slow on rows so short.
+            below = p @ (numbers[:, None] < numbers).to(p.dtype) if p.is_cuda else p.cumsum(-1) - p
+            reached = (p > 0) & (below <= draws)
             slots.append((reached * numbers).amax(-1, keepdim=True).long())
             log_probs.append(log_p.gather(-1, slots[-1]))
         return torch.cat(slots, 1).squeeze(-1), torch.cat(log_probs, 1).sum((1, 2))
@@ -63,13 +65,13 @@ class ActionHeads(nn.Module):
         nn.init.zeros_(self.queries.bias)
         nn.init.zeros_(self.fixed.bias)
 
-    def forward(self, hidden: Tensor, rows: Tensor, batch: Options) -> Choices:
+    def forward(self, hidden: Tensor, rows: Tensor, batch: PolicyInput) -> ActionDistribution:
         scores = pointer_scores(self.queries(hidden).view(-1, self.row_width), rows, batch)
         style, move, *prices = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
         return place_logits(scores, style, move, torch.stack(prices, dim=1), batch)
 
 
-def pointer_scores(queries: Tensor, rows: Tensor, batch: Options) -> Tensor:
+def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
     """For each legal pointer, the product of its head's query [N * 8, width] and its row."""
     if queries.device.type == "cpu":
         return PairProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row)
@@ -78,8 +80,8 @@ def pointer_scores(queries: Tensor, rows: Tensor, batch: Options) -> Tensor:
 
 
 def place_logits(
-    scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: Options, nothing: Tensor | None = None
-) -> Choices:
+    scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: PolicyInput, nothing: Tensor | None = None
+) -> ActionDistribution:
     """`nothing` is each pointing head's logit for doing nothing, if that is not 0."""
     short = scores.new_zeros(batch.short_legal.numel() + 1).scatter_(0, batch.pointer_slot, scores)
     short = short[:-1].view(batch.short_legal.shape)
@@ -87,4 +89,4 @@ def place_logits(
         short[:, : len(POINTING_HEADS), 0] = nothing
     for place, logits in enumerate((style, move), len(POINTING_HEADS)):
         short[:, place, : logits.shape[1]] = logits
-    return Choices(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))
+    return ActionDistribution(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))

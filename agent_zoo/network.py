@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Batch, Options, gather
-from agent_zoo.heads import ActionHeads, Choices
+from agent_zoo.batch import Batch, PolicyInput, gather
+from agent_zoo.heads import ActionDistribution, ActionHeads
+from agent_zoo.observer import Observer
 from agent_zoo.settings import Shape
 from agent_zoo.slots import Slots
 from nmmo_sim.frame import Frame
+from nmmo_sim.tensor_frame import TensorFrame
 
 
 class Encoding(NamedTuple):
@@ -34,15 +36,20 @@ class Sequences(NamedTuple):
 
 
 class Output(NamedTuple):
-    choices: Choices
+    choices: ActionDistribution
     value: Tensor  # [N]
     state: Tensor  # [sequences, state_size]
 
 
-class Network(nn.Module):
+class Model(nn.Module):
     """Subclasses add their layers and define `encode`."""
 
     wants_padded: ClassVar[bool] = False  # fill in `batch.padded`, at a cost in speed
+    # Set it to False in a class that never reads a tensor's values or length into Python, and it runs as CUDA graphs.
+    waits_for_device: ClassVar[bool] = True
+    # Roughly, for each step: what its observer keeps, and what learning from it takes on a GPU
+    kept_bytes: ClassVar[int] = 3_000
+    working_bytes: ClassVar[int] = 400_000
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -56,14 +63,33 @@ class Network(nn.Module):
             for name, parameter in self.lstm.named_parameters():
                 (nn.init.zeros_ if "bias" in name else nn.init.orthogonal_)(parameter)
 
-    def meet_tasks(self, vectors: Tensor) -> None:
+    @property
+    def fits_cuda_graphs(self) -> bool:
+        """A class vouches only for itself, and not for its subclasses."""
+        return not vars(type(self)).get("waits_for_device", True)
+
+    @property
+    def reads_tensors(self) -> bool:
+        """Otherwise its input is made with NumPy, from a `Frame`."""
+        return type(self).gather is Model.gather and not self.wants_padded
+
+    def fit_task_projection(self, vectors: Tensor) -> None:
         """Called once on a new network, with the vectors of the tasks that it will train on."""
+
+    def meet_tasks(self, vectors: Tensor) -> None:
+        """`fit_task_projection` under its earlier name. The trainer calls this, so a subclass may define either."""
+        self.fit_task_projection(vectors)
 
     def task_table(self, vectors: Tensor) -> Tensor:
         """What batches carry for each task. Nothing learned may go into it."""
         return vectors
 
-    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[Options, Slots]:
+    def observer(self, task_table: Tensor, place: torch.device) -> Observer:
+        return Observer(self, task_table, place)
+
+    def gather(
+        self, frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray]
+    ) -> tuple[PolicyInput, Slots]:
         return gather(frame, task_table, extras, self.wants_padded)
 
     def encode(self, batch: Batch) -> Encoding:
@@ -95,3 +121,6 @@ class Network(nn.Module):
             outputs, memory = self.lstm(inputs.float(), tuple(memory))
         hidden = functional.embedding(sequences.cell, outputs.flatten(0, 1)) if sequences else outputs[0]
         return hidden, torch.stack(memory).permute(2, 0, 1, 3).flatten(1)
+
+
+Network = Model  # its name in earlier releases

@@ -36,12 +36,12 @@ class PlayableAgent:
     def act(self, observations: Mapping[int, Observation]) -> dict[int, dict[str, dict[str, int]]]:
         if not observations:
             return {}
-        actions = self._actor.act(self._frame(observations)).actions
+        actions = self._actor.act(self._frame(observations)).actions.numpy()
         return dict(zip(observations, map(to_nmmo_action, actions), strict=True))
 
     def predict(self, observations: Mapping[int, Observation]) -> Prediction:
         """In the order given, and before the agent's action filter."""
-        output, _, slots, _ = self._actor.look(self._frame(observations), advance=True)
+        output, slots = self._actor.forward_step(self._frame(observations), advance=True)
         short, prices, value = (t[: len(observations)].cpu().numpy() for t in (*output.choices, output.value))
         return Prediction(slots.by_option(short, prices, ILLEGAL), value)
 

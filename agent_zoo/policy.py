@@ -4,19 +4,24 @@ from dataclasses import dataclass
 
 import torch
 
-from agent_zoo.network import Network
+from agent_zoo.network import Model
 from agent_zoo.registry import Agent
-from agent_zoo.rewards import RewardWrapper
+from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from agent_zoo.settings import Shape, WrapperSettings
 
 
 @dataclass
 class Policy:
     agent: Agent
-    network: Network
+    network: Model
     wrapper: RewardWrapper
     task_encoder: str
     agent_step: int | None = 0  # None when unknown
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether its filter, inputs and rewards need no NumPy, so that frames can stay on a GPU."""
+        return isinstance(self.wrapper, CompiledRewards) and self.wrapper.is_compiled and self.network.reads_tensors
 
     @classmethod
     def untrained(

@@ -56,7 +56,7 @@ def load_versioned(path: Path, file_format: str, version: int) -> dict[str, Any]
         raise DamagedFile(f"{path} is not an {file_format} file, or is damaged or cut short.") from error
     if not isinstance(content, dict) or content.get("format") != file_format:
         raise UserError(f"{path} is not an {file_format} file.")
-    if content.get("version") != version:
+    if content.get("version") not in range(1, version + 1):
         raise UserError(
             f"{path} has format version {content.get('version')}, and this nmmo-lab reads up to {version}. Upgrade it."
         )

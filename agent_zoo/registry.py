@@ -15,12 +15,16 @@ from agent_zoo.settings import PolicySettings
 from nmmo_common.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from agent_zoo.network import Network
+    from agent_zoo.network import Model
 
 DEFAULT_AGENT = "neurips23_start_kit"
 PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
 BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift")
 ZOO_FOLDER = "agent_zoo"
+PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
+    "published": {},
+    "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 1024, "bf16": True}},
+}
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,9 @@ class Agent:
     policy_settings: type[PolicySettings] = PolicySettings
     name: str = ""  # these two are filled in when it is found
     package: str = ""
+    presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # by name: more overrides
 
-    def network_class(self) -> "type[Network]":
+    def network_class(self) -> "type[Model]":
         module, _, class_name = self.network.partition(":")
         try:
             return getattr(importlib.import_module(module, self.package), class_name)

@@ -1,17 +1,23 @@
-"""Reward wrappers: an agent's shaping and its action filter, as array functions of frames.
+"""Reward wrappers: an agent's shaping and its action filter, as array functions of frames."""
 
-A wrapper keeps no state, so every episode is treated as the first is.
-"""
-
-from typing import Any, ClassVar
+import functools
+import importlib
+from dataclasses import replace
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from agent_zoo.settings import WrapperSettings
-from nmmo_sim.actions import Head, Legal
+from nmmo_sim.actions import ActionMask, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.settings import Count, Number
+
+if TYPE_CHECKING:
+    import torch
+
+    from nmmo_common.tensors import Records
 
 
 class RewardWrapper:
@@ -26,13 +32,62 @@ class RewardWrapper:
         """What to add to each agent's reward. The frames hold the same agents, a tick apart."""
         return np.zeros(len(after))
 
-    def restrict(self, frame: Frame, legal: Legal, previous_actions: np.ndarray) -> None:
+    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
         """Close options in `legal`. `previous_actions` is [agents, heads], and 0 at birth."""
 
     def reward(self, before: Frame, after: Frame) -> np.ndarray:
         if self.settings.use_custom_reward:
             return after.reward + self.bonus(before, after)
         return np.where(after.agents["died"], 0.0, after.agents["task_reward"])
+
+    def state_dict(self) -> dict[str, Any]:
+        """What is saved with a run: as it stands, every attribute but the settings."""
+        return {name: value for name, value in vars(self).items() if name != "settings" and not callable(value)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+@functools.cache
+def _weights(names: tuple[str, ...], values: tuple[float, ...], device: "torch.device | None") -> Any:
+    record = np.array([values], np.dtype([(name, "f8") for name in names], align=True))
+    if device is None:
+        return record
+    from nmmo_common.tensors import Records
+
+    return Records.of(record, device)
+
+
+class CompiledRewards(RewardWrapper):
+    """Its shaping and filter are the kernels BONUS and RESTRICT of the module `rules`, so they can run on a GPU."""
+
+    rules: ClassVar[str]  # imported when needed, since reading the settings should not load Numba
+
+    @property
+    def kernels(self) -> ModuleType:
+        return importlib.import_module(self.rules)
+
+    @property
+    def is_compiled(self) -> bool:
+        """False once a subclass puts NumPy code of its own around the kernels."""
+        methods = ("bonus", "restrict", "reward")
+        return all(getattr(getattr(self, name), "__func__", None) is getattr(CompiledRewards, name) for name in methods)
+
+    def weights_on(self, device: "torch.device | None") -> "Records | np.ndarray":
+        """The numbers and switches among the settings, as an array of one record."""
+        numbers = {name: value for name, value in self.settings if isinstance(value, int | float)}
+        return _weights(tuple(numbers), tuple(numbers.values()), device)
+
+    def bonus(self, before: Frame, after: Frame) -> np.ndarray:
+        bonus = np.zeros(len(after))
+        self.kernels.BONUS(len(after), self.weights_on(None), before.agents, after.arrays, bonus)
+        return bonus
+
+    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
+        frame = replace(frame, agents=frame.agents.copy())
+        frame.agents["masks"] = legal.pack()
+        self.kernels.RESTRICT(len(frame), self.weights_on(None), frame.arrays, previous_actions.astype(np.int32))
+        legal.flags[:] = frame.legal().flags
 
 
 class ExploreSettings(WrapperSettings):
@@ -51,7 +106,7 @@ def explore_bonus(frame: Frame, settings: ExploreSettings) -> np.ndarray:
     return settings.explore_bonus_weight * np.minimum(frame.agents["new_events"], float(settings.clip_unique_event))
 
 
-def forbid_giving(legal: Legal) -> None:
+def forbid_giving(legal: ActionMask) -> None:
     for head in (Head.GIVE_ITEM, Head.GIVE_TARGET, Head.GOLD_TARGET):
         legal[head][:, :-1] = False
     legal[Head.GOLD_AMOUNT][:, 1:] = False

@@ -11,6 +11,7 @@ from agent_zoo.policy_file import load_policy
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.errors import UserError
+from nmmo_common.tensors import CPU
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class PlayerLoader:
     num_seats: int
     device: torch.device
     agent_sources: Sequence[str] = ()
+    place: torch.device = CPU  # where frames are
+    bf16: bool = False
 
     def __call__(self, source: str, seed: int) -> Actor | Yardstick:
         if source in YARDSTICKS:
@@ -28,4 +31,4 @@ class PlayerLoader:
             vectors = self.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         except UserError as error:
             raise UserError(f"{source}: {error}") from None
-        return Actor(policy, vectors, self.num_seats, seed, self.device)
+        return Actor(policy, vectors, self.num_seats, seed, self.device, self.bf16, self.place)

@@ -1,101 +1,150 @@
 """How the twelve heads are laid out for the network: only legal options get a slot.
 
-A pointing head has "do nothing" in slot 0, and then its legal rows in order. For the other heads a
-slot is an option. So a slot means the same in any batch, however wide.
+A pointing head has "do nothing" in slot 0, and then its legal rows in order: if only options 3 and 7 are legal,
+slot 2 is option 7. For the other heads a slot is an option. So a slot means the same in any batch, however wide.
 """
 
-import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
+import torch
+from torch import Tensor
 
-from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head, Legal, Rows
-from nmmo_sim.frame import Frame
+from agent_zoo.frame_rules import is_open, next_open
+from agent_zoo.padding import bucket, list_bucket, slots_bucket
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import Record, rule, widen
+from nmmo_common.tensors import launch
+from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head, Rows
+from nmmo_sim.game import PRICES
+from nmmo_sim.tensor_frame import TensorFrame
 
 POINTING_HEADS = [head for head in Head if HEADS[head].points_at != Rows.NONE]
 SMALL_HEADS = [Head.ATTACK_STYLE, Head.MOVE]
 PRICE_HEADS = [Head.GOLD_AMOUNT, Head.SELL_PRICE]
-SLOT_ORDER = POINTING_HEADS + SMALL_HEADS + PRICE_HEADS
+SLOT_ORDER = np.array(POINTING_HEADS + SMALL_HEADS + PRICE_HEADS)
 
-_POINTERS = len(POINTING_HEADS)
-_POINTS_AT = np.array([HEADS[head].points_at for head in POINTING_HEADS])
-_FIRST_OPTION = OPTION_STARTS[POINTING_HEADS]
-_DO_NOTHING = OPTION_COUNTS[POINTING_HEADS] - 1
-_WIDTH_STEP = 8
+_POINTING = len(POINTING_HEADS)
+_SHORT = _POINTING + len(SMALL_HEADS)
+_POINTS_AT = np.array([head.points_at for head in HEADS])
 
 
 class Pointers(NamedTuple):
-    """One entry for each legal option that points at a row."""
+    """One entry for each legal option that points at a row, by agent and then by head."""
 
-    agent: np.ndarray
-    head: np.ndarray  # an index of POINTING_HEADS
-    option: np.ndarray
-    slot: np.ndarray
-
-    @property
-    def points_at(self) -> np.ndarray:
-        return _POINTS_AT[self.head]
+    agent: Any
+    head: Any  # an index of POINTING_HEADS
+    option: Any
+    points_at: Any  # a value of Rows
 
 
-@numba.njit(cache=True, nogil=True)
-def _find_pointers(flags: np.ndarray, first_options: np.ndarray, row_counts: np.ndarray) -> np.ndarray:
-    found = np.empty((4, row_counts.sum()), np.int64)
-    count = 0
-    for agent in range(len(flags)):
-        for head in range(len(first_options)):
-            slot = 0
-            for option in range(row_counts[agent, head]):
-                if flags[agent, first_options[head] + option]:
-                    slot += 1
-                    found[0, count], found[1, count], found[2, count], found[3, count] = agent, head, option, slot
-                    count += 1
-    return found[:, :count]
+class Legality(NamedTuple):
+    """What the heads read, as `PolicyInput` describes it. Each is padded."""
+
+    short_legal: Any
+    price_legal: Any
+    pointer_query: Any
+    pointer_slot: Any
+
+
+@rule
+def _rows_for(agent: Record, head: int) -> int:
+    if _POINTS_AT[head] == Rows.ENTITIES.value:
+        return widen(agent.seen_count)
+    return widen(agent.inventory_count if _POINTS_AT[head] == Rows.INVENTORY.value else agent.market_count)
+
+
+@rule
+def count_pointers(index: int, agents: np.ndarray, pointers: np.ndarray, rows: np.ndarray, widest: np.ndarray) -> None:
+    """`rows` is what it can point at. A carried item counts once, though four heads can choose it."""
+    agent = agents[index]
+    pointers[index], rows[index], widest[index] = 0, agent.inventory_count, 0
+    for place in range(_POINTING):
+        head = SLOT_ORDER[place]
+        end, legal = _rows_for(agent, head), 0
+        option = next_open(agent.masks, head, 0, end)
+        while option < end:
+            option, legal = next_open(agent.masks, head, option + 1, end), legal + 1
+        pointers[index] += legal
+        rows[index] += legal * (_POINTS_AT[head] != Rows.INVENTORY.value)
+        widest[index] = max(widest[index], legal)
+
+
+@rule
+def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, pointers: Pointers, out: Legality) -> None:
+    agent, at, short = agents[index], firsts[index], out.short_legal[index]
+    for place in range(_POINTING):
+        head = SLOT_ORDER[place]
+        end, slot = _rows_for(agent, head), 0
+        option = next_open(agent.masks, head, 0, end)
+        while option < end:
+            slot += 1
+            pointers.agent[at], pointers.head[at], pointers.option[at] = index, place, option
+            pointers.points_at[at], short[place, slot] = _POINTS_AT[head], True
+            out.pointer_query[at] = index * _POINTING + place
+            out.pointer_slot[at] = (index * _SHORT + place) * short.shape[1] + slot
+            option, at = next_open(agent.masks, head, option + 1, end), at + 1
+        short[place, 0] = slot == 0 or is_open(agent.masks, head, OPTION_COUNTS[head] - 1)
+    for place in range(_POINTING, NUM_HEADS):
+        head = SLOT_ORDER[place]
+        flags = short[place] if place < _SHORT else out.price_legal[index, place - _SHORT]
+        option = next_open(agent.masks, head, 0, OPTION_COUNTS[head])
+        while option < OPTION_COUNTS[head]:
+            flags[option], option = True, next_open(agent.masks, head, option + 1, OPTION_COUNTS[head])
+
+
+@rule
+def name_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> None:
+    for place in range(NUM_HEADS):
+        head, option = SLOT_ORDER[place], slots[index, place]
+        if place < _POINTING:
+            last, option = OPTION_COUNTS[head] - 1, -1
+            for _ in range(slots[index, place]):
+                option = next_open(agents[index].masks, head, option + 1, last)
+            option = last if option < 0 else option
+        actions[index, head] = option
+
+
+COUNT_POINTERS, LIST_POINTERS, NAME_OPTIONS = map(Kernel, (count_pointers, list_pointers, name_options))
 
 
 class Slots:
-    def __init__(self, frame: Frame) -> None:
-        legal, agents = frame.legal(), frame.agents
-        counts = {Rows.ENTITIES: "seen_count", Rows.INVENTORY: "inventory_count", Rows.MARKET: "market_count"}
-        row_counts = np.stack([agents[counts[rows]] for rows in _POINTS_AT], axis=1)
-        self.pointers = pointers = Pointers(*_find_pointers(legal.flags, _FIRST_OPTION, row_counts))
-        self.width = width = (int(pointers.slot.max(initial=0)) // _WIDTH_STEP + 1) * _WIDTH_STEP
+    """Of a frame's agents, with padding that suits a network on `device`."""
 
-        # Each pointer's flat place in `short_legal`
-        self.places = (pointers.agent * (_POINTERS + len(SMALL_HEADS)) + pointers.head) * width + pointers.slot
-        self.short_legal = self._short_legal(legal)  # the pointing heads, then the small ones
-        self.price_legal = np.stack([legal[head] for head in PRICE_HEADS], axis=1)
+    def __init__(self, frame: TensorFrame, device: torch.device) -> None:
+        self._agents, place, count = frame.agents, frame.device, len(frame)
+        counts = torch.zeros(3, count + 1, dtype=torch.int64, device=place)  # the first column stays 0
+        launch(COUNT_POINTERS, place, count, frame.agents, *counts[:, 1:])
+        self.first_pointer, self.first_row = counts[0].cumsum(0), counts[1].cumsum(0)  # by agent, and then the total
+        total, self.num_rows, widest = torch.stack(
+            [self.first_pointer[-1], self.first_row[-1], counts[2].max()]
+        ).tolist()
 
-    @functools.cached_property
-    def options(self) -> np.ndarray:
-        """[agents, pointing heads, slots]: nmmo's number for each slot."""
-        options = np.empty(self.short_legal.shape, np.int16)
-        options[:, :_POINTERS] = _DO_NOTHING[:, None]
-        options.ravel()[self.places] = self.pointers.option
-        return options[:, :_POINTERS]
+        self.size = size = bucket(count, device)
+        room, width = list_bucket(total, size, device), slots_bucket(widest + 1, device)
+        self.pointers = Pointers(*counts.new_empty(4, total))
+        self.legality = Legality(
+            counts.new_zeros((size, _SHORT, width), dtype=torch.bool),
+            counts.new_zeros((size, len(PRICE_HEADS), PRICES), dtype=torch.bool),
+            counts.new_zeros(room),
+            counts.new_full((room,), size * _SHORT * width),
+        )
+        launch(LIST_POINTERS, place, count, frame.agents, self.first_pointer, self.pointers, self.legality)
 
-    def _short_legal(self, legal: Legal) -> np.ndarray:
-        short = np.zeros((len(legal.flags), _POINTERS + len(SMALL_HEADS), self.width), bool)
-        short.ravel()[self.places] = True
-        short[:, :_POINTERS, 0] = legal.flags[:, _FIRST_OPTION + _DO_NOTHING] | ~short[:, :_POINTERS, 1]
-        for place, head in enumerate(SMALL_HEADS, _POINTERS):
-            short[:, place, : OPTION_COUNTS[head]] = legal[head]
-        return short
-
-    def to_actions(self, slots: np.ndarray) -> np.ndarray:
+    def to_actions(self, slots: Tensor) -> Tensor:
         """From slots in SLOT_ORDER to options in the order of Head."""
-        actions = np.empty((len(slots), NUM_HEADS), np.int32)
-        actions[:, SLOT_ORDER] = slots
-        actions[:, POINTING_HEADS] = np.take_along_axis(self.options, slots[:, :_POINTERS, None], axis=2)[..., 0]
+        actions = torch.empty_like(slots, dtype=torch.int32)
+        launch(NAME_OPTIONS, slots.device, len(slots), self._agents, slots, actions)
         return actions
 
     def by_option(self, short: np.ndarray, prices: np.ndarray, illegal: float) -> dict[str, np.ndarray]:
         """Values for slots, spread out to nmmo's [agents, options] for each head."""
+        agent, place, option, _ = (part.cpu().numpy() for part in self.pointers)
+        values = short.ravel()[self.legality.pointer_slot[: len(agent)].cpu().numpy()]
         spread = {}
-        for place, head in enumerate(POINTING_HEADS):
-            agent, slot = np.nonzero(self.short_legal[:, place])
-            spread[head] = np.full((len(short), OPTION_COUNTS[head]), illegal, short.dtype)
-            spread[head][agent, self.options[agent, place, slot]] = short[agent, place, slot]
-        spread |= {head: short[:, i, : OPTION_COUNTS[head]] for i, head in enumerate(SMALL_HEADS, _POINTERS)}
+        for number, head in enumerate(POINTING_HEADS):
+            spread[head], own = np.full((len(short), OPTION_COUNTS[head]), illegal, short.dtype), place == number
+            spread[head][agent[own], option[own]], spread[head][:, -1] = values[own], short[:, number, 0]
+        spread |= {head: short[:, i, : OPTION_COUNTS[head]] for i, head in enumerate(SMALL_HEADS, _POINTING)}
         spread |= {head: prices[:, i] for i, head in enumerate(PRICE_HEADS)}
         return {HEADS[head].name: spread[head] for head in Head}

@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from agent_zoo.settings import YardstickName
 from nmmo_sim.drivers import Driver, forager, random_legal
-from nmmo_sim.frame import Frame
+from nmmo_sim.tensor_frame import TensorFrame
 
 YARDSTICKS = get_args(YardstickName)
 
@@ -20,15 +22,18 @@ def _driver(name: str) -> Driver:
 
 
 class Move(NamedTuple):
-    actions: np.ndarray
+    actions: Tensor
 
 
 class Yardstick:
     def __init__(self, name: str, seed: int) -> None:
         self._drive, self._rng = _driver(name), np.random.default_rng(seed)
 
-    def act(self, frame: Frame) -> Move:
-        return Move(self._drive(frame, self._rng))
+    def act(self, frame: TensorFrame) -> Move:
+        return Move(torch.as_tensor(self._drive(frame.numpy(), self._rng), dtype=torch.int32))
+
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
 
     def state_dict(self) -> dict[str, Any]:
         return {"rng": self._rng.bit_generator.state}

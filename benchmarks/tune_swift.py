@@ -62,8 +62,8 @@ def validate(policy: Path) -> dict[str, float]:
     statistics, reports, by_kind = EpisodeStatistics(WORLDS), [], {kind: [] for kind in sizes}
     with closing(make_worlds(Rules(tasks, EnvSettings(resilient_population=0)), WORLDS)) as worlds:
         for tick in play(worlds, OneEpisodeEach(player)):
-            statistics.observe(tick.frame)
-            if len(ended := tick.frame.select(tick.frame.ended)):
+            statistics.observe(tick.frame.numpy())
+            if len(ended := tick.ended):
                 reports.append(statistics.report(ended))
                 for task, progress in ended.agents[["task", "max_progress"]].tolist():
                     by_kind[kind_of(tasks[task])].append(progress)

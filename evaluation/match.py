@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from nmmo_sim.frame import Frame
+from nmmo_common.tensors import CPU
 from nmmo_sim.game import MAX_AGENTS, EntityColumn
 from nmmo_sim.worlds import Start, Worlds, derive_seed
-from reinforcement_learning.play import play
+from reinforcement_learning.play import Tick, play
+from reinforcement_learning.stored_worlds import load_worlds, store_worlds
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +46,24 @@ class Match:
     """An episode's seed and seating depend on its number alone, not on the world that plays it."""
 
     def __init__(
-        self, players: Sequence[Any], worlds: Worlds, num_worlds: int, num_agents: int, episodes: int, seed: int
+        self,
+        players: Sequence[Any],
+        worlds: Worlds,
+        num_worlds: int,
+        num_agents: int,
+        episodes: int,
+        seed: int,
+        place: torch.device = CPU,
     ) -> None:
         self.players, self.owners = dict(enumerate(players)), np.zeros((num_worlds, MAX_AGENTS), int)
         self._worlds, self._num_agents, self._seed = worlds, num_agents, seed
         self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
         self._under_way = np.zeros(self.owners.shape, LIFE)
-        self._hunger = np.zeros(self.owners.size, np.uint8)  # 1 for no food, plus 2 for no water
+        self._hunger = torch.zeros(
+            self.owners.size, dtype=torch.uint8, device=place
+        )  # 1 for no food, plus 2 for no water
         self._finished: list[np.ndarray] = []
-        self._ticks = play(worlds, self)
+        self._ticks = play(worlds, self, place=place)
 
     @property
     def lives(self) -> np.ndarray:
@@ -75,18 +85,20 @@ class Match:
     def ticks(self) -> Iterator[None]:
         """Plays to the end. Between ticks, the match can be saved."""
         for tick in self._ticks:
-            self._record(tick.frame)
+            self._record(tick)
             yield
 
-    def _record(self, frame: Frame) -> None:
-        if len(ended := frame.select(frame.ended)):
+    def _record(self, tick: Tick) -> None:
+        frame, worlds = tick.frame, tick.worlds
+        if len(ended := tick.ended):
             agents, seats, lives = ended.agents, ended.seats, self._under_way.ravel()
             for field, values in (("task", "task"), ("progress", "max_progress"), ("lifespan", "tick"), ("seat", "id")):
                 lives[field][seats] = agents[values]
-            lives["cause"][seats] = causes_of_death(agents, self._hunger[seats])
+            lives["cause"][seats] = causes_of_death(agents, self._hunger[frame.seats[frame.ended]].cpu().numpy())
         state = frame.agents["state"]
-        self._hunger[frame.seats] = (state[:, EntityColumn.FOOD] == 0) + 2 * (state[:, EntityColumn.WATER] == 0)
-        for world, map_id, lost in frame.worlds[frame.worlds["over"]][["world", "map_id", "lost"]].tolist():
+        hunger = (state[:, EntityColumn.FOOD] == 0) + 2 * (state[:, EntityColumn.WATER] == 0)
+        self._hunger.index_copy_(0, frame.seats, hunger.byte())
+        for world, map_id, lost in worlds[worlds["over"]][["world", "map_id", "lost"]].tolist():
             lives, episode = self._under_way[world, : self._num_agents].copy(), int(self._playing[world])
             lives["episode"], lives["map"], lives["player"] = episode, map_id, self.owners[world, : self._num_agents]
             if lost:  # only whole episodes count
@@ -96,16 +108,15 @@ class Match:
             self._under_way[world], self._playing[world] = 0, _IDLE
 
     def state_dict(self) -> dict[str, Any]:
-        snapshot = self._worlds.snapshot()
         return {
             "finished": lives_as_tensor(self.lives),
             "waiting": list(self._waiting),
             "playing": self._playing.tolist(),
             "under_way": lives_as_tensor(self._under_way),
-            "hunger": torch.tensor(self._hunger),
+            "hunger": self._hunger.to("cpu", copy=True),
             "owners": torch.tensor(self.owners),
             "players": [player.state_dict() for player in self.players.values()],
-            "worlds": None if snapshot is None else torch.from_numpy(snapshot),
+            "worlds": store_worlds(self._worlds),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -114,10 +125,10 @@ class Match:
         self._waiting = deque(state["waiting"])
         for player, saved in zip(self.players.values(), state["players"], strict=True):
             player.load_state_dict(saved)
-        if (frame := None if state["worlds"] is None else self._worlds.restore(state["worlds"].numpy())) is None:
+        if (frame := load_worlds(self._worlds, state["worlds"])) is None:
             self._waiting = deque(sorted([*self._waiting, *(e for e in state["playing"] if e != _IDLE)]))
             log.warning("Unfinished episodes start again, so the results will differ a little from an unbroken run's.")
             return
         self._playing[:], self._hunger[:], self.owners[:] = state["playing"], state["hunger"], state["owners"]
         self._under_way[:] = state["under_way"].numpy().view(LIFE)
-        self._ticks = play(self._worlds, self, frame)
+        self._ticks = play(self._worlds, self, frame, place=self._hunger.device)

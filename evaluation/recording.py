@@ -31,7 +31,7 @@ class Recording:
         self._starts = [Start(derive_seed(seed, 0), tasks=None if task is None else np.full(count, task))]
         self._worlds = make_worlds(rules, 1, engine, "serial")
         self._camera, self._ticks = camera_of(self._worlds), play(self._worlds, self)
-        self._first = first = next(self._ticks).frame
+        self._first = first = next(self._ticks).frame.numpy()
         self.tiles: list[list[int]] = self._camera.overview().tiles.tolist()
         agents = {
             agent: AgentFacts(policy=self._names[self.owners[0, agent - 1]], task=rules.tasks[drawn].name)
@@ -51,7 +51,7 @@ class Recording:
     def frames(self) -> Iterator[Frame]:
         """The metadata grows as they are played."""
         with closing(self._worlds):
-            for frame in itertools.chain([self._first], (tick.frame for tick in self._ticks)):
+            for frame in itertools.chain([self._first], (tick.frame.numpy() for tick in self._ticks)):
                 self.metadata.tick = tick = int(frame.worlds["tick"][0])
                 changed, events = (
                     frame.agents[frame.agents["task_reward"] != 0],

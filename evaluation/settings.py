@@ -8,8 +8,8 @@ Mode = Literal["pve", "pvp"]
 
 DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
-# Fixed, since it decides which episodes share a batch, and so the draws that each agent gets.
-WORLDS_AT_ONCE = 16
+# Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
+WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
 
 
 def evaluation_env(mode: Mode) -> EnvSettings:

@@ -11,7 +11,7 @@ from agent_zoo.policy_file import DamagedFile, load_versioned, save_versioned
 
 log = logging.getLogger(__name__)
 
-FORMAT, VERSION = "nmmo-lab unfinished evaluation", 1
+FORMAT, VERSION = "nmmo-lab unfinished evaluation", 2
 
 
 @dataclass

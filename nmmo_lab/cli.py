@@ -43,6 +43,7 @@ _PACKAGES = (
     "agent_zoo",
     "curriculum_generation",
     "nmmo_sim",
+    "nmmo_common",
 )
 
 

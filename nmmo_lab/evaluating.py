@@ -15,16 +15,16 @@ from evaluation.episode_files import Episodes, episode_rows
 from evaluation.match import CAUSES, LIFE, Match, lives_as_tensor
 from evaluation.results import write_results
 from evaluation.scoring import weights_of
-from evaluation.settings import WORLDS_AT_ONCE, evaluation_env
+from evaluation.settings import GPU_WORLDS_AT_ONCE, WORLDS_AT_ONCE, evaluation_env
 from evaluation.unfinished import Unfinished
 from nmmo_common.signals import noting_signals
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.entrants import entrants, hash_of
 from nmmo_lab.progress import progress_bar
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Rules, Worlds, derive_seed
 from reinforcement_learning.devices import choose_device
+from reinforcement_learning.placement import choose_placement, open_worlds
 
 log = logging.getLogger(__name__)
 
@@ -50,17 +50,23 @@ class _Evaluation:
         self._hashes = {name: hash_of(source) for name, source in self._sources.items()}
         self._matches = [list(self._sources)] if options.mode == "pvp" else [[name] for name in self._sources]
         self._rules = Rules(curriculum.tasks, evaluation_env(options.mode), evaluation_maps=True)
-        self._num_worlds, self._device = min(WORLDS_AT_ONCE, options.num_episode), choose_device(settings.train.device)
-        self._load = PlayerLoader(curriculum, self._num_worlds * MAX_AGENTS, self._device, options.agent)
-        for source in self._sources.values():  # a bad file is found before any play
-            self._load(source, 0)
+        self._device = device = choose_device(settings.train.device)
+        self._num_worlds = count = min(
+            WORLDS_AT_ONCE if device.type == "cpu" else GPU_WORLDS_AT_ONCE, options.num_episode
+        )
+        self._placement = choose_placement(self._rules, count, self._run.engine, self._run.vectorization, device, True)
+        load = PlayerLoader(curriculum, count * MAX_AGENTS, device, options.agent, self._placement.frames)
+        # Each file is read once, so a bad one is found before any play, and one that is replaced meanwhile is not used.
+        self._players = {name: load(source, 0) for name, source in self._sources.items()}
         tasks = [(task.name, task.weight) for task in curriculum.tasks]
         identity = [options.mode, options.seed, options.num_episode, self._hashes, tasks, list(curriculum.stored)]
         self._done = Unfinished.of(options.policy_dir, options.save_file_prefix, identity)
 
     def run(self) -> int:
         options, run, done = self._options, self._run, self._done
-        worlds = make_worlds(self._rules, self._num_worlds, run.engine, run.vectorization, timeout=run.worker_timeout)
+        worlds = open_worlds(
+            self._placement, self._rules, self._num_worlds, run.engine, run.vectorization, 1, run.worker_timeout
+        )
         with closing(worlds), noting_signals() as self._signals:
             for seed in range(options.seed, options.seed + options.repeat):
                 if seed in done.seeds_done:
@@ -82,12 +88,11 @@ class _Evaluation:
         done, episodes, num_agents = self._done, self._options.num_episode, self._rules.env.num_agents
         advance(len(done.matches_done) * episodes * num_agents)
         for names in self._matches[len(done.matches_done) :]:
-            players = [self._load(self._sources[name], derive_seed(seed, i, 0)) for i, name in enumerate(names)]
-            match, shown, saved = (
-                Match(players, worlds, self._num_worlds, num_agents, episodes, seed),
-                0,
-                time.monotonic(),
-            )
+            players = [self._players[name] for name in names]
+            for number, player in enumerate(players):
+                player.reseed(derive_seed(seed, number, 0))
+            match = Match(players, worlds, self._num_worlds, num_agents, episodes, seed, self._placement.frames)
+            shown, saved = 0, time.monotonic()
             if done.match:
                 match.load_state_dict(done.match)
             for _ in match.ticks():

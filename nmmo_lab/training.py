@@ -22,13 +22,14 @@ from nmmo_lab.background_evaluation import BackgroundEvaluator
 from nmmo_lab.config.files import CONFIG_FILE, resolved_config
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
 from reinforcement_learning.callbacks import Callbacks, import_callback
 from reinforcement_learning.devices import choose_device
 from reinforcement_learning.display import Display
 from reinforcement_learning.loop import prepare, train
+from reinforcement_learning.memory import require_room
+from reinforcement_learning.placement import choose_placement, open_worlds
 from reinforcement_learning.ranks import ALONE, Ranks, joining_ranks
 from reinforcement_learning.run_folder import RunFolder
 from reinforcement_learning.trackers import TensorBoard, WeightsAndBiases, wandb_is_set_up
@@ -90,11 +91,14 @@ def make_trainer(
         policy.network.meet_tasks(torch.tensor(vectors, dtype=torch.float32))
     rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     sampler = functools.partial(make_sampler, run.sampler, curriculum.tasks, settings=settings.syllabus)
-    worlds = make_worlds(
-        rules, train.num_envs, run.engine, run.vectorization, train.envs_per_worker, run.worker_timeout
-    )
+    device, which_worlds = choose_device(train.device), (rules, train.num_envs, run.engine, run.vectorization)
+    placement = choose_placement(*which_worlds, device, policy.is_compiled)
+    require_room(policy.network, train, settings.env.num_agents, placement, device)
+    worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
     with closing(worlds):
-        yield Trainer(policy, worlds, settings.env.num_agents, curriculum, train, sources, sampler, ranks)
+        yield Trainer(
+            policy, worlds, settings.env.num_agents, curriculum, train, sources, sampler, ranks, placement.frames
+        )
 
 
 def _new_run_folder(data_dir: Path, agent: str) -> Path:
@@ -157,6 +161,9 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
         request.report()
         across = f", with {ranks.count} ranks" * (ranks.count > 1)
         log.info("Training %s on %s%s, in %s.", settings.agent.name, trainer.device, across, path)
+        if trainer.device.type == "cuda":
+            where = "GPU" if trainer.collector.worlds.takes_tensors else "CPU"
+            log.info("The preset is %s, with %d worlds on the %s.", settings.run.preset, settings.train.num_envs, where)
         prepare(trainer, run, state)
         del state
         callbacks = Callbacks([*_trackers(request, trainer), *own_callbacks] if ranks.leads else [])

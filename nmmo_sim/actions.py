@@ -72,14 +72,14 @@ MASK_BYTES = (NUM_OPTIONS + 7) // 8
 _ACTION_HEADS = {spec.action: [head for head in Head if HEADS[head].action == spec.action] for spec in HEADS}
 
 
-class Legal:
+class ActionMask:
     """Which options some agents may take. `legal[head]` is a writable [agents, options] view."""
 
     def __init__(self, flags: np.ndarray) -> None:
         self.flags = flags
 
     @classmethod
-    def unpack(cls, masks: np.ndarray) -> "Legal":
+    def unpack(cls, masks: np.ndarray) -> "ActionMask":
         return cls(np.unpackbits(masks, axis=1, count=NUM_OPTIONS, bitorder="little").view(bool))
 
     def pack(self) -> np.ndarray:
@@ -95,9 +95,12 @@ class Legal:
         self.flags[:, OPTION_STARTS + OPTION_COUNTS - 1] |= ~any_open
 
 
+Legal = ActionMask  # its name in earlier releases
+
+
 def idle_masks() -> np.ndarray:
     """The packed masks of an agent with nothing to point at and nowhere to go."""
-    legal = Legal(np.zeros((1, NUM_OPTIONS), bool))
+    legal = ActionMask(np.zeros((1, NUM_OPTIONS), bool))
     for head in (Head.ATTACK_STYLE, Head.GOLD_AMOUNT, Head.SELL_PRICE):
         legal[head][:] = True
     legal.reopen_empty_heads()

@@ -10,7 +10,7 @@ from nmmo_common.imports import describe_failure
 from nmmo_sim.frame import Frame, seat_of
 from nmmo_sim.game import EVENT_INDEX, MAX_AGENTS, EntityColumn, Event
 from nmmo_sim.tasks import ArrayPredicate, Task
-from nmmo_sim.worlds import Start, Worlds
+from nmmo_sim.worlds import Snapshot, Start, Worlds
 
 _MEMORY = np.dtype(
     [(name, "f8") for name in ("progress", "max_progress")] + [("reward_ticks", "i4"), ("events", "i4", (len(Event),))]
@@ -66,11 +66,13 @@ def without_array_predicates(tasks: Sequence[Task]) -> list[Task]:
 
 
 class CustomTaskWorlds:
+    takes_tensors = False
+
     def __init__(self, worlds: Worlds, tasks: Sequence[Task], count: int) -> None:
         self.worlds, self._tasks = worlds, tasks
         self._is_custom = np.array([isinstance(task.goal, ArrayPredicate) for task in tasks])
         self._memory = np.zeros(count * MAX_AGENTS, _MEMORY)
-        self._bytes = self._memory.view(np.uint8).reshape(count, -1)
+        self._by_name = {f"custom.{name}": self._memory.reshape(count, -1)[name] for name in _MEMORY.names or ()}
 
     def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
         frame, memory = self.worlds.step(actions, starts), self._memory
@@ -98,15 +100,15 @@ class CustomTaskWorlds:
             frame.agents[field][rows] = self._memory[field][frame.seats[rows]]
         return frame
 
-    def snapshot(self) -> np.ndarray | None:
+    def snapshot(self) -> Snapshot | None:
         inner = self.worlds.snapshot()
-        return None if inner is None else np.hstack([inner, self._bytes])
+        return None if inner is None else inner | {name: array.copy() for name, array in self._by_name.items()}
 
-    def restore(self, snapshot: np.ndarray) -> Frame | None:
-        inner, own = np.hsplit(snapshot, [-self._bytes.shape[1]])
-        if (frame := self.worlds.restore(inner)) is None:
+    def restore(self, snapshot: Snapshot) -> Frame | None:
+        if not self._by_name.keys() <= snapshot.keys() or (frame := self.worlds.restore(snapshot)) is None:
             return None
-        self._bytes[:] = own
+        for name, array in self._by_name.items():
+            array[:] = snapshot[name]
         return self._with_progress(frame)
 
     def close(self) -> None:

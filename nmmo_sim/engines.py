@@ -3,15 +3,15 @@
 import functools
 import importlib
 import math
-import os
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from nmmo_common.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_sim.custom_tasks import CustomTaskWorlds, without_array_predicates
 from nmmo_sim.processes import ProcessWorker
-from nmmo_sim.settings import Engine, Vectorization
+from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec
 from nmmo_sim.workers import ANSWER_SECONDS, SpreadWorlds
 from nmmo_sim.worlds import Camera, Rules, Worlds
@@ -20,11 +20,6 @@ NMMO_ONLY = (
     "runs only in the real nmmo. Pass --engine nmmo, or write it as a composite or as a predicate over arrays "
     "(docs/curriculum.md)."
 )
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))  # torchrun's ranks share them
 
 
 def _local_worlds(engine: Engine, rules: Rules, numbers: range, threads: int = 1) -> Worlds:
@@ -49,7 +44,7 @@ def make_worlds(
     rules: Rules,
     count: int,
     engine: Engine = "native",
-    vectorization: Vectorization | None = None,
+    vectorization: HostVectorization | None = None,
     worlds_per_worker: int = 1,
     timeout: float = ANSWER_SECONDS,
 ) -> Worlds:
@@ -80,7 +75,9 @@ def camera_of(worlds: Any) -> Camera:
     """On the first of some worlds that were made with serial vectorization."""
     if isinstance(worlds, CustomTaskWorlds):
         return camera_of(worlds.worlds)
-    if hasattr(worlds, "state"):
+    from nmmo_sim.native.worlds import NativeWorlds
+
+    if isinstance(worlds, NativeWorlds):
         from nmmo_sim.native.packets import NativeCamera
 
         return NativeCamera(worlds)

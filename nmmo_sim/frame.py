@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmmo_sim.actions import MASK_BYTES, Legal
+from nmmo_sim.actions import MASK_BYTES, ActionMask
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS, VIEW_TILES, Event
 
 AGENT = np.dtype(
@@ -66,6 +67,17 @@ def spans(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return owner, place, starts[owner] + place
 
 
+class FrameArrays(NamedTuple):
+    """A frame in a form that kernels can take."""
+
+    agents: Any
+    entities: Any
+    seen: Any
+    items: Any
+    events: Any
+    worlds: Any
+
+
 @dataclass(frozen=True)
 class Frame:
     """The living agents and those that just ended, ordered by world and then by id.
@@ -117,6 +129,10 @@ class Frame:
     def __len__(self) -> int:
         return len(self.agents)
 
+    @property
+    def arrays(self) -> FrameArrays:
+        return FrameArrays._make(vars(self).values())
+
     def select(self, rows: np.ndarray) -> "Frame":
         """Some of the agents, by index or by mask, as a copy. The other arrays are shared."""
         return replace(self, agents=self.agents.take(np.flatnonzero(rows) if rows.dtype == bool else rows))
@@ -141,8 +157,8 @@ class Frame:
         """nmmo's reward: the change in task progress, or -1 on death."""
         return np.where(self.agents["died"], -1.0, self.agents["task_reward"])
 
-    def legal(self) -> Legal:
-        return Legal.unpack(self.agents["masks"])
+    def legal(self) -> ActionMask:
+        return ActionMask.unpack(self.agents["masks"])
 
     def in_view(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every sighting: the agent's index, the option that points at the entity, and its row."""

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from nmmo_sim.game import MAX_AGENTS, MAX_HORIZON, MAX_NPCS
 
 Engine = Literal["native", "nmmo"]
-Vectorization = Literal["serial", "multiprocessing", "ray"]
+HostVectorization = Literal["serial", "multiprocessing", "ray"]
+Vectorization = Literal[HostVectorization, "cuda"]
 
 
 def _refuse_boolean(value: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.frame import WORLD, Frame
-from nmmo_sim.worlds import Start
+from nmmo_sim.worlds import Snapshot, Start
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +54,8 @@ class _Share:
 
 
 class SpreadWorlds:
+    takes_tensors = False
+
     def __init__(
         self, make_worker: Callable[[range], Worker], shares: Sequence[range], timeout: float = ANSWER_SECONDS
     ) -> None:
@@ -68,14 +70,17 @@ class SpreadWorlds:
             share.last, share.lost = share.cut_off(own) if share.lost else frame, False
         return Frame.join([share.last for share in self.shares])
 
-    def snapshot(self) -> np.ndarray | None:
+    def snapshot(self) -> Snapshot | None:
         parts = self._call("snapshot", [()] * len(self.shares))
-        return None if any(part is None for part in parts) else np.concatenate(parts)
-
-    def restore(self, snapshot: np.ndarray) -> Frame | None:
-        if len(snapshot) != self.shares[-1].numbers.stop:
+        if any(part is None for part in parts):
             return None
-        frames = self._call("restore", [(snapshot[s.numbers.start : s.numbers.stop],) for s in self.shares])
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def restore(self, snapshot: Snapshot) -> Frame | None:
+        if any(len(array) != self.shares[-1].numbers.stop for array in snapshot.values()):
+            return None
+        parts = [{name: array[share.numbers] for name, array in snapshot.items()} for share in self.shares]
+        frames = self._call("restore", [(part,) for part in parts])
         for share, frame in zip(self.shares, frames, strict=True):
             share.last = Frame.zeros() if frame is None else frame
         return None if any(frame is None for frame in frames) else Frame.join(frames)

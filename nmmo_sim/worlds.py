@@ -8,9 +8,10 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.frame import Frame
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
+
+Snapshot = dict[str, np.ndarray]  # by field name, each [worlds, ...]
 
 NO_ACTIONS = np.zeros((0, NUM_HEADS), np.int32)
 
@@ -46,18 +47,20 @@ class Rules:
 
 
 class Worlds(Protocol):
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
-        """Advance every running world by a tick.
+    takes_tensors: bool  # on a GPU: actions may be a tensor, and frames are TensorFrames
+
+    def step(self, actions: Any, starts: Mapping[int, Start]) -> Any:
+        """Advance every running world by a tick, and give its frame.
 
         `actions` is [agents, heads], for the agents of the last frame that had not ended. Each
         world in `starts` begins a new episode instead. A world whose episode is over, or has not
         begun, stands idle until it is started.
         """
 
-    def snapshot(self) -> np.ndarray | None:
-        """The state of all worlds as bytes [worlds, size], or None if the engine cannot give it."""
+    def snapshot(self) -> Snapshot | None:
+        """The state of all the worlds, or None if the engine cannot give it."""
 
-    def restore(self, snapshot: np.ndarray) -> Frame | None:
+    def restore(self, snapshot: Snapshot) -> Any:
         """Go back to a snapshot and give its frame, or None if it does not fit this engine."""
 
     def close(self) -> None: ...

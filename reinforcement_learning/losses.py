@@ -2,28 +2,42 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule
+from nmmo_common.tensors import launch
 from reinforcement_learning.settings import TrainSettings
 
 
-@numba.njit(cache=True)
+@rule
+def discount_back(last: int, td_error: np.ndarray, continues: np.ndarray, decay: float, out: np.ndarray) -> None:
+    """Only a run's last step does anything: it walks back to the first."""
+    if continues[last]:
+        return
+    step, later = last, 0.0
+    while step == last or (step >= 0 and continues[step]):
+        later = td_error[step] + decay * later
+        out[step] = later
+        step -= 1
+
+
+_DISCOUNT_BACK = Kernel(discount_back, grain=1 << 20)
+
+
 def advantages(
-    reward: np.ndarray, value: np.ndarray, next_value: np.ndarray, continues: np.ndarray, gamma: float, lam: float
-) -> np.ndarray:
-    """Generalized advantage estimates. Every array is [steps], each life's steps together and in order.
+    reward: Tensor, value: Tensor, next_value: Tensor, continues: Tensor, gamma: float, lam: float
+) -> Tensor:
+    """Generalized advantage estimates. Every tensor is [steps], each life's steps together and in order.
 
     `next_value` is that of the agent's own next observation, or 0 if it died. `continues` says that
-    the next step is the same life's.
+    the next step is the same life's, so it is False for the last.
     """
-    result = np.empty(len(reward), np.float32)
-    later = 0.0
-    for step in range(len(reward) - 1, -1, -1):
-        surprise = reward[step] + gamma * next_value[step] - value[step]
-        later = result[step] = surprise + gamma * lam * later * continues[step]
+    td_error = reward.double() + gamma * next_value.double() - value.double()
+    result = torch.empty_like(td_error, dtype=torch.float32)
+    launch(_DISCOUNT_BACK, result.device, len(result), td_error, continues, float(gamma * lam), result)
     return result
 
 
@@ -51,7 +65,7 @@ def ppo_losses(
     value: Tensor,
     old: Targets,
     settings: TrainSettings,
-    moments: tuple[float, float] | None = None,
+    moments: Tensor | None = None,
 ) -> Losses:
     """Means over the real steps. The first three arguments are [steps].
 
@@ -62,7 +76,7 @@ def ppo_losses(
         return (values * old.weight).sum()
 
     advantage = old.advantage
-    if settings.norm_adv and moments:
+    if settings.norm_adv and moments is not None:
         advantage = (advantage - moments[0]) / (moments[1] + 1e-8)
     elif settings.norm_adv:
         centred = advantage - mean(advantage)

@@ -36,7 +36,12 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 if weight.grad is None:
                     continue
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                if not (state := self.state[weight]):
+                    state["momentum"] = torch.zeros_like(weight)
+                momentum = state["momentum"]
                 direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
-                size = group["lr"] * _ADAM_RMS * max(direction.shape) ** 0.5
-                weight.sub_(orthogonalized(direction).reshape(weight.shape), alpha=size)
+                step = orthogonalized(direction).reshape(weight.shape)
+                if isinstance(rate := group["lr"], Tensor):
+                    weight.addcmul_(step, rate, value=-_ADAM_RMS * max(direction.shape) ** 0.5)
+                else:
+                    weight.sub_(step, alpha=rate * _ADAM_RMS * max(direction.shape) ** 0.5)

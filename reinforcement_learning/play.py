@@ -1,19 +1,24 @@
 """The one loop: worlds -> frame -> players -> actions -> worlds."""
 
+import functools
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from nmmo_common.tensors import CPU, rows_where
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
+from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Start, Worlds
 
 
 class Player(Protocol):
-    def act(self, frame: Frame) -> Any:
+    def act(self, frame: TensorFrame) -> Any:
         """A decision for every agent of the frame, with `actions` [agents, heads]."""
 
 
@@ -32,41 +37,53 @@ class Seats(Protocol):
 @dataclass(frozen=True)
 class Tick:
     decisions: Mapping[int, Any]  # by player, on the frame before; agents cut off there get one too, for its value
-    frame: Frame  # what came of them
+    frame: TensorFrame  # what came of them
+    worlds: np.ndarray  # the frame's WORLD records, on the host
     player_seconds: float
     engine_seconds: float
 
-
-def _decide(frame: Frame, seats: Seats) -> tuple[dict[int, Any], np.ndarray]:
-    actions = np.zeros((len(frame), NUM_HEADS), np.int32)
-    living = np.flatnonzero(~frame.agents["died"])
-    owners = seats.owners.ravel()[frame.seats[living]]
-    decisions = {}
-    for owner in np.unique(owners).tolist():
-        rows = living[owners == owner]
-        decisions[owner] = seats.players[owner].act(frame.select(rows))
-        actions[rows] = decisions[owner].actions
-    return decisions, actions[~frame.ended]
+    @functools.cached_property
+    def ended(self) -> Frame:
+        """On the host: the worlds, and the agents that died or were cut off, without what they see."""
+        agents = self.frame.agents.take(rows_where(self.frame.ended))
+        return replace(Frame.zeros(), agents=agents.numpy(), worlds=self.worlds)
 
 
-def play(worlds: Worlds, seats: Seats, frame: Frame | None = None, restart: bool = False) -> Iterator[Tick]:
-    """Play until every world is idle. `frame` continues from restored worlds, unless they are to `restart`.
+def _decide(frame: TensorFrame, seats: Seats) -> tuple[dict[int, Any], Tensor]:
+    actions = torch.zeros(len(frame), NUM_HEADS, dtype=torch.int32, device=frame.device)
+    living, players, decisions = ~frame.agents["died"], seats.players, {}
+    owners = torch.from_numpy(seats.owners).to(frame.device).take(frame.seats) if len(players) > 1 else None
+    for key in sorted(players):
+        if len(rows := rows_where(living if owners is None else living & (owners == key))):
+            decisions[key] = players[key].act(frame.select(rows))
+            actions.index_copy_(0, rows, decisions[key].actions.to(frame.device))
+    return decisions, actions.index_select(0, rows_where(~frame.ended))
+
+
+def play(
+    worlds: Worlds,
+    seats: Seats,
+    restored: Frame | TensorFrame | None = None,
+    restart: bool = False,
+    place: torch.device = CPU,
+) -> Iterator[Tick]:
+    """Play until every world is idle, with frames on `place`. `restored` worlds go on, unless they are to `restart`.
 
     Nothing is decided on a frame until the next tick is asked for, so weights may change in between.
     """
-    decisions: dict[int, Any] = {}
-    everywhere = range(len(seats.owners))
+    frame = TensorFrame.zeros(place) if restored is None else TensorFrame.of(restored, place)
+    summaries = frame.worlds.numpy()
     while True:
-        began = time.perf_counter()
-        if frame is None or restart:
-            waiting = 0 if frame is None else np.count_nonzero(~frame.ended)
-            actions, running, restart = np.zeros((waiting, NUM_HEADS), np.int32), set(), False
+        began, free = time.perf_counter(), np.ones(len(seats.owners), bool)
+        if restart:
+            decisions: dict[int, Any] = {}
+            actions, restart = torch.zeros(int((~frame.ended).sum()), NUM_HEADS, dtype=torch.int32), False
         else:
             decisions, actions = _decide(frame, seats)
-            running = set(frame.worlds["world"][~frame.worlds["over"]].tolist())
+            free[summaries["world"][~summaries["over"]]] = False
         decided = time.perf_counter()
-        starts = {world: start for world in everywhere if world not in running and (start := seats.next_episode(world))}
-        frame = worlds.step(actions, starts)
-        if not len(frame.worlds):
+        starts = {world: start for world in np.flatnonzero(free).tolist() if (start := seats.next_episode(world))}
+        frame = TensorFrame.of(worlds.step(actions if worlds.takes_tensors else actions.cpu().numpy(), starts), place)
+        if not len(summaries := frame.worlds.numpy()):
             return
-        yield Tick(decisions, frame, decided - began, time.perf_counter() - decided)
+        yield Tick(decisions, frame, summaries, decided - began, time.perf_counter() - decided)

@@ -19,11 +19,14 @@ LEARNER = 0
 
 
 class TrainingSeats:
-    """Each number of the kernel stands for one opponent of the line-up, which a world takes at its reset."""
+    """With the `pool_kernel` 0,1,0,2, every other seat is the learner's, and two opponents share the rest.
+
+    The opponents that are drawn are the line-up. A world takes the latest line-up when it resets.
+    """
 
     def __init__(
         self,
-        learner: Actor,
+        actor: Actor,
         settings: TrainSettings,
         num_agents: int,
         load_opponent: PlayerLoader,
@@ -34,7 +37,7 @@ class TrainingSeats:
         self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
         numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
         self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
-        self.players: dict[int, Actor | Yardstick] = {LEARNER: learner}
+        self.players: dict[int, Actor | Yardstick] = {LEARNER: actor}
         self.owners = np.zeros((settings.num_envs, MAX_AGENTS), int)
         self._sources: dict[int, str] = {}
         self._line_up: list[int] = []

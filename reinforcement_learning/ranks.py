@@ -47,17 +47,15 @@ class Ranks:
             raise outcome[1]
         return outcome[0]
 
-    def synchronized(self, network: nn.Module) -> nn.Module:
-        """The network, with the leader's weights, and gradients that are averaged over the ranks."""
-        if self.count == 1:
-            return network
-        # Buffers are constants here: they are copied once, and not before every forward pass.
-        for buffer in network.buffers():
-            distributed.broadcast(buffer, 0)
-        nn.parallel.DistributedDataParallel._set_params_and_buffers_to_ignore_for_model(
-            network, [name for name, _ in network.named_buffers()]
-        )
-        return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
+    def copy_from_leader(self, network: nn.Module) -> None:
+        for tensor in network.state_dict().values() if self.count > 1 else ():
+            distributed.broadcast(tensor, 0)
+
+    def summed(self, tensor: torch.Tensor) -> torch.Tensor:
+        """In place."""
+        if self.count > 1:
+            distributed.all_reduce(tensor)
+        return tensor
 
 
 ALONE = Ranks()

@@ -17,7 +17,7 @@ from reinforcement_learning import run_files as files
 
 log = logging.getLogger(__name__)
 
-STATE_FORMAT, STATE_VERSION = "nmmo-lab trainer state", 1
+STATE_FORMAT, STATE_VERSION = "nmmo-lab trainer state", 2
 _LOCK_SECONDS = 0.5  # `nmmo-lab status` holds it for a moment
 
 

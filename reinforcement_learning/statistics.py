@@ -1,10 +1,11 @@
 """Episode statistics under upstream's names, reported once for each agent as it ends."""
 
-from typing import Any
-
 import numpy as np
 
-from nmmo_sim.frame import Frame, seat_of
+from agent_zoo.frame_rules import events_of
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule
+from nmmo_sim.frame import Frame
 from nmmo_sim.game import (
     COMBAT_SKILLS,
     EVENT_INDEX,
@@ -33,71 +34,88 @@ _SKILL_GROUPS = {
     "max_harvest_skill_ammo": (Skill.PROSPECTING, Skill.CARVING, Skill.ALCHEMY),
     "max_harvest_skill_consum": (Skill.FISHING, Skill.HERBALISM),
 }
+_KINDS = len(Event)
 _TOTALS = ("earned_gold", "max_damage", "agent_kill_count", "npc_kill_count", "unique_events")
 
 
+# What is kept for each seat through a life. `had` is for each kind of event and each type: 1 + the highest level,
+# or 0 if it never happened.
+MEMORY = np.dtype([*((name, "f8") for name in ("return", *_TOTALS)), ("had", "i2", (_KINDS, ITEM_TYPES))], align=True)
+
+
+@rule
+def note_events(index: int, agents: np.ndarray, events: np.ndarray, memories: np.ndarray) -> None:
+    agent_id, world = agents[index].id, agents[index].world
+    memory = memories[world * MAX_AGENTS + agent_id - 1]
+    if agents[index].born:
+        memory["return"] = memory.earned_gold = memory.max_damage = memory.unique_events = 0
+        memory.agent_kill_count = memory.npc_kill_count = 0
+        for kind in range(_KINDS):
+            for item in range(ITEM_TYPES):
+                memory.had[kind, item] = 0
+    memory.unique_events += agents[index].new_events
+    for i in events_of(events, world):
+        if events[i].entity != agent_id:
+            continue
+        event, kind = events[i], EVENT_INDEX[events[i].event]
+        memory.had[kind, event.type] = max(memory.had[kind, event.type], event.level + 1)
+        if event.event == Event.SCORE_HIT.value:
+            memory.max_damage = max(memory.max_damage, 1.0 * event.number)
+        elif event.event == Event.EARN_GOLD.value:
+            memory.earned_gold += event.gold
+        elif event.event == Event.PLAYER_KILL.value:
+            memory.agent_kill_count += event.target > 0
+            memory.npc_kill_count += event.target < 0
+
+
+NOTE_EVENTS = Kernel(note_events)
+
+
+def life_statistics(agents: np.ndarray, memory: np.ndarray) -> dict[str, np.ndarray]:
+    """A value for each of these agents, from its last record and its memory. NaN stands for "absent"."""
+    state, died, had = agents["state"], agents["died"], memory["had"]
+    stats = {
+        "cod/attacked": died & (state[:, EntityColumn.DAMAGE] > 0),
+        "cod/starved": died & (state[:, EntityColumn.FOOD] == 0),
+        "cod/dehydrated": died & (state[:, EntityColumn.WATER] == 0),
+        "task/completed": agents["progress"] >= 1,
+        "task/max_progress": agents["max_progress"],
+        "task/pcnt_2_reward_signal": agents["reward_ticks"] >= 2,
+        "task/pcnt_0p2_max_progress": agents["max_progress"] >= 0.2,
+        "achieved/max_progress_to_center": agents["exploration"],
+    }
+    stats |= {f"achieved/{name}": memory[name] for name in _TOTALS}
+    for name, skills in _SKILL_GROUPS.items():
+        stats[f"achieved/{name}"] = state[:, [LEVEL_COLUMN[skill] for skill in skills]].max(axis=1)
+    for event in _FLAGGED_EVENTS:
+        stats[f"event/{event.name.lower()}"] = had[:, EVENT_INDEX[event]].any(axis=1)
+    obtained = had[:, _OBTAINING].max(axis=1)
+    for group, items in ITEM_GROUPS.items():
+        best = obtained[:, items].max(axis=1)
+        stats[f"achieved/max_{group}_level"] = np.where(best > 0, best - 1, np.nan)
+        if group != "consumable":
+            stats[f"event/equip_{group}"] = had[:, EVENT_INDEX[Event.EQUIP_ITEM], items].any(axis=1)
+    stats["event/harvest_weapon"] = had[:, EVENT_INDEX[Event.HARVEST_ITEM], ITEM_GROUPS["weapon"]].any(axis=1)
+    totals = {"length": agents["tick"], "return": memory["return"]}
+    return totals | {f"stats/{name}": values for name, values in stats.items()}
+
+
 class EpisodeStatistics:
+    """For NumPy frames."""
+
     def __init__(self, num_worlds: int) -> None:
-        seats = num_worlds * MAX_AGENTS
-        self._memory = {name: np.zeros(seats) for name in ("return", *_TOTALS)}
-        # For each kind of event and each type: 1 + the highest level, or 0 if it never happened
-        self._memory["had"] = np.zeros((seats, len(Event), ITEM_TYPES), np.int16)
+        self._memory = np.zeros(num_worlds * MAX_AGENTS, MEMORY)
 
     def add_rewards(self, seats: np.ndarray, rewards: np.ndarray) -> None:
         self._memory["return"][seats] += rewards
 
     def observe(self, frame: Frame) -> None:
         """To be called once on every frame."""
-        memory, seats = self._memory, frame.seats
-        if len(born := seats[frame.agents["born"]]):
-            for array in memory.values():
-                array[born] = 0
-        memory["unique_events"][seats] += frame.agents["new_events"]
-
-        events = frame.events.compress(frame.events["entity"] > 0)
-        seats, kind = seat_of(events["world"], events["entity"]), events["event"]
-        np.maximum.at(memory["had"], (seats, EVENT_INDEX[kind], events["type"]), events["level"] + 1)
-        np.maximum.at(memory["max_damage"], seats, np.where(kind == Event.SCORE_HIT, events["number"], 0.0))
-        np.add.at(memory["earned_gold"], seats, np.where(kind == Event.EARN_GOLD, events["gold"], 0.0))
-        for name, sign_of_id in (("agent_kill_count", 1), ("npc_kill_count", -1)):
-            np.add.at(memory[name], seats[(kind == Event.PLAYER_KILL) & (events["target"] * sign_of_id > 0)], 1.0)
+        NOTE_EVENTS(len(frame), frame.agents, frame.events, self._memory)
 
     def report(self, ended: Frame) -> dict[str, np.ndarray]:
-        """A value for each of these agents, which ended on the last frame. NaN stands for "absent"."""
-        agents, seats = ended.agents, ended.seats
-        state, died, had = agents["state"], agents["died"], self._memory["had"][seats]
-        stats = {
-            "cod/attacked": died & (state[:, EntityColumn.DAMAGE] > 0),
-            "cod/starved": died & (state[:, EntityColumn.FOOD] == 0),
-            "cod/dehydrated": died & (state[:, EntityColumn.WATER] == 0),
-            "task/completed": agents["progress"] >= 1,
-            "task/max_progress": agents["max_progress"],
-            "task/pcnt_2_reward_signal": agents["reward_ticks"] >= 2,
-            "task/pcnt_0p2_max_progress": agents["max_progress"] >= 0.2,
-            "achieved/max_progress_to_center": agents["exploration"],
-        }
-        stats |= {f"achieved/{name}": self._memory[name][seats] for name in _TOTALS}
-        for name, skills in _SKILL_GROUPS.items():
-            stats[f"achieved/{name}"] = state[:, [LEVEL_COLUMN[skill] for skill in skills]].max(axis=1)
-        for event in _FLAGGED_EVENTS:
-            stats[f"event/{event.name.lower()}"] = had[:, EVENT_INDEX[event]].any(axis=1)
-        obtained = had[:, _OBTAINING].max(axis=1)
-        for group, items in ITEM_GROUPS.items():
-            best = obtained[:, items].max(axis=1)
-            stats[f"achieved/max_{group}_level"] = np.where(best > 0, best - 1, np.nan)
-            if group != "consumable":
-                stats[f"event/equip_{group}"] = had[:, EVENT_INDEX[Event.EQUIP_ITEM], items].any(axis=1)
-        stats["event/harvest_weapon"] = had[:, EVENT_INDEX[Event.HARVEST_ITEM], ITEM_GROUPS["weapon"]].any(axis=1)
-        totals = {"length": agents["tick"], "return": self._memory["return"][seats]}
-        return totals | {f"stats/{name}": values for name, values in stats.items()}
-
-    def state_dict(self) -> dict[str, Any]:
-        import torch  # here, since the adapters use this module without it
-
-        return {name: torch.tensor(array) for name, array in self._memory.items()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._memory = {name: state[name].numpy() for name in self._memory}
+        """For agents that ended on the last frame."""
+        return life_statistics(ended.agents, self._memory[ended.seats])
 
 
 def join_reports(reports: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

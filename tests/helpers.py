@@ -23,6 +23,8 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from reinforcement_learning.losses import Targets
+from reinforcement_learning.minibatches import evaluate_actions, gather_minibatch
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples"
@@ -103,6 +105,18 @@ def make_policy(agent="takeru", width=8, layers=0, task_width=16, row_width=None
 def make_actor(policy, worlds=2, device="cpu", **options):
     vectors = HELDOUT.vectors(STRUCTURE_ENCODER, policy.network.shape.task_width)
     return Actor(policy, vectors, worlds * MAX_AGENTS, 0, torch.device(device), **options)
+
+
+def replayed(trainer, trajectories, chosen):
+    """For the real steps of some sequences: (log-probability, value) now, and as they were recorded."""
+    targets = torch.stack(trainer.learner.targets(trajectories), 1)
+    minibatch = gather_minibatch(trajectories, chosen, targets, trainer.settings)
+    (log_prob, _, value), old = evaluate_actions(trainer.actor, minibatch), Targets(*minibatch.columns.T)
+    return torch.stack([log_prob, value])[:, old.weight > 0], torch.stack([old.log_prob, old.value])[:, old.weight > 0]
+
+
+def largest_replay_error(trainer, trajectories, chosen):
+    return torch.sub(*replayed(trainer, trajectories, chosen)).abs().max().item()
 
 
 def read_metrics(run, name="metrics.jsonl"):

@@ -1,11 +1,12 @@
 """takeru's network with an LSTM, and yaofeng's rewards."""
 
-from agent_zoo.registry import Agent
+from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.yaofeng.reward_wrapper import PUBLISHED_REWARDS, YaofengRewards
 
 AGENT = Agent(
     network="agent_zoo.takeru.network:Takeru",
     reward_wrapper=YaofengRewards,
+    presets=PUBLISHED_PRESETS,
     overrides={
         "env": {"num_maps": 1024, "resilient_population": 0},
         "train": {"update_epochs": 1},

@@ -1,10 +1,11 @@
 """The baseline of the NeurIPS 2023 competition."""
 
 from agent_zoo.neurips23_start_kit.reward_wrapper import StartKitRewards
-from agent_zoo.registry import Agent
+from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 
 AGENT = Agent(
     network=".network:StartKit",
     reward_wrapper=StartKitRewards,
+    presets=PUBLISHED_PRESETS,
     overrides={"reward_wrapper": {"heal_bonus_weight": 0.03, "explore_bonus_weight": 0.01}},
 )

@@ -4,7 +4,7 @@ from torch.nn import functional
 
 from agent_zoo import blocks
 from agent_zoo.batch import Batch
-from agent_zoo.network import Encoding, Network
+from agent_zoo.network import Encoding, Model
 from agent_zoo.settings import Shape
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_TYPES, VIEW_SIDE, EntityColumn, ItemColumn
 
@@ -32,7 +32,9 @@ def _entity_features(rows: Tensor) -> Tensor:
     return torch.cat([rows[:, : EntityColumn.NPC_TYPE], kind, rows[:, EntityColumn.ROW :]], dim=1)
 
 
-class StartKit(Network):
+class StartKit(Model):
+    waits_for_device = False
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.tiles = _Tiles(shape.width)

@@ -27,4 +27,18 @@ AGENT = Agent(
         "policy": {"input_size": 192, "hidden_size": 64},
         "reward_wrapper": {"early_stop_agent_num": 12},
     },
+    presets={
+        "gpu": {
+            "train": {
+                "num_envs": 256,
+                "batch_size": 393_216,
+                "batch_rows": 1024,
+                "total_timesteps": 150_000_000,
+                "learning_rate": 3e-3,
+                "gae_lambda": 0.7,
+                "ent_coef": 0.002,
+                "bf16": True,
+            }
+        }
+    },
 )

@@ -1,35 +1,39 @@
 """The options that swift chooses among: fewer than nmmo's masks allow, and also to stand still or hold fire."""
 
-import numba
 import numpy as np
 
-from nmmo_sim.actions import OPTION_STARTS, Head
+from agent_zoo.frame_rules import close_option, close_options, is_open, next_open, open_option
+from nmmo_common.rules import Record, rule, widen
+from nmmo_sim.actions import Head
+from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction, ItemColumn
 
 MOST_TARGETS, MOST_TAKERS, MOST_OFFERS = 15, 2, 11
-_STYLE, _ATTACK, _BUY, _, _GIVE, _GIVE_TO, _AMOUNT, _PAY_TO, _MOVE, _SELL, _PRICE, _ = OPTION_STARTS[
-    list(Head)
-].tolist()
+_STYLE, _ATTACK, _BUY, _, _GIVE, _GIVE_TO, _AMOUNT, _PAY_TO, _MOVE, _SELL, _PRICE, _ = map(int, Head)
 _KIND, _LEVEL, _COST = int(ItemColumn.TYPE_ID), int(ItemColumn.LEVEL), int(ItemColumn.LISTED_PRICE)
 
+OFFERS = np.dtype([("cheapest", "i2", (ITEM_TYPES * (MAX_LEVEL + 1),))], align=True)  # by item and level: an option
 
-@numba.njit(cache=True, nogil=True)
-def _keep_first(flags: np.ndarray, start: int, count: int, most: int) -> int:
-    kept = 0
-    for option in range(start, start + count):
-        flags[option] &= kept < most
-        kept += flags[option]
+
+@rule
+def _keep_first(masks: np.ndarray, head: int, count: int, most: int) -> int:
+    """Of the open options below `count`. Returns how many are kept."""
+    kept, option = 0, next_open(masks, head, 0, count)
+    while option < count and kept < most:
+        kept, option = kept + 1, next_open(masks, head, option + 1, count)
+    close_options(masks, head, option, count)
     return kept
 
 
-@numba.njit(cache=True, nogil=True)
-def _keep_best_offers(flags: np.ndarray, market: np.ndarray, first: int, cheapest: np.ndarray) -> None:
+@rule
+def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapest: np.ndarray) -> None:
     """The cheapest of each item and level. Agents start at different listings, so that they do not all want one."""
-    cheapest[:] = -1
+    for kind in range(len(cheapest)):
+        cheapest[kind] = -1
     kinds = 0
     for turn in range(len(market)):
         option = first + turn - (len(market) if first + turn >= len(market) else 0)
-        if not flags[_BUY + option]:
+        if not is_open(masks, _BUY, option):
             continue
         kind = market[option, _KIND] * (MAX_LEVEL + 1) + market[option, _LEVEL]
         rival = cheapest[kind]
@@ -38,25 +42,25 @@ def _keep_best_offers(flags: np.ndarray, market: np.ndarray, first: int, cheapes
             kinds += rival < 0
             option = rival
         if option >= 0:
-            flags[_BUY + option] = False
+            close_option(masks, _BUY, option)
 
 
-@numba.njit(cache=True, nogil=True)
-def narrow_options(agents: np.ndarray, items: np.ndarray, legal: np.ndarray) -> None:
+@rule
+def narrow_options(index: int, offers: Record, settings: np.ndarray, frame: FrameArrays, previous: np.ndarray) -> None:
     """A head whose choice could not matter is left one option, which keeps its noise out of the gradient."""
-    cheapest = np.empty(ITEM_TYPES * (MAX_LEVEL + 1), np.int16)
-    for index in range(len(agents)):
-        agent, flags = agents[index], legal[index]
-        flags[_ATTACK + ENTITIES_IN_VIEW] = flags[_MOVE + Direction.STAY.value] = True
-        if not _keep_first(flags, _ATTACK, agent.seen_count, MOST_TARGETS):
-            flags[_STYLE + 1 : _ATTACK] = False
-        can_give = _keep_first(flags, _GIVE, agent.inventory_count, agent.inventory_count) > 0
-        if not _keep_first(flags, _GIVE_TO, agent.seen_count, MOST_TAKERS * can_give):
-            flags[_GIVE : _GIVE + agent.inventory_count] = False
-        if not _keep_first(flags, _PAY_TO, agent.seen_count, MOST_TAKERS):
-            flags[_AMOUNT + 1 : _AMOUNT + PRICES] = False
-        if not _keep_first(flags, _SELL, agent.inventory_count, agent.inventory_count):
-            flags[_PRICE + 1 : _PRICE + PRICES] = False
-        if agent.market_count:
-            market = items[agent.market_start : agent.market_start + agent.market_count]
-            _keep_best_offers(flags, market, (37 * agent.id + 101 * agent.tick) % len(market), cheapest)
+    agent = frame.agents[index]
+    masks, seen, carried = agent.masks, widen(agent.seen_count), widen(agent.inventory_count)
+    open_option(masks, _ATTACK, ENTITIES_IN_VIEW)
+    open_option(masks, _MOVE, Direction.STAY.value)
+    if not _keep_first(masks, _ATTACK, seen, MOST_TARGETS):
+        close_options(masks, _STYLE, 1, 3)
+    can_give = next_open(masks, _GIVE, 0, carried) < carried
+    if not _keep_first(masks, _GIVE_TO, seen, MOST_TAKERS * can_give):
+        close_options(masks, _GIVE, 0, carried)
+    if not _keep_first(masks, _PAY_TO, seen, MOST_TAKERS):
+        close_options(masks, _AMOUNT, 1, PRICES)
+    if next_open(masks, _SELL, 0, carried) == carried:
+        close_options(masks, _PRICE, 1, PRICES)
+    if agent.market_count:
+        market = frame.items[agent.market_start : agent.market_start + agent.market_count]
+        _keep_best_offers(masks, market, (37 * agent.id + 101 * agent.tick) % len(market), offers.cheapest)

@@ -3,16 +3,12 @@
 Trained policies depend on these numbers. A change to them needs a new agent, or a setting that old files lack.
 """
 
-import functools
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from agent_zoo.slots import Pointers
 from agent_zoo.swift import rows as r
-from agent_zoo.swift.jit import inlined, source_hash
 from agent_zoo.swift.routes import (
     FAR,
     HERE,
@@ -25,8 +21,10 @@ from agent_zoo.swift.routes import (
     mark_square,
     mark_terrain,
 )
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import Record, rule
 from nmmo_sim.actions import Rows
-from nmmo_sim.frame import Frame
+from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, ROW_STEP, Direction, Item, NpcType
 
 # Where each part of the trunk's input starts
@@ -39,15 +37,15 @@ _HALF_MAP, _HORIZON = 64, 1024
 
 
 class Features(NamedTuple):
-    own: np.ndarray  # [agents, OWN_WIDTH]
-    moves: np.ndarray  # [agents, 5, MOVE_WIDTH]
-    styles: np.ndarray  # [agents, 3, STYLE_WIDTH]
-    rows: np.ndarray  # [rows, ROW_WIDTH]
-    pointer_row: np.ndarray  # [pointers]
+    own: Any  # [agents, OWN_WIDTH]
+    moves: Any  # [agents, 5, MOVE_WIDTH]
+    styles: Any  # [agents, 3, STYLE_WIDTH]
+    rows: Any  # [rows, ROW_WIDTH]
+    pointer_row: Any  # [pointers]
 
 
-@inlined
-def _describe_self(me: np.recarray, own: np.ndarray, tick: int, out: np.ndarray) -> None:
+@rule
+def _describe_self(me: Record, own: np.ndarray, tick: int, out: np.ndarray) -> None:
     for need in range(3):
         level = own[r.HEALTH + need]
         out[4 * need] = 2 - 2 * level / FULL
@@ -71,8 +69,8 @@ def _describe_self(me: np.recarray, own: np.ndarray, tick: int, out: np.ndarray)
         out[29 + skill] = 2 * (own[r.LEVELS + 2 * skill] - 1) / MAX_LEVEL
 
 
-@inlined
-def _describe_routes(routes: np.recarray, own: np.ndarray, out: np.ndarray, moves: np.ndarray) -> None:
+@rule
+def _describe_routes(routes: Record, own: np.ndarray, out: np.ndarray, moves: np.ndarray) -> None:
     for place in range(PLACES):
         steps = routes.distance[place]
         out[4 * place] = steps < FAR
@@ -97,7 +95,7 @@ def _describe_routes(routes: np.recarray, own: np.ndarray, out: np.ndarray, move
         moves[move, 24] = (rows * _COL_STEP[move] - cols * _ROW_STEP[move]) / max(abs(rows), abs(cols), 1)
 
 
-@inlined
+@rule
 def _feel(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, column: int) -> None:
     """Add how much nearer each move comes to `other`, which matters more the nearer it is."""
     rows, cols = other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL]
@@ -108,10 +106,10 @@ def _feel(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, 
         moves[move, column] += weight * closing * (1 - gap / 9)
 
 
-@inlined
+@rule
 def _describe_others(
-    me: np.recarray,
-    routes: np.recarray,
+    me: Record,
+    routes: Record,
     own: np.ndarray,
     entities: np.ndarray,
     seen: np.ndarray,
@@ -172,9 +170,10 @@ def _describe_others(
         styles[style, 3] = own[r.LEVELS + 2 * style] == MAX_LEVEL
 
 
-@inlined
-def _describe_inventory(me: np.recarray, inventory: np.ndarray, out: np.ndarray) -> None:
-    for item in inventory:
+@rule
+def _describe_inventory(me: Record, inventory: np.ndarray, out: np.ndarray) -> None:
+    for place in range(len(inventory)):
+        item = inventory[place]
         kind = item[r.KIND] - Item.HAT.value
         out[kind] = 0.5 + me.best_held[item[r.KIND]] / MAX_LEVEL
         if item[r.EQUIPPED]:
@@ -183,68 +182,45 @@ def _describe_inventory(me: np.recarray, inventory: np.ndarray, out: np.ndarray)
     out[3 * r.KINDS + 1] = len(inventory) == INVENTORY_SIZE
 
 
-@functools.cache
-def _kernel() -> Callable[..., None]:
-    sources = source_hash()
+@rule
+def describe(
+    index: int,
+    scratch: Record,
+    frame: FrameArrays,
+    pointers: Pointers,
+    first_pointer: np.ndarray,
+    first_row: np.ndarray,
+    out: Features,
+) -> None:
+    """`out` is zeroed. An agent's rows are what it carries, and then one for each other thing that it can point at."""
+    agent, me, routes = frame.agents[index], scratch.me, scratch.routes
+    own, vector, moves, first_carried = agent.state, out.own[index], out.moves[index], first_row[index]
+    inventory = frame.items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
+    in_view = frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]
+    r.take_stock(me, own, inventory)
+    mark_terrain(routes, agent.tiles)
+    _describe_self(me, own, agent.tick, vector[_SELF:])
+    _describe_others(me, routes, own, frame.entities, in_view, vector[_OTHERS:], moves, out.styles[index])
+    find_routes(routes, own[r.ROW], own[r.COL])
+    _describe_routes(routes, own, vector[_ROUTES:], moves)
+    _describe_inventory(me, inventory, vector[_ITEMS:])
 
-    @numba.njit(cache=True, nogil=True, error_model="numpy")
-    def fill(
-        agents: np.ndarray,
-        entities: np.ndarray,
-        seen: np.ndarray,
-        items: np.ndarray,
-        pointers: Pointers,
-        points_at: np.ndarray,
-        out: Features,
-    ) -> None:
-        sources  # noqa: B018
-        selves, all_routes = np.zeros(1, r.SELF), np.zeros(1, ROUTES)
-        me, routes, row, pointer = selves[0], all_routes[0], 0, 0
-        for index in range(len(agents)):
-            agent, vector, moves = agents[index], out.own[index], out.moves[index]
-            own = agent.state
-            inventory = items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
-            in_view = seen[agent.seen_start : agent.seen_start + agent.seen_count]
-            r.take_stock(me, own, inventory)
-            mark_terrain(routes, agent.tiles)
-            _describe_self(me, own, agent.tick, vector[_SELF:])
-            _describe_others(me, routes, own, entities, in_view, vector[_OTHERS:], moves, out.styles[index])
-            find_routes(routes, own[r.ROW], own[r.COL])
-            _describe_routes(routes, own, vector[_ROUTES:], moves)
-            _describe_inventory(me, inventory, vector[_ITEMS:])
-
-            first_carried = row
-            for item in inventory:
-                r.describe_item(me, own, item, True, out.rows[row])
-                row += 1
-            while pointer < len(points_at) and pointers.agent[pointer] == index:
-                option = pointers.option[pointer]
-                if points_at[pointer] == Rows.INVENTORY.value:
-                    out.pointer_row[pointer] = first_carried + option
-                else:
-                    if points_at[pointer] == Rows.ENTITIES.value:
-                        r.describe_entity(me, own, entities[in_view[option]], out.rows[row])
-                    else:
-                        offer = items[agent.market_start + option]
-                        r.describe_item(me, own, offer, False, out.rows[row])
-                        vector[_ITEMS + 2 * r.KINDS + offer[r.KIND] - Item.HAT.value] = 0.5
-                    out.pointer_row[pointer] = row
-                    row += 1
-                pointer += 1
-
-    return fill
+    for place in range(len(inventory)):
+        r.describe_item(me, own, inventory[place], True, out.rows[first_carried + place])
+    row = first_carried + len(inventory)
+    for pointer in range(first_pointer[index], first_pointer[index + 1]):
+        option, points_at = pointers.option[pointer], pointers.points_at[pointer]
+        if points_at == Rows.INVENTORY.value:
+            out.pointer_row[pointer] = first_carried + option
+            continue
+        if points_at == Rows.ENTITIES.value:
+            r.describe_entity(me, own, frame.entities[in_view[option]], out.rows[row])
+        else:
+            offer = frame.items[agent.market_start + option]
+            r.describe_item(me, own, offer, False, out.rows[row])
+            vector[_ITEMS + 2 * r.KINDS + offer[r.KIND] - Item.HAT.value] = 0.5
+        out.pointer_row[pointer] = row
+        row += 1
 
 
-def features(frame: Frame, pointers: Pointers, size: int) -> Features:
-    """With `size` agents' rows, those past the frame's agents being zero."""
-    points_at = pointers.points_at
-    rows = int(frame.agents["inventory_count"].sum() + np.count_nonzero(points_at != Rows.INVENTORY))
-    out = Features(
-        np.zeros((size, OWN_WIDTH), np.float32),
-        np.zeros((size, MOVES, MOVE_WIDTH), np.float32),
-        np.zeros((size, r.STYLES, STYLE_WIDTH), np.float32),
-        np.zeros((rows + 1, r.ROW_WIDTH), np.float32),
-        np.zeros(len(points_at), np.int64),
-    )
-    _kernel()(frame.agents, frame.entities, frame.seen, frame.items, pointers, points_at, out)
-    return out
+DESCRIBE = Kernel(describe, grain=64, scratch=np.dtype([("me", r.SELF), ("routes", ROUTES)], align=True))

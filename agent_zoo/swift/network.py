@@ -1,22 +1,17 @@
 """Two dense layers and a small LSTM. Every choice, moves included, is a query against the options' features."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Gathering, Options
 from agent_zoo.heads import place_logits, pointer_scores
-from agent_zoo.network import Network, Output, Sequences
+from agent_zoo.network import Model, Output, Sequences
 from agent_zoo.settings import Shape
-from agent_zoo.slots import POINTING_HEADS, Slots
-from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH, features
+from agent_zoo.slots import POINTING_HEADS
+from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH
+from agent_zoo.swift.observer import SwiftBatch, SwiftObserver
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_sim.actions import Head
-from nmmo_sim.frame import Frame
 from nmmo_sim.game import PRICES
 
 TASK_AXES = 128
@@ -26,14 +21,6 @@ _PARTS = (len(POINTING_HEADS) * ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH, 5, 3, 2 * _P
 _FIRST_RELUCTANCE = {Head.DESTROY_ITEM: 6, Head.GIVE_ITEM: 5, Head.GOLD_TARGET: 5, Head.SELL_ITEM: 4, Head.BUY_ITEM: 3}
 
 
-@dataclass(frozen=True)
-class SwiftBatch(Options):
-    own: Tensor
-    moves: Tensor
-    styles: Tensor
-    rows: Tensor
-
-
 def _price_curves() -> tuple[Tensor, Tensor]:
     """Bumps along the logarithm of the price, so that near prices are learned together, and a prior for low ones."""
     log_price = torch.arange(1, PRICES + 1).log()
@@ -41,7 +28,9 @@ def _price_curves() -> tuple[Tensor, Tensor]:
     return torch.exp(-((position - torch.arange(_PRICE_CURVES)[:, None]) ** 2)), -2 * log_price
 
 
-class Swift(Network):
+class Swift(Model):
+    waits_for_device = False
+    kept_bytes, working_bytes = 8_000, 80_000
     task_mean: Tensor
     task_axes: Tensor
     price_curves: Tensor
@@ -66,7 +55,7 @@ class Swift(Network):
         for name, constant in zip(("price_curves", "price_prior"), _price_curves(), strict=True):
             self.register_buffer(name, constant, persistent=False)
 
-    def meet_tasks(self, vectors: Tensor) -> None:
+    def fit_task_projection(self, vectors: Tensor) -> None:
         """Keep the axes along which the training tasks differ most, so that any encoder's vectors are well scaled."""
         centred = vectors.double() - vectors.double().mean(0)
         _, spreads, axes = torch.linalg.svd(centred, full_matrices=False)
@@ -80,12 +69,8 @@ class Swift(Network):
     def task_table(self, vectors: Tensor) -> Tensor:
         return (vectors - self.task_mean) @ self.task_axes
 
-    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[SwiftBatch, Slots]:
-        gathering = Gathering(frame, task_table)
-        inputs = features(frame, gathering.slots.pointers, gathering.size)
-        gathering.add(own=inputs.own, moves=inputs.moves, styles=inputs.styles, rows=inputs.rows)
-        gathering.add_options(inputs.pointer_row)
-        return SwiftBatch(**gathering.upload(extras)), gathering.slots
+    def observer(self, task_table: Tensor, place: torch.device) -> SwiftObserver:
+        return SwiftObserver(self, task_table, place)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
         for_first, for_second = self.task(batch.task_vectors).chunk(2, dim=1)

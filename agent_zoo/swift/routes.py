@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from agent_zoo.swift.jit import inlined
+from nmmo_common.rules import Record, rule
 from nmmo_sim.game import MAP_MIDDLE, PASSABLE, VIEW_SIDE, VISION, Direction, Material
 
 
@@ -58,8 +58,8 @@ ROUTES = np.dtype(
 _UNREACHED = 3 * FAR
 
 
-@inlined
-def mark_terrain(routes: np.recarray, tiles: np.ndarray) -> None:
+@rule
+def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
     for cell in range(CELLS):
         routes.places[cell], routes.steps[cell], routes.first_moves[cell] = 0, -1, 0
     for row in range(VIEW_SIDE):
@@ -73,16 +73,16 @@ def mark_terrain(routes: np.recarray, tiles: np.ndarray) -> None:
                     routes.places[cell + STEPS[direction]] |= shore
 
 
-@inlined
-def mark_square(routes: np.recarray, row: int, col: int, radius: int, place: int) -> None:
+@rule
+def mark_square(routes: Record, row: int, col: int, radius: int, place: int) -> None:
     """`row` and `col` are relative to the agent."""
     for r in range(max(row - radius, -VISION), min(row + radius, VISION) + 1):
         for c in range(max(col - radius, -VISION), min(col + radius, VISION) + 1):
             routes.places[HERE + r * SIDE + c] |= 1 << place
 
 
-@inlined
-def _flood(routes: np.recarray) -> int:
+@rule
+def _flood(routes: Record) -> int:
     """Breadth first. Returns how many cells are in the queue, nearest first."""
     routes.steps[HERE], routes.first_moves[HERE], routes.queue[0] = 0, 1 << Direction.STAY.value, HERE
     head, tail = 0, 1
@@ -102,8 +102,8 @@ def _flood(routes: np.recarray) -> int:
     return tail
 
 
-@inlined
-def _note_places(routes: np.recarray, places: int, steps: int, moves: int) -> None:
+@rule
+def _note_places(routes: Record, places: int, steps: int, moves: int) -> None:
     for place in range(PLACES - 1):
         present = places >> place & 1
         nearest = present & (steps <= routes.distance[place])
@@ -112,8 +112,8 @@ def _note_places(routes: np.recarray, places: int, steps: int, moves: int) -> No
         routes.plenty[place] += present * _NEARNESS[steps]
 
 
-@inlined
-def find_routes(routes: np.recarray, own_row: int, own_col: int) -> None:
+@rule
+def find_routes(routes: Record, own_row: int, own_col: int) -> None:
     for place in range(PLACES):
         routes.distance[place], routes.best_moves[place], routes.plenty[place] = FAR, 0, 0
     for moves in range(1 << MOVES):

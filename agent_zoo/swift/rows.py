@@ -1,8 +1,10 @@
 """Another entity, or an item, described from where the agent stands. Every number is near -1..1."""
 
+import math
+
 import numpy as np
 
-from agent_zoo.swift.jit import inlined
+from nmmo_common.rules import Record, rule
 from nmmo_sim.game import FULL, INVENTORY_SIZE, ITEM_TYPES, MAX_LEVEL, VISION, EntityColumn, Item, ItemColumn, NpcType
 
 ROW_WIDTH = 32
@@ -35,12 +37,12 @@ SELF = np.dtype(
 )
 
 
-@inlined
+@rule
 def log_scale(count: int) -> float:
     return LOG_SCALE[min(max(count, 0), len(LOG_SCALE) - 1)]
 
 
-@inlined
+@rule
 def best_level(entity: np.ndarray, skills: int) -> int:
     level = 0
     for skill in range(skills):
@@ -48,15 +50,16 @@ def best_level(entity: np.ndarray, skills: int) -> int:
     return level
 
 
-@inlined
-def take_stock(me: np.recarray, own: np.ndarray, inventory: np.ndarray) -> None:
+@rule
+def take_stock(me: Record, own: np.ndarray, inventory: np.ndarray) -> None:
     me.top_level, me.carried = best_level(own, 8), len(inventory)
     me.defense = 5 * me.top_level
     for kind in range(ITEM_TYPES):
         me.held[kind] = me.best_held[kind] = me.worn_level[_SLOT_OF[kind]] = 0
     for style in range(STYLES):
         me.gear_offense[style] = 0
-    for item in inventory:
+    for place in range(len(inventory)):
+        item = inventory[place]
         kind = item[KIND]
         me.held[kind] += 1
         me.best_held[kind] = max(me.best_held[kind], item[LEVEL])
@@ -69,13 +72,13 @@ def take_stock(me: np.recarray, own: np.ndarray, inventory: np.ndarray) -> None:
         me.offense[style] = 10 + 5 * own[LEVELS + 2 * style] + me.gear_offense[style]
 
 
-@inlined
+@rule
 def _npc_strength(npc: np.ndarray) -> float:
     """Its offense and defense, which its gear level gives away from its second tick on."""
     return 1.6 * npc[GEAR] + 0.5 if npc[GEAR] else 8.0 * best_level(npc, STYLES) - 6
 
 
-@inlined
+@rule
 def _weakness(entity: np.ndarray) -> int:
     """The style that hurts it most, or -1."""
     melee, ranged, mage = entity[EXPS], entity[EXPS + 2], entity[EXPS + 4]
@@ -84,15 +87,15 @@ def _weakness(entity: np.ndarray) -> int:
     return 2 if melee >= max(ranged, mage) else 0 if ranged >= mage else 1
 
 
-@inlined
-def damage_to(me: np.recarray, other: np.ndarray, style: int) -> float:
+@rule
+def damage_to(me: Record, other: np.ndarray, style: int) -> float:
     defense = _npc_strength(other) if other[ID] < 0 else 5.0 * best_level(other, 8) + 3 * other[GEAR]
     offense = me.offense[style]
     return max(offense * (1.5 if style == _weakness(other) else 1.0) - defense, 0.25 * offense)
 
 
-@inlined
-def damage_from(me: np.recarray, other: np.ndarray) -> float:
+@rule
+def damage_from(me: Record, other: np.ndarray) -> float:
     """An estimate, if it fought back."""
     if other[NPC_TYPE] == NpcType.PASSIVE.value:
         return 0.0
@@ -100,19 +103,19 @@ def damage_from(me: np.recarray, other: np.ndarray) -> float:
     return max(1.25 * offense - me.defense, 0.25 * offense)
 
 
-@inlined
+@rule
 def distance(own: np.ndarray, other: np.ndarray) -> int:
     return max(abs(other[ROW] - own[ROW]), abs(other[COL] - own[COL]))
 
 
-@inlined
-def hits_to_kill(me: np.recarray, other: np.ndarray) -> float:
+@rule
+def hits_to_kill(me: Record, other: np.ndarray) -> float:
     best = max(damage_to(me, other, 0), damage_to(me, other, 1), damage_to(me, other, 2))
-    return np.ceil(other[HEALTH] / best)
+    return 1.0 * math.ceil(other[HEALTH] / best)
 
 
-@inlined
-def health_left(me: np.recarray, own: np.ndarray, other: np.ndarray, hits: float) -> float:
+@rule
+def health_left(me: Record, own: np.ndarray, other: np.ndarray, hits: float) -> float:
     """After a fight to the death, as a share of full health, if the agent heals meanwhile."""
     healing = 5.0 * (own[FOOD] > FULL // 2 and own[WATER] > FULL // 2)
     return max(own[HEALTH] - hits * max(damage_from(me, other) - healing, 0.0), -FULL) / FULL
@@ -121,8 +124,8 @@ def health_left(me: np.recarray, own: np.ndarray, other: np.ndarray, hits: float
 SUMMARY_WIDTH = 10  # the first of an entity's numbers also go to the trunk
 
 
-@inlined
-def describe_entity(me: np.recarray, own: np.ndarray, other: np.ndarray, out: np.ndarray) -> None:
+@rule
+def describe_entity(me: Record, own: np.ndarray, other: np.ndarray, out: np.ndarray) -> None:
     hits = hits_to_kill(me, other)
     left, level = health_left(me, own, other, hits), best_level(other, STYLES)
     out[0] = 1
@@ -144,8 +147,8 @@ def describe_entity(me: np.recarray, own: np.ndarray, other: np.ndarray, out: np
         out[18] = other[ATTACKER] != 0 and other[ATTACKER] != own[ID]
 
 
-@inlined
-def describe_item(me: np.recarray, own: np.ndarray, item: np.ndarray, mine: bool, out: np.ndarray) -> None:
+@rule
+def describe_item(me: Record, own: np.ndarray, item: np.ndarray, mine: bool, out: np.ndarray) -> None:
     kind, level = item[KIND], item[LEVEL]
     slot, skill = _SLOT_OF[kind], _SKILL_OF[kind]
     wearable = slot < 5

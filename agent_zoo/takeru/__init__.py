@@ -1,11 +1,12 @@
 """A small network with no memory, rewarded for trying new things."""
 
-from agent_zoo.registry import Agent
+from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.takeru.reward_wrapper import TakeruRewards
 
 AGENT = Agent(
     network=".network:Takeru",
     reward_wrapper=TakeruRewards,
+    presets=PUBLISHED_PRESETS,
     overrides={
         "env": {"num_maps": 1280, "resilient_population": 0},
         "train": {"update_epochs": 1},

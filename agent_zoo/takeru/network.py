@@ -3,7 +3,7 @@ from torch import Tensor, nn
 
 from agent_zoo import blocks
 from agent_zoo.batch import Batch
-from agent_zoo.network import Encoding, Network
+from agent_zoo.network import Encoding, Model
 from agent_zoo.settings import Shape
 from nmmo_sim.game import EXP_COLUMN, LEVEL_COLUMN, EntityColumn, Skill
 
@@ -42,7 +42,9 @@ class _Tiles(blocks.TileEncoder):
         return blocks.convolve_embedded(planes, self.materials, self.conv_1.weight, self.conv_1.bias)
 
 
-class Takeru(Network):
+class Takeru(Model):
+    waits_for_device = False
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.tiles = _Tiles(shape.width)

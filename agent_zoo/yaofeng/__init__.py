@@ -1,11 +1,12 @@
 """The strongest published agent: a residual tile encoder and two LSTM layers, rewarded for staying strong."""
 
-from agent_zoo.registry import Agent
+from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.yaofeng.reward_wrapper import PUBLISHED_REWARDS, YaofengRewards
 
 AGENT = Agent(
     network=".network:Yaofeng",
     reward_wrapper=YaofengRewards,
+    presets=PUBLISHED_PRESETS,
     overrides={
         "env": {"num_maps": 1024, "resilient_population": 0},
         "train": {"update_epochs": 2, "learning_rate": 1e-4},

@@ -4,7 +4,7 @@ from torch.nn import functional
 
 from agent_zoo import blocks
 from agent_zoo.batch import Batch
-from agent_zoo.network import Encoding, Network
+from agent_zoo.network import Encoding, Model
 from agent_zoo.settings import Shape
 from nmmo_sim.game import VIEW_SIDE, VISION, EntityColumn
 
@@ -43,7 +43,10 @@ class _Tiles(blocks.TileEncoder):
         return self.conv_1((image + (planes @ table).permute(0, 3, 1, 2)).relu_())
 
 
-class Yaofeng(Network):
+class Yaofeng(Model):
+    waits_for_device = False
+    working_bytes = 1_000_000
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         width, row_width = shape.width, shape.row_width

@@ -15,7 +15,7 @@ from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.settings import Engine, EnvSettings, Vectorization
+from nmmo_sim.settings import Engine, EnvSettings, HostVectorization
 from nmmo_sim.worlds import Rules, Start
 
 
@@ -50,14 +50,14 @@ class Arena:
         num_worlds: int,
         curriculum: str | Path = "training",
         engine: Engine = "native",
-        vectorization: Vectorization = "serial",
+        vectorization: HostVectorization = "serial",
         reward_wrapper: str | None = None,
         reward_settings: Mapping[str, Any] | None = None,
         allow_import: Collection[str] = (),
         **env: Any,
     ) -> None:
         check_choice("engine", engine, get_args(Engine))
-        check_choice("vectorization", vectorization, get_args(Vectorization))
+        check_choice("vectorization", vectorization, get_args(HostVectorization))
         self._wrapper = _wrapper(reward_wrapper, reward_settings or {})
         early_stop = self._wrapper.settings.early_stop_agent_num if self._wrapper else 0
         self.rules, self.task_vectors = rules_and_vectors(curriculum, env, allow_import, early_stop)

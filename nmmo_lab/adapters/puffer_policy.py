@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Gathering, Options
+from agent_zoo.batch import Gathering, PolicyInput
 from agent_zoo.heads import place_logits
 from agent_zoo.network import Network, Output, Sequences
 from agent_zoo.settings import Shape
@@ -26,7 +26,7 @@ _BEFORE_TASK = ("AgentId", "CurrentTick", "Entity", "Inventory", "Market")  # Pu
 
 
 @dataclass(frozen=True)
-class FlatBatch(Options):
+class FlatBatch(PolicyInput):
     before_task: Tensor
     after_task: Tensor
 
@@ -41,15 +41,13 @@ class _PufferNetwork(Network):
         )
         self.policy = make_policy(emulation.PettingZooPufferEnv(env))
 
-    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[FlatBatch, Slots]:
+    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[FlatBatch, Slots]:  # type: ignore[override]
         gathering, arrays = Gathering(frame, task_table), padded_arrays(frame, np.zeros((len(task_table), 0)))
         parts = [frame.legal().flags, *(arrays[key].reshape(len(frame), -1) for key in _BEFORE_TASK)]
         gathering.add(before_task=np.concatenate(parts, axis=1, dtype=np.int16, casting="unsafe"))
         gathering.add(after_task=arrays["Tile"].reshape(len(frame), -1))
-        pointers = gathering.slots.pointers
-        gathering.add_options(
-            pointers.agent * NUM_OPTIONS + OPTION_STARTS[POINTING_HEADS][pointers.head] + pointers.option
-        )
+        agent, head, option, _ = (part.numpy() for part in gathering.slots.pointers)
+        gathering.add_options(agent * NUM_OPTIONS + OPTION_STARTS[POINTING_HEADS][head] + option)
         return FlatBatch(**gathering.upload(extras)), gathering.slots
 
     def forward(self, batch: FlatBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from curriculum_generation.curriculum import load_curriculum
+from nmmo_common.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import to_nmmo_action
 from nmmo_sim.drivers import DRIVERS
-from nmmo_sim.engines import usable_cores
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
 

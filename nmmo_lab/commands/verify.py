@@ -1,45 +1,96 @@
-"""Play the native engine and nmmo side by side, and name the first tick and field that differ."""
+"""Play the native engine beside nmmo, or on a GPU beside the CPU, and name the first tick and field that differ."""
 
+import functools
+import multiprocessing
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
 
+_GPU_STEPS, _GPU_WORLDS = 100_000_000, 32
+
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
-    parser.add_argument(
-        "--seeds", type=count(most=10_000), default=30, help="scenarios to play; six take some minutes [30]"
-    )
-    parser.add_argument("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
-    parser.add_argument("--workers", type=count(), help="processes [one a core]")
+    add = parser.add_argument
+    add("--seeds", type=count(most=10_000), default=30, help="scenarios to play; six take some minutes [30]")
+    add("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
+    add("--workers", type=count(), help="processes [one a core]")
+    add("--vectorization", choices=["cuda"], help="compare worlds on the GPU with worlds on the CPU, not with nmmo")
+    add("--steps", type=count(most=10**12), help=f"with cuda: agent steps, over all the seeds [{_GPU_STEPS}]")
     options = parser.read(arguments)
+    if options.steps and not options.vectorization:
+        raise UserError("--steps is for --vectorization cuda. Add that, or leave it out.")
 
-    from nmmo_sim.engines import usable_cores
-    from nmmo_sim.native.kernels import load_kernels
+    from nmmo_common.cores import usable_cores
     from nmmo_sim.parity.scenarios import scenario_for_seed
-    from nmmo_sim.parity.side_by_side import Coverage, play_side_by_side
+
+    scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
+    workers = min(options.workers or usable_cores(), len(scenarios))
+    if options.vectorization:
+        return _against_cpu(scenarios, workers, options.steps or _GPU_STEPS)
+    return _against_nmmo(scenarios, workers)
+
+
+@contextmanager
+def _mapping(workers: int, scenarios_each: int | None) -> Iterator[Callable[..., Iterator[Any]]]:
+    from nmmo_sim.native.kernels import load_kernels
 
     load_kernels()
-    scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
-    total = Coverage()
-    workers = min(options.workers or usable_cores(), len(scenarios))
-    # A process for each scenario, since an nmmo.Env does not give all its memory back. Ctrl-C ends it quietly.
+    # Ctrl-C ends a worker quietly.
     pool = ProcessPoolExecutor(
-        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL), max_tasks_per_child=1
+        workers,
+        multiprocessing.get_context("spawn"),
+        signal.signal,
+        (signal.SIGINT, signal.SIG_DFL),
+        max_tasks_per_child=scenarios_each,
     )
     try:
-        for scenario, (coverage, difference) in zip(scenarios, pool.map(play_side_by_side, scenarios), strict=True):
+        yield pool.map
+    except BrokenProcessPool:
+        raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _against_cpu(scenarios: Sequence[Any], workers: int, agent_steps: int) -> int:
+    import torch
+
+    from nmmo_sim.parity.processors import play_on_both
+    from reinforcement_learning.placement import why_no_gpu_kernels
+
+    device = torch.device("cuda")
+    if fault := why_no_gpu_kernels(device) if torch.cuda.is_available() else "torch finds no CUDA GPU":
+        raise UserError(f"--vectorization cuda cannot be verified: {fault}.")
+    play = functools.partial(
+        play_on_both, count=_GPU_WORLDS, agent_steps=-(-agent_steps // len(scenarios)), device=device
+    )
+    steps = resets = 0
+    with _mapping(workers, None) as mapped:
+        for scenario, result in zip(scenarios, mapped(play, scenarios), strict=True):
+            if result.difference:
+                print(f"{scenario}: DIFFERENT at {result.difference}", flush=True)
+                return 1
+            print(f"{scenario}: equal over {result.agent_steps:,} steps and {result.resets} resets", flush=True)
+            steps, resets = steps + result.agent_steps, resets + result.resets
+    print(f"No difference in {steps:,} agent steps, {resets:,} resets and {len(scenarios)} seeds.")
+    return 0
+
+
+def _against_nmmo(scenarios: Sequence[Any], workers: int) -> int:
+    from nmmo_sim.parity.side_by_side import Coverage, play_side_by_side
+
+    total = Coverage()
+    with _mapping(workers, 1) as mapped:  # an nmmo.Env does not give all its memory back
+        for scenario, (coverage, difference) in zip(scenarios, mapped(play_side_by_side, scenarios), strict=True):
             if difference:
                 print(f"{scenario}: DIFFERENT at {difference}", flush=True)
                 return 1
             print(f"{scenario}: equal over {coverage.agent_steps:,} steps, to tick {coverage.last_tick}", flush=True)
             total.add(coverage)
-    except BrokenProcessPool:
-        raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
     print(f"No difference in {total.agent_steps:,} agent steps and {len(scenarios)} seeds.")
     print(
         f"Highest level: {total.top_level}. Sightings of fighting aggressive NPCs: {total.aggressive_npcs_fighting:,}."

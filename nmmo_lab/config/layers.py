@@ -10,7 +10,8 @@ from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.files import ConfigFile
-from nmmo_lab.config.settings import DEBUG, Layer, Settings, sections_of
+from nmmo_lab.config.presets import SIZES, default_preset, preset_layer, with_preset
+from nmmo_lab.config.settings import DEBUG, Layer, RunSettings, Settings, sections_of
 from nmmo_lab.config.validation import validate
 from nmmo_sim.settings import Section, read_count
 from reinforcement_learning.settings import TrainSettings
@@ -70,8 +71,51 @@ def last_value(layers: list[tuple[str, Layer]], section: str, key: str, default:
     return [default, *(layer[section][key] for _, layer in layers if key in layer.get(section, {}))][-1]
 
 
-def resolve(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False) -> Settings:
+def _is_own(agent: Agent, section: str, key: str, value: Any) -> bool:
+    own = agent.overrides.get(section, {})
+    return read_count(value) == own[key] if key in own else _is_default(sections_of(agent)[section], key, value)
+
+
+def _under_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool) -> list[tuple[str, Layer]]:
+    """A file that only lists the agent's own value does not undo the preset's. A run's own file is final."""
     layers = layers_of(agent, file, flags, debug)
+    final = file is not None and file.agent == agent.name and "preset" in file.general.get("run", {})
+    preset = validate(RunSettings, "run", {"preset": last_value(layers, "run", "preset")}).preset
+    if preset is None:
+        chosen = any(
+            not _is_own(agent, "train", key, layer["train"][key]) or layer is flags
+            for _, layer in layers[1:]
+            for key in SIZES
+            if key in layer.get("train", {})
+        )
+        preset = default_preset(agent, last_value(layers, "train", "device"), chosen or debug)
+    changes = preset_layer(agent, preset)
+    if file and final and file.general["run"]["preset"] != preset:  # the flag changes a run's preset
+        replaced = {**changes}
+        for name, values in agent.presets.get(file.general["run"]["preset"], {}).items():
+            replaced[name] = {**values, **changes.get(name, {})}
+
+        def gives_way(name: str, key: str, value: Any) -> bool:
+            return key in replaced.get(name, {})
+    else:
+
+        def gives_way(name: str, key: str, value: Any) -> bool:
+            return not final and key in changes.get(name, {}) and _is_own(agent, name, key, value)
+
+    layers = layers_of(with_preset(agent, preset), None, flags, debug)[:1] + [
+        (
+            origin,
+            {name: {k: v for k, v in values.items() if not gives_way(name, k, v)} for name, values in layer.items()},
+        )
+        if origin
+        else (origin, layer)
+        for origin, layer in layers[1:]
+    ]
+    return [*layers[:-1], ("", {"run": {"preset": preset}}), layers[-1]]
+
+
+def resolve(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False) -> Settings:
+    layers = _under_preset(agent, file, flags, debug)
     if last_value(layers, "run", "sampler") == "staged" and not (file and file.agent and _is_staged_run(file)):
         own_tasks = last_value(layers, "run", "curriculum", "training") not in BUILTIN_SETS
         implied: Layer = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -43,6 +43,8 @@ DEFAULT_SWEEP = {
 class RunSettings(Section):
     """What is played, and where. Their flags have no prefix."""
 
+    preset: Literal["cpu", "gpu", "published"] | None = None
+    """The agent's sizes for that hardware. Unset: published for the published agents, and otherwise the device's."""
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"
@@ -50,7 +52,7 @@ class RunSettings(Section):
     engine: Engine = "native"
     """The compiled engine, or the real nmmo package."""
     vectorization: Vectorization | None = None
-    """Worlds in this process or in workers, with the same results. Unset: serial for native, else workers."""
+    """Worlds in this process, in workers or on the GPU, with the same results. Unset, the quickest is taken."""
     worker_timeout: Number = Field(300, gt=0)
     """Seconds without an answer after which a worker is replaced."""
 

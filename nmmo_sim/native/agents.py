@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule, widen
 from nmmo_sim.actions import Head
 from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, MAP_SIDE, PASSABLE, ROW_STEP, Event, ItemColumn
 from nmmo_sim.native.choices import chosen_own_item
@@ -9,7 +10,7 @@ from nmmo_sim.native.entities import TILE_STEP, age, distance_to_middle, place_e
 from nmmo_sim.native.events import log
 from nmmo_sim.native.fog import breathe_fog
 from nmmo_sim.native.items import can_use, destroy, destroy_inventory, equipment_total, use
-from nmmo_sim.native.jit import Entity, World, rule, widen
+from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.resources import forage, heal_or_starve
 from nmmo_sim.native.rng import shuffle
 from nmmo_sim.native.rows import take_row
@@ -61,14 +62,14 @@ def upkeep(w: World, agent: Entity) -> None:
 
 @rule
 def use_item(w: World, agent: Entity) -> None:
-    item = w.items[chosen_own_item(w, agent, Head.USE_ITEM)]
+    item = w.items[chosen_own_item(w, agent, Head.USE_ITEM.value)]
     if item.id and can_use(agent, item):
         use(w, agent, item)
 
 
 @rule
 def destroy_item(w: World, agent: Entity) -> None:
-    item = w.items[chosen_own_item(w, agent, Head.DESTROY_ITEM)]
+    item = w.items[chosen_own_item(w, agent, Head.DESTROY_ITEM.value)]
     if item.id and not item.equipped:
         destroy(w, item)
         log(w, agent, Event.DESTROY_ITEM)

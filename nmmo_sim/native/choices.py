@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule
 from nmmo_sim.actions import HEADS, NUM_HEADS, Head, Rows
 from nmmo_sim.game import PRICES, Direction
 from nmmo_sim.native.entities import in_combat
-from nmmo_sim.native.jit import Entity, Player, World, rule
 from nmmo_sim.native.layout import NONE, STYLES
+from nmmo_sim.native.records import Entity, Player, World
 
 _POINTS_AT = np.array([head.points_at for head in HEADS])
 
 
 @rule
-def _seen_slot(player: Player, head: Head) -> int:
+def _seen_slot(player: Player, head: int) -> int:
     option = player.action[head]
     return player.seen[option] if 0 <= option < player.num_seen else NONE
 
@@ -28,12 +29,12 @@ def bind_action(w: World, agent: Entity, action: np.ndarray) -> None:
         elif _POINTS_AT[head] == Rows.MARKET and 0 <= option < w.num_listed:
             row = w.market[option]
         player.chosen[head].row, player.chosen[head].serial = row, w.items[row].serial
-    move, style = action[Head.MOVE], action[Head.ATTACK_STYLE]
+    move, style = action[Head.MOVE.value], action[Head.ATTACK_STYLE.value]
     agent.move = move if 0 <= move < Direction.STAY else Direction.STAY.value
     agent.style = min(style, STYLES - 1)
-    agent.victim = _seen_slot(player, Head.ATTACK_TARGET) if style >= 0 else NONE
-    player.give_to = _seen_slot(player, Head.GIVE_TARGET)
-    player.pay_to = _seen_slot(player, Head.GOLD_TARGET)
+    agent.victim = _seen_slot(player, Head.ATTACK_TARGET.value) if style >= 0 else NONE
+    player.give_to = _seen_slot(player, Head.GIVE_TARGET.value)
+    player.pay_to = _seen_slot(player, Head.GOLD_TARGET.value)
 
 
 @rule
@@ -42,7 +43,7 @@ def can_handle_items(w: World, agent: Entity) -> bool:
 
 
 @rule
-def chosen_item(w: World, agent: Entity, head: Head) -> int:
+def chosen_item(w: World, agent: Entity, head: int) -> int:
     """The row of the item that a head chose, or 0 if it is gone or the agent cannot act on items."""
     chosen = w.players[agent.id - 1].chosen[head]
     if chosen.row and w.items[chosen.row].serial == chosen.serial and can_handle_items(w, agent):
@@ -51,12 +52,12 @@ def chosen_item(w: World, agent: Entity, head: Head) -> int:
 
 
 @rule
-def chosen_own_item(w: World, agent: Entity, head: Head) -> int:
+def chosen_own_item(w: World, agent: Entity, head: int) -> int:
     row = chosen_item(w, agent, head)
     return row if w.items[row].owner_id == agent.id else 0
 
 
 @rule
-def chosen_price(w: World, agent: Entity, head: Head) -> int:
+def chosen_price(w: World, agent: Entity, head: int) -> int:
     """From 1 gold. It is 0 or less if the action was left out."""
     return min(w.players[agent.id - 1].action[head], PRICES - 1) + 1

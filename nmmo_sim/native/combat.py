@@ -1,5 +1,6 @@
 """Attacks, kills and loot."""
 
+from nmmo_common.rules import rule
 from nmmo_sim.game import Event, ItemColumn
 from nmmo_sim.native.entities import combat_level, distance, gain_experience, pay, top_level
 from nmmo_sim.native.events import log, log_item
@@ -13,8 +14,8 @@ from nmmo_sim.native.items import (
     receive,
     take_away,
 )
-from nmmo_sim.native.jit import Entity, World, rule
 from nmmo_sim.native.layout import NONE, STYLES
+from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.rng import shuffle, uniform
 
 REACH = 3

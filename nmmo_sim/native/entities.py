@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule
 from nmmo_sim.game import FULL, MAP_MIDDLE, MAP_SIDE, MAX_LEVEL, Event, Skill
 from nmmo_sim.native.events import log
-from nmmo_sim.native.jit import Entity, World, rule
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES
+from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.rows import release_row
 
 TILE_STEP = np.array([-MAP_SIDE, MAP_SIDE, 1, -1, 0])  # by Direction

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from nmmo_common.rules import Record, rule
 from nmmo_sim.frame import ALWAYS_NEW_EVENTS
 from nmmo_sim.game import EVENT_INDEX, Event
-from nmmo_sim.native.jit import Entity, ItemRow, Record, World, rule
+from nmmo_sim.native.records import Entity, ItemRow, World
 
 _ALWAYS_NEW = np.isin(np.arange(max(Event) + 1), ALWAYS_NEW_EVENTS)
 

@@ -1,10 +1,11 @@
 """The death fog, which closes in from the edges by a tile a tick."""
 
+from nmmo_common.rules import rule
 from nmmo_sim.game import MAP_SIDE
 from nmmo_sim.native.combat import wound
 from nmmo_sim.native.entities import distance_to_middle
 from nmmo_sim.native.items import destroy_inventory
-from nmmo_sim.native.jit import Entity, World, rule
+from nmmo_sim.native.records import Entity, World
 
 _SAFE_RADIUS = 8
 _STRONGEST = 2048  # nmmo counts in float16, where 2048 + 1 is 2048

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule
 from nmmo_sim.game import FULL, INVENTORY_SIZE, ITEM_GROUPS, ITEM_TYPES, SKILL_OF_ITEM, Event, Item
 from nmmo_sim.native.entities import top_level
 from nmmo_sim.native.events import log_item
-from nmmo_sim.native.jit import Entity, ItemRow, Player, World, rule
 from nmmo_sim.native.layout import EQUIPMENT_SLOTS, INT16_MAX, NONE, STYLES
+from nmmo_sim.native.records import Entity, ItemRow, Player, World
 from nmmo_sim.native.rows import release_row, take_row
 
 HAND, QUIVER = 3, 4  # equipment slots, after the three for armor

@@ -1,74 +1,72 @@
-"""The engine's few entry points: compiled once, cached on disk, and free of the GIL."""
+"""The engine's few entry points, for either processor. Each index is a world, or a world that is to start."""
 
 import functools
 import logging
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from nmmo_sim.frame import Frame
-from nmmo_sim.native.jit import source_hash
-from nmmo_sim.native.layout import FRAME_SIZES, WORLD
-from nmmo_sim.native.reporting import FrameArrays, report
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule, sync_lanes
+from nmmo_sim.frame import Frame, FrameArrays
+from nmmo_sim.native.layout import FRAME_SIZES, START, WORLD
+from nmmo_sim.native.reporting import report
 from nmmo_sim.native.rng import integer
 from nmmo_sim.native.task_table import TERM, TaskTable
-from nmmo_sim.native.tick import begin_episode, tick
+from nmmo_sim.native.tick import begin_episode, take_start, tick
 from nmmo_sim.worlds import NO_ACTIONS
 
 log = logging.getLogger(__name__)
 
+_WORLDS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
 
-class Kernels(NamedTuple):
-    draw_map: Callable[..., int]
-    advance: Callable[..., None]
-    fill_frame: Callable[..., None]
+
+@rule
+def draw_map(index: int, starts: np.ndarray, num_maps: int) -> None:
+    if not starts[index].map_id:
+        starts[index].map_id = integer(starts[index].rng, 1, num_maps + 1)
+
+
+@rule
+def prepare(index: int, worlds: np.ndarray, starts: np.ndarray) -> None:
+    take_start(worlds[starts[index].index], starts[index])
+
+
+@rule
+def advance(index: int, worlds: np.ndarray, first_actions: np.ndarray, actions: np.ndarray, tasks: TaskTable) -> None:
+    w = worlds[index]
+    starting, running = w.starting, w.running
+    sync_lanes()  # every lane has read those before one changes them
+    if starting:
+        begin_episode(w, tasks)
+    elif running:
+        tick(w, actions[first_actions[index] :], tasks)
+    else:
+        sizes = w.frame_sizes
+        sizes.agents = sizes.entities = sizes.seen = sizes.items = sizes.events = sizes.worlds = 0
+
+
+@rule
+def fill_frame(index: int, worlds: np.ndarray, firsts: np.ndarray, frame: FrameArrays) -> None:
+    if worlds[index].frame_sizes.worlds:
+        report(worlds[index], frame, firsts[index])
+
+
+DRAW_MAP = Kernel(draw_map)
+PREPARE, ADVANCE, FILL_FRAME = (Kernel(each, _WORLDS_PER_THREAD, lanes=True) for each in (prepare, advance, fill_frame))
 
 
 @functools.cache
-def load_kernels() -> Kernels:
-    # Numba's cache key includes a closure's values, so naming `sources` keeps stale code from running.
-    sources = source_hash()
-
-    def draw_map(worlds: np.ndarray, index: int) -> int:
-        sources  # noqa: B018
-        return integer(worlds[index].rng, 1, worlds[index].settings.num_maps + 1)
-
-    def advance(worlds: np.ndarray, first_actions: np.ndarray, actions: np.ndarray, tasks: TaskTable) -> None:
-        sources  # noqa: B018
-        for index in range(len(worlds)):
-            w = worlds[index]
-            if w.starting:
-                begin_episode(w, tasks)
-            elif w.running:
-                tick(w, actions[first_actions[index] :], tasks)
-            else:
-                sizes = w.frame_sizes
-                sizes.agents = sizes.entities = sizes.seen = sizes.items = sizes.events = sizes.worlds = 0
-
-    def fill_frame(worlds: np.ndarray, firsts: np.ndarray, frame: FrameArrays) -> None:
-        sources  # noqa: B018
-        for index in range(len(worlds)):
-            if worlds[index].frame_sizes.worlds:
-                report(worlds[index], frame, firsts[index])
-
-    worlds, indices = np.zeros(0, WORLD), np.zeros(0, np.int64)
-    examples: dict[Any, tuple[Any, ...]] = {
-        draw_map: (worlds, 0),
-        advance: (worlds, indices, NO_ACTIONS, TaskTable(np.zeros(0, TERM), indices, np.zeros(0))),
-        fill_frame: (worlds, np.zeros(0, FRAME_SIZES), FrameArrays(**vars(Frame.zeros()))),
-    }
+def load_kernels() -> None:
+    """Compile them for the CPU now, or read them from the cache."""
+    worlds, starts, indices = np.zeros(0, WORLD), np.zeros(0, START), np.zeros(0, np.int64)
     # Loading from the cache is quicker than this.
     notice = threading.Timer(3, log.warning, ["Compiling the game engine. This is done once, and takes a minute."])
     notice.start()
     try:
-        return Kernels(
-            *(
-                numba.njit(tuple(map(numba.typeof, arguments)), nogil=True, cache=True)(function)
-                for function, arguments in examples.items()
-            )
-        )
+        DRAW_MAP(0, starts, 1)
+        PREPARE(0, worlds, starts)
+        ADVANCE(0, worlds, indices, NO_ACTIONS, TaskTable(np.zeros(0, TERM), indices, np.zeros(0)))
+        FILL_FRAME(0, worlds, np.zeros(0, FRAME_SIZES), Frame.zeros().arrays)
     finally:
         notice.cancel()

@@ -1,9 +1,10 @@
-"""A world is one NumPy record of fixed size, so many worlds are one array and a snapshot is a copy."""
+"""A world is one NumPy record of fixed size, so many worlds are one array, on a CPU or on a GPU."""
 
 from typing import Any
 
 import numpy as np
 
+from nmmo_common.rules import MOST_LANES
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import EVENT
 from nmmo_sim.game import (
@@ -137,7 +138,10 @@ PATHS = _record(
     ("moves", "i1", (PATH_SLOTS,)),
     ("count", "i4"),
     ("overflows", "i4"),
-    # One search's working space
+)
+
+# One search's working space
+SEARCH = _record(
     ("heap", "i4", (4 * SEARCH_BUDGET + 1,)),
     ("heap_size", "i4"),
     ("touched", "i4", (4 * SEARCH_BUDGET + 1,)),
@@ -167,7 +171,8 @@ SETTINGS = _record(
 FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds")
 FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
 
-_LASTING = [
+# What is stored, by name. A field that is added needs an entry in DEFAULTS, so that stored worlds still open.
+STATE = [
     ("rng", GENERATOR),
     ("frame_sizes", FRAME_SIZES),
     ("settings", SETTINGS),
@@ -209,28 +214,43 @@ _LASTING = [
     ("paths", PATHS),
     ("events", EVENT, (EVENTS_PER_TICK,)),
     ("num_events", "i4"),
-    # Working space
+    ("ordered_slots", "i2", (ENTITY_ROWS,)),  # the entities that someone sees, in the order of the frame
+]
+DEFAULTS: dict[str, Any] = {}  # such as {"players.team": 0}
+
+# Working space, which holds nothing from one tick to the next
+_SCRATCH = [
+    ("search", SEARCH),
     ("deck", "i2", (MAP_TILES,)),
-    ("ordered_slots", "i2", (ENTITY_ROWS,)),  # after a tick: the entities that someone sees
     ("at_or_above", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("at_or_left_of", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
-    ("stack", "f8", (MAX_TERMS,)),
+    ("num_indexed", "i4"),
+    ("stacks", "f8", (MOST_LANES, MAX_TERMS)),
 ]
-# What a snapshot holds. Runs that users have stored are restored only while this stays as it is.
-SAVED_WORLD = _record(*_LASTING)
 
 BLOW = _record(*[(name, "i2") for name in ("attacker", "victim", "style", "damage", "fatal")])  # ids; the fog's is 0
-WORLD = _record(
-    *_LASTING,
-    # The last tick's, for replays
+# What the last tick leaves for replays
+_REPLAY = [
     ("blows", BLOW, (2 * MAX_AGENTS + MAX_NPCS,)),
     ("num_blows", "i4"),
     ("fallen", "i2", (MAX_AGENTS, len(EntityColumn))),  # NPCs, whose rows may be used again at once
     ("num_fallen", "i4"),
-    (
-        "left_behind",
-        "i2",
-        (MAX_AGENTS, INVENTORY_SIZE, len(ItemColumn)),
-    ),  # by agents that died with nobody to loot them
+    # By agents that died with nobody to loot them
+    ("left_behind", "i2", (MAX_AGENTS, INVENTORY_SIZE, len(ItemColumn))),
     ("num_left_behind", "i2", (MAX_AGENTS,)),
+]
+
+WORLD = _record(*STATE, *_SCRATCH, *_REPLAY)
+
+# How one world is to begin its next episode
+START = _record(
+    ("rng", GENERATOR),
+    ("index", "i4"),
+    ("map_id", "i4"),
+    ("tasks", "i4", (MAX_AGENTS,)),
+    ("tiles", "u1", (MAP_TILES,)),
+    ("wander_ring", "u1", (WANDER_RING,)),
+    ("seeded", "?"),  # only then does the ring count
+    ("tasks_given", "?"),
+    ("blank_player", PLAYER),
 )

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule
 from nmmo_sim.actions import MASK_BYTES, OPTION_STARTS, Head, idle_masks
 from nmmo_sim.game import ENTITIES_IN_VIEW, PASSABLE, PRICES, Direction
 from nmmo_sim.native.combat import REACH, is_immune
 from nmmo_sim.native.entities import TILE_STEP, distance, in_combat, tile_of
 from nmmo_sim.native.items import can_part_with, can_use
-from nmmo_sim.native.jit import Entity, Player, World, rule
+from nmmo_sim.native.records import Entity, Player, World
 from nmmo_sim.native.trade import can_buy
 
 _IDLE = idle_masks()
@@ -15,13 +16,13 @@ _LEAST_GOLD_TO_GIVE = 3
 
 
 @rule
-def _allow(masks: np.ndarray, head: Head, option: int, allowed: bool) -> None:
+def _allow(masks: np.ndarray, head: int, option: int, allowed: bool) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] |= allowed << (bit & 7)
 
 
 @rule
-def _forbid(masks: np.ndarray, head: Head, option: int) -> None:
+def _forbid(masks: np.ndarray, head: int, option: int) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] &= ~(1 << (bit & 7))
 
@@ -31,21 +32,21 @@ def _mask_attacks(w: World, agent: Entity, player: Player, masks: np.ndarray) ->
     for option in range(player.num_seen):
         other = w.entities[player.seen[option]]
         if other.id != agent.id and distance(agent, other) <= REACH and not is_immune(w, other):
-            _allow(masks, Head.ATTACK_TARGET, option, True)
-            _forbid(masks, Head.ATTACK_TARGET, ENTITIES_IN_VIEW)  # with a target, it must attack
+            _allow(masks, Head.ATTACK_TARGET.value, option, True)
+            _forbid(masks, Head.ATTACK_TARGET.value, ENTITIES_IN_VIEW)  # with a target, it must attack
 
 
 @rule
 def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     for option in range(player.num_shown_items):
         item = w.items[player.shown_items[option]]
-        _allow(masks, Head.USE_ITEM, option, can_use(agent, item))
-        _allow(masks, Head.DESTROY_ITEM, option, item.equipped == 0)
-        _allow(masks, Head.GIVE_ITEM, option, can_part_with(item))
-        _allow(masks, Head.SELL_ITEM, option, can_part_with(item))
+        _allow(masks, Head.USE_ITEM.value, option, can_use(agent, item))
+        _allow(masks, Head.DESTROY_ITEM.value, option, item.equipped == 0)
+        _allow(masks, Head.GIVE_ITEM.value, option, can_part_with(item))
+        _allow(masks, Head.SELL_ITEM.value, option, can_part_with(item))
     for option in range(w.num_listed):
         if can_buy(w, agent, w.items[w.market[option]]):
-            _allow(masks, Head.BUY_ITEM, option, True)
+            _allow(masks, Head.BUY_ITEM.value, option, True)
 
 
 @rule
@@ -54,11 +55,11 @@ def _mask_gifts(w: World, agent: Entity, player: Player, masks: np.ndarray) -> N
     for option in range(player.num_seen):
         other = w.entities[player.seen[option]]
         if other.id > 0 and other.id != agent.id:
-            _allow(masks, Head.GIVE_TARGET, option, player.num_shown_items > 0)
-            _allow(masks, Head.GOLD_TARGET, option, has_gold)
+            _allow(masks, Head.GIVE_TARGET.value, option, player.num_shown_items > 0)
+            _allow(masks, Head.GOLD_TARGET.value, option, has_gold)
     if has_gold:
         for option in range(agent.gold, PRICES):
-            _forbid(masks, Head.GOLD_AMOUNT, option)
+            _forbid(masks, Head.GOLD_AMOUNT.value, option)
 
 
 @rule
@@ -68,7 +69,7 @@ def write_masks(w: World, agent: Entity, masks: np.ndarray) -> None:
     if agent.health == 0:
         return
     for direction in range(Direction.STAY.value):
-        _allow(masks, Head.MOVE, direction, PASSABLE[w.tiles[tile_of(agent) + TILE_STEP[direction]]])
+        _allow(masks, Head.MOVE.value, direction, PASSABLE[w.tiles[tile_of(agent) + TILE_STEP[direction]]])
     player = w.players[agent.id - 1]
     _mask_attacks(w, agent, player, masks)
     if not in_combat(w, agent):

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule
 from nmmo_sim.game import FULL, MAP_SIDE, MAX_AGENTS, MAX_LEVEL, MAX_NPCS, PASSABLE, VISION, Direction, Item, NpcType
 from nmmo_sim.native.combat import REACH
 from nmmo_sim.native.entities import TILE_STEP, age, distance, place_entity, remove_entity, tile_of
-from nmmo_sim.native.jit import Entity, World, rule
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES, WANDER_RING
 from nmmo_sim.native.pathfinding import next_move
+from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.rng import integer, uniform
 from nmmo_sim.native.rows import take_row
 
@@ -117,7 +118,9 @@ def _nearest_agent(w: World, npc: Entity) -> int:
 
 
 @rule
-def _choose_quarry(w: World, npc: Entity) -> None:
+def choose_quarry(w: World, npc: Entity) -> None:
+    if npc.npc_type == NpcType.PASSIVE:
+        return
     if npc.quarry != NONE:
         quarry = w.entities[npc.quarry]
         if quarry.health == 0 or distance(npc, quarry) > VISION:
@@ -130,14 +133,12 @@ def _choose_quarry(w: World, npc: Entity) -> None:
 
 @rule
 def decide(w: World, npc: Entity) -> None:
-    if npc.npc_type != NpcType.PASSIVE:
-        _choose_quarry(w, npc)
     npc.victim = NONE
     if npc.quarry == NONE:
         npc.move = _wander(w, npc)
         return
     quarry = w.entities[npc.quarry]
-    npc.move = next_move(w.paths, w.tiles, tile_of(npc), tile_of(quarry))
+    npc.move = next_move(w.paths, w.search, w.tiles, tile_of(npc), tile_of(quarry))
     if distance(npc, quarry) <= REACH:
         npc.victim = npc.quarry
 

@@ -5,9 +5,9 @@ The memory is part of the rules: a remembered step can differ from what a fresh 
 
 import numpy as np
 
+from nmmo_common.rules import Record, across_lanes, rule, widen
 from nmmo_sim.game import MAP_SIDE, PASSABLE, Direction
 from nmmo_sim.native.entities import TILE_STEP
-from nmmo_sim.native.jit import Record, rule, widen
 from nmmo_sim.native.layout import MAP_TILES, PATH_SLOTS, SEARCH_BUDGET
 
 _SEARCH_ORDER = np.array([Direction.NORTH, Direction.WEST, Direction.SOUTH, Direction.EAST])
@@ -16,9 +16,8 @@ _MOST_PATHS = PATH_SLOTS * 7 // 8  # a fuller table is slow to probe
 
 @rule
 def forget_paths(paths: Record) -> None:
-    if paths.count:
-        for slot in range(PATH_SLOTS):
-            paths.keys[slot] = 0
+    for slot in across_lanes(PATH_SLOTS):
+        paths.keys[slot] = 0
     paths.count = paths.overflows = 0
 
 
@@ -43,29 +42,29 @@ def _remember(paths: Record, start: int, goal: int, move: int) -> None:
 
 
 @rule
-def _push(paths: Record, entry: int) -> None:
-    place = widen(paths.heap_size)
-    paths.heap_size += 1
-    while place > 0 and paths.heap[(place - 1) // 2] > entry:
-        paths.heap[place] = paths.heap[(place - 1) // 2]
+def _push(search: Record, entry: int) -> None:
+    place = widen(search.heap_size)
+    search.heap_size += 1
+    while place > 0 and search.heap[(place - 1) // 2] > entry:
+        search.heap[place] = search.heap[(place - 1) // 2]
         place = (place - 1) // 2
-    paths.heap[place] = entry
+    search.heap[place] = entry
 
 
 @rule
-def _pop(paths: Record) -> int:
-    least = paths.heap[0]
-    paths.heap_size -= 1
-    entry, place = paths.heap[paths.heap_size], 0
-    while 2 * place + 1 < paths.heap_size:
+def _pop(search: Record) -> int:
+    least = search.heap[0]
+    search.heap_size -= 1
+    entry, place = search.heap[search.heap_size], 0
+    while 2 * place + 1 < search.heap_size:
         child = 2 * place + 1
-        if child + 1 < paths.heap_size and paths.heap[child + 1] < paths.heap[child]:
+        if child + 1 < search.heap_size and search.heap[child + 1] < search.heap[child]:
             child += 1
-        if paths.heap[child] >= entry:
+        if search.heap[child] >= entry:
             break
-        paths.heap[place] = paths.heap[child]
+        search.heap[place] = search.heap[child]
         place = child
-    paths.heap[place] = entry
+    search.heap[place] = entry
     return least
 
 
@@ -75,51 +74,51 @@ def _walking_distance(a: int, b: int) -> int:
 
 
 @rule
-def _search(paths: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[int, int]:
+def _search(search: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[int, int]:
     """The tile to head for (`start` if there is no way), and how many tiles were reached."""
-    paths.heap_size = 0
-    _push(paths, start)  # entries sort by estimated length, then by row, then by column
-    paths.cost[start], paths.touched[0], reached = 1, start, 1
+    search.heap_size = 0
+    _push(search, start)  # entries sort by estimated length, then by row, then by column
+    search.cost[start], search.touched[0], reached = 1, start, 1
     nearest = start
     nearest_left = nearest_estimate = _walking_distance(start, goal)
     for _ in range(SEARCH_BUDGET):
-        tile = _pop(paths) % MAP_TILES
+        tile = _pop(search) % MAP_TILES
         if tile == goal:
             break
-        steps = widen(paths.cost[tile])
+        steps = widen(search.cost[tile])
         for direction in _SEARCH_ORDER:
             neighbour = tile + TILE_STEP[direction]
-            known = widen(paths.cost[neighbour])
+            known = widen(search.cost[neighbour])
             if not PASSABLE[tiles[neighbour]] or 0 < known <= steps + 1:
                 continue
-            paths.cost[neighbour], paths.entered_by[neighbour] = steps + 1, direction
-            paths.touched[reached] = neighbour
+            search.cost[neighbour], search.entered_by[neighbour] = steps + 1, direction
+            search.touched[reached] = neighbour
             reached += 1
             left = _walking_distance(neighbour, goal)
             if left < nearest_left or (left == nearest_left and steps + left < nearest_estimate):
                 nearest, nearest_left, nearest_estimate = neighbour, left, steps + left
-            _push(paths, (steps + left) * MAP_TILES + neighbour)
-        if paths.heap_size == 0:  # walled in
-            return (goal if paths.cost[goal] else start), reached
+            _push(search, (steps + left) * MAP_TILES + neighbour)
+        if search.heap_size == 0:  # walled in
+            return (goal if search.cost[goal] else start), reached
     return nearest, reached
 
 
 @rule
-def next_move(paths: Record, tiles: np.ndarray, start: int, goal: int) -> int:
+def next_move(paths: Record, search: Record, tiles: np.ndarray, start: int, goal: int) -> int:
     """The direction to take from `start` towards `goal`."""
     if start == goal:
         return Direction.STAY.value
     slot = _slot_for(paths, start * MAP_TILES + goal)
     if paths.keys[slot]:
         return paths.moves[slot]
-    tile, reached = _search(paths, tiles, start, goal)
+    tile, reached = _search(search, tiles, start, goal)
     move = Direction.STAY.value
     if tile == start:
         _remember(paths, start, goal, move)
     while tile != start:
-        move = widen(paths.entered_by[tile])
+        move = widen(search.entered_by[tile])
         tile -= TILE_STEP[move]
         _remember(paths, tile, goal, move)
     for i in range(reached):
-        paths.cost[paths.touched[i]] = 0
+        search.cost[search.touched[i]] = 0
     return move

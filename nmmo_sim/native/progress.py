@@ -1,9 +1,10 @@
 """Task progress and rewards, from the table of terms and running counts."""
 
+from nmmo_common.rules import Record, across_lanes, lane, rule
 from nmmo_sim.game import INVENTORY_SIZE, VIEW_TILES, Event, Item
 from nmmo_sim.native.items import HAND, QUIVER
-from nmmo_sim.native.jit import Entity, Player, Record, World, rule
 from nmmo_sim.native.layout import EQUIPMENT_SLOTS
+from nmmo_sim.native.records import Entity, Player, World
 from nmmo_sim.native.task_table import Op, Target, TaskTable
 
 
@@ -136,7 +137,7 @@ def _clip(value: float, low: float, high: float) -> float:
 
 @rule
 def _evaluate(w: World, agent: Entity, player: Player, tasks: TaskTable) -> float:
-    first, depth = tasks.starts[player.task], 0
+    first, depth, stack = tasks.starts[player.task], 0, w.stacks[lane()]
     for i in range(tasks.starts[player.task + 1] - first):
         term = tasks.terms[first + i]
         if term.op == Op.CONSTANT:
@@ -147,19 +148,18 @@ def _evaluate(w: World, agent: Entity, player: Player, tasks: TaskTable) -> floa
             depth -= term.kind
             value = 0.0 if term.op == Op.SUM else 1.0
             for part in range(depth, depth + term.kind):
-                value = value + w.stack[part] if term.op == Op.SUM else value * w.stack[part]
+                value = value + stack[part] if term.op == Op.SUM else value * stack[part]
         else:
             depth -= 1
-            value = w.stack[depth]
+            value = stack[depth]
             value = 1.0 * (value >= term.level) if term.op == Op.THRESHOLD else _clip(value, term.level, term.amount)
-        w.stack[depth] = value
+        stack[depth] = value
         depth += 1
-    return _clip(w.stack[0], 0.0, 1.0)
+    return _clip(stack[0], 0.0, 1.0)
 
 
 @rule
-def update_tasks(w: World, tasks: TaskTable) -> None:
-    """Also for those who just died. A completed task stays so and gives no more."""
+def tally_events(w: World, tasks: TaskTable) -> None:
     for i in range(w.num_events):
         event = w.events[i]
         if event.entity > 0:
@@ -167,7 +167,12 @@ def update_tasks(w: World, tasks: TaskTable) -> None:
             first = tasks.starts[player.task]
             for k in range(tasks.starts[player.task + 1] - first):
                 player.tallies[k] += _contribution(tasks.terms[first + k], event)
-    for i in range(w.num_present):
+
+
+@rule
+def update_tasks(w: World, tasks: TaskTable) -> None:
+    """Also for those who just died. A completed task stays so and gives no more."""
+    for i in across_lanes(w.num_present):
         agent, player = w.entities[w.present[i]], w.players[w.present[i]]
         progress = player.progress if player.progress >= 1 else _evaluate(w, agent, player, tasks)
         player.task_reward = progress - player.progress

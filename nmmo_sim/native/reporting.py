@@ -1,25 +1,14 @@
 """Writing a world's part of a frame."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from nmmo_common.rules import Record, across_lanes, rule, widen
+from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, VIEW_TILES, ItemColumn
 from nmmo_sim.native.items import equipment_total
-from nmmo_sim.native.jit import Entity, Player, Record, World, rule
 from nmmo_sim.native.layout import STYLES
 from nmmo_sim.native.masks import write_masks
-
-
-class FrameArrays(NamedTuple):
-    """A Frame in a form that compiled code can take."""
-
-    agents: np.ndarray
-    entities: np.ndarray
-    seen: np.ndarray
-    items: np.ndarray
-    events: np.ndarray
-    worlds: np.ndarray
+from nmmo_sim.native.records import Entity, Player, World
 
 
 @rule
@@ -48,15 +37,21 @@ def report(w: World, frame: FrameArrays, first: Record) -> None:
     """`frame` is zeroed, and `first` says where this world's part of each array starts."""
     summary = frame.worlds[first.worlds]
     summary.world, summary.tick, summary.map_id, summary.over = w.number, w.tick, w.map_id, not w.running
-    for i in range(w.frame_sizes.entities):
+    for i in across_lanes(w.frame_sizes.entities):
         _copy(w.entities[w.ordered_slots[i]].columns, frame.entities[first.entities + i], ENTITY_COLUMNS)
-    for i in range(w.num_listed):
+    for i in across_lanes(w.num_listed):
         _copy(w.items[w.market[i]].columns, frame.items[first.items + i], ITEM_COLUMNS)
-    for i in range(w.num_events):
+    for i in across_lanes(w.num_events):
         frame.events[first.events + i] = w.events[i]
 
-    next_seen, next_item = first.seen, first.items + w.num_listed
-    for i in range(w.num_present):
+    next_seen, next_item, counted = first.seen, first.items + w.num_listed, 0
+    for i in across_lanes(widen(w.num_present)):
+        # An agent's spans follow those of all the living before it, whichever lane writes them.
+        for slot in w.present[counted:i]:
+            if w.entities[slot].health > 0:
+                next_seen += w.players[slot].num_seen
+                next_item += w.players[slot].num_shown_items
+        counted = i
         agent, player, out = w.entities[w.present[i]], w.players[w.present[i]], frame.agents[first.agents + i]
         _describe(w, agent, player, out)
         out.seen_start, out.inventory_start, out.market_start = next_seen, next_item, first.items
@@ -69,5 +64,3 @@ def report(w: World, frame: FrameArrays, first: Record) -> None:
             frame.seen[next_seen + k] = first.entities + w.entities[player.seen[k]].shown_as
         for k in range(player.num_shown_items):
             _copy(w.items[player.shown_items[k]].columns, frame.items[next_item + k], ITEM_COLUMNS)
-        next_seen += player.num_seen
-        next_item += player.num_shown_items

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from nmmo_common.rules import rule, widen
 from nmmo_sim.game import FULL, MAX_LEVEL, Event, Item, Material, Skill
 from nmmo_sim.native.entities import NEIGHBOURS, gain_experience, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.items import HAND, collect, make_item
-from nmmo_sim.native.jit import Entity, World, rule, widen
+from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.rng import uniform
 
 _APPETITE = 5

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_sim.native.jit import Record, rule, widen
+from nmmo_common.rules import Record, rule, widen
 
 # Numba turns a mix of signed and unsigned 64-bit numbers into floats, so every constant is unsigned.
 _MULTIPLIER_HIGH = np.uint64(0x2360ED051FC65DA4)

@@ -1,6 +1,6 @@
 """Table rows are handed out first in, first out. Their order is the order of every observation."""
 
-from nmmo_sim.native.jit import Record, rule
+from nmmo_common.rules import Record, rule
 from nmmo_sim.native.layout import FIRST_ROWS, ITEM_ROWS
 
 

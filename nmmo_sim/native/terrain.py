@@ -1,8 +1,9 @@
 """At each reset, resources are strewn anew over the map's bare terrain."""
 
+from nmmo_common.rules import across_lanes, rule
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
 from nmmo_sim.native.entities import NEIGHBOURS
-from nmmo_sim.native.jit import World, rule
+from nmmo_sim.native.records import World
 from nmmo_sim.native.rng import integer, shuffle
 
 _CLUSTERS = 64
@@ -55,11 +56,11 @@ def _stock_fish(w: World) -> None:
 
 
 @rule
-def _draw_border(w: World) -> None:
+def draw_border(w: World) -> None:
     """Void outside, a ring of grass to spawn on, and no wall just inside it."""
     edge = MAP_MIDDLE - w.settings.border
     for row in range(MAP_SIDE):
-        for col in range(MAP_SIDE):
+        for col in across_lanes(MAP_SIDE):
             ring, tile = max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)), row * MAP_SIDE + col
             if ring > edge:
                 w.tiles[tile] = Material.VOID
@@ -83,4 +84,3 @@ def strew_resources(w: World) -> None:
         w.tiles[_random_grass(w, 1)] = Material.WATER
     for _ in range(extras):
         w.tiles[_random_grass(w, 1)] = Material.FOILAGE
-    _draw_border(w)

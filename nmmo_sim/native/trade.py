@@ -1,12 +1,13 @@
 """The market, and gifts between agents."""
 
+from nmmo_common.rules import rule
 from nmmo_sim.actions import Head
 from nmmo_sim.game import MAX_AGENTS, Event
 from nmmo_sim.native.choices import can_handle_items, chosen_item, chosen_own_item, chosen_price
 from nmmo_sim.native.entities import pay
 from nmmo_sim.native.events import log, log_item
 from nmmo_sim.native.items import can_part_with, can_take, receive, take_away
-from nmmo_sim.native.jit import Entity, ItemRow, World, rule
+from nmmo_sim.native.records import Entity, ItemRow, World
 from nmmo_sim.native.rng import shuffle
 
 _LISTING_TICKS = 3
@@ -20,7 +21,7 @@ def can_buy(w: World, buyer: Entity, item: ItemRow) -> bool:
 
 @rule
 def _buy(w: World, buyer: Entity) -> None:
-    item = w.items[chosen_item(w, buyer, Head.BUY_ITEM)]
+    item = w.items[chosen_item(w, buyer, Head.BUY_ITEM.value)]
     if not can_buy(w, buyer, item):
         return
     seller, price = w.entities[item.owner_id - 1], item.listed_price
@@ -36,7 +37,7 @@ def buy_in_random_order(w: World) -> None:
     """Everyone who pointed at a listing is shuffled, whether or not they can buy it."""
     buyers = 0
     for i in range(w.num_living):
-        if w.players[w.living[i]].chosen[Head.BUY_ITEM].row:
+        if w.players[w.living[i]].chosen[Head.BUY_ITEM.value].row:
             w.deck[buyers] = w.living[i]
             buyers += 1
     shuffle(w.rng, w.deck, buyers)
@@ -46,8 +47,8 @@ def buy_in_random_order(w: World) -> None:
 
 @rule
 def sell(w: World, seller: Entity) -> None:
-    item = w.items[chosen_own_item(w, seller, Head.SELL_ITEM)]
-    price = chosen_price(w, seller, Head.SELL_PRICE)
+    item = w.items[chosen_own_item(w, seller, Head.SELL_ITEM.value)]
+    price = chosen_price(w, seller, Head.SELL_PRICE.value)
     if item.id and price > 0 and can_part_with(item):
         item.listed_price, item.listed_tick = price, w.tick
         log_item(w, seller, Event.LIST_ITEM, item).gold = price
@@ -74,7 +75,7 @@ def _can_receive_gifts(w: World, giver: Entity, slot: int) -> bool:
 
 @rule
 def give_item(w: World, giver: Entity) -> None:
-    item = w.items[chosen_own_item(w, giver, Head.GIVE_ITEM)]
+    item = w.items[chosen_own_item(w, giver, Head.GIVE_ITEM.value)]
     taker = w.players[giver.id - 1].give_to
     if not (item.id and can_part_with(item) and _can_receive_gifts(w, giver, taker)):
         return
@@ -86,7 +87,7 @@ def give_item(w: World, giver: Entity) -> None:
 
 @rule
 def give_gold(w: World, giver: Entity) -> None:
-    taker, amount = w.players[giver.id - 1].pay_to, chosen_price(w, giver, Head.GOLD_AMOUNT)
+    taker, amount = w.players[giver.id - 1].pay_to, chosen_price(w, giver, Head.GOLD_AMOUNT.value)
     if _can_receive_gifts(w, giver, taker) and 0 < amount <= giver.gold and can_handle_items(w, giver):
         pay(giver, w.entities[taker], amount)
         log(w, giver, Event.GIVE_GOLD)

@@ -1,27 +1,33 @@
 """What each living agent sees."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from nmmo_common.rules import across_lanes, lane, rule, sync_lanes, trailing_zeros, widen
 from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_SIDE, VIEW_SIDE, VISION
 from nmmo_sim.native.entities import tile_of
-from nmmo_sim.native.jit import Entity, Player, World, rule, widen
 from nmmo_sim.native.layout import NONE
+from nmmo_sim.native.records import Entity, Player, World
 
 _ONE = np.uint64(1)
 
 
 @rule
-def _index_entities(w: World) -> int:
-    """Number the entities in table order, and make a bit set of those up to each row and column.
-
-    Those in a window are then found by two differences and an intersection, without a scan.
-    """
+def _number_entities(w: World) -> None:
+    """In table order."""
     count = 0
     for table_row in range(w.entity_rows.table_size):
         w.ordered_slots[count] = w.slot_in_row[table_row]
         count += w.slot_in_row[table_row] != NONE
-    for word in range((count + 63) // 64):
+    w.num_indexed = count
+
+
+@rule
+def _index_entities(w: World, count: int) -> None:
+    """Make a bit set of the entities up to each row and column.
+
+    Those in a window are then found by two differences and an intersection, without a scan.
+    """
+    for word in across_lanes((count + 63) // 64):
         above, left = w.at_or_above[word], w.at_or_left_of[word]
         for line in range(MAP_SIDE):
             above[line] = left[line] = 0
@@ -34,7 +40,6 @@ def _index_entities(w: World) -> int:
         for line in range(MAP_SIDE):
             rows_so_far = above[line] = rows_so_far | above[line]
             cols_so_far = left[line] = cols_so_far | left[line]
-    return count
 
 
 @rule
@@ -80,22 +85,35 @@ def _see_inventory(player: Player) -> None:
 
 
 @rule
-def look_around(w: World) -> None:
-    """Refresh every view, and count what the frame will hold."""
-    count = _index_entities(w)
+def _size_frame(w: World, count: int) -> None:
     sizes = w.frame_sizes
     sizes.worlds, sizes.agents, sizes.events, sizes.items = 1, w.num_present, w.num_events, w.num_listed
     sizes.entities = sizes.seen = 0
     for i in range(w.num_living):
-        agent, player = w.entities[w.living[i]], w.players[w.living[i]]
-        _see_entities(w, agent, player, count)
-        _see_tiles(w, agent, player)
-        _see_inventory(player)
-        sizes.seen += player.num_seen
-        sizes.items += player.num_shown_items
+        sizes.seen += w.players[w.living[i]].num_seen
+        sizes.items += w.players[w.living[i]].num_shown_items
     for i in range(count):
         entity = w.entities[w.ordered_slots[i]]
         if entity.shown_as != NONE:
             entity.shown_as = sizes.entities
             w.ordered_slots[sizes.entities] = w.ordered_slots[i]
             sizes.entities += 1
+
+
+@rule
+def look_around(w: World) -> None:
+    """Refresh every view, and count what the frame will hold."""
+    if lane() == 0:
+        _number_entities(w)
+    sync_lanes()
+    count = widen(w.num_indexed)
+    _index_entities(w, count)
+    sync_lanes()
+    for i in across_lanes(w.num_living):
+        agent, player = w.entities[w.living[i]], w.players[w.living[i]]
+        _see_entities(w, agent, player, count)
+        _see_tiles(w, agent, player)
+        _see_inventory(player)
+    sync_lanes()
+    if lane() == 0:
+        _size_frame(w, count)

@@ -11,7 +11,7 @@ from nmmo_sim.frame import ALWAYS_NEW_EVENTS, EVENT, WORLD, Frame
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.padded import pack_masks, used_rows
 from nmmo_sim.reference.env import Env
-from nmmo_sim.worlds import Rules, Start
+from nmmo_sim.worlds import Rules, Snapshot, Start
 
 
 class Output(NamedTuple):
@@ -111,6 +111,8 @@ class NmmoWorld:
 
 
 class NmmoWorlds:
+    takes_tensors = False
+
     def __init__(self, rules: Rules, numbers: range) -> None:
         self.worlds = {number: NmmoWorld(rules, number) for number in numbers}
 
@@ -129,7 +131,7 @@ class NmmoWorlds:
     def snapshot(self) -> None:
         return None
 
-    def restore(self, snapshot: np.ndarray) -> None:
+    def restore(self, snapshot: Snapshot) -> None:
         return None
 
     def close(self) -> None:

@@ -1,0 +1,85 @@
+"""For rules that read a frame: an agent's packed masks, and the events of its world."""
+
+import numpy as np
+
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule, widen
+from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
+from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, PRICES
+
+
+@rule
+def is_open(masks: np.ndarray, head: int, option: int) -> bool:
+    bit = OPTION_STARTS[head] + option
+    return masks[bit >> 3] >> (bit & 7) & 1 == 1
+
+
+@rule
+def open_option(masks: np.ndarray, head: int, option: int) -> None:
+    bit = OPTION_STARTS[head] + option
+    masks[bit >> 3] |= 1 << (bit & 7)
+
+
+@rule
+def close_option(masks: np.ndarray, head: int, option: int) -> None:
+    bit = OPTION_STARTS[head] + option
+    masks[bit >> 3] &= ~(1 << (bit & 7))
+
+
+@rule
+def next_open(masks: np.ndarray, head: int, option: int, end: int) -> int:
+    """The first open option from `option` on, or `end` if there is none before that."""
+    start = OPTION_STARTS[head]
+    bit = start + option
+    while bit < start + end:
+        rest_of_byte = masks[bit >> 3] >> (bit & 7)
+        if rest_of_byte & 1:
+            return bit - start
+        bit = bit + 1 if rest_of_byte else (bit | 7) + 1
+    return widen(end)
+
+
+@rule
+def close_options(masks: np.ndarray, head: int, first: int, end: int) -> None:
+    bit, end = OPTION_STARTS[head] + first, OPTION_STARTS[head] + end
+    while bit < end:
+        count = min(8 - (bit & 7), end - bit)
+        masks[bit >> 3] &= ~(((1 << count) - 1) << (bit & 7))
+        bit += count
+
+
+@rule
+def forbid_giving(masks: np.ndarray) -> None:
+    close_options(masks, Head.GIVE_ITEM.value, 0, INVENTORY_SIZE)
+    close_options(masks, Head.GIVE_TARGET.value, 0, ENTITIES_IN_VIEW)
+    close_options(masks, Head.GOLD_TARGET.value, 0, ENTITIES_IN_VIEW)
+    close_options(masks, Head.GOLD_AMOUNT.value, 1, PRICES)
+
+
+@rule
+def reopen_empty_heads(index: int, agents: np.ndarray) -> None:
+    masks = agents[index].masks
+    for head in range(NUM_HEADS):
+        if next_open(masks, head, 0, OPTION_COUNTS[head]) == OPTION_COUNTS[head]:
+            open_option(masks, head, OPTION_COUNTS[head] - 1)
+
+
+REOPEN_EMPTY_HEADS = Kernel(reopen_empty_heads)
+
+
+@rule
+def _first_event_from(events: np.ndarray, world: int) -> int:
+    low, high = 0, len(events)
+    while low < high:
+        middle = (low + high) // 2
+        if events[middle].world < world:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@rule
+def events_of(events: np.ndarray, world: int) -> range:
+    """Their indices. A frame's events are ordered by world."""
+    return range(_first_event_from(events, world), _first_event_from(events, world + 1))

@@ -1,0 +1,73 @@
+"""From a frame to a model's input. An observer has no weights, and works on each step once."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from agent_zoo.batch import PolicyInput
+from agent_zoo.frame_rules import REOPEN_EMPTY_HEADS
+from agent_zoo.rewards import CompiledRewards, RewardWrapper
+from agent_zoo.slots import Slots
+from nmmo_common.tensors import Buffer, Records, launch
+from nmmo_sim.tensor_frame import TensorFrame
+
+if TYPE_CHECKING:
+    from agent_zoo.network import Model
+
+
+def filtered(frame: TensorFrame, wrapper: RewardWrapper, previous_actions: Tensor) -> TensorFrame:
+    """A copy of the agents, with the masks that the wrapper's action filter leaves them."""
+    frame, place = replace(frame, agents=Records(frame.agents.raw.clone(), frame.agents.dtype)), frame.device
+    if isinstance(wrapper, CompiledRewards) and wrapper.is_compiled:
+        launch(wrapper.kernels.RESTRICT, place, len(frame), wrapper.weights_on(place), frame.arrays, previous_actions)
+    else:
+        on_host = frame.numpy()
+        mask = on_host.legal()
+        wrapper.restrict(on_host, mask, previous_actions.cpu().numpy())
+        frame.agents["masks"].copy_(torch.from_numpy(mask.pack()))
+    launch(REOPEN_EMPTY_HEADS, place, len(frame), frame.agents)
+    return frame
+
+
+class Observer:
+    """It numbers the steps that it is shown from 0, and keeps them until `clear`, for a learner to batch as it likes.
+
+    This one keeps their frames, since a `Batch` holds once each row that its agents share.
+    """
+
+    def __init__(self, model: "Model", task_table: Tensor, place: torch.device) -> None:
+        self._model, self.task_table, self._nothing = model, task_table, TensorFrame.zeros(place)
+        self._agents = Buffer(self._nothing.agents)
+        self._tables = {name: Buffer(getattr(self._nothing, name)) for name in ("entities", "seen", "items")}
+
+    def __len__(self) -> int:
+        return len(self._agents)
+
+    @property
+    def agents(self) -> Records:
+        """The AGENT record of each step."""
+        return self._agents.rows
+
+    def observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
+        """Each agent of the frame becomes a step."""
+        entities, seen, items = self._tables.values()
+        kept = self._agents.append(frame.agents)
+        for field, table in (("seen_start", seen), ("inventory_start", items), ("market_start", items)):
+            kept[field].add_(len(table))
+        seen.append(frame.seen + len(entities))
+        entities.append(frame.entities)
+        items.append(frame.items)
+        return self._gather(frame)
+
+    def batch(self, steps: Tensor) -> PolicyInput:
+        tables = {name: table.rows for name, table in self._tables.items()}
+        return self._gather(replace(self._nothing, agents=self.agents.take(steps), **tables))[0]
+
+    def clear(self) -> None:
+        for buffer in (self._agents, *self._tables.values()):
+            buffer.clear()
+
+    def _gather(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
+        return self._model.gather(frame if self._model.reads_tensors else frame.numpy(), self.task_table, {})

@@ -1,0 +1,170 @@
+"""Compiling a kernel for a GPU, which needs none, and launching it on one.
+
+numba-cuda's own launcher is passed over. It fuses multiplications with additions, which rounds otherwise than a CPU,
+and it spends longer on typing a world's record than a small kernel runs.
+"""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib import metadata
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from nmmo_common import rules
+from nmmo_common.compile_cache import source_hash
+from nmmo_common.files import cache_folder, replacing
+from nmmo_common.kernels import Kernel
+
+log = logging.getLogger(__name__)
+
+Capability = tuple[int, int]
+_THREADS_IN_BLOCK = 64
+
+
+class DeviceArray(NamedTuple):
+    """A contiguous array in a GPU's memory."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+def form_of(argument: Any) -> Any:
+    """What compiled code depends on: an array's dtype and dimensions, a number's type, or a named tuple of such."""
+    if isinstance(argument, DeviceArray | np.ndarray):
+        return argument.dtype, len(argument.shape)
+    if isinstance(argument, tuple):
+        return type(argument), tuple(map(form_of, argument))
+    return type(argument), None
+
+
+def _example(form: Any) -> Any:
+    kind, detail = form
+    if isinstance(kind, np.dtype):
+        return np.zeros((0,) * detail, kind)
+    return kind() if detail is None else tuple.__new__(kind, map(_example, detail))
+
+
+@functools.cache
+def _numba_cuda() -> Any:
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 still names it, and NumPy 2.5 has dropped it
+    from numba import cuda
+    from numba.cuda.extending import overload
+
+    def on_cuda(function: Callable[..., Any], version: Callable[..., Any]) -> None:
+        overload(function, strict=False)(lambda *arguments: version)
+
+    on_cuda(rules.lane, lambda: rules.widen(cuda.threadIdx.x))
+    on_cuda(rules.across_lanes, lambda count: range(rules.widen(cuda.threadIdx.x), count, rules.MOST_LANES))
+    on_cuda(rules.sync_lanes, lambda: cuda.syncthreads())
+    on_cuda(rules.trailing_zeros, lambda word: cuda.ffs(word) - 1)
+    return cuda
+
+
+def _entry_point(kernel: Kernel) -> Callable[..., None]:
+    cuda, rule, scratch = _numba_cuda(), kernel.rule, kernel.scratch
+
+    def in_lanes(count: int, arguments: tuple[Any, ...]) -> None:
+        rule(rules.widen(cuda.blockIdx.x), *arguments)
+
+    def plain(count: int, arguments: tuple[Any, ...]) -> None:
+        index = cuda.grid(1)
+        if index < count:
+            rule(index, *arguments)
+
+    def with_scratch(count: int, arguments: tuple[Any, ...]) -> None:
+        records = cuda.local.array(1, scratch, alignment=8)
+        index = cuda.grid(1)
+        if index < count:
+            rule(index, records[0], *arguments)
+
+    entry = in_lanes if kernel.lanes else plain if scratch is None else with_scratch
+    entry.__qualname__ = kernel.name.replace(".", "_")  # what profilers show
+    return entry
+
+
+def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
+    entry = _entry_point(kernel)
+    from numba.cuda import compiler
+    from numba.cuda.cudadrv import nvvm
+    from numba.cuda.typing.typeof import typeof
+
+    types = typeof(0), typeof(_example(form))
+    # It asks the current GPU what to compile each callee for, and there may be none.
+    target = SimpleNamespace(compute_capability=capability)
+    with compiler.global_compiler_lock, patch("numba.cuda.dispatcher.get_current_device", lambda: target):
+        library, _ = compiler._compile_pyfunc_with_fixup(entry, types, device=False, abi="numba", cc=capability)
+        return nvvm.compile_ir(library.llvm_strs, arch="compute_{}{}".format(*capability), opt=3, fma=False)
+
+
+def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
+    """From the cache, where a checksum guards it, or compiled into it."""
+    facts = [source_hash(module) for module in (kernel.rule.__module__, __name__)] + [metadata.version("numba-cuda")]
+    key = hashlib.sha256(repr((facts, form, capability)).encode()).hexdigest()[:24]
+    path = cache_folder() / "kernels" / f"{kernel.name}-{key}"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    log.info("Compiling %s for the GPU. This is done once.", kernel.name)
+    from cuda.bindings import nvjitlink
+
+    ptx, linker = compile_ptx(kernel, form, capability), nvjitlink.create(1, ["-arch=sm_{}{}".format(*capability)])
+    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), kernel.name)
+    nvjitlink.complete(linker)
+    code = bytearray(nvjitlink.get_linked_cubin_size(linker))
+    nvjitlink.get_linked_cubin(linker, code)
+    nvjitlink.destroy(linker)
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(hashlib.sha256(code).digest() + code)
+    return bytes(code)
+
+
+def _driver_call(name: str, *arguments: Any) -> Any:
+    from cuda.bindings import driver
+
+    status, *results = getattr(driver, name)(*arguments)
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise RuntimeError(f"{name} failed with {status.name}")
+    return results[0] if results else None
+
+
+@functools.cache
+def _loaded(kernel: Kernel, form: Any, capability: Capability) -> Any:
+    module = _driver_call("cuModuleLoadData", machine_code(kernel, form, capability))
+    [function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
+    _driver_call("cuFuncLoad", function)
+    return function
+
+
+def _words(argument: Any) -> Iterator[int]:
+    """Numba's calling convention, in which every part of an argument takes eight bytes."""
+    if isinstance(argument, DeviceArray):
+        size, strides = argument.dtype.itemsize, []
+        for length in reversed(argument.shape):
+            strides.append(size)
+            size *= length
+        yield from (0, 0, size // strides[0], strides[0], argument.address, *argument.shape, *reversed(strides))
+    elif isinstance(argument, tuple):
+        for part in argument:
+            yield from _words(part)
+    else:
+        yield argument if isinstance(argument, int) else np.float64(argument).view(np.int64)
+
+
+def launch(kernel: Kernel, count: int, arguments: tuple[Any, ...], stream: int, capability: Capability) -> None:
+    """In the thread's current CUDA context. It does not wait for the kernel."""
+    function = _loaded(kernel, form_of(arguments), capability)
+    words = np.array([count, *_words(arguments)], np.int64)
+    addresses = words.ctypes.data + words.itemsize * np.arange(len(words))
+    blocks, threads = (count, rules.MOST_LANES) if kernel.lanes else (-(-count // _THREADS_IN_BLOCK), _THREADS_IN_BLOCK)
+    if blocks:
+        _driver_call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream, addresses.ctypes.data, 0)

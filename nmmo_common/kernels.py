@@ -1,0 +1,58 @@
+"""A kernel runs a rule once for each index of a range: here on the CPU's threads, and in cuda_kernels.py on a GPU."""
+
+import functools
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numba
+import numpy as np
+
+from nmmo_common.compile_cache import source_hash
+from nmmo_common.cores import thread_pool, usable_cores
+
+
+class Kernel:
+    """`rule(index, *arguments)` must write only what belongs to its index.
+
+    `grain` is the fewest indices that are worth waking a thread for. With `lanes`, a GPU gives each index a warp.
+    With `scratch`, the rule is `rule(index, record, *arguments)`, and the record is working space of that dtype.
+    """
+
+    def __init__(
+        self, rule: Callable[..., None], grain: int = 4096, lanes: bool = False, scratch: np.dtype | None = None
+    ) -> None:
+        self.rule, self.grain, self.lanes, self.scratch = rule, grain, lanes, scratch
+        self.name = f"{rule.__module__}.{rule.__name__}"
+
+    def __call__(self, count: int, *arguments: Any, threads: int | None = None) -> None:
+        """The arguments are numbers, NumPy arrays, and named tuples of arrays."""
+        shares = count // self.grain
+        if shares < 2 or (shares := min(shares, threads or usable_cores())) < 2:
+            return self._loop(0, count, arguments)
+        own, *others = pairwise(count * share // shares for share in range(shares + 1))
+        pending = [thread_pool().submit(self._loop, *share, arguments) for share in others]
+        self._loop(*own, arguments)
+        for future in pending:
+            future.result()
+
+    @functools.cached_property
+    def _loop(self) -> Callable[..., None]:
+        rule, scratch = self.rule, self.scratch
+        # Numba's cache key includes a closure's values, so naming `sources` keeps stale code from running.
+        sources = source_hash(rule.__module__), bool(numba.config.BOUNDSCHECK)
+
+        def plain(first: int, last: int, arguments: tuple[Any, ...]) -> None:
+            sources  # noqa: B018
+            for index in range(first, last):
+                rule(index, *arguments)
+
+        def with_scratch(first: int, last: int, arguments: tuple[Any, ...]) -> None:
+            sources  # noqa: B018
+            records = np.empty(1, scratch)
+            for index in range(first, last):
+                rule(index, records[0], *arguments)
+
+        loop = plain if scratch is None else with_scratch
+        loop.__qualname__ = self.name  # a cache file of its own
+        return numba.njit(nogil=True, cache=True)(loop)

@@ -1,0 +1,157 @@
+"""Tensors as kernels' arguments, on either processor: records, launching, and buffers that are used again."""
+
+import functools
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from nmmo_common.kernels import Kernel
+
+CPU = torch.device("cpu")
+# torch does little with the wider unsigned integers, so their bits are held as signed ones.
+_TORCH_TYPES = {
+    np.dtype(name): kind
+    for names, kind in (
+        (["?"], torch.bool),
+        (["u1"], torch.uint8),
+        (["i1"], torch.int8),
+        (["u2", "i2"], torch.int16),
+        (["u4", "i4"], torch.int32),
+        (["u8", "i8"], torch.int64),
+        (["f4"], torch.float32),
+        (["f8"], torch.float64),
+    )
+    for name in names
+}
+_NUMPY_TYPES = {kind: dtype for dtype, kind in _TORCH_TYPES.items()}
+
+
+class Records:
+    """A structured array on any device. `records["name"]` is a view of that field."""
+
+    def __init__(self, raw: Tensor, dtype: np.dtype) -> None:
+        self.raw, self.dtype = raw, dtype  # raw is bytes [..., itemsize]
+        self._views: dict[str, Any] = {}
+
+    @classmethod
+    def zeros(cls, count: int, dtype: np.dtype, device: torch.device) -> "Records":
+        return cls(torch.zeros(count, dtype.itemsize, dtype=torch.uint8, device=device), dtype)
+
+    @classmethod
+    def of(cls, array: np.ndarray, device: torch.device) -> "Records":
+        """On the CPU it shares the array's memory."""
+        if not len(array):
+            return cls.zeros(0, array.dtype, device)
+        raw = np.ascontiguousarray(array).view(np.uint8).reshape(len(array), -1)
+        return cls(torch.from_numpy(raw).to(device), array.dtype)
+
+    def numpy(self) -> np.ndarray:
+        return self.raw.cpu().numpy().reshape(-1).view(self.dtype)
+
+    def to(self, device: torch.device) -> "Records":
+        return Records(self.raw.to(device), self.dtype)
+
+    def take(self, rows: Tensor) -> "Records":
+        return Records(self.raw.index_select(0, rows), self.dtype)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, key: str | slice) -> Any:
+        if isinstance(key, slice):
+            return Records(self.raw[key], self.dtype)
+        if key not in self._views:
+            fields: Any = self.dtype.fields
+            field, offset = fields[key]
+            raw = self.raw[..., offset : offset + field.itemsize].unflatten(-1, (*field.shape, field.base.itemsize))
+            self._views[key] = (
+                Records(raw, field.base) if field.base.names else raw.view(_TORCH_TYPES[field.base])[..., 0]
+            )
+        return self._views[key]
+
+
+Rows = TypeVar("Rows", Tensor, Records)
+
+
+class Buffer(Generic[Rows]):
+    """Rows that are added at the end. Clearing keeps the memory, so after the first rollout none is asked for."""
+
+    def __init__(self, empty: Rows) -> None:
+        self._dtype = empty.dtype if isinstance(empty, Records) else None
+        self._room: Tensor = empty.raw if isinstance(empty, Records) else empty
+        self._used = 0
+
+    def __len__(self) -> int:
+        return self._used
+
+    def _view(self, start: int) -> Any:
+        rows = self._room[start : self._used]
+        return rows if self._dtype is None else Records(rows, self._dtype)
+
+    @property
+    def rows(self) -> Rows:
+        return self._view(0)
+
+    def extend(self, count: int) -> Rows:
+        """Returns the new rows, whose values are arbitrary."""
+        start, self._used = self._used, self._used + count
+        if self._used > len(self._room):
+            larger = self._room.new_empty((self._used * 3 // 2, *self._room.shape[1:]))
+            larger[:start] = self._room[:start]
+            self._room = larger
+        return self._view(start)
+
+    def append(self, rows: Rows) -> Rows:
+        """Returns the copy."""
+        start, copy = self._used, self.extend(len(rows))
+        self._room[start : self._used] = rows.raw if isinstance(rows, Records) else rows
+        return copy
+
+    def clear(self) -> None:
+        self._used = 0
+
+
+def on_host(argument: Any) -> Any:
+    """Tensors and records of the CPU as NumPy arrays that share their memory."""
+    if isinstance(argument, tuple):
+        return tuple.__new__(type(argument), map(on_host, argument))
+    return argument.numpy() if isinstance(argument, Tensor | Records) else argument
+
+
+def _on_gpu(argument: Any) -> Any:
+    from nmmo_common.cuda_kernels import DeviceArray
+
+    if isinstance(argument, tuple):
+        return tuple.__new__(type(argument), map(_on_gpu, argument))
+    if isinstance(argument, int | float):
+        return argument
+    tensor = argument.raw if isinstance(argument, Records) else argument
+    assert tensor.is_cuda and tensor.is_contiguous()
+    if isinstance(argument, Records):
+        return DeviceArray(tensor.data_ptr(), tensor.shape[:-1], argument.dtype)
+    return DeviceArray(tensor.data_ptr(), tensor.shape, _NUMPY_TYPES[tensor.dtype])
+
+
+_capability = functools.cache(torch.cuda.get_device_capability)
+
+
+def launch(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) -> None:
+    """Run a kernel on tensors and records, which are contiguous and on `device`. A GPU is not waited for."""
+    if device.type == "cpu":
+        return kernel(count, *on_host(arguments))
+    from nmmo_common import cuda_kernels
+
+    stream = torch.cuda.current_stream().cuda_stream
+    cuda_kernels.launch(kernel, count, _on_gpu(arguments), stream, _capability())
+
+
+def rows_where(mask: Tensor) -> Tensor:
+    return mask.nonzero()[:, 0]
+
+
+def starts_of(counts: Tensor) -> Tensor:
+    """Where each of some spans begins, when they are laid end to end."""
+    return counts.cumsum(0) - counts

@@ -1,0 +1,79 @@
+"""Many native worlds on a GPU, a warp each. They run the kernels that `NativeWorlds` runs on threads."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nmmo_common.tensors import Records, launch
+from nmmo_sim.actions import NUM_HEADS
+from nmmo_sim.native import layout, snapshots
+from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
+from nmmo_sim.native.starts import Starter, settings_of
+from nmmo_sim.native.task_table import TaskTable, compile_tasks
+from nmmo_sim.tensor_frame import TensorFrame
+from nmmo_sim.worlds import Rules, Snapshot, Start
+
+
+class CudaWorlds:
+    """Its frames stay on the device. Tests give it the CPU as its device."""
+
+    takes_tensors = True
+
+    def __init__(self, rules: Rules, count: int, device: torch.device) -> None:
+        settings, (terms, *tables) = settings_of(rules), compile_tasks(rules)
+        self.device, self._acting = device, 0
+        self._tasks = TaskTable._make([Records.of(terms, device), *(torch.tensor(t, device=device) for t in tables)])
+        self._starter, self._snapshots = Starter(rules), snapshots.Snapshots(rules, settings, count)
+        self.state = Records.zeros(count, layout.WORLD, device)
+        self.state["number"].copy_(torch.arange(count))
+        for name, value in settings.items():
+            self.state["settings"][name].fill_(value)
+        self._first_actions = torch.zeros(count, dtype=torch.int64, device=device)
+
+    def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, Start]) -> TensorFrame:
+        state, device = self.state, self.device
+        if actions.shape != (expected := (self._acting, NUM_HEADS)):
+            raise ValueError(f"Expected actions of shape {expected}, not {tuple(actions.shape)}")
+        options = torch.as_tensor(actions, device=device)
+        if options.dtype != torch.int32:
+            options = options.clip(-1, layout.INT16_MAX).int()
+        if starts:
+            indices = torch.tensor(list(starts), device=device)
+            records = self._starter.records(list(starts), list(starts.values()), state["rng"].take(indices).numpy())
+            launch(PREPARE, device, len(records), state, Records.of(records, device))
+        launch(ADVANCE, device, len(state), state, self._first_actions, options.contiguous(), self._tasks)
+        if starts:
+            self._starter.check_maps(records, state["map_failed"][indices].cpu().numpy())
+        return self._frame()
+
+    def snapshot(self) -> Snapshot:
+        fields, blank = {}, np.zeros(0, layout.WORLD)
+        for name in snapshots.FIELDS:
+            values = snapshots.field(self.state, name).to("cpu", copy=True, memory_format=torch.contiguous_format)
+            fields[name] = values.numpy().view(snapshots.field(blank, name).dtype)
+        return self._snapshots.labelled(fields)
+
+    def restore(self, snapshot: Snapshot) -> TensorFrame | None:
+        if (fields := self._snapshots.fields_of(snapshot)) is None:
+            return None
+        for name, values in fields.items():
+            view = snapshots.field(self.state, name)
+            view.copy_(torch.from_numpy(values.copy()).view(view.dtype))
+        return self._frame()
+
+    def close(self) -> None:
+        pass
+
+    def _frame(self) -> TensorFrame:
+        state, device = self.state, self.device
+        # For each world: the length of its part of each array, and then how many of its agents will act
+        acting = state["num_living"] * state["running"]
+        sizes = torch.cat([state["frame_sizes"].raw.view(torch.int64).T, acting[None]])
+        firsts = sizes.cumsum(1) - sizes
+        *lengths, self._acting = sizes.sum(1).tolist()
+        self._first_actions, frame = firsts[-1], TensorFrame.zeros(device, *lengths)
+        first_parts = Records(firsts[:-1].T.flatten().view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
+        launch(FILL_FRAME, device, len(state), state, first_parts, frame.arrays)
+        return frame

@@ -1,0 +1,182 @@
+"""Playing until a batch is full: worlds, seats, rewards and statistics in, trajectories out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from agent_zoo.actor import Actor, Decision
+from agent_zoo.rewards import CompiledRewards, RewardWrapper
+from nmmo_common.tensors import Records, launch, rows_where
+from nmmo_sim.frame import AGENT
+from nmmo_sim.tensor_frame import TensorFrame
+from nmmo_sim.worlds import Worlds
+from reinforcement_learning.play import Tick, play
+from reinforcement_learning.pool import LEARNER, TrainingSeats
+from reinforcement_learning.settings import TrainSettings
+from reinforcement_learning.statistics import MEMORY, NOTE_EVENTS, join_reports, life_statistics
+from reinforcement_learning.stored_worlds import load_memory, load_worlds, store_memory, store_worlds
+from reinforcement_learning.trajectories import Trajectories
+
+LIFE_FACTS = ("task", "reward_ticks")  # reported with a life's statistics, but not averaged
+
+
+def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) -> Tensor:
+    """`wrapper.reward`, without leaving a GPU if the wrapper is compiled."""
+    place = after.device
+    if not (isinstance(wrapper, CompiledRewards) and wrapper.is_compiled):
+        return torch.tensor(wrapper.reward(before.numpy(), after.numpy()), dtype=torch.float64, device=place)
+    died, progress = after.agents["died"], after.agents["task_reward"]
+    if not wrapper.settings.use_custom_reward:
+        return progress.masked_fill(died, 0)
+    bonus = progress.new_zeros(len(after))
+    launch(wrapper.kernels.BONUS, place, len(after), wrapper.weights_on(place), before.agents, after.arrays, bonus)
+    return progress.masked_fill(died, -1) + bonus
+
+
+class _Seen(NamedTuple):
+    """Observations, in the order in which the observer numbers them.
+
+    One that the agent acted on is a step. The others are final: its episode was cut off, or the rollout closed.
+    """
+
+    seat: Tensor
+    value: Tensor
+    acted: Tensor
+
+
+class _Done(NamedTuple):
+    """Steps, in the order in which they were taken."""
+
+    slots: Tensor
+    log_prob: Tensor
+    reward: Tensor
+    died: Tensor
+    opens: Tensor  # it is the first of a sequence
+
+
+@dataclass
+class _Rollout:
+    steps_of_life: Tensor  # by seat, in this rollout
+    seen: list[_Seen] = field(default_factory=list)
+    done: list[_Done] = field(default_factory=list)
+    states: list[Tensor] = field(default_factory=list)  # of the steps that open a sequence
+    steps: int = 0
+
+
+@dataclass
+class Played:
+    """What else came of a rollout."""
+
+    lives: dict[str, np.ndarray] = field(default_factory=dict)  # the statistics of those that ended
+    world_ticks: int = 0
+    seconds: dict[str, float] = field(default_factory=lambda: {"engine": 0.0, "acting": 0.0})
+
+
+class Collector:
+    """The same on either processor: all work for each agent is a kernel or a tensor operation on `actor.place`."""
+
+    def __init__(self, worlds: Worlds, seats: TrainingSeats, actor: Actor, settings: TrainSettings) -> None:
+        self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
+        self._place, actor.keeps_steps = actor.place, True
+        self._memory = Records.zeros(seats.owners.size, MEMORY, self._place)
+        self._ticks = play(worlds, seats, place=self._place)
+        self.played = Played()
+
+    def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
+        """Whole ticks, until there are `batch_size` steps and `bptt_horizon` ticks. It also renews `played`."""
+        settings, played = self._settings, Played()
+        rollout = _Rollout(torch.zeros(self.seats.owners.size, dtype=torch.int64, device=self._place))
+        ended, memories, of_pool = [np.zeros(0, AGENT)], [np.zeros(0, MEMORY)], []
+        self.actor.observer.clear()
+        while rollout.steps < settings.batch_size or len(rollout.done) < settings.bptt_horizon:
+            on_progress(rollout.steps / settings.batch_size)
+            tick = next(self._ticks)
+            if LEARNER in tick.decisions:
+                self._add(rollout, tick.decisions[LEARNER], tick.frame)
+            launch(NOTE_EVENTS, self._place, len(tick.frame), tick.frame.agents, tick.frame.events, self._memory)
+            if len(own := tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))):
+                ended.append(own.agents)
+                memories.append(self._memory.take(torch.from_numpy(own.seats).to(self._place)).numpy())
+            of_pool += [self.seats.report(tick.ended)] if self.seats.num_opponents else []
+            played.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))
+            played.seconds["engine"] += tick.engine_seconds
+            played.seconds["acting"] += tick.player_seconds
+
+        played.lives, self.played = join_reports(of_pool), played
+        if len(agents := np.concatenate(ended)):
+            played.lives |= life_statistics(agents, np.concatenate(memories))
+            played.lives |= {name: agents[name] for name in LIFE_FACTS}
+        self._add_final_values(rollout, tick)
+        return self._by_seat(rollout)
+
+    def _add(self, rollout: _Rollout, decision: Decision, next_frame: TensorFrame) -> None:
+        acted = ~decision.frame.agents["cut_off"]
+        rows = rows_where(acted)
+        before = decision.frame.select(rows)
+        after = next_frame.select(torch.searchsorted(next_frame.seats, seats := before.seats))
+        reward = rewards_of(self.actor.policy.wrapper, before, after)
+        self._memory["return"][seats] += reward
+
+        so_far = rollout.steps_of_life[seats].masked_fill_(before.agents["born"], 0)
+        opens = so_far % self._settings.bptt_horizon == 0
+        rollout.steps_of_life.index_copy_(0, seats, so_far + 1)
+        rollout.states.append(decision.state.index_select(0, rows[opens].to(self.actor.device)))
+        rollout.seen.append(_Seen(decision.frame.seats, decision.value, acted))
+        slots, died = decision.slots.index_select(0, rows).short(), after.agents["died"].clone()
+        rollout.done.append(_Done(slots, decision.log_prob[rows], reward, died, opens))
+        rollout.steps += len(rows)
+
+    def _add_final_values(self, rollout: _Rollout, last: Tick) -> None:
+        owners = torch.from_numpy(self.seats.owners).to(self._place).take(last.frame.seats)
+        if len(waiting := last.frame.select((owners == LEARNER) & ~last.frame.agents["died"])):
+            value = self.actor.values(waiting)
+            rollout.seen.append(_Seen(waiting.seats, value, torch.zeros_like(value, dtype=torch.bool)))
+
+    def _by_seat(self, rollout: _Rollout) -> Trajectories:
+        seen = _Seen(*map(torch.cat, zip(*rollout.seen, strict=True)))
+        done = _Done(*map(torch.cat, zip(*rollout.done, strict=True)))
+        by_seat = seen.seat.argsort(stable=True)
+        acted = seen.acted[by_seat]
+        # Unless it died, an agent's next observation is the next of its seat.
+        observation, next_observation = by_seat[acted], by_seat.roll(-1)[acted]
+        step = (seen.acted.cumsum(0) - 1)[observation]  # its place in `done`
+        died, starts = done.died[step], rows_where(done.opens[step])
+        state_rows = (done.opens.cumsum(0) - 1)[step[starts]].to(self.actor.device)
+        sequence_starts = starts.cpu().numpy()
+        return Trajectories(
+            self.actor.observer,
+            observation,
+            next_observation,
+            slots=done.slots[step],
+            log_prob=done.log_prob[step],
+            value=seen.value[observation],
+            next_value=seen.value[next_observation].masked_fill_(died, 0),
+            reward=done.reward[step],
+            terminated=died,
+            truncated=~died & ~seen.acted[next_observation],
+            sequence_starts=sequence_starts,
+            sequence_lengths=np.diff(sequence_starts, append=len(step)),
+            sequence_states=torch.cat(rollout.states).index_select(0, state_rows),
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "actor": self.actor.state_dict(),
+            "worlds": store_worlds(self.worlds),
+            "seats": self.seats.state_dict(),
+            "statistics": store_memory(self._memory),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        """For a collector that has not played. False if the worlds could not be restored, and so start anew."""
+        self.actor.load_state_dict(state["actor"])
+        frame = load_worlds(self.worlds, state["worlds"])
+        if restored := frame is not None and self.seats.restore(state["seats"]):
+            load_memory(self._memory, state["statistics"])
+        # Restored worlds wait for their agents' actions, even when they are to start again.
+        self._ticks = play(self.worlds, self.seats, frame, not restored, self._place)
+        return restored

@@ -1,0 +1,32 @@
+"""Finds every kernel that a GPU would run, and the types of its arguments, by training on the CPU."""
+
+from unittest.mock import patch
+
+from agent_zoo.registry import BUILTIN_AGENTS
+from nmmo_common import tensors
+from nmmo_common.cuda_kernels import form_of
+from nmmo_common.kernels import Kernel
+from nmmo_lab.arguments import Parser
+from nmmo_lab.config.request import read_request
+from nmmo_lab.training import make_trainer
+from nmmo_sim.native.cuda_worlds import CudaWorlds
+from nmmo_sim.native.kernels import DRAW_MAP
+from tests.helpers import TINY
+
+
+def kernel_calls():
+    calls, call = {}, Kernel.__call__
+
+    def noting(kernel, count, *arguments, **options):
+        if kernel is not DRAW_MAP and not kernel.rule.__module__.endswith("cpu_heads"):
+            calls[kernel, form_of(arguments)] = None
+        call(kernel, count, *arguments, **options)
+
+    def open_worlds(placement, rules, count, *_):
+        return CudaWorlds(rules, count, tensors.CPU)
+
+    with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.training.open_worlds", open_worlds):
+        for agent in BUILTIN_AGENTS:
+            with make_trainer(read_request(Parser("test"), [*TINY, "-a", agent]).settings) as trainer:
+                trainer.update()
+    return list(calls)

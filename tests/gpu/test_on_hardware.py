@@ -1,0 +1,143 @@
+"""These need a GPU, and skip without one. `make test-gpu` runs them."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from agent_zoo.policy_file import save_policy
+from nmmo_common.graphs import map_tensors
+from nmmo_common.tensors import CPU
+from nmmo_sim.parity.processors import play_on_both
+from nmmo_sim.parity.scenarios import scenario
+from nmmo_sim.tensor_frame import TensorFrame
+from reinforcement_learning import placement
+from reinforcement_learning.collector import rewards_of
+from tests.helpers import (
+    ONE_UPDATE,
+    assert_same_run,
+    busy_frames,
+    final_weights,
+    largest_replay_error,
+    make_actor,
+    make_policy,
+    read_metrics,
+    same_weights,
+    train,
+)
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+GPU = torch.device("cuda")
+CUDA = "--train.device cuda --env.num-agents 64 --policy.input-size 64 --policy.hidden-size 64"
+ALL_ON_GPU = f"{CUDA} --vectorization cuda"
+AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift"]
+
+
+def living(tick):
+    return busy_frames()[tick].select(~busy_frames()[tick].agents["died"])
+
+
+@pytest.mark.parametrize("driver", ["random", "adventurer", "outlaw"])
+def test_worlds_equal_the_cpus(driver):
+    played = scenario(1, driver, num_maps=2, max_episode_length=120, death_fog_tick=100, map_size=96)
+    result = play_on_both(played, 4, 60_000, GPU)
+    assert result.difference is None
+    assert result.resets >= 4
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, agent):
+    trainer_with(CUDA)  # sets the precision
+    cpu = make_actor(make_policy(agent, 32, 2))
+    gpu = make_actor(make_policy(agent, 32, 2), device="cuda", place=GPU)
+    expected, got = cpu.act(living(0)), gpu.act(living(0))
+    np.testing.assert_array_equal(got.frame.numpy().agents["masks"], expected.frame.numpy().agents["masks"])
+    torch.testing.assert_close(got.value.cpu(), expected.value, atol=1e-4, rtol=1e-4)
+    legal = got.frame.numpy().legal()
+    assert all(legal[head][np.arange(len(got.frame)), got.actions[:, head].cpu()].all() for head in range(12))
+
+    logits = []
+    for actor in (cpu, gpu):
+        output, slots = actor.forward_step(living(1), advance=False)
+        logits.append(slots.by_option(*(block[: len(living(1))].cpu().numpy() for block in output.choices), -1e9))
+    for head in logits[0]:
+        np.testing.assert_allclose(logits[1][head], logits[0][head], atol=2e-3, rtol=1e-3)
+    frames = [[TensorFrame.of(frame, place) for frame in (living(0), busy_frames()[1])] for place in (CPU, GPU)]
+    assert torch.equal(*(rewards_of(cpu.policy.wrapper, *pair).cpu() for pair in frames))
+
+
+def test_swifts_features_equal_the_cpus_exactly():
+    kept = []
+    for options in ({}, {"device": "cuda", "place": GPU}):
+        (actor := make_actor(make_policy("swift"), **options)).act(living(0))
+        kept.append([buffer.rows.cpu() for buffer in actor.observer._kept])
+    assert all(map(torch.equal, *kept))
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_ratio_is_one_and_the_gradient_is_the_cpus(trainer_with, agent):
+    trainer = trainer_with(f"-a {agent} {ALL_ON_GPU}")
+    trainer.update()
+    trajectories, learner = trainer.collector.collect(), trainer.learner
+    assert largest_replay_error(trainer, trajectories, np.arange(16)) < 1e-3
+    targets = learner.targets(trajectories)
+    inputs = learner.gather(trajectories, torch.stack(targets, 1), learner.shares(trajectories, targets.advantage)[0])
+    gradients = [learner.losses_and_gradient(*inputs)[1] for _ in range(3)]  # the last is surely a graph's
+    assert torch.equal(gradients[0], gradients[2])
+    on_cpu = trainer_with(f"-a {agent} {CUDA} --train.device cpu")
+    on_cpu.policy.network.load_state_dict(trainer.policy.network.state_dict())
+    expected = on_cpu.learner.losses_and_gradient(*map_tensors(torch.Tensor.cpu, inputs))[1]
+    assert (gradients[2].cpu() - expected).norm() < 2e-3 * expected.norm()
+
+
+@pytest.mark.parametrize("flags", [f"-a {agent}" for agent in AGENTS] + ["-a swift --train.bf16 --sampler learnable"])
+def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, flags):
+    flags = f"{CUDA} {flags} --train.batch-size 1024 --train.optimizer muon".split()
+    succeeds(*train("whole", *flags, "--vectorization", "cuda", steps=6000))
+    succeeds(*train("pieces", *flags, "--vectorization", "cuda", *ONE_UPDATE, steps=6000))
+    succeeds("train", "-n", "pieces", "--vectorization", "serial")
+    assert "new episodes" not in succeeds(
+        "train", "-n", "pieces", "--vectorization", "cuda", "--train.max-minutes", "~"
+    )
+    assert_same_run("whole", "pieces")
+
+
+def test_a_run_moves_between_the_processors_with_its_worlds(succeeds):
+    succeeds(*train("run", *ALL_ON_GPU.split(), "-a", "swift", *ONE_UPDATE, steps=9000))
+    for device, vectorization in (("cpu", "serial"), ("cuda", "cuda")):
+        output = succeeds("train", "-n", "run", "--train.device", device, "--vectorization", vectorization)
+        assert "new episodes" not in output
+    assert [line["world_tick"] for line in read_metrics("runs/run")] == [8, 16, 24]
+
+
+def test_pools_and_users_own_agents_play_on_gpu_worlds(succeeds):
+    Path("pool").mkdir()
+    for name, layers in (("takeru", 0), ("swift", 1)):
+        save_policy(make_policy(name, layers=layers), Path(f"pool/{name}.pt"))
+    succeeds("new-agent", "scout")
+    pool = "--train.pool-kernel 0,1,2,3 --train.pool-dir pool --train.pool-yardsticks random"
+    for agent in ("swift", "scout"):
+        succeeds(*train(agent, *f"{ALL_ON_GPU} {pool}".split(), "-a", agent, steps=2000))
+        assert any("pool/win_rate" in line for line in read_metrics(f"runs/{agent}"))
+
+
+def test_without_the_extra_the_worlds_stay_on_the_cpu_unless_the_flag_insists(succeeds, refuses, monkeypatch):
+    monkeypatch.setattr(placement, "why_no_gpu_kernels", lambda device: "the extra `cuda` is missing")
+    assert "stay on the CPU" in succeeds(*train("run", *CUDA.split(), "-a", "swift"))
+    assert not same_weights(final_weights("runs/run"), make_policy("swift").network.cpu().state_dict())
+    assert "extra `cuda`" in refuses(*train("other", *ALL_ON_GPU.split()))
+
+
+def test_too_many_worlds_are_refused_with_a_number_that_fits(refuses):
+    flags = "-a swift --vectorization cuda --train.num-envs 4096 --train.bptt-horizon 256"
+    assert "--train.num-envs" in refuses("train", *flags.split())
+
+
+def test_bf16_trains_as_float32_does(trainer_with):
+    plain, other = (trainer_with(f"-a yaofeng {ALL_ON_GPU} {flags}") for flags in ("", "--train.bf16"))
+    for _ in range(3):
+        expected, got = plain.update(), other.update()
+    assert math.isclose(got["losses/entropy"], expected["losses/entropy"], rel_tol=0.05)
+    assert got["losses/approx_kl"] < 0.01
