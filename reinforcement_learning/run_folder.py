@@ -13,6 +13,7 @@ from agent_zoo.policy import Policy
 from agent_zoo.policy_file import DamagedFile, is_intact, load_versioned, save_policy, save_versioned
 from nmmo_common.errors import UserError
 from nmmo_common.files import replacing
+from nmmo_common.locks import how_to_unlock
 from reinforcement_learning import run_files as files
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,10 @@ class RunFolder:
         try:
             self._lock.acquire()
         except Timeout:
-            raise UserError(f"Another process is training in {self.path}. Stop it, or choose another -n.") from None
+            raise UserError(
+                f"Another process is training in {self.path}. Stop it, or choose another -n."
+                + how_to_unlock(self.path / files.LOCK_FILE)
+            ) from None
         for leftover in self.path.glob(".*.partial"):
             leftover.unlink()
         return self
