@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,36 @@ from filelock import FileLock, Timeout
 
 METRICS_FILE, TASK_METRICS_FILE, EVALUATIONS_FILE = "metrics.jsonl", "task_metrics.jsonl", "evaluations.jsonl"
 BEST_FILE, STATE_FILE, LOCK_FILE = "best.json", "trainer_state.pt", ".lock"
-PREVIOUS_STATE_FILE = f"{STATE_FILE}.previous"
+PREVIOUS_STATE_FILE, WANDB_FILE = f"{STATE_FILE}.previous", "wandb.json"
+
+
+def parse_lines(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """A line cut short by a kill is passed over."""
+    for text in lines:
+        try:
+            line = json.loads(text.decode("utf-8-sig", errors="replace"))
+        except ValueError:
+            continue
+        if isinstance(line, dict) and isinstance(line.get("update"), int):
+            yield line
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
-    """Nothing if there is no such file. A line cut short by a kill is passed over."""
-    if not path.is_file():
-        return
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for text in file:
-            try:
-                line = json.loads(text)
-            except ValueError:
-                continue
-            if isinstance(line, dict) and isinstance(line.get("update"), int):
-                yield line
+    """Nothing if there is no such file."""
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from parse_lines(file)
+
+
+def update_of(name: str) -> int | None:
+    """120 for model_000120.pt, and None for what is not a run's policy file."""
+    return int(match[1]) if (match := re.fullmatch(r"model_(\d+)\.pt", name)) else None
 
 
 def model_files(run: Path) -> list[Path]:
     """Oldest first."""
-    numbered = {path: re.fullmatch(r"model_(\d+)\.pt", path.name) for path in run.glob("model_*.pt")}
-    return [path for _, path in sorted((int(match[1]), path) for path, match in numbered.items() if match)]
+    numbered = ((update_of(path.name), path) for path in run.glob("model_*.pt"))
+    return [path for _, path in sorted(pair for pair in numbered if pair[0] is not None)]
 
 
 def is_in_use(run: Path) -> bool:
