@@ -2,12 +2,14 @@
 
 import copy
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_common.imports import describe_failure, import_name
+from nmmo_common.signals import noting_signals
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,12 @@ class Callback:
 
     def on_evaluation(self, result: dict[str, Any]) -> None:
         """The line that went to evaluations.jsonl."""
+
+    def on_failure(self, reason: str) -> None:
+        """The run crashed, or its loss diverged. `on_stop` follows."""
+
+    def on_interrupt(self) -> None:
+        """A signal stopped the run, which can be continued. `on_stop` follows."""
 
     def on_stop(self, finished: bool) -> None:
         """`finished` says that it has taken all its steps."""
@@ -60,6 +68,24 @@ class Callbacks:
     def wanting(self, event: str) -> list[object]:
         unwritten = getattr(Callback, event)
         return [c for c in self._callbacks if hasattr(c, event) and getattr(type(c), event, None) is not unwritten]
+
+    @contextmanager
+    def following(self, run: Path, settings: dict[str, Any], is_finished: Callable[[], bool]) -> Iterator[None]:
+        """Tells of the run's start, and of how it ends."""
+        self.tell("on_start", run, settings)
+        try:
+            with noting_signals() as signals:
+                yield
+            if signals and not is_finished():
+                self.tell("on_interrupt")
+        except KeyboardInterrupt:
+            self.tell("on_interrupt")
+            raise
+        except Exception as error:
+            self.tell("on_failure", describe_failure(error))
+            raise
+        finally:
+            self.tell("on_stop", is_finished())
 
     def tell(self, event: str, *arguments: Any) -> None:
         for callback in self.wanting(event):

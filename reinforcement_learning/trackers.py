@@ -3,36 +3,37 @@
 import importlib.util
 import json
 import logging
-import netrc
 import os
 import threading
 import uuid
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
 from reinforcement_learning.callbacks import Callback
+from reinforcement_learning.run_files import WANDB_FILE
 
 log = logging.getLogger(__name__)
 
-WANDB_FILE = "wandb.json"
 _START_SECONDS, _FINISH_SECONDS, _HURRIED_SECONDS = 30, 120, 10
 
 
 def wandb_is_set_up() -> bool:
-    """Without importing it or asking its server, so that a user without an account loses no time."""
-    mode = os.environ.get("WANDB_MODE", "online")
-    if mode == "disabled" or importlib.util.find_spec("wandb") is None:
+    """wandb knows its own hosts, settings files and credentials. Asked like this, it contacts no server."""
+    if os.environ.get("WANDB_MODE") == "disabled" or importlib.util.find_spec("wandb") is None:
         return False
-    if mode in ("offline", "dryrun") or os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+    wandb = import_extra("wandb", "tracking")
+    from wandb.sdk import wandb_setup
+    from wandb.sdk.lib import wbauth
+
+    try:
+        settings = wandb_setup.singleton().settings
+        if settings.mode in ("offline", "dryrun", "disabled"):
+            return settings.mode != "disabled"
+        return wbauth.authenticate_session(host=settings.base_url, source="nmmo-lab", prompt=False) is not None
+    except (wandb.Error, ValueError):  # set up wrongly, which starting the run reports
         return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        return host in netrc.netrc(os.environ.get("NETRC") or Path("~/.netrc").expanduser()).hosts
-    return False
 
 
 def _numbers(line: dict[str, Any]) -> dict[str, float]:
@@ -63,6 +64,7 @@ class _Tracker(Callback):
 
 class WeightsAndBiases(_Tracker):
     _latest: Path | None = None
+    _exit_code = 0
 
     def __init__(self, project: str | None, entity: str | None, group: str | None) -> None:
         self._place = {
@@ -94,6 +96,14 @@ class WeightsAndBiases(_Tracker):
     def on_checkpoint(self, policy_file: Path) -> None:
         self._latest = policy_file
 
+    def on_failure(self, reason: str) -> None:
+        self._exit_code = 1
+
+    def on_interrupt(self) -> None:
+        # With any code but 0, W&B shows it as preempted, and a sweep hands it out again.
+        self._run.mark_preempting()
+        self._exit_code = 1
+
     def on_stop(self, finished: bool) -> None:
         try:
             if finished and self._latest:
@@ -104,7 +114,7 @@ class WeightsAndBiases(_Tracker):
             self._finish(_FINISH_SECONDS if finished else _HURRIED_SECONDS)
 
     def _finish(self, seconds: float) -> None:
-        closing = threading.Thread(target=self._run.finish, daemon=True)
+        closing = threading.Thread(target=self._run.finish, args=(self._exit_code,), daemon=True)
         closing.start()
         closing.join(seconds)
         if closing.is_alive():

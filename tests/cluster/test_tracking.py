@@ -1,10 +1,14 @@
 import json
-import sys
+import signal
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from reinforcement_learning.callbacks import Callbacks
+from reinforcement_learning.trackers import WeightsAndBiases, wandb_is_set_up
 from tests.helpers import ONE_UPDATE, assert_same_run, code_blocks, read_metrics, start, train
 
 CALLBACKS = """
@@ -53,11 +57,36 @@ def test_the_callback_in_the_docs_works(succeeds):
     assert "failed" not in output
 
 
-def test_without_an_account_one_line_says_so(succeeds, monkeypatch):
-    monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.delenv("WANDB_API_KEY", raising=False)
-    monkeypatch.setenv("NETRC", "absent")
-    monkeypatch.setitem(sys.modules, "wandb.sdk", None)
+@pytest.fixture
+def no_account(wandb_at_home, monkeypatch, tmp_path):
+    for name in ("MODE", "API_KEY", "BASE_URL", "IDENTITY_TOKEN_FILE", "DIR"):
+        monkeypatch.delenv(f"WANDB_{name}", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setattr("wandb.sdk.wandb_setup._singleton", None)  # which keeps the settings that it has read
+    monkeypatch.setattr("wandb.sdk.lib.wbauth.authenticate._session_auth", None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "logged_in_at", "expected"),
+    [
+        ("", "default", True),
+        ("", "localhost:8080", False),
+        ("base_url = http://localhost:8080", "localhost:8080", True),  # wandb login --host
+        ("mode = offline", None, True),  # wandb offline
+        ("mode = disabled", "default", False),
+    ],
+)
+def test_wandb_itself_says_whether_it_is_set_up(no_account, settings, logged_in_at, expected):
+    from wandb.sdk.lib.urls import DEFAULT_BASE_URL
+
+    Path("wandb_home").mkdir()
+    Path("wandb_home/settings").write_text(f"[default]\n{settings}\n")
+    if host := urlsplit(DEFAULT_BASE_URL).netloc if logged_in_at == "default" else logged_in_at:
+        Path("netrc").write_text(f"machine {host}\n  login user\n  password {'0' * 40}\n")
+    assert wandb_is_set_up() == expected
+
+
+def test_without_an_account_one_line_says_so(succeeds, no_account):
     assert succeeds(*train("run", *ONE_UPDATE)).count("W&B") == 1
     assert "W&B" not in succeeds(*train("run", *ONE_UPDATE, "--no-track"))
 
@@ -125,3 +154,22 @@ def test_wandb_gets_the_metrics_the_settings_one_id_and_the_final_policy(wandb_a
         record.artifact for record in records if record.HasField("artifact") and record.artifact.type == "model"
     ]
     assert [entry.path for entry in artifact.manifest.contents] == ["model_000006.pt"]
+
+
+@pytest.mark.loopback
+@pytest.mark.parametrize(
+    ("ending", "exit_code", "preempting"),
+    [(lambda: None, 0, False), (lambda: 1 / 0, 1, False), (lambda: signal.raise_signal(signal.SIGTERM), 1, True)],
+    ids=["out of time", "crash", "signal"],
+)
+def test_wandb_is_told_how_a_run_ended(no_account, monkeypatch, ending, exit_code, preempting):
+    import wandb
+
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    callbacks = Callbacks([WeightsAndBiases(None, None, None)])
+    with suppress(ZeroDivisionError), callbacks.following(Path.cwd(), {}, lambda: False):
+        ending()
+    wandb.teardown()
+    records = list(offline_records(next(Path("wandb").glob("offline-run-*/*.wandb"))))
+    assert [record.exit.exit_code for record in records if record.HasField("exit")] == [exit_code]
+    assert any(record.HasField("preempting") for record in records) == preempting
