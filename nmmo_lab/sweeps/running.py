@@ -3,9 +3,10 @@
 import itertools
 import json
 import logging
-import math
 import shlex
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,20 @@ from filelock import FileLock, Timeout
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
+from nmmo_common.locks import how_to_unlock
+from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import DEFAULT_SWEEP
+from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
 from nmmo_lab.sweeps.space import Space, read_space
-from nmmo_lab.sweeps.trials import as_flags, check_metric, judge, trial_request
-from nmmo_lab.training import run_training
+from nmmo_lab.sweeps.trials import as_flags, check_metric, play_trial, trial_request
 from nmmo_sim.worlds import derive_seed
-from reinforcement_learning.trainer import LossNotFinite
 
 log = logging.getLogger(__name__)
 
 STUDY_FILE, STUDY_VERSION, BEST_FILE = "study.log", 1, "best_settings.json"
 _MOST_MISFITS, _MOST_GRID_POINTS = 200, 100_000
+_LOCK_SECONDS = 120  # a worker holds the study only to draw a trial or to enter a result
 
 
 class Sweep:
@@ -34,15 +37,25 @@ class Sweep:
         self._optuna = optuna = import_extra("optuna", "sweeps")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._states, self._wanted = optuna.trial.TrialState, request.options.trials or space.trials
-        if (
-            space.method == "grid"
-            and math.prod(len(p.choices or ()) for p in space.parameters.values()) > _MOST_GRID_POINTS
-        ):
+        if space.method == "grid" and space.grid_points > _MOST_GRID_POINTS:
             raise UserError(f"The sweep's grid has more than {_MOST_GRID_POINTS:,} points. Use the method random.")
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder / ".study.lock")
-        with self._lock:
+        conditions = conditions_of(request, space.parameters)
+        with self._holding_study():
             self._study = self._open_study()
+            self._check_conditions(conditions)
+
+    @contextmanager
+    def _holding_study(self) -> Iterator[None]:
+        while True:
+            try:
+                held = self._lock.acquire(timeout=_LOCK_SECONDS)
+                break
+            except Timeout:  # and go on waiting: this worker may have a result to enter
+                log.warning("Waiting for another worker's turn to end.%s", how_to_unlock(Path(self._lock.lock_file)))
+        with held:
+            yield
 
     def _open_study(self) -> Any:
         journal, space = self._optuna.storages.journal, self._space
@@ -54,7 +67,10 @@ class Sweep:
             direction=space.metric.goal,
             load_if_exists=True,
         )
-        parameters = {name: parameter.model_dump(mode="json") for name, parameter in space.parameters.items()}
+        parameters = {  # as older studies have them, which had no normal distributions
+            name: parameter.model_dump(mode="json", exclude={"mu", "sigma"} - parameter.model_fields_set)
+            for name, parameter in space.parameters.items()
+        }
         what = {
             "version": STUDY_VERSION,
             "agent": self._request.settings.agent.name,
@@ -65,13 +81,41 @@ class Sweep:
                 study.set_user_attr(key, value)
             elif study.user_attrs[key] != value:
                 raise UserError(f"The sweep in {self.folder} has another `{key}`. Put that back, or choose another -n.")
+        if space.description and study.user_attrs.get("description") != space.description:
+            study.set_user_attr("description", space.description)
         return study
+
+    def _check_conditions(self, conditions: dict[str, Any]) -> None:
+        stored, begun = self._study.user_attrs.get("conditions"), self._trials("RUNNING", "COMPLETE", "FAIL")
+        if begun and (changes := differences(stored, conditions) if stored else self._changes_since(begun)):
+            raise UserError(
+                f"New trials could not be compared with those in {self.folder}: {'; '.join(changes)}. "
+                "Put that back, or choose another -n."
+            )
+        if stored != (joined := {**(stored or {}), **conditions}):
+            self._study.set_user_attr("conditions", joined)
+
+    def _changes_since(self, trials: list[Any]) -> list[str]:
+        """For an older study, which recorded no conditions: from the config file of one of its trials."""
+        for trial in trials:
+            if (path := self._run_of(trial.number) / CONFIG_FILE).is_file():
+                log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
+                now = trial_request(self._request, trial.user_attrs["settings"], path.parent)
+                from_tasks = ["env.task_size"] * bool(now.load_tasks(now.settings.run.curriculum).width)
+                return differences(
+                    *(fixed_settings(s, from_tasks) for s in (read_config(path).general, now.settings.as_layer()))
+                )
+        log.info("This sweep did not record its fixed settings, so they cannot be checked.")
+        return []
 
     def _trials(self, *states: str) -> list[Any]:
         return self._study.get_trials(deepcopy=False, states=[self._states[state] for state in states] or None)
 
     def _run_of(self, number: int) -> Path:
         return self.folder / f"trial_{number:04d}"
+
+    def _lock_of(self, number: int) -> Path:
+        return self.folder / f".trial_{number}.lock"
 
     def _ask(self) -> Any | None:
         """A new trial whose sizes fit together, unless there are enough."""
@@ -104,28 +148,23 @@ class Sweep:
 
     def _take_trial(self, claim: ExitStack) -> Any | None:
         """One that was interrupted, or else a new one. It is this worker's until `claim` closes or the worker dies."""
-        with self._lock:
+        with self._holding_study():
             for trial in itertools.chain(self._trials("RUNNING"), iter(self._ask, None)):
                 if "settings" not in trial.user_attrs:  # its worker died while drawing it
                     self._study.tell(trial.number, state=self._states.PRUNED)
                     continue
                 with suppress(Timeout):
-                    claim.enter_context(FileLock(self.folder / f".trial_{trial.number}.lock", blocking=False))
+                    claim.enter_context(FileLock(self._lock_of(trial.number), blocking=False))
                     return trial
         return None
 
     def _play(self, trial: Any) -> int:
         values, run, metric = trial.user_attrs["settings"], self._run_of(trial.number), self._space.metric.name
         log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
-        try:
-            if stopped := run_training(trial_request(self._request, values, run)):
-                return stopped
-            if (value := judge(run, metric)) is None:
-                log.warning("Trial %d logged no %s. Train for longer.", trial.number, metric)
-        except LossNotFinite:
-            log.warning("Trial %d failed: its loss was not finite.", trial.number)
-            value = None
-        with self._lock:
+        stopped, value = play_trial(trial_request(self._request, values, run), run, metric, str(trial.number))
+        if stopped:
+            return stopped
+        with self._holding_study():
             self._study.tell(trial.number, value, self._states.FAIL if value is None else None)
         return 0
 
@@ -139,12 +178,15 @@ class Sweep:
                     return stopped
 
     def _report(self) -> int:
-        with self._lock:
-            done, running, metric = self._trials("COMPLETE"), len(self._trials("RUNNING")), self._space.metric.name
+        with self._holding_study():
+            done, running, metric = self._trials("COMPLETE"), self._trials("RUNNING"), self._space.metric.name
             if not done and not running:
                 raise UserError(f"No trial in {self.folder} gave a value for {metric}. See the lines above.")
             if running:
-                log.info("Other workers are still on %d trials.", running)
+                log.info("Other workers are still on %d trials.", len(running))
+            for trial in running:
+                if way_out := how_to_unlock(self._lock_of(trial.number)):
+                    log.info("Trial %d is unfinished.%s", trial.number, way_out)
             if done:
                 best = self._study.best_trial
                 facts = {"version": STUDY_VERSION, "trial": best.number, "metric": metric, "value": best.value}
@@ -156,12 +198,24 @@ class Sweep:
         return 0
 
 
+def _in_sweeps_project(request: Request, space: Space) -> Request:
+    """The section's `project` and `entity` are its trials' too, unless a flag says otherwise."""
+    typed = request.flags.get("wandb", {})
+    place = {key: value for key, value in space.wandb.items() if key not in typed}
+    for key, value in place.items():
+        if (other := getattr(request.settings.wandb, key)) not in (None, value):
+            raise UserError(f"sweep.{key} is {value!r}, but wandb.{key} is {other!r}. Remove one.")
+    settings = replace(request.settings, wandb=request.settings.wandb.model_copy(update=place))
+    return replace(request, settings=settings, flags={**request.flags, "wandb": {**typed, **place}})
+
+
 def run_sweep(request: Request) -> int:
     file, settings = request.file, request.settings
     content, origin = (
         (file.sweep, str(file.path)) if file and file.sweep is not None else (DEFAULT_SWEEP, "The default")
     )
     space = read_space(content, settings.agent, origin)
+    request = _in_sweeps_project(request, space)
     check_metric(space.metric.name, settings)
     request.load_tasks(settings.run.curriculum)
     if request.stored:

@@ -1,18 +1,23 @@
 """The `sweep` section, which is in W&B's format."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.settings import sections_of
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import Count, Number, Section
+from nmmo_lab.sweeps.parameters import Parameter
+from nmmo_sim.settings import Count, Section
 
+log = logging.getLogger(__name__)
+
+DEFAULT_TRIALS = 20  # but a grid is played whole
 _UPSTREAM_NAMES = {"episodic_return": "return", "episodic_length": "length"}
 
 
@@ -21,51 +26,15 @@ class Metric(Section):
     goal: Literal["maximize", "minimize"] = "maximize"
 
 
-class Parameter(Section):
-    values: list[Any] | None = Field(None, min_length=1)
-    value: Any = None
-    distribution: (
-        Literal["uniform", "log_uniform_values", "log_uniform", "int_uniform", "q_uniform", "categorical", "constant"]
-        | None
-    ) = None
-    min: Count | Number | None = None
-    max: Count | Number | None = None
-    q: Count | Number = Field(1, gt=0)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.choices is None and (self.min is None or self.max is None or not self.min < self.max):
-            raise ValueError("give `values`, a `value`, or a `min` below a `max`.")
-        if self.distribution == "log_uniform_values" and (self.min or 0) <= 0:
-            raise ValueError("log_uniform_values needs a `min` above 0.")
-        if self.distribution == "log_uniform" and max(abs(self.min or 0), abs(self.max or 0)) > 100:
-            raise ValueError("log_uniform takes logarithms. Use log_uniform_values.")
-        return self
-
-    @property
-    def choices(self) -> list[Any] | None:
-        return self.values or ([self.value] if "value" in self.model_fields_set else None)
-
-    def suggest(self, trial: Any, name: str, whole: bool) -> Any:
-        """`whole` says that the setting is a count."""
-        if self.choices:  # by index, since a choice can be a list
-            return self.choices[trial.suggest_categorical(name, list(range(len(self.choices))))]
-        low, high, kind = float(self.min or 0), float(self.max or 0), self.distribution
-        if kind == "log_uniform":
-            low, high = math.exp(low), math.exp(high)
-        logarithmic = kind in ("log_uniform", "log_uniform_values")
-        if kind == "int_uniform" or (whole and kind != "q_uniform"):
-            return trial.suggest_int(name, math.ceil(low), max(math.floor(high), math.ceil(low)), log=logarithmic)
-        drawn = trial.suggest_float(name, low, high, log=logarithmic)
-        return round(drawn / self.q) * self.q if kind == "q_uniform" else drawn
-
-
 class _Sweep(Section):
     method: Literal["random", "grid", "bayes"] = "random"
     name: str = "sweep"
+    description: str | None = None
+    project: str | None = None
+    entity: str | None = None
     metric: dict[str, Any] = Field(default_factory=dict)
     parameters: dict[str, Any] = Field(min_length=1)
-    run_cap: Count = Field(20, ge=1)
+    run_cap: Count | None = Field(None, ge=1)
     program: str | None = None
 
 
@@ -74,14 +43,39 @@ class Space:
     method: str
     name: str
     metric: Metric
-    parameters: dict[str, Parameter]  # by section.key
+    parameters: dict[str, Parameter]  # by section.key, as written
     counts: set[str]  # those that are whole numbers
-    trials: int
+    run_cap: int | None
+    description: str | None = None
+    wandb: dict[str, str] = field(default_factory=dict)  # its project and entity, if given
+
+    @property
+    def grid_points(self) -> int:
+        return math.prod(len(parameter.choices or ()) for parameter in self.parameters.values())
+
+    @property
+    def trials(self) -> int:
+        return self.run_cap or (self.grid_points if self.method == "grid" else DEFAULT_TRIALS)
+
+    def spelled_out(self) -> dict[str, Parameter]:
+        """Both our own draws and W&B's are from these."""
+        return {name: parameter.spelled_out(name in self.counts) for name, parameter in self.parameters.items()}
 
     def draw(self, trial: Any) -> dict[str, Any]:
-        return {
-            name: parameter.suggest(trial, name, name in self.counts) for name, parameter in self.parameters.items()
-        }
+        return {name: parameter.suggest(trial, name) for name, parameter in self.spelled_out().items()}
+
+
+def _is_count(annotation: Any) -> bool:
+    return annotation is int or any(map(_is_count, get_args(annotation)))
+
+
+def _read_metric(content: dict[str, Any]) -> Metric:
+    metric = validate(Metric, "sweep.metric", content)
+    name, goal = _UPSTREAM_NAMES.get(metric.name, metric.name), metric.goal
+    if "goal" not in content:  # W&B is always told, since it would minimize even a return
+        goal = "minimize" if name.endswith(("_loss", "losses/total")) else "maximize"
+        log.info("sweep.metric has no goal, so this sweep will %s %s.", goal, name)
+    return Metric(name=name, goal=goal)
 
 
 def _flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -93,14 +87,12 @@ def _flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tupl
 
 
 def read_space(content: Any, agent: Agent, origin: str) -> Space:
-    settings = {
-        f"{name}.{key}": field for name, s in sections_of(agent).items() for key, field in s.model_fields.items()
-    }
+    settings = {f"{name}.{key}": info for name, s in sections_of(agent).items() for key, info in s.model_fields.items()}
     try:
         if not isinstance(content, dict):
             raise UserError("sweep should hold `key: value` lines.")
         sweep, parameters = validate(_Sweep, "sweep", content), {}
-        metric = validate(Metric, "sweep.metric", sweep.metric)
+        metric = _read_metric(sweep.metric)
         for name, values in _flattened(sweep.parameters):
             if name not in settings or name == "train.data_dir":
                 raise UserError(
@@ -114,6 +106,6 @@ def read_space(content: Any, agent: Agent, origin: str) -> Space:
                 raise UserError(f"A grid needs `values` for {name}. List some, or use the method random.")
     except UserError as error:
         raise UserError(f"{origin}: {error}") from None
-    metric = metric.model_copy(update={"name": _UPSTREAM_NAMES.get(metric.name, metric.name)})
-    counts = {name for name in parameters if "int" in str(settings[name].annotation)}
-    return Space(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap)
+    counts = {name for name in parameters if _is_count(settings[name].annotation)}
+    place = sweep.model_dump(include={"project", "entity"}, exclude_none=True)
+    return Space(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap, sweep.description, place)

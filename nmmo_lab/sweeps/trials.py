@@ -1,6 +1,7 @@
 """One trial: a run with some settings changed, and the figure by which it is judged."""
 
 import argparse
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +13,14 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.layers import resolve
 from nmmo_lab.config.request import Request, on_this_machine
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.training import run_training
 from nmmo_sim.frame import Frame
 from reinforcement_learning.losses import Losses
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
 from reinforcement_learning.statistics import EpisodeStatistics
+from reinforcement_learning.trainer import LossNotFinite
+
+log = logging.getLogger(__name__)
 
 _JUDGED_SHARE = 0.2
 
@@ -54,6 +59,19 @@ def judge(run: Path, metric: str) -> float | None:
     by_lives = metric in ("length", "return") or metric.startswith("stats/")
     weights = [line["agent_episodes"] if by_lives else 1 for line in lines]
     return float(np.average([line[metric] for line in lines], weights=weights)) if lines else None
+
+
+def play_trial(request: Request, run: Path, metric: str, label: str) -> tuple[int, float | None]:
+    """The exit code if a signal stopped it, or else 0, and its figure if it gave one."""
+    try:
+        if stopped := run_training(request):
+            return stopped, None
+    except LossNotFinite:
+        log.warning("Trial %s failed: its loss was not finite.", label)
+        return 0, None
+    if (value := judge(run, metric)) is None:
+        log.warning("Trial %s logged no %s. Train for longer.", label, metric)
+    return 0, value
 
 
 def as_flags(values: Mapping[str, Any]) -> list[str]:

@@ -1,14 +1,20 @@
 import json
 import re
 import shlex
+import shutil
 import signal
+import statistics
 from pathlib import Path
 
+import optuna
 import pytest
 import yaml
 
+from agent_zoo.registry import find_agent
+from nmmo_lab.sweeps.on_wandb import _for_wandb
+from nmmo_lab.sweeps.space import read_space
 from nmmo_lab.sweeps.trials import judge
-from tests.helpers import TINY, assert_same_run, read_metrics, read_until, reference, start
+from tests.helpers import SAMPLES, TINY, assert_same_run, read_metrics, read_until, reference, start
 
 GRID = """
 sweep:
@@ -94,6 +100,8 @@ def test_a_trial_that_diverges_does_not_end_the_sweep(succeeds):
         ("{parameters: {train.gamma: {min: 1, max: 0}}}", "`min` below a `max`"),
         ("{method: grid, parameters: {train.gamma: {min: 0, max: 1}}}", "needs `values`"),
         ("{parameters: {train.batch_size: {values: [1, 2]}}}", "None of the sweep's settings fit"),
+        ("{parameters: {train.gamma: {min: 0, max: 1, q: 0.1}}}", "`q` has no effect"),
+        ("{parameters: {train.gamma: {distribution: normal, min: 0, max: 1}}}", "`max` has no effect"),
         ("[1]", "should hold"),
     ],
 )
@@ -101,3 +109,91 @@ def test_a_bad_sweep_is_refused_before_any_training(refuses, section, message):
     Path("config.yaml").write_text(f"sweep: {section}")
     assert message in refuses(*sweep())
     assert not trials()
+
+
+@pytest.fixture
+def played(monkeypatch):
+    """The settings of each trial, which is not trained."""
+    played = []
+    monkeypatch.setattr(
+        "nmmo_lab.sweeps.running.play_trial", lambda request, *_: (played.append(request.settings) or 0, len(played))
+    )
+    return played
+
+
+def test_a_sweep_continues_only_under_the_conditions_of_its_earlier_trials(succeeds, refuses, played):
+    Path("config.yaml").write_text("sweep: {parameters: {train.gamma: {min: 0, max: 1}}}")
+    tasks = "tasks: [{name: Live, goal: {TickGE: {num_tick: 50}}}]"
+    Path("tasks.yaml").write_text(tasks)
+    flags = ("--train.eval-interval", 2, "--train.eval-tasks", "tasks.yaml", "--trials")
+    succeeds(*sweep(*flags, 1))
+    assert "train.total_timesteps was 1200, and is 2400" in refuses(*sweep(*flags, 2, steps=2400))
+    assert "env.num_npcs was 16, and is 0" in refuses(*sweep(*flags, 2, "--env.num-npcs", 0))
+    assert "--init-from" in refuses(*sweep(*flags, 2, "--init-from", SAMPLES / "run_v1" / "model_000002.pt"))
+    Path("tasks.yaml").write_text(tasks.replace("50", "500"))
+    assert "the tasks in train.eval_tasks" in refuses(*sweep(*flags, 2))
+    Path("tasks.yaml").write_text(tasks)
+    assert "best of 2" in succeeds(*sweep(*flags, 2, "--train.save-seconds", 5, "--train.gamma", 0.5))
+    assert len(played) == 2
+
+
+def test_an_older_sweep_is_checked_against_one_of_its_trials(succeeds, refuses, played):
+    shutil.copytree(SAMPLES / "formats_v1", ".", dirs_exist_ok=True)
+    shutil.copytree("store", "runs/sweep/trial_0000")
+    flags = ("train", "-m", "sweep", "--config", "sweep.yaml", "-n", "sweep", "--trials", 2)
+    assert "train.total_timesteps was 100, and is 200" in refuses(*flags, "--train.total-timesteps", 200)
+    assert "only its settings can be checked" in succeeds(*flags)
+    assert "checked" not in succeeds(*flags)
+
+
+def test_a_grid_is_played_whole_unless_it_has_a_cap(succeeds, played):
+    five = {"values": [0.1, 0.2, 0.3, 0.4, 0.5]}
+    section = {"method": "grid", "parameters": {"train.gamma": five, "train.gae_lambda": five}}
+    for more, count in (({"run_cap": 3}, 3), ({}, 25)):
+        Path("config.yaml").write_text(yaml.safe_dump({"sweep": section | more}))
+        succeeds(*sweep())
+        assert len({(settings.train.gamma, settings.train.gae_lambda) for settings in played}) == count
+
+
+def test_the_sections_project_is_its_trials(succeeds, refuses, played):
+    section = "sweep: {project: mine, description: A try, parameters: {train.gamma: {value: 1}}}"
+    Path("config.yaml").write_text(section)
+    succeeds(*sweep("--trials", 1))
+    succeeds(*sweep("--trials", 2, "--wandb.project", "typed"))
+    assert [settings.wandb.project for settings in played] == ["mine", "typed"]
+    Path("config.yaml").write_text(section + "\nwandb: {project: other}")
+    assert "Remove one" in refuses(*sweep())
+
+
+def space_of(section):
+    return read_space(yaml.safe_load(section), find_agent("hybrid"), "test")
+
+
+@pytest.mark.parametrize(("metric", "goal"), [("episodic_return", "maximize"), ("losses/value_loss", "minimize")])
+def test_without_a_goal_a_loss_is_minimized_and_the_rest_maximized(metric, goal):
+    space = space_of(f"{{metric: {{name: {metric}}}, parameters: {{train.gamma: {{value: 1}}}}}}")
+    assert space.metric.goal == _for_wandb(space, None)["metric"]["goal"] == goal
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "sent", "step", "median"),
+    [
+        ("gamma", "min: 0, max: 1", "uniform", None, 0.5),
+        ("num_envs", "min: 1.0, max: 99.0", "int_uniform", 1, 50),
+        ("num_envs", "distribution: log_uniform_values, min: 10, max: 1000", "q_log_uniform_values", 1, 100),
+        ("num_envs", "distribution: q_log_uniform_values, min: 8, max: 2048, q: 8", "q_log_uniform_values", 8, 128),
+        ("gamma", "distribution: log_uniform, min: -2, max: 0", "log_uniform", None, 0.37),
+        ("gamma", "distribution: normal, mu: 0.9, sigma: 0.01", "normal", None, 0.9),
+        ("num_envs", "distribution: log_normal, mu: 3, sigma: 0.5", "q_log_normal", 1, 20),
+    ],
+)
+def test_wandb_is_told_the_distribution_that_is_drawn_from_here(name, written, sent, step, median):
+    space = space_of(f"parameters: {{train.{name}: {{{written}}}}}")
+    assert _for_wandb(space, None)["parameters"][f"train.{name}"]["distribution"] == sent
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    drawn = [space.draw(study.ask())[f"train.{name}"] for _ in range(400)]
+    assert statistics.median(drawn) == pytest.approx(median, rel=0.25)
+    if step:
+        assert all(isinstance(value, int) and value % step == 0 for value in drawn)
+    else:
+        assert len(set(drawn)) == len(drawn)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,7 +12,7 @@ import yaml
 
 from tests.cluster.test_sweeps import settings_of, sweep, trials
 from tests.cluster.test_tracking import wandb_at_home  # noqa: F401
-from tests.helpers import read_metrics, start, train
+from tests.helpers import read_metrics, read_until, start, train
 
 pytestmark = [pytest.mark.loopback, pytest.mark.usefixtures("wandb_at_home")]
 PROJECT = {"id": "1", "name": "nmmo-lab", "entity": {"id": "2", "name": "me"}}
@@ -114,6 +115,41 @@ def test_wandb_chooses_a_sweeps_trials_and_gets_their_metric(server):
     assert process.returncode == 0, output
     assert server.sweeps[0]["metric"]["name"] == "return"
     assert server.sweeps[0]["parameters"]["train.batch_size"]["values"] == [8, 300]
+    assert server.sweeps[0]["run_cap"] == 2
     assert "Not starting" in output
     assert [(run.name, settings_of(run)["batch_size"]) for run in trials()] == [("trial_r300", 300)], output
     assert any("return" in json.loads(line) for line in server.streamed), output
+
+
+def one_trial(server, name, value):
+    Path("config.yaml").write_text(f"sweep: {{parameters: {{{name}: {{value: {value}}}}}}}")
+    server.trials = [{"type": "run", "run_id": "r", "args": {name: {"value": value}}}]
+    return "--wandb-sweep", "--trials", 1
+
+
+def test_a_signal_saves_the_trial_and_ends_the_sweep(server):
+    with start(*sweep(*one_trial(server, "train.gamma", 0.9), steps=10**8)) as process:
+        read_until(process, "update 2")
+        process.send_signal(signal.SIGTERM)
+        output = process.stdout.read()
+    assert process.returncode == 128 + signal.SIGTERM, output
+    assert "--wandb-sweep abc" in output
+    assert "Traceback" not in output
+    [run] = trials()
+    assert (run / f"model_{read_metrics(run)[-1]['update']:06d}.pt").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("train.batch_size", 8, "error: No trial"),
+        pytest.param("train.learning_rate", 1e30, "error: No trial", marks=pytest.mark.cluster),
+        pytest.param("run.curriculum", "absent.yaml", "error: 'absent.yaml'", marks=pytest.mark.cluster),
+    ],
+)
+def test_a_sweep_whose_trials_all_fail_fails(server, name, value, message):
+    with start(*sweep(*one_trial(server, name, value))) as process:
+        output = process.stdout.read()
+    assert process.returncode == 2, output
+    assert message in output
+    assert "Traceback" not in output
