@@ -8,6 +8,9 @@ if [[ -z ${NMMO_LAB_PYTHON:-} ]]; then
 fi
 NMMO_LAB_RUNS=${NMMO_LAB_RUNS:-runs}
 MAX_RETRIES=${NMMO_LAB_RETRIES:-2}
+# One task of an array has the array's own id, by which Slurm would act on all of them.
+THIS_JOB=$SLURM_JOB_ID
+[[ -z ${SLURM_ARRAY_JOB_ID:-} ]] || THIS_JOB=${SLURM_ARRAY_JOB_ID}_${SLURM_ARRAY_TASK_ID}
 JOB_FILES=$NMMO_LAB_RUNS/.slurm/$SLURM_JOB_ID
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-${SLURM_CPUS_PER_TASK:-1}}
 # nmmo-lab writes its refusals here: a bad setting, or running out of GPU memory. Retrying would not help.
@@ -21,7 +24,7 @@ name_run() {
 
 requeue() {
   echo "Requeueing: $1."
-  scontrol requeue "$SLURM_JOB_ID" && sleep 60 # Slurm ends this script meanwhile
+  scontrol requeue "$THIS_JOB" && sleep 60 # Slurm ends this script meanwhile
   exit 1
 }
 

@@ -19,9 +19,14 @@ ranks=${NMMO_LAB_RANKS_PER_NODE:-${SLURM_GPUS_ON_NODE:-1}}
 export OMP_NUM_THREADS=$((OMP_NUM_THREADS > ranks ? OMP_NUM_THREADS / ranks : 1))
 leader=${NMMO_LAB_LEADER:-$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)}
 
+# Left alone, torchrun kills its ranks 30 seconds after a signal, and dies of SIGUSR1 without telling them.
+# Slurm's time limit bounds the last save instead.
+export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-3600}
+export PET_SIGNALS_TO_HANDLE=SIGTERM,SIGINT,SIGHUP,SIGQUIT,SIGUSR1
+
 # srun would kill its tasks at once. This reaches every node's ranks, which save together.
 stop_work() {
-  scancel --signal=TERM "$SLURM_JOB_ID"
+  scancel --signal=TERM "$THIS_JOB"
 }
 
 # shellcheck disable=SC2016 # each node expands its own SLURM_NODEID

@@ -8,9 +8,10 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.helpers import ROOT, assert_same_run, read_metrics, train, wait_until
+from tests.helpers import ROOT, assert_same_run, have_ended, read_metrics, train, wait_until
 
 pytestmark = pytest.mark.loopback
 slow = pytest.mark.cluster
@@ -152,3 +153,45 @@ def test_an_array_trains_a_run_for_each_seed_and_another_job_evaluates_one(slurm
     assert len({read_metrics(f"runs/many_seed{seed}")[0]["losses/total"] for seed in (4, 5)}) == 2
     assert finish(submit("evaluate", "runs/many_seed4", "pve", "-n", 1)) == ("COMPLETED", 0)
     assert Path("runs/many_seed4/eval_pve_1.json").exists()
+
+
+@slow
+def test_the_task_that_has_its_arrays_id_requeues_only_itself(slurm):
+    job = submit("train_seeds", *training("many", steps=10**8), options=["--array=1-2", "-o", "%a.out"])
+    wait_until(lambda: all("update 2" in output(task) for task in (1, 2)))
+    assert run("squeue", "-h", "-j", f"{job}_2", "-o%A") == job
+    run("scancel", "--batch", "--signal=USR1", f"{job}_2")
+    wait_until(lambda: "Restarts=1" in run("scontrol", "show", "job", f"{job}_2"))
+    other = run("scontrol", "show", "job", f"{job}_1")
+    run("scancel", job)
+    finish(job)
+    assert "JobState=RUNNING" in other
+    assert "Restarts=0" in other
+
+
+SLOW_SAVE = """
+import time
+
+class Slow:
+    def on_task_results(self, results):  # just before the state is written
+        time.sleep(SECONDS)
+"""
+
+
+@slow
+@pytest.mark.parametrize(("flags", "seconds"), [(["--batch"], 35), ([], 0)], ids=["to the script", "to torchrun"])
+def test_on_the_warning_ranks_finish_their_last_save_and_none_is_left(slurm, monkeypatch, flags, seconds):
+    monkeypatch.setenv("NMMO_LAB_RANKS_PER_NODE", "2")
+    Path("slow.py").write_text(SLOW_SAVE.replace("SECONDS", str(seconds)))
+    job = submit("train_nodes", *training("run", "--callback", "slow.py:Slow", steps=10**8), options=["-N1"])
+    wait_until(lambda: "update 6" in output(job))
+    ranks = [p for p in psutil.process_iter(["cwd", "environ"]) if "LOCAL_RANK" in (p.info["environ"] or {})]
+    ranks = [p for p in ranks if p.info["cwd"] == str(Path.cwd())]
+    run("scancel", *flags, "--signal=USR1", job)
+    wait_until(lambda: "Requeueing" in output(job))
+    ended = have_ended(ranks)
+    run("scancel", job)
+    finish(job)
+    assert len(ranks) >= 2
+    assert ended
+    assert Path(f"runs/run/model_{read_metrics('runs/run')[-1]['update']:06d}.pt").exists(), output(job)
