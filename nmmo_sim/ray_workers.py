@@ -4,6 +4,7 @@ import copy
 import logging
 import os
 import signal
+import site
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +27,9 @@ def start_local_ray(**options: Any) -> Any:
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
     ray = import_extra("ray", "ray")
-    with mock.patch.dict(os.environ, HOME=str(home), NMMO_LAB_CACHE=str(cache_folder())):
+    # The workers inherit that HOME, and must still find our cache and what `pip install --user` installed.
+    under_real_home = {"NMMO_LAB_CACHE": str(cache_folder()), "PYTHONUSERBASE": site.getuserbase()}
+    with mock.patch.dict(os.environ, HOME=str(home), **under_real_home):
         ray.init("local", include_dashboard=False, _node_ip_address="127.0.0.1", **_QUIET | options)
     return ray
 

@@ -1,14 +1,25 @@
 """The game as RLlib's MultiAgentEnv, and a callback that logs our episode statistics."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Any
 
 from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from nmmo_lab.adapters.parallel import ByAgent, ParallelEnv
 from nmmo_lab.adapters.spaces import flat_action_space
 from nmmo_sim.worlds import derive_seed
+
+_RLLIB_CHECK: tuple[int, Any] = (42, {})  # the seed and options with which RLlib tries an environment before any play
+
+
+def _number_copy(context: EnvContext) -> tuple[int, int]:
+    """The runner's number, and the environment's within it. A runner makes all of its own from one context."""
+    made = vars(context).get("nmmo_copies", 0)
+    context.nmmo_copies = made + 1
+    return context.worker_index, context.vector_index + made
 
 
 class NmmoMultiAgentEnv(MultiAgentEnv):
@@ -17,17 +28,30 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__()
         options = dict(config or {})
-        if options.get("seed") is not None:  # or every copy would play the same game
-            copy = (getattr(config, name, 0) for name in ("worker_index", "vector_index"))
-            options["seed"] = derive_seed(options["seed"], *copy)
+        seed = options.pop("seed", None)
+        # RLlib gives every copy the same config, and neighbouring runners overlapping seeds.
+        self._copy = _number_copy(config) if isinstance(config, EnvContext) else None
+        self._own_seed = [] if seed is None else [seed]
+        self._first_seed: int | None = (
+            secrets.randbits(63) if seed is None else derive_seed(seed, *self._copy or (0, 0))
+        )
         self._env = ParallelEnv(**options | {"statistics": True})
         self.possible_agents, self.agents = self._env.possible_agents, list(self._env.possible_agents)
         self.observation_spaces = dict.fromkeys(self.possible_agents, self._env.observation_space(1))
         self.action_spaces = dict.fromkeys(self.possible_agents, flat_action_space())
         self.render_mode = self._env.render_mode
 
+    def _seed_for(self, seed: int | None, options: Any) -> int | None:
+        """None goes on from the last episode's draws."""
+        if self._copy and self._first_seed is not None and (seed, options) == _RLLIB_CHECK:
+            return seed  # and the first real episode is still to come
+        first, self._first_seed = self._first_seed, None
+        if seed is None:
+            return first
+        return derive_seed(seed, *self._own_seed, *self._copy) if self._copy else seed
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
-        observations, infos = self._env.reset(seed, options)
+        observations, infos = self._env.reset(self._seed_for(seed, options), options)
         self.agents = list(observations)
         return observations, infos
 

@@ -1,4 +1,5 @@
 import runpy
+import site
 import subprocess
 import sys
 
@@ -75,3 +76,35 @@ def test_it_trains_two_policies_while_agents_die_and_counts_steps_rightly(config
 def test_the_example_runs(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))  # RLlib writes ~/ray_results
     assert "192 ticks, lifespans {" in subprocess.check_output([sys.executable, EXAMPLE], text=True)
+
+
+def first_games(runner=1, seed=None, rllib_seed=None):
+    """What agent 1 first sees in each of the two environments of a runner, once RLlib has checked them."""
+    from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
+
+    example = runpy.run_path(str(EXAMPLE))
+    config = example["configure"]("PPO").environment(env_config={"seed": seed}).debugging(seed=rllib_seed)
+    made = MultiAgentEnvRunner(config.env_runners(num_envs_per_env_runner=2), worker_index=runner)
+    games = made.sample(num_timesteps=2, random_actions=True)
+    made.stop()
+    return [
+        game.get_observations(0)[1]["Entity"].tobytes() + game.get_observations(0)[1]["Tile"].tobytes()
+        for game in games
+    ]
+
+
+@pytest.mark.parametrize("setting", ["seed", "rllib_seed"])
+def test_each_copy_plays_its_own_game_and_the_seed_counts(setting):
+    games = first_games(**{setting: 1})
+    assert first_games(**{setting: 1}) == games
+    assert len({*games, *first_games(runner=2, **{setting: 1}), *first_games(**{setting: 2})}) == 6
+
+
+def test_without_a_seed_no_game_is_repeated():
+    assert len({*first_games(), *first_games()}) == 4
+
+
+def test_local_workers_look_for_the_users_packages_where_we_do(configure):
+    import ray
+
+    assert ray.get(ray.remote(lambda: __import__("site").getuserbase()).remote()) == site.getuserbase()
