@@ -1,6 +1,5 @@
 """Reading YAML as people save it, within limits."""
 
-import codecs
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,10 @@ _MAX_VALUES = 100_000
 
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which YAML would silently keep the last, and aliases that multiply."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)  # decodes all of it
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
     def construct_document(self, node: yaml.Node) -> Any:
         waiting = [node]
@@ -38,22 +41,17 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
-
-
 def read_yaml(path: Path, kind: str, max_kilobytes: int) -> Any:
     if not path.is_file():
         raise UserError(f"There is no {kind} {path}.")
     if path.stat().st_size > max_kilobytes << 10:
         raise UserError(f"{path} is too large for a {kind}. The limit is {max_kilobytes} KB.")
     try:
-        return yaml.load(_decode(path.read_bytes()).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+        return yaml.load(path.read_bytes(), _Loader)
+    except yaml.reader.ReaderError as error:
+        raise UserError(
+            f"{path} cannot be read as text, at position {error.position}: {error.reason}. Save it as UTF-8."
+        ) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""

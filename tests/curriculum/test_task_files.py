@@ -234,3 +234,18 @@ def test_the_yaml_in_the_docs_is_sound(succeeds):
     for block in blocks:
         Path("t.yaml").write_text(block)
         succeeds("tasks", "check", "t.yaml")
+
+
+ACCENTED = "tasks:\r\n\N{NO-BREAK SPACE} - {predicate: Success, category: métier}\r\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_is_read_exactly(encoding):
+    Path("tasks.yaml").write_bytes(ACCENTED.encode(encoding))
+    assert load_curriculum("tasks.yaml").tasks[0].category == "métier"
+
+
+@pytest.mark.parametrize("raw", [ACCENTED.encode("cp1252"), ACCENTED.encode("utf-16")[:-1], b"tasks: \0"])
+def test_bytes_that_are_not_unicode_text_are_refused_and_not_guessed_at(refuses, raw):
+    Path("tasks.yaml").write_bytes(raw)
+    assert re.search("tasks.yaml cannot be read as text.*Save it as UTF-8", refuses("tasks", "list", "tasks.yaml"))
