@@ -52,9 +52,12 @@ class LanguageEncoder:
             digest.update(parameter.detach().flatten()[:_SAMPLED_WEIGHTS].float().cpu().numpy().tobytes())
         return digest.hexdigest()[:12]
 
+    def _tokens(self, text: str) -> list[int]:
+        return list(self._tokenizer(text)["input_ids"][: self._most_tokens])
+
     def encode_batch(self, prompts: Sequence[str]) -> np.ndarray:
         """Padding follows the text, where a causal model cannot see it, and is left out of the mean."""
-        tokens = [torch.tensor(self._tokenizer(text)["input_ids"][: self._most_tokens]) for text in prompts]
+        tokens = [torch.tensor(self._tokens(text)) for text in prompts]
         ids = torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True).to(self._device)
         real = (torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in tokens])[:, None]).to(self._device)
         with torch.inference_mode():
@@ -70,27 +73,29 @@ class LanguageEncoder:
     def encode(self, tasks: Sequence[Task], batch_size: int, on_done: Callable[[int], None]) -> np.ndarray:
         """float16 [tasks, width]. Each batch is cached as it is done, so an interrupted run continues."""
         prompts = [prompt(task) for task in tasks]
+        # By the tokens and not the text: versions of transformers split the same text differently.
+        keys = {text: hashlib.sha256(repr(self._tokens(text)).encode()).hexdigest() for text in prompts}
         path = cache_folder() / "embeddings" / f"{'-'.join(self.name.split('/')[:3])}.sqlite"
         with closing(_open_cache(path)) as cache:
-            known = dict(cache.execute("SELECT prompt, vector FROM vectors"))
-            missing = sorted(set(prompts) - known.keys(), key=lambda text: (len(text), text))
+            known = dict(cache.execute("SELECT tokens, vector FROM by_tokens"))
+            missing = sorted((text for text in keys if keys[text] not in known), key=lambda text: (len(text), text))
             on_done(len(prompts) - len(missing))
             for first in range(0, len(missing), batch_size):
                 batch = missing[first : first + batch_size]
-                new = {text: vector.tobytes() for text, vector in zip(batch, self.encode_batch(batch), strict=True)}
+                new = {keys[text]: row.tobytes() for text, row in zip(batch, self.encode_batch(batch), strict=True)}
                 with cache:
-                    cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", new.items())
+                    cache.executemany("INSERT OR REPLACE INTO by_tokens VALUES (?, ?)", new.items())
                 known |= new
                 on_done(len(batch))
-        return np.stack([np.frombuffer(known[text], np.float16) for text in prompts])
+        return np.stack([np.frombuffer(known[keys[text]], np.float16) for text in prompts])
 
 
 def _open_cache(path: Path, retry: bool = True) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     cache = sqlite3.connect(path, timeout=60)
     try:
-        cache.execute("CREATE TABLE IF NOT EXISTS vectors (prompt TEXT PRIMARY KEY, vector BLOB)")
-        cache.execute("SELECT sum(length(vector)) FROM vectors").fetchall()
+        cache.execute("CREATE TABLE IF NOT EXISTS by_tokens (tokens TEXT PRIMARY KEY, vector BLOB)")
+        cache.execute("SELECT sum(length(vector)) FROM by_tokens").fetchall()
     except sqlite3.DatabaseError as error:  # damaged, and all of it can be made again
         cache.close()
         if not retry:

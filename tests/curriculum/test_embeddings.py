@@ -146,3 +146,9 @@ def test_a_damaged_or_pickled_archive_is_named_and_not_run(refuses):
     for name in ("pickled.npz", "short.npz"):
         assert name in refuses("tasks", "list", name)
     assert not Path("marker").exists()
+
+
+def test_a_cached_vector_is_not_served_for_other_tokens(encoder, monkeypatch):
+    whole, tokenizer = encoder.encode(TASKS[:1], 1, lambda count: None), encoder._tokenizer
+    monkeypatch.setattr(encoder, "_tokenizer", lambda text: tokenizer(text.replace(" ", "")))
+    assert abs(encoder.encode(TASKS[:1], 1, lambda count: None) - whole).max() > 0.1
