@@ -2,7 +2,8 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,37 @@ def _from_spec(spec: Any, source: str, index: int) -> Task:
     return Task(label, args, NmmoSpec(source, index, spec.name, _definition(spec.eval_fn)), weight)
 
 
+def _essence(task: Task, listed: Sequence[Any]) -> object:
+    """Equal for two tasks of one name only if they play alike."""
+    if not isinstance(task.goal, NmmoSpec):
+        return task.goal
+    spec = listed[task.goal.index]
+    return spec.eval_fn, id(spec.predicate), spec.task_cls, repr(sorted(spec.task_kwargs.items()))
+
+
+def _with_arguments(task: Task, more: dict[str, Any]) -> Task:
+    """They go into its name, by which results are filed, and its arguments, from which its vector is made."""
+    if not isinstance(task.goal, NmmoSpec) or not more:
+        return task
+    more = {key: value if isinstance(value, int | float) else str(value) for key, value in more.items()}
+    head, ending, tail = task.name.rpartition(")_reward_to:")
+    words = "_" * bool(task.args) + "_".join(f"{key}:{value}" for key, value in more.items())
+    return replace(task, args={**task.args, **more}, goal=replace(task.goal, name=head + words + ending + tail))
+
+
+def _told_apart(namesakes: list[Task], listed: Sequence[Any]) -> list[Task]:
+    """nmmo's name for a spec leaves out its `task_kwargs`, and two functions can have one name too."""
+    if len(namesakes) == 1:
+        return namesakes
+    tasks = [
+        _with_arguments(task, listed[task.goal.index].task_kwargs if isinstance(task.goal, NmmoSpec) else {})
+        for task in namesakes
+    ]
+    if len({task.name for task in tasks}) == len(tasks):
+        return tasks
+    return [_with_arguments(task, {"variant": number}) for number, task in enumerate(tasks, 1)]
+
+
 def read_python_tasks(source: str, on_problem: OnProblem) -> list[Task]:
     where = str(Path(source).resolve()) if source.endswith(".py") else source  # workers import it again
     listed = listed_in(source)
@@ -122,12 +154,22 @@ def read_python_tasks(source: str, on_problem: OnProblem) -> list[Task]:
     if not any(hasattr(entry, "eval_fn_kwargs") for entry in listed):
         return list(collect(source, listed, read, on_problem))
     # nmmo lets a spec be listed twice, to be drawn more often.
-    merged: dict[str, Task] = {}
+    by_name: dict[str, list[Task]] = defaultdict(list)
+    places: list[tuple[str, int]] = []
     for index, entry in enumerate(listed):
         try:
             for task in read(index, entry):
-                first = merged.get(task.name)
-                merged[task.name] = replace(first, weight=first.weight + task.weight) if first else task
+                namesakes = by_name[task.name]
+                twins = [i for i, other in enumerate(namesakes) if _essence(other, listed) == _essence(task, listed)]
+                if twins:
+                    first = namesakes[twins[0]]
+                    namesakes[twins[0]] = replace(first, weight=first.weight + task.weight)
+                    continue
+                if not isinstance(task.goal, NmmoSpec) and any(not isinstance(t.goal, NmmoSpec) for t in namesakes):
+                    raise UserError(f"An earlier entry is also called {task.name}, and has another goal. Rename one.")
+                places.append((task.name, len(namesakes)))
+                namesakes.append(task)
         except UserError as error:
             on_problem(f"{source}, entry {index + 1}: {error}")
-    return list(merged.values())
+    named = {name: _told_apart(namesakes, listed) for name, namesakes in by_name.items()}
+    return [named[name][place] for name, place in places]

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.nmmo_version import hint_for, require_nmmo_version
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -27,6 +28,12 @@ def describe_failure(error: BaseException) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(elsewhere)]
     place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}{place}"
+
+
+def _modules_in(error: BaseException) -> list[str]:
+    """Those that an exception passed through, and the one that it failed to import."""
+    passed = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return [*passed, str(error.name)] if isinstance(error, ImportError) else passed
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -56,8 +63,9 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
     except UserError as error:
         raise UserError(f"{source}: {error}") from None
     except Exception as error:
-        hint = " Install it with: nmmo-lab install nmmo" if getattr(error, "name", None) == "nmmo" else ""
-        raise UserError(f"{source} cannot be imported. {describe_failure(error)}.{hint}") from error
+        if any(name.partition(".")[0] == "nmmo" for name in _modules_in(error)):
+            require_nmmo_version()  # the fault may be the installation's
+        raise UserError(f"{source} cannot be imported. {describe_failure(error)}.{hint_for(error)}") from error
 
 
 def import_name(path: str, folder: Path = Path()) -> Any:

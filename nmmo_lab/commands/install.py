@@ -7,12 +7,13 @@ import sys
 from collections.abc import Sequence
 
 from nmmo_common.errors import UserError
+from nmmo_common.nmmo_version import NMMO_VERSION
 from nmmo_lab.arguments import Parser
 
 RECIPES = {
     "nmmo": (
         "scipy cython setuptools wheel imageio ordered-set psutil tqdm dill",
-        "--no-deps --no-build-isolation --ignore-requires-python nmmo==2.1.2",
+        f"--no-deps --no-build-isolation --ignore-requires-python nmmo=={NMMO_VERSION}",
     ),
     "pufferlib": ("cython setuptools wheel gym==0.23.0", "--no-deps --no-build-isolation pufferlib==0.7.3"),
 }

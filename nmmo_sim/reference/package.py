@@ -3,6 +3,9 @@
 import numpy as np
 
 from nmmo_common.errors import UserError
+from nmmo_common.nmmo_version import require_nmmo_version
+
+require_nmmo_version()
 
 if not hasattr(np, "in1d"):  # nmmo calls it, and NumPy 2.4 removed it
     setattr(np, "in1d", lambda values, among: np.isin(np.ravel(values), among))  # noqa: B010

@@ -85,7 +85,9 @@ def _composite(tree: tuple[Any, ...]) -> Callable[..., float]:
 
 def to_task_spec(task: Task) -> Any:
     if isinstance(task.goal, NmmoSpec):
-        return copy.copy(listed_in(task.goal.source)[task.goal.index])
+        listed = copy.copy(listed_in(task.goal.source)[task.goal.index])
+        listed.name = task.name  # which may say more than nmmo's own
+        return listed
     if isinstance(task.goal, ArrayPredicate):
         raise UserError(f"{task.name} has a predicate over arrays, which nmmo alone cannot run. Leave the task out.")
     if isinstance(task.goal, Predicate) and task.is_plain:

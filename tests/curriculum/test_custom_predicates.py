@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -6,9 +7,10 @@ import pytest
 from curriculum_generation import tasks_from
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.definitions import make_task
+from nmmo_common.errors import UserError
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.tasks import NmmoSpec
-from tests.helpers import ONE_UPDATE, assert_frames_equal, assert_same_run, drive, read_metrics, rules, train
+from tests.helpers import ONE_UPDATE, ROOT, assert_frames_equal, assert_same_run, drive, read_metrics, rules, train
 
 SPECS = """
 from nmmo.systems import skill
@@ -102,3 +104,57 @@ def test_a_broken_module_is_named(refuses, code, message):
     Path("mine.py").write_text(code)
     assert message in (output := refuses("tasks", "list", "mine.py"))
     assert "mine.py" in output
+
+
+HOLDS = """
+from nmmo.task.base_predicates import TickGE
+from nmmo.task.task_api import HoldDurationTask
+from nmmo.task.task_spec import TaskSpec
+
+def hold(ticks):
+    return TaskSpec(TickGE, {"num_tick": 1}, task_cls=HoldDurationTask, task_kwargs={"hold_duration": ticks})
+
+def constant(value):
+    return TaskSpec(lambda gs, subject: value, {})
+"""
+
+
+def test_specs_that_differ_only_in_task_kwargs_are_two_tasks():
+    Path("specs.py").write_text(HOLDS + "curriculum = [hold(2), hold(8), hold(2)]")
+    curriculum = load_curriculum("specs.py")
+    assert [(task.name, task.weight) for task in curriculum.tasks] == [
+        ("HoldDurationTask_TickGE_(num_tick:1_hold_duration:2)_reward_to:agent", 2),
+        ("HoldDurationTask_TickGE_(num_tick:1_hold_duration:8)_reward_to:agent", 1),
+    ]
+    assert not np.array_equal(*curriculum.vectors(curriculum.encoder, 16))
+    worlds = make_worlds(rules(tasks=curriculum.tasks, num_agents=16, num_npcs=0), 1, "nmmo", "serial")
+    *_, frame = drive(worlds, 1, 5)
+    assert set(frame.agents[["task", "progress"]].tolist()) == {(0, 1), (1, 0.5)}
+
+
+def test_only_namesakes_get_longer_names(refuses):
+    Path("specs.py").write_text(HOLDS + "curriculum = [constant(0.1), hold(2), constant(0.2)]")
+    assert [task.name.removesuffix("_reward_to:agent") for task in load_curriculum("specs.py").tasks] == [
+        "Task_<lambda>_(variant:1)",
+        "HoldDurationTask_TickGE_(num_tick:1)",
+        "Task_<lambda>_(variant:2)",
+    ]
+    Path("specs.py").write_text(HOLDS + "curriculum = [hold(2), *({'name': 'A', 'goal': g} for g in (0.1, 0.2))]")
+    assert "entry 3: An earlier entry is also called Task_A" in refuses("tasks", "list", "specs.py")
+
+
+@pytest.mark.parametrize("line", ["from nmmo.task import constraint", "from nmmo.lib.log import EventCode"])
+def test_a_module_for_an_older_nmmo_is_told_so(refuses, line):
+    Path("old.py").write_text(line)
+    assert "written for nmmo 2.0" in refuses("tasks", "list", "old.py")
+
+
+def test_another_version_of_nmmo_is_refused_with_both_versions(refuses, monkeypatch):
+    Path("site/nmmo-2.0.4.dist-info").mkdir(parents=True)
+    Path("site/nmmo-2.0.4.dist-info/METADATA").write_text("Name: nmmo\nVersion: 2.0.4\n")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    message = "nmmo 2.0.4 is installed, and nmmo-lab needs nmmo 2.1.2"
+    Path("new.py").write_text("from nmmo.task import only_in_a_later_one")
+    assert message in refuses("tasks", "list", "new.py")
+    with pytest.raises(UserError, match=message):
+        runpy.run_path(str(ROOT / "nmmo_sim" / "reference" / "package.py"))
