@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
+from curriculum_generation.builtin import heldout
 from nmmo_sim.tasks import Task
 
 Weights = dict[str, tuple[str, float]]  # by task name
@@ -19,17 +21,39 @@ CATEGORIES = {
 UNSCORED = ("etc", 0.0)
 
 
-def category_and_weight(task_name: str) -> tuple[str, float]:
+def upstream_weight(task_name: str) -> tuple[str, float]:
+    """Upstream's rule. It weights any name with one of the words, so on other tasks its sum can pass 100."""
     for category, (tasks, words) in CATEGORIES.items():
         if any(word in task_name for word in words):
             return category, 100 / len(CATEGORIES) / tasks
     return UNSCORED
 
 
+@cache
+def competition_tasks() -> dict[str, Task]:
+    return {task.name: task for task in heldout()}
+
+
+def category_and_weight(task_name: str) -> tuple[str, float]:
+    """The competition's weights belong to its 63 tasks alone."""
+    return upstream_weight(task_name) if task_name in competition_tasks() else UNSCORED
+
+
 def weights_of(tasks: Sequence[Task]) -> Weights:
     """If any task has a category, the categories share 100 equally, and so do a category's tasks."""
-    drawn = {task.name: task.category for task in tasks if task.weight > 0}
-    sizes = Counter(filter(None, drawn.values()))
-    if not sizes:
-        return {name: category_and_weight(name) for name in drawn}
-    return {name: (own, 100 / len(sizes) / sizes[own]) if own else UNSCORED for name, own in drawn.items()}
+    drawn = {task.name: task for task in tasks if task.weight > 0}
+    sizes = Counter(task.category for task in drawn.values() if task.category)
+
+    def weight(task: Task) -> tuple[str, float]:
+        if sizes:
+            return (task.category, 100 / len(sizes) / sizes[task.category]) if task.category else UNSCORED
+        namesake = competition_tasks().get(task.name)
+        return upstream_weight(task.name) if namesake and namesake.goal == task.goal else UNSCORED
+
+    return {name: weight(task) for name, task in drawn.items()}
+
+
+def corrected(stored: Weights) -> Weights:
+    """Release 0.1 stored the weights of upstream's rule for any tasks without categories of their own."""
+    by_words = all(weight == upstream_weight(name) for name, weight in stored.items())
+    return {name: category_and_weight(name) for name in stored} if by_words else stored
