@@ -3,23 +3,25 @@
 import itertools
 import json
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+import numpy as np
 
-from evaluation.episode_files import Episodes, write_episodes
+from evaluation.episode_files import Episodes, as_parquet
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing, require_small
+from nmmo_common.files import replacing
 
 log = logging.getLogger(__name__)
 
-Results = dict[str, dict[str, list[float]]]
+Results = dict[str, dict[str, np.ndarray]]
 
 LENGTH, TASK_PREFIX = "length", "curriculum/"
-MAX_MEGABYTES = 512
-_RESULTS = TypeAdapter(Results, config=ConfigDict(allow_inf_nan=False))
+# Parsed, a byte of numbers takes up to 20 bytes, and each list or object about 100 more.
+MAX_MEGABYTES, _MAX_CONTAINERS = 128, 3_000_000
+_WAY_OUT = "Remove it, or evaluate again."
 
 
 def task_key(name: str) -> str:
@@ -51,33 +53,78 @@ def episodes_path(results: Path) -> Path:
     return results.with_suffix(".parquet")
 
 
+def _backups(path: Path, episodes: Episodes) -> tuple[Path, Path] | tuple[None, None]:
+    """Free names for an earlier JSON file and its Parquet file, unless the results are the same."""
+    if not path.exists() or _holds(path, _as_json(episodes)):
+        return None, None
+    names = ((Path(f"{path}.{n}.bak"), Path(f"{episodes_path(path)}.{n}.bak")) for n in itertools.count(1))
+    return next(pair for pair in names if not any(name.exists() for name in pair))
+
+
 def write_results(path: Path, episodes: Episodes) -> None:
     """Upstream's JSON, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
-    pair = path, episodes_path(path)
-    if path.exists() and not _holds(path, _as_json(episodes)):
-        number = next(n for n in itertools.count(1) if not any(Path(f"{old}.{n}.bak").exists() for old in pair))
-        for old in filter(Path.exists, pair):
-            old.rename(f"{old}.{number}.bak")
-        log.warning("%s already existed. It is kept as %s.%d.bak.", path, path.name, number)
-    write_episodes(episodes_path(path), episodes)
-    with replacing(path) as file:
-        file.writelines(_as_json(episodes))
+    json_backup, parquet_backup = _backups(path, episodes)
+    try:
+        # Nested, so that no earlier file is moved until both new ones are whole on the disk.
+        with replacing(path, json_backup) as json_file:
+            json_file.writelines(_as_json(episodes))
+            json_file.flush()
+            os.fsync(json_file.fileno())
+            with replacing(episodes_path(path), parquet_backup) as parquet_file:
+                parquet_file.write(as_parquet(episodes))
+    except OSError as error:
+        raise UserError(
+            f"{path} could not be written: {error.strerror or error}. Earlier results are kept. "
+            "Make room, and the same command continues."
+        ) from None
+    if json_backup:
+        log.warning("%s already existed. It is kept as %s.", path, json_backup.name)
+
+
+def _parse(path: Path) -> Any:
+    if path.stat().st_size > MAX_MEGABYTES << 20:
+        raise UserError(f"{path} is too large. The limit is {MAX_MEGABYTES} MB. Evaluate with a lower -n and more -r.")
+    content = path.read_bytes()
+    if content.count(b"[") + content.count(b"{") > _MAX_CONTAINERS:
+        raise UserError(f"{path} is too large. The limit is {_MAX_CONTAINERS:,} lists. {_WAY_OUT}")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON ({error}). {_WAY_OUT}") from None
+
+
+def _numbers(values: Any) -> np.ndarray | None:
+    try:
+        numbers = np.fromiter(values, float) if isinstance(values, list) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return numbers if numbers is not None and np.isfinite(numbers).all() else None
 
 
 def read_results(path: Path) -> Results:
-    require_small(path, MAX_MEGABYTES, "a result file")
-    way_out = "Remove it, or evaluate again."
-    try:
-        results = _RESULTS.validate_python(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = "/".join(map(str, problem["loc"])) or "the top"
-        raise UserError(f"{path} is not a result file: at {place}: {problem['msg']}. {way_out}") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid JSON ({error}). {way_out}") from None
+    """Without the records of policies that never played, such as upstream's `"learner": {}`."""
+
+    def malformed(place: str, problem: str) -> UserError:
+        return UserError(f"{path} is not a result file: at {place}: {problem}. {_WAY_OUT}")
+
+    if not isinstance(content := _parse(path), dict):
+        raise malformed("the top", "it should be an object with a record for each policy")
+    results: Results = {}
+    for policy, record in content.items():
+        if not isinstance(record, dict):
+            raise malformed(policy, "it should be an object of lists")
+        lists = {}
+        for key, values in record.items():
+            if (numbers := _numbers(values)) is None:
+                raise malformed(f"{policy}/{key}", "it should be a list of finite numbers")
+            if key.startswith(TASK_PREFIX) and ((numbers < 0) | (numbers > 1)).any():
+                raise malformed(f"{policy}/{key}", "progress should be from 0 to 1")
+            if len(numbers):
+                lists[key] = numbers
+        if lists:
+            if LENGTH not in lists or not any(key.startswith(TASK_PREFIX) for key in lists):
+                raise UserError(f"{path} has no lifespans or no task results for {policy!r}. {_WAY_OUT}")
+            results[policy] = lists
     if not results:
-        raise UserError(f"{path} holds no results. {way_out}")
-    for policy, record in results.items():
-        if not record.get(LENGTH) or not any(key.startswith(TASK_PREFIX) and record[key] for key in record):
-            raise UserError(f"{path} has no lifespans or no task results for {policy!r}. {way_out}")
+        raise UserError(f"{path} holds no results. {_WAY_OUT}")
     return results
