@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from analysis.tsv import write_tsv
 from evaluation.replay_files import MAX_METADATA_MEGABYTES, METADATA_SUFFIX, AgentFacts, Metadata, read_metadata
 from nmmo_common.errors import UserError
-from nmmo_common.files import require_folder, require_small, write_text
+from nmmo_common.files import require_folder, require_small
 from nmmo_common.inert_pickle import InertUnpickler, inert_array
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Skill
 
@@ -107,5 +108,5 @@ def write_behaviour_table(folder: Path) -> None:
             f"{folder} has no *{METADATA_SUFFIX} or *{NMMO_SUFFIX}. Run analysis/run_task_conditioning.py first."
         )
     table = behaviour_table(read(path) for path, read in files)
-    write_text(folder / TABLE_FILE, table.write_csv(separator="\t", float_precision=6))
+    write_tsv(folder / TABLE_FILE, table)
     log.info("Wrote %s: %d tasks, from %d replays.", folder / TABLE_FILE, len(table), len(files))
