@@ -2,39 +2,40 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from curriculum_generation.builtin import heldout
 from evaluation.episode_files import Episodes, read_episodes
+from evaluation.provenance import Provenance
 from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_results
-from evaluation.scoring import UNSCORED, Weights, category_and_weight, weights_of
+from evaluation.scoring import Weights, category_and_weight, competition_tasks
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder
 
 log = logging.getLogger(__name__)
 
+MAX_LIVES = 20_000_000  # in all of a folder's files
+
 
 @dataclass(frozen=True)
 class Repeat:
-    mode: str
+    path: Path
+    mode: str  # as in the file's name
     seed: int
     results: Results
-    episodes: Episodes | None = None
+    provenance: Provenance
+    weights: Weights
+    knows_all_tasks: bool = True  # or `weights` has only those that were drawn
+    rows: pl.DataFrame | None = None  # from the Parquet file, with episodes counted from 0
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def weights(self) -> Weights:
-        """Of every task that could have been drawn. A result file alone is taken to be on the held-out tasks."""
-        if self.episodes:
-            return self.episodes.weights
-        keys = {key for record in self.results.values() for key in record if key.startswith(TASK_PREFIX)}
-        drawn = {name: category_and_weight(name) for name in sorted(key.removeprefix(TASK_PREFIX) for key in keys)}
-        return weights_of(list(heldout())) | drawn
-
-    def weight_of(self, task: str) -> tuple[str, float]:
-        return self.episodes.weights.get(task, UNSCORED) if self.episodes else category_and_weight(task)
+    def task_file(self) -> str:
+        return str(self.facts.get("tasks", ""))
 
 
 def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
@@ -52,15 +53,60 @@ def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
     return files
 
 
-def _episodes_of(path: Path, results: Results) -> Episodes | None:
-    if not (beside := episodes_path(path)).is_file():
-        return None
-    episodes = read_episodes(beside)
-    ticks = dict(episodes.rows.group_by("policy").agg(pl.col("lifespan").cast(pl.Int64).sum()).iter_rows())
-    if ticks != {policy: sum(record[LENGTH]) for policy, record in results.items()}:
+def _belong_together(episodes: Episodes, results: Results) -> bool:
+    """Progress is compared too, since a yardstick lives as long whatever its task."""
+    totals = episodes.rows.group_by("policy").agg(pl.len(), pl.col("lifespan", "progress").cast(pl.Float64).sum())
+    if set(totals["policy"]) != results.keys():
+        return False
+    for policy, *stored in totals.iter_rows():
+        record = results[policy]
+        progress = sum(values.sum() for key, values in record.items() if key.startswith(TASK_PREFIX))
+        if not np.allclose(stored, [len(record[LENGTH]), record[LENGTH].sum(), progress], rtol=1e-9):
+            return False
+    return _drawn(results) == set(episodes.rows["task"].unique())
+
+
+def _drawn(results: Results) -> set[str]:
+    return {
+        key.removeprefix(TASK_PREFIX) for record in results.values() for key in record if key.startswith(TASK_PREFIX)
+    }
+
+
+def _mode_in(name: str) -> Literal["pve", "pvp"] | None:
+    return "pvp" if "pvp" in name else "pve" if "pve" in name else None
+
+
+def _alone(path: Path, mode: str, seed: int, results: Results) -> Repeat:
+    """A JSON file that has only held-out tasks is taken to be of that whole set."""
+    drawn = _drawn(results)
+    held_out = drawn <= competition_tasks().keys()
+    weights = {name: category_and_weight(name) for name in (competition_tasks() if held_out else sorted(drawn))}
+    provenance = Provenance(mode=_mode_in(mode), policies=dict.fromkeys(results))
+    return Repeat(path, mode, seed, results, provenance, weights, held_out)
+
+
+def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes: Episodes) -> Repeat:
+    rows, facts = episodes.rows, episodes.facts
+    provenance = episodes.provenance or Provenance(
+        mode=_mode_in(str(facts.get("mode", mode))),
+        policies=dict(rows["policy", "policy_hash"].unique().iter_rows()),
+        game=facts["env"] if isinstance(facts.get("env"), dict) else None,
+    )
+    compact = rows.select(
+        *(pl.col(name).cast(pl.Enum(rows[name].unique())) for name in ("policy", "task", "cause_of_death")),
+        (pl.col("episode").rank("dense") - 1).cast(pl.Int32),
+        "progress",
+    )
+    return Repeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts)
+
+
+def _read_repeat(path: Path, mode: str, seed: int) -> Repeat:
+    results = read_results(path)
+    if (beside := episodes_path(path)).is_file():
+        if _belong_together(episodes := read_episodes(beside), results):
+            return _with_episodes(path, mode, seed, results, episodes)
         log.warning("%s is not from the same evaluation as %s, and is passed over.", beside, path.name)
-        return None
-    return episodes
+    return _alone(path, mode, seed, results)
 
 
 def read_repeats(folder: Path, prefix: str) -> list[Repeat]:
@@ -68,12 +114,11 @@ def read_repeats(folder: Path, prefix: str) -> list[Repeat]:
         raise UserError(
             f"{folder} has no result files named {prefix}*.json. Evaluate first, or give their prefix with -p."
         )
-    repeats = []
+    repeats, lives = [], 0
     for (mode, seed), path in sorted(files.items()):
-        results = read_results(path)
-        repeats.append(Repeat(mode, seed, results, _episodes_of(path, results)))
+        repeats.append(repeat := _read_repeat(path, mode, seed))
+        for record in repeat.results.values():  # a foreign file need not have as many lifespans as task results
+            lives += max(len(record[LENGTH]), sum(len(record[key]) for key in record.keys() - {LENGTH}))
+        if lives > MAX_LIVES:
+            raise UserError(f"{folder} holds more than {MAX_LIVES:,} lives. Choose fewer files with -p.")
     return repeats
-
-
-def by_mode(repeats: list[Repeat]) -> dict[str, list[Repeat]]:
-    return {mode: [r for r in repeats if r.mode == mode] for mode in dict.fromkeys(r.mode for r in repeats)}

@@ -1,12 +1,16 @@
-"""Figures of one mode's results. A policy has the same colour in all of them."""
+"""Figures of one group's results. A policy has the same colour in all of them."""
 
 import re
+from collections import Counter
+from typing import Any
 
+import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from analysis.drawing import add_legend, colour, shortened, styled
+from analysis.drawing import add_legend, colour, labels, styled
 from analysis.standings import Standings
 
 _CAUSES = {
@@ -18,17 +22,19 @@ _CAUSES = {
     "starved and dehydrated": ("both", "#66a182"),
 }
 _MOST_TASKS = 150
+_UNKNOWN: dict[str, Any] = {"facecolor": "#f4f4f4", "edgecolor": "#b5b5b5", "hatch": "////", "linewidth": 0}
+_NOT_SAMPLED, _GREY = "not sampled", "#c4c4c4"
 
 
-def _errors(table: pl.DataFrame, name: str) -> np.ndarray:
-    value = table[name]
-    return np.stack([(value - table[f"{name}_low"]).fill_null(0), (table[f"{name}_high"] - value).fill_null(0)])
+def _errors(table: pl.DataFrame, name: str, ends: np.ndarray) -> np.ndarray:
+    """From the bars' `ends` to their intervals' ends. NaN, which draws nothing, where there is no interval."""
+    return np.stack([ends - table[f"{name}_low"].to_numpy(), table[f"{name}_high"].to_numpy() - ends]).clip(0)
 
 
 def _by_policy(policies: list[str]) -> Figure:
     figure = Figure((7.5, 0.9 + 0.32 * len(policies)))
     axes = figure.subplots()
-    axes.set_yticks(range(len(policies)), map(shortened, policies))
+    axes.set_yticks(range(len(policies)), labels(policies))
     axes.set_ylim(len(policies) - 0.5, -0.5)
     return figure
 
@@ -36,57 +42,56 @@ def _by_policy(policies: list[str]) -> Figure:
 @styled
 def leaderboard(board: pl.DataFrame) -> Figure:
     figure, places = _by_policy(board["policy_name"].to_list()), range(len(board))
-    figure.axes[0].barh(
-        places, board["score"], 0.7, xerr=_errors(board, "score"), color=[*map(colour, places)], capsize=3
-    )
-    figure.axes[0].set_xlabel("weighted score, with its 95% interval")
+    axes, scores = figure.axes[0], board["score"].to_numpy()
+    if not board["complete"].all():
+        axes.barh(places, board["score_unknown"], 0.7, left=scores, **_UNKNOWN)
+        add_legend(figure, [Patch(**_UNKNOWN)], [_NOT_SAMPLED])
+    axes.barh(places, scores, 0.7, xerr=_errors(board, "score", scores), color=[*map(colour, places)], capsize=3)
+    has_intervals = board["score_low"].is_not_null().any()
+    axes.set(xlabel="weighted score" + ", with its 95% interval" * has_intervals, xlim=(0, None))
     return figure
 
 
 @styled
 def categories(table: pl.DataFrame, policies: list[str]) -> Figure:
+    """A bar is the progress that is known. Above it, hatched, is the share of the tasks that were not sampled."""
     figure, names = Figure((9, 3.4)), table["category"].unique(maintain_order=True).to_list()
     axes, width, handles = figure.subplots(), 0.8 / len(policies), []
     for index, policy in enumerate(policies):
         own = table.filter(pl.col("policy_name") == policy)
-        places = np.array([names.index(name) for name in own["category"]]) - 0.4 + (index + 0.5) * width
-        handles.append(
-            axes.bar(
-                places,
-                own["progress"],
-                width,
-                yerr=_errors(own, "progress"),
-                color=colour(index),
-                error_kw={"linewidth": 0.8},
-            )
-        )
-    axes.set_xticks(range(len(names)), [shortened(name, 20) for name in names])
-    axes.set_ylabel("mean task progress (%)")
-    add_legend(figure, handles, policies)
+        places = np.arange(len(names)) - 0.4 + (index + 0.5) * width
+        known = (own["progress"].fill_null(0) * (1 - own["unknown"] / 100)).to_numpy()
+        axes.bar(places, own["unknown"], width, known, **_UNKNOWN)
+        errors = _errors(own, "progress", known)
+        handles.append(axes.bar(places, known, width, yerr=errors, color=colour(index), error_kw={"linewidth": 0.8}))
+    axes.set_xticks(range(len(names)), labels(names, 20))
+    axes.set(ylabel="mean task progress (%)", ylim=(0, None))
+    missing = any(table["unknown"])
+    add_legend(figure, [*handles, *[Patch(**_UNKNOWN)] * missing], policies + [_NOT_SAMPLED] * missing)
     return figure
 
 
 @styled
 def heat_map(standings: Standings) -> Figure:
-    means = np.array(
-        [np.ma.masked_invalid(standings.means[p]).mean(axis=0).filled(np.nan) for p in standings.policies]
-    ).T
+    samples = [standings.samples[policy] for policy in standings.policies]
+    means = np.array([np.where(sample.sampled, sample.means, np.nan) for sample in samples]).T
     heaviest = np.sort(np.argsort(-standings.weights, kind="stable")[:_MOST_TASKS])
     order = sorted(heaviest, key=lambda task: standings.categories.tolist().index(standings.categories[task]))
     figure = Figure((5.5 + 0.42 * len(standings.policies), 1.6 + 0.17 * len(order)))
     axes = figure.subplots()
-    image = axes.imshow(100 * means[order], cmap="YlGnBu", vmin=0, vmax=100, aspect="auto")
+    shades = matplotlib.colormaps["YlGnBu"].with_extremes(bad=_GREY)
+    image = axes.imshow(100 * means[order], cmap=shades, vmin=0, vmax=100, aspect="auto")
     for (row, col), value in np.ndenumerate(100 * means[order]) if len(standings.policies) <= 16 else ():
         text = "-" if np.isnan(value) else f"{value:.0f}"
         axes.text(col, row, text, ha="center", va="center", size=7, color="white" if value > 55 else "black")
     names = [f"{standings.categories[i]}: {re.sub('^Task_|_reward_to:agent$', '', standings.tasks[i])}" for i in order]
-    axes.set_yticks(range(len(order)), [shortened(name, 72) for name in names], size=7)
-    axes.set_xticks(
-        range(len(standings.policies)), [shortened(p, 28) for p in standings.policies], rotation=45, ha="left"
-    )
+    axes.set_yticks(range(len(order)), labels(names, 72), size=7)
+    axes.set_xticks(range(len(standings.policies)), labels(standings.policies, 28), rotation=45, ha="left")
     axes.xaxis.tick_top()
     if len(order) < len(standings.tasks):
         axes.set_xlabel(f"the {len(order)} tasks of most weight, of {len(standings.tasks)}")
+    if np.isnan(means[order]).any():
+        figure.legend([Patch(color=_GREY)], [_NOT_SAMPLED], loc="outside lower right")
     figure.colorbar(image, label="mean progress (%)", shrink=min(1, 20 / len(order)))
     return figure
 
@@ -108,10 +113,11 @@ def survival(standings: Standings) -> Figure:
 
 @styled
 def causes_of_death(standings: Standings) -> Figure:
-    rows = pl.concat(
-        repeat.episodes.rows["policy", "cause_of_death"] for repeat in standings.repeats if repeat.episodes
-    )
-    counts = {(policy, cause): n for policy, cause, n in rows.group_by("policy", "cause_of_death").len().iter_rows()}
+    counts: Counter[tuple[str, str]] = Counter()
+    for rows in (repeat.rows for repeat in standings.repeats if repeat.rows is not None):
+        counts.update(
+            {(policy, cause): n for policy, cause, n in rows.group_by("policy", "cause_of_death").len().rows()}
+        )
     shares = np.array([[counts.get((policy, cause), 0) for policy in standings.policies] for cause in _CAUSES], float)
     shares *= 100 / shares.sum(axis=0).clip(1)
     figure = _by_policy(standings.policies)

@@ -5,30 +5,42 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from analysis.repeats import Repeat, read_repeats
+from analysis.groups import Group, group_repeats
+from analysis.repeats import read_repeats
 from evaluation.results import LENGTH, TASK_PREFIX
+from evaluation.scoring import Weights, upstream_weight
 
 _REPEAT = ["policy_name", "mode", "seed"]
 
 
-def _read(repeats: list[Repeat]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def table_weights(group: Group) -> Weights:
+    """JSON files alone may be upstream's, so they get its rule, unless that would score them out of more than 100."""
+    if all(repeat.rows is None for repeat in group.repeats):
+        upstreams = {task: upstream_weight(task) for task in group.weights}
+        if sum(weight for _, weight in upstreams.values()) < 100.001:
+            return upstreams
+    return group.weights
+
+
+def _read(groups: list[Group]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each policy in each repeat, and a row for each of its tasks."""
     lives, tasks = [], []
-    for played in repeats:
+    weights = {group.name: table_weights(group) for group in groups}
+    for mode, played in [(group.name, played) for group in groups for played in group.repeats]:
         for policy, record in played.results.items():
-            repeat = {"policy_name": policy, "mode": played.mode, "seed": played.seed}
+            repeat = {"policy_name": policy, "mode": mode, "seed": played.seed}
             lives.append(repeat | {"count": len(record[LENGTH]), "length": np.mean(record[LENGTH])})
             for name, progress in record.items():
-                if name.startswith(TASK_PREFIX) and progress:
-                    category, weight = played.weight_of(name.removeprefix(TASK_PREFIX))
+                if name.startswith(TASK_PREFIX):
+                    category, weight = weights[mode][name.removeprefix(TASK_PREFIX)]
                     task = {"category": category, "task_name": name, "weight": weight}
                     tasks.append(task | repeat | {"count": len(progress), "task_progress": np.mean(progress)})
     return pl.DataFrame(lives), pl.DataFrame(tasks)
 
 
-def score_tables(repeats: list[Repeat]) -> dict[str, pl.DataFrame]:
+def score_tables(groups: list[Group]) -> dict[str, pl.DataFrame]:
     """By name. Means are over tasks and then over seeds, never pooled over lives."""
-    lives, by_task_seed = _read(repeats)
+    lives, by_task_seed = _read(groups)
     progress = pl.col("task_progress")
     scores = by_task_seed.group_by(_REPEAT).agg(progress.mean(), weighted_score=(progress * pl.col("weight")).sum())
     by_seed = lives.join(scores, on=_REPEAT).sort(_REPEAT)
@@ -38,8 +50,10 @@ def score_tables(repeats: list[Repeat]) -> dict[str, pl.DataFrame]:
 
     by_task = mean_by(by_task_seed, "mode", "category", "task_name", "policy_name")
     summary = by_seed.group_by("policy_name", "mode").agg(progress.mean(), pl.col("weighted_score").mean())
+    # Upstream sorts all modes together. Groups that are shown apart each get a block of rows.
+    block = pl.col("mode").replace_strict({group.name: i + 1 if group.number else 0 for i, group in enumerate(groups)})
     return {
-        "score_summary": summary.sort("weighted_score", "policy_name", "mode", descending=[True, False, False]),
+        "score_summary": summary.sort(block, -pl.col("weighted_score"), "policy_name", "mode"),
         "score_task_summary": by_task,
         "score_category_summary": mean_by(by_task, "mode", "category", "policy_name"),
         "score_by_seed": by_seed,
@@ -48,10 +62,16 @@ def score_tables(repeats: list[Repeat]) -> dict[str, pl.DataFrame]:
 
 
 def headline_figures(folder: Path) -> dict[str, float]:
-    """Of the one policy in a folder that was evaluated once."""
-    tables = score_tables(read_repeats(folder, "eval_"))
+    """Of the one policy in a folder that was evaluated once. `score_unknown` is what undrawn tasks could add."""
+    [group] = group_repeats(read_repeats(folder, "eval_"))
+    tables, weights = score_tables([group]), table_weights(group)
     [row], categories = tables["score_by_seed"].to_dicts(), tables["score_category_summary"]
-    # Tasks that no category covers have no weight.
-    score = row["weighted_score"] if (categories["category"] != "etc").any() else 100 * row["task_progress"]
+    drawn = {name.removeprefix(TASK_PREFIX) for name in tables["score_task_summary"]["task_name"]}
+    if any(weight for _, weight in weights.values()):
+        score, unknown = row["weighted_score"], sum(weights[task][1] for task in weights if task not in drawn)
+    else:  # every task counts the same
+        share = len(drawn) / len(weights)
+        score, unknown = 100 * share * row["task_progress"], 100 * (1 - share)
+    figures = {"score": score, "score_unknown": float(unknown), "task_progress": row["task_progress"]}
     by_category = {f"category/{name}": value for name, value in categories["category", "task_progress"].iter_rows()}
-    return {"score": score, "task_progress": row["task_progress"], "length": row["length"], **by_category}
+    return figures | {"length": row["length"]} | by_category

@@ -1,6 +1,8 @@
 """Summarizing a folder of results: tables on disk, and a leaderboard in the terminal."""
 
 import logging
+import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +12,24 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from analysis.repeats import by_mode, read_repeats
-from analysis.scores import score_tables
+from analysis.groups import group_repeats, unchecked
+from analysis.repeats import read_repeats
+from analysis.scores import score_tables, table_weights
 from analysis.standings import Standings
-from nmmo_common.files import write_text
+from analysis.tsv import write_tsv
 
 log = logging.getLogger(__name__)
 
+SURE = 0.9  # a lower confidence is not printed
 TextTable = tuple[list[str], list[list[str]]]  # the headings, and the rows
 
 
 def _with_interval(row: dict[str, Any], name: str) -> str:
     if row[name] is None:
         return "-"
-    return f"{row[name]:.2f}" + (
-        "" if row[f"{name}_low"] is None else f" ({row[f'{name}_low']:.1f} to {row[f'{name}_high']:.1f})"
-    )
+    unknown, low, high = (row.get(f"{name}_{part}") for part in ("unknown", "low", "high"))
+    text = f"{row[name]:.2f}" + (f" + {unknown:.1f}?" if unknown else "")
+    return text if low is None else f"{text} ({low:.1f} to {high:.1f})"
 
 
 def leaderboard_text(board: pl.DataFrame) -> TextTable:
@@ -33,8 +37,7 @@ def leaderboard_text(board: pl.DataFrame) -> TextTable:
     return headings, [
         [
             *(row["policy_name"], row["mode"], str(row["seeds"])),
-            _with_interval(row, "score") + "*" * (not row["complete"]),
-            *(_with_interval(row, name) for name in ("unseen_score", "iqm")),
+            *(_with_interval(row, name) for name in ("score", "unseen_score", "iqm")),
             "-" if row["rating"] is None else f"{row['rating']:.1f} ± {row['rating_sigma']:.1f}",
             f"{row['lifespan']:.0f}",
             f"{row['tasks_with_progress']}/{row['tasks_sampled']}/{row['tasks']}",
@@ -45,32 +48,29 @@ def leaderboard_text(board: pl.DataFrame) -> TextTable:
 
 def leaderboard_note(board: pl.DataFrame) -> str:
     units = sorted(set(board["interval_over"]) - {"none"})
-    intervals = f"95% intervals over {' or '.join(units)}." if units else "Intervals need several episodes or seeds."
-    incomplete = " * Incomplete." * (not board["complete"].all())
-    return f"{intervals} Coverage: tasks with any progress / sampled / in all.{incomplete}"
+    sentences = [f"95% intervals over {' or '.join(units)}."] * bool(units)
+    sentences += ['"+ 5.6?": up to 5.6 more points are unknown.'] * (not board["complete"].all())
+    return " ".join([*sentences, "Coverage: tasks with any progress / sampled / in all."])
 
 
 def _categories_text(categories: pl.DataFrame) -> TextTable:
-    wide = categories.with_columns(pl.format(" {}", "category").alias("category")).pivot(
-        "category", index=["policy_name", "mode"], values="progress"
-    )
-    rows = [
-        [policy, mode, *("-" if v is None else f"{v:.1f}" for v in values)]
-        for policy, mode, *values in wide.iter_rows()
-    ]
-    return ["policy", "mode", *(name.strip() for name in wide.columns[2:])], rows
+    rows: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for policy, mode, progress, unknown in categories["policy_name", "mode", "progress", "unknown"].iter_rows():
+        rows[policy, mode].append("-" if progress is None else f"{progress:.1f}{'?' * bool(unknown)}")
+    headings = ["policy", "mode", *categories["category"].unique(maintain_order=True)]
+    return headings, [[*names, *cells] for names, cells in rows.items()]
+
+
+def _chance_text(chance: float | None) -> str:
+    if chance is None:
+        return "-"
+    # Rounded down, so that 98.96% does not read as 99%.
+    return f"{min(math.floor(1000 * chance), 999) / 10:.1f}%" if chance >= SURE else "too close to call"
 
 
 def pairs_text(pairs: pl.DataFrame) -> TextTable:
-    return ["policy", "against", "mode", "rounds", "share won", "chance of the higher true score"], [
-        [
-            first,
-            second,
-            mode,
-            str(rounds),
-            f"{won:.0%}",
-            "-" if better is None else f"{min(max(better, 0.001), 0.999):.1%}",
-        ]
+    return ["policy", "against", "mode", "rounds", "share won", "confidence that it is better"], [
+        [first, second, mode, str(rounds), f"{won:.0%}", _chance_text(better)]
         for first, second, mode, rounds, won, better in pairs.iter_rows()
     ]
 
@@ -84,25 +84,39 @@ def _show(content: TextTable, names: int, caption: str) -> None:
     Console(width=400).print(table)  # at full width even in a narrow terminal or a pipe, so that no figure is cut
 
 
+def _show_group(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFrame) -> None:
+    _show(leaderboard_text(board), 2, leaderboard_note(board))
+    missing = " ?: some tasks not sampled. -: none sampled." * any(categories["unknown"])
+    _show(_categories_text(categories), 2, f"Mean task progress, in percent.{missing}")
+    if len(pairs):
+        neighbours = pairs.unique("policy_name", keep="first", maintain_order=True)
+        missing = " -: too few data." * neighbours["chance_better"].has_nulls()
+        _show(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
+
+
 def summarize(folder: Path, prefix: str = "eval_") -> None:
     repeats = read_repeats(folder, prefix)
-    modes = [Standings(own) for own in by_mode(repeats).values()]
-    board, categories, pairs = (
-        pl.concat(map(table, modes)) for table in (Standings.leaderboard, Standings.by_category, Standings.head_to_head)
-    )
+    groups = group_repeats(repeats)
+    shown, warnings = [], []
+    for standings in map(Standings, groups):
+        shown.append((standings.leaderboard(), standings.by_category(), standings.head_to_head()))
+        warnings += standings.warnings()
+        if table_weights(standings.group) != standings.group.weights:
+            warnings.append(
+                f"Upstream's tables weight the {standings.mode} tasks by the words in their names, as upstream does. "
+                "The leaderboard gives those weights to the competition's tasks alone."
+            )
     several_seeds = len({repeat.seed for repeat in repeats}) > 1
-    ours = {"leaderboard": board, "category_intervals": categories, "head_to_head": pairs}
-    for name, table in (score_tables(repeats) | ours).items():
+    names = ("leaderboard", "category_intervals", "head_to_head")
+    ours = {name: pl.concat(tables[index] for tables in shown) for index, name in enumerate(names)}
+    for name, table in (score_tables(groups) | ours).items():
         path = folder / f"{name}.tsv"
         # An old table by seed is rewritten too, so that it cannot contradict the others.
         if several_seeds or not name.endswith("_seed") or path.exists():
-            write_text(path, table.write_csv(separator="\t", float_precision=6))
+            write_tsv(path, table)
 
-    _show(leaderboard_text(board), 2, leaderboard_note(board))
-    _show(_categories_text(categories), 2, "Mean task progress, in percent")
-    if len(pairs):
-        neighbours = pairs.group_by("mode", "policy_name", maintain_order=True).first().select(pairs.columns)
-        _show(pairs_text(neighbours), 3, "Each against the next. A round is an episode, or else a seed.")
-    for warning in (warning for standings in modes for warning in standings.warnings()):
+    for tables in shown:
+        _show_group(*tables)
+    for warning in warnings + unchecked(repeats):
         log.warning("%s", warning)
     log.info("The tables are in %s.", folder / "*.tsv")

@@ -1,4 +1,4 @@
-import json
+import re
 import shutil
 from pathlib import Path
 
@@ -7,68 +7,97 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from analysis.bootstrap import Resamples, Tallies, interquartile_mean, weighted_sum
+from analysis.intervals import Lives, Sample, episodes_needed, interquartile_mean
+from analysis.scores import headline_figures
+from benchmarks.uncertainty import match, measure, simulations
 from curriculum_generation.builtin import training
-from evaluation.episode_files import Episodes, episode_rows
-from evaluation.match import CAUSES, LIFE
-from evaluation.results import write_results
-from evaluation.scoring import weights_of
+from tests.evaluation.results import around, table, write_match
 from tests.helpers import HELDOUT, reference
 
 NAMES = [task.name for task in HELDOUT.tasks]
-WEIGHTS = np.array([weight for _, weight in weights_of(HELDOUT.tasks).values()])
-
-
-def table(name):
-    return pl.read_csv(f"{name}.tsv", separator="\t")
-
-
-def simulated(rng, seed, episodes, seats, chances):
-    """An episode's luck touches all its agents, as a map does, so its lives are not independent."""
-    tasks, luck = rng.integers(63, size=(episodes, seats)), rng.uniform(0.6, 1.4, (episodes, 1))
-    cells, progress = tasks + 63 * np.arange(episodes)[:, None], rng.random(tasks.shape) < chances[tasks] * luck
-    return Tallies(
-        seed, *(np.bincount(cells.ravel(), w, episodes * 63).reshape(-1, 63) for w in (progress.ravel(), None))
-    )
 
 
 @pytest.mark.parametrize(
-    ("seeds", "episodes", "seats", "by_episode"), [(1, 32, 128, True), (2, 8, 64, True), (3, 32, 32, False)]
+    ("population", "copies", "seeds", "by_episode"),
+    [
+        ("mixed", 10, [2], True),  # most tasks are drawn never or once
+        ("mixed", 4, [4], True),
+        ("mixed", 2, [1, 1, 1, 1], True),
+        ("mixed", 2, [8, 8, 8], False),
+        ("mixed", 2, [2, 16], True),
+        ("rare successes", 2, [32], True),
+        ("rare failures", 4, [16], True),
+        ("maps matter most", 2, [4], True),
+        ("one task", 2, [8], True),
+    ],
 )
-def test_the_intervals_cover_the_true_score_95_times_in_100(seeds, episodes, seats, by_episode, monkeypatch):
-    monkeypatch.setattr("analysis.bootstrap.DRAWS", 200)
-    rng = np.random.default_rng(0)
-    chances, covered = rng.uniform(0, 0.7, 63), []
-    for trial in range(600):
-        tallies = [simulated(rng, 9 * trial + seed, episodes, seats, chances) for seed in range(seeds)]
-        if not by_episode:
-            tallies = [Tallies(t.seed, t.sums.sum(0, keepdims=True), t.counts.sum(0, keepdims=True)) for t in tallies]
-        _, low, high = Resamples.of(tallies).estimate(weighted_sum(WEIGHTS))
-        covered.append(low <= chances @ WEIGHTS <= high)
-    # With eight lives for each task in a seed, all or nothing, the error itself is poorly known. The docs say so.
-    assert (0.9 if episodes == 8 else 0.925) <= np.mean(covered) <= 0.975
+def test_intervals_cover_and_equal_policies_are_seldom_called_different(population, copies, seeds, by_episode):
+    outcomes = measure(simulations()[population], copies, seeds, 400, by_episode)
+    assert len(outcomes["score"]) == 800
+    assert np.mean(outcomes.pop("different")) <= 0.015
+    assert min(np.mean(covered) for covered in outcomes.values() if covered) >= 0.93
+
+
+def test_with_enough_episodes_the_figures_are_no_more_cautious_than_they_say():
+    outcomes = measure(simulations()["mixed"], 3, [100], 500)
+    assert 0.93 <= np.mean(outcomes["score"]) <= 0.975
+    assert 0.003 <= np.mean(outcomes["different"]) <= 0.018
+
+
+@pytest.mark.parametrize("successes", [0, 1, 7, 20])
+def test_one_all_or_nothing_task_gets_clopper_and_pearsons_interval(successes):
+    progress, zeros = (np.arange(20) < successes).astype(float), np.zeros(20, int)
+    sample = Sample([Lives(seed, 1, zeros, zeros, progress) for seed in (1, 2)], 1, by_episode=False)
+    exact = stats.binomtest(2 * successes, 40).proportion_ci()
+    assert sample.estimate(np.ones(1))[2:] == pytest.approx((exact.low, exact.high))
 
 
 def test_the_interquartile_mean():
-    values = np.random.default_rng(0).random((4, 10))
-    assert interquartile_mean(values) == pytest.approx(100 * stats.trim_mean(values, 0.25, axis=None))
-    assert interquartile_mean(np.array([[0, 0.1, np.nan, 0.2, 0.6, 1]])) == pytest.approx((7.5 + 20 + 45) / 2.5)
+    values = np.random.default_rng(0).random(40)
+    assert interquartile_mean(values) == pytest.approx(100 * stats.trim_mean(values, 0.25))
+    assert interquartile_mean(np.array([0, 0.1, 0.2, 0.6, 1])) == pytest.approx((7.5 + 20 + 45) / 2.5)
 
 
-def write_match(progress_of, seed=1, episodes=12, tasks=HELDOUT.tasks, folder="."):
-    """Each policy has each task once in every episode."""
-    policies, rng = list(progress_of), np.random.default_rng(seed)
-    lives = np.zeros((episodes, len(policies), len(tasks)), LIFE)
-    lives["episode"], lives["player"], lives["task"] = np.indices(lives.shape)
-    for index, progress in enumerate(progress_of.values()):
-        lives["progress"][:, index] = progress(rng, lives[:, index].shape)
-    lives["lifespan"], lives["cause"] = 1 + 1023 * lives["progress"], rng.integers(len(CAUSES), size=lives.shape)
-    rows = episode_rows(lives.ravel(), seed, dict.fromkeys(policies, ""), [task.name for task in tasks], CAUSES)
-    write_results(Path(folder, f"eval_pvp_{seed}.json"), Episodes(rows, weights_of(tasks), {}))
+def test_the_episodes_said_to_do_draw_every_task_and_far_fewer_do_not():
+    needed, rng = episodes_needed(np.full(63, 1 / 63), [32] * 4), np.random.default_rng(0)
+    mixed = simulations()["mixed"]
+
+    def share_complete(episodes):
+        return np.mean([all(s.sampled.all() for s in match(mixed, rng, 4, [episodes], True)) for _ in range(200)])
+
+    assert share_complete(needed) >= 0.93
+    assert share_complete(needed * 2 // 3) < 0.7
 
 
-def around(mean):
-    return lambda rng, shape: rng.uniform(mean - 0.1, mean + 0.1, shape)
+def test_one_episode_gives_no_interval_chance_or_rating(succeeds):
+    write_match({"a": around(0.8), "b": around(0.2)}, episodes=1)
+    output = succeeds("summarize", ".")
+    assert re.search(r"need 2 episodes, and \d+ would", output)
+    assert re.search(r"IQM needs 5 lives on every task. \d+ episodes would do", output)
+    assert set(table("leaderboard")["score_low", "unseen_score_high", "iqm", "rating"].rows()) == {(None,) * 4}
+    assert table("head_to_head")["chance_better"].item() is None
+
+
+def test_a_task_that_was_never_drawn_is_unknown_and_decides_nothing(succeeds):
+    write_match({"unlucky": around(0.52), "lucky": around(0.5), "weak": around(0.1)}, never=[("unlucky", 0)])
+    output = succeeds("summarize", ".")
+    assert "+ 16.7?" in output
+    assert re.search(r"up to 16.7 points are unknown, .* \d+ episodes would do", output)
+    first = table("leaderboard").row(0, named=True)
+    assert (first["policy_name"], first["complete"]) == ("unlucky", False)
+    assert first["score_low"] < first["score"] < first["score"] + first["score_unknown"] < first["score_high"]
+    assert table("head_to_head")["opponent", "chance_better"].rows()[:2] == [("lucky", None), ("weak", 1)]
+    survival = table("category_intervals").filter(policy_name="unlucky", category="survival")
+    assert survival["progress", "unknown"].row(0) == (None, 100)
+
+
+def test_a_task_that_one_seed_missed_is_known_from_the_others(succeeds):
+    write_match({"a": lambda rng, shape: 0.6}, 1, never=[("a", 0)])
+    assert headline_figures(Path())["score_unknown"] == pytest.approx(100 / 6)
+    write_match({"a": lambda rng, shape: 0.6}, 2)
+    assert "weighted_score for pvp is too low" in succeeds("summarize", ".")
+    assert table("leaderboard")["score", "score_unknown"].row(0) == (60, 0)
+    assert table("score_summary")["weighted_score"].item() == 55
 
 
 def test_ratings_and_chances_agree_with_a_clear_difference_and_not_with_none(succeeds):
@@ -89,6 +118,7 @@ def test_ratings_and_chances_agree_with_a_clear_difference_and_not_with_none(suc
     )
     assert set(pairs.filter(~pl.col("twins"))["win_rate", "chance_better"].rows()) == {(1, 1)}
     assert 0.3 < pairs.filter("twins")["win_rate"].item() < 0.7
+    assert pairs.filter("twins")["chance_better"].item() < 0.9
 
 
 def test_the_unseen_score_is_over_the_44_tasks_not_in_training_and_coverage_counts_tasks(succeeds):
@@ -109,9 +139,15 @@ def test_upstreams_results_rank_its_best_policy_first_with_intervals_over_seeds(
     board = table("leaderboard")
     assert board["policy_name"][0] == board.sort("rating")["policy_name"][-1] == "yaofeng_200M"
     assert set(board["interval_over"]) == {"seeds"}
-    scores = table("score_by_seed").filter(policy_name="yaofeng_200M")["weighted_score"].to_numpy()
-    expected = stats.t.interval(0.95, 2, scores.mean(), stats.sem(scores))
-    assert board["score_low", "score_high"].row(0) == pytest.approx(expected, abs=0.15)
+
+    def from_seeds_alone(policy):
+        scores = table("score_by_seed").filter(policy_name=policy)["weighted_score"].to_numpy()
+        return stats.t.interval(0.95, 2, scores.mean(), stats.sem(scores))
+
+    best, second = board["score_low", "score_high"].rows()[:2]
+    assert second == pytest.approx(from_seeds_alone("yaofeng_100M"), abs=1e-4)
+    # The best one's three seeds happen to agree more closely than its lives do.
+    assert best[0] < from_seeds_alone("yaofeng_200M")[0] - 0.5
 
 
 def test_a_custom_set_is_scored_by_its_own_categories(succeeds):
@@ -126,12 +162,3 @@ def test_a_custom_set_is_scored_by_its_own_categories(succeeds):
     assert "incomplete" not in output
     assert table("score_summary")["weighted_score"].item() == table("leaderboard")["score"].item() == 50
     assert set(table("score_category_summary")["category"]) == {"easy", "[hard]", "etc"}
-
-
-def test_a_parquet_file_that_is_damaged_or_not_the_results_own_is_named(succeeds, refuses):
-    write_match({"a": around(0.5)})
-    results = json.loads(Path("eval_pvp_1.json").read_text())
-    Path("eval_pvp_1.json").write_text(json.dumps({"renamed": results["a"]}))
-    assert "eval_pvp_1.parquet is not from the same evaluation" in succeeds("summarize", ".")
-    Path("eval_pvp_1.parquet").write_bytes(Path("eval_pvp_1.parquet").read_bytes()[:500])
-    assert "eval_pvp_1.parquet is damaged" in refuses("summarize", ".")

@@ -1,0 +1,83 @@
+"""Sorting repeats into groups that played the same thing. Only within a group are results averaged or ranked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.repeats import Repeat
+from evaluation.provenance import some_of
+from evaluation.scoring import Weights
+
+
+@dataclass(frozen=True)
+class Group:
+    mode: str
+    repeats: list[Repeat]
+    number: int = 0  # from 1, if its mode has several groups
+    reasons: tuple[str, ...] = ()  # how it differs from the first of them
+
+    @property
+    def name(self) -> str:
+        return f"{self.mode} ({self.number})" if self.number else self.mode
+
+    @property
+    def weights(self) -> Weights:
+        return {task: weight for repeat in self.repeats for task, weight in repeat.weights.items()}
+
+
+def _task_differences(one: Repeat, other: Repeat) -> list[str]:
+    # A JSON file lists only the tasks that were drawn, so two of one set need only overlap.
+    if not (one.knows_all_tasks and other.knows_all_tasks):
+        part, whole = sorted((one, other), key=lambda repeat: repeat.knows_all_tasks)
+        shared = part.weights.keys() & whole.weights.keys()
+        if not shared or (whole.knows_all_tasks and len(shared) < len(part.weights)):
+            return ["other tasks"]
+    elif one.weights.keys() != other.weights.keys():
+        return ["other tasks"]
+    if any(other.weights.get(task, weight) != weight for task, weight in one.weights.items()):
+        return ["other weights in the score"]
+    # Without the goals, the name of their file is the only sign that they differ.
+    if one.task_file and other.task_file and None in (one.provenance.goals, other.provenance.goals):
+        files = [Path(repeat.task_file).name for repeat in (one, other)]
+        return [f"another task file ({files[0]} and {files[1]})"] * (files[0] != files[1])
+    return []
+
+
+def _differences(group: list[Repeat], repeat: Repeat) -> list[str]:
+    """Every member is asked, since one that recorded little can be like two that are unlike each other."""
+    found = (member.provenance.differences(repeat.provenance) + _task_differences(member, repeat) for member in group)
+    return next(filter(None, found), [])
+
+
+def group_repeats(repeats: list[Repeat]) -> list[Group]:
+    groups = []
+    for mode in dict.fromkeys(repeat.mode for repeat in repeats):
+        parts: list[list[Repeat]] = []
+        reasons = []
+        for repeat in (repeat for repeat in repeats if repeat.mode == mode):
+            if alike := next((part for part in parts if not _differences(part, repeat)), None):
+                alike.append(repeat)
+            else:
+                reasons.append(tuple(_differences(parts[0], repeat)) if parts else ())
+                parts.append([repeat])
+        groups += [Group(mode, part, (i + 1) * (len(parts) > 1), reasons[i]) for i, part in enumerate(parts)]
+    return groups
+
+
+def why_apart(group: Group) -> list[str]:
+    if not group.number:
+        return []
+    files = some_of([repeat.path.name for repeat in group.repeats])
+    if not group.reasons:
+        return [f"The {group.mode} results are not all alike, so they are shown apart. {group.name} is {files}."]
+    return [f"{group.name} is {files}. Against {group.mode} (1), it has {'; '.join(group.reasons)}."]
+
+
+def unchecked(repeats: list[Repeat]) -> list[str]:
+    """One sentence for all the files that do not say all that they played."""
+    if not (older := [repeat for repeat in repeats if repeat.provenance.unrecorded()]):
+        return []
+    *others, last = max((repeat.provenance.unrecorded() for repeat in older), key=len)
+    what = f"{', '.join(others)} and {last}" if others else last
+    source = "a Parquet file" if any(repeat.rows is None for repeat in older) else "a record of provenance"
+    files = some_of([repeat.path.name for repeat in older])
+    return [f"Without {source}, the {what} of {files} cannot be checked."]

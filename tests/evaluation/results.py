@@ -1,0 +1,45 @@
+"""Result files with chosen contents, and the tables that are made of them."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from evaluation.episode_files import Episodes, episode_rows
+from evaluation.match import CAUSES, LIFE
+from evaluation.provenance import Provenance
+from evaluation.results import write_results
+from evaluation.scoring import weights_of
+from evaluation.settings import evaluation_env
+from tests.helpers import HELDOUT
+
+
+def table(name):
+    return pl.read_csv(f"{name}.tsv", separator="\t")
+
+
+def around(mean):
+    return lambda rng, shape: rng.uniform(mean - 0.1, mean + 0.1, shape)
+
+
+def match_episodes(
+    progress_of, seed=1, episodes=12, tasks=HELDOUT.tasks, mode="pvp", hashes=None, env=None, never=(), **rules
+):
+    """Each policy has each task once in every episode, but for the (policy, task number) pairs in `never`."""
+    policies, rng = dict.fromkeys(progress_of, "") | (hashes or {}), np.random.default_rng(seed)
+    lives = np.zeros((episodes, len(policies), len(tasks)), LIFE)
+    lives["episode"], lives["player"], lives["task"] = np.indices(lives.shape)
+    for index, progress in enumerate(progress_of.values()):
+        lives["progress"][:, index] = progress(rng, lives[:, index].shape)
+    lives["lifespan"], lives["cause"] = 1 + 1023 * lives["progress"], rng.integers(len(CAUSES), size=lives.shape)
+    drawn = np.ones(lives.shape, bool)
+    for policy, task in never:
+        drawn[:, list(policies).index(policy), task] = False
+    rows = episode_rows(lives[drawn], seed, policies, [task.name for task in tasks], CAUSES)
+    provenance = Provenance.of(mode, policies, tasks, evaluation_env(mode).model_copy(update=env), **rules)
+    return Episodes(rows, weights_of(tasks), {}, provenance)
+
+
+def write_match(progress_of, seed=1, folder=".", **options):
+    episodes = match_episodes(progress_of, seed, **options)
+    write_results(Path(folder, f"eval_{episodes.provenance.mode}_{seed}.json"), episodes)
