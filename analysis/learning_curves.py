@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from analysis.drawing import add_legend, colour, styled
@@ -95,24 +97,34 @@ def binned(points: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return steps[weights > 0] / weights[weights > 0], values[weights > 0] / weights[weights > 0]
 
 
+def _draw_group(axes: Axes, curves: list[tuple[np.ndarray, np.ndarray]], shade: str) -> Line2D:
+    """The mean and range where every run has a value, so that the line does not jump. Elsewhere, each run thinly."""
+    start, end = max(steps[0] for steps, _ in curves), min(steps[-1] for steps, _ in curves)
+    grid = np.unique(np.concatenate([steps for steps, _ in curves]))
+    grid = grid[(grid >= start) & (grid <= end)]
+    values = np.array([np.interp(grid, *curve) for curve in curves])
+    [line] = axes.plot(grid, values.mean(axis=0), color=shade, marker="o" * (len(grid) < 12), markersize=3)
+    axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=shade, alpha=0.2, linewidth=0)
+    for steps, own in curves:
+        parts = [np.append(steps[steps < start], start), np.append(end, steps[steps > end])]
+        for part in [part for part in parts if len(part) > 1] if start <= end else [steps]:
+            marker = "o" * (len(steps) < 12)
+            axes.plot(part, np.interp(part, steps, own), color=shade, linewidth=0.7, marker=marker, markersize=1.5)
+    return line
+
+
 @styled
 def learning_curves(groups: dict[str, list[Run]]) -> Figure:
     keys = [key for key in _PANELS if any(key in run.points for runs in groups.values() for run in runs)] or ["length"]
     figure, handles = Figure((9, 0.5 + 2.1 * len(keys))), {}
     for axes, key in zip(figure.subplots(len(keys), squeeze=False, sharex=True)[:, 0], keys, strict=True):
         for index, (name, runs) in enumerate(groups.items()):
-            edges = np.linspace(0, max(run.steps for run in runs) + 1, _BINS + 1)
-            if not (curves := [binned(run.points[key], edges) for run in runs if key in run.points]):
-                continue
-            grid = np.unique(np.concatenate([steps for steps, _ in curves]))
-            # Only where every run has a value, so that the line does not jump as runs end.
-            shared = grid[(grid >= max(s[0] for s, _ in curves)) & (grid <= min(s[-1] for s, _ in curves))]
-            grid = shared if len(shared) else grid
-            values = np.array([np.interp(grid, *curve) for curve in curves])
-            [handles[name]] = axes.plot(
-                grid, values.mean(axis=0), color=colour(index), marker="o" * (len(grid) < 12), markersize=3
-            )
-            axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=colour(index), alpha=0.2, linewidth=0)
+            # Each run has its own bins, so that a short one keeps its shape beside a long one.
+            curves = [
+                binned(run.points[key], np.linspace(0, run.steps + 1, _BINS + 1)) for run in runs if key in run.points
+            ]
+            if curves := [curve for curve in curves if len(curve[0])]:
+                handles[name] = _draw_group(axes, curves, colour(index))
         axes.set_ylabel(_PANELS[key])
     axes.set_xlabel("agent steps")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

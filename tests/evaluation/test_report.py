@@ -2,10 +2,16 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from analysis.learning_curves import binned, group_runs, read_run
-from tests.evaluation.test_uncertainty import around, write_match
-from tests.helpers import train
+from analysis import result_figures
+from analysis.drawing import labels
+from analysis.groups import group_repeats
+from analysis.learning_curves import Run, binned, group_runs, learning_curves, read_run
+from analysis.repeats import read_repeats
+from analysis.standings import Standings
+from tests.evaluation.results import around, write_match
+from tests.helpers import HELDOUT, train
 
 AWKWARD = "_<script>alert(1)</script> $\\frac{ & é"
 
@@ -19,6 +25,8 @@ def test_a_report_of_results_is_one_page_in_which_names_stay_text(succeeds):
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
+    assert {"IQM", "rating", "on unseen tasks", "round", "confidence", "-"} <= set(re.findall("<dt>(.*?)</dt>", page))
+    assert "it is unknown, not 0" in page
     figures = sorted(Path("my [results]/report_figures").iterdir())
     assert [path.stem for path in figures] == [
         f"pvp_{name}" for name in ("categories", "causes_of_death", "leaderboard", "survival", "tasks")
@@ -39,3 +47,63 @@ def test_runs_that_differ_only_in_their_seed_share_a_curve(succeeds, refuses):
 def test_a_curve_weighs_each_update_by_its_lives():
     steps, values = binned(np.array([(1, 10, 3), (5, 50, 1), (25, 7, 2)], float), np.array([0, 10, 20, 30]))
     assert (steps.tolist(), values.tolist()) == ([2, 25], [20, 7])
+
+
+def test_a_report_shows_unlike_results_apart_and_says_once_what_it_cannot_check(succeeds):
+    for seed, names in enumerate(["ab", "ac"], 1):
+        write_match(dict.fromkeys(names, around(0.5)), seed, episodes=1, tasks=HELDOUT.tasks[:2])
+        Path(f"eval_pvp_{seed}.parquet").unlink()
+    succeeds("report", ".")
+    page = Path("report.html").read_text()
+    assert re.findall("<h2>(.*?)</h2>", page) == ["pvp (1)", "pvp (2)"]
+    assert page.count("cannot be checked") == page.count("another pool") == 1
+
+
+def test_in_charts_a_task_that_was_not_sampled_looks_unlike_0():
+    write_match({"p": lambda rng, shape: 0}, never=[("p", 0)])
+    [standings] = map(Standings, group_repeats(read_repeats(Path(), "eval_")))
+
+    def hatched(figure):
+        return [bar for bar in figure.axes[0].patches if bar.get_hatch()]
+
+    [bar] = hatched(result_figures.leaderboard(standings.leaderboard()))
+    assert bar.get_width() == pytest.approx(100 / 6)
+    bars = hatched(result_figures.categories(standings.by_category(), ["p"]))
+    assert [bar.get_height() for bar in bars] == [100, 0, 0, 0, 0, 0]
+    [image] = result_figures.heat_map(standings).axes[0].images
+    missing, zero = image.to_rgba(image.get_array())[:2, 0]
+    assert missing[3] == 1
+    assert abs(missing - zero).max() > 0.2
+
+
+@pytest.mark.parametrize("first_step_of_long", [10, 500])  # the second never overlaps the short run
+def test_each_seed_is_drawn_to_its_end(first_step_of_long):
+    def run(steps, value):
+        return Run(Path(), {}, {"length": np.array([(step, value, 1) for step in steps], float)}, steps[-1], 0)
+
+    figure = learning_curves({"a": [run(range(10, 201, 10), 1), run(range(first_step_of_long, 1001, 10), 3)]})
+    points = np.concatenate([line.get_xydata() for line in figure.axes[0].lines])
+    assert points[:, 0].min() == 10
+    assert points[:, 0].max() > 980
+    assert set(points[points[:, 0] > 200, 1]) == {3}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "parts"),
+    [
+        ("swift_on_the_balanced_curriculum_{}_with_entropy_bonus_and_self_play", ["lr0.001", "lr1e-2"]),
+        ("swift, batch_size 32768, gamma {}, learning_rate 0.001, num_envs 16 (3 runs)", ["0.99", "0.997"]),
+        ("x" * 50 + "{}" + "y" * 50, ["A", "B", "C"]),
+    ],
+)
+@pytest.mark.parametrize("others", [[], ["short", "another name that is quite a lot longer than forty letters"]])
+def test_labels_keep_what_differs(pattern, parts, others):
+    short = labels([*map(pattern.format, parts), *others])
+    assert all(part in label for part, label in zip(parts, short, strict=False))
+    assert len(set(short)) == len(short)
+    assert max(map(len, short)) <= 40
+
+
+def test_labels_keep_a_difference_in_the_middle_beside_one_at_the_end():
+    names = [f"swift_on_the_balanced_curriculum_lr{i}_with_entropy_bonus_and_self_play_seed{i}" for i in (1, 2)]
+    assert all(f"lr{i}" in label and f"seed{i}" in label for i, label in enumerate(labels(names), 1))
