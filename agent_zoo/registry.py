@@ -23,8 +23,12 @@ BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift")
 ZOO_FOLDER = "agent_zoo"
 PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "published": {},
-    "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 1024, "bf16": True}},
+    "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 2048, "bf16": True}},
 }
+_SETS_NO_AGENT = (
+    "is not an agent: it should set AGENT. `nmmo-lab new-agent NAME` writes an example. To port one in upstream's "
+    "style, wrap its Policy with puffer_network, as examples/puffer_agent does (docs/integrations.md#pufferlib)."
+)
 
 
 @dataclass(frozen=True)
@@ -90,15 +94,18 @@ def find_agent(source: str) -> Agent:
     """Import the agent that a user asked for, by name, folder or import path."""
     folder = _named_agents().get(source, Path(source))
     if (folder / "__init__.py").is_file():
-        module, name = _import_folder(folder), folder.resolve().name
+        try:
+            module, name = _import_folder(folder), folder.resolve().name
+        except ImportError as error:
+            if b"AGENT" in (folder / "__init__.py").read_bytes():
+                raise
+            raise UserError(f"{source!r} cannot be imported ({error}), and {_SETS_NO_AGENT}") from None
     elif imported := _import_path(source):
         module, name = imported, source.rpartition(".")[2]
     else:
         raise UserError(f"There is no agent {source!r}. {suggest(source, agent_names())}")
     if not isinstance(agent := getattr(module, "AGENT", None), Agent):
-        raise UserError(
-            f"{source!r} is not an agent: it should set AGENT. `nmmo-lab new-agent NAME` writes an example."
-        )
+        raise UserError(f"{source!r} {_SETS_NO_AGENT}")
     return replace(agent, name=name, package=module.__package__ or "")
 
 

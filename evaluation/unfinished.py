@@ -22,9 +22,15 @@ class Unfinished:
     match: dict[str, Any] | None = None  # the state of the one after those
 
     @classmethod
-    def of(cls, folder: Path, prefix: str, identity: Any) -> "Unfinished":
-        """Evaluations that differ in `identity` have files of their own."""
-        path = folder / f".{prefix}.{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}.unfinished"
+    def of(cls, folder: Path, prefix: str, identity: Any, older: Any = None) -> "Unfinished":
+        """Evaluations that differ in `identity` have files of their own. `older` is its identity in release 0.1."""
+        path, old_path = (
+            folder / f".{prefix}.{hashlib.sha256(json.dumps(own).encode()).hexdigest()[:12]}.unfinished"
+            for own in (identity, older)
+        )
+        if older and old_path.exists() and not path.exists():
+            log.warning("%s does not record its goals, so it cannot be checked that they are the same.", old_path)
+            old_path.rename(path)
         if not path.exists():
             return cls(path)
         try:

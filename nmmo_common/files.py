@@ -1,9 +1,10 @@
 """Checks on paths, safe writing, and the place of the cache."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,6 +33,17 @@ def require_small(path: Path, megabytes: int, kind: str) -> None:
         raise UserError(f"{path} is too large for {kind}. The limit is {megabytes} MB.")
 
 
+def _rename(path: Path, new_path: Path) -> None:
+    """Windows refuses while another process, such as `sync`, is reading either file."""
+    deadline = time.monotonic() + 60 * (os.name == "nt")
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            path.replace(new_path)
+            return
+        time.sleep(0.1)
+    path.replace(new_path)
+
+
 @contextmanager
 def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole. The old one is then moved to `keep_as`."""
@@ -43,8 +55,8 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         if keep_as and path.exists():
-            path.replace(keep_as)
-        partial.replace(path)
+            _rename(path, keep_as)
+        _rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

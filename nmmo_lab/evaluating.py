@@ -13,6 +13,7 @@ from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.episode_files import Episodes, episode_rows
 from evaluation.match import CAUSES, LIFE, Match, lives_as_tensor
+from evaluation.provenance import Provenance
 from evaluation.results import write_results
 from evaluation.scoring import weights_of
 from evaluation.settings import GPU_WORLDS_AT_ONCE, WORLDS_AT_ONCE, evaluation_env
@@ -60,7 +61,11 @@ class _Evaluation:
         self._players = {name: load(source, 0) for name, source in self._sources.items()}
         tasks = [(task.name, task.weight) for task in curriculum.tasks]
         identity = [options.mode, options.seed, options.num_episode, self._hashes, tasks, list(curriculum.stored)]
-        self._done = Unfinished.of(options.policy_dir, options.save_file_prefix, identity)
+        self._provenance = Provenance.of(options.mode, self._hashes, curriculum.tasks, self._rules.env)
+        # Release 0.1 played the standard game only, and its identity had neither the game nor the goals.
+        older = identity if self._rules.env == evaluation_env(options.mode) else None
+        identity = [*identity, self._provenance.identity()]
+        self._done = Unfinished.of(options.policy_dir, options.save_file_prefix, identity, older)
 
     def run(self) -> int:
         options, run, done = self._options, self._run, self._done
@@ -78,6 +83,7 @@ class _Evaluation:
                 except _Stopped:
                     log.info("Stopped. The same command continues from here.")
                     return 128 + next(iter(self._signals))
+                done.save()  # so that no episode is played again if the results cannot be written
                 self._write(seed)
                 done.seeds_done, done.matches_done = [*done.seeds_done, seed], []
                 done.save()
@@ -115,7 +121,7 @@ class _Evaluation:
         facts["env"] = self._rules.env.model_dump(exclude={"maps_path", "map_force_generation", "task_size"})
         rows = episode_rows(lives, seed, self._hashes, [task.name for task in tasks], CAUSES)
         path = options.policy_dir / f"{options.save_file_prefix}_{seed}.json"
-        write_results(path, Episodes(rows, weights_of(tasks), facts))
+        write_results(path, Episodes(rows, weights_of(tasks), facts, self._provenance))
         log.info("Wrote %s.", path)
 
 

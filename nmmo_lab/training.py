@@ -172,8 +172,8 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
             first_state = trainer.state_dict()
             ranks.as_leader(lambda: run.save_state(first_state))
 
-        callbacks.tell("on_start", path, {"agent": settings.agent.name, **settings.as_layer()})
-        stack.callback(lambda: callbacks.tell("on_stop", trainer.finished))
+        described = {"agent": settings.agent.name, **settings.as_layer()}
+        stack.enter_context(callbacks.following(path, described, lambda: trainer.finished))
         verbose = settings.train.verbose and ranks.leads
         display = Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, verbose)
         signal = train(trainer, run, display, callbacks, evaluator)

@@ -1,6 +1,6 @@
 """The `env` settings, and the types that every section of settings is built from."""
 
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal, DecimalException
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -25,7 +25,7 @@ def read_count(value: Any) -> Any:
             number = Decimal(value.strip())
             if abs(number) < 2**63 and number == number.to_integral_value():
                 return int(number)
-        except InvalidOperation:
+        except DecimalException:
             pass
     return _refuse_boolean(value)
 

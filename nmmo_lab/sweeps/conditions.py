@@ -11,7 +11,7 @@ from nmmo_lab.config.settings import Layer
 
 # Where and how quickly a trial runs, and what it keeps, may differ between workers.
 _FREE = {
-    "run": {"vectorization", "worker_timeout"},
+    "run": {"preset", "vectorization", "worker_timeout"},
     "env": {"map_force_generation"},
     "train": {"data_dir", "device", "envs_per_worker", "compile", "compile_mode"}
     | {"keep_checkpoints", "save_seconds", "tensorboard", "verbose"},

@@ -173,3 +173,10 @@ def test_wandb_is_told_how_a_run_ended(no_account, monkeypatch, ending, exit_cod
     records = list(offline_records(next(Path("wandb").glob("offline-run-*/*.wandb"))))
     assert [record.exit.exit_code for record in records if record.HasField("exit")] == [exit_code]
     assert any(record.HasField("preempting") for record in records) == preempting
+
+
+def test_a_run_that_diverges_tells_its_callbacks(refuses):
+    Path("mine.py").write_text("class Told:\n    def on_failure(self, reason):\n        print('Told of', reason)")
+    assert "Told of LossNotFinite" in refuses(
+        *train("run", "--train.learning-rate", 1e30, "--callback", "mine.py:Told")
+    )

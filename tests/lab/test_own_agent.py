@@ -67,3 +67,10 @@ def test_an_agent_is_found_by_folder_or_import_path_and_mixes_with_others(succee
         assert len(read_metrics(f"runs/{run}")) == 1
         assert "'roamer', cannot be found" in refuses("evaluate", f"runs/{run}", "pve", "-n", 1)
         succeeds("evaluate", f"runs/{run}", "pve", "-n", 1, "-a", source)
+
+
+def test_a_folder_in_upstreams_style_is_shown_the_way_to_port_it(refuses):
+    for name, code in (("plain", "class Policy: pass"), ("importing", "from pufferlib.absent import Policy")):
+        Path(name).mkdir()
+        Path(name, "__init__.py").write_text(code)
+        assert "puffer_network" in refuses("train", "-a", name)

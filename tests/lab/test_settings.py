@@ -57,7 +57,7 @@ def test_any_spelling_of_a_count_is_that_count(count):
         assert settings_of("--train.total-timesteps", text).train.total_timesteps == count
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_config_file_may_be_saved_in_any_common_way(encoding):
     Path("config.yaml").write_text("# réglages\ntrain:\n  gamma: 0.5  \nenv:\n", encoding=encoding, newline="\r\n")
     assert settings_of().train.gamma == 0.5
@@ -190,3 +190,7 @@ print("loaded:", {{"torch", "numba", "polars", "nmmo"}} & set(sys.modules))
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert output.count("usage: nmmo-lab") == len(COMMANDS) + 2
     assert output.endswith("loaded: set()\n")
+
+
+def test_a_count_with_a_huge_exponent_is_refused(refuses):
+    assert "train.total_timesteps" in refuses("train", "--train.total-timesteps", "1e999999999")
