@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -36,13 +36,6 @@ class Decision:
     state: Tensor  # the recurrent state from which it was made
 
 
-class _Seats(NamedTuple):
-    """For each row of a batch, a row of the recurrent states."""
-
-    read: Tensor
-    write: Tensor
-
-
 class Actor:
     def __init__(
         self,
@@ -61,11 +54,10 @@ class Actor:
         self.network = policy.network.to(device)
         self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
         self.observer = self.network.observer(self._task_table(task_vectors), self.place)
-        self.keeps_steps = False  # a collector turns this on, and clears the observer itself
         self._rng = np.random.default_rng(seed)
-        # Past the seats: a row that stays zero, read at birth, and a row that padding writes to.
-        self._zero_row, self._spare_row = num_seats, num_seats + 1
-        self._state = torch.zeros(num_seats + 2, self.network.state_size, device=device)
+        # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
+        self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
+        self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
         self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.place)
         self._choose = self.graphed(self._sample)
 
@@ -89,38 +81,29 @@ class Actor:
 
     def act(self, frame: Frame | TensorFrame) -> Decision:
         frame = self._filtered(frame)
-        batch, slots, seats = self._observe(frame, advance=True)
-        *results, state = (
-            part[: len(frame)] for part in self._choose(batch, seats, self._draws(len(frame), slots.size))
-        )
-        chosen, log_prob, value = (part.to(self.place) for part in results)
+        batch, slots = self.observer.observe(frame)
+        choice, state = self._choose(batch, self._draws(len(frame), slots.size), self._advance[1])
+        choice = choice[: len(frame)].to(self.place)
+        chosen = choice[:, :NUM_HEADS].short()
         actions = slots.to_actions(chosen)
         self._previous_actions.index_copy_(0, frame.seats, actions)
-        return Decision(frame, actions, chosen, log_prob, value, state)
+        return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
 
     def values(self, frame: Frame | TensorFrame) -> Tensor:
         """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
-        batch, slots, seats = self._observe(self._filtered(frame), advance=False)
+        batch, slots = self.observer.observe(self._filtered(frame))
         no_draws = torch.zeros(slots.size, NUM_HEADS, device=self.device)
-        return self._choose(batch, seats, no_draws)[2][: len(frame)].to(self.place)
+        return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.place)
 
     def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[Output, Slots]:
         """The network's output, with no action filter."""
-        batch, slots, seats = self._observe(TensorFrame.of(frame, self.place), advance)
-        return self._forward(batch, seats)[0], slots
+        batch, slots = self.observer.observe(TensorFrame.of(frame, self.place))
+        return self._forward(batch, self._advance[int(advance)])[0], slots
 
     def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
         frame = TensorFrame.of(frame, self.place)
         previous = self._previous_actions.index_select(0, frame.seats).masked_fill_(frame.agents["born"][:, None], 0)
         return filtered(frame, self.policy.wrapper, previous)
-
-    def _observe(self, frame: TensorFrame, advance: bool) -> tuple[PolicyInput, Slots, _Seats]:
-        if not self.keeps_steps:
-            self.observer.clear()
-        batch, slots = self.observer.observe(frame)
-        read = pad_rows(frame.seats.masked_fill(frame.agents["born"], self._zero_row), slots.size, self._zero_row)
-        write = pad_rows(frame.seats if advance else frame.seats[:0], slots.size, self._spare_row)
-        return batch, slots, _Seats(read.to(self.device), write.to(self.device))
 
     def _draws(self, count: int, size: int) -> Tensor:
         if self.device.type != "cuda":
@@ -130,19 +113,23 @@ class Actor:
         return torch.rand(size, NUM_HEADS, generator=generator, device=self.device)
 
     @torch.no_grad()
-    def _forward(self, batch: PolicyInput, seats: _Seats) -> tuple[Output, Tensor]:
-        state = self._state.index_select(0, seats.read)
+    def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[Output, Tensor]:
+        """Also gives the recurrent state before."""
+        state = self._state.index_select(0, batch.seat.clamp(min=0))
         output = self.run(batch, state)
-        self._state.index_copy_(0, seats.write, output.state)
+        self._state.index_copy_(0, batch.seat.abs() * advance, output.state)
+        self._state[0].zero_()
         return output, state
 
-    def _sample(self, batch: PolicyInput, seats: _Seats, draws: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        output, state = self._forward(batch, seats)
-        return *output.choices.sample(draws), output.value, state
+    def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
+        """The slots, the log-probability and the value side by side, for one download; and the state before."""
+        output, state = self._forward(batch, advance)
+        slots, log_prob = output.choices.sample(draws)
+        return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1), state
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "recurrent": self._state[: self._zero_row].to("cpu", copy=True),
+            "recurrent": self._state[1:].to("cpu", copy=True),
             "previous_actions": self._previous_actions.to("cpu", copy=True),
             "rng": self._rng.bit_generator.state,
             "wrapper": wrapper_state(self.policy.wrapper),
@@ -151,6 +138,6 @@ class Actor:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
         load_wrapper_state(self.policy.wrapper, state.get("wrapper"))
-        if len(state["recurrent"]) == self._zero_row:  # with other worlds, every agent is born anew
-            self._state[: self._zero_row] = state["recurrent"]
+        if len(state["recurrent"]) == len(self._previous_actions):  # with other worlds, every agent is born anew
+            self._state[1:] = state["recurrent"]
             self._previous_actions[:] = state["previous_actions"]

@@ -26,9 +26,17 @@ def spread(vectors: Tensor, index: Tensor) -> Tensor:
     return functional.embedding(index, vectors)
 
 
-def material_planes(tiles: Tensor) -> Tensor:
-    """One-hot [N, 15, 15, materials]."""
-    return spread(torch.eye(MATERIALS, device=tiles.device), tiles.int()).view(-1, VIEW_SIDE, VIEW_SIDE, MATERIALS)
+def _gpu_one_hot(codes: Tensor, classes: int) -> Tensor:
+    """At the precision of the product that will read it."""
+    dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else torch.float32
+    return codes.new_zeros((*codes.shape, classes), dtype=dtype).scatter_(-1, codes[..., None].long(), 1)
+
+
+def material_planes(tiles: Tensor, planes: int = MATERIALS) -> Tensor:
+    """One-hot [N, 15, 15, planes]. Planes past the materials are zero."""
+    if tiles.is_cuda:
+        return _gpu_one_hot(tiles, planes).view(-1, VIEW_SIDE, VIEW_SIDE, planes)
+    return spread(torch.eye(planes, device=tiles.device), tiles.int()).view(-1, VIEW_SIDE, VIEW_SIDE, planes)
 
 
 def convolve_embedded(planes: Tensor, table: Tensor, weight: Tensor, bias: Tensor | None, padding: int = 0) -> Tensor:
@@ -91,6 +99,8 @@ class Codes(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         codes = (rows.index_select(-1, self.columns) + self.offsets).clamp(0, self.table.num_embeddings - 1)
+        if codes.is_cuda:  # most codes are alike, and a GPU sums one row's gradients on one thread
+            return (_gpu_one_hot(codes, self.table.num_embeddings) @ self.table.weight).flatten(-2)
         return self.table(codes).flatten(-2)
 
 
@@ -132,5 +142,18 @@ class Context(nn.Module):
         ]
 
 
+def layer_norm(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Sums in float32, but keeps the type of `values`. Autocast would have a GPU write them out as float32."""
+    if not values.is_cuda:
+        return functional.layer_norm(values, weight.shape, weight, bias)
+    with torch.autocast("cuda", enabled=False):
+        return functional.layer_norm(values, weight.shape, weight.to(values.dtype), bias.to(values.dtype))
+
+
+class _LayerNorm(nn.LayerNorm):
+    def forward(self, values: Tensor) -> Tensor:
+        return layer_norm(values, self.weight, self.bias)
+
+
 def norm_relu(width: int) -> tuple[nn.Module, nn.Module]:
-    return nn.LayerNorm(width), nn.ReLU()
+    return _LayerNorm(width), nn.ReLU()

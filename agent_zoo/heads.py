@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.pointing import PairProducts
+from agent_zoo.pointing import BagProducts, PairProducts
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_sim.actions import HEADS
 
@@ -75,8 +74,8 @@ def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
     """For each legal pointer, the product of its head's query [N * 8, width] and its row."""
     if queries.device.type == "cpu":
         return PairProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row)
-    products = functional.embedding(batch.pointer_query, queries) * functional.embedding(batch.pointer_row, rows)
-    return products.sum(-1).float()
+    real = batch.pointer_slot < batch.short_legal.numel()
+    return BagProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row, real)
 
 
 def place_logits(

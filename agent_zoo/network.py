@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.batch import Batch, PolicyInput, gather
+from agent_zoo.batch import Batch, PolicyInput
+from agent_zoo.gathering import gather
 from agent_zoo.heads import ActionDistribution, ActionHeads
 from agent_zoo.observer import Observer
 from agent_zoo.settings import Shape
@@ -45,8 +46,9 @@ class Model(nn.Module):
     """Subclasses add their layers and define `encode`."""
 
     wants_padded: ClassVar[bool] = False  # fill in `batch.padded`, at a cost in speed
-    # Set it to False in a class that never reads a tensor's values or length into Python, and it runs as CUDA graphs.
-    waits_for_device: ClassVar[bool] = True
+    # A class may set these two to False for itself. Its subclasses do not inherit that.
+    waits_for_device: ClassVar[bool] = True  # it reads tensors' values into Python, so cannot run as CUDA graphs
+    reads_entities: ClassVar[bool] = True  # `batch.entities` and `batch.in_view`
     # Roughly, for each step: what its observer keeps, and what learning from it takes on a GPU
     kept_bytes: ClassVar[int] = 3_000
     working_bytes: ClassVar[int] = 400_000
@@ -63,10 +65,12 @@ class Model(nn.Module):
             for name, parameter in self.lstm.named_parameters():
                 (nn.init.zeros_ if "bias" in name else nn.init.orthogonal_)(parameter)
 
+    def _declares(self, name: str) -> bool:
+        return bool(vars(type(self)).get(name, True))
+
     @property
     def fits_cuda_graphs(self) -> bool:
-        """A class vouches only for itself, and not for its subclasses."""
-        return not vars(type(self)).get("waits_for_device", True)
+        return not self._declares("waits_for_device")
 
     @property
     def reads_tensors(self) -> bool:
@@ -90,7 +94,7 @@ class Model(nn.Module):
     def gather(
         self, frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray]
     ) -> tuple[PolicyInput, Slots]:
-        return gather(frame, task_table, extras, self.wants_padded)
+        return gather(frame, task_table, extras, self.wants_padded, self._declares("reads_entities"))
 
     def encode(self, batch: Batch) -> Encoding:
         raise NotImplementedError
@@ -118,9 +122,19 @@ class Model(nn.Module):
         memory = state.view(len(state), 2, self.shape.lstm_layers, -1).permute(1, 2, 0, 3).contiguous()
         # In full precision: autocast would run it in float16, which needs loss scaling.
         with torch.autocast("cuda" if trunk.is_cuda else "cpu", enabled=False):
+            if trunk.is_cuda and not sequences:
+                return self._step_cells(trunk.float(), memory)
             outputs, memory = self.lstm(inputs.float(), tuple(memory))
         hidden = functional.embedding(sequences.cell, outputs.flatten(0, 1)) if sequences else outputs[0]
         return hidden, torch.stack(memory).permute(2, 0, 1, 3).flatten(1)
+
+    def _step_cells(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """One tick. cuDNN's kernels are made for long sequences, and take many times as long over it."""
+        layers = []
+        for state, weights in zip(memory.unbind(1), self.lstm.all_weights, strict=True):
+            layers.append(torch.lstm_cell(hidden, tuple(state), *weights))
+            hidden = layers[-1][0]
+        return hidden, torch.cat([part for parts in zip(*layers, strict=True) for part in parts], dim=1)
 
 
 Network = Model  # its name in earlier releases

@@ -32,13 +32,14 @@ def filtered(frame: TensorFrame, wrapper: RewardWrapper, previous_actions: Tenso
 
 
 class Observer:
-    """It numbers the steps that it is shown from 0, and keeps them until `clear`, for a learner to batch as it likes.
+    """With `keeps_steps`, it numbers the steps that it is shown from 0 and keeps them, for a learner to batch.
 
     This one keeps their frames, since a `Batch` holds once each row that its agents share.
     """
 
     def __init__(self, model: "Model", task_table: Tensor, place: torch.device) -> None:
         self._model, self.task_table, self._nothing = model, task_table, TensorFrame.zeros(place)
+        self.keeps_steps = False  # a collector turns this on, and calls `clear`
         self._agents = Buffer(self._nothing.agents)
         self._tables = {name: Buffer(getattr(self._nothing, name)) for name in ("entities", "seen", "items")}
 
@@ -52,6 +53,8 @@ class Observer:
 
     def observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
         """Each agent of the frame becomes a step."""
+        if not self.keeps_steps:
+            return self._gather(frame)
         entities, seen, items = self._tables.values()
         kept = self._agents.append(frame.agents)
         for field, table in (("seen_start", seen), ("inventory_start", items), ("market_start", items)):

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from nmmo_sim.game import MARKET_SIZE
+
 
 def bucket(size: int, device: torch.device) -> int:
     """For a number of agents."""
@@ -11,13 +13,19 @@ def bucket(size: int, device: torch.device) -> int:
     return max(1, -(-size // step)) * step
 
 
-def list_bucket(length: int, agents: int, device: torch.device) -> int:
-    """For a list of rows or pointers. A GPU gets 1, 2, 4, ... for each agent, since a batch has many such lists."""
-    return bucket(length, device) if device.type == "cpu" else agents << (max(length - 1, 0) // agents).bit_length()
+def list_bucket(length: int, agents: int, device: torch.device, factor: int = 2) -> int:
+    """For a list of rows. A batch has several, so a GPU gets only multiples of `agents` by powers of `factor`."""
+    if device.type == "cpu":
+        return bucket(length, device)
+    while agents < length:
+        agents *= factor
+    return agents
 
 
 def slots_bucket(slots: int, device: torch.device) -> int:
-    return -(-slots // 8) * 8 if device.type == "cpu" else max(16, 1 << (slots - 1).bit_length())
+    if device.type == "cpu":
+        return -(-slots // 8) * 8
+    return next(width for width in (16, 128, MARKET_SIZE + 8) if width >= slots)
 
 
 def pad_rows(tensor: Tensor, rows: int, fill: int = 0) -> Tensor:

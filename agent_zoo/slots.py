@@ -14,10 +14,9 @@ from agent_zoo.frame_rules import is_open, next_open
 from agent_zoo.padding import bucket, list_bucket, slots_bucket
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import Record, rule, widen
-from nmmo_common.tensors import launch
+from nmmo_common.tensors import Packed, Records, launch
 from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head, Rows
-from nmmo_sim.game import PRICES
-from nmmo_sim.tensor_frame import TensorFrame
+from nmmo_sim.game import MAX_AGENTS, PRICES
 
 POINTING_HEADS = [head for head in Head if HEADS[head].points_at != Rows.NONE]
 SMALL_HEADS = [Head.ATTACK_STYLE, Head.MOVE]
@@ -26,63 +25,77 @@ SLOT_ORDER = np.array(POINTING_HEADS + SMALL_HEADS + PRICE_HEADS)
 
 _POINTING = len(POINTING_HEADS)
 _SHORT = _POINTING + len(SMALL_HEADS)
-_POINTS_AT = np.array([head.points_at for head in HEADS])
+POINTS_AT = np.array([head.points_at for head in HEADS])
 
 
-class Pointers(NamedTuple):
-    """One entry for each legal option that points at a row, by agent and then by head."""
-
-    agent: Any
-    head: Any  # an index of POINTING_HEADS
-    option: Any
-    points_at: Any  # a value of Rows
+# The rows of a table of counts, which has a column for each agent. ROWS is what it can point at, with a carried item
+# counted once though four heads can choose it. LISTED and MARKETS count a market only for its first viewer.
+POINTERS, ROWS, TARGETS, SEEN, CARRIED, LISTED, MARKETS, WIDEST = range(8)
 
 
-class Legality(NamedTuple):
-    """What the heads read, as `PolicyInput` describes it. Each is padded."""
+class Layout(NamedTuple):
+    """Padded. `PolicyInput` describes all but the last two."""
 
     short_legal: Any
     price_legal: Any
     pointer_query: Any
+    pointer_row: Any  # here, among the ROWS of all the agents; a `Batch` numbers its own
     pointer_slot: Any
+    task: Any
+    seat: Any  # counted from 1, and negative at birth; 0 is padding
+    pointer_option: Any
 
 
 @rule
 def _rows_for(agent: Record, head: int) -> int:
-    if _POINTS_AT[head] == Rows.ENTITIES.value:
+    if POINTS_AT[head] == Rows.ENTITIES.value:
         return widen(agent.seen_count)
-    return widen(agent.inventory_count if _POINTS_AT[head] == Rows.INVENTORY.value else agent.market_count)
+    return widen(agent.inventory_count if POINTS_AT[head] == Rows.INVENTORY.value else agent.market_count)
 
 
 @rule
-def count_pointers(index: int, agents: np.ndarray, pointers: np.ndarray, rows: np.ndarray, widest: np.ndarray) -> None:
-    """`rows` is what it can point at. A carried item counts once, though four heads can choose it."""
-    agent = agents[index]
-    pointers[index], rows[index], widest[index] = 0, agent.inventory_count, 0
+def head_of(layout: Layout, pointer: int) -> int:
+    return SLOT_ORDER[layout.pointer_query[pointer] % _POINTING]
+
+
+@rule
+def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts: np.ndarray) -> None:
+    """Into column `index + 1`, so that sums along the rows say where each agent's part starts."""
+    agent, pointers, targets, offers, widest = agents[index], 0, 0, 0, 0
     for place in range(_POINTING):
         head = SLOT_ORDER[place]
         end, legal = _rows_for(agent, head), 0
         option = next_open(agent.masks, head, 0, end)
         while option < end:
             option, legal = next_open(agent.masks, head, option + 1, end), legal + 1
-        pointers[index] += legal
-        rows[index] += legal * (_POINTS_AT[head] != Rows.INVENTORY.value)
-        widest[index] = max(widest[index], legal)
+        pointers, widest = pointers + legal, max(widest, legal)
+        targets += legal * (POINTS_AT[head] == Rows.ENTITIES.value)
+        offers += legal * (POINTS_AT[head] == Rows.MARKET.value)
+    own = counts[:, index + 1]
+    own[POINTERS], own[ROWS], own[TARGETS] = pointers, agent.inventory_count + targets + offers, targets
+    own[SEEN], own[CARRIED], own[WIDEST] = agent.seen_count, agent.inventory_count, widest
+    if len(first_viewer) and first_viewer[index] == index:
+        own[LISTED], own[MARKETS] = agent.market_count, 1
 
 
 @rule
-def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, pointers: Pointers, out: Legality) -> None:
-    agent, at, short = agents[index], firsts[index], out.short_legal[index]
+def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layout) -> None:
+    agent, at, short = agents[index], firsts[POINTERS, index], out.short_legal[index]
+    seat = agent.world * MAX_AGENTS + agent.id
+    out.task[index], out.seat[index] = agent.task, -seat if agent.born else seat
+    first_carried = firsts[ROWS, index]
+    next_row = first_carried + agent.inventory_count
     for place in range(_POINTING):
         head = SLOT_ORDER[place]
-        end, slot = _rows_for(agent, head), 0
+        end, slot, carried = _rows_for(agent, head), 0, POINTS_AT[head] == Rows.INVENTORY.value
         option = next_open(agent.masks, head, 0, end)
         while option < end:
             slot += 1
-            pointers.agent[at], pointers.head[at], pointers.option[at] = index, place, option
-            pointers.points_at[at], short[place, slot] = _POINTS_AT[head], True
+            short[place, slot], out.pointer_option[at] = True, option
             out.pointer_query[at] = index * _POINTING + place
             out.pointer_slot[at] = (index * _SHORT + place) * short.shape[1] + slot
+            out.pointer_row[at] = first_carried + option if carried else next_row
+            next_row += not carried
             option, at = next_open(agent.masks, head, option + 1, end), at + 1
         short[place, 0] = slot == 0 or is_open(agent.masks, head, OPTION_COUNTS[head] - 1)
     for place in range(_POINTING, NUM_HEADS):
@@ -105,31 +118,40 @@ def name_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.
         actions[index, head] = option
 
 
-COUNT_POINTERS, LIST_POINTERS, NAME_OPTIONS = map(Kernel, (count_pointers, list_pointers, name_options))
+COUNT_ROWS, LIST_POINTERS, NAME_OPTIONS = map(Kernel, (count_rows, list_pointers, name_options))
 
 
 class Slots:
-    """Of a frame's agents, with padding that suits a network on `device`."""
+    """Of some agents, padded for a network on `device`. A pointer is a legal option that points at a row."""
 
-    def __init__(self, frame: TensorFrame, device: torch.device) -> None:
-        self._agents, place, count = frame.agents, frame.device, len(frame)
-        counts = torch.zeros(3, count + 1, dtype=torch.int64, device=place)  # the first column stays 0
-        launch(COUNT_POINTERS, place, count, frame.agents, *counts[:, 1:])
-        self.first_pointer, self.first_row = counts[0].cumsum(0), counts[1].cumsum(0)  # by agent, and then the total
-        total, self.num_rows, widest = torch.stack(
-            [self.first_pointer[-1], self.first_row[-1], counts[2].max()]
-        ).tolist()
+    def __init__(self, agents: Records, device: torch.device, first_viewer: Tensor | None = None) -> None:
+        """`first_viewer` is, for each agent, the first of them that sees the same market."""
+        self._agents, place, count = agents, agents.raw.device, len(agents)
+        counts = torch.zeros(WIDEST + 1, count + 1, dtype=torch.int64, device=place)
+        launch(COUNT_ROWS, place, count, agents, counts[0, :0] if first_viewer is None else first_viewer, counts)
+        self.firsts = counts.cumsum(1)
+        *self.totals, widest = torch.cat([self.firsts[:WIDEST, -1], counts[WIDEST:].amax(1)]).tolist()
 
         self.size = size = bucket(count, device)
-        room, width = list_bucket(total, size, device), slots_bucket(widest + 1, device)
-        self.pointers = Pointers(*counts.new_empty(4, total))
-        self.legality = Legality(
-            counts.new_zeros((size, _SHORT, width), dtype=torch.bool),
-            counts.new_zeros((size, len(PRICE_HEADS), PRICES), dtype=torch.bool),
-            counts.new_zeros(room),
-            counts.new_full((room,), size * _SHORT * width),
+        room, width = list_bucket(self.totals[POINTERS], size, device, 4), slots_bucket(widest + 1, device)
+        self.packed = Packed(
+            place,
+            short_legal=((size, _SHORT, width), torch.bool),
+            price_legal=((size, len(PRICE_HEADS), PRICES), torch.bool),
+            **dict.fromkeys(("pointer_query", "pointer_row", "pointer_slot"), ((room,), torch.int64)),
+            **dict.fromkeys(("task", "seat"), ((size,), torch.int64)),
+            pointer_option=((room,), torch.int16),
         )
-        launch(LIST_POINTERS, place, count, frame.agents, self.first_pointer, self.pointers, self.legality)
+        self.layout = Layout(**self.packed.tensors)
+        self.layout.pointer_slot.fill_(size * _SHORT * width)
+        launch(LIST_POINTERS, place, count, agents, self.firsts, self.layout)
+
+    def pointers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each: its agent, its head as an index of POINTING_HEADS, and its option."""
+        query, option = (
+            t[: self.totals[POINTERS]].cpu().numpy() for t in (self.layout.pointer_query, self.layout.pointer_option)
+        )
+        return *np.divmod(query, _POINTING), option
 
     def to_actions(self, slots: Tensor) -> Tensor:
         """From slots in SLOT_ORDER to options in the order of Head."""
@@ -139,8 +161,8 @@ class Slots:
 
     def by_option(self, short: np.ndarray, prices: np.ndarray, illegal: float) -> dict[str, np.ndarray]:
         """Values for slots, spread out to nmmo's [agents, options] for each head."""
-        agent, place, option, _ = (part.cpu().numpy() for part in self.pointers)
-        values = short.ravel()[self.legality.pointer_slot[: len(agent)].cpu().numpy()]
+        agent, place, option = self.pointers()
+        values = short.ravel()[self.layout.pointer_slot[: len(agent)].cpu().numpy()]
         spread = {}
         for number, head in enumerate(POINTING_HEADS):
             spread[head], own = np.full((len(short), OPTION_COUNTS[head]), illegal, short.dtype), place == number

@@ -7,11 +7,11 @@ and it spends longer on typing a world's record than a small kernel runs.
 import functools
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -25,19 +25,12 @@ log = logging.getLogger(__name__)
 
 Capability = tuple[int, int]
 _THREADS_IN_BLOCK = 64
-
-
-class DeviceArray(NamedTuple):
-    """A contiguous array in a GPU's memory."""
-
-    address: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
+_MOST_WORDS = 512  # CUDA takes 4 KB of arguments
 
 
 def form_of(argument: Any) -> Any:
     """What compiled code depends on: an array's dtype and dimensions, a number's type, or a named tuple of such."""
-    if isinstance(argument, DeviceArray | np.ndarray):
+    if isinstance(argument, np.ndarray):
         return argument.dtype, len(argument.shape)
     if isinstance(argument, tuple):
         return type(argument), tuple(map(form_of, argument))
@@ -137,34 +130,21 @@ def _driver_call(name: str, *arguments: Any) -> Any:
     return results[0] if results else None
 
 
-@functools.cache
-def _loaded(kernel: Kernel, form: Any, capability: Capability) -> Any:
-    module = _driver_call("cuModuleLoadData", machine_code(kernel, form, capability))
-    [function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
-    _driver_call("cuFuncLoad", function)
-    return function
+class LoadedKernel:
+    """In the CUDA context that is current on this thread."""
 
+    def __init__(self, kernel: Kernel, form: Any, capability: Capability) -> None:
+        module = _driver_call("cuModuleLoadData", machine_code(kernel, form, capability))
+        [self._function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
+        _driver_call("cuFuncLoad", self._function)
+        self._per_block, self._threads = (1, rules.MOST_LANES) if kernel.lanes else (_THREADS_IN_BLOCK,) * 2
+        self._words = np.zeros(_MOST_WORDS, np.int64)
+        self._addresses = self._words.ctypes.data + self._words.itemsize * np.arange(_MOST_WORDS)
+        self._first_address = self._addresses.ctypes.data
 
-def _words(argument: Any) -> Iterator[int]:
-    """Numba's calling convention, in which every part of an argument takes eight bytes."""
-    if isinstance(argument, DeviceArray):
-        size, strides = argument.dtype.itemsize, []
-        for length in reversed(argument.shape):
-            strides.append(size)
-            size *= length
-        yield from (0, 0, size // strides[0], strides[0], argument.address, *argument.shape, *reversed(strides))
-    elif isinstance(argument, tuple):
-        for part in argument:
-            yield from _words(part)
-    else:
-        yield argument if isinstance(argument, int) else np.float64(argument).view(np.int64)
-
-
-def launch(kernel: Kernel, count: int, arguments: tuple[Any, ...], stream: int, capability: Capability) -> None:
-    """In the thread's current CUDA context. It does not wait for the kernel."""
-    function = _loaded(kernel, form_of(arguments), capability)
-    words = np.array([count, *_words(arguments)], np.int64)
-    addresses = words.ctypes.data + words.itemsize * np.arange(len(words))
-    blocks, threads = (count, rules.MOST_LANES) if kernel.lanes else (-(-count // _THREADS_IN_BLOCK), _THREADS_IN_BLOCK)
-    if blocks:
-        _driver_call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream, addresses.ctypes.data, 0)
+    def launch(self, words: list[int], stream: int) -> None:
+        """`words` are the count of indices, and then every part of every argument in eight bytes."""
+        self._words[: len(words)] = words
+        if blocks := -(-words[0] // self._per_block):
+            sizes = blocks, 1, 1, self._threads, 1, 1
+            _driver_call("cuLaunchKernel", self._function, *sizes, 0, stream, self._first_address, 0)

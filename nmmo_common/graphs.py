@@ -35,6 +35,7 @@ def _stream(purpose: str, priority: int = 0) -> torch.cuda.Stream:
 class _Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
     inputs: list[Tensor]
+    by_dtype: list[list[int]]  # indices of `inputs`
     outputs: Any
 
 
@@ -59,10 +60,12 @@ class Graphed(Generic[Arguments, Result]):
             if len(self._graphs) > _MOST_GRAPHS:
                 self._graphs.popitem(last=False)
             return self._function(*arguments)  # libraries plan, and optimizers make their state
-        graph, inputs, outputs = self._graphs[shapes] = self._graphs[shapes] or self._capture(arguments, given)
+        graph, inputs, by_dtype, outputs = self._graphs[shapes] = self._graphs[shapes] or self._capture(
+            arguments, given
+        )
         self._graphs.move_to_end(shapes)
-        for held, tensor in zip(inputs, given, strict=True):
-            held.copy_(tensor)
+        for numbers in by_dtype:  # a launch for each type, and not for each tensor
+            torch._foreach_copy_([inputs[number] for number in numbers], [given[number] for number in numbers])
         graph.replay()
         return map_tensors(Tensor.clone, outputs)  # another graph may work in their memory
 
@@ -87,7 +90,9 @@ class Graphed(Generic[Arguments, Result]):
         finally:
             if collecting:
                 gc.enable()
-        return _Graph(graph, inputs, outputs)
+        kinds = dict.fromkeys(tensor.dtype for tensor in inputs)
+        by_dtype = [[number for number, tensor in enumerate(inputs) if tensor.dtype == kind] for kind in kinds]
+        return _Graph(graph, inputs, by_dtype, outputs)
 
 
 def prefetched(build: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:

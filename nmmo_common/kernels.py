@@ -5,10 +5,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-import numba
 import numpy as np
 
-from nmmo_common.compile_cache import source_hash
+from nmmo_common.compile_cache import compiled
 from nmmo_common.cores import thread_pool, usable_cores
 
 
@@ -39,20 +38,16 @@ class Kernel:
     @functools.cached_property
     def _loop(self) -> Callable[..., None]:
         rule, scratch = self.rule, self.scratch
-        # Numba's cache key includes a closure's values, so naming `sources` keeps stale code from running.
-        sources = source_hash(rule.__module__), bool(numba.config.BOUNDSCHECK)
 
         def plain(first: int, last: int, arguments: tuple[Any, ...]) -> None:
-            sources  # noqa: B018
             for index in range(first, last):
                 rule(index, *arguments)
 
         def with_scratch(first: int, last: int, arguments: tuple[Any, ...]) -> None:
-            sources  # noqa: B018
             records = np.empty(1, scratch)
             for index in range(first, last):
                 rule(index, records[0], *arguments)
 
         loop = plain if scratch is None else with_scratch
-        loop.__qualname__ = self.name  # a cache file of its own
-        return numba.njit(nogil=True, cache=True)(loop)
+        loop.__qualname__ = self.name.replace(".", "_")
+        return compiled(loop, rule.__module__)

@@ -1,6 +1,7 @@
 """Tensors as kernels' arguments, on either processor: records, launching, and buffers that are used again."""
 
 import functools
+import math
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from nmmo_common.kernels import Kernel
 
 CPU = torch.device("cpu")
+_ALIGNMENT = 256
 # torch does little with the wider unsigned integers, so their bits are held as signed ones.
 _TORCH_TYPES = {
     np.dtype(name): kind
@@ -64,13 +66,47 @@ class Records:
         if isinstance(key, slice):
             return Records(self.raw[key], self.dtype)
         if key not in self._views:
-            fields: Any = self.dtype.fields
-            field, offset = fields[key]
-            raw = self.raw[..., offset : offset + field.itemsize].unflatten(-1, (*field.shape, field.base.itemsize))
-            self._views[key] = (
-                Records(raw, field.base) if field.base.names else raw.view(_TORCH_TYPES[field.base])[..., 0]
+            offset, base, shape, strides = _field(self.dtype, key)
+            raw, kind = self.raw, _TORCH_TYPES.get(base)
+            typed, unit = (raw, 1) if kind is None else (raw.view(kind), base.itemsize)
+            outer = [stride // unit for stride in raw.stride()[:-1]]
+            view = typed.as_strided(
+                (*raw.shape[:-1], *shape), (*outer, *strides), (raw.storage_offset() + offset) // unit
             )
+            self._views[key] = Records(view, base) if kind is None else view
         return self._views[key]
+
+
+@functools.cache
+def _field(dtype: np.dtype, name: str) -> tuple[int, np.dtype, tuple[int, ...], tuple[int, ...]]:
+    """Its offset, type, shape and strides. A field of records gains an axis of bytes."""
+    fields: Any = dtype.fields
+    field, offset = fields[name]
+    shape = (*field.shape, field.base.itemsize) if field.base.names else field.shape
+    return offset, field.base, shape, _strides(shape)
+
+
+def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class Packed:
+    """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload."""
+
+    def __init__(self, device: torch.device, **specs: tuple[tuple[int, ...], torch.dtype]) -> None:
+        self._layout, size = {}, 0
+        for name, (shape, kind) in specs.items():
+            self._layout[name] = kind, shape, _strides(shape), size // kind.itemsize
+            size += -(-math.prod(shape) * kind.itemsize // _ALIGNMENT) * _ALIGNMENT
+        self._raw = torch.zeros(size, dtype=torch.uint8, device=device)
+        self.tensors = self._views(self._raw)
+
+    def _views(self, raw: Tensor) -> dict[str, Tensor]:
+        typed = {kind: raw.view(kind) for kind in {kind for kind, *_ in self._layout.values()}}
+        return {name: typed[kind].as_strided(*place) for name, (kind, *place) in self._layout.items()}
+
+    def to(self, device: torch.device) -> dict[str, Tensor]:
+        return self.tensors if self._raw.device.type == device.type else self._views(self._raw.to(device))
 
 
 Rows = TypeVar("Rows", Tensor, Records)
@@ -121,31 +157,37 @@ def on_host(argument: Any) -> Any:
     return argument.numpy() if isinstance(argument, Tensor | Records) else argument
 
 
-def _on_gpu(argument: Any) -> Any:
-    from nmmo_common.cuda_kernels import DeviceArray
-
+def _describe(argument: Any, words: list[int]) -> Any:
+    """Returns its `cuda_kernels.form_of`, and adds it to `words` by Numba's calling convention."""
     if isinstance(argument, tuple):
-        return tuple.__new__(type(argument), map(_on_gpu, argument))
-    if isinstance(argument, int | float):
-        return argument
-    tensor = argument.raw if isinstance(argument, Records) else argument
-    assert tensor.is_cuda and tensor.is_contiguous()
+        return type(argument), tuple([_describe(part, words) for part in argument])
     if isinstance(argument, Records):
-        return DeviceArray(tensor.data_ptr(), tensor.shape[:-1], argument.dtype)
-    return DeviceArray(tensor.data_ptr(), tensor.shape, _NUMPY_TYPES[tensor.dtype])
+        tensor, dtype = argument.raw, argument.dtype
+        shape, strides = tensor.shape[:1], (dtype.itemsize,)
+    elif isinstance(argument, Tensor):
+        tensor, dtype, shape = argument, _NUMPY_TYPES[argument.dtype], argument.shape
+        strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
+    else:
+        words.append(argument if isinstance(argument, int) else int(np.float64(argument).view(np.int64)))
+        return type(argument), None
+    assert tensor.is_cuda and tensor.is_contiguous()
+    words += (0, 0, math.prod(shape), dtype.itemsize, tensor.data_ptr(), *shape, *strides)
+    return dtype, len(shape)
 
 
-_capability = functools.cache(torch.cuda.get_device_capability)
+@functools.cache
+def _on_gpu(kernel: "Kernel", form: Any) -> Any:
+    from nmmo_common.cuda_kernels import LoadedKernel
+
+    return LoadedKernel(kernel, form, torch.cuda.get_device_capability())
 
 
 def launch(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) -> None:
     """Run a kernel on tensors and records, which are contiguous and on `device`. A GPU is not waited for."""
     if device.type == "cpu":
         return kernel(count, *on_host(arguments))
-    from nmmo_common import cuda_kernels
-
-    stream = torch.cuda.current_stream().cuda_stream
-    cuda_kernels.launch(kernel, count, _on_gpu(arguments), stream, _capability())
+    words = [count]
+    _on_gpu(kernel, _describe(arguments, words)).launch(words, torch.cuda.current_stream().cuda_stream)
 
 
 def rows_where(mask: Tensor) -> Tensor:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
+from nmmo_common.compile_cache import compiled
 from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head
 from nmmo_sim.frame import Frame, spans
 from nmmo_sim.game import (
@@ -40,7 +40,7 @@ def random_legal(frame: Frame, rng: np.random.Generator) -> np.ndarray:
     return np.stack([_pick(legal[head], rng) for head in Head], axis=1).astype(np.int32)
 
 
-@numba.njit(cache=True)
+@compiled
 def _step_towards(passable: np.ndarray, appeal: np.ndarray) -> np.ndarray:
     """For each view, the first step to the reachable tile whose appeal less its distance is highest."""
     moves = np.full(len(passable), _STAY)

@@ -81,7 +81,7 @@ class Collector:
 
     def __init__(self, worlds: Worlds, seats: TrainingSeats, actor: Actor, settings: TrainSettings) -> None:
         self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
-        self._place, actor.keeps_steps = actor.place, True
+        self._place, actor.observer.keeps_steps = actor.place, True
         self._memory = Records.zeros(seats.owners.size, MEMORY, self._place)
         self._ticks = play(worlds, seats, place=self._place)
         self.played = Played()
@@ -126,7 +126,7 @@ class Collector:
         rollout.steps_of_life.index_copy_(0, seats, so_far + 1)
         rollout.states.append(decision.state.index_select(0, rows[opens].to(self.actor.device)))
         rollout.seen.append(_Seen(decision.frame.seats, decision.value, acted))
-        slots, died = decision.slots.index_select(0, rows).short(), after.agents["died"].clone()
+        slots, died = decision.slots.index_select(0, rows), after.agents["died"].contiguous()
         rollout.done.append(_Done(slots, decision.log_prob[rows], reward, died, opens))
         rollout.steps += len(rows)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from agent_zoo.actor import Actor
 from agent_zoo.batch import PolicyInput
 from agent_zoo.network import Sequences
-from agent_zoo.padding import bucket, pad_rows
+from agent_zoo.padding import bucket
 from nmmo_sim.frame import spans
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
@@ -18,13 +18,13 @@ from reinforcement_learning.trajectories import Trajectories
 
 
 class Minibatch(NamedTuple):
-    """On the network's device, and padded."""
+    """On the network's device, and padded with steps whose `inputs.seat` is 0."""
 
     inputs: PolicyInput
     states: Tensor
     sequences: Sequences
     slots: Tensor  # [steps, heads]
-    columns: Tensor  # [steps, any]: the learner's own numbers, which are 0 for padding
+    columns: Tensor  # [steps, any]: the learner's own numbers
 
 
 def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator, ranks: Ranks) -> list[np.ndarray]:
@@ -38,21 +38,28 @@ def gather_minibatch(
     trajectories: Trajectories, chosen: np.ndarray, columns: Tensor, settings: TrainSettings
 ) -> Minibatch:
     """Of the `chosen` sequences. `columns` has a row for each step of the trajectories."""
-    device, rows = trajectories.sequence_states.device, settings.batch_rows
+    device, rows, horizon = trajectories.sequence_states.device, settings.batch_rows, settings.bptt_horizon
     sequence, time, indices = spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
-    size, steps = bucket(len(indices), device), torch.from_numpy(indices).to(columns.device)
-    grid, cell = np.zeros((settings.bptt_horizon, rows), np.int64), np.zeros(size, np.int64)
-    grid[time, sequence], cell[: len(steps)] = np.arange(len(steps)), time * rows + sequence
+    count, size = len(indices), bucket(len(indices), device)
+    # Padding repeats real rows, and evenly: a GPU is slow to sum the many gradients of one row, even zeros.
+    grid, cell = np.arange(horizon * rows) % count, np.resize(time * rows + sequence, size)
+    grid[cell[:count]] = np.arange(count)
+    on_device = torch.from_numpy(np.concatenate([grid, cell, np.resize(chosen, rows), np.resize(indices, size)])).to(
+        device
+    )
+    cells, places, sequences, steps = on_device.split([len(grid), size, rows, size])
+    if columns.device.type != device.type:
+        steps = torch.from_numpy(np.resize(indices, size))
     return Minibatch(
-        trajectories.inputs.batch(trajectories.observation.index_select(0, steps)),
-        trajectories.sequence_states.index_select(0, pad_rows(torch.from_numpy(chosen), rows).to(device)),
-        Sequences(torch.from_numpy(grid).to(device), torch.from_numpy(cell).to(device)),
-        pad_rows(trajectories.slots.index_select(0, steps), size).to(device, torch.int64),
-        pad_rows(columns.index_select(0, steps), size).to(device),
+        trajectories.inputs.batch(trajectories.observation.index_select(0, steps[:count])),
+        trajectories.sequence_states.index_select(0, sequences),
+        Sequences(cells.view(horizon, rows), places),
+        trajectories.slots[steps].to(device),
+        columns[steps].to(device),
     )
 
 
 def evaluate_actions(actor: Actor, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:
     """Each step's log-probability, entropy and value, under the present weights."""
     output = actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
-    return *output.choices.evaluate(minibatch.slots), output.value
+    return *output.choices.evaluate(minibatch.slots.long()), output.value

@@ -58,12 +58,12 @@ def choose_placement(
         if obstacle := obstacle or why_no_gpu_kernels(device):
             raise UserError(f"--vectorization cuda cannot be had: {obstacle}. Leave it out to keep worlds on the CPU.")
         return Placement(device if compiled else CPU, True)
-    if device.type != "cuda" or not compiled:
+    if device.type != "cuda" or not compiled or count < FEWEST_GPU_WORLDS:
         return Placement(CPU, False)
     if fault := why_no_gpu_kernels(device):
         log.warning("The worlds stay on the CPU, which is slower: %s.", fault)
         return Placement(CPU, False)
-    return Placement(device, vectorization is None and not obstacle and count >= FEWEST_GPU_WORLDS)
+    return Placement(device, vectorization is None and not obstacle)
 
 
 def open_worlds(

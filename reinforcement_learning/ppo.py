@@ -49,7 +49,7 @@ class PPO:
             if settings.target_kl is not None and epochs[-1]["approx_kl"] > settings.target_kl:
                 break
         figures = {name: float(np.mean([epoch[name] for epoch in epochs])) for name in epochs[0]}
-        explained = float(np.mean(self._ranks.from_all(_explained_variance(targets))))
+        explained = float(np.mean(self._ranks.from_all(_explained_variance(targets, self._actor.device))))
         return Learned(figures | {"epochs": len(epochs), "explained_variance": explained}, targets.advantage.abs())
 
     def targets(self, trajectories: Trajectories) -> Targets:
@@ -72,16 +72,17 @@ class PPO:
             for chosen, (steps, total, squares) in zip(dealt, sums.tolist(), strict=True)
         ]
 
-    def gather(self, trajectories: Trajectories, targets: Tensor, share: Share) -> tuple[Minibatch, Tensor | None]:
+    def gather(self, trajectories: Trajectories, targets: Tensor, share: Share) -> tuple[Minibatch, Tensor]:
+        """Also gives each step's weight, followed by the moments if there are any."""
         # With nothing to learn from, a rank still has to take part.
         chosen, weight = (share.chosen, 1 / share.steps) if len(share.chosen) else (np.zeros(1, int), 0.0)
         minibatch = gather_minibatch(trajectories, chosen, targets, self._settings)
-        minibatch.columns[:, Targets._fields.index("weight")] *= weight
-        return minibatch, None if share.moments is None else torch.tensor(share.moments, device=self._actor.device)
+        return minibatch, torch.tensor([weight, *(share.moments or ())], device=self._actor.device)
 
-    def _losses_and_gradient(self, minibatch: Minibatch, moments: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _losses_and_gradient(self, minibatch: Minibatch, whole: Tensor) -> tuple[Tensor, Tensor]:
         """This rank's share of each."""
-        targets = Targets(*minibatch.columns.T.contiguous())
+        targets = Targets(*minibatch.columns.T.contiguous())._replace(weight=(minibatch.inputs.seat != 0) * whole[0])
+        moments = whole[1:] if len(whole) > 1 else None
         losses = ppo_losses(*evaluate_actions(self._actor, minibatch), targets, self._settings, moments)
         return torch.stack(losses).detach(), self._optimizer.gradient_of(losses.total)
 
@@ -98,6 +99,8 @@ class PPO:
         self._rng.bit_generator.state = state["shuffling"]
 
 
-def _explained_variance(targets: Targets) -> float:
-    spread = float((targets.value + targets.advantage).var(correction=0))
-    return 1 - float(targets.advantage.var(correction=0)) / spread if spread else 0.0
+def _explained_variance(targets: Targets, device: torch.device) -> float:
+    """On the network's device, so that its rounding does not depend on where the worlds are."""
+    value, advantage = targets.value.to(device), targets.advantage.to(device)
+    spread = float((value + advantage).var(correction=0))
+    return 1 - float(advantage.var(correction=0)) / spread if spread else 0.0

@@ -112,7 +112,8 @@ def replayed(trainer, trajectories, chosen):
     targets = torch.stack(trainer.learner.targets(trajectories), 1)
     minibatch = gather_minibatch(trajectories, chosen, targets, trainer.settings)
     (log_prob, _, value), old = evaluate_actions(trainer.actor, minibatch), Targets(*minibatch.columns.T)
-    return torch.stack([log_prob, value])[:, old.weight > 0], torch.stack([old.log_prob, old.value])[:, old.weight > 0]
+    real = minibatch.inputs.seat != 0
+    return torch.stack([log_prob, value])[:, real], torch.stack([old.log_prob, old.value])[:, real]
 
 
 def largest_replay_error(trainer, trajectories, chosen):

@@ -31,12 +31,13 @@ AGENT = Agent(
         "gpu": {
             "train": {
                 "num_envs": 256,
-                "batch_size": 393_216,
-                "batch_rows": 1024,
-                "total_timesteps": 150_000_000,
-                "learning_rate": 3e-3,
+                "batch_size": 196_608,
+                "batch_rows": 2048,
+                "bptt_horizon": 8,
+                "total_timesteps": 180_000_000,
+                "learning_rate": 2e-3,
                 "gae_lambda": 0.7,
-                "ent_coef": 0.002,
+                "ent_coef": 0.003,
                 "bf16": True,
             }
         }

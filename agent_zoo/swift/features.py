@@ -3,11 +3,9 @@
 Trained policies depend on these numbers. A change to them needs a new agent, or a setting that old files lack.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from agent_zoo.slots import Pointers
+from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, Layout, head_of
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import (
     FAR,
@@ -36,12 +34,11 @@ _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 _HALF_MAP, _HORIZON = 64, 1024
 
 
-class Features(NamedTuple):
-    own: Any  # [agents, OWN_WIDTH]
-    moves: Any  # [agents, 5, MOVE_WIDTH]
-    styles: Any  # [agents, 3, STYLE_WIDTH]
-    rows: Any  # [rows, ROW_WIDTH]
-    pointer_row: Any  # [pointers]
+# What the network reads of each agent, beside the rows that it can point at
+STEP = np.dtype(
+    [("own", "f4", (OWN_WIDTH,)), ("moves", "f4", (MOVES, MOVE_WIDTH)), ("styles", "f4", (r.STYLES, STYLE_WIDTH))],
+    align=True,
+)
 
 
 @rule
@@ -187,40 +184,35 @@ def describe(
     index: int,
     scratch: Record,
     frame: FrameArrays,
-    pointers: Pointers,
-    first_pointer: np.ndarray,
-    first_row: np.ndarray,
-    out: Features,
+    firsts: np.ndarray,
+    layout: Layout,
+    steps: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
-    """`out` is zeroed. An agent's rows are what it carries, and then one for each other thing that it can point at."""
+    """`steps` and `rows` are zeroed."""
     agent, me, routes = frame.agents[index], scratch.me, scratch.routes
-    own, vector, moves, first_carried = agent.state, out.own[index], out.moves[index], first_row[index]
+    own, vector, moves = agent.state, steps[index].own, steps[index].moves
     inventory = frame.items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
     in_view = frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]
     r.take_stock(me, own, inventory)
     mark_terrain(routes, agent.tiles)
     _describe_self(me, own, agent.tick, vector[_SELF:])
-    _describe_others(me, routes, own, frame.entities, in_view, vector[_OTHERS:], moves, out.styles[index])
+    _describe_others(me, routes, own, frame.entities, in_view, vector[_OTHERS:], moves, steps[index].styles)
     find_routes(routes, own[r.ROW], own[r.COL])
     _describe_routes(routes, own, vector[_ROUTES:], moves)
     _describe_inventory(me, inventory, vector[_ITEMS:])
 
     for place in range(len(inventory)):
-        r.describe_item(me, own, inventory[place], True, out.rows[first_carried + place])
-    row = first_carried + len(inventory)
-    for pointer in range(first_pointer[index], first_pointer[index + 1]):
-        option, points_at = pointers.option[pointer], pointers.points_at[pointer]
-        if points_at == Rows.INVENTORY.value:
-            out.pointer_row[pointer] = first_carried + option
-            continue
+        r.describe_item(me, own, inventory[place], True, rows[firsts[ROWS, index] + place])
+    for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
+        option, row = layout.pointer_option[pointer], rows[layout.pointer_row[pointer]]
+        points_at = POINTS_AT[head_of(layout, pointer)]
         if points_at == Rows.ENTITIES.value:
-            r.describe_entity(me, own, frame.entities[in_view[option]], out.rows[row])
-        else:
+            r.describe_entity(me, own, frame.entities[in_view[option]], row)
+        elif points_at == Rows.MARKET.value:
             offer = frame.items[agent.market_start + option]
-            r.describe_item(me, own, offer, False, out.rows[row])
+            r.describe_item(me, own, offer, False, row)
             vector[_ITEMS + 2 * r.KINDS + offer[r.KIND] - Item.HAT.value] = 0.5
-        out.pointer_row[pointer] = row
-        row += 1
 
 
 DESCRIBE = Kernel(describe, grain=64, scratch=np.dtype([("me", r.SELF), ("routes", ROUTES)], align=True))

@@ -73,9 +73,9 @@ class Swift(Model):
         return SwiftObserver(self, task_table, place)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
-        for_first, for_second = self.task(batch.task_vectors).chunk(2, dim=1)
-        hidden = (self.first(batch.own) + functional.embedding(batch.task, for_first)).relu_()
-        hidden = (self.second(hidden) + functional.embedding(batch.task, for_second)).relu_()
+        for_first, for_second = functional.embedding(batch.task, self.task(batch.task_vectors)).chunk(2, dim=1)
+        hidden = self.first(batch.own).add_(for_first).relu_()
+        hidden = self.second(hidden).add_(for_second).relu_()
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)

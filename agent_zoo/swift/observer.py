@@ -1,21 +1,24 @@
 """swift's observer keeps each step's features, so that learning does not work them out again."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Gathering, PolicyInput
+from agent_zoo.batch import PolicyInput
+from agent_zoo.gathering import Gathering
 from agent_zoo.network import Model
 from agent_zoo.observer import Observer
-from agent_zoo.slots import Slots
-from agent_zoo.swift.features import DESCRIBE, MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH, Features
-from agent_zoo.swift.routes import MOVES
-from agent_zoo.swift.rows import ROW_WIDTH, STYLES
-from nmmo_common.tensors import Buffer, launch
+from agent_zoo.padding import list_bucket
+from agent_zoo.slots import ROWS, Slots
+from agent_zoo.swift.features import DESCRIBE, STEP
+from agent_zoo.swift.rows import ROW_WIDTH
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import across_lanes, rule
+from nmmo_common.tensors import Buffer, Packed, Records, launch
 from nmmo_sim.tensor_frame import TensorFrame
-
-_SHAPES = (OWN_WIDTH,), (MOVES, MOVE_WIDTH), (STYLES, STYLE_WIDTH), (ROW_WIDTH,)
 
 
 @dataclass(frozen=True)
@@ -26,46 +29,71 @@ class SwiftBatch(PolicyInput):
     rows: Tensor
 
 
+class _Kept(NamedTuple):
+    steps: Any  # STEP records
+    rows: Any
+    first_row: Any  # by step
+
+
+class _Features(NamedTuple):
+    own: Any
+    moves: Any
+    styles: Any
+    rows: Any
+
+
+@rule
+def _copy_table(source: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(source)):
+        for column in across_lanes(source.shape[1]):
+            target[row, column] = source[row, column]
+
+
+@rule
+def copy_step(index: int, steps: np.ndarray, kept: _Kept, firsts: np.ndarray, out: _Features) -> None:
+    step, first_kept, first = kept.steps[steps[index]], kept.first_row[steps[index]], firsts[ROWS, index]
+    for column in across_lanes(len(step.own)):
+        out.own[index, column] = step.own[column]
+    _copy_table(step.moves, out.moves[index])
+    _copy_table(step.styles, out.styles[index])
+    _copy_table(kept.rows[first_kept : first_kept + firsts[ROWS, index + 1] - first], out.rows[first:])
+
+
+COPY_STEP = Kernel(copy_step, lanes=True)
+
+
 class SwiftObserver(Observer):
     def __init__(self, model: Model, task_table: Tensor, place: torch.device) -> None:
         super().__init__(model, task_table, place)
-        no_indices = torch.zeros(0, dtype=torch.int64, device=place)
-        self._kept = Features(*(Buffer(torch.zeros(0, *shape, device=place)) for shape in _SHAPES), Buffer(no_indices))
-        self._first_pointer = Buffer(no_indices)  # by step: its place in `pointer_row`
+        rows, indices = torch.zeros(0, ROW_WIDTH, device=place), torch.zeros(0, dtype=torch.int64, device=place)
+        self._kept = _Kept(Buffer(Records.zeros(0, STEP, place)), Buffer(rows), Buffer(indices))
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
-        gathering, kept, count = Gathering(frame, self.task_table), self._kept, len(frame)
-        slots, earlier_rows = gathering.slots, len(kept.rows)
+        if not self.keeps_steps:
+            self.clear()
+        gathering, kept, count, first = Gathering(frame, self.task_table), self._kept, len(frame), len(self)
+        slots = gathering.slots
         self._agents.append(frame.agents)
-        self._first_pointer.append(slots.first_pointer[:-1] + len(kept.pointer_row))
-        lengths = count, count, count, slots.num_rows, len(slots.pointers.agent)
-        new = Features(*(buffer.extend(length).zero_() for buffer, length in zip(kept, lengths, strict=True)))
-        launch(DESCRIBE, frame.device, count, frame.arrays, slots.pointers, slots.first_pointer, slots.first_row, new)
-        new.pointer_row.add_(earlier_rows)
-        gathering.add(own=new.own, moves=new.moves, styles=new.styles)
-        return self._finish(gathering, new.pointer_row), slots
+        torch.add(slots.firsts[ROWS, :-1], len(kept.rows), out=kept.first_row.extend(count))
+        steps, rows = kept.steps.extend(count), kept.rows.extend(slots.totals[ROWS]).zero_()
+        steps.raw.zero_()
+        launch(DESCRIBE, frame.device, count, frame.arrays, slots.firsts, slots.layout, steps, rows)
+        return self._batch(gathering, torch.arange(first, first + count, device=frame.device)), slots
 
     def batch(self, steps: Tensor) -> SwiftBatch:
-        gathering = Gathering(replace(self._nothing, agents=self.agents.take(steps)), self.task_table)
-        kept, slots, owner = self._kept, gathering.slots, gathering.slots.pointers.agent
-        padded = torch.cat([steps, steps[:1].expand(gathering.size - len(steps))])
-        gathering.add(**{name: getattr(kept, name).rows.index_select(0, padded) for name in ("own", "moves", "styles")})
-        # A step's pointers are in the same order here as where they are kept, and only start elsewhere.
-        shift = self._first_pointer.rows.index_select(0, steps) - slots.first_pointer[:-1]
-        places = torch.arange(len(owner), device=owner.device) + shift.index_select(0, owner)
-        return self._finish(gathering, kept.pointer_row.rows.index_select(0, places))
+        return self._batch(Gathering(replace(self._nothing, agents=self.agents.take(steps)), self.task_table), steps)
 
     def clear(self) -> None:
-        for buffer in (self._agents, self._first_pointer, *self._kept):
+        for buffer in (self._agents, *self._kept):
             buffer.clear()
 
-    def _finish(self, gathering: Gathering, pointer_row: Tensor) -> SwiftBatch:
-        rows = self._kept.rows.rows
-        if not len(rows):  # padding points at row 0
-            rows = rows.new_zeros(1, ROW_WIDTH)
-        gathering.add_options(pointer_row)
-        if gathering.device.type != "cpu":  # a graph needs its inputs at one size, so each pointer gets a copy
-            rows = rows.index_select(0, gathering.arrays["pointer_row"])
-            gathering.arrays["pointer_row"] = torch.arange(len(rows), device=rows.device)
-        gathering.arrays["rows"] = rows
-        return SwiftBatch(**gathering.upload({}))
+    def _batch(self, gathering: Gathering, steps: Tensor) -> SwiftBatch:
+        slots, size, device = gathering.slots, gathering.size, gathering.device
+        packed = Packed(
+            steps.device,
+            **{name: ((size, *STEP[name].shape), torch.float32) for name in STEP.names or ()},
+            rows=((list_bucket(slots.totals[ROWS], size, device), ROW_WIDTH), torch.float32),
+        )
+        kept = _Kept(*(buffer.rows for buffer in self._kept))
+        launch(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))
+        return SwiftBatch(**gathering.upload({}), **packed.to(device))

@@ -43,7 +43,7 @@ class _Tiles(blocks.TileEncoder):
 
 
 class Takeru(Model):
-    waits_for_device = False
+    waits_for_device = reads_entities = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

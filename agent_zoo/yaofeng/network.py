@@ -18,7 +18,7 @@ class _ImageNorm(nn.LayerNorm):
 
     def forward(self, image: Tensor) -> Tensor:
         weight, bias = (parameter.permute(1, 2, 0).contiguous() for parameter in (self.weight, self.bias))
-        return functional.layer_norm(image.permute(0, 2, 3, 1), weight.shape, weight, bias).permute(0, 3, 1, 2)
+        return blocks.layer_norm(image.permute(0, 2, 3, 1), weight, bias).permute(0, 3, 1, 2)
 
 
 class _Tiles(blocks.TileEncoder):
@@ -34,9 +34,11 @@ class _Tiles(blocks.TileEncoder):
         offsets = torch.arange(-VISION, VISION + 1, device=tiles.device)
         rows = own[:, EntityColumn.ROW, None, None] + offsets[:, None]
         cols = own[:, EntityColumn.COL, None, None] + offsets
-        places = torch.stack(torch.broadcast_tensors(rows, cols), dim=-1) / 128 - 0.5
-        planes = torch.cat([places, blocks.material_planes(tiles)], dim=-1)
-        table = torch.block_diag(torch.eye(2, device=tiles.device), self.materials)
+        # The materials, the row and the column. A GPU's fast kernels take planes in eights.
+        planes = blocks.material_planes(tiles, blocks.MATERIALS + (8 if tiles.is_cuda else 2))
+        planes[..., blocks.MATERIALS], planes[..., blocks.MATERIALS + 1] = rows / 128 - 0.5, cols / 128 - 0.5
+        places = torch.eye(planes.shape[-1] - blocks.MATERIALS, 2, device=tiles.device)
+        table = torch.cat([functional.pad(self.materials, (2, 0)), functional.pad(places, (0, _CHANNELS - 2))])
 
         image = blocks.convolve_embedded(planes, table, self.residual_1.weight, self.residual_1.bias, padding=1)
         image = self.norm_2(self.residual_2(self.norm_1(image).relu()))
@@ -44,7 +46,7 @@ class _Tiles(blocks.TileEncoder):
 
 
 class Yaofeng(Model):
-    waits_for_device = False
+    waits_for_device = reads_entities = False
     working_bytes = 1_000_000
 
     def __init__(self, shape: Shape) -> None:
@@ -77,7 +79,8 @@ class Yaofeng(Model):
         items = self.item(self.item_features(batch.items))
         entities = self.entity(self.entity_features(torch.cat([batch.own, batch.targets])))
         own, targets = entities.split([len(batch.own), len(batch.targets)])
-        parts = [self.tile_norm(self.tiles(batch.tiles, batch.own)).relu(), self.own(own), *self.context(batch, items)]
+        tiles = blocks.layer_norm(self.tiles(batch.tiles, batch.own), self.tile_norm.weight, self.tile_norm.bias).relu()
+        parts = [tiles, self.own(own), *self.context(batch, items)]
         return Encoding(self.trunk(torch.cat(parts, dim=1)).relu(), self.target(targets), items)
 
     def before_heads(self, hidden: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Gathering, PolicyInput
+from agent_zoo.batch import PolicyInput
+from agent_zoo.gathering import Gathering
 from agent_zoo.heads import place_logits
 from agent_zoo.network import Network, Output, Sequences
 from agent_zoo.settings import Shape
@@ -46,7 +47,7 @@ class _PufferNetwork(Network):
         parts = [frame.legal().flags, *(arrays[key].reshape(len(frame), -1) for key in _BEFORE_TASK)]
         gathering.add(before_task=np.concatenate(parts, axis=1, dtype=np.int16, casting="unsafe"))
         gathering.add(after_task=arrays["Tile"].reshape(len(frame), -1))
-        agent, head, option, _ = (part.numpy() for part in gathering.slots.pointers)
+        agent, head, option = gathering.slots.pointers()
         gathering.add_options(agent * NUM_OPTIONS + OPTION_STARTS[POINTING_HEADS][head] + option)
         return FlatBatch(**gathering.upload(extras)), gathering.slots
 

@@ -3,9 +3,9 @@
 The arithmetic keeps nmmo's order wherever a result is cut to an integer, so the maps are equal.
 """
 
-import numba
 import numpy as np
 
+from nmmo_common.compile_cache import compiled
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
 
 # Ken Perlin's permutation
@@ -29,7 +29,7 @@ _HEIGHT_LIMITS = (0.3, 0.7, 0.85)
 _TILES_PER_OCTAVE = 8
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _simplex_layer(x_origin: int, y_origin: int, frequency: float) -> np.ndarray:
     layer = np.zeros((MAP_SIDE, MAP_SIDE))
     for row in range(MAP_SIDE):

@@ -72,7 +72,7 @@ def test_swifts_features_equal_the_cpus_exactly():
     kept = []
     for options in ({}, {"device": "cuda", "place": GPU}):
         (actor := make_actor(make_policy("swift"), **options)).act(living(0))
-        kept.append([buffer.rows.cpu() for buffer in actor.observer._kept])
+        kept.append([actor.observer._kept.steps.rows.raw.cpu(), actor.observer._kept.rows.rows.cpu()])
     assert all(map(torch.equal, *kept))
 
 
