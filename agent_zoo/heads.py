@@ -1,19 +1,32 @@
 """The twelve action heads, and the distribution over their legal options."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from agent_zoo.batch import PolicyInput
+from agent_zoo.cpu_heads import ILLEGAL, EvaluateBlock, sample_block
 from agent_zoo.pointing import BagProducts, PairProducts
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_sim.actions import HEADS
 
-ILLEGAL = -1e9
 FIXED_HEADS = SMALL_HEADS + PRICE_HEADS
 _FIXED_SIZES = [HEADS[head].options for head in FIXED_HEADS]
+
+
+def _sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+    p, numbers = logits.softmax(-1), torch.arange(logits.shape[-1], device=logits.device, dtype=logits.dtype)
+    below = p @ (numbers[:, None] < numbers).to(p.dtype)  # a GPU's cumsum is very slow on rows so short
+    # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
+    slots = (((p > 0) & (below <= draws[..., None])) * numbers).amax(-1, keepdim=True).long()
+    return slots[..., 0], logits.log_softmax(-1).gather(-1, slots).sum((1, 2))
+
+
+def _evaluate_block(logits: Tensor, slots: Tensor) -> Tensor:
+    log_p = logits.log_softmax(-1)
+    return torch.stack([log_p.gather(-1, slots[..., None]).sum((1, 2)), -(log_p.exp() * log_p).sum((1, 2))], 1)
 
 
 class ActionDistribution(NamedTuple):
@@ -22,31 +35,20 @@ class ActionDistribution(NamedTuple):
     short: Tensor  # [N, 10, slots]
     prices: Tensor  # [N, 2, 99]
 
-    def _by_block(self, per_head: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Each block's probabilities, their logarithms, and its heads' part of `per_head`."""
-        for logits, part in zip(self, per_head[..., None].split([block.shape[1] for block in self], 1), strict=True):
-            yield logits.softmax(-1), logits.log_softmax(-1), part  # exp() of illegal logits is slow
+    def _by_block(self, function: Callable[[Tensor, Tensor], Any], per_head: Tensor) -> list[Any]:
+        parts = per_head.split([block.shape[1] for block in self], 1)
+        return [function(logits, part.contiguous()) for logits, part in zip(self, parts, strict=True)]
 
     def sample(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Slots [N, 12] and their joint log-probability [N], from uniform draws [N, 12]."""
-        slots, log_probs = [], []
-        for p, log_p, draws in self._by_block(uniforms):
-            # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
-            numbers = torch.arange(p.shape[-1], device=p.device, dtype=p.dtype)
-            # A GPU's cumsum is very slow on rows so short.
-            below = p @ (numbers[:, None] < numbers).to(p.dtype) if p.is_cuda else p.cumsum(-1) - p
-            reached = (p > 0) & (below <= draws)
-            slots.append((reached * numbers).amax(-1, keepdim=True).long())
-            log_probs.append(log_p.gather(-1, slots[-1]))
-        return torch.cat(slots, 1).squeeze(-1), torch.cat(log_probs, 1).sum((1, 2))
+        short, prices = self._by_block(sample_block if uniforms.is_cpu else _sample_block, uniforms)
+        return torch.cat([short[0], prices[0]], 1), short[1] + prices[1]
 
     def evaluate(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         """The joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
-        log_probs, entropies = [], []
-        for p, log_p, chosen in self._by_block(slots):
-            log_probs.append(log_p.gather(-1, chosen).sum((1, 2)))
-            entropies.append(-(p * log_p).sum((1, 2)))
-        return log_probs[0] + log_probs[1], entropies[0] + entropies[1]
+        short, prices = self._by_block(EvaluateBlock.apply if slots.is_cpu else _evaluate_block, slots)
+        log_prob, entropy = (short + prices).unbind(1)
+        return log_prob, entropy
 
 
 class ActionHeads(nn.Module):

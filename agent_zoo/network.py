@@ -118,18 +118,17 @@ class Model(nn.Module):
         return Output(choices, self.value(hidden).float().squeeze(1), state)
 
     def _recur(self, trunk: Tensor, state: Tensor, sequences: Sequences | None) -> tuple[Tensor, Tensor]:
-        inputs = functional.embedding(sequences.grid, trunk) if sequences else trunk[None]
         memory = state.view(len(state), 2, self.shape.lstm_layers, -1).permute(1, 2, 0, 3).contiguous()
         # In full precision: autocast would run it in float16, which needs loss scaling.
         with torch.autocast("cuda" if trunk.is_cuda else "cpu", enabled=False):
-            if trunk.is_cuda and not sequences:
+            if not sequences:
                 return self._step_cells(trunk.float(), memory)
-            outputs, memory = self.lstm(inputs.float(), tuple(memory))
-        hidden = functional.embedding(sequences.cell, outputs.flatten(0, 1)) if sequences else outputs[0]
+            outputs, memory = self.lstm(functional.embedding(sequences.grid, trunk).float(), tuple(memory))
+        hidden = functional.embedding(sequences.cell, outputs.flatten(0, 1))
         return hidden, torch.stack(memory).permute(2, 0, 1, 3).flatten(1)
 
     def _step_cells(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """One tick. cuDNN's kernels are made for long sequences, and take many times as long over it."""
+        """One tick. The libraries' kernels are made for long sequences, and take longer over it."""
         layers = []
         for state, weights in zip(memory.unbind(1), self.lstm.all_weights, strict=True):
             layers.append(torch.lstm_cell(hidden, tuple(state), *weights))

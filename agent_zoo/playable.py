@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from agent_zoo.actor import Actor
-from agent_zoo.heads import ILLEGAL
+from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.policy import Policy
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import to_nmmo_action

@@ -4,19 +4,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.heads import place_logits, pointer_scores
+from agent_zoo.heads import ActionDistribution, place_logits, pointer_scores
 from agent_zoo.network import Model, Output, Sequences
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
-from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH
+from agent_zoo.swift.cpu_heads import PARTS, PRICE_CURVES, FusedHeads
+from agent_zoo.swift.features import OWN_WIDTH
 from agent_zoo.swift.observer import SwiftBatch, SwiftObserver
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
 
 TASK_AXES = 128
-_PRICE_CURVES = 8
-_PARTS = (len(POINTING_HEADS) * ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH, 5, 3, 2 * _PRICE_CURVES, 1)
 # An agent that gave and threw things away at random would never hold anything long enough to learn its use.
 _FIRST_RELUCTANCE = {Head.DESTROY_ITEM: 6, Head.GIVE_ITEM: 5, Head.GOLD_TARGET: 5, Head.SELL_ITEM: 4, Head.BUY_ITEM: 3}
 
@@ -24,8 +23,8 @@ _FIRST_RELUCTANCE = {Head.DESTROY_ITEM: 6, Head.GIVE_ITEM: 5, Head.GOLD_TARGET: 
 def _price_curves() -> tuple[Tensor, Tensor]:
     """Bumps along the logarithm of the price, so that near prices are learned together, and a prior for low ones."""
     log_price = torch.arange(1, PRICES + 1).log()
-    position = log_price / log_price[-1] * (_PRICE_CURVES - 1)
-    return torch.exp(-((position - torch.arange(_PRICE_CURVES)[:, None]) ** 2)), -2 * log_price
+    position = log_price / log_price[-1] * (PRICE_CURVES - 1)
+    return torch.exp(-((position - torch.arange(PRICE_CURVES)[:, None]) ** 2)), -2 * log_price
 
 
 class Swift(Model):
@@ -42,7 +41,7 @@ class Swift(Model):
         self.first = nn.Linear(OWN_WIDTH, shape.width)
         self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
         self.second = nn.Linear(shape.width, shape.width)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(_PARTS))
+        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(PARTS))
         for layer, gain in ((self.first, 2**0.5), (self.task, 0.5), (self.second, 2**0.5), (self.outputs, 0.02)):
             nn.init.orthogonal_(layer.weight, gain)
             if layer.bias is not None:
@@ -79,10 +78,17 @@ class Swift(Model):
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
-        queries, move_query, style_query, move, style, prices, value = self.outputs(hidden).float().split(_PARTS, 1)
-        with torch.autocast("cuda" if hidden.is_cuda else "cpu", enabled=False):
+        outputs = self.outputs(hidden).float()
+        if not outputs.is_cpu:
+            return Output(*self.heads_of(outputs, batch), state)
+        short, prices, value = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior)
+        return Output(ActionDistribution(short, prices), value, state)
+
+    def heads_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
+        queries, move_query, style_query, move, style, prices, value = outputs.split(PARTS, 1)
+        with torch.autocast("cuda", enabled=False):
             move = move + (batch.moves * move_query[:, None]).sum(-1)
             style = style + (batch.styles * style_query[:, None]).sum(-1)
-            prices = torch.addmm(self.price_prior, prices.reshape(-1, _PRICE_CURVES), self.price_curves)
+            prices = torch.addmm(self.price_prior, prices.reshape(-1, PRICE_CURVES), self.price_curves)
         scores = pointer_scores(queries.reshape(-1, ROW_WIDTH), batch.rows, batch)
-        return Output(place_logits(scores, style, move, prices.view(-1, 2, PRICES), batch), value.squeeze(1), state)
+        return place_logits(scores, style, move, prices.view(-1, 2, PRICES), batch), value.squeeze(1)

@@ -1,0 +1,130 @@
+"""From swift's last layer to its logits and value, in one pass on the CPU. `Swift.heads_of` is the plain version."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numba.extending import register_jitable
+from torch import Tensor
+
+from agent_zoo.cpu_heads import ILLEGAL
+from agent_zoo.slots import POINTING_HEADS
+from agent_zoo.swift.features import MOVE_WIDTH, STYLE_WIDTH
+from agent_zoo.swift.observer import SwiftBatch
+from agent_zoo.swift.routes import MOVES
+from agent_zoo.swift.rows import ROW_WIDTH, STYLES
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule
+from nmmo_common.tensors import CPU, launch
+from nmmo_sim.game import PRICES
+
+PRICE_CURVES = 8
+_POINTING = len(POINTING_HEADS)
+# The last layer's outputs: queries for the pointers, the moves and the styles; their biases; prices; the value
+PARTS = (_POINTING * ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH, MOVES, STYLES, 2 * PRICE_CURVES, 1)
+_MOVE_QUERY, _STYLE_QUERY, _MOVE, _STYLE, _PRICES, _VALUE, _ = np.cumsum(PARTS).tolist()
+_STYLE_HEAD, _MOVE_HEAD = _POINTING, _POINTING + 1
+_GRAIN = 256
+
+
+class _Options(NamedTuple):
+    short_legal: Any
+    price_legal: Any
+    first_pointer: Any  # by agent
+    pointer_row: Any
+    rows: Any
+    moves: Any
+    styles: Any
+    price_curves: Any
+    price_prior: Any
+
+
+@register_jitable(_nrt=False, fastmath={"reassoc", "contract"})  # so that it sums eight at a time
+def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
+    total = np.float32(0)
+    for i in range(count):
+        total += left[i] * right[i]
+    return total  # type: ignore[return-value]
+
+
+@rule
+def _add(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> None:
+    for i in range(count):
+        target[i] += weight * source[i]
+
+
+@rule
+def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
+    own, legal, logits, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
+    for head in range(len(logits)):
+        for slot in range(logits.shape[1]):
+            logits[head, slot] = 0 if legal[head, slot] else ILLEGAL
+    for head in range(_POINTING):
+        slot = 1
+        while slot < legal.shape[1] and legal[head, slot]:
+            logits[head, slot] = _dot(own[head * ROW_WIDTH :], options.rows[options.pointer_row[pointer]], ROW_WIDTH)
+            slot, pointer = slot + 1, pointer + 1
+    for move in range(MOVES):
+        if legal[_MOVE_HEAD, move]:
+            logits[_MOVE_HEAD, move] = own[_MOVE + move] + _dot(
+                own[_MOVE_QUERY:], options.moves[index, move], MOVE_WIDTH
+            )
+    for style in range(STYLES):
+        if legal[_STYLE_HEAD, style]:
+            product = _dot(own[_STYLE_QUERY:], options.styles[index, style], STYLE_WIDTH)
+            logits[_STYLE_HEAD, style] = own[_STYLE + style] + product
+    for head in range(2):
+        out, allowed = prices[index, head], options.price_legal[index, head]
+        for price in range(PRICES):
+            out[price] = options.price_prior[price]
+        for curve in range(PRICE_CURVES):
+            _add(out, own[_PRICES + head * PRICE_CURVES + curve], options.price_curves[curve], PRICES)
+        for price in range(PRICES):
+            out[price] = out[price] if allowed[price] else ILLEGAL
+
+
+@rule
+def unscore(
+    index: int, options: _Options, short: np.ndarray, prices: np.ndarray, value: np.ndarray, outputs: np.ndarray
+) -> None:
+    """`score` backwards: these are gradients. Those of illegal slots are taken to be 0, as a softmax makes them."""
+    own, legal, grads, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
+    for i in range(_MOVE):
+        own[i] = 0
+    for head in range(_POINTING):
+        slot = 1
+        while slot < legal.shape[1] and legal[head, slot]:
+            _add(own[head * ROW_WIDTH :], grads[head, slot], options.rows[options.pointer_row[pointer]], ROW_WIDTH)
+            slot, pointer = slot + 1, pointer + 1
+    for move in range(MOVES):
+        own[_MOVE + move] = grads[_MOVE_HEAD, move]
+        _add(own[_MOVE_QUERY:], grads[_MOVE_HEAD, move], options.moves[index, move], MOVE_WIDTH)
+    for style in range(STYLES):
+        own[_STYLE + style] = grads[_STYLE_HEAD, style]
+        _add(own[_STYLE_QUERY:], grads[_STYLE_HEAD, style], options.styles[index, style], STYLE_WIDTH)
+    for head in range(2):
+        for curve in range(PRICE_CURVES):
+            own[_PRICES + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], PRICES)
+    own[_VALUE] = value[index]
+
+
+_SCORE, _UNSCORE = Kernel(score, _GRAIN), Kernel(unscore, _GRAIN)
+
+
+class FusedHeads(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, outputs: Tensor, batch: SwiftBatch, curves: Tensor, prior: Tensor) -> tuple[Tensor, ...]:
+        legal = batch.short_legal, batch.price_legal
+        first_pointer = torch.searchsorted(batch.pointer_slot, torch.arange(len(outputs)) * legal[0].stride(0))
+        options = _Options(
+            *legal, first_pointer, batch.pointer_row, batch.rows, batch.moves, batch.styles, curves, prior
+        )
+        context.options, (short, prices) = options, (outputs.new_empty(flags.shape) for flags in legal)
+        launch(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
+        return short, prices, outputs[:, _VALUE].clone()
+
+    @staticmethod
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        outputs = grads[0].new_empty(len(grads[0]), sum(PARTS))
+        launch(_UNSCORE, CPU, len(outputs), context.options, *(grad.contiguous() for grad in grads), outputs)
+        return outputs, None, None, None
