@@ -138,6 +138,10 @@ def _first_viewers(frame: TensorFrame) -> Tensor:
     return firsts.scatter_reduce_(0, market, order, "amin").index_select(0, market)
 
 
+def _shares_rows(device: torch.device) -> bool:
+    return device.type == "cpu"
+
+
 def _share_rows(fields: dict[str, Any], totals: list[int], num_items: int) -> tuple[Tensor, Tensor]:
     """Hold each distinct row once, which a CPU needs. Returns the rows of the views, and those of the markets."""
 
@@ -192,8 +196,8 @@ def gather(
     out = _Rows(**packed.tensors)
     launch(COPY_ROWS, frame.device, len(frame), frame.arrays, first_viewer, slots.firsts, slots.layout, out)
 
-    fields = gathering.upload(extras) | packed.to(device)
-    if device.type == "cpu":
+    fields: dict[str, Any] = gathering.upload(extras) | packed.to(device)
+    if _shares_rows(device):
         seen, listed = _share_rows(fields, totals, num_items)
     else:
         numbers = torch.arange(len(fields["entities"]) + len(fields["items"]), device=device)

@@ -118,7 +118,7 @@ def name_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.
         actions[index, head] = option
 
 
-COUNT_ROWS, LIST_POINTERS, NAME_OPTIONS = map(Kernel, (count_rows, list_pointers, name_options))
+COUNT_ROWS, LIST_POINTERS, NAME_OPTIONS = Kernel(count_rows), Kernel(list_pointers), Kernel(name_options)
 
 
 class Slots:

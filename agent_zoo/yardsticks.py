@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from agent_zoo.settings import YardstickName
 from nmmo_sim.drivers import Driver, forager, random_legal
+from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
 
 YARDSTICKS = get_args(YardstickName)
@@ -22,15 +21,15 @@ def _driver(name: str) -> Driver:
 
 
 class Move(NamedTuple):
-    actions: Tensor
+    actions: np.ndarray
 
 
 class Yardstick:
     def __init__(self, name: str, seed: int) -> None:
         self._drive, self._rng = _driver(name), np.random.default_rng(seed)
 
-    def act(self, frame: TensorFrame) -> Move:
-        return Move(torch.as_tensor(self._drive(frame.numpy(), self._rng), dtype=torch.int32))
+    def act(self, frame: Frame | TensorFrame) -> Move:
+        return Move(self._drive(frame.numpy() if isinstance(frame, TensorFrame) else frame, self._rng))
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)

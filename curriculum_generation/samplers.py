@@ -17,7 +17,7 @@ class Outcomes(NamedTuple):
     total_reward: np.ndarray
     completed: np.ndarray
     reward_ticks: np.ndarray
-    surprise: np.ndarray  # the summed size of its steps' advantages
+    abs_advantage: np.ndarray  # the summed size of its steps' advantages
     steps: np.ndarray
 
 

@@ -160,7 +160,7 @@ class LevelReplay(_SyllabusSampler):
         return self.curriculum._task_sampler
 
     def _tell(self, outcomes: Outcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
-        self._sums += np.stack([outcomes.surprise, outcomes.steps])[:, self._drawable]
+        self._sums += np.stack([outcomes.abs_advantage, outcomes.steps])[:, self._drawable]
         ended = sorted({task for task, *_ in lives if self._sums[1, task]})
         for first in range(0, len(ended), self._AT_ONCE):
             tasks = ended[first : first + self._AT_ONCE]

@@ -5,12 +5,13 @@ import functools
 import gc
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-Arguments, Result, Item = ParamSpec("Arguments"), TypeVar("Result"), TypeVar("Item")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _MOST_GRAPHS = 128
 
 
@@ -39,19 +40,19 @@ class _Graph(NamedTuple):
     outputs: Any
 
 
-class Graphed(Generic[Arguments, Result]):
+class Graphed:
     """A function of tensors, replayed as one launch from the second time that it meets their shapes.
 
     It must never wait for the GPU, and all that varies between calls must be in tensors.
     """
 
-    def __init__(self, function: Callable[Arguments, Result]) -> None:
-        self._function: Any = function
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
         self._graphs: OrderedDict[Any, _Graph | None] = OrderedDict()
         self._pool = torch.cuda.graph_pool_handle()
         self._room: dict[Any, Tensor] = {}  # for the inputs, shared by the graphs
 
-    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+    def __call__(self, *arguments: Any) -> Any:
         given: list[Tensor] = []
         map_tensors(given.append, arguments)
         shapes = tuple(tensor.shape for tensor in given)

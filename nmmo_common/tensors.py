@@ -94,7 +94,8 @@ class Packed:
     """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload."""
 
     def __init__(self, device: torch.device, **specs: tuple[tuple[int, ...], torch.dtype]) -> None:
-        self._layout, size = {}, 0
+        self._layout: dict[str, Any] = {}
+        size = 0
         for name, (shape, kind) in specs.items():
             self._layout[name] = kind, shape, _strides(shape), size // kind.itemsize
             size += -(-math.prod(shape) * kind.itemsize // _ALIGNMENT) * _ALIGNMENT
@@ -116,7 +117,7 @@ class Buffer(Generic[Rows]):
     """Rows that are added at the end. Clearing keeps the memory, so after the first rollout none is asked for."""
 
     def __init__(self, empty: Rows) -> None:
-        self._dtype = empty.dtype if isinstance(empty, Records) else None
+        self._dtype: np.dtype | None = empty.dtype if isinstance(empty, Records) else None
         self._room: Tensor = empty.raw if isinstance(empty, Records) else empty
         self._used = 0
 
@@ -163,10 +164,10 @@ def _describe(argument: Any, words: list[int]) -> Any:
         return type(argument), tuple([_describe(part, words) for part in argument])
     if isinstance(argument, Records):
         tensor, dtype = argument.raw, argument.dtype
-        shape, strides = tensor.shape[:1], (dtype.itemsize,)
+        shape, strides = tensor.shape[:1], [dtype.itemsize]
     elif isinstance(argument, Tensor):
         tensor, dtype, shape = argument, _NUMPY_TYPES[argument.dtype], argument.shape
-        strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
+        strides = [stride * dtype.itemsize for stride in tensor.stride()]
     else:
         words.append(argument if isinstance(argument, int) else int(np.float64(argument).view(np.int64)))
         return type(argument), None

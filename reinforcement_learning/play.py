@@ -56,7 +56,7 @@ def _decide(frame: TensorFrame, seats: Seats) -> tuple[dict[int, Any], Tensor]:
     for key in sorted(players):
         if len(rows := rows_where(living if owners is None else living & (owners == key))):
             decisions[key] = players[key].act(frame.select(rows))
-            actions.index_copy_(0, rows, decisions[key].actions.to(frame.device))
+            actions.index_copy_(0, rows, torch.as_tensor(decisions[key].actions).to(actions))
     return decisions, actions.index_select(0, rows_where(~frame.ended))
 
 

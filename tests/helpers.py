@@ -107,6 +107,10 @@ def make_actor(policy, worlds=2, device="cpu", **options):
     return Actor(policy, vectors, worlds * MAX_AGENTS, 0, torch.device(device), **options)
 
 
+def agents_of(trajectories):
+    return trajectories.inputs.agents.take(trajectories.observation).numpy()
+
+
 def replayed(trainer, trajectories, chosen):
     """For the real steps of some sequences: (log-probability, value) now, and as they were recorded."""
     targets = torch.stack(trainer.learner.targets(trajectories), 1)

@@ -96,4 +96,5 @@ class SwiftObserver(Observer):
         )
         kept = _Kept(*(buffer.rows for buffer in self._kept))
         launch(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))
-        return SwiftBatch(**gathering.upload({}), **packed.to(device))
+        fields: dict[str, Any] = gathering.upload({}) | packed.to(device)
+        return SwiftBatch(**fields)

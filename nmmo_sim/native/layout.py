@@ -172,7 +172,7 @@ FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds")
 FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
 
 # What is stored, by name. A field that is added needs an entry in DEFAULTS, so that stored worlds still open.
-STATE = [
+STATE: list[Any] = [
     ("rng", GENERATOR),
     ("frame_sizes", FRAME_SIZES),
     ("settings", SETTINGS),

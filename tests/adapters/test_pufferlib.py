@@ -45,7 +45,7 @@ def test_the_adapter_gives_a_policy_pufferlibs_own_flat_observation_and_keeps_it
     flat, given = torch.tensor(np.array([concatenate(flatten(view)) for view in views])).float(), []
     encode = policy.network.policy.encode_observations
     policy.network.policy.encode_observations = lambda inputs: given.append(inputs) or encode(inputs)
-    output, _, slots, _ = make_actor(policy).look(frame, advance=False)
+    output, slots = make_actor(policy).forward_step(frame, advance=False)
     assert torch.equal(given[0][: len(frame)], flat)
     ours = slots.by_option(*(block[: len(frame)].numpy() for block in output.choices), ILLEGAL)
     for head, logits in zip(Head, policy.network.policy(flat)[0], strict=True):

@@ -1,4 +1,5 @@
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,15 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agent_zoo
-from agent_zoo.heads import ILLEGAL, Choices
+from agent_zoo import gathering, heads, padding
+from agent_zoo import slots as slots_module
+from agent_zoo.cpu_heads import EvaluateBlock, sample_block
+from agent_zoo.heads import ILLEGAL, ActionDistribution
 from agent_zoo.network import Encoding, Network, Sequences
+from agent_zoo.padding import bucket, pad_rows
 from agent_zoo.registry import PUBLISHED_AGENTS
 from agent_zoo.settings import Shape
-from agent_zoo.transfer import bucket, pad_rows
+from agent_zoo.swift import observer as swift_observer
 from agent_zoo.upstream_policy import rename_weights
-from nmmo_sim.actions import HEADS, NUM_HEADS, Head, Legal
+from nmmo_common.tensors import CPU
+from nmmo_sim.actions import HEADS, NUM_HEADS, ActionMask, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays
+from nmmo_sim.tensor_frame import TensorFrame
 from tests.agents.padded_networks import Padded
 from tests.helpers import HELDOUT, busy_frames, make_actor, make_policy, reference
 
@@ -76,17 +83,17 @@ def test_gradients_equal_a_plain_padded_network(name, layers, width):
         return rename_weights(name, {key: pick(tensor) for key, tensor in plain.weights.items()}) | lstm
 
     actor.network.load_state_dict(as_ours(torch.Tensor.detach))
-    batch, slots = actor.gather(frame, {})
-    cells = torch.tensor(pad_rows(np.arange(30), len(batch.tiles)))
+    batch, slots = actor.observer.observe(TensorFrame.of(frame, CPU))
+    cells = pad_rows(torch.arange(30), len(batch.tiles))
     output = actor.run(batch, torch.zeros(10, actor.network.state_size), Sequences(torch.arange(30).view(3, 10), cells))
-    chosen = Choices(*(torch.where(legal, 0, ILLEGAL) for legal in (batch.short_legal, batch.price_legal)))
+    chosen = ActionDistribution(*(torch.where(legal, 0, ILLEGAL) for legal in (batch.short_legal, batch.price_legal)))
     chosen, _ = chosen.sample(torch.rand(len(batch.tiles), NUM_HEADS))
     log_prob, entropy = output.choices.evaluate(chosen)
 
-    actions = torch.tensor(slots.to_actions(chosen[:30].numpy()))
-    heads = [torch.distributions.Categorical(logits=scores) for scores in logits]
+    actions = slots.to_actions(chosen[:30].short())
+    plain_heads = [torch.distributions.Categorical(logits=scores) for scores in logits]
     plain_loss = (
-        sum(head.log_prob(actions[:, i]) + 0.3 * head.entropy() for i, head in enumerate(heads)) + value**2
+        sum(head.log_prob(actions[:, i]) + 0.3 * head.entropy() for i, head in enumerate(plain_heads)) + value**2
     ).sum()
     loss = (log_prob + 0.3 * entropy + output.value**2)[:30].sum()
     assert loss.item() == pytest.approx(plain_loss.item(), rel=1e-4)
@@ -117,12 +124,12 @@ def _actor():
 def test_actions_are_legal_whatever_a_filter_leaves(seed, kept):
     rng, actor, frame = np.random.default_rng(seed), _actor(), busy_frames()[seed % 6]
     frame = frame.select(np.flatnonzero(~frame.agents["died"])[seed % 7 :: 7])
-    allowed = Legal(frame.legal().flags & (rng.random(frame.legal().flags.shape) < kept))
+    allowed = ActionMask(frame.legal().flags & (rng.random(frame.legal().flags.shape) < kept))
     actor.policy.wrapper.restrict = lambda frame, legal, previous: np.copyto(legal.flags, allowed.flags)
     decision = actor.act(frame)
-    assert np.isfinite(decision.log_prob).all()
+    assert decision.log_prob.isfinite().all()
     for head in Head:
-        action, any_left = decision.actions[:, head], allowed[head].any(axis=1)
+        action, any_left = decision.actions[:, head].numpy(), allowed[head].any(axis=1)
         assert allowed[head][np.arange(len(frame)), action][any_left].all()
         assert (action[~any_left] == HEADS[head].options - 1).all()
     if not kept:
@@ -133,7 +140,7 @@ def test_sampling_follows_the_probabilities_and_never_picks_an_illegal_slot():
     p = torch.tensor([0, 0.2, 0, 0.5, 0.3, 0, 0, 0])
     draws = torch.cat([torch.arange(1000) / 1000, torch.tensor([1 - 2**-24])])
     logits = p.log().clamp(min=ILLEGAL)
-    slots, log_prob = Choices(logits.expand(1001, 10, 8), logits.expand(1001, 2, 8)).sample(
+    slots, log_prob = ActionDistribution(logits.expand(1001, 10, 8), logits.expand(1001, 2, 8)).sample(
         draws[:, None].expand(-1, 12)
     )
     for head in (0, 11):
@@ -145,7 +152,7 @@ def test_sampling_follows_the_probabilities_and_never_picks_an_illegal_slot():
 @given(st.integers(0, 10**6), st.sampled_from(["cpu", "meta"]))
 def test_buckets_fit_and_are_few(size, device):
     rounded = bucket(size, torch.device(device))
-    assert size <= rounded <= max(64, 1.5 * size) + 64
+    assert size <= rounded <= 1.15 * size + 128
     assert bucket(rounded, torch.device(device)) == rounded
 
 
@@ -175,5 +182,45 @@ def test_a_network_can_ask_for_padded_observations():
     for padded in (False, True):
         policy = make_policy()
         policy.network = RowSums(padded)
-        outputs.append(make_actor(policy).look(frame, advance=False)[0].choices.short[:30])
+        outputs.append(make_actor(policy).forward_step(frame, advance=False)[0].choices.short[:30])
     torch.testing.assert_close(*outputs)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0.05, 0.5, 1]))
+def test_the_cpus_heads_equal_the_plain_ones_that_a_gpu_runs(seed, share_legal):
+    generator = torch.Generator().manual_seed(seed)
+    legal = torch.rand(50, 3, 20, generator=generator) < share_legal
+    legal[..., 7] = True
+    scores = (3 * torch.randn(legal.shape, generator=generator)).requires_grad_()
+    logits, draws = scores.where(legal, ILLEGAL), torch.rand(50, 3, generator=generator)
+    slots, log_prob = sample_block(logits, draws)
+    torch.testing.assert_close((slots, log_prob), heads._sample_block(logits.detach(), draws))
+    results = [function(logits, slots) for function in (EvaluateBlock.apply, heads._evaluate_block)]
+    weights = torch.randn(50, 2, generator=generator)
+    torch.testing.assert_close(*([r, *torch.autograd.grad(r, scores, weights, True)] for r in results))
+
+
+@pytest.mark.parametrize("name", ["swift", *PUBLISHED_AGENTS])
+def test_the_batch_that_a_gpu_gets_gives_the_same_outputs(name, monkeypatch):
+    """It is laid out otherwise: padded more, and with no rows shared."""
+    frame = busy_frames()[0].select(~busy_frames()[0].agents["died"])
+    actor = make_actor(make_policy(name, layers=1))
+    expected, expected_slots = actor.forward_step(frame, advance=False)
+    as_gpu = SimpleNamespace(type="gpu")
+    for function in ("bucket", "list_bucket", "slots_bucket"):
+        for module in (gathering, slots_module, swift_observer):
+            monkeypatch.setattr(module, function, _for_device(getattr(padding, function), as_gpu), raising=False)
+    monkeypatch.setattr(gathering, "_shares_rows", lambda device: False)
+    got, slots = actor.forward_step(frame, advance=False)
+    assert got.choices.short.shape[-1] in (16, 128)
+    torch.testing.assert_close(got.value[: len(frame)], expected.value[: len(frame)], atol=1e-4, rtol=1e-4)
+    ours, theirs = (
+        own.by_option(*(block[: len(frame)].numpy() for block in output.choices), ILLEGAL)
+        for own, output in ((slots, got), (expected_slots, expected))
+    )
+    for head in ours:
+        np.testing.assert_allclose(ours[head], theirs[head], atol=1e-3, rtol=1e-3)
+
+
+def _for_device(function, device):
+    return lambda *arguments: function(*(device if isinstance(each, torch.device) else each for each in arguments))

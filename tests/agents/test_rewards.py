@@ -147,17 +147,17 @@ def _frame():
 @pytest.mark.parametrize("name", ["takeru", "yaofeng", "hybrid"])
 def test_no_giving(name):
     assert _frame().legal()[Head.GIVE_TARGET][:, :-1].any()
-    legal = make_actor(make_policy(name)).act(_frame()).frame.legal()
+    legal = make_actor(make_policy(name)).act(_frame()).frame.numpy().legal()
     for head, only in ((Head.GIVE_ITEM, 12), (Head.GIVE_TARGET, 100), (Head.GOLD_TARGET, 100), (Head.GOLD_AMOUNT, 0)):
         assert set(np.nonzero(legal[head])[1]) == {only}
-    unfiltered = make_actor(make_policy(name, disable_give=False)).act(_frame()).frame.legal()
+    unfiltered = make_actor(make_policy(name, disable_give=False)).act(_frame()).frame.numpy().legal()
     np.testing.assert_array_equal(unfiltered[Head.GIVE_TARGET], _frame().legal()[Head.GIVE_TARGET])
 
 
 def test_yaofeng_spares_dangerous_npcs_and_may_then_do_nothing():
     before, after = (
         _frame().legal()[Head.ATTACK_TARGET],
-        make_actor(make_policy("yaofeng")).act(_frame()).frame.legal()[Head.ATTACK_TARGET],
+        make_actor(make_policy("yaofeng")).act(_frame()).frame.numpy().legal()[Head.ATTACK_TARGET],
     )
     agent, option, entities = _frame().in_view()
     dangerous = entities[:, EntityColumn.NPC_TYPE] > 1
@@ -169,7 +169,14 @@ def test_yaofeng_spares_dangerous_npcs_and_may_then_do_nothing():
 def test_the_start_kit_never_repeats_a_price_and_forgets_it_at_birth():
     actor, frame = make_actor(make_policy("neurips23_start_kit")), _frame()
     first = actor.act(frame).actions[:, Head.SELL_PRICE]
-    np.testing.assert_array_equal(np.nonzero(~actor.act(frame).frame.legal()[Head.SELL_PRICE])[1], first)
+    np.testing.assert_array_equal(np.nonzero(~actor.act(frame).frame.numpy().legal()[Head.SELL_PRICE])[1], first)
     reborn = frame.select(np.arange(len(frame)))
     reborn.agents["born"] = True
-    assert set(np.nonzero(~actor.act(reborn).frame.legal()[Head.SELL_PRICE])[1]) == {0}
+    assert set(np.nonzero(~actor.act(reborn).frame.numpy().legal()[Head.SELL_PRICE])[1]) == {0}
+
+
+@pytest.mark.parametrize("price", [-1, 99, 2**15])
+def test_the_start_kit_closes_no_price_after_one_that_is_none(price):
+    mask = _frame().legal()
+    make_policy("neurips23_start_kit").wrapper.restrict(_frame(), mask, np.full((len(_frame()), 12), price))
+    np.testing.assert_array_equal(mask.flags, _frame().legal().flags)

@@ -1,4 +1,4 @@
-from collections import deque
+from collections import deque, namedtuple
 
 import numpy as np
 import pytest
@@ -6,19 +6,25 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_zoo.pointing import PairProducts
+from agent_zoo.heads import ActionDistribution
+from agent_zoo.pointing import BagProducts, PairProducts
+from agent_zoo.policy_file import load_policy
 from agent_zoo.registry import find_agent
-from agent_zoo.slots import Slots
-from agent_zoo.swift.features import features
+from agent_zoo.swift.cpu_heads import PARTS, FusedHeads
 from agent_zoo.swift.routes import Place
+from nmmo_common.tensors import CPU
 from nmmo_lab.config.layers import resolve
 from nmmo_sim.actions import Head
+from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, PASSABLE, ROW_STEP, EntityColumn, Event, ItemColumn, Material
 from nmmo_sim.padded import frame_of, observations
+from nmmo_sim.tensor_frame import TensorFrame
+from nmmo_sim.worlds import NO_ACTIONS, Start
 from reinforcement_learning.muon import orthogonalized
-from reinforcement_learning.ppo import replay
-from tests.helpers import HELDOUT, busy_frames, make_actor, make_policy
+from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, replayed, rules
+
+Features = namedtuple("Features", "own moves styles rows pointer_row")
 
 
 def living(tick=0):
@@ -26,7 +32,8 @@ def living(tick=0):
 
 
 def features_of(frame):
-    return features(frame, Slots(frame).pointers, len(frame))
+    batch, _ = make_actor(make_policy("swift")).observer.observe(TensorFrame.of(frame, CPU))
+    return Features(batch.own.numpy(), batch.moves.numpy(), batch.styles.numpy(), batch.rows.numpy(), batch.pointer_row)
 
 
 def test_it_has_under_a_million_parameters():
@@ -38,6 +45,7 @@ def test_it_has_under_a_million_parameters():
 def test_its_inputs_follow_from_nmmos_observation_alone_and_are_well_scaled():
     frame = living()
     from_nmmo = frame_of(observations(frame, HELDOUT.vectors("structure-1", 8)))
+    from_nmmo.agents["task"] = frame.agents["task"]
     for ours, theirs in zip(features_of(frame), features_of(from_nmmo), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     assert all(0.5 < abs(array).max() < 8 for array in features_of(frame)[:4])
@@ -70,7 +78,7 @@ def test_the_moves_marked_as_towards_food_are_those_that_begin_a_shortest_walk(s
 
 def test_its_filter_only_narrows_the_masks_but_for_standing_still_and_holding_fire():
     frame = living()
-    given, left = frame.legal(), make_actor(make_policy("swift")).act(frame).frame.legal()
+    given, left = frame.legal(), make_actor(make_policy("swift")).act(frame).frame.numpy().legal()
     for head in (Head.MOVE, Head.ATTACK_TARGET):
         assert left[head][:, -1].all()
         given[head][:, -1] = True
@@ -104,11 +112,9 @@ def test_learning_sees_what_acting_did_and_reaches_every_weight(trainer_with):
     trainer = trainer_with(
         "-a swift --train.batch-size 900 --train.batch-rows 220 --env.num-npcs 200 --train.bptt-horizon 4"
     )
-    experience = trainer.collect()[0]
-    log_prob, _, value, old = replay(trainer.learner, experience, np.arange(200), trainer.settings)
-    real = old.weight > 0
-    torch.testing.assert_close(log_prob[real], old.log_prob[real], atol=1e-4, rtol=0)
-    (log_prob + value)[real].sum().backward()
+    now, then = replayed(trainer, trainer.collector.collect(), np.arange(200))
+    torch.testing.assert_close(now, then, atol=1e-4, rtol=0)
+    now.sum().backward()
     assert all(parameter.grad.any() for parameter in trainer.policy.network.parameters())
 
 
@@ -116,17 +122,52 @@ def test_task_vectors_of_any_scale_and_offset_come_out_alike():
     vectors, tables = torch.tensor(HELDOUT.vectors("structure-1", 256), dtype=torch.float32), []
     for scaled in (vectors, 50 * vectors + 7):
         network = make_policy("swift", task_width=256).network
-        network.meet_tasks(scaled)
+        network.fit_task_projection(scaled)
         tables.append(torch.cdist(*[network.task_table(scaled)[:, :20]] * 2))
     torch.testing.assert_close(*tables, atol=0.02, rtol=0.01)
 
 
-def test_pair_products_and_their_gradients_equal_the_plain_ones():
-    generator = torch.Generator().manual_seed(0)
+@given(st.integers(0, 10**6))
+def test_pair_products_and_their_gradients_equal_the_plain_ones(seed):
+    generator = torch.Generator().manual_seed(seed)
     left, right = (torch.randn(rows, 5, generator=generator, requires_grad=True) for rows in (4, 7))
     a, b = (torch.randint(rows, (30,), generator=generator) for rows in (4, 7))
-    results = [PairProducts.apply(left, right, a, b), (left[a] * right[b]).sum(-1)]
-    torch.testing.assert_close(*([r, *torch.autograd.grad(r.square().sum(), (left, right))] for r in results))
+    real = torch.arange(30) < seed % 31
+    a = a.sort().values * real
+    results = [
+        PairProducts.apply(left, right, a, b),
+        BagProducts.apply(left, right, a, b, real),
+        (left[a] * right[b]).sum(-1),
+    ]
+    *ours, plain = ([r, *torch.autograd.grad(r[real].square().sum(), (left, right))] for r in results)
+    torch.testing.assert_close(ours, [plain, plain], atol=1e-4, rtol=1e-4)
+
+
+def test_the_fused_heads_and_their_gradient_equal_the_plain_ones():
+    actor, frame = make_actor(make_policy("swift")), living()
+    batch, _ = actor.observer.observe(actor.act(frame).frame)
+    generator, network, results = torch.Generator().manual_seed(0), actor.network, []
+    outputs = torch.randn(len(batch.own), sum(PARTS), generator=generator, requires_grad=True)
+    short, prices, value = FusedHeads.apply(outputs, batch, network.price_curves, network.price_prior)
+    slots, _ = ActionDistribution(short, prices).sample(torch.rand(len(outputs), 12, generator=generator))
+    for choices, values in ((ActionDistribution(short, prices), value), network.heads_of(outputs, batch)):
+        loss = (sum(choices.evaluate(slots)) + values**2)[: len(frame)].sum()
+        results.append([*choices, values, *torch.autograd.grad(loss, outputs)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_the_value_that_closes_a_rollout_is_the_one_that_acting_then_gives():
+    """On the shipped policy's own play, in which the filter changes what it sees of the market."""
+    actor, worlds = make_actor(load_policy(ROOT / "policies" / "swift.pt"), 1), make_worlds(rules(), 1)
+    frame, matters = worlds.step(NO_ACTIONS, {0: Start(1)}), 0
+    for _ in range(150):
+        acting = frame.select(~frame.ended)
+        closing, unfiltered = actor.values(acting), actor.forward_step(acting, advance=False)[0].value[: len(acting)]
+        decision = actor.act(acting)
+        assert torch.equal(closing, decision.value)
+        matters += int((unfiltered != decision.value).sum())
+        frame = worlds.step(decision.actions.numpy(), {})
+    assert matters > 1000
 
 
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6)])

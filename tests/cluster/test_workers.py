@@ -117,11 +117,11 @@ def test_training_goes_on_without_counting_a_lost_workers_agents(trainer_with, m
     monkeypatch.setattr("nmmo_sim.engines.usable_cores", lambda: 2)
     trainer = trainer_with("--vectorization multiprocessing --train.batch-size 128")
     trainer.update()
-    trainer._worlds.shares[1].worker.process.kill()
+    trainer.collector.worlds.shares[1].worker.process.kill()
     assert trainer.state_dict()["worlds"] is None
-    experience, means, _ = trainer.collect()
-    assert (means["agent_episodes"], experience.died.any()) == (0, False)
-    assert set(experience.frame.agents["world"][experience.frame.agents["born"]]) == {1}
+    trajectories = trainer.collector.collect()
+    assert (trainer.collector.played.lives, trajectories.terminated.any()) == ({}, False)
+    assert set(trajectories.agents("world")[trajectories.agents("born")].tolist()) == {1}
 
 
 @pytest.mark.loopback

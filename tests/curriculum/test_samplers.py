@@ -7,7 +7,7 @@ import yaml
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.samplers import Outcomes, make_sampler
 from curriculum_generation.settings import SyllabusSettings
-from tests.helpers import HELDOUT, ONE_UPDATE, assert_same_run, read_metrics, start, train
+from tests.helpers import HELDOUT, ONE_UPDATE, agents_of, assert_same_run, read_metrics, start, train
 
 STAGED = load_curriculum("staged").tasks
 ADAPTIVE = ["learnable", "staged", "learning-progress", "level-replay"]
@@ -17,10 +17,10 @@ def sampler(name, tasks=STAGED, **settings):
     return make_sampler(name, tasks, 0, SyllabusSettings(**settings))
 
 
-def outcomes(tasks, completed=False, reward_ticks=0, surprise=1.0, count=50):
+def outcomes(tasks, completed=False, reward_ticks=0, abs_advantage=1.0, count=50):
     task, completed, reward_ticks = np.broadcast_arrays(tasks, completed, reward_ticks)
     ones = np.ones(count)
-    return Outcomes(task, np.full(len(task), 9), 1.0 * completed, completed, reward_ticks, surprise * ones, ones)
+    return Outcomes(task, np.full(len(task), 9), 1.0 * completed, completed, reward_ticks, abs_advantage * ones, ones)
 
 
 def test_a_task_is_learnable_by_upstreams_rule_over_its_last_fifty_results():
@@ -55,9 +55,9 @@ def test_learning_progress_favours_the_task_that_is_improving():
 
 def test_level_replay_tries_every_task_and_then_favours_the_surprising():
     replay = sampler("level-replay")
-    replay.learn(outcomes(np.arange(48), surprise=np.arange(50) % 13))
+    replay.learn(outcomes(np.arange(48), abs_advantage=np.arange(50) % 13))
     assert set(replay.sample(60)) == {48, 49}
-    assert replay.learn(outcomes([48, 49], surprise=99 * (np.arange(50) == 48)))["tasks_seen"] == 50
+    assert replay.learn(outcomes([48, 49], abs_advantage=99 * (np.arange(50) == 48)))["tasks_seen"] == 50
     assert np.bincount(replay.sample(1000)).argmax() == 48
 
 
@@ -103,6 +103,6 @@ def test_a_run_with_syllabus_ends_without_a_warning():
 def test_the_tasks_that_a_sampler_draws_are_the_ones_played(trainer_with):
     trainer = trainer_with("-c heldout --sampler learnable")
     trainer.sampler.sample = lambda count: np.arange(count) + 40
-    agents = trainer.collect()[0].frame.agents
+    agents = agents_of(trainer.collector.collect())
     assert (agents["task"] == agents["id"] + 39).all()
-    assert len(trainer.learner._task_table) == len(HELDOUT.tasks)
+    assert len(trainer.actor.observer.task_table) == len(HELDOUT.tasks)

@@ -13,14 +13,14 @@ import pytest
 from agent_zoo.policy_file import load_policy
 from curriculum_generation.curriculum import LANGUAGE_ENCODER, load_curriculum
 from curriculum_generation.meanings import MEANINGS, prompt
-from tests.helpers import ROOT, SAMPLES, busy_frames, make_actor, read_metrics
+from tests.helpers import ROOT, SAMPLES, busy_frames, make_actor, read_metrics, train
 
 
 def test_a_version_1_policy_computes_what_it_did():
     actor = make_actor(load_policy(SAMPLES / "run_v1" / "model_000002.pt"))
     frame = busy_frames()[0].select(np.arange(3))
     actor.act(frame)
-    assert actor.values(frame) == pytest.approx([0.022996, 0.030107, 0.022836], abs=1e-5)
+    assert actor.values(frame).tolist() == pytest.approx([0.022996, 0.030107, 0.022836], abs=1e-5)
 
 
 def test_a_version_1_run_continues(succeeds):
@@ -56,7 +56,7 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
 def test_the_shipped_swift_computes_what_it_did():
     actor, frame = make_actor(load_policy(ROOT / "policies" / "swift.pt")), busy_frames()[0]
     decision = actor.act(frame.select(~frame.agents["died"]))
-    assert [decision.value.mean(), decision.value.std(), decision.log_prob.mean()] == pytest.approx(
+    assert [decision.value.mean(), decision.value.std(correction=0), decision.log_prob.mean()] == pytest.approx(
         [5.6736, 0.7217, -0.9738], abs=2e-3
     )
 
@@ -98,3 +98,9 @@ def test_a_result_file_gives_the_score_that_it_did(succeeds):
     shutil.copy(SAMPLES / "run_v1" / "eval_pve_1.json", ".")
     succeeds("summarize", ".")
     assert pl.read_csv("score_summary.tsv", separator="\t")["weighted_score"].item() == 1.360898
+
+
+def test_an_agent_from_the_first_releases_template_trains_unchanged(succeeds):
+    shutil.copytree(SAMPLES / "agent_v1", "agent_zoo/scout")
+    succeeds(*train("run", "-a", "scout", "--reward-wrapper.meal-bonus", 1))
+    assert max(line["return"] or 0 for line in read_metrics("runs/run")) > 10

@@ -12,8 +12,8 @@ from reinforcement_learning.settings import TrainSettings
 
 def test_advantages_by_hand():
     # A life of two steps that ends in death, then one step that is cut off with a next value of 4.
-    reward, value, next_value = np.array([[1.0, -1, 2], [0.5, 2, 1], [2, 0, 4]])
-    result = advantages(reward, value, next_value, np.array([True, False, False]), 0.5, 0.5)
+    reward, value, next_value = torch.tensor([[1.0, -1, 2], [0.5, 2, 1], [2, 0, 4]])
+    result = advantages(reward, value, next_value, torch.tensor([True, False, False]), 0.5, 0.5)
     assert result.tolist() == [1.5 + 0.25 * -3, -3, 3]
 
 
@@ -21,7 +21,10 @@ def test_advantages_by_hand():
 def test_with_lambda_one_the_target_is_the_discounted_return(steps, gamma):
     reward, value = np.array(steps).T.copy()
     continues = np.arange(len(steps)) < len(steps) - 1
-    target = advantages(reward, value, np.append(value[1:], 0), continues, gamma, 1.0)[0] + value[0]
+    target = (
+        advantages(*map(torch.tensor, (reward, value, np.append(value[1:], 0), continues)), gamma, 1.0)[0].item()
+        + value[0]
+    )
     assert target == pytest.approx(sum(r * gamma**t for t, r in enumerate(reward)), abs=1e-5)
 
 

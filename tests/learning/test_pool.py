@@ -19,13 +19,13 @@ def test_a_seat_changes_policy_only_at_a_reset_and_opponents_are_not_trained_on(
     trainer, files = trainer_with("-a hybrid --train.pool-kernel 0,1,0,2 --train.batch-size 64"), _pool()
     act, holder, batches, changes = Actor.act, {}, [], 0
 
-    step, ticks = trainer._worlds.step, []
-    monkeypatch.setattr(trainer._worlds, "step", lambda *arguments: ticks.append(1) or step(*arguments))
+    step, ticks = trainer.collector.worlds.step, []
+    monkeypatch.setattr(trainer.collector.worlds, "step", lambda *arguments: ticks.append(1) or step(*arguments))
 
     def noting_act(actor, frame):
         nonlocal changes
         batches.append((id(actor), len(ticks)))
-        for seat, born in zip(frame.seats, frame.agents["born"], strict=True):
+        for seat, born in zip(frame.seats.tolist(), frame.agents["born"].tolist(), strict=True):
             changed = holder.setdefault(seat, actor) is not actor
             assert born or not changed
             changes, holder[seat] = changes + changed, actor
@@ -34,7 +34,7 @@ def test_a_seat_changes_policy_only_at_a_reset_and_opponents_are_not_trained_on(
     monkeypatch.setattr(Actor, "act", noting_act)
     for update in range(30):  # a new line-up every four ticks, in episodes of some thirty
         trainer.seats.draw_opponents(files, update)
-        assert (trainer.collect()[0].frame.agents["id"] % 2 == 1).all()
+        assert (trainer.collector.collect().agents("id") % 2 == 1).all()
         assert len(trainer.seats.players) <= 4
     assert changes > 0
     assert len(batches) == len(set(batches))

@@ -18,6 +18,7 @@ from agent_zoo.registry import BUILTIN_AGENTS
 from nmmo_sim.actions import Head
 from reinforcement_learning import loop
 from reinforcement_learning.display import Display
+from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ppo import PPO
 from reinforcement_learning.run_folder import RunFolder
 from tests.helpers import ONE_UPDATE, ROOT, assert_same_run, final_weights, read_metrics, same_weights, train
@@ -38,7 +39,7 @@ def test_every_agent_trains_and_leaves_a_run_that_explains_itself(succeeds, agen
         "trainer_state.pt",
     ]
     assert load_policy(Path("runs/run/model_000006.pt")).agent_step == lines[-1]["agent_step"]
-    assert torch.load("runs/run/trainer_state.pt", weights_only=True)["version"] == 1
+    assert torch.load("runs/run/trainer_state.pt", weights_only=True)["version"] == 2
     assert yaml.safe_load(Path("runs/run/config.yaml").read_text())["agent"] == agent
     by_task = [
         v["count"] for line in read_metrics("runs/run", "task_metrics.jsonl") for k, v in line.items() if k != "update"
@@ -51,13 +52,13 @@ def test_every_agent_trains_and_leaves_a_run_that_explains_itself(succeeds, agen
 def test_it_learns_what_is_rewarded(trainer_with):
     trainer = trainer_with("-a takeru --train.learning-rate 1e-2 --train.gamma 0 --train.update-epochs 2")
     trainer.policy.wrapper.reward = lambda before, after: (
-        1.0 * (trainer.learner._previous_actions[before.seats, Head.MOVE] == 2)
+        1.0 * (trainer.actor._previous_actions.numpy()[before.seats, Head.MOVE] == 2)
     )
-    before = trainer.collect()[0].reward.mean()
+    before = trainer.collector.collect().reward.mean()
     for _ in range(15):
         trainer.update()
     assert before < 0.4
-    assert trainer.collect()[0].reward.mean() > 0.6
+    assert trainer.collector.collect().reward.mean() > 0.6
 
 
 def test_one_seed_gives_one_run_whatever_the_engine_or_vectorization(succeeds):
@@ -71,7 +72,7 @@ def test_one_seed_gives_one_run_whatever_the_engine_or_vectorization(succeeds):
 def test_runs_with_other_seeds_have_no_world_in_common(trainer_with):
     spawns = set()
     for seed in (1, 2):
-        agents = next(trainer_with(f"--train.seed {seed} --train.num-envs 6")._ticks).frame.agents
+        agents = next(trainer_with(f"--train.seed {seed} --train.num-envs 6").collector._ticks).frame.agents.numpy()
         spawns |= {world.tobytes() for world in agents["state"].reshape(6, -1)}
     assert len(spawns) == 12
 
@@ -128,7 +129,7 @@ def test_a_signal_loses_nothing(succeeds, number):
 
 def test_a_slow_update_is_abandoned_on_a_signal_and_the_last_saved_one_is_exported(cli, succeeds, monkeypatch):
     succeeds(*train("whole"))
-    descend, calls = PPO._descend, iter(range(99))
+    descend, calls = Optimizer.step, iter(range(99))
 
     def interrupted(*arguments):
         if next(calls) == 6:  # in the second update
@@ -138,7 +139,7 @@ def test_a_slow_update_is_abandoned_on_a_signal_and_the_last_saved_one_is_export
 
     with monkeypatch.context() as patch:
         patch.setattr(loop, "GRACE_SECONDS", 0)
-        patch.setattr(PPO, "_descend", interrupted)
+        patch.setattr(Optimizer, "step", interrupted)
         assert cli(*train("stopped", "--train.save-seconds", 0))[0] == 130
     assert same_weights(final_weights("runs/stopped"), torch.load("runs/stopped/trainer_state.pt")["weights"])
     assert len(read_metrics("runs/stopped")) == 1

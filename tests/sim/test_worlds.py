@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmmo_common.errors import UserError
+from nmmo_common.packing import pack, unpack
 from nmmo_sim.actions import NUM_HEADS, Head
-from nmmo_sim.drivers import random_legal
+from nmmo_sim.drivers import adventurer, random_legal
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITIES_IN_VIEW, EntityColumn
-from nmmo_sim.native import jit
+from nmmo_sim.native import layout, snapshots, version_1
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.padded import frame_of, observations
 from nmmo_sim.worlds import NO_ACTIONS, Start
@@ -133,13 +134,25 @@ def test_a_bad_start_is_refused(start):
         make_worlds(SMALL, 1).step(NO_ACTIONS, {0: start})
 
 
-def test_the_compiled_code_is_keyed_on_every_source(tmp_path, monkeypatch):
-    for name in ("actions", "frame", "game", "tasks", "native/jit", "native/combat"):
-        (tmp_path / f"{name}.py").parent.mkdir(exist_ok=True)
-        (tmp_path / f"{name}.py").write_text("before")
-    monkeypatch.setattr(jit, "__file__", str(tmp_path / "native" / "jit.py"))
-    hashes = {jit.source_hash()}
-    for name in ("game.py", "native/combat.py"):
-        (tmp_path / name).write_text("after")
-        hashes.add(jit.source_hash())
-    assert len(hashes) == 3
+def test_stored_worlds_belong_to_their_tasks_and_not_to_the_layout(monkeypatch):
+    stored = unpack(pack(_busy_snapshot()))
+    assert sum(array.nbytes for array in stored.values()) > 5 * len(pack(stored)["zlib"])
+    assert make_worlds(rules(tasks=HELDOUT.tasks[::-1]), 1).restore(stored) is None
+    # A field that a later release drops is passed over, and one that it adds takes its declared default.
+    stored["dropped"] = stored.pop("players.reward_ticks")
+    monkeypatch.setitem(layout.DEFAULTS, "players.reward_ticks", 7)
+    assert (make_worlds(rules(), 1).restore(stored).agents["reward_ticks"] == 7).all()
+
+
+def test_every_stored_field_was_in_version_1_or_has_a_default():
+    first = version_1.upgrade(np.zeros((1, 32 + 1_343_632), np.uint8))
+    assert set(snapshots.FIELDS) <= first.keys() | layout.DEFAULTS.keys()
+
+
+def test_working_space_holds_nothing_from_tick_to_tick():
+    original, copy, rng = make_worlds(rules(), 1), make_worlds(rules(), 1), np.random.default_rng(0)
+    list(drive(original, 1, 60))
+    frame = copy.restore(original.snapshot())
+    for _ in range(100):
+        actions = adventurer(frame.select(~frame.ended), rng)
+        assert_frames_equal(frame := copy.step(actions, {}), original.step(actions, {}))

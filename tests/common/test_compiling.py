@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmmo_common.packing import pack, unpack
+from nmmo_common.tensors import CPU, Buffer, Records
+from nmmo_sim.native import layout, snapshots
+
+KERNEL = """
+import numpy as np
+from nmmo_common.kernels import Kernel
+from nmmo_common.rules import rule
+from mine.middle import STEP
+
+@rule
+def fill(index, out):
+    out[index] = STEP * index
+
+def run():
+    Kernel(fill, grain=2)(9, out := np.zeros(9, int), threads=3)
+    print(out.sum())
+"""
+
+
+def test_cached_code_follows_what_it_imports_and_survives_damage_and_a_folder_that_cannot_be_written():
+    def run(**variables):
+        environment = os.environ | {"NUMBA_CACHE_DIR": "cache", "PYTHONDONTWRITEBYTECODE": "1"} | variables
+        command = [sys.executable, "-c", "from mine.kernel import run; run()"]
+        return int(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+
+    Path("mine").mkdir()
+    Path("mine/kernel.py").write_text(KERNEL)
+    Path("mine/middle.py").write_text("from mine import constants\nSTEP = constants.STEP\n")
+    for step in (1, 2):
+        Path("mine/constants.py").write_text(f"STEP = {step}\n")
+        assert run() == 36 * step
+    files = list(Path("cache").rglob("*.nb?"))
+    assert len(files) == 4
+    for file in files:
+        file.write_bytes(file.read_bytes()[:100])
+    assert run() == 72
+    assert run(NUMBA_CACHE_DIR="mine/kernel.py/cache", NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator") == 72
+
+
+def test_a_field_of_records_is_numpys():
+    worlds = np.random.default_rng(0).integers(0, 2, 3 * layout.WORLD.itemsize, np.uint8).view(layout.WORLD)
+    records = Records.of(worlds, CPU)[1:]
+    for name in snapshots.FIELDS:
+        assert snapshots.field(records, name).numpy().tobytes() == snapshots.field(worlds[1:], name).tobytes(), name
+
+
+@given(st.lists(st.none() | st.lists(st.integers(0, 99))))
+def test_a_buffer_holds_what_was_added_since_it_was_cleared(changes):
+    buffer, expected = Buffer(torch.zeros(0, dtype=torch.int64)), []
+    for rows in changes:
+        buffer.clear() if rows is None else buffer.append(torch.tensor(rows, dtype=torch.int64))
+        expected = [] if rows is None else expected + rows
+        assert buffer.rows.tolist() == expected
+
+
+def test_packed_arrays_come_back_whatever_their_size():
+    arrays = {"none": np.zeros((0, 3)), "large": np.arange(3_000_000, dtype=np.uint32)[::-1], "flags": np.eye(3) > 0}
+    torch.save(pack(arrays), "packed.pt")
+    for name, array in unpack(torch.load("packed.pt", weights_only=True)).items():
+        np.testing.assert_array_equal(array, arrays[name], strict=True)

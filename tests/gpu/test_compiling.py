@@ -1,0 +1,53 @@
+"""What can be checked of the GPU's code without a GPU."""
+
+import re
+
+import pytest
+import torch
+
+from nmmo_common.cuda_kernels import _example, compile_ptx
+from nmmo_common.tensors import CPU
+from nmmo_sim.native.cuda_worlds import CudaWorlds
+from nmmo_sim.parity.processors import play_on_both, quick_difference
+from nmmo_sim.parity.scenarios import scenario
+from tests.gpu.kernel_calls import kernel_calls
+
+
+def _words(argument):
+    if isinstance(argument, tuple):
+        return sum(map(_words, argument))
+    return 5 + 2 * argument.ndim if hasattr(argument, "ndim") else 1
+
+
+def test_every_kernel_compiles_to_ptx_that_rounds_as_the_cpu_does():
+    pytest.importorskip("numba_cuda")
+    calls = kernel_calls()
+    assert {"advance", "describe", "copy_rows", "note_events", "discount_back"} < {k.rule.__name__ for k, _ in calls}
+    for kernel, form in calls:
+        ptx = compile_ptx(kernel, form, (9, 0)).decode()
+        [parameters] = re.findall(r"\.entry \S+\((.*?)\)", ptx, re.DOTALL)
+        assert (
+            parameters.count(".param") == len(re.findall(r"\.param \.[uf]64", parameters)) == 1 + _words(_example(form))
+        )
+        assert not re.search(r"\bfma\.|\b(mul|add)\.f(32|64)", ptx), kernel.name  # without .rn, ptxas may fuse them
+
+
+def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots():
+    played = scenario(1, "outlaw", num_maps=2, max_episode_length=30)
+    result = play_on_both(played, 3, 25_000, CPU)
+    assert (result.difference, result.resets >= 3) == (None, True)
+    first, second = (CudaWorlds(played.rules, 1, CPU) for _ in range(2))
+    frame = first.step(torch.zeros(0, 12), {0: played.starts[0]})
+    assert torch.equal(second.restore(first.snapshot()).agents.raw, frame.agents.raw)
+
+
+def test_a_difference_between_the_processors_is_found_and_named(monkeypatch):
+    assert quick_difference(CPU) is None
+    step = CudaWorlds.step
+
+    def faulty(worlds, *arguments):
+        worlds.state["entities"]["gold"][1, 5] += worlds.state["tick"][1] == 3
+        return step(worlds, *arguments)
+
+    monkeypatch.setattr(CudaWorlds, "step", faulty)
+    assert quick_difference(CPU) == "step 4, frame agents.state[133, 11]: CPU 1, GPU 2"
