@@ -1,5 +1,6 @@
 """Policy files: a dict that `torch.load(weights_only=True)` reads. Upstream's files load here too."""
 
+import io
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,21 @@ class DamagedFile(UserError):
     pass
 
 
+class _InMemory(io.BytesIO):
+    """A file's bytes, which stand for its path in torch, in zipfile and in messages."""
+
+    def __init__(self, path: Path, content: bytes) -> None:
+        super().__init__(content)
+        self._path = path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+
+def _source(path: Path, content: bytes | None) -> Any:
+    return path if content is None else _InMemory(path, content)
+
+
 def save_versioned(
     path: Path, file_format: str, version: int, content: dict[str, Any], keep_as: Path | None = None
 ) -> None:
@@ -45,11 +61,11 @@ def is_intact(path: Path) -> bool:
         return False
 
 
-def load_versioned(path: Path, file_format: str, version: int) -> dict[str, Any]:
+def load_versioned(path: Path, file_format: str, version: int, raw: bytes | None = None) -> dict[str, Any]:
     try:
-        if not is_intact(path):
+        if not is_intact(_source(path, raw)):
             raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(_source(path, raw), map_location="cpu", weights_only=True)
     except OSError:
         raise
     except Exception as error:  # a damaged archive can raise nearly anything
@@ -94,15 +110,24 @@ def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
     return policy
 
 
-def load_policy(path: Path, agent_sources: Sequence[str] = ()) -> Policy:
-    """`agent_sources` are folders or import paths where the user says that agents' code is."""
+def read_policy_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise UserError(f"There is no policy file {path}.")
-    if not zipfile.is_zipfile(path):
+    return path.read_bytes()
+
+
+def load_policy(path: Path, agent_sources: Sequence[str] = (), raw: bytes | None = None) -> Policy:
+    """`agent_sources` are folders or import paths where the user says that agents' code is.
+
+    `raw` is the file's bytes, if they have been read already. `path` then only names it in messages.
+    """
+    raw = read_policy_bytes(path) if raw is None else raw
+    if not zipfile.is_zipfile(_source(path, raw)):
         raise UserError(f"{path} is not a policy file, or is cut short.")
-    content = (
-        read_upstream_policy(path) if is_upstream_file(path) else load_versioned(path, POLICY_FORMAT, POLICY_VERSION)
-    )
+    if is_upstream_file(_source(path, raw)):
+        content = read_upstream_policy(_source(path, raw))
+    else:
+        content = load_versioned(path, POLICY_FORMAT, POLICY_VERSION, raw)
     try:
         return _build(content, agent_sources)
     except UserError as error:

@@ -23,10 +23,11 @@ class PlayerLoader:
     place: torch.device = CPU  # where frames are
     bf16: bool = False
 
-    def __call__(self, source: str, seed: int) -> Actor | Yardstick:
+    def __call__(self, source: str, seed: int, raw: bytes | None = None) -> Actor | Yardstick:
+        """`raw` is the policy file's bytes, if they have been read already."""
         if source in YARDSTICKS:
             return Yardstick(source, seed)
-        policy = load_policy(Path(source), self.agent_sources)
+        policy = load_policy(Path(source), self.agent_sources, raw)
         try:
             vectors = self.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         except UserError as error:
