@@ -1,6 +1,7 @@
 """How the policies of one group compare: scores with intervals, head-to-head chances, and ratings."""
 
 import itertools
+import math
 from collections import defaultdict
 from functools import cached_property
 from typing import Any
@@ -13,8 +14,10 @@ from analysis.groups import Group, why_apart
 from analysis.intervals import IQM_LIVES, Estimate, Lives, Sample, episodes_needed
 from analysis.repeats import Repeat
 from curriculum_generation.builtin import training
+from evaluation.dealing import lives_needed
 from evaluation.provenance import some_of
 from evaluation.results import LENGTH, task_key
+from evaluation.settings import changed_rules
 from nmmo_sim.game import MAX_AGENTS
 
 
@@ -32,6 +35,8 @@ class Standings:
         if self.weights_are_equal:
             self.weights = np.full(len(weights), 100 / len(weights))
         self.has_episodes = all(repeat.rows is not None for repeat in self.repeats)
+        self._game = self.repeats[-1].provenance.game or {}
+        self._dealt = bool(self._game.get("deal_tasks"))
         self._lives: dict[str, list[Lives]] = defaultdict(list)
         for repeat in self.repeats:
             for policy in repeat.results:
@@ -89,11 +94,13 @@ class Standings:
         return np.concatenate([repeat.results[policy][LENGTH] for repeat in self.repeats if policy in repeat.results])
 
     def _episodes_for(self, tasks: np.ndarray, lives: int) -> int:
-        """After which each policy will very likely have so many lives on each of these tasks, drawn at random."""
+        """After which each policy will very likely have so many lives on each of these tasks."""
         last = self.repeats[-1]
         odds = np.array([(last.provenance.sampling_weights or {}).get(task, 1.0) for task in self.tasks])
-        seats = (last.provenance.game or {}).get("num_agents", MAX_AGENTS)
+        seats = self._game.get("num_agents", MAX_AGENTS)
         players = 1 if last.provenance.mode == "pve" else len(self.policies)
+        if self._dealt:  # each repeat deals from the start, so these are the episodes of one
+            return max(2, math.ceil(lives_needed(self.weights, tasks, lives) * players / seats))
         needed = episodes_needed((odds / odds.sum())[tasks], [seats / players] * len(self.policies), lives)
         # If so many were played and the draw was unlucky, the same seeds would draw the same again.
         played = max((s.rounds for s in self.samples.values() if s.counts[tasks].min() < lives), default=0)
@@ -160,7 +167,13 @@ class Standings:
         return pl.DataFrame(rows, schema | {"rounds": int, "win_rate": float, "chance_better": float}, orient="row")
 
     def warnings(self) -> list[str]:
-        return [*why_apart(self.group), *self._on_weights(), *self._on_missing_data()]
+        return [*why_apart(self.group), *self._on_game(), *self._on_weights(), *self._on_missing_data()]
+
+    def _on_game(self) -> list[str]:
+        mode = self.repeats[-1].provenance.mode
+        changes = [f"{key} {value}" for key, value in changed_rules(self._game, mode).items()] if mode else []
+        found = [f"{self.mode} is not the standard game: {', '.join(changes)}."] * bool(changes)
+        return found + [f"The {self.mode} tasks were dealt. The competition draws them at random."] * self._dealt
 
     def _on_weights(self) -> list[str]:
         if self.weights_are_equal:
@@ -175,11 +188,12 @@ class Standings:
     def _on_missing_data(self) -> list[str]:
         """What the data cannot support, and how many episodes would."""
         found, samples = [], [self.samples[policy] for policy in self.policies]
+        episodes = "episodes in one repeat" if self._dealt else "episodes"
         unknown = {policy: self.weights @ ~self.samples[policy].sampled for policy in self.policies}
         if incomplete := [policy for policy, points in unknown.items() if points]:
             found.append(
                 f"The {self.mode} score of {some_of(incomplete)} is incomplete: up to {max(unknown.values()):.1f} "
-                f"points are unknown, for tasks that were never drawn. {self.episodes_needed} episodes would do."
+                f"points are unknown, for tasks that were never drawn. {self.episodes_needed} {episodes} would do."
             )
         if any((self.weights > 0) @ ~sample.in_every_seed for sample in samples):
             found.append(
@@ -192,6 +206,6 @@ class Standings:
                 f"{need if self.has_episodes else '2 seeds, or the Parquet file with its episodes'}."
             )
         if any(sample.counts.min() < IQM_LIVES for sample in samples):
-            episodes = self._episodes_for(np.ones(len(self.tasks), bool), IQM_LIVES)
-            found.append(f"The {self.mode} IQM needs {IQM_LIVES} lives on every task. {episodes} episodes would do.")
+            needed = self._episodes_for(np.ones(len(self.tasks), bool), IQM_LIVES)
+            found.append(f"The {self.mode} IQM needs {IQM_LIVES} lives on every task. {needed} {episodes} would do.")
         return found

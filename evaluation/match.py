@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from evaluation.dealing import Dealer
 from nmmo_common.tensors import CPU
 from nmmo_sim.game import MAX_AGENTS, EntityColumn
 from nmmo_sim.worlds import Start, Worlds, derive_seed
@@ -24,10 +25,14 @@ LIFE = np.dtype(
 _IDLE = -1
 
 
+def seat_numbers(seed: int, episode: int, num_agents: int) -> np.ndarray:
+    """A match's lives are numbered from 0, and go round the players. These are an episode's, by seat, shuffled."""
+    return np.random.default_rng([seed, episode]).permutation(episode * num_agents + np.arange(num_agents))
+
+
 def seating(seed: int, episode: int, num_players: int, num_agents: int) -> np.ndarray:
     """The player of each seat. Shares are equal, the spare seats rotate, and the order is shuffled."""
-    dealt = (episode * num_agents + np.arange(num_agents)) % num_players
-    return np.random.default_rng([seed, episode]).permutation(dealt)
+    return seat_numbers(seed, episode, num_agents) % num_players
 
 
 def causes_of_death(agents: np.ndarray, hunger: np.ndarray) -> np.ndarray:
@@ -54,9 +59,11 @@ class Match:
         episodes: int,
         seed: int,
         place: torch.device = CPU,
+        dealer: Dealer | None = None,
     ) -> None:
+        """Without a `dealer`, each agent draws its task."""
         self.players, self.owners = dict(enumerate(players)), np.zeros((num_worlds, MAX_AGENTS), int)
-        self._worlds, self._num_agents, self._seed = worlds, num_agents, seed
+        self._worlds, self._num_agents, self._seed, self._dealer = worlds, num_agents, seed, dealer
         self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
         self._under_way = np.zeros(self.owners.shape, LIFE)
         self._hunger = torch.zeros(
@@ -79,8 +86,10 @@ class Match:
         if not self._waiting:
             return None
         self._playing[world] = episode = self._waiting.popleft()
-        self.owners[world, : self._num_agents] = seating(self._seed, episode, len(self.players), self._num_agents)
-        return Start(seed=derive_seed(self._seed, episode))
+        numbers = seat_numbers(self._seed, episode, self._num_agents)
+        lives_before, self.owners[world, : self._num_agents] = np.divmod(numbers, len(self.players))
+        tasks = self._dealer.tasks_of(lives_before) if self._dealer else None
+        return Start(seed=derive_seed(self._seed, episode), tasks=tasks)
 
     def ticks(self) -> Iterator[None]:
         """Plays to the end. Between ticks, the match can be saved."""

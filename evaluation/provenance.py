@@ -11,11 +11,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
 from curriculum_generation.task_data import goal_data
+from evaluation.settings import NOT_RULES
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec, Task
 
 VERSION = 1
-_NOT_RULES = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
 
 
 class Provenance(BaseModel):
@@ -99,7 +99,7 @@ def _changed(ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None) -
 
 
 def _rules_of(env: EnvSettings) -> dict[str, Any]:
-    return env.model_dump(mode="json", exclude=_NOT_RULES)
+    return env.model_dump(mode="json", exclude=NOT_RULES)
 
 
 def _definition(task: Task) -> Any:

@@ -1,6 +1,7 @@
 """The evaluation protocol."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from nmmo_sim.settings import EnvSettings
 
@@ -10,6 +11,7 @@ DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
 # Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
 WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
+NOT_RULES = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
 
 
 def evaluation_env(mode: Mode) -> EnvSettings:
@@ -23,3 +25,9 @@ def evaluation_env(mode: Mode) -> EnvSettings:
         resilient_population=0,
         death_fog_tick=None,
     )
+
+
+def changed_rules(game: Mapping[str, Any], mode: Mode) -> dict[str, Any]:
+    """The `env` settings in which a game differs from the standard one."""
+    standard = evaluation_env(mode).model_dump(exclude=NOT_RULES)
+    return {key: game[key] for key, value in standard.items() if game.get(key, value) != value}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_zoo.policy_file import DamagedFile, load_versioned, save_versioned
+from nmmo_common.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -42,4 +43,11 @@ class Unfinished:
         return cls(path, saved["seeds_done"], saved["matches_done"], saved["match"])
 
     def save(self) -> None:
-        save_versioned(self.path, FORMAT, VERSION, {key: value for key, value in vars(self).items() if key != "path"})
+        content = {key: value for key, value in vars(self).items() if key != "path"}
+        try:
+            save_versioned(self.path, FORMAT, VERSION, content)
+        except OSError as error:
+            raise UserError(
+                f"The evaluation cannot be saved in {self.path.parent}: {error.strerror or error}. Earlier results "
+                "and its last save are kept. Make room, and the same command continues."
+            ) from None

@@ -1,15 +1,20 @@
-"""Evaluation during training: `nmmo-lab evaluate` on a copy of a policy file, in a process of its own."""
+"""Evaluation during training: of a copy of a policy file, in a process of its own."""
 
 import logging
-import os
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from agent_zoo.policy import Policy
+from evaluation.provenance import Provenance
+from evaluation.request import EvaluationRequest
+from nmmo_common.errors import UserError
 from nmmo_lab.config.request import Request
 from nmmo_sim.processes import kill_child, start_child
 
@@ -19,15 +24,20 @@ Job = tuple[Path, dict[str, Any]]
 _OUTPUT = "output.txt"
 
 
-def _evaluate(folder: str, flags: list[str]) -> None:
-    import torch
-
-    from nmmo_lab.cli import main
+def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
+    from evaluation.episode_files import read_episodes
+    from evaluation.running import evaluate
 
     torch.set_num_threads(1)
-    os.environ.pop("NMMO_LAB_ERROR_FILE", None)
-    sys.stdout = sys.stderr = Path(folder, _OUTPUT).open("w", buffering=1)  # noqa: SIM115
-    sys.exit(main(["evaluate", folder, "pve", "--train.device=cpu", "--vectorization=serial", *flags]))
+    sys.stdout = sys.stderr = (request.folder / _OUTPUT).open("w", buffering=1)
+    try:
+        if stopped := evaluate(request):
+            sys.exit(stopped)
+        played = read_episodes(request.folder / f"{request.file_prefix}_{request.seed}.parquet").provenance
+    except UserError as error:
+        sys.exit(str(error))
+    if played and (played.goals, played.sampling_weights) != (expected.goals, expected.sampling_weights):
+        sys.exit(f"{request.tasks} has changed, so its score cannot be compared. Put it back, or restart the run.")
 
 
 class BackgroundEvaluator:
@@ -35,14 +45,21 @@ class BackgroundEvaluator:
 
     def __init__(self, request: Request, policy: Policy) -> None:
         train, options = request.settings.train, request.options
-        tasks = request.load_tasks(train.eval_tasks)
+        self.curriculum = tasks = request.load_tasks(train.eval_tasks)
         tasks.vectors(policy.task_encoder, policy.network.shape.task_width)  # a mismatch is found now, not hours in
-        self._flags = [f"--task-file={train.eval_tasks}", f"--num-episode={train.eval_episodes}"]
-        self._flags += [
-            f"--engine={request.settings.run.engine}",
-            *(f"--allow-import={m}" for m in options.allow_import),
-        ]
-        self._flags += [f"--agent={options.agent}"] * bool(options.agent)
+        self._request = EvaluationRequest(
+            folder=Path(),  # each job has its own
+            mode="pve",
+            episodes=train.eval_episodes,
+            tasks=train.eval_tasks,
+            agent_sources=[options.agent] if options.agent else [],
+            allow_import=options.allow_import,
+            engine=request.settings.run.engine,
+            vectorization="serial",
+            device="cpu",
+        )
+        expected = Provenance.of("pve", {}, tasks.tasks, self._request.game)
+        self._expected = Provenance.model_validate_json(expected.model_dump_json())  # as it is read from a file
         self._running: tuple[Job, BaseProcess, Path] | None = None
         self._waiting: Job | None = None
 
@@ -59,10 +76,8 @@ class BackgroundEvaluator:
         if self._waiting and not self._running:
             folder = Path(tempfile.mkdtemp(prefix="nmmo-lab-evaluation-"))
             shutil.copy(self._waiting[0], folder)
-            self._running, self._waiting = (
-                (self._waiting, start_child(_evaluate, str(folder), self._flags), folder),
-                None,
-            )
+            process = start_child(_evaluate, replace(self._request, folder=folder), self._expected)
+            self._running, self._waiting = (self._waiting, process, folder), None
 
     def results(self) -> list[dict[str, Any]]:
         if not self._running or self._running[1].is_alive():

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import logging
+import shlex
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,15 +14,15 @@ from pathlib import Path
 from agent_zoo.seating import PlayerLoader
 from analysis.viewer.scenes import Scene, Scenes, scenes_of_replay
 from curriculum_generation.curriculum import Curriculum, load_curriculum
+from evaluation.entrants import Entrant, entrants
 from evaluation.recording import Recording
 from evaluation.replay_files import METADATA_SUFFIX, REPLAY_SUFFIX, metadata_path, write_metadata, write_replay
-from evaluation.settings import evaluation_env
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.signals import noting_signals
 from nmmo_lab.browser import open_in_browser
+from nmmo_lab.config.games import read_game
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
-from nmmo_lab.entrants import entrants
 from nmmo_lab.progress import progress_bar
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Rules, derive_seed
@@ -47,9 +48,10 @@ def find_task(curriculum: Curriculum, wanted: str | None) -> int | None:
     ):
         return found[0]
     hint = f"It fits {len(found)}." if found else suggest(wanted, names, otherwise=" ")
+    command = shlex.join(["nmmo-lab", "tasks", "list", *["--"] * curriculum.source.startswith("-"), curriculum.source])
     raise UserError(
         f"-t is {wanted!r}, and should be an index from 0 to {len(names) - 1} or a part of one task's name. "
-        f"{hint} See `nmmo-lab tasks list {curriculum.source}`."
+        f"{hint} See `{command}`."
     )
 
 
@@ -58,7 +60,7 @@ class Stage:
     """All that recordings of one folder have in common."""
 
     folder: Path
-    sources: dict[str, str]
+    entrants: dict[str, Entrant]
     curriculum: Curriculum
     rules: Rules
     settings: Settings
@@ -67,13 +69,16 @@ class Stage:
     @classmethod
     def for_evaluation(cls, options: argparse.Namespace, settings: Settings, writing: bool) -> "Stage":
         curriculum = load_curriculum(options.curriculum, options.allow_import)
-        rules = Rules(curriculum.tasks, evaluation_env("pvp"), evaluation_maps=True)
-        sources = entrants(options.policy_dir, options.yardstick, writing)
-        return cls(options.policy_dir, sources, curriculum, rules, settings, options.agent)
+        rules = Rules(curriculum.tasks, read_game(options, "pvp"), evaluation_maps=True)
+        entered = entrants(options.policy_dir, options.yardstick, writing, rules.env.num_agents)
+        return cls(options.policy_dir, entered, curriculum, rules, settings, options.agent)
 
     def recording(self, seed: int, task: int | None) -> Recording:
         load = PlayerLoader(self.curriculum, MAX_AGENTS, choose_device(self.settings.train.device), self.agent_sources)
-        players = {name: load(source, derive_seed(seed, i, 0)) for i, (name, source) in enumerate(self.sources.items())}
+        players = {
+            name: load(entrant.source, derive_seed(seed, number, 0), entrant.content)
+            for number, (name, entrant) in enumerate(self.entrants.items())
+        }
         return Recording(players, self.rules, self.settings.run.engine, seed, task)
 
     def record(self, seed: int, task: int | None, with_replay: bool = True) -> Path:
@@ -111,6 +116,7 @@ def run_replay(request: Request) -> int:
     folder, curriculum = options.eval_model_path, request.load_tasks(settings.run.curriculum)
     task, sources = find_task(curriculum, options.task_to_assign), [options.agent] if options.agent else []
     stage = Stage(folder, entrants(folder, ()), curriculum, Rules(curriculum.tasks, settings.env), settings, sources)
+    request.report_for_replay()
     path = stage.record(settings.train.seed, task)
     if options.gif:
         _animate(options.gif, scenes_of_replay(path))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import get_args
 
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
-from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_play_settings
 from nmmo_lab.play_flags import add_play_flags
@@ -15,7 +14,7 @@ from nmmo_sim.settings import Vectorization
 def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the results")
-    add("mode", choices=get_args(Mode), help="pve: each policy in turn has all 128 seats; pvp: they share them")
+    add("mode", choices=get_args(Mode), help="pve: each policy in turn has all the seats; pvp: they share them")
     add("-t", "--task-file", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
     add(
         "-n",
@@ -26,14 +25,16 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     )
     add("-r", "--repeat", type=count(), default=1, metavar="N", help="repeats, each with its own seed and file [1]")
     add("--save-file-prefix", metavar="PREFIX", help="results go to PREFIX_<seed>.json [eval_<mode>]")
+    add(
+        "--deal-tasks",
+        action="store_true",
+        help="deal every task to every policy, by its weight in the score, instead of drawing: fewer episodes do",
+    )
     add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
     add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
     add_play_flags(parser)
     options = parser.read(arguments)
     options.num_episode = options.num_episode or (DEBUG_EPISODES if options.debug else DEFAULT_EPISODES[options.mode])
-    prefix = options.save_file_prefix = options.save_file_prefix or f"eval_{options.mode}"
-    if Path(prefix).name != prefix or len(prefix.encode()) > 200:
-        raise UserError(f"--save-file-prefix is {prefix!r}, and should be the start of a file's name, with no folder.")
     settings = read_play_settings(options)
 
     from nmmo_lab.evaluating import run_evaluation

@@ -1,0 +1,57 @@
+"""The game of the commands that play a folder of policies: the standard one, unless `env` settings change it."""
+
+import argparse
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from evaluation.settings import NOT_RULES, Mode, changed_rules, evaluation_env
+from nmmo_common.errors import UserError
+from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
+from nmmo_lab.config.flags import given_settings
+from nmmo_lab.config.validation import validate
+from nmmo_sim.settings import EnvSettings
+
+log = logging.getLogger(__name__)
+
+NOT_FOR_PLAY = ("task_size", "maps_path")  # each policy has its own task_size
+
+
+def _env_in(file: ConfigFile) -> dict[str, object]:
+    """A full listing has an `env` section whether or not its user wanted one, and an agent's is for its training."""
+    general, named = file.general.get("env", {}), {name for name, layer in file.named.items() if layer.get("env")}
+    if for_training := ["env"] * bool(general and file.is_listing) + [f"{n}.env" for n in sorted(named - {EVALUATION})]:
+        log.info(
+            "In %s, these sections are for training: %s. To change this game, use %s.env or the --env flags.",
+            *(file.path, ", ".join(for_training), EVALUATION),
+        )
+    values = {**({} if file.is_listing else general), **file.named.get(EVALUATION, {}).get("env", {})}
+    if idle := [f"env.{key}" for key in NOT_FOR_PLAY if values.pop(key, None) is not None]:
+        log.info("These settings have no effect here: %s.", ", ".join(idle))
+    return values
+
+
+def _note_training_game(folder: Path, game: EnvSettings) -> None:
+    """If the folder is a run's. Training always has maps of its own, and by default some resilient agents."""
+    with suppress(UserError):  # there may be no such file, and policies play without it
+        if (file := read_config(folder / CONFIG_FILE)).agent:
+            trained = validate(EnvSettings, "env", file.general.get("env", {}))
+            usual = trained.resilient_population == EnvSettings().resilient_population and not game.resilient_population
+            passed_over = {*NOT_RULES, "num_maps", *["resilient_population"] * usual}
+            if changes := [
+                f"env.{key} {value} (here {getattr(game, key)})"
+                for key, value in trained.model_dump(exclude=passed_over).items()
+                if value != getattr(game, key)
+            ]:
+                log.warning("%s trained on another game: %s.", folder, ", ".join(changes))
+
+
+def read_game(options: argparse.Namespace, mode: Mode) -> EnvSettings:
+    written = _env_in(read_config(options.config)) if options.config else {}
+    flags = given_settings(options).get("env", {})
+    origins = {key: str(options.config) for key in written if key not in flags}
+    game = validate(EnvSettings, "env", {**evaluation_env(mode).model_dump(), **written, **flags}, origins)
+    if changes := changed_rules(game.model_dump(), mode):
+        log.info("This is not the standard game: %s.", ", ".join(f"env.{k} {value}" for k, value in changes.items()))
+    _note_training_game(options.policy_dir, game)
+    return game
