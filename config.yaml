@@ -1,15 +1,19 @@
 # Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
 # An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.
+# A value that only repeats a default gives way to the agent's own, and to its preset's.
+# `env` is for training. To evaluate on another game, add a section `evaluation` with an `env` of its own.
 version: 1
 
 run:
+  # The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's.
+  preset: null
   # A task set, such as training, training_balanced or tutorial, or a task file.
   curriculum: training
   # How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone.
   sampler: weight
   # The compiled engine, or the real nmmo package.
   engine: native
-  # Worlds in this process or in workers, with the same results. Unset: serial for native, else workers.
+  # Worlds in this process, in workers or on the GPU, with the same results. Unset, the quickest is taken.
   vectorization: null
   # Seconds without an answer after which a worker is replaced.
   worker_timeout: 300.0

@@ -21,6 +21,15 @@ def _normalize(arguments: Sequence[str]) -> list[str]:
     return normalized
 
 
+def flag_words(flag: str, value: object) -> list[str]:
+    """For a hint, with `shlex.join`. A value such as -lr3 would be read as a flag if it stood alone."""
+    return (
+        [f"{flag}={value}"]
+        if re.match(r"-[^\d.]" if flag.startswith("--") else "-", str(value))
+        else [flag, str(value)]
+    )
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, **options: Any) -> None:
         super().__init__(prog, allow_abbrev=False, **options)

@@ -15,10 +15,21 @@ from nmmo_lab.config.settings import DEBUG, DEFAULT_SWEEP, Layer, Settings, sect
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 1
 MAX_KILOBYTES = 256
+EVALUATION = "evaluation"  # the section whose `env` is for the commands that play policies
+LISTING_SIZE = 20  # `train` settings. Upstream's file has 30, and ours and every run's have more.
 
 _PLAIN_AGENT = Agent(network="")
 _SECTIONS = list(sections_of(_PLAIN_AGENT))
-RESERVED_NAMES = (*_SECTIONS, "version", "agent", "debug", "sweep")  # no agent's section can have these
+# No agent's section can have these.
+RESERVED_NAMES = (
+    *_SECTIONS,
+    "version",
+    "agent",
+    "parent",
+    "debug",
+    "sweep",
+    EVALUATION,
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,14 @@ class ConfigFile:
     path: Path
     agent: str | None  # set in a run's own file, whose values are final for that agent
     general: Layer
-    named: dict[str, Layer]  # `debug`, and each agent's
+    named: dict[str, Layer]  # `debug`, `evaluation`, and each agent's
     sweep: Any = None  # checked only by a sweep
+    parent: Any = None  # in a run's own file, the record of --init-from
+
+    @property
+    def is_listing(self) -> bool:
+        """Whether it lists the settings in full, so that a value need not be there because someone chose it."""
+        return len(self.general.get("train", {})) >= LISTING_SIZE
 
 
 def _mapping(value: Any, path: Path, place: str) -> dict[str, Any]:
@@ -58,26 +75,31 @@ def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
     content = _mapping(read_yaml(path, "config file", MAX_KILOBYTES), path, "the file")
     if (version := content.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, str(CONFIG_VERSION)):
         raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
-    agent, sweep = content.pop("agent", None), content.pop("sweep", None)
+    agent, sweep, parent = (content.pop(name, None) for name in ("agent", "sweep", "parent"))
     general = _layer({name: content.pop(name) for name in _SECTIONS if name in content}, path)
     for name, value in content.items():
-        _check_agent_section(name, value, path, ["debug", *agent_names(), *filter(None, [agent_name])])
+        _check_agent_section(name, value, path, ["debug", EVALUATION, *agent_names(), *filter(None, [agent_name])])
     named = {name: _layer(_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
-    return ConfigFile(path, None if agent is None else str(agent), general, named, sweep)
+    if others := [name for name in named.get(EVALUATION, {}) if name != "env"]:
+        raise UserError(f"{path}: {EVALUATION} takes only `env`. Move {EVALUATION}.{others[0]} to the top level.")
+    return ConfigFile(path, None if agent is None else str(agent), general, named, sweep, parent)
 
 
 def _dump(content: Any) -> str:
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
 
 
-def resolved_config(settings: Settings) -> str:
-    return _dump({"version": CONFIG_VERSION, "agent": settings.agent.name, **settings.as_layer()})
+def resolved_config(settings: Settings, parent: Any = None) -> str:
+    head = {"version": CONFIG_VERSION, "agent": settings.agent.name} | ({"parent": parent} if parent else {})
+    return _dump(head | settings.as_layer())
 
 
 def default_config() -> str:
     lines = [
         "# Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.",
         "# An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.",
+        "# A value that only repeats a default gives way to the agent's own, and to its preset's.",
+        "# `env` is for training. To evaluate on another game, add a section `evaluation` with an `env` of its own.",
         f"version: {CONFIG_VERSION}",
     ]
     for name, section in sections_of(_PLAIN_AGENT).items():

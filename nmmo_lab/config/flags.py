@@ -2,9 +2,13 @@
 
 import argparse
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
+from pydantic.fields import FieldInfo
+
 from agent_zoo.registry import Agent
+from nmmo_lab.arguments import flag_words
 from nmmo_lab.config.settings import Layer, sections_of
 
 _UNSET = ("~", "null", "none")
@@ -21,25 +25,38 @@ def _optional(text: str) -> str | None:
     return None if text.strip().lower() in _UNSET else text
 
 
+def _flag_of(section: str, key: str) -> str:
+    return f"--{section}.{key}".replace("--run.", "--").replace("_", "-")
+
+
+def add_flag(group: argparse._ArgumentGroup, section: str, key: str, field: FieldInfo, default: Any) -> None:
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else "unset" if default is None else default
+    flag, text = _flag_of(section, key), f"{field.description or ''} [{shown}]".replace("%", "%%")
+    common: dict[str, Any] = {"dest": f"{section}.{key}", "default": argparse.SUPPRESS}
+    if field.annotation is bool:
+        group.add_argument(flag, nargs="?", const=True, metavar="BOOL", help=text, **common)
+        group.add_argument(_flag_of(section, f"no_{key}"), action="store_false", help=argparse.SUPPRESS, **common)
+    else:
+        names = ["-c"] * (key == "curriculum") + [flag]
+        read = _optional if type(None) in get_args(field.annotation) else str
+        group.add_argument(*names, type=read, metavar=_metavar(field.annotation), help=text, **common)
+
+
 def add_setting_flags(parser: argparse.ArgumentParser, agent: Agent) -> None:
     for name, section in sections_of(agent).items():
         documented = next(base for base in section.__mro__ if base.__doc__)
         group = parser.add_argument_group(name, documented.__doc__)
-        prefix = "--" if name == "run" else f"--{name}.".replace("_", "-")
         for key, field in section.model_fields.items():
-            word, default = key.replace("_", "-"), agent.overrides.get(name, {}).get(key, field.default)
-            shown = (
-                ",".join(map(str, default)) if isinstance(default, tuple) else "unset" if default is None else default
-            )
-            text = f"{field.description or ''} [{shown}]".replace("%", "%%")
-            common: dict[str, Any] = {"dest": f"{name}.{key}", "default": argparse.SUPPRESS}
-            if field.annotation is bool:
-                group.add_argument(prefix + word, nargs="?", const=True, metavar="BOOL", help=text, **common)
-                group.add_argument(f"{prefix}no-{word}", action="store_false", help=argparse.SUPPRESS, **common)
-            else:
-                names = ["-c"] * (key == "curriculum") + [prefix + word]
-                read = _optional if type(None) in get_args(field.annotation) else str
-                group.add_argument(*names, type=read, metavar=_metavar(field.annotation), help=text, **common)
+            add_flag(group, name, key, field, agent.overrides.get(name, {}).get(key, field.default))
+
+
+def as_flags(values: Mapping[str, Any]) -> list[str]:
+    """The words of a command line that gives these values, which are by "section.key"."""
+
+    def text(value: Any) -> str:
+        return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
+
+    return [word for name, value in values.items() for word in flag_words(_flag_of(*name.split(".", 1)), text(value))]
 
 
 def given_settings(options: argparse.Namespace) -> Layer:

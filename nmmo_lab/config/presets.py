@@ -1,13 +1,14 @@
-"""Presets: an agent's sizes for some hardware, which take the place of its own values."""
+"""Presets: an agent's values for some hardware, which are laid over its own."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from typing import Any
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError
 from nmmo_lab.config.settings import Layer
 
 SIZES = ("num_envs", "batch_size", "batch_rows", "bptt_horizon")
+FEWEST_UPDATES = 100  # a run with fewer of the gpu preset's batches learns more from small ones
 
 
 def preset_layer(agent: Agent, preset: str) -> Layer:
@@ -18,18 +19,22 @@ def preset_layer(agent: Agent, preset: str) -> Layer:
     return presets[preset]
 
 
-def with_preset(agent: Agent, preset: str) -> Agent:
-    changes = preset_layer(agent, preset)
-    sections = dict.fromkeys([*agent.overrides, *changes])
-    return replace(agent, overrides={s: {**agent.overrides.get(s, {}), **changes.get(s, {})} for s in sections})
+def plain_preset(agent: Agent) -> str:
+    """The one that does not depend on the hardware."""
+    return "published" if "published" in agent.presets else "cpu"
 
 
-def default_preset(agent: Agent, device: object, sizes_chosen: bool) -> str:
-    """Sizes belong together, so whoever sets one of them keeps the agent's own for the others."""
-    if "published" in agent.presets:
-        return "published"
-    if "gpu" not in agent.presets or device == "cpu" or sizes_chosen:
-        return "cpu"
+def automatic_preset(agent: Agent, written: Mapping[str, Any], batch_size: int) -> str:
+    """`written` is what the user chose, by "section.key", and `batch_size` is the gpu preset's."""
+    if (
+        "published" in agent.presets
+        or "gpu" not in agent.presets
+        or written.get("train.device") == "cpu"
+        or written.get("run.engine") == "nmmo"  # whose worlds are far too slow and large to play hundreds
+        or any(f"train.{key}" in written for key in SIZES)  # sizes belong together
+        or (isinstance(steps := written.get("train.total_timesteps"), int) and steps < FEWEST_UPDATES * batch_size)
+    ):
+        return plain_preset(agent)
     import torch
 
     return "gpu" if torch.cuda.is_available() else "cpu"

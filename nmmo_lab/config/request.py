@@ -2,7 +2,8 @@
 
 import argparse
 import logging
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
@@ -11,14 +12,19 @@ from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_a
 from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
 from curriculum_generation.settings import SyllabusName
 from nmmo_common.errors import UserError
-from nmmo_lab.arguments import Parser, add_allow_import
-from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
+from nmmo_lab.arguments import Parser, add_allow_import, flag_words
+from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import add_setting_flags, given_settings
-from nmmo_lab.config.layers import last_value, layers_of, resolve
+from nmmo_lab.config.layers import resolution, written_values
+from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)
+
+# Besides `env`, what -m replay uses, and what the commands that play a folder of policies do.
+_REPLAY_SETTINGS = ("run.curriculum", "run.sampler", "run.engine", "train.seed", "train.device", "train.data_dir")
+_PLAY_SETTINGS = ("run.engine", "run.vectorization", "run.worker_timeout", "train.device")
 
 
 @dataclass(frozen=True)
@@ -28,29 +34,62 @@ class Request:
     stored: ConfigFile | None  # the named run's own config file, if it has begun
     file: ConfigFile | None = None
     flags: Layer = field(default_factory=dict)
+    notes: Sequence[str] = ()  # which of the file's values gave way
 
     def load_tasks(self, source: str) -> Curriculum:
         """A config file can name a Python task file, but only the command line can have it run."""
         allowed = self.options.allow_import
         typed = [value for values in self.flags.values() for value in values.values()]
         if is_code(source) and source not in (*typed, *allowed):
-            raise UserError(f"The tasks, {source}, are code. If you trust that, pass --allow-import {source}")
+            flag = shlex.join(flag_words("--allow-import", source))
+            raise UserError(f"The tasks, {source}, are code. If you trust that, pass {flag}")
         return load_curriculum(source, allowed)
 
+    @property
+    def written(self) -> dict[str, object]:
+        """What the user chose, by "section.key"."""
+        return written_values(self.settings.agent, self.file, self.flags, self.options.debug)
+
+    def resolved_again(self, flags: Layer, default_preset: str | None) -> "Request":
+        """With these flags for its settings. Its own `flags` stay those that were typed."""
+        settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
+        return replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
+
+    def report_for_replay(self) -> None:
+        _report_idle(self.settings.agent, self.file, self.flags, _REPLAY_SETTINGS)
+
     def report(self) -> None:
-        """Say which settings have no effect, and which differ from the run's so far."""
-        settings = self.settings
+        """Say which settings gave way or have no effect, and which differ from the run's so far."""
+        settings, file = self.settings, self.file
+        for note in self.notes:
+            log.info("%s", note)
         idle = [
             f"{name}.{key}"
             for name, section in sections_of(settings.agent).items()
             for key in sorted(without_effect(section) & getattr(settings, name).model_fields_set)
         ]
+        if file and file.named.get(EVALUATION) and settings.train.eval_interval:
+            idle.append(f"the section {EVALUATION} (evaluation during training plays the standard game)")
+        if file and file.parent and not self.stored and not getattr(self.options, "init_from", None):
+            idle.append("parent (it is a record: pass --init-from to start from that policy)")
         if idle:
             log.info("These settings have no effect here: %s.", ", ".join(idle))
         for name, values in settings.as_layer().items():
             before = self.stored.general.get(name, {}) if self.stored else {}
             for key in [key for key in values if key in before and before[key] != values[key]]:
                 log.info("%s.%s changes from %s to %s.", name, key, before[key], values[key])
+
+
+def _report_idle(agent: Agent, file: ConfigFile | None, flags: Layer, used: Collection[str]) -> None:
+    """For commands that only play. Nobody expects them to use all of a full listing."""
+    written = written_values(agent, None if file and file.is_listing else file, flags, debug=False)
+    if idle := [name for name in written if name not in used and not name.startswith("env.")]:
+        log.info("These settings have no effect here: %s.", ", ".join(idle))
+
+
+def preset_of_run(stored: ConfigFile, agent: Agent) -> str:
+    """A run keeps its preset on other hardware. Release 0.1 had none."""
+    return str(stored.general.get("run", {}).get("preset") or plain_preset(agent))
 
 
 def _run_name(text: str) -> str:
@@ -72,7 +111,8 @@ def _add_choosing_flags(parser: Parser) -> None:
 
 def _stored_config(early: argparse.Namespace, file: ConfigFile | None, agent: Agent) -> ConfigFile | None:
     flags = {"train": {"data_dir": early.data_dir}} if early.data_dir else {}
-    folder = last_value(layers_of(agent, file, flags, early.debug), "train", "data_dir", TrainSettings().data_dir)
+    own = agent.overrides.get("train", {}).get("data_dir", TrainSettings().data_dir)
+    folder = written_values(agent, file, flags, early.debug).get("train.data_dir", own)
     path = Path(str(folder), early.exp_name or "", CONFIG_FILE).expanduser()
     return read_config(path) if early.exp_name and path.is_file() else None
 
@@ -140,14 +180,19 @@ def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
     flags = given_settings(options)
     if stored and not early.config:  # the run is where it was found, even if it has been moved
         file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
-    return Request(options, on_this_machine(resolve(agent, file, flags, options.debug), flags), stored, file, flags)
+    replaying = getattr(options, "mode", None) == "replay"
+    default_preset = preset_of_run(stored, agent) if stored else plain_preset(agent) if replaying else None
+    settings, notes = resolution(agent, file, flags, options.debug, default_preset)
+    settings = on_this_machine(settings if replaying else settings.checked(), flags)
+    return Request(options, settings, stored, file, flags, notes)
 
 
 def read_play_settings(options: argparse.Namespace) -> Settings:
     """For a command that has only a few setting flags, and reads a config file only if given one."""
-    flags = {
-        name: {k: v for k, v in values.items() if v is not None} for name, values in given_settings(options).items()
-    }
+    given = given_settings(options)
+    flags = {name: {k: v for k, v in given.get(name, {}).items() if v is not None} for name in ("run", "train")}
     file = read_config(options.config) if options.config else None
     agent = agent_named_in_file(file.agent, options.agent) if file and file.agent else find_agent(DEFAULT_AGENT)
-    return on_this_machine(resolve(agent, file, flags), flags)
+    settings = resolution(agent, file, flags, default_preset=plain_preset(agent)).settings
+    _report_idle(agent, file, flags, _PLAY_SETTINGS)
+    return on_this_machine(settings, flags)

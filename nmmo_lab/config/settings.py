@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -25,6 +25,11 @@ DEBUG: Layer = {
     }
 }
 
+# Upstream's files and commands have these, so they are accepted.
+_WITHOUT_EFFECT: dict[type[Section], set[str]] = {
+    TrainSettings: {"envs_per_batch", "env_pool"},
+    EnvSettings: {"maps_path"},
+}
 
 DEFAULT_SWEEP = {
     "method": "random",
@@ -44,7 +49,7 @@ class RunSettings(Section):
     """What is played, and where. Their flags have no prefix."""
 
     preset: Literal["cpu", "gpu", "published"] | None = None
-    """The agent's sizes for that hardware. Unset: published for the published agents, and otherwise the device's."""
+    """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"
@@ -82,7 +87,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
 
 
 def without_effect(section: type[Section]) -> set[str]:
-    return {key for key, field in section.model_fields.items() if (field.description or "").startswith("No effect")}
+    return _WITHOUT_EFFECT.get(section, set())
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,8 @@ class Settings:
     syllabus: SyllabusSettings
     wandb: WandbSettings
 
-    def __post_init__(self) -> None:
+    def checked(self) -> Self:
+        """Refuses sections that cannot train together. Playing needs none of this."""
         for name, value, other, expected in (
             ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
             ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
@@ -116,6 +122,7 @@ class Settings:
             raise UserError(
                 f"train.pool_kernel is {list(self.train.pool_kernel)}, which seats no learner. Put a 0 first."
             )
+        return self
 
     @property
     def shape(self) -> Shape:

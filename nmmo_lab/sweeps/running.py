@@ -17,11 +17,13 @@ from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
 from nmmo_common.locks import how_to_unlock
 from nmmo_lab.config.files import CONFIG_FILE, read_config
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.flags import as_flags
+from nmmo_lab.config.presets import SIZES, plain_preset
+from nmmo_lab.config.request import Request, preset_of_run
 from nmmo_lab.config.settings import DEFAULT_SWEEP
 from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
 from nmmo_lab.sweeps.space import Space, read_space
-from nmmo_lab.sweeps.trials import as_flags, check_metric, play_trial, trial_request
+from nmmo_lab.sweeps.trials import check_metric, play_trial, trial_request
 from nmmo_sim.worlds import derive_seed
 
 log = logging.getLogger(__name__)
@@ -209,6 +211,18 @@ def _in_sweeps_project(request: Request, space: Space) -> Request:
     return replace(request, settings=settings, flags={**request.flags, "wandb": {**typed, **place}})
 
 
+def _with_one_preset(request: Request, space: Space, folder: Path) -> Request:
+    """Unless the user names a preset, it is that of earlier trials. To vary a size is to choose it."""
+    agent, earlier = request.settings.agent, min(folder.glob(f"trial_*/{CONFIG_FILE}"), default=None)
+    if earlier and "run.preset" not in space.parameters:
+        preset = preset_of_run(read_config(earlier), agent)
+    elif any(f"train.{key}" in space.parameters for key in (*SIZES, "total_timesteps")):
+        preset = plain_preset(agent)
+    else:
+        return request
+    return request if preset == request.settings.run.preset else request.resolved_again(request.flags, preset)
+
+
 def run_sweep(request: Request) -> int:
     file, settings = request.file, request.settings
     content, origin = (
@@ -222,6 +236,7 @@ def run_sweep(request: Request) -> int:
         raise UserError(f"{request.stored.path.parent} is a run, not a sweep. Choose another -n.")
     name = request.options.exp_name or f"{Path(space.name).name}_{settings.agent.name}"
     folder = Path(settings.train.data_dir).expanduser() / name
+    request = _with_one_preset(request, space, folder)
     if request.options.wandb_sweep:
         from nmmo_lab.sweeps.on_wandb import run_wandb_sweep
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.config.layers import resolve
-from nmmo_lab.config.request import Request, on_this_machine
+from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.training import run_training
 from nmmo_sim.frame import Frame
@@ -31,9 +30,9 @@ def trial_request(base: Request, values: Mapping[str, Any], run: Path) -> Reques
     for name, value in {**values, "train.data_dir": str(run.parent)}.items():
         section, _, key = name.partition(".")
         flags.setdefault(section, {})[key] = value
-    settings = on_this_machine(resolve(base.settings.agent, base.file, flags, base.options.debug), flags)
+    trial = base.resolved_again(flags, base.settings.run.preset)  # the same preset, whatever is varied
     options = argparse.Namespace(**vars(base.options) | {"exp_name": run.name})
-    return replace(base, options=options, settings=settings, stored=None)  # `flags` stay those that were typed
+    return replace(trial, options=options, stored=None)
 
 
 def check_metric(name: str, settings: Settings) -> None:
@@ -72,14 +71,3 @@ def play_trial(request: Request, run: Path, metric: str, label: str) -> tuple[in
     if (value := judge(run, metric)) is None:
         log.warning("Trial %s logged no %s. Train for longer.", label, metric)
     return 0, value
-
-
-def as_flags(values: Mapping[str, Any]) -> list[str]:
-    def text(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
-
-    return [
-        word
-        for name, value in values.items()
-        for word in (f"--{name.removeprefix('run.').replace('_', '-')}", text(value))
-    ]

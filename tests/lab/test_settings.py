@@ -72,8 +72,8 @@ def test_values_are_layered():
     train = settings_of("-a", "yaofeng", "--debug", "--train.clip-coef", 0.5, "--train.no-anneal-lr").train
     assert (train.gamma, train.ent_coef, train.vf_coef, train.clip_coef) == (0.1, 0.2, 0.3, 0.5)
     assert (train.anneal_lr, train.batch_size) == (False, 1024)
-    # A general value that repeats the default leaves the agent's own; one that differs does not.
-    assert (train.update_epochs, train.learning_rate) == (2, 5e-4)
+    # What a short file says wins over the agent's own, even where it is the default.
+    assert (train.update_epochs, train.learning_rate) == (3, 5e-4)
     assert settings_of("-a", "yaofeng", "--no-recurrence").shape.lstm_layers == 0
 
 
@@ -106,8 +106,9 @@ def test_config_yaml_is_what_the_settings_declare(succeeds):
 def test_fog_begins_on_the_tick_that_the_flag_names():
     flags = "--env.death-fog-tick 9 --env.num-npcs 0 --env.num-agents 64 --train.batch-size 4000"
     with make_trainer(settings_of(*TINY, *flags.split())) as trainer:
-        agents = trainer.collect()[0].frame.agents
-    assert agents["tick"][agents["state"][:, EntityColumn.DAMAGE] > 0].min() == 10  # seen after tick 9 is played
+        steps = trainer.collector.collect(lambda done: None)
+    hurt = steps.agents("state")[:, EntityColumn.DAMAGE] > 0
+    assert steps.agents("tick")[hurt].min() == 10  # seen after tick 9 is played
 
 
 @pytest.mark.parametrize(
