@@ -24,6 +24,7 @@ _PANELS = {
     "score": "evaluation score",
 }
 _IMMATERIAL = {
+    "preset",  # its values are recorded too
     "seed",
     "data_dir",
     "device",
@@ -51,6 +52,8 @@ def read_run(path: Path) -> Run:
     for name, section in config.items() if isinstance(config, dict) else ():
         if not isinstance(section, dict):
             settings[name] = section
+        elif name == "parent":
+            settings[name] = str(section.get("sha256"))[:8]
         elif name != "wandb":
             settings |= {f"{name}.{key}": value for key, value in section.items() if key not in _IMMATERIAL}
     points, steps, seconds = defaultdict(list), 0, 0.0

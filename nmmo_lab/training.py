@@ -1,6 +1,7 @@
 """Wiring a training run together from its settings."""
 
 import functools
+import hashlib
 import logging
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,17 +14,21 @@ from typing import Any
 import torch
 
 from agent_zoo.policy import Policy
-from agent_zoo.policy_file import load_policy
+from agent_zoo.policy_file import load_policy, read_policy_bytes
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.samplers import make_sampler
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
+from nmmo_lab.arguments import flag_words
 from nmmo_lab.background_evaluation import BackgroundEvaluator
-from nmmo_lab.config.files import CONFIG_FILE, resolved_config
+from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
+from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.measures import evaluation_measure, training_measure
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
+from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks, import_callback
 from reinforcement_learning.devices import choose_device
 from reinforcement_learning.display import Display
@@ -54,20 +59,30 @@ def _check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> 
     stored, wanted = by_setting(shape), by_setting(settings.shape._asdict())
     if not stored["recurrent.num_layers"]:
         del stored["recurrent.hidden_size"]
-    if flags := [f"--{key.replace('_', '-')} {value}" for key, value in stored.items() if wanted.get(key) != value]:
-        raise UserError(f"The network in {source} has other sizes than these settings give. Pass {' '.join(flags)}")
+    if flags := as_flags({key: value for key, value in stored.items() if wanted.get(key) != value}):
+        raise UserError(f"The network in {source} has other sizes than these settings give. Pass {shlex.join(flags)}")
 
 
-def _first_policy(settings: Settings, curriculum: Curriculum, init_from: Path | None, sources: Sequence[str]) -> Policy:
+def _note_reward_changes(source: Path, parent: Policy, settings: Settings) -> None:
+    theirs, ours = parent.wrapper.settings.model_dump(mode="json"), settings.reward_wrapper.model_dump(mode="json")
+    if keys := [key for key in ours if theirs.get(key, ours[key]) != ours[key]]:
+        changes = ", ".join(f"{key} {theirs[key]} (here {ours[key]})" for key in keys)
+        flags = shlex.join(as_flags({f"reward_wrapper.{key}": theirs[key] for key in keys}))
+        log.warning("%s has other reward settings: %s. To keep its own, pass %s", source, changes, flags)
+
+
+def _first_policy(
+    settings: Settings, curriculum: Curriculum, init_from: Path | None, raw: bytes | None, sources: Sequence[str]
+) -> Policy:
     agent = settings.agent
     policy = Policy.untrained(agent, settings.shape, settings.reward_wrapper, curriculum.encoder, settings.train.seed)
     if init_from:
-        parent = load_policy(init_from, sources)
+        parent = load_policy(init_from, sources, raw)
         if type(parent.network) is not type(policy.network):
-            raise UserError(
-                f"{init_from} has the network of {parent.agent.name}, not of {agent.name}. Pass -a {parent.agent.name}"
-            )
+            flag = shlex.join(flag_words("-a", parent.agent.name))
+            raise UserError(f"{init_from} has the network of {parent.agent.name}, not of {agent.name}. Pass {flag}")
         _check_shape(init_from, parent.network.shape._asdict(), settings)
+        _note_reward_changes(init_from, parent, settings)
         policy.network, policy.task_encoder = parent.network, parent.task_encoder
     return policy
 
@@ -80,11 +95,15 @@ def make_trainer(
     task_encoder: str | None = None,
     curriculum: Curriculum | None = None,
     ranks: Ranks = ALONE,
+    parent_bytes: bytes | None = None,
 ) -> Iterator[Trainer]:
-    """`sources` are where the user said that agents' code is. `task_encoder` is that of a run that continues."""
+    """`sources` are where the user said that agents' code is. `task_encoder` is that of a run that continues.
+
+    `parent_bytes` are those of `init_from`, if they have been read already.
+    """
     run, train = settings.run, settings.train
     curriculum = curriculum or load_curriculum(run.curriculum)
-    policy = _first_policy(settings, curriculum, init_from, sources)
+    policy = _first_policy(settings, curriculum, init_from, parent_bytes, sources)
     policy.task_encoder = task_encoder or policy.task_encoder
     if not init_from and not task_encoder:
         vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
@@ -116,10 +135,13 @@ def _new_run_folder(data_dir: Path, agent: str) -> Path:
 def _with_width_of(curriculum: Curriculum, request: Request) -> Settings:
     """Unless the user chose a task_size, it is that of the task file's vectors."""
     settings = request.settings
-    chosen = "env.task_size" in vars(request.options) or settings.env.task_size != EnvSettings().task_size
+    listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
+    chosen = settings.env.task_size != EnvSettings().task_size or ("env.task_size" in request.written and not listed)
     if chosen or not curriculum.width or request.stored or request.options.init_from:
         return settings
-    return replace(settings, env=settings.env.model_copy(update={"task_size": curriculum.width}))
+    if curriculum.width != settings.env.task_size:
+        log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)
+    return replace(settings, env=settings.env.model_copy(update={"task_size": curriculum.width})).checked()
 
 
 def _trackers(request: Request, trainer: Trainer) -> list[object]:
@@ -153,8 +175,14 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
         _check_shape(path, state["policy"]["shape"], settings)
     sources = [options.agent] if options.agent else []
     init_from, encoder = (None, state["policy"]["task_encoder"]) if state else (options.init_from, None)
+    before = read_config(path / CONFIG_FILE) if state and (path / CONFIG_FILE).is_file() else None
+    parent, raw = before and before.parent, read_policy_bytes(init_from) if init_from else None
+    if raw is not None:
+        parent = {"file": str(init_from), "sha256": hashlib.sha256(raw).hexdigest()}
+    elif options.init_from:
+        log.info("The run has begun, so it goes on from its own weights and --init-from has no effect.")
 
-    with make_trainer(settings, sources, init_from, encoder, curriculum, ranks) as trainer, ExitStack() as stack:
+    with make_trainer(settings, sources, init_from, encoder, curriculum, ranks, raw) as trainer, ExitStack() as stack:
         evaluator = None
         if settings.train.eval_interval and ranks.leads:
             evaluator = stack.enter_context(closing(BackgroundEvaluator(request, trainer.policy)))
@@ -166,21 +194,26 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
             log.info("The preset is %s, with %d worlds on the %s.", settings.run.preset, settings.train.num_envs, where)
         prepare(trainer, run, state)
         del state
+        best, earlier = BestPolicy(run, bool(settings.train.eval_interval)), before.general if before else {}
+        if evaluator:
+            best.compare_by(*evaluation_measure(settings, evaluator.curriculum, earlier))
+        elif ranks.leads:
+            best.compare_by(*training_measure(settings, curriculum, earlier))
         callbacks = Callbacks([*_trackers(request, trainer), *own_callbacks] if ranks.leads else [])
-        ranks.as_leader(lambda: write_text(path / CONFIG_FILE, resolved_config(settings)))
+        ranks.as_leader(lambda: write_text(path / CONFIG_FILE, resolved_config(settings, parent)))
         if init_from:  # from here on the run needs neither the flag nor the file
             first_state = trainer.state_dict()
             ranks.as_leader(lambda: run.save_state(first_state))
 
-        described = {"agent": settings.agent.name, **settings.as_layer()}
+        described = {"agent": settings.agent.name, **settings.as_layer()} | ({"parent": parent} if parent else {})
         stack.enter_context(callbacks.following(path, described, lambda: trainer.finished))
         verbose = settings.train.verbose and ranks.leads
         display = Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, verbose)
-        signal = train(trainer, run, display, callbacks, evaluator)
+        signal = train(trainer, run, display, callbacks, evaluator, best)
     if models := run.models():
         log.info("The latest policy is %s.", models[-1])
     if not trainer.finished:
-        log.info("To continue, run the same command with -n %s", shlex.quote(path.name))
+        log.info("To continue, run the same command with %s", shlex.join(flag_words("-n", path.name)))
     return 128 + signal if signal else 0
 
 

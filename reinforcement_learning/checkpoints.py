@@ -1,14 +1,13 @@
 """What a run writes as it goes: its state, its policy files, their evaluations, and which of them it keeps."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Protocol
 
 from nmmo_common.errors import UserError
-from nmmo_common.files import write_text
+from reinforcement_learning.best_policy import BestPolicy, mean_progress
 from reinforcement_learning.callbacks import Callbacks
-from reinforcement_learning.run_files import BEST_FILE, EVALUATIONS_FILE, TASK_METRICS_FILE, read_lines
+from reinforcement_learning.run_files import EVALUATIONS_FILE, TASK_METRICS_FILE
 from reinforcement_learning.run_folder import RunFolder
 from reinforcement_learning.trainer import Trainer
 
@@ -25,22 +24,24 @@ class Evaluator(Protocol):
         """Those that are new: the facts that were submitted, and a `score`."""
 
 
-def _mean_progress(line: dict[str, Any]) -> float:
-    tasks = [figures for figures in line.values() if isinstance(figures, dict)]
-    return sum(task["count"] * task["max_progress"] for task in tasks) / sum(task["count"] for task in tasks)
-
-
 def checkpoint_is_due(trainer: Trainer) -> bool:
     intervals = (trainer.settings.checkpoint_interval, trainer.settings.eval_interval)
     return any(interval and trainer.updates % interval == 0 for interval in intervals)
 
 
 class Checkpoints:
-    def __init__(self, trainer: Trainer, run: RunFolder, callbacks: Callbacks, evaluator: Evaluator | None) -> None:
+    def __init__(
+        self,
+        trainer: Trainer,
+        run: RunFolder,
+        callbacks: Callbacks,
+        evaluator: Evaluator | None,
+        best: BestPolicy | None = None,
+    ) -> None:
         self._trainer, self._run, self._callbacks, self._evaluator = trainer, run, callbacks, evaluator
         self._settings = trainer.settings
-        lines = read_lines(run.path / (EVALUATIONS_FILE if self._settings.eval_interval else TASK_METRICS_FILE))
-        self._scores = {line["update"]: line["score"] if "score" in line else _mean_progress(line) for line in lines}
+        self._best = best or BestPolicy(run, bool(self._settings.eval_interval))
+        self._scores = self._best.scores
 
     def past_selves(self) -> list[str]:
         """The regular checkpoints. Those written on stopping would make a continued run differ."""
@@ -67,7 +68,7 @@ class Checkpoints:
                 run.append(TASK_METRICS_FILE, line := {"update": update, **results})
                 self._callbacks.tell("on_task_results", line)
                 if not self._settings.eval_interval:
-                    self._scores[update] = _mean_progress(line)
+                    self._scores[update] = mean_progress(line)
             # The state goes first: a policy file is never ahead of what can be continued.
             run.save_state(state)
             if model:
@@ -91,23 +92,13 @@ class Checkpoints:
             self._run.append(EVALUATIONS_FILE, result)
             self._scores[result["update"]] = result["score"]
             self._callbacks.tell("on_evaluation", result)
-            self._note_best()
+            self._best.note()
         return bool(self._evaluator and self._evaluator.busy_with)
 
-    def _note_best(self) -> Path | None:
-        scores = {update: score for update, score in self._scores.items() if self._run.model_path(update).exists()}
-        if not scores:
-            return None
-        best = self._run.model_path(update := max(scores, key=scores.__getitem__))
-        measure = "evaluation" if self._settings.eval_interval else "training progress"
-        facts = {"version": 1, "policy": best.name, "update": update, "score": scores[update], "by": measure}
-        write_text(self._run.path / BEST_FILE, json.dumps(facts) + "\n")
-        return best
-
     def tidy(self, seated: Collection[str]) -> None:
-        best, keep = self._note_best(), self._settings.keep_checkpoints
+        best, keep = self._best.note(), self._settings.keep_checkpoints
         if keep:
-            needed = {best, *map(Path, seated), *(self._evaluator.busy_with if self._evaluator else ())}
+            needed = {*best, *map(Path, seated), *(self._evaluator.busy_with if self._evaluator else ())}
             needed.update(self._regular() if self._trainer.seats.num_opponents else ())
             for path in self._run.models()[:-keep]:
                 if path not in needed:

@@ -8,6 +8,7 @@ from typing import Any
 from agent_zoo.policy_file import policy_files
 from nmmo_common.errors import UserError
 from nmmo_common.signals import noting_signals
+from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks
 from reinforcement_learning.checkpoints import Checkpoints, Evaluator, cannot_write, checkpoint_is_due
 from reinforcement_learning.display import Display
@@ -34,7 +35,7 @@ def _given_opponents(settings: TrainSettings) -> list[str]:
 
 def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
     """Bring the trainer and the folder to the saved state, if there is one."""
-    settings = trainer.settings
+    settings, trainer.seats.run_folder = trainer.settings, run.path
     for source in _given_opponents(settings):  # a bad file is found now, not hours in
         trainer.seats.load_opponent(source, 0)
     if state:
@@ -69,11 +70,16 @@ def _report(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callbacks
 
 
 def train(
-    trainer: Trainer, run: RunFolder, display: Display, callbacks: Callbacks, evaluator: Evaluator | None = None
+    trainer: Trainer,
+    run: RunFolder,
+    display: Display,
+    callbacks: Callbacks,
+    evaluator: Evaluator | None = None,
+    best: BestPolicy | None = None,
 ) -> int | None:
     """Train until the steps or the time are used up. Returns the number of a signal that stopped it sooner."""
     settings, ranks = trainer.settings, trainer.ranks
-    checkpoints = Checkpoints(trainer, run, callbacks, evaluator)
+    checkpoints = Checkpoints(trainer, run, callbacks, evaluator, best)
     checkpoints.evaluate_latest(last=trainer.finished)
     began = saved = time.monotonic()
     deadline = began + 60 * (settings.max_minutes or float("inf"))

@@ -1,5 +1,6 @@
 """The seats of a training run: the learner's, and those of the opponent pool."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Start, derive_seed
 from reinforcement_learning.settings import TrainSettings
+
+log = logging.getLogger(__name__)
 
 LEARNER = 0
 
@@ -40,6 +43,8 @@ class TrainingSeats:
         self.players: dict[int, Actor | Yardstick] = {LEARNER: actor}
         self.owners = np.zeros((settings.num_envs, MAX_AGENTS), int)
         self._sources: dict[int, str] = {}
+        self.run_folder: Path | None = None  # where the run's own checkpoints are
+        self._plays_past_selves = settings.pool_dir is None
         self._line_up: list[int] = []
         self._progress = np.zeros(self.owners.shape)
         self._first_seeds: dict[int, int] = {}
@@ -98,19 +103,29 @@ class TrainingSeats:
         return {
             "roles": self._roles.tolist(),
             "opponents": {key: (source, self.players[key].state_dict()) for key, source in self._sources.items()},
+            "run_folder": self.run_folder and str(self.run_folder),
             "line_up": self._line_up,
             "owners": torch.tensor(self.owners),
             "progress": torch.tensor(self._progress),
         }
 
+    def _moved(self, source: str, state: dict[str, Any]) -> str:
+        """The run's own checkpoints go with it when it is renamed, copied or fetched."""
+        if source in YARDSTICKS or self.run_folder is None:
+            return source
+        # A version 1 state does not say where its run was.
+        own = str(Path(source).parent) == state["run_folder"] if "run_folder" in state else self._plays_past_selves
+        return str(self.run_folder / Path(source).name) if own else source
+
     def restore(self, state: dict[str, Any]) -> bool:
         """False, and nothing is changed, if the seats are now different or an opponent's file has gone."""
-        same_seats = state["roles"] == self._roles.tolist() and state["owners"].shape == self.owners.shape
-        if not same_seats or not all(
-            source in YARDSTICKS or Path(source).is_file() for source, _ in state["opponents"].values()
-        ):
+        if state["roles"] != self._roles.tolist() or state["owners"].shape != self.owners.shape:
             return False
-        for key, (source, actor_state) in state["opponents"].items():
+        opponents = {key: (self._moved(source, state), own) for key, (source, own) in state["opponents"].items()}
+        if gone := [source for source, _ in opponents.values() if not (source in YARDSTICKS or Path(source).is_file())]:
+            log.warning("The episodes under way cannot go on without their opponent, %s, which is missing.", gone[0])
+            return False
+        for key, (source, actor_state) in opponents.items():
             self.players[key], self._sources[key] = self.load_opponent(source, 0), source
             self.players[key].load_state_dict(actor_state)
         self._first_seeds.clear()

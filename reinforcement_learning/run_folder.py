@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -67,7 +68,10 @@ class RunFolder:
     def load_state(self) -> dict[str, Any] | None:
         """None if the run has not got as far as saving one. A damaged state gives way to the one before."""
         trained = [model for model in self.models() if model != self.model_path(0)]
-        way_out = f" To go on from its weights, start a new run with --init-from {trained[-1]}" if trained else ""
+        way_out = ""
+        if trained:
+            latest = shlex.quote(f"./{trained[-1]}" if str(trained[-1]).startswith("-") else str(trained[-1]))
+            way_out = f" To go on from its weights, start a new run with --init-from {latest}"
         if self._previous_state.exists() and not is_intact(self._state) and is_intact(self._previous_state):
             if self._state.exists():
                 kept = self._state.replace(self._state.with_name(f"{self._state.name}.damaged"))

@@ -1,0 +1,45 @@
+"""What the scores of a run's policy files depend on, so that only like ones compete for the best."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from curriculum_generation.curriculum import Curriculum
+from evaluation.provenance import Provenance
+from evaluation.scoring import upstream_weight, weights_of
+from evaluation.settings import NOT_RULES, evaluation_env
+from nmmo_lab.config.settings import Layer, Settings
+
+
+class Measure(NamedTuple):
+    identity: str
+    as_before: bool  # for scores that release 0.1 stored without one, as far as the run's config file shows
+
+
+def _hash(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+
+def _unchanged(settings: Settings, before: Layer, section: str, *keys: str) -> bool:
+    now = settings.as_layer()[section]
+    return all(before.get(section, {}).get(key, now[key]) == now[key] for key in keys)
+
+
+def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
+    """The number of episodes counts, since a task that none of them drew adds nothing to the score."""
+    tasks, weights = curriculum.tasks, weights_of(curriculum.tasks)
+    played = Provenance.of("pve", {}, tasks, evaluation_env("pve")).identity()
+    # Release 0.1 weighted tasks without a category by the words in their names.
+    same_scale = any(weight for _, weight in weights.values()) and (
+        any(task.category for task in tasks) or all(own == upstream_weight(name) for name, own in weights.items())
+    )
+    unchanged = _unchanged(settings, before, "train", "eval_tasks", "eval_episodes")
+    return Measure(_hash(played, weights, settings.train.eval_episodes), same_scale and unchanged)
+
+
+def training_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
+    played = Provenance.of("pve", {}, curriculum.tasks, settings.env).identity()
+    unchanged = _unchanged(settings, before, "run", "curriculum", "sampler") and _unchanged(
+        settings, before, "env", *settings.env.model_dump(exclude=NOT_RULES)
+    )
+    return Measure(_hash(played, settings.run.sampler), unchanged)
