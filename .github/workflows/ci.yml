@@ -24,3 +24,20 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: .ci/run
+
+  core:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: python -m pip install --constraint constraints.txt --editable . pytest hypothesis
+      - run: python -m pytest tests/lab/test_core.py

@@ -1,11 +1,11 @@
 """The whole training loop, beside the speed of a plain matrix product on the same machine."""
 
-import resource
 import sys
 import time
 import timeit
 from typing import Any
 
+import psutil
 import torch
 
 from nmmo_lab.config.request import Request
@@ -20,6 +20,14 @@ def matmul_gflops() -> float:
     return 2 * _SIDE**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10)) / 1e9
 
 
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource  # which Windows lacks
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def bench_training(request: Request, updates: int, warm_up: int) -> dict[str, Any]:
     gflops, settings = matmul_gflops(), request.settings
     with make_trainer(settings, curriculum=request.load_tasks(settings.run.curriculum)) as trainer:
@@ -29,13 +37,12 @@ def bench_training(request: Request, updates: int, warm_up: int) -> dict[str, An
         lines = [trainer.update() for _ in range(updates)]
         seconds, steps = time.perf_counter() - began, trainer.agent_steps - steps_before
     phases = [name for name in lines[0] if name.endswith("_time")]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {
         "agent": settings.agent.name,
         "device": torch.cuda.get_device_name() if trainer.device.type == "cuda" else "cpu",
         "steps_per_second": steps / seconds,
         "cpu_matmul_gflops": gflops,
-        "peak_memory_mb": peak / 1e6,
+        "peak_memory_mb": _peak_bytes() / 1e6,
         **{f"{name.split('/')[1]}_percent": 100 * sum(line[name] for line in lines) / seconds for name in phases},
         "agent_steps": steps,
     }
