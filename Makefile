@@ -42,5 +42,5 @@ test-cluster: setup system-tools
 
 demo: .venv/.core
 	$(BIN)/python train.py --config demo.yaml -n demo
-	$(BIN)/python evaluate.py $(DEMO) pvp -n 16 --deal-tasks --yardstick random --yardstick forager
+	$(BIN)/python evaluate.py $(DEMO) pvp -n 8 --deal-tasks --yardstick random --yardstick forager
 	$(BIN)/python analysis/proc_eval_result.py $(DEMO)

@@ -25,6 +25,8 @@ _MOST_VARIANCE = 0.25  # of a number in 0..1
 # a share of its degrees of freedom, and a margin is added that fades with them. Both were chosen in simulation:
 # without them, intervals cover as little as 91% of the time where the map decides the score.
 _SHARE_OF_FREEDOM, _MARGIN = 0.75, 2
+# The margin is in units of the error between lives, which dealing halves while the maps' luck stays the same.
+_DEALT_MARGIN = 4
 
 
 class Lives(NamedTuple):
@@ -47,7 +49,8 @@ class Estimate(NamedTuple):
 class Sample:
     """A policy's mean progress on each task, which is the mean over the seeds that drew it, and the error of that."""
 
-    def __init__(self, seeds: Sequence[Lives], num_tasks: int, by_episode: bool = True) -> None:
+    def __init__(self, seeds: Sequence[Lives], num_tasks: int, by_episode: bool = True, dealt: bool = False) -> None:
+        self._margin = _DEALT_MARGIN if dealt else _MARGIN
         counts = np.stack([np.bincount(lives.task, minlength=num_tasks) for lives in seeds])  # [seeds, tasks]
         self.counts, self.sampled = counts.sum(axis=0), counts.any(axis=0)
         self.in_every_seed = counts.all(axis=0)
@@ -108,7 +111,7 @@ class Sample:
         by_rounds = special.stdtrit(self._freedom, 1 - TAIL) * np.linalg.norm(self._round_errors(weights))
         by_lives = np.array([value - self._bound(weights, 0), self._bound(weights, 1) - value])
         if self._by_episode:
-            by_rounds = np.hypot(by_rounds, by_lives * _MARGIN / self._freedom)
+            by_rounds = np.hypot(by_rounds, by_lives * self._margin / self._freedom)
         below, above = np.maximum(by_rounds, by_lives)
         return float(below), float(above)
 

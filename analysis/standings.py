@@ -56,7 +56,7 @@ class Standings:
         return Lives(repeat.seed, episodes, own["episode"].to_numpy(), task, own["progress"].to_numpy())
 
     def _sample(self, lives: list[Lives]) -> Sample:
-        return Sample(lives, len(self.tasks), self.has_episodes)
+        return Sample(lives, len(self.tasks), self.has_episodes, self._dealt)
 
     def _pace(self, sample: Sample) -> float:
         """The score as a share of what its sampled tasks could give, so that a missing task costs no place."""

@@ -16,7 +16,7 @@ from evaluation.dealing import Dealer
 from evaluation.episode_files import read_episodes
 from evaluation.match import seat_numbers
 
-EPISODES = (2, 4, 8, 16, 32, 96)
+EPISODES = (2, 4, 8, 16, 24, 48, 96)
 LUCK = {"maps matter most": 1.0}  # and 0.4 for the others, as in uncertainty.py
 
 
@@ -32,7 +32,7 @@ def simulated_match(
     shift = rng.uniform(-luck, luck, (episodes, 1)) * np.minimum(chances, 1 - chances)[tasks]
     progress = (rng.random(tasks.shape) < chances[tasks] + shift).astype(float)
     own = [np.nonzero(owners == copy) for copy in range(min(copies, 3))]
-    return [Sample([Lives(seed, episodes, at[0], tasks[at], progress[at])], len(weights)) for at in own]
+    return [Sample([Lives(seed, episodes, at[0], tasks[at], progress[at])], len(weights), dealt=dealt) for at in own]
 
 
 def measure(name: str, copies: int, episodes: int, trials: int, dealt: bool = True) -> dict[str, float]:
@@ -53,12 +53,13 @@ def measure(name: str, copies: int, episodes: int, trials: int, dealt: bool = Tr
 def recorded(path: Path, episodes: int) -> dict[str, float]:
     """Means over the policies. A match's first episodes are a shorter match."""
     stored = read_episodes(path)
+    dealt = bool(stored.provenance and (stored.provenance.game or {}).get("deal_tasks"))
     number = {task: index for index, task in enumerate(stored.weights)}
     weights, estimates = np.array([weight for _, weight in stored.weights.values()]), []
     for own in stored.rows.filter(stored.rows["episode"] < episodes).partition_by("policy"):
         tasks = np.array([number[task] for task in own["task"]])
         lives = Lives(0, episodes, own["episode"].to_numpy(), tasks, own["progress"].to_numpy())
-        estimates.append(Sample([lives], len(weights)).estimate(weights))
+        estimates.append(Sample([lives], len(weights), dealt=dealt).estimate(weights))
     score, unknown, low, high = np.mean(estimates, axis=0)
     return {"score": score, "unknown": unknown, "width": high - low}
 

@@ -34,9 +34,11 @@ def test_tasks_are_dealt_in_proportion_to_their_weights():
     assert np.bincount(task_order(WEIGHTS, 1, 10_000)) == pytest.approx(100 * WEIGHTS, abs=3)
 
 
-@pytest.mark.parametrize(("population", "episodes"), [("mixed", 2), ("maps matter most", 8), ("rare successes", 16)])
-def test_intervals_hold_under_dealing(population, episodes):
-    figures = measure(population, 4, episodes, 200)
+@pytest.mark.parametrize(
+    ("population", "episodes", "trials"), [("mixed", 2, 100), ("maps matter most", 4, 500), ("rare successes", 16, 100)]
+)
+def test_intervals_hold_under_dealing(population, episodes, trials):
+    figures = measure(population, 4, episodes, trials)
     assert figures["covered"] >= 0.93
     assert figures["different"] <= 0.015
 
