@@ -56,6 +56,8 @@ class Request:
         return replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
 
     def report_for_replay(self) -> None:
+        for note in self.notes:
+            log.info("%s", note)
         _report_idle(self.settings.agent, self.file, self.flags, _REPLAY_SETTINGS)
 
     def report(self) -> None:
