@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,10 +22,12 @@ from agent_zoo.policy_file import save_policy
 from agent_zoo.yardsticks import Yardstick
 from evaluation.episode_files import read_episodes
 from evaluation.match import CAUSES, Match, seating
+from nmmo_common.tensors import CPU
 from nmmo_sim.actions import Head
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import Event
 from nmmo_sim.reference.package import scripted_bots
+from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import NO_ACTIONS, Start
 from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, rules
 
@@ -158,7 +161,7 @@ def test_the_parquet_file_has_a_row_for_each_life_and_says_how_it_was_played(suc
 
 
 def test_causes_of_death():
-    idle = SimpleNamespace(act=lambda frame: SimpleNamespace(actions=np.full((len(frame), 12), -1)))
+    idle = SimpleNamespace(act=lambda frame: SimpleNamespace(actions=torch.full((len(frame), 12), -1).int()))
     lives = _lives(_match([idle], 1, num_npcs=0, resilient_population=0))
     # Both needs run out together after 20 ticks, and take 5 more to kill.
     assert {(CAUSES[cause], ticks) for cause, ticks in lives[["cause", "lifespan"]].tolist()} == {
@@ -188,7 +191,7 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
         for bot in bots.values():
             bot.set_rng(rng)
         env.step({agent: bots[agent](env.obs[agent]) for agent in sorted(env.realm.players)})
-        frame = ours.step(player.act(frame.select(~frame.ended)).actions, {})
+        frame = ours.step(player.act(TensorFrame.of(frame.select(~frame.ended), CPU)).actions.numpy(), {})
         for agent in frame.select(~frame.ended).agents:
             np.testing.assert_array_equal(agent["state"], list(vars(env.obs[agent["id"]].agent).values())[:31])
         kinds |= set(frame.events["event"].tolist())
@@ -198,9 +201,11 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
 def test_every_bot_plays_in_a_process_that_has_made_no_nmmo_env():
     program = """
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
+from nmmo_common.tensors import CPU
+from nmmo_sim.tensor_frame import TensorFrame
 from tests.helpers import busy_frames
-frame = busy_frames()[0].select(~busy_frames()[0].agents["died"])
-print(*((Yardstick(name, 0).act(frame).actions >= 0).any(axis=0).sum() for name in YARDSTICKS))
+frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].agents["died"]), CPU)
+print(*((Yardstick(name, 0).act(frame).actions.numpy() >= 0).any(axis=0).sum() for name in YARDSTICKS))
 """
     heads_used = list(map(int, subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).split()))
     assert len(heads_used) == 11
@@ -210,7 +215,7 @@ print(*((Yardstick(name, 0).act(frame).actions >= 0).any(axis=0).sum() for name 
 @pytest.mark.parametrize("name", ["random", "forager"])
 def test_yardsticks_act_legally(name):
     frame = busy_frames()[0]
-    actions, legal = Yardstick(name, 0).act(frame).actions, frame.legal()
+    actions, legal = Yardstick(name, 0).act(TensorFrame.of(frame, CPU)).actions.numpy(), frame.legal()
     assert all(legal[head][np.arange(len(frame)), actions[:, head]].all() for head in Head)
 
 

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -195,3 +196,9 @@ print("loaded:", {{"torch", "numba", "polars", "nmmo"}} & set(sys.modules))
 
 def test_a_count_with_a_huge_exponent_is_refused(refuses):
     assert "train.total_timesteps" in refuses("train", "--train.total-timesteps", "1e999999999")
+
+
+def test_a_batch_that_cannot_fit_in_memory_is_refused_with_one_that_can(refuses, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2 * 10**9))
+    output = refuses("train", *TINY, "--train.batch-size", 2**24)
+    assert re.search(r"this machine has 2. --train.batch-size \d+ would fit", output)
