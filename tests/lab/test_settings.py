@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -72,8 +73,8 @@ def test_values_are_layered():
     train = settings_of("-a", "yaofeng", "--debug", "--train.clip-coef", 0.5, "--train.no-anneal-lr").train
     assert (train.gamma, train.ent_coef, train.vf_coef, train.clip_coef) == (0.1, 0.2, 0.3, 0.5)
     assert (train.anneal_lr, train.batch_size) == (False, 1024)
-    # A general value that repeats the default leaves the agent's own; one that differs does not.
-    assert (train.update_epochs, train.learning_rate) == (2, 5e-4)
+    # What a short file says wins over the agent's own, even where it is the default.
+    assert (train.update_epochs, train.learning_rate) == (3, 5e-4)
     assert settings_of("-a", "yaofeng", "--no-recurrence").shape.lstm_layers == 0
 
 
@@ -106,8 +107,9 @@ def test_config_yaml_is_what_the_settings_declare(succeeds):
 def test_fog_begins_on_the_tick_that_the_flag_names():
     flags = "--env.death-fog-tick 9 --env.num-npcs 0 --env.num-agents 64 --train.batch-size 4000"
     with make_trainer(settings_of(*TINY, *flags.split())) as trainer:
-        agents = trainer.collect()[0].frame.agents
-    assert agents["tick"][agents["state"][:, EntityColumn.DAMAGE] > 0].min() == 10  # seen after tick 9 is played
+        steps = trainer.collector.collect(lambda done: None)
+    hurt = steps.agents("state")[:, EntityColumn.DAMAGE] > 0
+    assert steps.agents("tick")[hurt].min() == 10  # seen after tick 9 is played
 
 
 @pytest.mark.parametrize(
@@ -194,3 +196,9 @@ print("loaded:", {{"torch", "numba", "polars", "nmmo"}} & set(sys.modules))
 
 def test_a_count_with_a_huge_exponent_is_refused(refuses):
     assert "train.total_timesteps" in refuses("train", "--train.total-timesteps", "1e999999999")
+
+
+def test_a_batch_that_cannot_fit_in_memory_is_refused_with_one_that_can(refuses, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2 * 10**9))
+    output = refuses("train", *TINY, "--train.batch-size", 2**24)
+    assert re.search(r"this machine has 2. --train.batch-size \d+ would fit", output)
