@@ -4,7 +4,7 @@ PIP := PIP_CONSTRAINT=constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO := runs/demo
 
-.PHONY: setup test test-cluster lint demo system-tools
+.PHONY: setup test test-gpu test-cluster lint demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -15,7 +15,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.everything: .venv/.core
-	$(PIP) $(BIN)/python -m pip install --quiet --editable '.[dev,curriculum,rllib,sweeps,sync,tracking]'
+	$(PIP) $(BIN)/python -m pip install --quiet --editable '.[dev,cuda,curriculum,rllib,sweeps,sync,tracking]'
 	$(PIP) $(BIN)/nmmo-lab install nmmo
 	$(PIP) $(BIN)/nmmo-lab install pufferlib
 	touch $@
@@ -36,6 +36,11 @@ system-tools:
 test: lint system-tools
 	$(PYTEST) -m 'not loopback and not cluster'
 	scripts/on_loopback.sh $(PYTEST) -m 'loopback and not cluster'
+
+test-gpu: setup
+	@$(BIN)/python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA GPU.")'
+	$(PYTEST) tests/gpu/test_on_hardware.py
+	$(BIN)/python benchmarks/gpu.py
 
 test-cluster: setup system-tools
 	scripts/on_loopback.sh $(BIN)/pytest -m cluster

@@ -1,5 +1,6 @@
 """A curriculum: some tasks, and the vectors by which a policy knows them."""
 
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,9 +60,10 @@ class Curriculum:
         if not encoder.startswith(f"{LANGUAGE_ENCODER}/") or encoder.count("/") < 3:
             raise UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
         _, dtype, _, model = encoder.split("/", 3)
+        command = ["nmmo-lab", "tasks", "embed", self.source, "--model", model, "--dtype", dtype, "-o", "FILE.npz"]
         raise UserError(
             f"The policy was trained on the vectors of {encoder}, and {self.source!r} has {has}. Add them with "
-            f"`nmmo-lab tasks embed {self.source} --model {model} --dtype {dtype} -o FILE.npz`, and pass that file."
+            f"`{shlex.join(command)}`, and pass that file."
         )
 
 

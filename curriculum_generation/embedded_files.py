@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -51,7 +52,8 @@ def _read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 def _from_module(entry: dict[str, Any], allowed: Collection[str], known: dict[str, dict[str, Task]]) -> Task:
     module = str(entry["module"])
     if module not in allowed:
-        raise UserError(f"Some of its tasks are code, in {module}. If you trust that, pass --allow-import {module}")
+        flag = f"--allow-import {shlex.quote(module)}"
+        raise UserError(f"Some of its tasks are code, in {module}. If you trust that, pass {flag}")
     if module not in known:
         known[module] = {task.name: replace(task, module=module) for task in read_python_tasks(module, refuse)}
     if (name := str(entry.get("task"))) not in known[module]:

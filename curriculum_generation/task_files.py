@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -35,7 +36,8 @@ def guarded_importer(folder: Path, allowed: Collection[str]) -> Importer:
 
     def importer(path: str) -> Any:
         if (source := str(path).rpartition(":")[0]) not in allowed:
-            raise UserError(f"Its predicate is code, in {source}. If you trust that, pass --allow-import {source}")
+            flag = f"--allow-import {shlex.quote(source)}"
+            raise UserError(f"Its predicate is code, in {source}. If you trust that, pass {flag}")
         return import_name(path, folder)
 
     return importer
