@@ -101,9 +101,8 @@ def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layou
     for place in range(_POINTING, NUM_HEADS):
         head = SLOT_ORDER[place]
         flags = short[place] if place < _SHORT else out.price_legal[index, place - _SHORT]
-        option = next_open(agent.masks, head, 0, OPTION_COUNTS[head])
-        while option < OPTION_COUNTS[head]:
-            flags[option], option = True, next_open(agent.masks, head, option + 1, OPTION_COUNTS[head])
+        for option in range(OPTION_COUNTS[head]):
+            flags[option] = is_open(agent.masks, head, option)
 
 
 @rule

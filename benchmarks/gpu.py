@@ -1,6 +1,6 @@
 """The whole training loop on one GPU, beside a plain matrix product. `make test-gpu` runs it.
 
-    python benchmarks/gpu.py [--kernels]
+python benchmarks/gpu.py [--kernels]
 """
 
 import argparse

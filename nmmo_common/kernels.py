@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nmmo_common.compile_cache import compiled
-from nmmo_common.cores import thread_pool, usable_cores
+from nmmo_common.cores import in_parallel, usable_cores
 
 
 class Kernel:
@@ -19,7 +19,7 @@ class Kernel:
     """
 
     def __init__(
-        self, rule: Callable[..., None], grain: int = 4096, lanes: bool = False, scratch: np.dtype | None = None
+        self, rule: Callable[..., None], grain: int = 512, lanes: bool = False, scratch: np.dtype | None = None
     ) -> None:
         self.rule, self.grain, self.lanes, self.scratch = rule, grain, lanes, scratch
         self.name = f"{rule.__module__}.{rule.__name__}"
@@ -29,11 +29,8 @@ class Kernel:
         shares = count // self.grain
         if shares < 2 or (shares := min(shares, threads or usable_cores())) < 2:
             return self._loop(0, count, arguments)
-        own, *others = pairwise(count * share // shares for share in range(shares + 1))
-        pending = [thread_pool().submit(self._loop, *share, arguments) for share in others]
-        self._loop(*own, arguments)
-        for future in pending:
-            future.result()
+        bounds, loop = [count * share // shares for share in range(shares + 1)], self._loop
+        in_parallel(lambda share: loop(*share, arguments), list(pairwise(bounds)))
 
     @functools.cached_property
     def _loop(self) -> Callable[..., None]:

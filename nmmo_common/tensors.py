@@ -51,7 +51,7 @@ class Records:
         return cls(torch.from_numpy(raw).to(device), array.dtype)
 
     def numpy(self) -> np.ndarray:
-        return self.raw.cpu().numpy().reshape(-1).view(self.dtype)
+        return self.raw.numpy(force=True).reshape(-1).view(self.dtype)
 
     def to(self, device: torch.device) -> "Records":
         return Records(self.raw.to(device), self.dtype)
@@ -60,7 +60,7 @@ class Records:
         return Records(self.raw.index_select(0, rows), self.dtype)
 
     def __len__(self) -> int:
-        return len(self.raw)
+        return self.raw.shape[0]
 
     def __getitem__(self, key: str | slice) -> Any:
         if isinstance(key, slice):
@@ -155,7 +155,7 @@ def on_host(argument: Any) -> Any:
     """Tensors and records of the CPU as NumPy arrays that share their memory."""
     if isinstance(argument, tuple):
         return tuple.__new__(type(argument), map(on_host, argument))
-    return argument.numpy() if isinstance(argument, Tensor | Records) else argument
+    return argument if isinstance(argument, int | float) else argument.numpy()
 
 
 def _describe(argument: Any, words: list[int]) -> Any:

@@ -54,6 +54,14 @@ def _add(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> N
 
 
 @rule
+def _past_last_legal(allowed: np.ndarray) -> int:
+    end = 0
+    for price in range(PRICES):
+        end = max(end, (price + 1) * allowed[price])
+    return end
+
+
+@rule
 def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
     own, legal, logits, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
     for head in range(len(logits)):
@@ -75,10 +83,11 @@ def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray,
             logits[_STYLE_HEAD, style] = own[_STYLE + style] + product
     for head in range(2):
         out, allowed = prices[index, head], options.price_legal[index, head]
-        for price in range(PRICES):
+        end = _past_last_legal(allowed)
+        for price in range(end):
             out[price] = options.price_prior[price]
         for curve in range(PRICE_CURVES):
-            _add(out, own[_PRICES + head * PRICE_CURVES + curve], options.price_curves[curve], PRICES)
+            _add(out, own[_PRICES + head * PRICE_CURVES + curve], options.price_curves[curve], end)
         for price in range(PRICES):
             out[price] = out[price] if allowed[price] else ILLEGAL
 
@@ -103,8 +112,9 @@ def unscore(
         own[_STYLE + style] = grads[_STYLE_HEAD, style]
         _add(own[_STYLE_QUERY:], grads[_STYLE_HEAD, style], options.styles[index, style], STYLE_WIDTH)
     for head in range(2):
+        end = _past_last_legal(options.price_legal[index, head])
         for curve in range(PRICE_CURVES):
-            own[_PRICES + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], PRICES)
+            own[_PRICES + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], end)
     own[_VALUE] = value[index]
 
 

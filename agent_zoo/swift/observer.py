@@ -59,7 +59,7 @@ def copy_step(index: int, steps: np.ndarray, kept: _Kept, firsts: np.ndarray, ou
     _copy_table(kept.rows[first_kept : first_kept + firsts[ROWS, index + 1] - first], out.rows[first:])
 
 
-COPY_STEP = Kernel(copy_step, lanes=True)
+COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
 
 
 class SwiftObserver(Observer):
