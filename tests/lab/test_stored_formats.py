@@ -104,3 +104,17 @@ def test_an_agent_from_the_first_releases_template_trains_unchanged(succeeds):
     shutil.copytree(SAMPLES / "agent_v1", "agent_zoo/scout")
     succeeds(*train("run", "-a", "scout", "--reward-wrapper.meal-bonus", 1))
     assert max(line["return"] or 0 for line in read_metrics("runs/run")) > 10
+
+
+def test_a_version_2_run_and_unfinished_evaluation_continue_with_their_worlds(succeeds):
+    shutil.copytree(SAMPLES / "formats_v2" / "run", "runs/old")
+    output = succeeds("train", "-n", "old")
+    assert "Continuing from update 2" in output
+    assert "new episodes" not in output
+    assert read_metrics("runs/old")[2]["length"] > 25  # lives that began before the save
+
+    shutil.copytree(SAMPLES / "formats_v2" / "played", "played")
+    assert "start again" not in (output := succeeds("evaluate", "played", "pve", "-n", 2, "--yardstick", "random"))
+    assert "Continuing" in output
+    results = (folder / "eval_pve_1.json" for folder in (Path("played"), SAMPLES / "formats_v1" / "played"))
+    assert next(results).read_text() == next(results).read_text()
