@@ -65,6 +65,8 @@ train:
   bptt_horizon: 8
   # Worlds played at once.
   num_envs: 15
+  # Cut the worlds' first episodes short, each at another tick, so that a batch holds all stages of the game.
+  stagger_episodes: false
   # With multiprocessing, the worlds to give each worker. There is at most one worker a core.
   envs_per_worker: 1
   # Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1.

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter
 from analysis.drawing import add_legend, colour, styled
 from nmmo_common.errors import UserError
 from nmmo_common.yaml_files import read_yaml
-from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
+from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_best, read_lines
 
 _PANELS = {
     "length": "lifespan (ticks)",
@@ -58,7 +58,9 @@ def read_run(path: Path) -> Run:
             settings |= {f"{name}.{key}": value for key, value in section.items() if key not in _IMMATERIAL}
     points, steps, seconds = defaultdict(list), 0, 0.0
     try:
-        for line in (*read_lines(path / METRICS_FILE), *read_lines(path / EVALUATIONS_FILE)):
+        # Scores from before a change in how they are measured are not on one curve with the later ones.
+        first = best.get("lines_passed_over", 0) if (best := read_best(path)).get("by") == "evaluation" else 0
+        for line in (*read_lines(path / METRICS_FILE), *list(read_lines(path / EVALUATIONS_FILE))[first:]):
             steps, seconds = max(steps, int(line["agent_step"])), max(seconds, line.get("uptime", 0))
             for key in ["score"] if "score" in line else [key for key in _PANELS if line.get(key) is not None]:
                 points[key].append((line["agent_step"], line[key], line.get("agent_episodes", 1)))

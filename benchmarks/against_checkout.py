@@ -43,6 +43,5 @@ if __name__ == "__main__":
         speeds.append(sum(steps for steps, *_ in lines) / sum(steps / speed for steps, speed, _ in lines))
         print(f"{name}: {speeds[-1]:,.0f} steps a second, at most {max(line[2] for line in lines):,.0f} MB")
     ratios = [new[1] / old[1] for old, new in pairs]
-    print(
-        f"{speeds[1] / speeds[0]:.2f} times; by update {min(ratios):.2f} to {max(ratios):.2f}, median {statistics.median(ratios):.2f}"
-    )
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}, median {statistics.median(ratios):.2f}"
+    print(f"{speeds[1] / speeds[0]:.2f} times; by update {spread}")

@@ -91,9 +91,11 @@ class Graphed:
         finally:
             if collecting:
                 gc.enable()
-        kinds = dict.fromkeys(tensor.dtype for tensor in inputs)
-        by_dtype = [[number for number, tensor in enumerate(inputs) if tensor.dtype == kind] for kind in kinds]
-        return _Graph(graph, inputs, by_dtype, outputs)
+        by_dtype: dict[torch.dtype, list[int]] = {}
+        for number, tensor in enumerate(inputs):
+            if tensor.numel():
+                by_dtype.setdefault(tensor.dtype, []).append(number)
+        return _Graph(graph, inputs, list(by_dtype.values()), outputs)
 
 
 def prefetched(build: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:

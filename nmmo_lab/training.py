@@ -115,9 +115,7 @@ def make_trainer(
     require_room(policy.network, train, settings.env.num_agents, placement, device)
     worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
     with closing(worlds):
-        yield Trainer(
-            policy, worlds, settings.env.num_agents, curriculum, train, sources, sampler, ranks, placement.frames
-        )
+        yield Trainer(policy, worlds, settings.env, curriculum, train, sources, sampler, ranks, placement.frames)
 
 
 def _new_run_folder(data_dir: Path, agent: str) -> Path:

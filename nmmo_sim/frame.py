@@ -47,7 +47,7 @@ EVENT = np.dtype(
     [("world", "i4")] + [(name, "i2") for name in ("entity", "event", "type", "level", "number", "gold", "target")],
     align=True,
 )
-# An episode is `lost` when it is over because its worker failed.
+# An episode is `lost` when it is over for a reason outside the game: its worker failed, or it was abandoned.
 WORLD = np.dtype([("world", "i4"), ("tick", "i4"), ("map_id", "i4"), ("over", "?"), ("lost", "?")], align=True)
 
 # These count as new every time.
@@ -143,7 +143,7 @@ class Frame:
 
     @property
     def finished(self) -> np.ndarray:
-        """Ended, and not by the loss of a worker, so that its life counts."""
+        """Ended, and not because its episode was lost, so that its life counts."""
         lost = self.worlds["world"][self.worlds["lost"]]
         return self.ended & ~np.isin(self.agents["world"], lost) if len(lost) else self.ended
 

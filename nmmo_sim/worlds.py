@@ -23,6 +23,7 @@ class Start:
     seed: int | None = None  # None carries on with the world's generator
     map_id: int | None = None  # from 1
     tasks: np.ndarray | None = None  # a task index for each agent
+    abandon_at: int = 0  # a tick at which the episode is cut off and marked `lost`, unless it is over; 0 is never
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nmmo_common.files import write_text
-from reinforcement_learning.run_files import BEST_FILE, EVALUATIONS_FILE, TASK_METRICS_FILE, read_lines
+from reinforcement_learning.run_files import BEST_FILE, EVALUATIONS_FILE, TASK_METRICS_FILE, read_best, read_lines
 from reinforcement_learning.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -17,20 +17,13 @@ def mean_progress(line: dict[str, Any]) -> float:
     return sum(task["count"] * task["max_progress"] for task in tasks) / sum(task["count"] for task in tasks)
 
 
-def _read_best(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # it is written again from the scores
-        return {}
-
-
 class BestPolicy:
     """The scores are those of the run's evaluations, or else its mean task progress in training."""
 
     def __init__(self, run: RunFolder, by_evaluation: bool) -> None:
         self._run, self._by = run, "evaluation" if by_evaluation else "training progress"
         self._lines = run.path / (EVALUATIONS_FILE if by_evaluation else TASK_METRICS_FILE)
-        self._stored = stored = _read_best(run.path / BEST_FILE)
+        self._stored = stored = read_best(run.path)
         self._measure, self._earlier = stored.get("measure"), list(stored.get("earlier_best", ()))
         self._count_from(stored.get("lines_passed_over", 0))
 

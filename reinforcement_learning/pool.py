@@ -1,6 +1,7 @@
 """The seats of a training run: the learner's, and those of the opponent pool."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,10 @@ class TrainingSeats:
         load_opponent: PlayerLoader,
         sampler: Sampler,
         rank: int,
+        horizon: int,
     ) -> None:
         self._sampler, self._rank = sampler, rank
+        self._longest_first_episode = horizon * settings.stagger_episodes
         self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
         numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
         self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
@@ -81,7 +84,9 @@ class TrainingSeats:
         self.owners[world, : self._num_agents] = np.array([LEARNER, *self._line_up])[self._roles]
         for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
             del self.players[key], self._sources[key]
-        return Start(seed=self._first_seeds.pop(world, None), tasks=self._sampler.sample(self._num_agents))
+        seed, tasks = self._first_seeds.pop(world, None), self._sampler.sample(self._num_agents)
+        abandon_at = 0 if seed is None else math.ceil(self._longest_first_episode * (world + 1) / len(self.owners))
+        return Start(seed=seed, tasks=tasks, abandon_at=abandon_at)
 
     def is_learner(self, frame: Frame) -> np.ndarray:
         return self.owners.ravel()[frame.seats] == LEARNER

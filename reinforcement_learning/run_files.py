@@ -36,6 +36,13 @@ def update_of(name: str) -> int | None:
     return int(match[1]) if (match := re.fullmatch(r"model_(\d+)\.pt", name)) else None
 
 
+def read_best(run: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((run / BEST_FILE).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):  # it is written again from the scores
+        return {}
+
+
 def model_files(run: Path) -> list[Path]:
     """Oldest first."""
     numbered = ((update_of(path.name), path) for path in run.glob("model_*.pt"))

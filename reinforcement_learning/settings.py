@@ -69,6 +69,8 @@ class TrainSettings(Section):
     """Steps in a sequence, through which gradients flow back."""
     num_envs: Count = Field(15, ge=1, le=MAX_WORLDS)
     """Worlds played at once."""
+    stagger_episodes: bool = False
+    """Cut the worlds' first episodes short, each at another tick, so that a batch holds all stages of the game."""
     envs_per_worker: Count = Field(1, ge=1)
     """With multiprocessing, the worlds to give each worker. There is at most one worker a core."""
     envs_per_batch: Count = Field(6, ge=1)

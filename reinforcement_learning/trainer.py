@@ -20,6 +20,7 @@ from curriculum_generation.samplers import Outcomes, Sampler
 from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
 from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Worlds, derive_seed
 from reinforcement_learning.collector import LIFE_FACTS, Collector
 from reinforcement_learning.devices import choose_device
@@ -49,7 +50,7 @@ class Trainer:
         self,
         policy: Policy,
         worlds: Worlds,
-        num_agents: int,
+        env: EnvSettings,
         curriculum: Curriculum,
         settings: TrainSettings,
         agent_sources: Sequence[str] = (),
@@ -77,7 +78,9 @@ class Trainer:
         what_it_draws = [type(self.sampler).__name__, *((t.name, t.weight > 0, t.category) for t in curriculum.tasks)]
         self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
         load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, place, settings.bf16)
-        self.seats = TrainingSeats(self.actor, settings, num_agents, load_opponent, self.sampler, ranks.rank)
+        self.seats = TrainingSeats(
+            self.actor, settings, env.num_agents, load_opponent, self.sampler, ranks.rank, env.max_episode_length
+        )
         self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)
         self.collector = Collector(worlds, self.seats, self.actor, settings)

@@ -31,6 +31,7 @@ AGENT = Agent(
         "gpu": {
             "train": {
                 "num_envs": 256,
+                "stagger_episodes": True,
                 "batch_size": 196_608,
                 "batch_rows": 2048,
                 "bptt_horizon": 8,

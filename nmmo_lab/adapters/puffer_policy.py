@@ -12,7 +12,7 @@ from torch import Tensor
 from agent_zoo.batch import PolicyInput
 from agent_zoo.gathering import Gathering
 from agent_zoo.heads import place_logits
-from agent_zoo.network import Network, Output, Sequences
+from agent_zoo.network import Model, Output, Sequences
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, Slots
 from nmmo_common.errors import UserError
@@ -32,7 +32,7 @@ class FlatBatch(PolicyInput):
     after_task: Tensor
 
 
-class _PufferNetwork(Network):
+class _PufferNetwork(Model):
     def __init__(self, shape: Shape, make_policy: Callable[[Any], Any]) -> None:
         super().__init__(shape)
         del self.heads, self.value
@@ -73,7 +73,7 @@ class _PufferNetwork(Network):
         return Output(choices, value.float().flatten(), state)
 
 
-def puffer_network(policy_class: Callable[..., Any], **arguments: Any) -> type[Network]:
+def puffer_network(policy_class: Callable[..., Any], **arguments: Any) -> type[Model]:
     """The class of a network that holds `policy_class(env, **arguments)`, with our LSTM between its two halves."""
 
     class PufferNetwork(_PufferNetwork):

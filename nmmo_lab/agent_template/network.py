@@ -3,13 +3,13 @@ from torch import nn
 
 from agent_zoo import blocks
 from agent_zoo.batch import Batch
-from agent_zoo.network import Encoding, Network
+from agent_zoo.network import Encoding, Model
 from agent_zoo.settings import Shape
 from nmmo_sim.game import ENTITY_COLUMNS, VISION
 
 
-class SmallNetwork(Network):
-    """`Network` adds the LSTM, the twelve action heads and the value."""
+class SmallNetwork(Model):
+    """`Model` adds the LSTM, the twelve action heads and the value."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

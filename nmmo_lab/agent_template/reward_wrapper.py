@@ -2,7 +2,7 @@ import numpy as np
 
 from agent_zoo.rewards import RewardWrapper, forbid_giving
 from agent_zoo.settings import WrapperSettings
-from nmmo_sim.actions import Legal
+from nmmo_sim.actions import ActionMask
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.settings import Number
@@ -20,6 +20,6 @@ class Rewards(RewardWrapper):
         gained = after.agents["state"][:, needs] - before.agents["state"][:, needs]
         return self.settings.meal_bonus * gained.clip(min=0).sum(axis=1)
 
-    def restrict(self, frame: Frame, legal: Legal, previous_actions: np.ndarray) -> None:
+    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
         # legal[head] is [agents, options]. Close what the agent should never do.
         forbid_giving(legal)

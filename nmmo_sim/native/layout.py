@@ -179,6 +179,7 @@ STATE: list[Any] = [
     ("number", "i4"),
     ("tick", "i4"),
     ("map_id", "i4"),
+    ("abandon_at", "i4"),
     ("starting", "?"),
     ("tasks_given", "?"),
     ("running", "?"),
@@ -216,7 +217,7 @@ STATE: list[Any] = [
     ("num_events", "i4"),
     ("ordered_slots", "i2", (ENTITY_ROWS,)),  # the entities that someone sees, in the order of the frame
 ]
-DEFAULTS: dict[str, Any] = {}  # such as {"players.team": 0}
+DEFAULTS: dict[str, Any] = {"abandon_at": 0}  # by name, such as "players.task"
 
 # Working space, which holds nothing from one tick to the next
 _SCRATCH = [
@@ -247,6 +248,7 @@ START = _record(
     ("rng", GENERATOR),
     ("index", "i4"),
     ("map_id", "i4"),
+    ("abandon_at", "i4"),
     ("tasks", "i4", (MAX_AGENTS,)),
     ("tiles", "u1", (MAP_TILES,)),
     ("wander_ring", "u1", (WANDER_RING,)),

@@ -12,6 +12,12 @@ from nmmo_sim.native.records import Entity, Player, World
 
 
 @rule
+def goes_on(w: World) -> bool:
+    """By the game's own rules."""
+    return w.tick < w.settings.horizon and w.num_living > w.settings.early_stop
+
+
+@rule
 def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
     for i in range(count):
         target[i] = source[i]
@@ -37,6 +43,7 @@ def report(w: World, frame: FrameArrays, first: Record) -> None:
     """`frame` is zeroed, and `first` says where this world's part of each array starts."""
     summary = frame.worlds[first.worlds]
     summary.world, summary.tick, summary.map_id, summary.over = w.number, w.tick, w.map_id, not w.running
+    summary.lost = not w.running and goes_on(w)
     for i in across_lanes(w.frame_sizes.entities):
         _copy(w.entities[w.ordered_slots[i]].columns, frame.entities[first.entities + i], ENTITY_COLUMNS)
     for i in across_lanes(w.num_listed):

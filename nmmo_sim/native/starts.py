@@ -54,6 +54,7 @@ class Starter:
                 record["wander_ring"], record["seeded"] = generator.integers(0, 4, layout.WANDER_RING), True
                 rng.load_state(record["rng"], generator)
             record["map_id"], record["tasks_given"] = start.map_id or 0, start.tasks is not None
+            record["abandon_at"] = start.abandon_at
             if start.tasks is not None:
                 record["tasks"][: len(start.tasks)] = start.tasks
         DRAW_MAP(len(records), records, self._rules.env.num_maps)

@@ -23,6 +23,7 @@ from nmmo_sim.native.npcs import choose_quarry, decide, recover, refill_npcs, re
 from nmmo_sim.native.pathfinding import forget_paths
 from nmmo_sim.native.progress import tally_events, update_tasks
 from nmmo_sim.native.records import World
+from nmmo_sim.native.reporting import goes_on
 from nmmo_sim.native.resources import regrow
 from nmmo_sim.native.rng import uniform, weighted_choice
 from nmmo_sim.native.rows import reset_rows
@@ -36,6 +37,7 @@ from nmmo_sim.native.vision import look_around
 def take_start(w: World, start: Record) -> None:
     """The world's next step begins an episode."""
     w.rng, w.map_id, w.tasks_given, w.starting = start.rng, start.map_id, start.tasks_given, True
+    w.abandon_at = start.abandon_at
     if start.seeded:
         w.wander_cursor = 0
         for i in across_lanes(WANDER_RING):
@@ -122,7 +124,7 @@ def _settle_in_turn(w: World, tasks: TaskTable) -> None:
 
     count_new_events(w)
     tally_events(w, tasks)
-    w.running = w.tick < w.settings.horizon and w.num_living > w.settings.early_stop
+    w.running = goes_on(w) and w.tick != w.abandon_at
 
 
 @rule

@@ -45,7 +45,7 @@ def play_on_both(played: Scenario, count: int, agent_steps: int, device: torch.d
     cpu, gpu = NativeWorlds(played.rules, range(count)), CudaWorlds(played.rules, count, device)
     seed = played.starts[0].seed or 0
     rng, actions, steps, resets, tick = np.random.default_rng(seed), NO_ACTIONS, 0, 0, 0
-    starts = {world: Start(derive_seed(seed, world)) for world in range(count)}
+    starts = {world: Start(derive_seed(seed, world), abandon_at=17 * (world % 4 == 3)) for world in range(count)}
     while True:
         on_gpu, frame = gpu.step(actions, starts), cpu.step(actions, starts)
         steps += len(actions)

@@ -28,10 +28,12 @@ class NmmoWorld:
         self.env, self._rules, self._number = Env(rules), rules, number
         self.output = Output({}, {}, {}, {})
         self.acting: list[int] = []
+        self._abandon_at = 0
         self._events_had: set[tuple[int, ...]] = set()
 
     def begin(self, start: Start) -> Frame:
         self._events_had.clear()
+        self._abandon_at = start.abandon_at
         self.output = Output(self.env.begin(start), {}, {}, {})
         return self._read({})
 
@@ -55,6 +57,8 @@ class NmmoWorld:
         over = realm.tick > 0 and (
             realm.tick >= self._rules.env.max_episode_length or len(living) <= self._rules.early_stop
         )
+        lost = not over and realm.tick == self._abandon_at > 0
+        over |= lost
         self.acting = [] if over else living
         events, new_events = self._read_events()
 
@@ -93,7 +97,7 @@ class NmmoWorld:
             np.array([index_of[entity] for entity in all_seen], np.int32),
             np.concatenate([market, *inventories]),
             events,
-            np.array([(self._number, realm.tick, self.env.map_id, over, False)], WORLD),
+            np.array([(self._number, realm.tick, self.env.map_id, over, lost)], WORLD),
         )
 
     def _read_player(self, record: np.void, player: Any) -> None:

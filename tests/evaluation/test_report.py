@@ -107,3 +107,11 @@ def test_labels_keep_what_differs(pattern, parts, others):
 def test_labels_keep_a_difference_in_the_middle_beside_one_at_the_end():
     names = [f"swift_on_the_balanced_curriculum_lr{i}_with_entropy_bonus_and_self_play_seed{i}" for i in (1, 2)]
     assert all(f"lr{i}" in label and f"seed{i}" in label for i, label in enumerate(labels(names), 1))
+
+
+def test_a_curve_leaves_out_scores_that_were_measured_in_another_way():
+    Path("evaluations.jsonl").write_text(
+        "".join(f'{{"update": {n}, "agent_step": {n}, "score": {n}}}\n' for n in (1, 2, 3))
+    )
+    Path("best.json").write_text('{"by": "evaluation", "lines_passed_over": 1}')
+    assert read_run(Path()).points["score"][:, 1].tolist() == [2, 3]

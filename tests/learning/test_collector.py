@@ -118,6 +118,19 @@ def test_a_rollout_is_at_least_a_sequence_long(trainer_with):
     assert len(trainer.collector.collect()) == 8 * 2 * 16
 
 
+@pytest.mark.parametrize("engine", ["native", "nmmo"])
+def test_staggered_worlds_restart_in_turn_and_the_lives_cut_short_are_not_counted(trainer_with, engine):
+    flags = "--train.stagger-episodes --train.num-envs 4 --env.max-episode-length 12 --train.batch-size 1200"
+    trainer = trainer_with(f"{flags} --engine {engine} --vectorization serial")
+    trajectories = trainer.collector.collect()
+    agents = agents_of(trajectories)
+    ticks = [agents["tick"][(agents["world"] == world) & (agents["id"] == 1)].tolist() for world in range(4)]
+    assert [own[: 15 + 3 * world] for world, own in enumerate(ticks[:2])] == [[*range(n), *range(12)] for n in (3, 6)]
+    assert [own.index(0, 1) for own in ticks] == [3, 6, 9, 12]
+    assert not trajectories.terminated.any()
+    assert trainer.collector.played.lives["length"].tolist() == [12] * 3 * 16
+
+
 def test_the_tenth_episode_is_treated_as_the_first(trainer_with):
     """A world that is seeded alike each time, under actions that depend on the tick alone."""
     trainer = trainer_with("-a yaofeng --train.num-envs 1 --train.batch-size 64 --env.max-episode-length 30")
