@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest.mock import patch
 
 import fsspec
 import psutil
@@ -15,7 +16,7 @@ from moto.server import ThreadedMotoServer
 from nmmo_lab import stores, syncing
 from nmmo_lab.cli import main
 from tests.cluster.killed_sync import sync_until_killed
-from tests.helpers import ONE_UPDATE, SAMPLES, assert_same_run, train
+from tests.helpers import ONE_UPDATE, ROOT, SAMPLES, assert_same_run, train
 
 
 @pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.loopback)])
@@ -83,7 +84,8 @@ def store_as_version_1(run, url):
 def is_killed(step, *arguments):
     context = multiprocessing.get_context("forkserver")  # so that each process need not import torch
     context.set_forkserver_preload(["tests.cluster.killed_sync", "s3fs"])
-    (process := context.Process(target=sync_until_killed, args=(step, arguments, dict(os.environ)))).start()
+    with patch.dict(os.environ, PYTHONPATH=str(ROOT)):  # some dependency installs a package named `tests` too
+        (process := context.Process(target=sync_until_killed, args=(step, arguments, dict(os.environ)))).start()
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
     return bool(process.exitcode)

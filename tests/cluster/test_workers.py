@@ -118,7 +118,7 @@ def test_training_goes_on_without_counting_a_lost_workers_agents(trainer_with, m
     trainer = trainer_with("--vectorization multiprocessing --train.batch-size 128")
     trainer.update()
     trainer.collector.worlds.shares[1].worker.process.kill()
-    assert trainer.state_dict()["worlds"] is None
+    assert trainer.state_dict()["collector"]["worlds"] is None
     trajectories = trainer.collector.collect()
     assert (trainer.collector.played.lives, trajectories.terminated.any()) == ({}, False)
     assert set(trajectories.agents("world")[trajectories.agents("born")].tolist()) == {1}

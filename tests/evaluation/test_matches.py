@@ -191,7 +191,7 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
         for bot in bots.values():
             bot.set_rng(rng)
         env.step({agent: bots[agent](env.obs[agent]) for agent in sorted(env.realm.players)})
-        frame = ours.step(player.act(TensorFrame.of(frame.select(~frame.ended), CPU)).actions.numpy(), {})
+        frame = ours.step(player.act(frame.select(~frame.ended)).actions, {})
         for agent in frame.select(~frame.ended).agents:
             np.testing.assert_array_equal(agent["state"], list(vars(env.obs[agent["id"]].agent).values())[:31])
         kinds |= set(frame.events["event"].tolist())
@@ -205,7 +205,7 @@ from nmmo_common.tensors import CPU
 from nmmo_sim.tensor_frame import TensorFrame
 from tests.helpers import busy_frames
 frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].agents["died"]), CPU)
-print(*((Yardstick(name, 0).act(frame).actions.numpy() >= 0).any(axis=0).sum() for name in YARDSTICKS))
+print(*((Yardstick(name, 0).act(frame).actions >= 0).any(axis=0).sum() for name in YARDSTICKS))
 """
     heads_used = list(map(int, subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).split()))
     assert len(heads_used) == 11
@@ -215,7 +215,7 @@ print(*((Yardstick(name, 0).act(frame).actions.numpy() >= 0).any(axis=0).sum() f
 @pytest.mark.parametrize("name", ["random", "forager"])
 def test_yardsticks_act_legally(name):
     frame = busy_frames()[0]
-    actions, legal = Yardstick(name, 0).act(TensorFrame.of(frame, CPU)).actions.numpy(), frame.legal()
+    actions, legal = Yardstick(name, 0).act(TensorFrame.of(frame, CPU)).actions, frame.legal()
     assert all(legal[head][np.arange(len(frame)), actions[:, head]].all() for head in Head)
 
 

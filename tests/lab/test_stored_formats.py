@@ -117,4 +117,4 @@ def test_a_version_2_run_and_unfinished_evaluation_continue_with_their_worlds(su
     assert "start again" not in (output := succeeds("evaluate", "played", "pve", "-n", 2, "--yardstick", "random"))
     assert "Continuing" in output
     results = (folder / "eval_pve_1.json" for folder in (Path("played"), SAMPLES / "formats_v1" / "played"))
-    assert next(results).read_text() == next(results).read_text()
+    assert json.loads(next(results).read_text()) == json.loads(next(results).read_text())
