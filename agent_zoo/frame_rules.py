@@ -1,9 +1,9 @@
-"""For rules that read a frame: an agent's packed masks, and the events of its world."""
+"""For rules that read a frame: an agent's packed masks, the events of its world, and copying rows."""
 
 import numpy as np
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule, widen
+from nmmo_common.rules import across_lanes, rule, widen
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
 from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, PRICES
 
@@ -83,3 +83,16 @@ def _first_event_from(events: np.ndarray, world: int) -> int:
 def events_of(events: np.ndarray, world: int) -> range:
     """Their indices. A frame's events are ordered by world."""
     return range(_first_event_from(events, world), _first_event_from(events, world + 1))
+
+
+@rule
+def copy_row(source: np.ndarray, target: np.ndarray) -> None:
+    """The lanes share it out, so all must call it."""
+    for column in across_lanes(len(source)):
+        target[column] = source[column]
+
+
+@rule
+def copy_table(source: np.ndarray, target: np.ndarray) -> None:
+    for row in range(len(source)):
+        copy_row(source[row], target[row])

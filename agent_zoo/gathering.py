@@ -9,6 +9,7 @@ from torch import Tensor
 
 from agent_zoo.batch import Bags, Batch
 from agent_zoo.distinct import distinct
+from agent_zoo.frame_rules import copy_row, copy_table
 from agent_zoo.padding import bucket, list_bucket, pad_rows
 from agent_zoo.slots import (
     CARRIED,
@@ -83,43 +84,30 @@ class _Rows(NamedTuple):
 
 
 @rule
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in across_lanes(len(source)):
-        target[i] = source[i]
-
-
-@rule
-def _copy_items(items: np.ndarray, start: int, count: int, out: np.ndarray, first: int) -> None:
-    for row in across_lanes(count):
-        for column in range(ITEM_COLUMNS):
-            out[first + row, column] = items[start + row, column]
-
-
-@rule
 def copy_rows(
     index: int, frame: FrameArrays, first_viewer: np.ndarray, firsts: np.ndarray, layout: Layout, out: _Rows
 ) -> None:
     agent, viewer = frame.agents[index], first_viewer[index]
     first_listed, first_carried = 1 + firsts[LISTED, viewer], 1 + firsts[LISTED, -1] + firsts[CARRIED, index] + index
-    _copy(agent.tiles, out.tiles[index])
-    _copy(agent.state, out.own[index])
+    copy_row(agent.tiles, out.tiles[index])
+    copy_row(agent.state, out.own[index])
     out.tick[index], out.market[index] = agent.tick, firsts[MARKETS, viewer]
     if len(out.entities) > 1:  # otherwise the network does not read them
         out.in_view_counts[index] = agent.seen_count
         for k in range(agent.seen_count):
-            _copy(frame.entities[frame.seen[agent.seen_start + k]], out.entities[1 + firsts[SEEN, index] + k])
-    _copy_items(frame.items, agent.inventory_start, agent.inventory_count, out.items, first_carried)
+            copy_row(frame.entities[frame.seen[agent.seen_start + k]], out.entities[1 + firsts[SEEN, index] + k])
+    copy_table(frame.items[agent.inventory_start :][: agent.inventory_count], out.items[first_carried:])
     for place in across_lanes(INVENTORY_SIZE):
         out.inventories[index, place] = first_carried + min(place, agent.inventory_count)
     if viewer == index:
-        _copy_items(frame.items, agent.market_start, agent.market_count, out.items, first_listed)
+        copy_table(frame.items[agent.market_start :][: agent.market_count], out.items[first_listed:])
         out.markets_counts[firsts[MARKETS, index]] = agent.market_count
 
     target = firsts[TARGETS, index]
     for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
         option, points_at, row = layout.pointer_option[pointer], POINTS_AT[head_of(layout, pointer)], target
         if points_at == Rows.ENTITIES.value:
-            _copy(frame.entities[frame.seen[agent.seen_start + option]], out.targets[target])
+            copy_row(frame.entities[frame.seen[agent.seen_start + option]], out.targets[target])
             target += 1
         else:
             row = len(out.targets) + option + (first_listed if points_at == Rows.MARKET.value else first_carried)

@@ -28,9 +28,9 @@ def slots_bucket(slots: int, device: torch.device) -> int:
     return next(width for width in (16, 128, MARKET_SIZE + 8) if width >= slots)
 
 
-def pad_rows(tensor: Tensor, rows: int, fill: int = 0) -> Tensor:
+def pad_rows(tensor: Tensor, rows: int) -> Tensor:
     if len(tensor) == rows:
         return tensor.contiguous()
     padded = tensor.new_empty((rows, *tensor.shape[1:]))
-    padded[: len(tensor)], padded[len(tensor) :] = tensor, fill
+    padded[: len(tensor)], padded[len(tensor) :] = tensor, 0
     return padded

@@ -193,8 +193,3 @@ def launch(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) 
 
 def rows_where(mask: Tensor) -> Tensor:
     return mask.nonzero()[:, 0]
-
-
-def starts_of(counts: Tensor) -> Tensor:
-    """Where each of some spans begins, when they are laid end to end."""
-    return counts.cumsum(0) - counts

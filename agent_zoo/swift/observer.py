@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
+from agent_zoo.frame_rules import copy_row, copy_table
 from agent_zoo.gathering import Gathering
 from agent_zoo.network import Model
 from agent_zoo.observer import Observer
@@ -16,7 +17,7 @@ from agent_zoo.slots import ROWS, Slots
 from agent_zoo.swift.features import DESCRIBE, STEP
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import across_lanes, rule
+from nmmo_common.rules import rule
 from nmmo_common.tensors import Buffer, Packed, Records, launch
 from nmmo_sim.tensor_frame import TensorFrame
 
@@ -43,20 +44,12 @@ class _Features(NamedTuple):
 
 
 @rule
-def _copy_table(source: np.ndarray, target: np.ndarray) -> None:
-    for row in range(len(source)):
-        for column in across_lanes(source.shape[1]):
-            target[row, column] = source[row, column]
-
-
-@rule
 def copy_step(index: int, steps: np.ndarray, kept: _Kept, firsts: np.ndarray, out: _Features) -> None:
     step, first_kept, first = kept.steps[steps[index]], kept.first_row[steps[index]], firsts[ROWS, index]
-    for column in across_lanes(len(step.own)):
-        out.own[index, column] = step.own[column]
-    _copy_table(step.moves, out.moves[index])
-    _copy_table(step.styles, out.styles[index])
-    _copy_table(kept.rows[first_kept : first_kept + firsts[ROWS, index + 1] - first], out.rows[first:])
+    copy_row(step.own, out.own[index])
+    copy_table(step.moves, out.moves[index])
+    copy_table(step.styles, out.styles[index])
+    copy_table(kept.rows[first_kept : first_kept + firsts[ROWS, index + 1] - first], out.rows[first:])
 
 
 COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
