@@ -94,7 +94,8 @@ def _show_group(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFra
         _show(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
 
 
-def summarize(folder: Path, prefix: str = "eval_") -> None:
+def summarize(folder: Path, prefix: str = "eval_", show: bool = True) -> pl.DataFrame:
+    """Writes the tables, prints the main ones if it is to `show` them, and returns the leaderboard."""
     repeats = read_repeats(folder, prefix)
     groups = group_repeats(repeats)
     shown, warnings = [], []
@@ -115,8 +116,9 @@ def summarize(folder: Path, prefix: str = "eval_") -> None:
         if several_seeds or not name.endswith("_seed") or path.exists():
             write_tsv(path, table)
 
-    for tables in shown:
+    for tables in shown if show else ():
         _show_group(*tables)
     for warning in warnings + unchecked(repeats):
         log.warning("%s", warning)
     log.info("The tables are in %s.", folder / "*.tsv")
+    return ours["leaderboard"]

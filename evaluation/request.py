@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class EvaluationRequest:
     vectorization: Vectorization | None = None
     device: Device = "auto"
     worker_timeout: float = 300
+    policies: Mapping[str, Path] | None = None  # by name, to play in place of the folder's
 
     def __post_init__(self) -> None:
         if self.prefix and (Path(self.prefix).name != self.prefix or len(self.prefix.encode()) > 200):

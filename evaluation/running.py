@@ -53,7 +53,8 @@ class _Evaluation:
     def __init__(self, request: EvaluationRequest) -> None:
         self._request, mode, env = request, request.mode, request.game
         curriculum = load_curriculum(request.tasks, request.allow_import)
-        entered = entrants(request.folder, request.yardsticks, seats=env.num_agents if mode == "pvp" else MAX_AGENTS)
+        seats = env.num_agents if mode == "pvp" else MAX_AGENTS
+        entered = entrants(request.folder, request.yardsticks, seats=seats, files=request.policies)
         self._hashes = {name: entrant.hash for name, entrant in entered.items()}
         self._matches = [list(entered)] if mode == "pvp" else [[name] for name in entered]
         self._rules = Rules(curriculum.tasks, env, evaluation_maps=True)

@@ -1,14 +1,43 @@
-"""The command line, and adapters for other people's trainers. docs/integrations.md lists their options."""
+"""Train and evaluate agents on Neural MMO 2, or use its engine in a trainer of your own. See docs/python.md."""
 
+import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-# Each function imports what it needs, so that the command line starts quickly.
+from nmmo_common.errors import UserError
+
+# All else is imported when it is first used, so that the command line starts quickly.
 if TYPE_CHECKING:
     from nmmo_lab.adapters.parallel import ParallelEnv
     from nmmo_lab.adapters.teams import TeamEnv, Teams
     from nmmo_lab.adapters.vector import VectorEnv
+    from nmmo_lab.api import Run, evaluate, report, summarize, train
     from nmmo_sim.settings import Engine
+
+__all__ = [
+    "Run",
+    "UserError",
+    "evaluate",
+    "nmmo_env",
+    "parallel_env",
+    "puffer_env",
+    "report",
+    "summarize",
+    "team_env",
+    "train",
+    "vector_env",
+]
+
+if not TYPE_CHECKING:  # or a type checker would let any misspelt name pass
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("nmmo_lab.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def parallel_env(curriculum: str | Path = "training", engine: "Engine" = "native", **options: Any) -> "ParallelEnv":

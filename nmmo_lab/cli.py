@@ -3,9 +3,7 @@
 import argparse
 import importlib
 import io
-import logging
 import os
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +11,7 @@ from pathlib import Path
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.arguments import Parser
+from nmmo_lab.notices import as_user_errors, showing_notices
 
 COMMANDS = {
     "train": "train an agent, or continue a run",
@@ -35,24 +34,6 @@ COMMANDS = {
     "bench": "measure the speed of the engine or of training",
 }
 _MODULE_NAMES = {"import": "import_policy", "new-agent": "new_agent"}
-_PACKAGES = (
-    "nmmo_lab",
-    "analysis",
-    "evaluation",
-    "reinforcement_learning",
-    "agent_zoo",
-    "curriculum_generation",
-    "nmmo_sim",
-    "nmmo_common",
-)
-
-
-def _show_notices() -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    for package in _PACKAGES:
-        logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [handler], False
-        logger.setLevel(logging.INFO)
 
 
 def _run(arguments: list[str]) -> int:
@@ -73,24 +54,16 @@ def _run(arguments: list[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _show_notices()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is still shown
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(list(sys.argv[1:] if arguments is None else arguments))
+        with showing_notices(), as_user_errors():
+            return _run(list(sys.argv[1:] if arguments is None else arguments))
     except UserError as error:
         message = str(error)
     except BrokenPipeError:  # as in `nmmo-lab tasks list training | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
-            raise
-        message = "Out of memory. Lower train.num_envs, train.batch_rows or train.batch_size."
-    except ModuleNotFoundError as error:
-        message = f"{error}. Run `make setup`, and then `source .venv/bin/activate`; or install it with pip."
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

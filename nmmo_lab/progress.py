@@ -1,25 +1,27 @@
-"""A progress bar on a terminal, and a line for each tenth anywhere else."""
+"""A progress bar on a terminal or in a notebook, and a line for each tenth anywhere else."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rich.console import Console
 from rich.progress import Progress, TextColumn
+
+from reinforcement_learning.live_view import LiveView
 
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function that advances it."""
-    bar = Progress(TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
+    console = Console()
+    bar = Progress(TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:], console=console)
     task = bar.add_task(title, total=total)
 
-    def advance_with_lines(count: int) -> None:
+    def advance(count: int) -> None:
         before = bar.tasks[0].percentage
         bar.advance(task, count)
-        if bar.tasks[0].percentage // 10 > before // 10:
+        view.changed()
+        if not view.is_shown and bar.tasks[0].percentage // 10 > before // 10:
             print(f"{title}: {bar.tasks[0].percentage:.0f}%", flush=True)
 
-    if not bar.console.is_terminal:
-        yield advance_with_lines
-        return
-    with bar:
-        yield lambda count: bar.advance(task, count)
+    with LiveView(console, lambda: bar.make_tasks_table(bar.tasks)) as view:
+        yield advance

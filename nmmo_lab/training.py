@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -30,7 +30,7 @@ from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
 from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks, import_callback
-from reinforcement_learning.devices import choose_device
+from reinforcement_learning.devices import choose_device, own_torch_settings
 from reinforcement_learning.display import Display
 from reinforcement_learning.loop import prepare, train
 from reinforcement_learning.memory import require_room
@@ -49,6 +49,12 @@ _SETTING_OF_SHAPE = {
     "task_width": "env.task_size",
     "lstm_width": "recurrent.hidden_size",
 }
+
+
+class Outcome(NamedTuple):
+    path: Path  # the run's folder
+    finished: bool  # it has taken all its steps
+    exit_code: int  # 0, or 128 plus the number of a signal that stopped it
 
 
 def _check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> None:
@@ -166,7 +172,7 @@ def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
     return loaded[0] if ranks.leads else run.map_state()
 
 
-def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: Ranks) -> int:
+def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: Ranks, quiet: bool) -> Outcome:
     settings, options, path = _with_width_of(curriculum, request), request.options, run.path
     own_callbacks = [import_callback(source) for source in options.callback if ranks.leads]
     if state := _load_state(run, ranks):
@@ -205,20 +211,21 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
 
         described = {"agent": settings.agent.name, **settings.as_layer()} | ({"parent": parent} if parent else {})
         stack.enter_context(callbacks.following(path, described, lambda: trainer.finished))
-        verbose = settings.train.verbose and ranks.leads
+        verbose = settings.train.verbose and ranks.leads and not quiet
         display = Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, verbose)
         signal = train(trainer, run, display, callbacks, evaluator, best)
     if models := run.models():
         log.info("The latest policy is %s.", models[-1])
     if not trainer.finished:
         log.info("To continue, run the same command with %s", shlex.join(flag_words("-n", path.name)))
-    return 128 + signal if signal else 0
+    return Outcome(path, trainer.finished, 128 + signal if signal else 0)
 
 
-def run_training(request: Request) -> int:
+def train_run(request: Request, quiet: bool = False) -> Outcome:
+    """`quiet` hides the progress, and leaves the run's settings as they are."""
     settings, name = request.settings, request.options.exp_name
     data_dir, curriculum = Path(settings.train.data_dir).expanduser(), request.load_tasks(settings.run.curriculum)
-    with joining_ranks(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
+    with own_torch_settings(), joining_ranks(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
         run = RunFolder(
             ranks.as_leader(lambda: data_dir / name if name else _new_run_folder(data_dir, settings.agent.name))
         )
@@ -228,6 +235,10 @@ def run_training(request: Request) -> int:
 
         ranks.as_leader(hold_folder)
         if not ranks.leads:  # the leader speaks for all
-            logging.disable(logging.INFO)
-            stack.callback(logging.disable, logging.NOTSET)
-        return _train_in(run, request, curriculum, ranks)
+            stack.callback(logging.disable, logging.root.manager.disable)
+            logging.disable(max(logging.INFO, logging.root.manager.disable))
+        return _train_in(run, request, curriculum, ranks, quiet)
+
+
+def run_training(request: Request) -> int:
+    return train_run(request).exit_code

@@ -48,8 +48,9 @@ class Callback:
 EVENTS = [name for name in vars(Callback) if name.startswith("on_")]
 
 
-def import_callback(path: str) -> object:
-    found = import_name(path)
+def import_callback(path: object) -> object:
+    """From "MODULE:NAME", a class or an object."""
+    found = import_name(path) if isinstance(path, str) else path
     try:
         callback = found() if isinstance(found, type) else found
     except Exception as error:

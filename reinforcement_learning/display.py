@@ -1,14 +1,15 @@
-"""Progress: a live panel on a terminal, and a plain line an update anywhere else."""
+"""Progress: a live panel on a terminal or in a notebook, and a plain line an update anywhere else."""
 
 from datetime import timedelta
 from typing import Any, Self
 
 from rich.console import Console, Group, RenderableType
-from rich.live import Live
 from rich.panel import Panel
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
+
+from reinforcement_learning.live_view import LiveView
 
 _PHASES = ("engine", "acting", "bookkeeping", "learning")
 _LOSSES = ("policy_loss", "value_loss", "entropy", "approx_kl")
@@ -35,29 +36,27 @@ class Display:
         self._metrics: dict[str, Any] = {}
         self._phase, self._phase_done = "starting", 0.0
         self._seconds_left: float | None = None
-        self._live = None
-        if enabled and self._console.is_terminal:
-            self._live = Live(console=self._console, get_renderable=self._panel, refresh_per_second=2)
+        self._view = LiveView(self._console, self._panel, enabled)
 
     def __enter__(self) -> Self:
-        if self._live:
-            self._live.start()
+        self._view.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._phase, self._phase_done = "stopped", 1.0
-        if self._live:
-            self._live.stop()
+        self._view.__exit__()
 
     def show_phase(self, phase: str, done: float) -> None:
         self._phase, self._phase_done = phase, done
+        self._view.changed()
 
     def show_update(self, metrics: dict[str, Any], seconds_allowed: float) -> None:
         # The latest lifespan stays on show through updates in which nobody ended.
         self._metrics = self._metrics | {name: value for name, value in metrics.items() if value is not None}
         steps_left = self._total_steps - metrics["agent_step"]
         self._seconds_left = max(0, min(steps_left / metrics["SPS"], seconds_allowed))
-        if self._enabled and not self._live:
+        self._view.changed()
+        if self._enabled and not self._view.is_shown:
             shown = {"lifespan": "length", "return": "return"} | {name: f"losses/{name}" for name in _LOSSES}
             figures = "  ".join(f"{label} {_number(metrics[key])}" for label, key in shown.items())
             print(f"{self._status()}  {figures}", file=self._console.file, flush=True)

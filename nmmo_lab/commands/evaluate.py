@@ -6,7 +6,7 @@ from typing import get_args
 
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
 from nmmo_lab.arguments import Parser, count
-from nmmo_lab.config.request import read_play_settings
+from nmmo_lab.config.flags import given_settings
 from nmmo_lab.play_flags import add_play_flags
 from nmmo_sim.settings import Vectorization
 
@@ -34,9 +34,22 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
     add_play_flags(parser)
     options = parser.read(arguments)
-    options.num_episode = options.num_episode or (DEBUG_EPISODES if options.debug else DEFAULT_EPISODES[options.mode])
-    settings = read_play_settings(options)
 
-    from nmmo_lab.evaluating import run_evaluation
+    from nmmo_lab.evaluating import evaluation_request, run_evaluation
 
-    return run_evaluation(options, settings)
+    request = evaluation_request(
+        options.policy_dir,
+        options.mode,
+        options.config,
+        given_settings(options),
+        episodes=options.num_episode or (DEBUG_EPISODES if options.debug else DEFAULT_EPISODES[options.mode]),
+        seed=options.seed,
+        repeats=options.repeat,
+        tasks=options.task_file,
+        deal_tasks=options.deal_tasks,
+        yardsticks=options.yardstick,
+        prefix=options.save_file_prefix,
+        agent_sources=options.agent,
+        allow_import=options.allow_import,
+    )
+    return run_evaluation(request)

@@ -14,6 +14,6 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     add("--figures", action="append", default=[], choices=["png", "pdf", "svg"], help="also save each figure")
     options = parser.read(arguments)
 
-    from analysis.report import write_report
+    from nmmo_lab.api import report
 
-    write_report(options.folders, options.output or options.folders[0] / "report.html", options.prefix, options.figures)
+    report(*options.folders, output=options.output, prefix=options.prefix, figures=options.figures)

@@ -9,6 +9,7 @@ from evaluation.settings import NOT_RULES, Mode, changed_rules, evaluation_env
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import given_settings
+from nmmo_lab.config.settings import Layer
 from nmmo_lab.config.validation import validate
 from nmmo_sim.settings import EnvSettings
 
@@ -31,7 +32,7 @@ def _env_in(file: ConfigFile) -> dict[str, object]:
     return values
 
 
-def _note_training_game(folder: Path, game: EnvSettings) -> None:
+def note_training_game(folder: Path, game: EnvSettings) -> None:
     """If the folder is a run's. Training always has maps of its own, and by default some resilient agents."""
     with suppress(UserError):  # there may be no such file, and policies play without it
         if (file := read_config(folder / CONFIG_FILE)).agent:
@@ -46,12 +47,17 @@ def _note_training_game(folder: Path, game: EnvSettings) -> None:
                 log.warning("%s trained on another game: %s.", folder, ", ".join(changes))
 
 
-def read_game(options: argparse.Namespace, mode: Mode) -> EnvSettings:
-    written = _env_in(read_config(options.config)) if options.config else {}
-    flags = given_settings(options).get("env", {})
-    origins = {key: str(options.config) for key in written if key not in flags}
+def game_of(config: Path | None, given: Layer, mode: Mode, policy_dir: Path | None) -> EnvSettings:
+    written = _env_in(read_config(config)) if config else {}
+    flags = given.get("env", {})
+    origins = {key: str(config) for key in written if key not in flags}
     game = validate(EnvSettings, "env", {**evaluation_env(mode).model_dump(), **written, **flags}, origins)
     if changes := changed_rules(game.model_dump(), mode):
         log.info("This is not the standard game: %s.", ", ".join(f"env.{k} {value}" for k, value in changes.items()))
-    _note_training_game(options.policy_dir, game)
+    if policy_dir:
+        note_training_game(policy_dir, game)
     return game
+
+
+def read_game(options: argparse.Namespace, mode: Mode) -> EnvSettings:
+    return game_of(options.config, given_settings(options), mode, options.policy_dir)

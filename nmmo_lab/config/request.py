@@ -1,4 +1,4 @@
-"""From the command line to the settings of a run, new or continued."""
+"""From flags, or the arguments of a call, to the settings of a run, new or continued."""
 
 import argparse
 import logging
@@ -6,15 +6,16 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
 from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
 from curriculum_generation.settings import SyllabusName
-from nmmo_common.errors import UserError
+from nmmo_common.errors import UserError, suggest
 from nmmo_lab.arguments import Parser, add_allow_import, flag_words
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import add_setting_flags, given_settings
+from nmmo_lab.config.games import NOT_FOR_PLAY
 from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
@@ -29,7 +30,7 @@ _PLAY_SETTINGS = ("run.engine", "run.vectorization", "run.worker_timeout", "trai
 
 @dataclass(frozen=True)
 class Request:
-    options: argparse.Namespace
+    options: argparse.Namespace  # all that is no setting, under the names of the flags of `train`
     settings: Settings
     stored: ConfigFile | None  # the named run's own config file, if it has begun
     file: ConfigFile | None = None
@@ -94,25 +95,19 @@ def preset_of_run(stored: ConfigFile, agent: Agent) -> str:
     return str(stored.general.get("run", {}).get("preset") or plain_preset(agent))
 
 
-def _run_name(text: str) -> str:
-    if text in ("", ".", "..") or Path(text).name != text:
-        raise argparse.ArgumentTypeError(f"{text!r} should be a plain name; choose its folder with --train.data-dir")
-    return text
-
-
 def _add_choosing_flags(parser: Parser) -> None:
     parser.add_argument("-a", "--agent", help=f"a name under agent_zoo/, a folder or an import path [{DEFAULT_AGENT}]")
-    parser.add_argument(
-        "-n", "--exp-name", type=_run_name, metavar="NAME", help="the run's name; a run that exists is continued"
-    )
+    parser.add_argument("-n", "--exp-name", metavar="NAME", help="the run's name; a run that exists is continued")
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help=f"a config file [the run's own, or else ./{CONFIG_FILE}]"
     )
     parser.add_argument("--debug", action="store_true", help="a run of seconds, with the `debug` section's settings")
 
 
-def _stored_config(early: argparse.Namespace, file: ConfigFile | None, agent: Agent) -> ConfigFile | None:
-    flags = {"train": {"data_dir": early.data_dir}} if early.data_dir else {}
+def _stored_config(
+    early: argparse.Namespace, data_dir: object, file: ConfigFile | None, agent: Agent
+) -> ConfigFile | None:
+    flags = {"train": {"data_dir": data_dir}} if data_dir else {}
     own = agent.overrides.get("train", {}).get("data_dir", TrainSettings().data_dir)
     folder = written_values(agent, file, flags, early.debug).get("train.data_dir", own)
     path = Path(str(folder), early.exp_name or "", CONFIG_FILE).expanduser()
@@ -140,23 +135,57 @@ def on_this_machine(settings: Settings, flags: Layer) -> Settings:
     return replace(settings, train=settings.train.model_copy(update={"device": "auto"}))
 
 
+class Origin(NamedTuple):
+    """What a run's settings start from."""
+
+    agent: Agent
+    file: ConfigFile | None
+    stored: ConfigFile | None
+
+
+def find_origin(early: argparse.Namespace, data_dir: object = None) -> Origin:
+    """`early` needs only `agent`, `exp_name`, `config` and `debug`. `data_dir` is train.data_dir, if it was given."""
+    if (name := early.exp_name) is not None and (name in ("", ".", "..") or Path(name).name != name):
+        raise UserError(f"The run's name, {name!r}, should be a plain name; choose its folder with --train.data-dir")
+    asked = find_agent(early.agent) if early.agent else None
+    path = early.config or (Path(CONFIG_FILE) if Path(CONFIG_FILE).is_file() else None)
+    file = read_config(path, asked.name if asked else None) if path else None
+    agent = asked or _agent_of(file)
+    if stored := _stored_config(early, data_dir, file, agent):
+        if stored.agent is None:
+            raise UserError(f"{stored.path.parent} is not a run: its {CONFIG_FILE} names no agent. Choose another -n.")
+        agent = asked or _agent_of(stored)
+        if agent.name != stored.agent:
+            raise UserError(f"{stored.path.parent} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
+    return Origin(agent, file, stored)
+
+
+def _check_sections(given: Layer, known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UserError(f"{name} is not a section that can be given here. {suggest(name, known)}")
+
+
+def training_request(origin: Origin, options: argparse.Namespace, flags: Layer) -> Request:
+    """`flags` are the settings that were typed, or given to the call."""
+    agent, file, stored = origin
+    _check_sections(flags, sections_of(agent))
+    if stored and not options.config:  # the run is where it was found, even if it has been moved
+        file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
+    replaying = getattr(options, "mode", None) == "replay"
+    default_preset = preset_of_run(stored, agent) if stored else plain_preset(agent) if replaying else None
+    settings, notes = resolution(agent, file, flags, options.debug, default_preset)
+    settings = on_this_machine(settings if replaying else settings.checked(), flags)
+    return Request(options, settings, stored, file, flags, notes)
+
+
 def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
     """Which flags exist depends on the agent, which may depend on the run, so the line is read twice."""
     scout = Parser(parser.prog, add_help=False)
     _add_choosing_flags(scout)
     scout.add_argument("--train.data-dir", dest="data_dir")
     early = scout.peek(arguments)
-
-    asked = find_agent(early.agent) if early.agent else None
-    path = early.config or (Path(CONFIG_FILE) if Path(CONFIG_FILE).is_file() else None)
-    file = read_config(path, asked.name if asked else None) if path else None
-    agent = asked or _agent_of(file)
-    if stored := _stored_config(early, file, agent):
-        if stored.agent is None:
-            raise UserError(f"{stored.path.parent} is not a run: its {CONFIG_FILE} names no agent. Choose another -n.")
-        agent = asked or _agent_of(stored)
-        if agent.name != stored.agent:
-            raise UserError(f"{stored.path.parent} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
+    origin = find_origin(early, early.data_dir)
 
     _add_choosing_flags(parser)
     parser.add_argument(
@@ -177,24 +206,31 @@ def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
         help="the same as --sampler; alone, it means staged",
     )
     add_allow_import(parser)
-    add_setting_flags(parser, agent)
+    add_setting_flags(parser, origin.agent)
     options = parser.read(arguments)
-    flags = given_settings(options)
-    if stored and not early.config:  # the run is where it was found, even if it has been moved
-        file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
-    replaying = getattr(options, "mode", None) == "replay"
-    default_preset = preset_of_run(stored, agent) if stored else plain_preset(agent) if replaying else None
-    settings, notes = resolution(agent, file, flags, options.debug, default_preset)
-    settings = on_this_machine(settings if replaying else settings.checked(), flags)
-    return Request(options, settings, stored, file, flags, notes)
+    return training_request(origin, options, given_settings(options))
 
 
-def read_play_settings(options: argparse.Namespace) -> Settings:
-    """For a command that has only a few setting flags, and reads a config file only if given one."""
-    given = given_settings(options)
+def check_play_sections(given: Layer) -> None:
+    """A command that plays policies has no flags for training, and a call is refused them likewise."""
+    _check_sections(given, ("env", "run", "train"))
+    names = [f"{name}.{key}" for name in ("run", "train") for key in given.get(name, {})]
+    names += [f"env.{key}" for key in NOT_FOR_PLAY if key in given.get("env", {})]
+    if idle := [name for name in names if name not in _PLAY_SETTINGS]:
+        raise UserError(
+            f"An evaluation does not take {', '.join(idle)}. Besides the game, it takes {', '.join(_PLAY_SETTINGS)}."
+        )
+
+
+def play_settings(config: Path | None, given: Layer, agent_sources: Sequence[str]) -> Settings:
+    """For playing policies, which needs only a few settings, and reads a config file only if given one."""
     flags = {name: {k: v for k, v in given.get(name, {}).items() if v is not None} for name in ("run", "train")}
-    file = read_config(options.config) if options.config else None
-    agent = agent_named_in_file(file.agent, options.agent) if file and file.agent else find_agent(DEFAULT_AGENT)
+    file = read_config(config) if config else None
+    agent = agent_named_in_file(file.agent, agent_sources) if file and file.agent else find_agent(DEFAULT_AGENT)
     settings = resolution(agent, file, flags, default_preset=plain_preset(agent)).settings
     _report_idle(agent, file, flags, _PLAY_SETTINGS)
     return on_this_machine(settings, flags)
+
+
+def read_play_settings(options: argparse.Namespace) -> Settings:
+    return play_settings(options.config, given_settings(options), options.agent)
