@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def load(
     path: str | Path, *, seed: int | None = None, device: str = "cpu", agents: Sequence[str] = ()
 ) -> "PlayableAgent":
-    """A policy file, ours or upstream's, ready to play on nmmo observations.
+    """A policy file, ours or upstream's, ready to play on nmmo's observations or on those of `vector_env`.
 
     `agents` are the folders or import paths of your own agents, if the policy is of one.
     """

@@ -36,6 +36,12 @@ class Decision:
     state: Tensor  # the recurrent state from which it was made
 
 
+def _choice(output: Output, draws: Tensor) -> Tensor:
+    """The drawn slots, their log-probability and the value side by side, for one download."""
+    slots, log_prob = output.choices.sample(draws)
+    return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
+
+
 class Actor:
     def __init__(
         self,
@@ -83,6 +89,17 @@ class Actor:
         frame = self._filtered(frame)
         batch, slots = self.observer.observe(frame)
         choice, state = self._choose(batch, self._draws(len(frame), slots.size), self._advance[1])
+        return self._decision(frame, slots, choice, state)
+
+    def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, Output, Slots]:
+        """As `act`, and also the network's output from which the actions were drawn."""
+        frame = self._filtered(frame)
+        batch, slots = self.observer.observe(frame)
+        output, state = self._forward(batch, self._advance[1])
+        choice = _choice(output, self._draws(len(frame), slots.size))
+        return self._decision(frame, slots, choice, state), output, slots
+
+    def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
         choice = choice[: len(frame)].to(self.place)
         chosen = choice[:, :NUM_HEADS].short()
         actions = slots.to_actions(chosen)
@@ -122,10 +139,9 @@ class Actor:
         return output, state
 
     def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
-        """The slots, the log-probability and the value side by side, for one download; and the state before."""
+        """Also gives the recurrent state before."""
         output, state = self._forward(batch, advance)
-        slots, log_prob = output.choices.sample(draws)
-        return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1), state
+        return _choice(output, draws), state
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -1,20 +1,20 @@
-"""A policy that plays on nmmo's own observations."""
+"""A loaded policy, which plays on nmmo's own observations and on the batches of `vector_env`."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from agent_zoo.actor import Actor
 from agent_zoo.cpu_heads import ILLEGAL
+from agent_zoo.layouts import MAX_ID, Layout, Observations, read_layout
+from agent_zoo.network import Output
 from agent_zoo.policy import Policy
+from agent_zoo.slots import Slots
 from nmmo_common.errors import UserError
-from nmmo_sim.actions import to_nmmo_action
-from nmmo_sim.frame import Frame
-from nmmo_sim.padded import Observation, frame_of
-
-MAX_ID = 1024  # nmmo's largest preset has this many agents
+from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, to_nmmo_action
+from nmmo_sim.game import MAX_AGENTS
 
 
 class Prediction(NamedTuple):
@@ -22,41 +22,105 @@ class Prediction(NamedTuple):
     value: np.ndarray  # [agents]
 
 
+class Choice(NamedTuple):
+    """Actions, with what they were drawn from. For a padded batch, [agents] is [worlds, agents]."""
+
+    actions: Any  # as the environment's `step` takes them
+    log_prob: np.ndarray  # [agents]: of all twelve heads together
+    logits: dict[str, np.ndarray]  # as in a Prediction, but -1e9 also where the action filter forbids
+    value: np.ndarray  # [agents]
+
+
+def _logits(output: Output, slots: Slots, count: int) -> dict[str, np.ndarray]:
+    short, prices = (block[:count].cpu().numpy() for block in output.choices)
+    return slots.by_option(short, prices, ILLEGAL)
+
+
+def _nobodys_choice() -> Choice:
+    logits = {head.name: np.zeros((0, head.options), np.float32) for head in HEADS}
+    return Choice(np.zeros((0, NUM_HEADS), np.int32), np.zeros(0, np.float32), logits, np.zeros(0, np.float32))
+
+
 class PlayableAgent:
-    """Each id has a recurrent state, which `act` and `predict` advance and `reset` forgets."""
+    """Each seat has a recurrent state, which `act`, `decide` and `predict` advance and `reset` forgets.
+
+    They take `{id: observation}`, or a batch of `vector_env`. A compact batch also needs the `env.task_vectors`.
+    """
 
     def __init__(self, policy: Policy, seed: int | None, device: str) -> None:
         self._task_width = policy.network.shape.task_width
         self._actor = Actor(policy, np.zeros((1, self._task_width)), MAX_ID, seed, torch.device(device))
-        self._known: set[int] = set()
+        self._known = np.zeros(MAX_ID, bool)  # by seat: it has a recurrent state
+        self._tasks_shown: tuple[np.dtype, bytes] | None = None
 
     def reset(self) -> None:
-        self._known.clear()
+        self._known[:] = False
 
-    def act(self, observations: Mapping[int, Observation]) -> dict[int, dict[str, dict[str, int]]]:
-        if not observations:
+    def act(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Any:
+        """Actions as the environment's `step` takes them, drawn under the agent's action filter."""
+        if isinstance(observations, Mapping) and not observations:
             return {}
-        actions = self._actor.act(self._frame(observations)).actions.numpy()
-        return dict(zip(observations, map(to_nmmo_action, actions), strict=True))
+        layout = self._read(observations, task_vectors)
+        actions = self._actor.act(layout.frame).actions.numpy() if len(layout.frame) else _nobodys_choice().actions
+        return _for_step(layout, actions)
 
-    def predict(self, observations: Mapping[int, Observation]) -> Prediction:
+    def decide(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Choice:
+        """The actions that `act` would give, with their logits, their log-probability and the value."""
+        layout, choice = self._read(observations, task_vectors), _nobodys_choice()
+        if count := len(layout.frame):
+            decision, output, slots = self._actor.act_with_output(layout.frame)
+            actions, log_prob, value = (t.numpy() for t in (decision.actions, decision.log_prob, decision.value))
+            choice = Choice(actions, log_prob, _logits(output, slots, count), value)
+        logits, value = _spread(layout, choice.logits, choice.value)
+        return Choice(_for_step(layout, choice.actions), layout.spread(choice.log_prob, 0), logits, value)
+
+    def predict(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Prediction:
         """In the order given, and before the agent's action filter."""
-        output, slots = self._actor.forward_step(self._frame(observations), advance=True)
-        short, prices, value = (t[: len(observations)].cpu().numpy() for t in (*output.choices, output.value))
-        return Prediction(slots.by_option(short, prices, ILLEGAL), value)
+        layout, (_, _, logits, value) = self._read(observations, task_vectors), _nobodys_choice()
+        if count := len(layout.frame):
+            output, slots = self._actor.forward_step(layout.frame, advance=True)
+            logits, value = _logits(output, slots, count), output.value[:count].cpu().numpy()
+        return _spread(layout, logits, value)
 
-    def _frame(self, observations: Mapping[int, Observation]) -> Frame:
-        if not observations or not all(1 <= agent <= MAX_ID for agent in observations):
-            raise UserError(f"Give observations by agent id, from 1 to {MAX_ID}.")
-        tasks = np.stack([view["Task"] for view in observations.values()])
-        if tasks.shape[1] != self._task_width:
+    def _read(self, observations: Observations, task_vectors: np.ndarray | None) -> Layout:
+        layout = read_layout(observations, task_vectors)
+        if len(frame := layout.frame):
+            self._show_tasks(layout.task_vectors)
+            self._make_room(int(frame.seats.max()) + 1)
+            frame.agents["born"] |= ~self._known[frame.seats]
+            self._known[frame.seats] = True
+        return layout
+
+    def _show_tasks(self, vectors: np.ndarray) -> None:
+        if vectors.shape[1] != self._task_width:
             raise UserError(
-                f"The Task observation is {tasks.shape[1]} wide, and this policy's is {self._task_width}. "
+                f"The Task observation is {vectors.shape[1]} wide, and this policy's is {self._task_width}. "
                 f"Set task_size (nmmo's TASK_EMBED_DIM) to {self._task_width}."
             )
-        self._actor.set_tasks(tasks)
-        frame = frame_of(list(observations.values()))
-        frame.agents["id"] = list(observations)
-        frame.agents["born"] = [agent not in self._known for agent in observations]
-        self._known.update(observations)
-        return frame
+        # They seldom change, and comparing them takes less time than projecting them.
+        if (shown := (vectors.dtype, vectors.tobytes())) != self._tasks_shown:
+            self._actor.set_tasks(vectors)
+            self._tasks_shown = shown
+
+    def _make_room(self, seats: int) -> None:
+        """An actor's seats are fixed, so a larger batch gets a new one, which takes over the states."""
+        if seats <= len(self._known):
+            return
+        seats = -(-seats // MAX_AGENTS) * MAX_AGENTS
+        old, state, extra = self._actor, self._actor.state_dict(), seats - len(self._known)
+        for name in ("recurrent", "previous_actions"):
+            state[name] = torch.nn.functional.pad(state[name], (0, 0, 0, extra))
+        self._actor = Actor(old.policy, np.zeros((1, self._task_width)), seats, None, old.device)
+        self._actor.load_state_dict(state)
+        self._actor.observer.task_table = old.observer.task_table
+        self._known = np.pad(self._known, (0, extra))
+
+
+def _spread(layout: Layout, logits: Mapping[str, np.ndarray], value: np.ndarray) -> Prediction:
+    return Prediction({head: layout.spread(own, ILLEGAL) for head, own in logits.items()}, layout.spread(value, 0))
+
+
+def _for_step(layout: Layout, actions: np.ndarray) -> Any:
+    if layout.ids is None:
+        return layout.spread(actions, LEFT_OUT)
+    return dict(zip(layout.ids, map(to_nmmo_action, actions), strict=True))
