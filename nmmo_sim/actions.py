@@ -1,7 +1,7 @@
 """The twelve action heads, and the masks of their legal options.
 
 An agent's action is twelve integers, each numbering an option as nmmo does. A negative number
-leaves the action out.
+leaves the action out. A thirteenth, where there is one, is the token that it sends. Every token is always legal.
 """
 
 from collections.abc import Mapping
@@ -65,6 +65,7 @@ HEADS = (
     HeadSpec("Use", "InventoryItem", INVENTORY_SIZE + 1, Rows.INVENTORY),
 )
 NUM_HEADS = len(HEADS)
+TOKEN, TOKENS = NUM_HEADS, 127  # its column, and its options
 OPTION_COUNTS = np.array([head.options for head in HEADS])
 OPTION_STARTS = np.cumsum(OPTION_COUNTS) - OPTION_COUNTS
 NUM_OPTIONS = int(OPTION_COUNTS.sum())
@@ -109,7 +110,8 @@ def idle_masks() -> np.ndarray:
 
 def to_nmmo_action(action: np.ndarray) -> dict[str, dict[str, int]]:
     options = action.tolist()
-    return {
+    token = {"Comm": {"Token": options[TOKEN]}} if len(options) > TOKEN and options[TOKEN] >= 0 else {}
+    return token | {
         name: {HEADS[head].argument: options[head] for head in heads}
         for name, heads in _ACTION_HEADS.items()
         if all(options[head] >= 0 for head in heads)

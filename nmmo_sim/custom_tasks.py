@@ -68,10 +68,10 @@ def without_array_predicates(tasks: Sequence[Task]) -> list[Task]:
 class CustomTaskWorlds:
     takes_tensors = False
 
-    def __init__(self, worlds: Worlds, tasks: Sequence[Task], count: int) -> None:
-        self.worlds, self._tasks = worlds, tasks
+    def __init__(self, worlds: Worlds, tasks: Sequence[Task], count: int, seats: int) -> None:
+        self.worlds, self._tasks, self._extra_seats = worlds, tasks, seats - MAX_AGENTS
         self._is_custom = np.array([isinstance(task.goal, ArrayPredicate) for task in tasks])
-        self._memory = np.zeros(count * MAX_AGENTS, _MEMORY)
+        self._memory = np.zeros(count * seats, _MEMORY)
         self._by_name = {f"custom.{name}": self._memory.reshape(count, -1)[name] for name in _MEMORY.names or ()}
 
     def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
@@ -79,7 +79,8 @@ class CustomTaskWorlds:
         agents, seats = frame.agents, frame.seats
         memory[seats[agents["born"]]] = 0
         events = frame.events.compress(frame.events["entity"] > 0)
-        np.add.at(memory["events"], (seat_of(events["world"], events["entity"]), EVENT_INDEX[events["event"]]), 1)
+        actors = seat_of(events["world"], events["entity"], self._extra_seats)
+        np.add.at(memory["events"], (actors, EVENT_INDEX[events["event"]]), 1)
 
         # As in nmmo, a task is first judged after a tick, and stays complete.
         judged = self._is_custom[agents["task"]] & ~agents["born"] & (memory["progress"][seats] < 1)

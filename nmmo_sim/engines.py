@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import logging
 import math
 from dataclasses import replace
 from itertools import pairwise
@@ -10,11 +11,14 @@ from typing import Any
 from nmmo_common.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_sim.custom_tasks import CustomTaskWorlds, without_array_predicates
+from nmmo_sim.games.checks import engine_problems, idle_settings
 from nmmo_sim.processes import ProcessWorker
 from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec
 from nmmo_sim.workers import ANSWER_SECONDS, SpreadWorlds
 from nmmo_sim.worlds import Camera, Rules, Worlds
+
+log = logging.getLogger(__name__)
 
 NMMO_ONLY = (
     "runs only in the real nmmo. Pass --engine nmmo, or write it as a composite or as a predicate over arrays "
@@ -40,6 +44,19 @@ def _get_ready(engine: Engine) -> None:
         importlib.import_module("nmmo_sim.native.kernels").load_kernels()
 
 
+@functools.cache
+def _note_idle(settings: str, game: str) -> None:
+    log.warning("These settings have no effect in %s: %s.", game, settings)
+
+
+def require_playable(rules: Rules, engine: Engine) -> None:
+    if problem := next(engine_problems(rules.env, engine == "native"), None):
+        raise UserError(problem)
+    rules.require_tasks()
+    if idle := idle_settings(rules.env, rules.env.setups):
+        _note_idle(", ".join(idle), rules.env.game)
+
+
 def make_worlds(
     rules: Rules,
     count: int,
@@ -49,13 +66,14 @@ def make_worlds(
     timeout: float = ANSWER_SECONDS,
 ) -> Worlds:
     """By default the native engine runs on threads of this process, and nmmo in a process a core."""
+    require_playable(rules, engine)
     if engine == "native" and (foreign := [task for task in rules.tasks if isinstance(task.goal, NmmoSpec)]):
         names = ", ".join(dict.fromkeys(task.label for task in foreign))
         raise UserError(f"The predicate of {foreign[0].name} (and of any task with {names}) {NMMO_ONLY}")
     if any(isinstance(task.goal, ArrayPredicate) for task in rules.tasks):
         plain = replace(rules, tasks=without_array_predicates(rules.tasks))
         inner = make_worlds(plain, count, engine, vectorization, worlds_per_worker, timeout)
-        return CustomTaskWorlds(inner, rules.tasks, count)
+        return CustomTaskWorlds(inner, rules.tasks, count, rules.env.seats)
     if vectorization == "serial" or (vectorization is None and engine == "native"):
         return _local_worlds(engine, rules, range(count), usable_cores())
 

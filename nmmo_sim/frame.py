@@ -7,14 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.actions import MASK_BYTES, ActionMask
-from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS, VIEW_TILES, Event
+from nmmo_sim.game import (
+    ENTITY_COLUMNS,
+    ITEM_COLUMNS,
+    MAX_AGENTS,
+    MOST_AGENTS,
+    VIEW_SIDE,
+    VIEW_TILES,
+    EntityColumn,
+    Event,
+)
 
 AGENT = np.dtype(
     [
         # The task. On the tick of death it is still evaluated.
-        ("task_reward", "f8"),  # the change in progress
+        ("task_reward", "f8"),  # the change in progress, or 0 while the agent is frozen
         ("progress", "f8"),
         ("max_progress", "f8"),
+        ("outcome", "f8"),  # when a game is decided: the winning score, or -1 for the others
         ("task", "i4"),
         ("reward_ticks", "i4"),  # ticks so far with a nonzero task reward
         # Who and when
@@ -28,18 +38,37 @@ AGENT = np.dtype(
         ("inventory_count", "i4"),
         ("market_start", "i4"),
         ("market_count", "i4"),
+        ("heard_start", "i4"),  # of Frame.seen too: its living team, with the Communication system
+        ("heard_count", "i4"),
         # Counters for rewards and statistics
         ("damage_inflicted", "i4"),
         ("health_restore", "i2"),  # this tick's change in health from food and water
         ("defense", "i2"),  # melee + range + mage defense of what is equipped
         ("exploration", "i2"),  # furthest progress towards the centre
         ("new_events", "i2"),  # this tick's events of a kind that the agent has not had
+        ("killer", "i2"),  # an id, if it was just killed
+        # Its game. A team is `team_size` ids in a row, and without teams each agent is one.
+        ("team", "i2"),  # counted from 0
+        ("leader", "i2"),  # the first of those ids
+        ("team_size", "i2"),
+        ("game", "i2"),  # its place in NMMO_GAMES
+        ("level", "i2"),  # of difficulty
+        ("systems", "i2"),  # a bit for each System that is on
+        ("map_size", "i2"),
+        ("extra_seats", "i2"),  # in each world, beyond MAX_AGENTS
+        # The fog, if it is shown: `padded.fog_in_view` spreads these over the tiles.
+        ("safe_side", "i2"),  # of the square in the middle
+        ("fog", "i2", (VIEW_SIDE,)),  # from 7 tiles nearer the map's edge than the agent to 7 further in
         ("state", "i2", (ENTITY_COLUMNS,)),  # the agent's own entity row, also at death
         ("tiles", "u1", (VIEW_TILES,)),
         ("masks", "u1", (MASK_BYTES,)),
+        ("mark", "u1"),  # a Mark
+        ("cause", "u1"),  # a Cause, if it just died or was revived
         ("born", "?"),
         ("died", "?"),
         ("cut_off", "?"),  # alive when the episode ended
+        ("revived", "?"),  # it died and came back on this tick, so it plays on
+        ("decided", "?"),  # the episode ended with winners on this tick
     ],
     align=True,
 )
@@ -48,7 +77,22 @@ EVENT = np.dtype(
     align=True,
 )
 # An episode is `lost` when it is over for a reason outside the game: its worker failed, or it was abandoned.
-WORLD = np.dtype([("world", "i4"), ("tick", "i4"), ("map_id", "i4"), ("over", "?"), ("lost", "?")], align=True)
+WORLD = np.dtype(
+    [
+        ("score", "f8"),  # the winning score
+        ("world", "i4"),
+        ("tick", "i4"),
+        ("map_id", "i4"),
+        ("setup", "i4"),  # its game's place in the mix
+        ("level", "i4"),
+        ("winners", "u1", (MOST_AGENTS // 8,)),  # see `winners_of`
+        ("over", "?"),
+        ("lost", "?"),
+    ],
+    align=True,
+)
+# What an agent hears of its teammates
+HEARD_COLUMNS = [EntityColumn.ID, EntityColumn.ROW, EntityColumn.COL, EntityColumn.MESSAGE]
 
 # These count as new every time.
 ALWAYS_NEW_EVENTS = (Event.PLAYER_KILL, Event.EARN_GOLD)
@@ -114,7 +158,8 @@ class Frame:
         agent_counts, _, seen_counts, _ = sizes.T
         _, first_entity, first_seen, first_item = (np.cumsum(sizes, axis=0) - sizes).T.astype(np.int32)
         agents = _join([f.agents for f in frames], AGENT)
-        agents["seen_start"] += np.repeat(first_seen, agent_counts)
+        for field in ("seen_start", "heard_start"):
+            agents[field] += np.repeat(first_seen, agent_counts)
         for field in ("inventory_start", "market_start"):
             agents[field] += np.repeat(first_item, agent_counts)
         return cls(
@@ -150,12 +195,12 @@ class Frame:
     @property
     def seats(self) -> np.ndarray:
         """A number for each agent that stays the same from tick to tick."""
-        return seat_of(self.agents["world"], self.agents["id"])
+        return seat_of(self.agents["world"], self.agents["id"], self.agents["extra_seats"])
 
     @property
     def reward(self) -> np.ndarray:
         """nmmo's reward: the change in task progress, or -1 on death."""
-        return np.where(self.agents["died"], -1.0, self.agents["task_reward"])
+        return np.where(self.agents["died"] | self.agents["revived"], -1.0, self.agents["task_reward"])
 
     def legal(self) -> ActionMask:
         return ActionMask.unpack(self.agents["masks"])
@@ -165,6 +210,16 @@ class Frame:
         agent, option, index = spans(self.agents["seen_start"], self.agents["seen_count"])
         return agent, option, self.entities[self.seen[index]]
 
+    def heard(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every row of Communication: the agent's index, the row's place, and its HEARD_COLUMNS."""
+        agent, place, index = spans(self.agents["heard_start"], self.agents["heard_count"])
+        return agent, place, self.entities[:, HEARD_COLUMNS][self.seen[index]]
 
-def seat_of(world: np.ndarray, agent_id: np.ndarray) -> np.ndarray:
-    return world.astype(np.int64) * MAX_AGENTS + agent_id - 1
+
+def seat_of(world: np.ndarray, agent_id: np.ndarray, extra_seats: np.ndarray | int = 0) -> np.ndarray:
+    return world.astype(np.int64) * (MAX_AGENTS + extra_seats) + agent_id - 1
+
+
+def winners_of(worlds: np.ndarray) -> np.ndarray:
+    """Booleans [worlds, MOST_AGENTS], by id - 1. A winning team's dead are among them."""
+    return np.unpackbits(worlds["winners"], axis=-1, bitorder="little").view(bool)

@@ -13,12 +13,58 @@ ENTITIES_IN_VIEW = 100
 INVENTORY_SIZE = 12
 MARKET_SIZE = 384
 PRICES = 99
-MAX_LEVEL = 10
+TEAMMATES_HEARD = 32
+MAX_LEVEL = 10  # these two unless rules change them
 FULL = 100  # health, food and water
 
+# The native engine's capacities
 MAX_AGENTS = 128
 MAX_NPCS = 512
 MAX_HORIZON = 8192
+MOST_LEVELS = 15
+MOST_AGENTS = 512  # on the nmmo engine: the edge of the largest map has little more room
+
+
+class System(IntEnum):
+    """In the order of nmmo's `system_states`."""
+
+    TERRAIN = 0
+    RESOURCE = 1
+    COMBAT = 2
+    NPC = 3
+    PROGRESSION = 4
+    ITEM = 5
+    EQUIPMENT = 6
+    PROFESSION = 7
+    EXCHANGE = 8
+    COMMUNICATION = 9
+
+    @property
+    def switch(self) -> str:
+        """Its rule's name."""
+        return f"{self.name}_SYSTEM_ENABLED"
+
+
+class Cause(IntEnum):
+    """What took an agent's last health."""
+
+    NONE = 0
+    AGENT = 1
+    NPC = 2
+    FOG = 3
+    HUNGER = 4
+    THIRST = 5
+    HUNGER_AND_THIRST = 6
+    KING_DIED = 7
+
+
+class Mark(IntEnum):
+    """The centre of a race or a hill, to an agent that has it in view."""
+
+    NONE = 0
+    FREE = 1
+    OURS = 2
+    THEIRS = 3
 
 
 class Material(IntEnum):
@@ -98,7 +144,7 @@ class Event(IntEnum):
     EAT_FOOD = 1
     DRINK_WATER = 2
     GO_FARTHEST = 3
-    SEIZE_TILE = 4  # only nmmo's minigames have tiles to seize
+    SEIZE_TILE = 4  # only in king_of_the_hill
     SCORE_HIT = 11
     PLAYER_KILL = 12
     FIRE_AMMO = 13
@@ -122,6 +168,7 @@ EVENT_INDEX = np.searchsorted(list(Event), np.arange(max(Event) + 1))
 
 
 class NpcType(IntEnum):
+    IMMORTAL = -1  # a recon, or an agent just revived
     PLAYER = 0
     PASSIVE = 1
     NEUTRAL = 2

@@ -10,17 +10,25 @@ import numpy as np
 from nmmo_common.files import cache_folder, replacing
 from nmmo_sim.worlds import Rules
 
-_VERSION = 1
+_VERSION = 2
+# A map depends on how many there are: that sets its roughness.
+_NOISE = (
+    "FLIP_SEED",
+    "FREQUENCY",
+    "FREQUENCY_OFFSET",
+    "LOG_INTERPOLATE_MIN",
+    "LOG_INTERPOLATE_MAX",
+    "TILES_PER_OCTAVE",
+)
+_SHAPED_BY = ("MAP_SIZE", "MAP_CENTER", "MAP_N", *(f"TERRAIN_{name}" for name in _NOISE))
 
 
 def cached_map(maker: str, rules: Rules, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
-    """Read a map from the cache, or make it if its file is missing or damaged."""
-    env = rules.env
-    purpose = "evaluation" if rules.evaluation_maps else "training"
-    # A map depends on how many there are: that sets its roughness.
-    folder = cache_folder() / f"maps-{_VERSION}" / f"{maker}-{purpose}-{env.map_size}-{env.num_maps}"
+    """Read a map's heights from the cache, or make it if its file is missing or damaged."""
+    config = rules.config
+    folder = cache_folder() / f"maps-{_VERSION}" / "_".join([maker, *(str(config[name]) for name in _SHAPED_BY)])
     path = folder / f"{map_id}.npy.z"
-    if not env.map_force_generation:
+    if not rules.env.map_force_generation:
         with suppress(OSError, ValueError, EOFError, zlib.error):
             return np.load(io.BytesIO(zlib.decompress(path.read_bytes())))
     made = make()

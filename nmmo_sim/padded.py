@@ -1,17 +1,46 @@
 """Between frames and nmmo's padded observations. Adapters and tests use this; training never does."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmmo_sim.actions import HEADS, Legal
-from nmmo_sim.frame import Frame, spans
-from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MARKET_SIZE, VIEW_SIDE, VIEW_TILES, VISION, EntityColumn
+from nmmo_sim.actions import HEADS, NUM_OPTIONS, TOKENS, ActionMask
+from nmmo_sim.frame import HEARD_COLUMNS, Frame, spans
+from nmmo_sim.game import (
+    ENTITIES_IN_VIEW,
+    INVENTORY_SIZE,
+    MAP_MIDDLE,
+    MAP_SIDE,
+    MARKET_SIZE,
+    TEAMMATES_HEARD,
+    VIEW_SIDE,
+    VIEW_TILES,
+    VISION,
+    EntityColumn,
+    System,
+)
+from nmmo_sim.settings import EnvSettings
 
 Observation = Mapping[str, Any]
 
 _ROW_OFFSETS, _COL_OFFSETS = (np.array(np.divmod(np.arange(VIEW_TILES), VIEW_SIDE)) - VISION).astype(np.int16)
+SAFE = -MAP_SIDE  # what the fog shows where it never comes
+
+
+class Extras(NamedTuple):
+    """What observations have beyond those of the default game. They keep their shapes through a mix of games."""
+
+    fog: bool = False
+    communication: bool = False
+
+    @classmethod
+    def of(cls, env: EnvSettings) -> "Extras":
+        setups = env.setups
+        return cls(setups[0].rules["PROVIDE_DEATH_FOG_OBS"], any(System.COMMUNICATION in s.systems for s in setups))
+
+
+_NO_EXTRAS = Extras()
 
 
 def _pad(table: np.ndarray, starts: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
@@ -21,21 +50,45 @@ def _pad(table: np.ndarray, starts: np.ndarray, counts: np.ndarray, size: int) -
     return padded
 
 
-def padded_arrays(frame: Frame, task_vectors: np.ndarray) -> dict[str, Any]:
+def from_edge(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+    """Of the whole array, void included."""
+    return np.minimum(np.minimum(rows, cols), MAP_SIDE - 1 - np.maximum(rows, cols))
+
+
+def is_safe(rows: np.ndarray, cols: np.ndarray, safe_side: np.ndarray) -> np.ndarray:
+    return 2 * np.maximum(abs(rows - MAP_MIDDLE), abs(cols - MAP_MIDDLE)) < safe_side
+
+
+def fog_in_view(agents: np.ndarray) -> np.ndarray:
+    """Tile's fourth column, [agents, tiles]: the damage a tick where it is above 0, and otherwise how far off it is."""
+    row, col = (agents["state"][:, axis, None] for axis in (EntityColumn.ROW, EntityColumn.COL))
+    rows, cols = row + _ROW_OFFSETS, col + _COL_OFFSETS
+    fog = np.take_along_axis(agents["fog"], from_edge(rows, cols) - from_edge(row, col) + VISION, axis=1)
+    return np.where(is_safe(rows, cols, agents["safe_side"][:, None]), np.int16(SAFE), fog)
+
+
+def padded_arrays(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_EXTRAS) -> dict[str, Any]:
     """nmmo's observation with a leading axis of agents. As in nmmo, the dead see only zeros."""
     agents = frame.agents
     state, dead = agents["state"], agents["died"]
-    tiles = np.empty((len(frame), VIEW_TILES, 3), np.int16)
+    tiles = np.empty((len(frame), VIEW_TILES, 3 + extras.fog), np.int16)
     tiles[..., 0] = state[:, EntityColumn.ROW, None] + _ROW_OFFSETS
     tiles[..., 1] = state[:, EntityColumn.COL, None] + _COL_OFFSETS
     tiles[..., 2] = agents["tiles"]
+    if extras.fog:
+        tiles[..., 3] = fog_in_view(agents)
     tasks = task_vectors[agents["task"]].astype(np.float16, copy=False)
     tiles[dead] = tasks[dead] = 0
     legal = frame.legal()
     targets: dict[str, dict[str, np.ndarray]] = {}
     for head, spec in enumerate(HEADS):
         targets.setdefault(spec.action, {})[spec.argument] = legal[head].view(np.int8)
-    return {
+    heard = {}
+    if extras.communication:
+        targets["Comm"] = {"Token": np.ones((len(frame), TOKENS), np.int8)}
+        rows = frame.entities[:, HEARD_COLUMNS][frame.seen]
+        heard["Communication"] = _pad(rows, agents["heard_start"], agents["heard_count"], TEAMMATES_HEARD)
+    return heard | {
         "CurrentTick": np.where(dead, 0, agents["tick"]).astype(np.int64),
         "AgentId": agents["id"].astype(np.int64),
         "Task": tasks,
@@ -56,9 +109,9 @@ def by_seat(arrays: Any, places: tuple[np.ndarray, ...], seats: tuple[int, ...])
     return spread
 
 
-def observations(frame: Frame, task_vectors: np.ndarray) -> list[dict[str, Any]]:
+def observations(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_EXTRAS) -> list[dict[str, Any]]:
     """One nmmo observation for each agent of the frame."""
-    arrays = padded_arrays(frame, task_vectors)
+    arrays = padded_arrays(frame, task_vectors, extras)
     targets = arrays.pop("ActionTargets")
     for key in ("CurrentTick", "AgentId"):
         arrays[key] = arrays[key].tolist()
@@ -74,8 +127,15 @@ def observations(frame: Frame, task_vectors: np.ndarray) -> list[dict[str, Any]]
 
 
 def pack_masks(views: Sequence[Observation]) -> np.ndarray:
-    flags = [np.concatenate([view["ActionTargets"][h.action][h.argument] for h in HEADS]) for view in views]
-    return Legal(np.array(flags, bool)).pack()
+    """Rules can give a head fewer options. "Do nothing" is still its last."""
+    legal = ActionMask(np.zeros((len(views), NUM_OPTIONS), bool))
+    for head, spec in enumerate(HEADS):
+        masks = np.array([view["ActionTargets"][spec.action][spec.argument] for view in views])
+        count = masks.shape[1] - bool(spec.points_at)
+        legal[head][:, :count] = masks[:, :count]
+        if spec.points_at:
+            legal[head][:, -1] = masks[:, -1]
+    return legal.pack()
 
 
 def used_rows(table: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Material, Skill
 
 Value = str | int | float
 
-# Relative to the agent, each of which is a team of its own.
+# Relative to the agent's team. Without teams, each agent is one.
 ONE_TARGET = ("left_team_leader", "right_team_leader", "my_team_leader")
 GROUP_TARGETS = ("left_team", "right_team", "all_foes", "all_foe_leaders")
 
@@ -77,6 +77,7 @@ ITEM_EVENTS = {
     "BuyItem": Event.BUY_ITEM,
 }
 MAX_TERMS = 32
+REWARD_TO = ("agent", "team")
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,10 @@ def walk(goal: Goal) -> Iterator[Goal]:
     yield goal
 
 
+def _divides_by_zero(term: Goal) -> bool:
+    return isinstance(term, Predicate) and term.name == "AllMembersWithinRange" and term.args["dist"] == 0
+
+
 @dataclass(frozen=True)
 class Task:
     """A goal under a name. Progress is the goal's value, clipped to 0..1; at 1 the task is complete."""
@@ -181,12 +186,20 @@ class Task:
     weight: float = 1
     category: str | None = None  # for scoring
     module: str | None = field(default=None, compare=False)  # the Python task file that it came from
+    reward_to: str = "agent"  # or "team", whose members are then its subject and share its progress
+    shown_as: tuple[float, ...] | None = None  # of a game's own task: how its vector starts, whatever the encoder
 
     def __post_init__(self) -> None:
         if sum(1 for _ in walk(self.goal)) > MAX_TERMS:
             raise UserError(f"{self.name} has more than {MAX_TERMS} terms. Make it simpler.")
         if not 0 <= self.weight < math.inf:
             raise UserError(f"{self.name} has the weight {self.weight}, which should be 0 or more.")
+        if self.reward_to not in REWARD_TO:
+            raise UserError(f"reward_to cannot be {self.reward_to!r}. {suggest(self.reward_to, REWARD_TO)}")
+        if self.reward_to == "team" and isinstance(self.goal, ArrayPredicate):
+            raise UserError(f"{self.label} is a predicate over single agents, so it cannot have reward_to: team.")
+        if self.reward_to == "team" and any(map(_divides_by_zero, walk(self.goal))):
+            raise UserError("AllMembersWithinRange has no value for a team at dist 0. Use 0.5 for the same tile.")
 
     @property
     def is_plain(self) -> bool:
@@ -199,4 +212,4 @@ class Task:
         if isinstance(self.goal, NmmoSpec):
             return self.goal.name
         args = "_".join(f"{key}:{value}" for key, value in self.args.items())
-        return f"Task_{self.label}_({args})_reward_to:agent"
+        return f"Task_{self.label}_({args})_reward_to:{self.reward_to}"

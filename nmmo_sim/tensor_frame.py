@@ -77,4 +77,6 @@ class TensorFrame:
 
     @functools.cached_property
     def seats(self) -> Tensor:
-        return torch.add(self.agents["id"].long() - 1, self.agents["world"], alpha=MAX_AGENTS)
+        return torch.addcmul(
+            self.agents["id"].long() - 1, self.agents["world"], self.agents["extra_seats"] + MAX_AGENTS
+        )

@@ -45,8 +45,9 @@ class _Share:
     def cut_off(self, starts: Mapping[int, Start]) -> Frame:
         """The last frame again, as the end of every episode that was under way or about to begin."""
         frame = self.last.select(~self.last.ended)
-        for field, value in (("cut_off", True), ("born", False), ("task_reward", 0), ("new_events", 0)):
-            frame.agents[field] = value
+        frame.agents["cut_off"] = True
+        for field in ("born", "task_reward", "new_events", "revived", "cause", "killer"):
+            frame.agents[field] = 0
         numbers = sorted({*self.last.worlds["world"][~self.last.worlds["over"]].tolist(), *starts})
         worlds = np.zeros(len(numbers), WORLD)
         worlds["world"], worlds["over"], worlds["lost"] = numbers, True, True

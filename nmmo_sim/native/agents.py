@@ -1,69 +1,46 @@
-"""An agent's life: birth, upkeep, moving, handling its own items, and death."""
+"""An agent's life: upkeep, moving, handling its own items, sending tokens, and death."""
 
 import numpy as np
 
-from nmmo_common.rules import rule, widen
+from nmmo_common.rules import rule
 from nmmo_sim.actions import Head
-from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, MAP_SIDE, PASSABLE, ROW_STEP, Event, ItemColumn
+from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, PASSABLE, ROW_STEP, Cause, Event, ItemColumn, NpcType
+from nmmo_sim.games.definition import Revival
 from nmmo_sim.native.choices import chosen_own_item
-from nmmo_sim.native.entities import TILE_STEP, age, distance_to_middle, place_entity, remove_entity, tile_of
+from nmmo_sim.native.entities import TILE_STEP, age, can_act, distance_to_middle, heal, remove_entity, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.fog import breathe_fog
 from nmmo_sim.native.items import can_use, destroy, destroy_inventory, equipment_total, use
+from nmmo_sim.native.layout import NONE
 from nmmo_sim.native.records import Entity, World
-from nmmo_sim.native.resources import forage, heal_or_starve
-from nmmo_sim.native.rng import shuffle
-from nmmo_sim.native.rows import take_row
+from nmmo_sim.native.resources import drink_and_eat, gather, heal_or_starve
+from nmmo_sim.native.teams import leader_of, team_of
 
 _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 
 
 @rule
-def _give_birth(w: World, slot: int, tile: int) -> None:
-    agent = place_entity(w, slot, take_row(w.entity_rows), slot + 1, tile)
-    agent.gold = 1
-    for skill in range(len(agent.skills)):
-        agent.skills[skill].level = 1
-    player = w.players[slot]
-    player.spawn_row, player.spawn_col = agent.row, agent.col
-    w.living[slot] = w.present[slot] = slot
-
-
-@rule
-def spawn_agents(w: World) -> None:
-    """On shuffled tiles of the edge. The players' records are already zero."""
-    size, count = w.settings.map_size, w.settings.num_agents
-    low, high = w.settings.border, w.settings.border + size
-    for i in range(size):
-        w.deck[i] = low * MAP_SIDE + low + i
-        w.deck[size + i] = (low + i) * MAP_SIDE + high
-        w.deck[2 * size + i] = high * MAP_SIDE + high - 1 - i
-        w.deck[3 * size + i] = (high - 1 - i) * MAP_SIDE + low
-    shuffle(w.rng, w.deck, 4 * size)
-    for slot in range(count):
-        _give_birth(w, slot, widen(w.deck[4 * size - 1 - slot]))
-    w.num_living = w.num_present = count
-
-    for slot in range(count):
-        w.deck[slot] = slot < w.settings.num_resilient
-    shuffle(w.rng, w.deck, count)
-    for slot in range(count):
-        w.players[slot].resilient = w.deck[slot] != 0
-
-
-@rule
 def upkeep(w: World, agent: Entity) -> None:
-    age(agent, equipment_total(w, w.players[agent.id - 1], ItemColumn.LEVEL.value))
+    player = w.players[agent.id - 1]
+    age(w, agent, equipment_total(w, player, ItemColumn.LEVEL.value))
     breathe_fog(w, agent)
-    if agent.health > 0:
+    if agent.health == 0:
+        return
+    heal(w, agent, w.rules.PLAYER_HEALTH_INCREMENT)
+    has_needs = w.rules.RESOURCE_SYSTEM_ENABLED and not player.immortal
+    if has_needs:
         heal_or_starve(w, agent)
-        forage(w, agent)  # even on the tick when it starves
+    gather(w, agent)  # even on the tick when it starves
+    if has_needs:
+        drink_and_eat(w, agent)
+    if 0 < player.mortal_at <= w.tick:
+        player.immortal, player.mortal_at, agent.npc_type = False, 0, NpcType.PLAYER.value
 
 
 @rule
 def use_item(w: World, agent: Entity) -> None:
     item = w.items[chosen_own_item(w, agent, Head.USE_ITEM.value)]
-    if item.id and can_use(agent, item):
+    if item.id and can_use(agent, item, 0):
         use(w, agent, item)
 
 
@@ -76,20 +53,52 @@ def destroy_item(w: World, agent: Entity) -> None:
 
 
 @rule
-def move(w: World, entity: Entity) -> None:
-    """Agents and NPCs alike. A tile holds any number of them."""
-    if entity.health > 0 and PASSABLE[w.tiles[tile_of(entity) + TILE_STEP[entity.move]]]:
-        entity.row += _ROW_STEP[entity.move]
-        entity.col += _COL_STEP[entity.move]
+def move(w: World, entity: Entity) -> bool:
+    """Agents and NPCs alike. Staying counts as a move."""
+    if entity.move == NONE or not can_act(entity) or not PASSABLE[w.tiles[tile_of(entity) + TILE_STEP[entity.move]]]:
+        return False
+    entity.row += _ROW_STEP[entity.move]
+    entity.col += _COL_STEP[entity.move]
+    return True
+
+
+@rule
+def _count_occupants(w: World, change: int) -> None:
+    for slot in w.living[: w.num_living]:
+        w.occupants[tile_of(w.entities[slot])] += change
+    for slot in w.npcs[: w.num_npcs]:
+        w.occupants[tile_of(w.entities[slot])] += change
+
+
+@rule
+def move_onto_free_tiles(w: World) -> None:
+    """Anyone is in an agent's way, even one killed on this tick, and so is the agent itself if it stays."""
+    _count_occupants(w, 1)
+    for slot in w.living[: w.num_living]:
+        agent = w.entities[slot]
+        left = tile_of(agent)
+        if not w.occupants[left + TILE_STEP[agent.move]] and move(w, agent):
+            w.players[slot].moved = True
+            w.occupants[left] -= 1
+            w.occupants[tile_of(agent)] += 1
+    _count_occupants(w, -1)
 
 
 @rule
 def note_exploration(w: World, agent: Entity) -> None:
     player = w.players[agent.id - 1]
-    progress = w.settings.map_size // 2 - distance_to_middle(agent)
-    if progress > player.exploration:
+    progress = w.rules.MAP_CENTER // 2 - distance_to_middle(agent)
+    if player.moved and progress > player.exploration:
         player.exploration = progress
         log(w, agent, Event.GO_FARTHEST).number = progress
+
+
+@rule
+def send_token(w: World, agent: Entity) -> None:
+    """It shows as one more, until it is replaced."""
+    player = w.players[agent.id - 1]
+    if w.rules.COMMUNICATION_SYSTEM_ENABLED and player.token != NONE and (can_act(agent) or player.is_recon):
+        agent.message = player.token + 1
 
 
 @rule
@@ -104,15 +113,30 @@ def _leave_behind(w: World, slot: int) -> None:
 
 @rule
 def remove_dead_agents(w: World) -> None:
-    w.num_present = w.num_living
-    w.num_living = 0
-    for i in range(w.num_present):
-        slot = w.present[i] = w.living[i]
-        agent = w.entities[slot]
-        if agent.health > 0:
-            w.living[w.num_living] = slot
-            w.num_living += 1
-        else:
-            _leave_behind(w, slot)
-            log(w, agent, Event.AGENT_CULLED)
-            remove_entity(w, agent)
+    """Those that are to be revived keep their table rows, and only become the least senior."""
+    kept = dead = 0
+    for slot in w.seniority[: w.num_living]:
+        if w.entities[slot].health > 0:
+            w.seniority[kept] = slot
+            kept += 1
+            continue
+        _leave_behind(w, slot)
+        log(w, w.entities[slot], Event.AGENT_CULLED)
+        w.deck[dead] = slot
+        dead += 1
+    for i in range(dead):
+        w.seniority[kept + i] = w.deck[i]
+        if w.game.revival == Revival.NEVER:
+            remove_entity(w, w.entities[w.deck[i]])
+    if dead and w.game.revival == Revival.NEVER:  # so seniority is the order of the ids
+        w.num_living = kept
+        for i in range(kept):
+            w.living[i] = w.seniority[i]
+
+
+@rule
+def follow_dead_kings(w: World) -> None:
+    for slot in w.living[: w.num_living]:
+        if w.entities[leader_of(w, team_of(w, slot))].health == 0:
+            w.entities[slot].health, w.players[slot].cause = 0, Cause.KING_DIED.value
+    remove_dead_agents(w)

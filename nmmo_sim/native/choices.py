@@ -3,9 +3,9 @@
 import numpy as np
 
 from nmmo_common.rules import rule
-from nmmo_sim.actions import HEADS, NUM_HEADS, Head, Rows
+from nmmo_sim.actions import HEADS, NUM_HEADS, TOKEN, TOKENS, Head, Rows
 from nmmo_sim.game import PRICES, Direction
-from nmmo_sim.native.entities import in_combat
+from nmmo_sim.native.entities import can_act, in_combat
 from nmmo_sim.native.layout import NONE, STYLES
 from nmmo_sim.native.records import Entity, Player, World
 
@@ -30,16 +30,21 @@ def bind_action(w: World, agent: Entity, action: np.ndarray) -> None:
             row = w.market[option]
         player.chosen[head].row, player.chosen[head].serial = row, w.items[row].serial
     move, style = action[Head.MOVE.value], action[Head.ATTACK_STYLE.value]
-    agent.move = move if 0 <= move < Direction.STAY else Direction.STAY.value
+    agent.move = max(min(move, Direction.STAY.value), NONE)
     agent.style = min(style, STYLES - 1)
-    agent.victim = _seen_slot(player, Head.ATTACK_TARGET.value) if style >= 0 else NONE
+    agent.victim = (
+        _seen_slot(player, Head.ATTACK_TARGET.value) if style >= 0 and w.rules.COMBAT_SYSTEM_ENABLED else NONE
+    )
     player.give_to = _seen_slot(player, Head.GIVE_TARGET.value)
     player.pay_to = _seen_slot(player, Head.GOLD_TARGET.value)
+    player.token = max(min(action[TOKEN], TOKENS - 1), NONE) if len(action) > TOKEN else NONE
+    player.killer = player.cause = 0
+    player.revived = player.moved = False
 
 
 @rule
 def can_handle_items(w: World, agent: Entity) -> bool:
-    return agent.health > 0 and not in_combat(w, agent)
+    return can_act(agent) and not in_combat(w, agent)
 
 
 @rule

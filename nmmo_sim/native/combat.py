@@ -1,8 +1,8 @@
 """Attacks, kills and loot."""
 
-from nmmo_common.rules import rule
-from nmmo_sim.game import Event, ItemColumn
-from nmmo_sim.native.entities import combat_level, distance, gain_experience, pay, top_level
+from nmmo_common.rules import Record, rule, widen
+from nmmo_sim.game import MAX_AGENTS, Cause, Event, ItemColumn
+from nmmo_sim.native.entities import can_act, combat_level, distance, gain_experience, is_immortal, pay, top_level
 from nmmo_sim.native.events import log, log_item
 from nmmo_sim.native.items import (
     QUIVER,
@@ -14,65 +14,106 @@ from nmmo_sim.native.items import (
     receive,
     take_away,
 )
-from nmmo_sim.native.layout import NONE, STYLES
+from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES
 from nmmo_sim.native.records import Entity, World
 from nmmo_sim.native.rng import shuffle, uniform
+from nmmo_sim.rule_book import DAMAGE_FORMULAS
 
-REACH = 3
-_BASE_OFFENSE = 10
-_PER_LEVEL = 5  # offense and defense alike
-_WEAKNESS = 1.5
-_LEAST_SHARE = 0.25  # of the offense, whatever the defense
-_EXPERIENCE = 6
+_ORIGINAL_FORMULA = DAMAGE_FORMULAS.index("original")
+
+
+@rule
+def _by_style(style: int, melee: int, ranged: int, mage: int) -> int:
+    return melee if style == 0 else ranged if style == 1 else mage
+
+
+@rule
+def reach(w: World, style: int) -> int:
+    return _by_style(style, w.rules.COMBAT_MELEE_REACH, w.rules.COMBAT_RANGE_REACH, w.rules.COMBAT_MAGE_REACH)
 
 
 @rule
 def wound(w: World, victim: Entity, damage: int, attacker_id: int, style: int) -> None:
+    """`attacker_id` is 0 for the fog."""
+    blow = w.blows[w.num_blows]
+    w.num_blows += 1
+    blow.attacker, blow.victim, blow.style, blow.damage, blow.fatal = attacker_id, victim.id, style, damage, False
+    if is_immortal(w, victim.id - 1):
+        return
     victim.damage = damage
     victim.health = max(victim.health - damage, 0)
-    blow = w.blows[w.num_blows]
-    blow.attacker, blow.victim, blow.style, blow.damage = attacker_id, victim.id, style, damage
     blow.fatal = victim.health == 0
-    w.num_blows += 1
+    if blow.fatal and victim.id > 0:
+        player = w.players[victim.id - 1]
+        player.killer = attacker_id
+        player.cause = Cause.AGENT.value if attacker_id > 0 else Cause.NPC.value if attacker_id else Cause.FOG.value
 
 
 @rule
 def is_immune(w: World, victim: Entity) -> bool:
     """To other agents; NPCs attack regardless."""
-    return victim.id > 0 and victim.time_alive < w.settings.spawn_immunity
+    return victim.id > 0 and victim.time_alive < w.rules.COMBAT_SPAWN_IMMUNITY
 
 
 @rule
-def _multiplier(style: int, victim: Entity) -> float:
+def _multiplier(w: World, style: int, victim: Entity) -> float:
     """Mage beats melee, melee beats range, range beats mage: against the most practised style."""
     melee, ranged, mage = victim.skills[0].exp, victim.skills[1].exp, victim.skills[2].exp
     if melee == ranged == mage:
         return 1.0
     practised = 0 if melee >= max(ranged, mage) else 1 if ranged >= mage else 2
-    return _WEAKNESS if (style + 1) % STYLES == practised else 1.0
+    return w.rules.COMBAT_WEAKNESS_MULTIPLIER if (style + 1) % STYLES == practised else 1.0
+
+
+@rule
+def _bare_offense(r: Record, style: int, level: int) -> int:
+    if not r.PROGRESSION_SYSTEM_ENABLED:
+        return _by_style(style, r.COMBAT_MELEE_DAMAGE, r.COMBAT_RANGE_DAMAGE, r.COMBAT_MAGE_DAMAGE)
+    return _by_style(
+        style,
+        r.PROGRESSION_MELEE_BASE_DAMAGE + r.PROGRESSION_MELEE_LEVEL_DAMAGE * level,
+        r.PROGRESSION_RANGE_BASE_DAMAGE + r.PROGRESSION_RANGE_LEVEL_DAMAGE * level,
+        r.PROGRESSION_MAGE_BASE_DAMAGE + r.PROGRESSION_MAGE_LEVEL_DAMAGE * level,
+    )
+
+
+@rule
+def _gear(w: World, agent: Entity, column: int) -> int:
+    return equipment_total(w, w.players[agent.id - 1], column) if w.rules.EQUIPMENT_SYSTEM_ENABLED else 0
 
 
 @rule
 def _offense(w: World, attacker: Entity, style: int) -> int:
     if attacker.id < 0:
-        return attacker.offense
-    gear = equipment_total(w, w.players[attacker.id - 1], ItemColumn.MELEE_ATTACK + style)
-    return _BASE_OFFENSE + _PER_LEVEL * attacker.skills[style].level + gear
+        return attacker.offense if w.rules.EQUIPMENT_SYSTEM_ENABLED else _bare_offense(w.rules, style, 0)
+    gear = _gear(w, attacker, ItemColumn.MELEE_ATTACK + style)
+    return _bare_offense(w.rules, style, widen(attacker.skills[style].level)) + gear
 
 
 @rule
 def _defense(w: World, victim: Entity, style: int) -> int:
     if victim.id < 0:
         return victim.defense
-    gear = equipment_total(w, w.players[victim.id - 1], ItemColumn.MELEE_DEFENSE + style)
-    return _PER_LEVEL * top_level(victim) + gear
+    bare = w.rules.PROGRESSION_BASE_DEFENSE + w.rules.PROGRESSION_LEVEL_DEFENSE * top_level(victim)
+    return bare * w.rules.PROGRESSION_SYSTEM_ENABLED + _gear(w, victim, ItemColumn.MELEE_DEFENSE + style)
+
+
+@rule
+def _damage(w: World, attacker: Entity, victim: Entity, style: int) -> int:
+    offense, defense = _offense(w, attacker, style), _defense(w, victim, style)
+    if w.rules.COMBAT_DAMAGE_FORMULA == _ORIGINAL_FORMULA:
+        damage = _multiplier(w, style, victim) * (offense * (15 / (15 + defense)))
+    else:
+        least = offense * w.rules.COMBAT_MINIMUM_DAMAGE_PROPORTION
+        damage = max(_multiplier(w, style, victim) * offense - defense, least)
+    return int(max(min(damage, 1.0 * INT16_MAX), 0.0))
 
 
 @rule
 def _score_hit(w: World, agent: Entity, victim: Entity, style: int, damage: int) -> None:
     player = w.players[agent.id - 1]
     ammunition = w.items[player.equipment[QUIVER]]
-    if ammunition.attack[style] > 0:
+    if ammunition.attack[style] > 0 and w.rules.EQUIPMENT_SYSTEM_ENABLED:
         ammunition.quantity -= 1
         if ammunition.quantity == 0:
             destroy(w, ammunition)
@@ -80,7 +121,7 @@ def _score_hit(w: World, agent: Entity, victim: Entity, style: int, damage: int)
     event = log(w, agent, Event.SCORE_HIT)
     event.type, event.number, event.target = style + 1, damage, victim.id
     player.damage_inflicted += damage
-    gain_experience(w, agent, style + 1, _EXPERIENCE)
+    gain_experience(w, agent, style + 1, w.rules.PROGRESSION_COMBAT_XP_SCALE)
 
 
 @rule
@@ -98,13 +139,20 @@ def _loot_agent(w: World, killer: Entity, victim: Entity) -> None:
 
 
 @rule
+def _drop(w: World, npc: Entity, which: int) -> int:
+    """The row of a new item, or 0."""
+    if not npc.drops[which]:
+        return 0
+    uniform(w.rng)  # nmmo rolls for it, though it is certain
+    return widen(make_item(w, npc.drops[which], combat_level(npc)).id)
+
+
+@rule
 def _loot_npc(w: World, killer: Entity, npc: Entity) -> None:
-    uniform(w.rng)  # nmmo rolls for both drops, though they are certain
-    uniform(w.rng)
-    armor = make_item(w, npc.drops[0], combat_level(npc))
-    tool = make_item(w, npc.drops[1], combat_level(npc))
-    collect(w, killer, armor, Event.LOOT_ITEM)
-    collect(w, killer, tool, Event.LOOT_ITEM)
+    armor, tool = _drop(w, npc, 0), _drop(w, npc, 1)  # both take a row before either gives one back
+    for row in (armor, tool):
+        if row:
+            collect(w, killer, w.items[row], Event.LOOT_ITEM)
 
 
 @rule
@@ -123,18 +171,17 @@ def _kill(w: World, killer: Entity, victim: Entity) -> None:
 
 @rule
 def attack(w: World, attacker: Entity) -> None:
-    if attacker.victim == NONE or attacker.health == 0:
+    if attacker.victim == NONE or not can_act(attacker):
         return
-    victim, style = w.entities[attacker.victim], attacker.style
-    if victim.id == attacker.id or victim.health == 0 or distance(attacker, victim) > REACH:
+    victim, style = w.entities[attacker.victim], widen(attacker.style)
+    if victim.id == attacker.id or victim.health == 0 or distance(attacker, victim) > reach(w, style):
         return
     if attacker.id > 0 and is_immune(w, victim):
         return
-    offense, defense = _offense(w, attacker, style), _defense(w, victim, style)
-    damage = int(max(_multiplier(style, victim) * offense - defense, offense * _LEAST_SHARE))
+    damage = _damage(w, attacker, victim, style)
     if attacker.id > 0:
         _score_hit(w, attacker, victim, style, damage)
-    victim.attacker_id = attacker.id
+    victim.attacker_id, victim.attacking_npc = attacker.id, MAX_AGENTS + attacker.table_row
     attacker.latest_combat_tick = victim.latest_combat_tick = w.tick + 1
     wound(w, victim, damage, attacker.id, style)
     if victim.health == 0:

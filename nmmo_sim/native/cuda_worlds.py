@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from nmmo_common.tensors import Records, launch
-from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.native import layout, snapshots
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
-from nmmo_sim.native.starts import Starter, settings_of
+from nmmo_sim.native.starts import PAST, Starter
 from nmmo_sim.native.task_table import TaskTable, compile_tasks
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import Rules, Snapshot, Start
+from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
 
 
 class CudaWorlds:
@@ -22,26 +21,26 @@ class CudaWorlds:
     takes_tensors = True
 
     def __init__(self, rules: Rules, count: int, device: torch.device) -> None:
-        settings, (terms, *tables) = settings_of(rules), compile_tasks(rules)
+        terms, *tables = compile_tasks(rules)
         self.device, self._acting = device, 0
         self._tasks = TaskTable._make([Records.of(terms, device), *(torch.tensor(t, device=device) for t in tables)])
-        self._starter, self._snapshots = Starter(rules), snapshots.Snapshots(rules, settings, count)
+        self._starter = Starter(rules, count)
+        self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
         self.state = Records.zeros(count, layout.WORLD, device)
         self.state["number"].copy_(torch.arange(count))
-        for name, value in settings.items():
-            self.state["settings"][name].fill_(value)
         self._first_actions = torch.zeros(count, dtype=torch.int64, device=device)
 
     def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, Start]) -> TensorFrame:
         state, device = self.state, self.device
-        if actions.shape != (expected := (self._acting, NUM_HEADS)):
-            raise ValueError(f"Expected actions of shape {expected}, not {tuple(actions.shape)}")
+        check_actions(actions.shape, self._acting)
         options = torch.as_tensor(actions, device=device)
         if options.dtype != torch.int32:
             options = options.clip(-1, layout.INT16_MAX).int()
         if starts:
             indices = torch.tensor(list(starts), device=device)
-            records = self._starter.records(list(starts), list(starts.values()), state["rng"].take(indices).numpy())
+            generators, *others = (snapshots.field(state, name) for name in PAST)
+            past = [generators.take(indices).numpy(), *(field[indices].cpu().numpy() for field in others)]
+            records = self._starter.records(list(starts), list(starts.values()), past)
             launch(PREPARE, device, len(records), state, Records.of(records, device))
         launch(ADVANCE, device, len(state), state, self._first_actions, options.contiguous(), self._tasks)
         if starts:
@@ -56,7 +55,7 @@ class CudaWorlds:
         return self._snapshots.labelled(fields)
 
     def restore(self, snapshot: Snapshot) -> TensorFrame | None:
-        if (fields := self._snapshots.fields_of(snapshot)) is None:
+        if (fields := self._snapshots.restore(snapshot)) is None:
             return None
         for name, values in fields.items():
             view = snapshots.field(self.state, name)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nmmo_common.rules import rule
-from nmmo_sim.game import FULL, MAP_MIDDLE, MAP_SIDE, MAX_LEVEL, Event, Skill
+from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, MAX_AGENTS, Event, Skill
 from nmmo_sim.native.events import log
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES
 from nmmo_sim.native.records import Entity, World
@@ -11,10 +11,7 @@ from nmmo_sim.native.rows import release_row
 
 TILE_STEP = np.array([-MAP_SIDE, MAP_SIDE, 1, -1, 0])  # by Direction
 NEIGHBOURS = (-MAP_SIDE, MAP_SIDE, -1, 1)  # in the order in which nmmo fishes
-COMBAT_TICKS = 3
 _SKILLS = len(Skill)
-# The experience at which each level is left behind
-_LEVEL_UP_AT = np.cumsum([0] + [round(90 * level**0.5) for level in range(1, MAX_LEVEL)])
 
 
 @rule
@@ -24,10 +21,31 @@ def place_entity(w: World, slot: int, table_row: int, entity_id: int, tile: int)
         entity.columns[column] = 0
     entity.id, entity.table_row = entity_id, table_row
     entity.row, entity.col = divmod(tile, MAP_SIDE)
-    entity.health = entity.food = entity.water = FULL
+    restore(w, entity)
     entity.quarry = NONE
     w.slot_in_row[table_row] = slot
     return entity
+
+
+@rule
+def restore(w: World, entity: Entity) -> None:
+    entity.health = w.rules.PLAYER_BASE_HEALTH
+    entity.food = entity.water = w.rules.RESOURCE_BASE * w.rules.RESOURCE_SYSTEM_ENABLED
+
+
+@rule
+def heal(w: World, entity: Entity, amount: int) -> None:
+    entity.health = min(entity.health + amount, w.rules.PLAYER_BASE_HEALTH)
+
+
+@rule
+def can_act(entity: Entity) -> bool:
+    return entity.health > 0 and entity.freeze == 0
+
+
+@rule
+def is_immortal(w: World, slot: int) -> bool:
+    return 0 <= slot < MAX_AGENTS and w.players[slot].immortal
 
 
 @rule
@@ -37,11 +55,12 @@ def remove_entity(w: World, entity: Entity) -> None:
 
 
 @rule
-def age(entity: Entity, item_level: int) -> None:
+def age(w: World, entity: Entity, item_level: int) -> None:
     """The first thing in a tick, so `attacker_id` and `item_level` show a tick late."""
     if entity.damage == 0:
         entity.attacker_id = 0
-    entity.item_level = item_level
+    entity.item_level = item_level * w.rules.EQUIPMENT_SYSTEM_ENABLED
+    entity.freeze -= entity.freeze > 0
     entity.damage = 0
     entity.time_alive += 1
 
@@ -63,7 +82,7 @@ def distance_to_middle(entity: Entity) -> int:
 
 @rule
 def in_combat(w: World, entity: Entity) -> bool:
-    return entity.latest_combat_tick > 0 and w.tick - entity.latest_combat_tick < COMBAT_TICKS
+    return entity.latest_combat_tick > 0 and w.tick - entity.latest_combat_tick < w.rules.COMBAT_STATUS_DURATION
 
 
 @rule
@@ -85,12 +104,22 @@ def combat_level(entity: Entity) -> int:
 
 
 @rule
+def level_at(w: World, experience: int) -> int:
+    level = 0
+    while level < w.rules.PROGRESSION_LEVEL_MAX and experience >= w.rules.PROGRESSION_EXP_THRESHOLD[level]:
+        level += 1
+    return level
+
+
+@rule
 def gain_experience(w: World, entity: Entity, skill_id: int, amount: int) -> None:
+    if not w.rules.PROGRESSION_SYSTEM_ENABLED:
+        return
     skill = entity.skills[skill_id - 1]
     skill.exp = min(skill.exp + amount, INT16_MAX)
-    # No single gain spans two levels.
-    if skill.level < MAX_LEVEL and skill.exp >= _LEVEL_UP_AT[skill.level]:
-        skill.level += 1
+    level = level_at(w, skill.exp)
+    if level > skill.level:
+        skill.level = level
         event = log(w, entity, Event.LEVEL_UP)
         event.type, event.level = skill_id, skill.level
 

@@ -1,24 +1,57 @@
-"""The death fog, which closes in from the edges by a tile a tick."""
+"""The death fog, which closes in from the edges. Its strength depends only on a tile's distance from them."""
 
-from nmmo_common.rules import rule
-from nmmo_sim.game import MAP_SIDE
+from nmmo_common.rules import Record, rule
+from nmmo_sim.game import MAP_SIDE, VIEW_SIDE, VISION
 from nmmo_sim.native.combat import wound
 from nmmo_sim.native.entities import distance_to_middle
 from nmmo_sim.native.items import destroy_inventory
+from nmmo_sim.native.layout import FOG_RINGS, NO_FOG
 from nmmo_sim.native.records import Entity, World
 
-_SAFE_RADIUS = 8
-_STRONGEST = 2048  # nmmo counts in float16, where 2048 + 1 is 2048
+
+@rule
+def _as_float16(value: float) -> float:
+    """nmmo adds in float16, which drifts: 1,024 times 1/9 makes 123.5. Ties round to even."""
+    spacing = 2.0**-10 if abs(value) >= 1 else 2.0**-24
+    while abs(value) >= 2048 * spacing:
+        spacing *= 2
+    return round(value / spacing) * spacing
+
+
+@rule
+def reset_fog(w: World) -> None:
+    for ring in range(FOG_RINGS):
+        w.fog[ring] = w.game.border - ring
+
+
+@rule
+def advance_fog(w: World) -> None:
+    if w.tick >= w.rules.DEATH_FOG_ONSET:
+        for ring in range(FOG_RINGS):
+            w.fog[ring] = _as_float16(w.fog[ring] + w.game.fog_speed)
+
+
+@rule
+def _ring_of(agent: Entity) -> int:
+    return min(agent.row, agent.col, MAP_SIDE - 1 - agent.row, MAP_SIDE - 1 - agent.col)
 
 
 @rule
 def breathe_fog(w: World, agent: Entity) -> None:
-    if w.tick < w.settings.fog_onset or distance_to_middle(agent) <= _SAFE_RADIUS:
+    if w.tick < w.rules.DEATH_FOG_ONSET or distance_to_middle(agent) <= w.rules.DEATH_FOG_FINAL_SIZE:
         return
-    from_edge = min(agent.row, agent.col, MAP_SIDE - 1 - agent.row, MAP_SIDE - 1 - agent.col)
-    advance = w.tick - max(w.settings.fog_onset, 1) + 1
-    strength = min(w.settings.border - from_edge + advance, _STRONGEST)
-    if strength > 0:
-        wound(w, agent, strength, 0, 0)
+    strength = w.fog[_ring_of(agent)]
+    if strength > 0.5:
+        wound(w, agent, round(strength), 0, 0)
         if agent.health == 0:
             destroy_inventory(w, w.players[agent.id - 1])
+
+
+@rule
+def show_fog(w: World, agent: Entity, out: Record) -> None:
+    if w.rules.PROVIDE_DEATH_FOG_OBS and w.rules.DEATH_FOG_ONSET != NO_FOG:
+        out.safe_side, outermost = 2 * w.rules.DEATH_FOG_FINAL_SIZE + 1, _ring_of(agent) - VISION
+        for i in range(VIEW_SIDE):
+            ring = min(outermost + i, FOG_RINGS - 1)
+            if ring < FOG_RINGS - w.rules.DEATH_FOG_FINAL_SIZE:  # further in, all is safe
+                out.fog[i] = round(w.fog[ring])

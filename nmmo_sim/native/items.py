@@ -3,8 +3,8 @@
 import numpy as np
 
 from nmmo_common.rules import rule
-from nmmo_sim.game import FULL, INVENTORY_SIZE, ITEM_GROUPS, ITEM_TYPES, SKILL_OF_ITEM, Event, Item
-from nmmo_sim.native.entities import top_level
+from nmmo_sim.game import INVENTORY_SIZE, ITEM_GROUPS, ITEM_TYPES, SKILL_OF_ITEM, Event, Item
+from nmmo_sim.native.entities import heal, top_level
 from nmmo_sim.native.events import log_item
 from nmmo_sim.native.layout import EQUIPMENT_SLOTS, INT16_MAX, NONE, STYLES
 from nmmo_sim.native.records import Entity, ItemRow, Player, World
@@ -28,21 +28,23 @@ def make_item(w: World, kind: int, level: int) -> ItemRow:
         item.columns[column] = 0
     w.last_serial += 1
     item.id, item.type_id, item.level, item.quantity, item.serial = row, kind, level, 1, w.last_serial
-    defense = 0
+    rules, defense = w.rules, 0
     if kind <= Item.BOTTOM:
-        defense = 3 * level
+        defense = rules.EQUIPMENT_ARMOR_BASE_DEFENSE + rules.EQUIPMENT_ARMOR_LEVEL_DEFENSE * level
     elif kind <= Item.WAND:
-        item.attack[kind - Item.SPEAR] = 5 + 5 * level
+        attack = rules.EQUIPMENT_WEAPON_BASE_DAMAGE + rules.EQUIPMENT_WEAPON_LEVEL_DAMAGE * level
+        item.attack[kind - Item.SPEAR] = min(attack, _MAX_STAT)
     elif kind <= Item.CHISEL:
-        defense = 15
+        defense = rules.EQUIPMENT_TOOL_BASE_DEFENSE + rules.EQUIPMENT_TOOL_LEVEL_DEFENSE * level
     elif kind <= Item.RUNES:
-        item.attack[kind - Item.WHETSTONE] = min(5 + 10 * level, _MAX_STAT)
+        attack = rules.EQUIPMENT_AMMUNITION_BASE_DAMAGE + rules.EQUIPMENT_AMMUNITION_LEVEL_DAMAGE * level
+        item.attack[kind - Item.WHETSTONE] = min(attack, _MAX_STAT)
     elif kind == Item.RATION:
-        item.resource_restore = 50 + 5 * level
+        item.resource_restore = min(50 + 5 * level, _MAX_STAT)
     else:
-        item.health_restore = 50 + 5 * level
+        item.health_restore = min(50 + 5 * level, _MAX_STAT)
     for style in range(STYLES):
-        item.defense[style] = defense
+        item.defense[style] = min(defense, _MAX_STAT)
     return item
 
 
@@ -115,7 +117,7 @@ def receive(w: World, agent: Entity, item: ItemRow) -> bool:
 @rule
 def collect(w: World, agent: Entity, item: ItemRow, event: Event) -> None:
     """Pick up a new item. With a full inventory it is lost, even if it would join a stack."""
-    if has_space(w.players[agent.id - 1]):
+    if agent.id > 0 and has_space(w.players[agent.id - 1]):
         receive(w, agent, item)
         log_item(w, agent, event, item)
     else:
@@ -123,9 +125,10 @@ def collect(w: World, agent: Entity, item: ItemRow, event: Event) -> None:
 
 
 @rule
-def can_use(agent: Entity, item: ItemRow) -> bool:
+def can_use(agent: Entity, item: ItemRow, least_top_level: int) -> bool:
+    """The masks take an agent's best level to be at least 1, and the rules do not."""
     skill = _SKILL_OF[item.type_id]
-    level = agent.skills[skill - 1].level if skill else top_level(agent)
+    level = agent.skills[skill - 1].level if skill else max(top_level(agent), least_top_level)
     return item.listed_price == 0 and item.level <= level
 
 
@@ -139,9 +142,10 @@ def use(w: World, agent: Entity, item: ItemRow) -> None:
     slot = _SLOT_OF[item.type_id]
     if slot == NONE:
         log_item(w, agent, Event.CONSUME_ITEM, item)
-        agent.food = min(agent.food + item.resource_restore, FULL)
-        agent.water = min(agent.water + item.resource_restore, FULL)
-        agent.health = min(agent.health + item.health_restore, FULL)
+        full = w.rules.RESOURCE_BASE if w.rules.RESOURCE_SYSTEM_ENABLED else INT16_MAX
+        agent.food = min(agent.food + item.resource_restore, full)
+        agent.water = min(agent.water + item.resource_restore, full)
+        heal(w, agent, item.health_restore)
         destroy(w, item)
         return
     player = w.players[agent.id - 1]

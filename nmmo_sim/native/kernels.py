@@ -11,7 +11,6 @@ from nmmo_common.rules import rule, sync_lanes
 from nmmo_sim.frame import Frame, FrameArrays
 from nmmo_sim.native.layout import FRAME_SIZES, START, WORLD
 from nmmo_sim.native.reporting import report
-from nmmo_sim.native.rng import integer
 from nmmo_sim.native.task_table import TERM, TaskTable
 from nmmo_sim.native.tick import begin_episode, take_start, tick
 from nmmo_sim.worlds import NO_ACTIONS
@@ -19,12 +18,6 @@ from nmmo_sim.worlds import NO_ACTIONS
 log = logging.getLogger(__name__)
 
 _WORLDS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
-
-
-@rule
-def draw_map(index: int, starts: np.ndarray, num_maps: int) -> None:
-    if not starts[index].map_id:
-        starts[index].map_id = integer(starts[index].rng, 1, num_maps + 1)
 
 
 @rule
@@ -52,7 +45,6 @@ def fill_frame(index: int, worlds: np.ndarray, firsts: np.ndarray, frame: FrameA
         report(worlds[index], frame, firsts[index])
 
 
-DRAW_MAP = Kernel(draw_map)
 PREPARE, ADVANCE, FILL_FRAME = (Kernel(each, _WORLDS_PER_THREAD, lanes=True) for each in (prepare, advance, fill_frame))
 
 
@@ -64,9 +56,8 @@ def load_kernels() -> None:
     notice = threading.Timer(3, log.warning, ["Compiling the game engine. This is done once, and takes a minute."])
     notice.start()
     try:
-        DRAW_MAP(0, starts, 1)
         PREPARE(0, worlds, starts)
-        ADVANCE(0, worlds, indices, NO_ACTIONS, TaskTable(np.zeros(0, TERM), indices, np.zeros(0)))
+        ADVANCE(0, worlds, indices, NO_ACTIONS, TaskTable(np.zeros(0, TERM), indices, np.zeros((2, 0))))
         FILL_FRAME(0, worlds, np.zeros(0, FRAME_SIZES), Frame.zeros().arrays)
     finally:
         notice.cancel()

@@ -15,12 +15,15 @@ from nmmo_sim.game import (
     MARKET_SIZE,
     MAX_AGENTS,
     MAX_NPCS,
+    MOST_LEVELS,
     VIEW_TILES,
     EntityColumn,
     Event,
     ItemColumn,
+    Material,
     Skill,
 )
+from nmmo_sim.rule_book import RULES
 from nmmo_sim.tasks import MAX_TERMS
 
 # nmmo's tables start at 100 rows and double.
@@ -37,7 +40,9 @@ WANDER_RING = 1024
 EQUIPMENT_SLOTS = 5
 STYLES = 3
 NONE = -1
+GHOST = -2  # in place of the slot of a dead NPC, which may be used again
 NO_FOG = 2**30
+FOG_RINGS = MAP_SIDE // 2
 INT16_MAX = 2**15 - 1
 
 
@@ -70,11 +75,15 @@ ENTITY = _with_columns(
         ("style", "i2"),
         ("victim", "i2"),  # a slot
         # NPCs only
-        ("quarry", "i2"),  # the slot of the agent that it chases
-        ("offense", "i2"),
-        ("defense", "i2"),
+        ("quarry", "i2"),  # the slot of the one that it chases
+        ("attacking_npc", "i2"),  # the slot of `attacker_id`, where that is an NPC's
+        ("ghost_tile", "i2"),  # where that NPC died
+        ("rally", "i2"),  # the tile that a soldier marches to, or 0
+        ("is_soldier", "?"),
+        ("offense", "i4"),
+        ("defense", "i4"),
         ("gear_level", "i2"),
-        ("drops", "i2", (2,)),
+        ("drops", "i2", (2,)),  # kinds of item, or 0
         ("depth", "i2"),  # tiles from the edge at which it spawned
     ),
     len(EntityColumn),
@@ -122,7 +131,19 @@ PLAYER = _record(
     ("shown_items", "i2", (INVENTORY_SIZE,)),  # item rows, ascending
     ("num_shown_items", "i2"),
     ("tiles", "u1", (VIEW_TILES,)),
+    ("heard_first", "i2"),  # its team's span of the world's `heard`
+    ("heard_count", "i2"),
     ("resilient", "?"),
+    ("immortal", "?"),
+    ("is_recon", "?"),
+    ("won", "?"),
+    ("mortal_at", "i4"),  # a tick, or 0
+    # On this tick
+    ("token", "i2"),
+    ("killer", "i2"),
+    ("cause", "u1"),
+    ("revived", "?"),
+    ("moved", "?"),
 )
 
 GENERATOR = _record(
@@ -149,22 +170,33 @@ SEARCH = _record(
     ("entered_by", "u1", (MAP_TILES,)),
 )
 
-SETTINGS = _record(
-    *[
-        (name, "i4")
-        for name in (
-            "num_agents",
-            "num_npcs",
-            "num_maps",
-            "num_resilient",
-            "horizon",
-            "map_size",
-            "border",
-            "fog_onset",
-            "spawn_immunity",
-            "early_stop",
-        )
-    ]
+# An episode's rules, under nmmo's names. No fog is NO_FOG, and a damage formula is its place among them.
+_RULE_TYPES = {bool: ("?",), float: ("f8",), list: ("i4", (MOST_LEVELS,))}
+EPISODE_RULES = _record(*[(name, *_RULE_TYPES.get(type(rule.default), ("i4",))) for name, rule in RULES.items()])
+
+# These are as `Game` has them.
+GAME_TRAITS = (
+    "spawn",
+    "npcs",
+    "centre",
+    "revival",
+    "frozen_ticks",
+    "earliest_win",
+    "kings",
+    "recons",
+    "winners",
+    "score",
+)
+GAME = _record(
+    ("fog_speed", "f8"),  # as float16 holds it
+    ("regrowth", "f8", (len(Material),)),  # the chance each tick, by harvested material
+    *[(name, "i4") for name in (*GAME_TRAITS, "setup", "number", "level", "systems", "border", "num_resilient")],
+    ("team_size", "i4"),
+    ("num_teams", "i4"),
+    ("task", "i4"),  # NONE where tasks are drawn
+    ("for_teams", "i4"),  # the row of the task table's weights to draw by
+    ("fewest_living", "i4"),  # with this many or fewer, it is over
+    ("heard_order", "i2", (MAX_AGENTS,)),  # slots, team by team
 )
 
 # How long each array of a frame is, or where a world's part of it starts
@@ -175,7 +207,8 @@ FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
 STATE: list[Any] = [
     ("rng", GENERATOR),
     ("frame_sizes", FRAME_SIZES),
-    ("settings", SETTINGS),
+    ("rules", EPISODE_RULES),
+    ("game", GAME),
     ("number", "i4"),
     ("tick", "i4"),
     ("map_id", "i4"),
@@ -184,6 +217,14 @@ STATE: list[Any] = [
     ("tasks_given", "?"),
     ("running", "?"),
     ("map_failed", "?"),
+    # The game's own
+    ("decided", "?"),
+    ("winning_score", "f8"),
+    ("holder", "i4"),  # the id of the agent that last seized the hill, or 0
+    ("held_since", "i4"),
+    ("wave_danger", "f8"),
+    ("last_wave", "i4"),
+    ("fog", "f8", (FOG_RINGS,)),  # by distance from the array's edge
     # Entities
     ("entities", ENTITY, (SLOTS,)),
     ("players", PLAYER, (MAX_AGENTS,)),
@@ -191,6 +232,8 @@ STATE: list[Any] = [
     ("slot_in_row", "i2", (ENTITY_ROWS,)),
     ("living", "i2", (MAX_AGENTS,)),  # slots, ascending
     ("num_living", "i4"),
+    ("seniority", "i2", (MAX_AGENTS,)),  # the same, but the revived go last
+    ("heard", "i2", (MAX_AGENTS,)),  # the same, in the order of the Communication observation
     ("present", "i2", (MAX_AGENTS,)),  # the living and those that died on this tick
     ("num_present", "i4"),
     ("npcs", "i2", (MAX_NPCS,)),  # slots, oldest first
@@ -217,12 +260,20 @@ STATE: list[Any] = [
     ("num_events", "i4"),
     ("ordered_slots", "i2", (ENTITY_ROWS,)),  # the entities that someone sees, in the order of the frame
 ]
-DEFAULTS: dict[str, Any] = {"abandon_at": 0}  # by name, such as "players.task"
+_ADDED = {
+    "": "abandon_at decided winning_score holder held_since wave_danger last_wave heard",
+    "entities.": "attacking_npc ghost_tile rally is_soldier",
+    "players.": "heard_first heard_count immortal is_recon won mortal_at token killer cause revived moved",
+}
+# By name. Those that depend on other fields are in snapshots.py.
+DEFAULTS: dict[str, Any] = {record + name: 0 for record, names in _ADDED.items() for name in names.split()}
 
 # Working space, which holds nothing from one tick to the next
 _SCRATCH = [
     ("search", SEARCH),
+    ("map_rng", GENERATOR),  # for a map that always has the same resources
     ("deck", "i2", (MAP_TILES,)),
+    ("occupants", "i2", (MAP_TILES,)),  # all 0 between ticks
     ("at_or_above", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("at_or_left_of", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("num_indexed", "i4"),
@@ -234,7 +285,7 @@ BLOW = _record(*[(name, "i2") for name in ("attacker", "victim", "style", "damag
 _REPLAY = [
     ("blows", BLOW, (2 * MAX_AGENTS + MAX_NPCS,)),
     ("num_blows", "i4"),
-    ("fallen", "i2", (MAX_AGENTS, len(EntityColumn))),  # NPCs, whose rows may be used again at once
+    ("fallen", "i2", (MAX_NPCS, len(EntityColumn))),  # NPCs, whose rows may be used again at once
     ("num_fallen", "i4"),
     # By agents that died with nobody to loot them
     ("left_behind", "i2", (MAX_AGENTS, INVENTORY_SIZE, len(ItemColumn))),
@@ -246,6 +297,9 @@ WORLD = _record(*STATE, *_SCRATCH, *_REPLAY)
 # How one world is to begin its next episode
 START = _record(
     ("rng", GENERATOR),
+    ("map_rng", GENERATOR),
+    ("rules", EPISODE_RULES),
+    ("game", GAME),
     ("index", "i4"),
     ("map_id", "i4"),
     ("abandon_at", "i4"),

@@ -3,6 +3,9 @@
 The arithmetic keeps nmmo's order wherever a result is cut to an integer, so the maps are equal.
 """
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from nmmo_common.compile_cache import compiled
@@ -25,8 +28,6 @@ _GRADIENT_Y = np.array([1, 1, -1, -1, 0, 0, 0, 0, 1, -1, 1, -1])
 _SKEW, _UNSKEW = (3**0.5 - 1) / 2, (3 - 3**0.5) / 6
 
 _BY_HEIGHT = np.array([Material.WATER, Material.GRASS, Material.FOILAGE, Material.STONE], np.uint8)
-_HEIGHT_LIMITS = (0.3, 0.7, 0.85)
-_TILES_PER_OCTAVE = 8
 
 
 @compiled
@@ -48,9 +49,8 @@ def _simplex_layer(x_origin: int, y_origin: int, frequency: float) -> np.ndarray
     return 70 * layer
 
 
-def _octave_weights(origin: int, map_size: int, spread: float) -> np.ndarray:
+def _octave_weights(origin: int, map_size: int, octaves: int, spread: float) -> np.ndarray:
     """[octaves, rows, cols]: a bell over the octaves, whose peak moves with the ring and with noise."""
-    octaves = map_size // _TILES_PER_OCTAVE
     bell = np.exp(-0.5 * (np.linspace(-1, 1, 2 * octaves - 1) / spread) ** 2)
 
     coarsest = int(np.log2(map_size)) - 2
@@ -71,16 +71,18 @@ def _octave_weights(origin: int, map_size: int, spread: float) -> np.ndarray:
     return bell[(outward * by_ring + (1 - outward) * (shift_by_noise + octave)).astype(int)]
 
 
-def make_heights(map_id: int, num_maps: int, map_size: int, evaluation: bool) -> np.ndarray:
+def make_heights(map_id: int, rules: Mapping[str, Any]) -> np.ndarray:
     """Heights from 0 to 1, in float16 as nmmo stores them. Maps are numbered from 1."""
-    origin = (-map_id if evaluation else map_id) * MAP_SIDE
-    frequencies = np.logspace(-3, min(-3, 4 - np.log2(map_size)), map_size // _TILES_PER_OCTAVE, base=2)
+    origin, size = (-map_id if rules["TERRAIN_FLIP_SEED"] else map_id) * MAP_SIDE, rules["MAP_CENTER"]
+    octaves, finest = size // rules["TERRAIN_TILES_PER_OCTAVE"], rules["TERRAIN_FREQUENCY"]
+    coarsest = min(finest, finest - np.log2(size) + rules["TERRAIN_FREQUENCY_OFFSET"])
+    frequencies = np.logspace(finest, coarsest, octaves, base=2)
     layers = np.stack([_simplex_layer(origin, i * MAP_SIDE, f) for i, f in enumerate(frequencies)])
-    weights = _octave_weights(origin, map_size, np.logspace(-2, 0, num_maps)[map_id - 1])
-    blend = (weights**2 * layers).sum(axis=0)
+    spreads = np.logspace(rules["TERRAIN_LOG_INTERPOLATE_MIN"], rules["TERRAIN_LOG_INTERPOLATE_MAX"], rules["MAP_N"])
+    blend = (_octave_weights(origin, size, octaves, spreads[map_id - 1]) ** 2 * layers).sum(axis=0)
     return (0.5 + np.clip(blend * (layers.std() / blend.std()), -1, 1) / 2).astype(np.float16)
 
 
-def make_terrain(map_id: int, num_maps: int, map_size: int, evaluation: bool) -> np.ndarray:
-    heights = make_heights(map_id, num_maps, map_size, evaluation).astype(float)
-    return _BY_HEIGHT[np.searchsorted(_HEIGHT_LIMITS, heights.ravel())]
+def terrain_of(heights: np.ndarray, limits: Sequence[float]) -> np.ndarray:
+    """`limits` are the heights up to which a tile is water, grass and foliage."""
+    return _BY_HEIGHT[np.searchsorted(limits, heights.astype(float).ravel())]

@@ -5,7 +5,7 @@ import numpy as np
 from nmmo_common.rules import rule
 from nmmo_sim.actions import MASK_BYTES, OPTION_STARTS, Head, idle_masks
 from nmmo_sim.game import ENTITIES_IN_VIEW, PASSABLE, PRICES, Direction
-from nmmo_sim.native.combat import REACH, is_immune
+from nmmo_sim.native.combat import is_immune
 from nmmo_sim.native.entities import TILE_STEP, distance, in_combat, tile_of
 from nmmo_sim.native.items import can_part_with, can_use
 from nmmo_sim.native.records import Entity, Player, World
@@ -31,7 +31,9 @@ def _forbid(masks: np.ndarray, head: int, option: int) -> None:
 def _mask_attacks(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     for option in range(player.num_seen):
         other = w.entities[player.seen[option]]
-        if other.id != agent.id and distance(agent, other) <= REACH and not is_immune(w, other):
+        if distance(agent, other) > w.rules.COMBAT_RANGE_REACH:
+            continue
+        if other.id != agent.id and other.npc_type >= 0 and not is_immune(w, other):
             _allow(masks, Head.ATTACK_TARGET.value, option, True)
             _forbid(masks, Head.ATTACK_TARGET.value, ENTITIES_IN_VIEW)  # with a target, it must attack
 
@@ -40,7 +42,7 @@ def _mask_attacks(w: World, agent: Entity, player: Player, masks: np.ndarray) ->
 def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     for option in range(player.num_shown_items):
         item = w.items[player.shown_items[option]]
-        _allow(masks, Head.USE_ITEM.value, option, can_use(agent, item))
+        _allow(masks, Head.USE_ITEM.value, option, can_use(agent, item, 1))
         _allow(masks, Head.DESTROY_ITEM.value, option, item.equipped == 0)
         _allow(masks, Head.GIVE_ITEM.value, option, can_part_with(item))
         _allow(masks, Head.SELL_ITEM.value, option, can_part_with(item))
@@ -52,9 +54,11 @@ def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> N
 @rule
 def _mask_gifts(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     has_gold = agent.gold >= _LEAST_GOLD_TO_GIVE
+    if not has_gold and not player.num_shown_items:
+        return
     for option in range(player.num_seen):
         other = w.entities[player.seen[option]]
-        if other.id > 0 and other.id != agent.id:
+        if other.npc_type == 0 and other.id != agent.id:
             _allow(masks, Head.GIVE_TARGET.value, option, player.num_shown_items > 0)
             _allow(masks, Head.GOLD_TARGET.value, option, has_gold)
     if has_gold:
@@ -71,7 +75,8 @@ def write_masks(w: World, agent: Entity, masks: np.ndarray) -> None:
     for direction in range(Direction.STAY.value):
         _allow(masks, Head.MOVE.value, direction, PASSABLE[w.tiles[tile_of(agent) + TILE_STEP[direction]]])
     player = w.players[agent.id - 1]
-    _mask_attacks(w, agent, player, masks)
+    if w.rules.COMBAT_SYSTEM_ENABLED:
+        _mask_attacks(w, agent, player, masks)
     if not in_combat(w, agent):
         _mask_items(w, agent, player, masks)
         _mask_gifts(w, agent, player, masks)

@@ -19,17 +19,19 @@ from nmmo_sim.game import (
 )
 from nmmo_sim.native.layout import NO_FOG
 from nmmo_sim.native.worlds import NativeWorlds
+from nmmo_sim.padded import SAFE, from_edge, is_safe
 from nmmo_sim.worlds import Overview
 
 Packet = dict[str, Any]
 
 _NAMES = {
+    NpcType.IMMORTAL: "Neural",
     NpcType.PLAYER: "Neural",
     NpcType.PASSIVE: "Passive",
     NpcType.NEUTRAL: "Neutral",
     NpcType.AGGRESSIVE: "Hostile",
 }
-_COLOURS = dict(zip(NpcType, ("#00ff00", "#ffff00", "#ff00ff", "#bb0000"), strict=True))
+_COLOURS = dict(zip(NpcType, ("#00ff00", "#00ff00", "#ffff00", "#ff00ff", "#bb0000"), strict=True))
 _WOOD, _BRONZE = "#784d1d", "#db4508"
 _WORN_AS = {item: item.name.lower() for item in ITEM_GROUPS["armor"]} | dict.fromkeys(ITEM_GROUPS["ammo"], "ammunition")
 _WORN_AS |= dict.fromkeys(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], "held")
@@ -39,7 +41,6 @@ _SKILLS = [(skill.name.lower(), int(LEVEL_COLUMN[skill])) for skill in Skill]
 _STYLES = [skill.name.title() for skill in Skill]
 _ITEM_NAMES = {int(item): item.name.title() for item in Item}
 _COLUMNS = [column.name.lower() for column in EntityColumn]
-_FOG_SAFE_SIZE, _FOG_SPEED = 8, 1
 
 
 def _item(row: list[int]) -> Packet:
@@ -67,7 +68,12 @@ class NativeCamera:
     def overview(self) -> Overview:
         w = self._world
         slots = np.concatenate([w["npcs"][: w["num_npcs"]], w["living"][: w["num_living"]]])
-        return Overview(w["tiles"].reshape(MAP_SIDE, MAP_SIDE).copy(), w["entities"]["columns"][slots])
+        tiles, fog = w["tiles"].reshape(MAP_SIDE, MAP_SIDE).copy(), None
+        if w["rules"]["DEATH_FOG_ONSET"] != NO_FOG:
+            rows, cols = np.indices(tiles.shape)
+            fog = w["fog"].round().astype(np.int16)[from_edge(rows, cols)]
+            fog[is_safe(rows, cols, 2 * w["rules"]["DEATH_FOG_FINAL_SIZE"] + 1)] = SAFE
+        return Overview(tiles, w["entities"]["columns"][slots], fog, int(w["holder"]))
 
     def _count_blows(self) -> None:
         w, self._attacks = self._world, {}
@@ -146,9 +152,9 @@ class NativeCamera:
 
     def packet(self) -> Packet:
         self._count_blows()
-        w, onset = self._world, int(self._world["settings"]["fog_onset"])
+        w, onset = self._world, int(self._world["rules"]["DEATH_FOG_ONSET"])
         return {
-            "border": int(w["settings"]["border"]),
+            "border": int(w["game"]["border"]),
             "size": MAP_SIDE,
             "resource": np.transpose(np.divmod(w["regrowing"][: w["num_regrowing"]], MAP_SIDE)).tolist(),
             "player": self._players(),
@@ -156,7 +162,7 @@ class NativeCamera:
             "market": self._market(),
             "config": {
                 "PLAYER_DEATH_FOG": None if onset == NO_FOG else onset,
-                "PLAYER_DEATH_FOG_FINAL_SIZE": _FOG_SAFE_SIZE,
-                "PLAYER_DEATH_FOG_SPEED": _FOG_SPEED,
+                "PLAYER_DEATH_FOG_FINAL_SIZE": int(w["rules"]["DEATH_FOG_FINAL_SIZE"]),
+                "PLAYER_DEATH_FOG_SPEED": float(w["rules"]["DEATH_FOG_SPEED"]),
             },
         }

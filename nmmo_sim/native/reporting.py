@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from nmmo_common.rules import Record, across_lanes, rule, widen
+from nmmo_common.rules import Record, across_lanes, lane, rule, widen
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, VIEW_TILES, ItemColumn
+from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, VIEW_TILES, VISION, ItemColumn, Mark
+from nmmo_sim.games.definition import Centre
+from nmmo_sim.native.entities import distance_to_middle
+from nmmo_sim.native.fog import show_fog
 from nmmo_sim.native.items import equipment_total
 from nmmo_sim.native.layout import STYLES
 from nmmo_sim.native.masks import write_masks
 from nmmo_sim.native.records import Entity, Player, World
-
-
-@rule
-def goes_on(w: World) -> bool:
-    """By the game's own rules."""
-    return w.tick < w.settings.horizon and w.num_living > w.settings.early_stop
+from nmmo_sim.native.teams import end_of, leader_of, team_of
+from nmmo_sim.native.winning import goes_on, holding_team
 
 
 @rule
@@ -24,11 +23,43 @@ def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
 
 
 @rule
+def _describe_game(w: World, agent: Entity, player: Player, out: Record) -> None:
+    game, team = w.game, team_of(w, agent.id - 1)
+    out.team, out.leader, out.team_size = team, leader_of(w, team) + 1, end_of(w, team) - leader_of(w, team)
+    out.game, out.level, out.systems, out.map_size = game.number, game.level, game.systems, w.rules.MAP_CENTER
+    out.revived, out.cause, out.killer, out.decided = player.revived, player.cause, player.killer, w.decided
+    if w.decided:
+        out.outcome = w.winning_score if player.won else -1.0
+    if agent.health == 0:
+        return
+    show_fog(w, agent, out)
+    if game.centre != Centre.PLAIN and distance_to_middle(agent) <= VISION:
+        out.mark = (
+            Mark.FREE.value if not w.holder else Mark.OURS.value if holding_team(w) == team else Mark.THEIRS.value
+        )
+
+
+@rule
+def _summarize(w: World, out: Record) -> None:
+    out.world, out.tick, out.map_id, out.over = w.number, w.tick, w.map_id, not w.running
+    out.setup, out.level, out.score, out.lost = (
+        w.game.setup,
+        w.game.level,
+        w.winning_score,
+        not w.running and goes_on(w),
+    )
+    for slot in range(w.rules.PLAYER_N if w.decided else 0):
+        out.winners[slot >> 3] |= w.players[slot].won << (slot & 7)
+
+
+@rule
 def _describe(w: World, agent: Entity, player: Player, out: Record) -> None:
     out.world, out.id, out.tick = w.number, agent.id, w.tick
     out.born, out.died = w.tick == 0, agent.health == 0
     out.cut_off = agent.health > 0 and not w.running
     out.task, out.task_reward, out.reward_ticks = player.task, player.task_reward, player.reward_ticks
+    if agent.freeze:
+        out.task_reward = 0.0
     out.progress, out.max_progress = player.progress, player.max_progress
     out.damage_inflicted, out.health_restore = player.damage_inflicted, player.health_restore
     out.exploration, out.new_events = player.exploration, player.new_events
@@ -41,17 +72,19 @@ def _describe(w: World, agent: Entity, player: Player, out: Record) -> None:
 @rule
 def report(w: World, frame: FrameArrays, first: Record) -> None:
     """`frame` is zeroed, and `first` says where this world's part of each array starts."""
-    summary = frame.worlds[first.worlds]
-    summary.world, summary.tick, summary.map_id, summary.over = w.number, w.tick, w.map_id, not w.running
-    summary.lost = not w.running and goes_on(w)
+    if lane() == 0:
+        _summarize(w, frame.worlds[first.worlds])
     for i in across_lanes(w.frame_sizes.entities):
         _copy(w.entities[w.ordered_slots[i]].columns, frame.entities[first.entities + i], ENTITY_COLUMNS)
     for i in across_lanes(w.num_listed):
         _copy(w.items[w.market[i]].columns, frame.items[first.items + i], ITEM_COLUMNS)
     for i in across_lanes(w.num_events):
         frame.events[first.events + i] = w.events[i]
+    num_heard = widen(w.num_living * w.rules.COMMUNICATION_SYSTEM_ENABLED)
+    for i in across_lanes(num_heard):
+        frame.seen[first.seen + i] = first.entities + w.entities[w.heard[i]].shown_as
 
-    next_seen, next_item, counted = first.seen, first.items + w.num_listed, 0
+    next_seen, next_item, counted = first.seen + num_heard, first.items + w.num_listed, 0
     for i in across_lanes(widen(w.num_present)):
         # An agent's spans follow those of all the living before it, whichever lane writes them.
         for slot in w.present[counted:i]:
@@ -61,11 +94,14 @@ def report(w: World, frame: FrameArrays, first: Record) -> None:
         counted = i
         agent, player, out = w.entities[w.present[i]], w.players[w.present[i]], frame.agents[first.agents + i]
         _describe(w, agent, player, out)
+        _describe_game(w, agent, player, out)
+        out.heard_start = first.seen
         out.seen_start, out.inventory_start, out.market_start = next_seen, next_item, first.items
         if out.died:
             continue
         out.seen_count, out.inventory_count = player.num_seen, player.num_shown_items
         out.market_count = w.num_listed
+        out.heard_start, out.heard_count = first.seen + player.heard_first, player.heard_count
         _copy(player.tiles, out.tiles, VIEW_TILES)
         for k in range(player.num_seen):
             frame.seen[next_seen + k] = first.entities + w.entities[player.seen[k]].shown_as

@@ -2,43 +2,43 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule, widen
-from nmmo_sim.game import FULL, MAX_LEVEL, Event, Item, Material, Skill
-from nmmo_sim.native.entities import NEIGHBOURS, gain_experience, tile_of
+from nmmo_common.rules import Record, rule, widen
+from nmmo_sim.game import Cause, Event, Item, Material, Skill
+from nmmo_sim.native.entities import NEIGHBOURS, gain_experience, heal, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.items import HAND, collect, make_item
-from nmmo_sim.native.records import Entity, World
+from nmmo_sim.native.records import Entity, Player, World
 from nmmo_sim.native.rng import uniform
 
-_APPETITE = 5
-_HEALING = 10
-_PRIVATION = 10
-_WEAPON_CHANCE = 0.025
+_YIELD = np.zeros(len(Material), [(name, "i8") for name in ("skill", "tool", "item", "weapon")])
+_YIELD[Material.FISH] = Skill.FISHING, Item.ROD, Item.RATION, 0
+_YIELD[Material.HERB] = Skill.HERBALISM, Item.GLOVES, Item.POTION, 0
+_YIELD[Material.ORE] = Skill.PROSPECTING, Item.PICKAXE, Item.WHETSTONE, Item.WAND
+_YIELD[Material.TREE] = Skill.CARVING, Item.AXE, Item.ARROW, Item.SPEAR
+_YIELD[Material.CRYSTAL] = Skill.ALCHEMY, Item.CHISEL, Item.RUNES, Item.BOW
 
-_YIELD = np.zeros(len(Material), [(name, "i8") for name in ("skill", "exp", "tool", "item", "weapon")])
-_YIELD[Material.FISH] = Skill.FISHING, 30, Item.ROD, Item.RATION, 0
-_YIELD[Material.HERB] = Skill.HERBALISM, 30, Item.GLOVES, Item.POTION, 0
-_YIELD[Material.ORE] = Skill.PROSPECTING, 15, Item.PICKAXE, Item.WHETSTONE, Item.WAND
-_YIELD[Material.TREE] = Skill.CARVING, 15, Item.AXE, Item.ARROW, Item.SPEAR
-_YIELD[Material.CRYSTAL] = Skill.ALCHEMY, 15, Item.CHISEL, Item.RUNES, Item.BOW
+_HARVESTED = np.isin(np.arange(len(Material)), [Material.SCRUB, *np.flatnonzero(_YIELD["item"]) - 1])
 
-_REGROWTH_CHANCE = np.zeros(len(Material))
-_REGROWTH_CHANCE[[Material.OCEAN, Material.WEEDS]] = 0.02
-_REGROWTH_CHANCE[Material.SCRUB] = 0.025
-_REGROWTH_CHANCE[[Material.SLAG, Material.FRAGMENT]] = 0.1
-_REGROWTH_CHANCE[Material.STUMP] = 0.105
+
+@rule
+def _privation(w: World, player: Player, rate: int) -> int:
+    return int(rate * w.rules.RESOURCE_DAMAGE_REDUCTION) if player.resilient else widen(rate)
 
 
 @rule
 def heal_or_starve(w: World, agent: Entity) -> None:
-    player = w.players[agent.id - 1]
-    health = agent.health
-    if agent.food > FULL // 2 and agent.water > FULL // 2:
-        health = min(health + _HEALING, FULL)
-    privation = _PRIVATION // 2 if player.resilient else _PRIVATION
-    health = max(health - privation * ((agent.food == 0) + (agent.water == 0)), 0)
-    player.health_restore = health - agent.health
-    agent.health = health
+    player, rules, before = w.players[agent.id - 1], w.rules, agent.health
+    if min(agent.food, agent.water) > rules.RESOURCE_HEALTH_REGEN_THRESHOLD * rules.RESOURCE_BASE:
+        heal(w, agent, int(rules.PLAYER_BASE_HEALTH * rules.RESOURCE_HEALTH_RESTORE_FRACTION))
+    hungry, thirsty = agent.food == 0, agent.water == 0
+    if hungry:
+        agent.health = max(agent.health - _privation(w, player, rules.RESOURCE_STARVATION_RATE), 0)
+    if thirsty:
+        agent.health = max(agent.health - _privation(w, player, rules.RESOURCE_DEHYDRATION_RATE), 0)
+    if agent.health == 0:
+        alone = Cause.HUNGER.value if hungry else Cause.THIRST.value
+        player.cause = Cause.HUNGER_AND_THIRST.value if hungry and thirsty else alone
+    player.health_restore = agent.health - before
 
 
 @rule
@@ -51,45 +51,58 @@ def _deplete(w: World, tile: int) -> None:
 
 
 @rule
-def _reap(w: World, agent: Entity, material: int) -> None:
-    crop = _YIELD[material]
+def _collect_crop(w: World, agent: Entity, crop: Record) -> None:
     held = w.items[w.players[agent.id - 1].equipment[HAND]]
-    level = min(held.level + 1, MAX_LEVEL) if held.type_id == crop.tool else 1
+    level = min(held.level + 1, w.rules.PROGRESSION_LEVEL_MAX) if held.type_id == crop.tool else 1
     uniform(w.rng)  # nmmo rolls for the certain drop too
     item = make_item(w, crop.item, level)
     # The weapon takes its row before the first item can give one back.
-    weapon_row = make_item(w, crop.weapon, level).id if crop.weapon and uniform(w.rng) < _WEAPON_CHANCE else 0
+    has_weapon = crop.weapon and w.rules.EQUIPMENT_SYSTEM_ENABLED and uniform(w.rng) < w.rules.WEAPON_DROP_PROB
+    weapon_row = make_item(w, crop.weapon, level).id if has_weapon else 0
     collect(w, agent, item, Event.HARVEST_ITEM)
     if weapon_row:
         collect(w, agent, w.items[weapon_row], Event.HARVEST_ITEM)
-    gain_experience(w, agent, crop.skill, crop.exp)
 
 
 @rule
-def forage(w: World, agent: Entity) -> None:
-    """Fish, harvest, drink and eat, in that order."""
-    tile = tile_of(agent)
-    fished = by_water = False
+def _reap(w: World, agent: Entity, material: int) -> None:
+    crop, rules = _YIELD[material], w.rules
+    if rules.ITEM_SYSTEM_ENABLED:
+        _collect_crop(w, agent, crop)
+    experience = rules.PROGRESSION_AMMUNITION_XP_SCALE if crop.weapon else rules.PROGRESSION_CONSUMABLE_XP_SCALE
+    gain_experience(w, agent, crop.skill, experience)
+
+
+@rule
+def gather(w: World, agent: Entity) -> None:
+    """Fish, and then harvest. The herb that marks a centre is harvested even without the profession system."""
+    tile, fished = tile_of(agent), False
     for step in NEIGHBOURS:
         if w.tiles[tile + step] == Material.FISH:
             _deplete(w, tile + step)
             fished = True
-        elif w.tiles[tile + step] == Material.WATER:
-            by_water = True
     if fished:
         _reap(w, agent, Material.FISH.value)
     underfoot = widen(w.tiles[tile])
     if _YIELD[underfoot].item:
         _deplete(w, tile)
         _reap(w, agent, underfoot)
-    agent.water = max(agent.water - _APPETITE, 0)
+
+
+@rule
+def drink_and_eat(w: World, agent: Entity) -> None:
+    tile, full, by_water = tile_of(agent), w.rules.RESOURCE_BASE, False
+    helping = int(full * w.rules.RESOURCE_HARVEST_RESTORE_FRACTION)
+    for step in NEIGHBOURS:
+        by_water |= w.tiles[tile + step] == Material.WATER
+    agent.water = max(agent.water - w.rules.RESOURCE_DEPLETION_RATE, 0)
     if by_water:
-        agent.water = FULL
+        agent.water = min(agent.water + helping, full)
         log(w, agent, Event.DRINK_WATER)
-    agent.food = max(agent.food - _APPETITE, 0)
-    if underfoot == Material.FOILAGE:
+    agent.food = max(agent.food - w.rules.RESOURCE_DEPLETION_RATE, 0)
+    if w.tiles[tile] == Material.FOILAGE:
         _deplete(w, tile)
-        agent.food = FULL
+        agent.food = min(agent.food + helping, full)
         log(w, agent, Event.EAT_FOOD)
 
 
@@ -99,12 +112,12 @@ def regrow(w: World) -> None:
     kept = 0
     for i in range(w.num_regrowing):
         tile = w.regrowing[i]
-        chance = _REGROWTH_CHANCE[w.tiles[tile]]
-        if chance == 0:
+        if not _HARVESTED[w.tiles[tile]]:
             w.is_regrowing[tile] = False
             continue
         w.regrowing[kept] = tile
         kept += 1
-        if uniform(w.rng) < chance:
+        chance = w.game.regrowth[w.tiles[tile]]
+        if chance and uniform(w.rng) < chance:
             w.tiles[tile] += 1
     w.num_regrowing = kept

@@ -21,6 +21,14 @@ def load_state(rng: Record, generator: np.random.Generator) -> None:
     rng["spare"], rng["has_spare"] = state["uinteger"], state["has_uint32"]
 
 
+def generator_of(rng: Record) -> np.random.Generator:
+    """The reverse of `load_state`."""
+    high, low, increment_high, increment_low, spare, has_spare = rng.item()
+    words, bits = {"state": high * _WORD + low, "inc": increment_high * _WORD + increment_low}, np.random.PCG64(0)
+    bits.state = {"bit_generator": "PCG64", "state": words, "has_uint32": has_spare, "uinteger": spare}
+    return np.random.Generator(bits)
+
+
 @rule
 def _high_product(a: Any, b: Any) -> Any:
     a_low, a_high, b_low, b_high = a & _LOW_HALF, a >> _HALF, b & _LOW_HALF, b >> _HALF
@@ -30,7 +38,7 @@ def _high_product(a: Any, b: Any) -> Any:
 
 
 @rule
-def _next_word(rng: Record) -> Any:
+def next_word(rng: Record) -> Any:
     high = _high_product(rng.state_low, _MULTIPLIER_LOW)
     high += rng.state_high * _MULTIPLIER_LOW + rng.state_low * _MULTIPLIER_HIGH
     low = rng.state_low * _MULTIPLIER_LOW + rng.increment_low
@@ -45,14 +53,14 @@ def _next_half_word(rng: Record) -> int:
     if rng.has_spare:
         rng.has_spare = 0
         return widen(rng.spare)
-    word = _next_word(rng)
+    word = next_word(rng)
     rng.spare, rng.has_spare = word >> _HALF, 1
     return widen(word & _LOW_HALF)
 
 
 @rule
 def uniform(rng: Record) -> float:
-    return widen(_next_word(rng) >> np.uint64(11)) / 2.0**53
+    return widen(next_word(rng) >> np.uint64(11)) / 2.0**53
 
 
 @rule
@@ -79,6 +87,20 @@ def shuffle(rng: Record, values: np.ndarray, count: int) -> None:
         while other > last:
             other = _next_half_word(rng) & mask
         values[last], values[other] = values[other], values[last]
+
+
+@rule
+def sample(rng: Record, population: int, out: np.ndarray, count: int) -> None:
+    """`choice` without replacement: Floyd's method, and then a shuffle that rejects by Lemire's."""
+    for i in range(count):
+        highest = population - count + i
+        out[i] = integer(rng, 0, highest + 1)
+        for earlier in range(i):
+            if out[earlier] == out[i]:
+                out[i] = highest
+    for last in range(count - 1, 0, -1):
+        other = integer(rng, 0, last + 1)
+        out[last], out[other] = out[other], out[last]
 
 
 @rule

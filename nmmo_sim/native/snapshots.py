@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from nmmo_sim.game import MAP_SIDE
 from nmmo_sim.native import layout, version_1
+from nmmo_sim.native.episodes import episode_record
 from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Threshold, walk
 from nmmo_sim.worlds import Rules, Snapshot
 
 TASKS = "tasks"  # the entry that holds a hash of the tasks and of which maps are played
+GAME = "game"  # the same for these settings, unless they are the defaults
+_GAME_SETTINGS = {"game", "team_size", "difficulty", "rules"}
 
 
 def _leaves(name: str, dtype: np.dtype) -> Iterator[str]:
@@ -48,30 +52,73 @@ def _definition(term: Goal) -> Any:
     return float(term)
 
 
+def _hash(facts: Any) -> np.ndarray:
+    return np.frombuffer(hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).digest(), np.uint8)
+
+
+def _settings_of(rules: Rules) -> dict[str, int]:
+    env = rules.env
+    return {
+        "num_agents": env.num_agents,
+        "num_npcs": env.num_npcs,
+        "num_maps": env.num_maps,
+        "num_resilient": round(env.resilient_population * env.num_agents),
+        "horizon": env.max_episode_length,
+        "map_size": env.map_size,
+        "border": (MAP_SIDE - env.map_size) // 2,
+        "fog_onset": layout.NO_FOG if env.death_fog_tick is None else env.death_fog_tick,
+        "spawn_immunity": env.spawn_immunity,
+        "early_stop": rules.early_stop,
+    }
+
+
+def _of_the_only_game(rules: Rules, snapshot: Snapshot) -> Snapshot:
+    """What worlds lack that were stored when `tasks` was the only game, and its fog moved a tile a tick."""
+    episode = episode_record(rules, 0, rules.env.setups[0], 0, {})
+    ticks_of_fog = (snapshot["tick"] - max(int(episode["rules"]["DEATH_FOG_ONSET"]), 1) + 1).clip(0)
+    fog = episode["game"]["border"] - np.arange(layout.FOG_RINGS) + ticks_of_fog[:, None]
+    own = {name: field(episode, name) for name in FIELDS if name.startswith(("rules.", "game."))}
+    return own | {"seniority": snapshot["living"], "fog": np.minimum(fog, 2048)}  # in float16, 2048 + 1 is 2048
+
+
 class Snapshots:
-    def __init__(self, rules: Rules, settings: dict[str, int], count: int) -> None:
-        self._rules, self._settings, self._count = rules, settings, count
+    """`beside` is state that is kept outside the worlds' records, by name."""
+
+    def __init__(self, rules: Rules, count: int, beside: Snapshot) -> None:
+        self._rules, self._settings, self._count, self._beside = rules, _settings_of(rules), count, beside
+        self._game = rules.env.model_dump(include=_GAME_SETTINGS, exclude_defaults=True)
 
     @functools.cached_property
-    def _tasks_hash(self) -> np.ndarray:
+    def _labels(self) -> Snapshot:
         tasks = [[float(task.weight), *map(_definition, walk(task.goal))] for task in self._rules.tasks]
-        text = json.dumps([self._rules.evaluation_maps, tasks], sort_keys=True)
-        return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8)
+        labels = {f"settings.{name}": np.array(value, np.int32) for name, value in self._settings.items()}
+        kinds = {GAME: _hash([self._game, self._rules.drawable("team").tolist()])} if self._game else {}
+        return labels | kinds | {TASKS: _hash([self._rules.evaluation_maps, tasks])}
 
     def labelled(self, fields: Snapshot) -> Snapshot:
-        return fields | {TASKS: np.tile(self._tasks_hash, (self._count, 1))}
+        labels = {name: np.repeat(label[None], self._count, 0) for name, label in self._labels.items()}
+        return fields | labels | {name: array.copy() for name, array in self._beside.items()}
 
-    def fields_of(self, snapshot: Snapshot) -> Snapshot | None:
-        """A value for each of FIELDS, or None if it is of other settings, tasks or sizes."""
+    def _fits(self, snapshot: Snapshot) -> bool:
+        labels = dict(self._labels)
         if version_1.FINGERPRINT in snapshot:
-            same_tasks = snapshot[version_1.FINGERPRINT] == version_1.fingerprint(self._rules, self._settings)
-        else:
-            same_tasks = snapshot[TASKS] == self._tasks_hash
+            labels[version_1.FINGERPRINT] = version_1.fingerprint(self._rules, self._settings)
+            del labels[TASKS]
+        if (GAME in snapshot) != (GAME in labels) or len(snapshot["tick"]) != self._count:
+            return False
+        return all((snapshot[name] == label).all() for name, label in labels.items())
+
+    def restore(self, snapshot: Snapshot) -> Snapshot | None:
+        """A value for each of FIELDS, or None if it is of other settings, tasks or sizes. It sets what is `beside`."""
+        if not self._fits(snapshot):
+            return None
+        defaults = layout.DEFAULTS | ({} if "fog" in snapshot else _of_the_only_game(self._rules, snapshot))
         fields, blank = {}, np.zeros(0, layout.WORLD)
         for name in FIELDS:
             shape, dtype = (self._count, *field(blank, name).shape[1:]), field(blank, name).dtype
-            fields[name] = snapshot[name] if name in snapshot else np.full(shape, layout.DEFAULTS[name], dtype)
+            fields[name] = snapshot[name].astype(dtype) if name in snapshot else np.full(shape, defaults[name], dtype)
             if fields[name].shape != shape:
                 return None
-        same_settings = all((fields[f"settings.{name}"] == value).all() for name, value in self._settings.items())
-        return fields if same_tasks.all() and same_settings else None
+        for name, array in self._beside.items():
+            array[:] = snapshot[name]
+        return fields

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.game import MAP_MIDDLE, Event, Item, Material, Skill
-from nmmo_sim.tasks import ITEM_EVENTS, Clip, Goal, Predicate, Product, Sum, Threshold, walk
+from nmmo_sim.tasks import ITEM_EVENTS, REWARD_TO, Clip, Goal, Predicate, Product, Sum, Task, Threshold, walk
 from nmmo_sim.worlds import Rules
 
 
@@ -30,10 +30,11 @@ class Op(IntEnum):
     SHARE_DEAD = auto()
     REST_OF_SHARE_ALIVE = auto()  # the same as SHARE_DEAD but for rounding
     PROTECTS = auto()
-    # Read from the agent, and 0 once it is dead
+    TOGETHER = auto()
+    NEARNESS = auto()
+    # Added up over the team's living
     ON_TILE = auto()
     TRAVELED = auto()
-    NEARNESS = auto()
     LEVELS_GAINED = auto()
     EXPERIENCE = auto()
     GOLD = auto()
@@ -62,6 +63,10 @@ class Term(NamedTuple):
     amount: float = 1  # what completes it
     row: float = 0
     col: float = 0
+    leaders: int = 0  # the targets are only the teams' leaders
+    seize_bonus: float = 0
+    ticks: float = 0  # for which a tile is to be held
+    by_level: int = 0  # the game's level takes the place of `ticks`, or else of `amount`
 
 
 TERM = np.dtype([(name, "i8" if kind is int else "f8") for name, kind in Term.__annotations__.items()])
@@ -87,7 +92,12 @@ def _kind(args: Any) -> int:
     return _TARGETS[args.get("target") or args.get("target_protect") or "my_team_leader"]
 
 
-def _predicate_term(predicate: Predicate, rules: Rules) -> Term:
+def _seizing(args: Any, row: float, col: float, usual_bonus: float) -> Term:
+    bonuses = {"amount": args.get("progress_bonus", usual_bonus), "seize_bonus": args.get("seize_bonus", 0.3)}
+    return Term(Op.NEARNESS, row=row, col=col, ticks=args["num_ticks"], **bonuses)
+
+
+def _predicate_term(predicate: Predicate, task: Task, rules: Rules) -> Term:
     name, args, kind = predicate.name, predicate.args, _kind(predicate.args)
     level = args.get("level", 0)
     if name in ITEM_EVENTS:
@@ -111,6 +121,8 @@ def _predicate_term(predicate: Predicate, rules: Rules) -> Term:
             return Term(Op.SHARE_ALIVE if args["status"] == "alive" else Op.SHARE_DEAD, kind)
         case "ProtectLeader":
             return Term(Op.PROTECTS, kind)
+        case "AllMembersWithinRange" if task.reward_to == "team" and args["dist"] > 0:
+            return Term(Op.TOGETHER, amount=args["dist"])
         case "AllMembersWithinRange":  # an agent is always within range of itself
             return Term(Op.ALL_ALIVE, kind) if args["dist"] >= 0 else Term(Op.CONSTANT, amount=0)
         case "OccupyTile":
@@ -138,22 +150,27 @@ def _predicate_term(predicate: Predicate, rules: Rules) -> Term:
             return Term(Op.EQUIPPED, kind, level=level, amount=args["num_agent"])
         case "FullyArmed":
             return Term(Op.ARMED, kind, level=level, amount=args["num_agent"])
-        # This game has no tile that can be seized, so these give only their bonus for coming near.
+        # Only a hill can be seized. For any other tile, these give just their bonus for coming near.
         case "SeizeTile":
-            return Term(Op.NEARNESS, amount=args.get("progress_bonus", 0.4), row=args["row"], col=args["col"])
+            return _seizing(args, args["row"], args["col"], 0.4)
         case "SeizeCenter" | "SeizeQuadCenter":
             signs = _QUADRANTS.get(args.get("quadrant", ""), (0, 0))
             row, col = (MAP_MIDDLE + sign * (rules.env.map_size // 4) for sign in signs)
-            return Term(Op.NEARNESS, amount=args.get("progress_bonus", 0.3), row=row, col=col)
+            return _seizing(args, row, col, 0.3)
         case "ProgressTowardCenter":
             return Term(Op.NEARNESS, row=MAP_MIDDLE, col=MAP_MIDDLE)
     raise AssertionError(f"no term for {name}")
 
 
-def _term(goal: Goal, rules: Rules) -> Term:
+def _term(goal: Goal, task: Task, rules: Rules) -> Term:
     match goal:
         case Predicate():
-            return _predicate_term(goal, rules)
+            term, target = (
+                _predicate_term(goal, task, rules),
+                goal.args.get("target", goal.args.get("target_protect", "")),
+            )
+            by_level = task.shown_as is not None and term.op in (Op.KILLS, Op.NEARNESS)
+            return term._replace(leaders="leader" in target, by_level=by_level)
         case Sum(parts):
             return Term(Op.SUM, len(parts))
         case Product(parts):
@@ -169,15 +186,22 @@ def _term(goal: Goal, rules: Rules) -> Term:
 class TaskTable(NamedTuple):
     terms: np.ndarray
     starts: np.ndarray  # task i has the terms from starts[i] up to starts[i + 1]
-    cumulative_weights: np.ndarray
+    cumulative_weights: np.ndarray  # [2, tasks]: of those for agents, and of those for teams
+
+
+def _cumulative_weights(rules: Rules, reward_to: str) -> np.ndarray:
+    chances = np.zeros(len(rules.tasks))
+    if not any(rules.tasks[index].weight for index in rules.drawable(reward_to)):
+        return chances
+    chances[rules.drawable(reward_to)] = rules.chances(reward_to)
+    cumulative = np.cumsum(chances)  # normalized twice, as NumPy's `choice` does
+    return cumulative / cumulative[-1]
 
 
 def compile_tasks(rules: Rules) -> TaskTable:
-    programs = [[tuple(_term(goal, rules)) for goal in walk(task.goal)] for task in rules.tasks]
-    weights = np.array([task.weight for task in rules.tasks], float)
-    cumulative = np.cumsum(weights / weights.sum())  # normalized twice, as NumPy's `choice` does
+    programs = [[tuple(_term(goal, task, rules)) for goal in walk(task.goal)] for task in rules.tasks]
     return TaskTable(
         np.array([term for program in programs for term in program], TERM),
         np.cumsum([0] + [len(program) for program in programs]),
-        cumulative / cumulative[-1],
+        np.stack([_cumulative_weights(rules, reward_to) for reward_to in REWARD_TO]),
     )

@@ -1,23 +1,30 @@
 """At each reset, resources are strewn anew over the map's bare terrain."""
 
-from nmmo_common.rules import across_lanes, rule
+from nmmo_common.rules import Record, across_lanes, lane, rule, sync_lanes
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
+from nmmo_sim.games.definition import Centre
 from nmmo_sim.native.entities import NEIGHBOURS
+from nmmo_sim.native.layout import MAP_TILES
 from nmmo_sim.native.records import World
 from nmmo_sim.native.rng import integer, shuffle
 
-_CLUSTERS = 64
-_HERBS = _FISH = 256
+MIDDLE_TILE = MAP_MIDDLE * MAP_SIDE + MAP_MIDDLE
 _CLUSTERED = (Material.ORE, Material.TREE, Material.CRYSTAL)
 _MOST_MISSES = 100_000
+_CLEARING = 2  # tiles of grass on each side of a marked centre
 
 
 @rule
-def _random_grass(w: World, margin: int) -> int:
-    low, high = w.settings.border + margin, MAP_SIDE - w.settings.border - margin
+def random_tile(rng: Record, low: int, high: int) -> int:
+    row = integer(rng, low, high)
+    return row * MAP_SIDE + integer(rng, low, high)
+
+
+@rule
+def _random_grass(w: World, rng: Record, margin: int) -> int:
+    low, high = w.game.border + margin, MAP_SIDE - w.game.border - margin
     for _ in range(0 if w.map_failed else _MOST_MISSES):
-        row = integer(w.rng, low, high)
-        tile = row * MAP_SIDE + integer(w.rng, low, high)
+        tile = random_tile(rng, low, high)
         if w.tiles[tile] == Material.GRASS:
             return tile
     w.map_failed = True
@@ -25,8 +32,8 @@ def _random_grass(w: World, margin: int) -> int:
 
 
 @rule
-def _plant_cluster(w: World, material: Material) -> None:
-    tile = _random_grass(w, 2)
+def _plant_cluster(w: World, rng: Record, material: Material) -> None:
+    tile = _random_grass(w, rng, 2)
     w.tiles[tile] = material
     for step in NEIGHBOURS:
         if w.tiles[tile + step] == Material.GRASS:
@@ -34,15 +41,15 @@ def _plant_cluster(w: World, material: Material) -> None:
 
 
 @rule
-def _stock_fish(w: World) -> None:
+def _stock_fish(w: World, rng: Record, count: int) -> None:
     """In water that touches grass."""
-    low, high = w.settings.border + 2, MAP_SIDE - w.settings.border - 1
+    low, high = w.game.border + 2, MAP_SIDE - w.game.border - 1
     waters = 0
     for row in range(low, high):
         for tile in range(row * MAP_SIDE + low, row * MAP_SIDE + high):
             w.deck[waters] = tile
             waters += w.tiles[tile] == Material.WATER
-    shuffle(w.rng, w.deck, waters)
+    shuffle(rng, w.deck, waters)
     stocked = 0
     for i in range(waters):
         for step in NEIGHBOURS:
@@ -50,15 +57,15 @@ def _stock_fish(w: World) -> None:
                 w.tiles[w.deck[i]] = Material.FISH
                 stocked += 1
                 break
-        if stocked == _FISH:
+        if stocked == count:
             return
-    w.map_failed = True
+    w.map_failed |= stocked < count
 
 
 @rule
-def draw_border(w: World) -> None:
+def _draw_border(w: World) -> None:
     """Void outside, a ring of grass to spawn on, and no wall just inside it."""
-    edge = MAP_MIDDLE - w.settings.border
+    edge = MAP_MIDDLE - w.game.border
     for row in range(MAP_SIDE):
         for col in across_lanes(MAP_SIDE):
             ring, tile = max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)), row * MAP_SIDE + col
@@ -71,16 +78,45 @@ def draw_border(w: World) -> None:
 
 
 @rule
-def strew_resources(w: World) -> None:
-    w.map_failed = False
-    for _ in range(_CLUSTERS):
-        for material in _CLUSTERED:
-            _plant_cluster(w, material)
-    for _ in range(_HERBS):
-        w.tiles[_random_grass(w, 1)] = Material.HERB
-    _stock_fish(w)
-    extras = (w.settings.map_size // 6) ** 2
-    for _ in range(extras):
-        w.tiles[_random_grass(w, 1)] = Material.WATER
-    for _ in range(extras):
-        w.tiles[_random_grass(w, 1)] = Material.FOILAGE
+def _strew_resources(w: World) -> None:
+    rules, w.map_failed = w.rules, False
+    if rules.PROFESSION_SYSTEM_ENABLED:
+        rng = w.rng if rules.MAP_RESET_FROM_FRACTAL else w.map_rng
+        for _ in range(rules.PROGRESSION_SPAWN_CLUSTERS):
+            for material in _CLUSTERED:
+                _plant_cluster(w, rng, material)
+        for _ in range(rules.PROGRESSION_SPAWN_UNIFORMS):
+            w.tiles[_random_grass(w, rng, 1)] = Material.HERB
+        _stock_fish(w, rng, rules.PROGRESSION_SPAWN_UNIFORMS)
+    if rules.TERRAIN_SYSTEM_ENABLED and rules.MAP_RESET_FROM_FRACTAL and rules.TERRAIN_SCATTER_EXTRA_RESOURCES:
+        for material in (Material.WATER, Material.FOILAGE):
+            for _ in range((rules.MAP_CENTER // 6) ** 2):
+                w.tiles[_random_grass(w, w.rng, 1)] = material
+
+
+@rule
+def _mark_centre(w: World) -> None:
+    for row in range(-_CLEARING, _CLEARING + 1):
+        for col in range(-_CLEARING, _CLEARING + 1):
+            w.tiles[MIDDLE_TILE + row * MAP_SIDE + col] = Material.GRASS
+    w.tiles[MIDDLE_TILE] = Material.HERB
+
+
+@rule
+def lay_out_map(w: World) -> None:
+    """`tiles` holds the bare terrain. Every lane must call it."""
+    if not w.rules.MAP_RESET_FROM_FRACTAL:  # nmmo's stored maps get their border first
+        _draw_border(w)
+    sync_lanes()
+    if lane() == 0:
+        _strew_resources(w)
+    sync_lanes()
+    if w.rules.TERRAIN_DISABLE_STONE:
+        for tile in across_lanes(MAP_TILES):
+            if w.tiles[tile] == Material.STONE:
+                w.tiles[tile] = Material.GRASS
+    sync_lanes()
+    _draw_border(w)
+    sync_lanes()
+    if lane() == 0 and w.game.centre != Centre.PLAIN:
+        _mark_centre(w)

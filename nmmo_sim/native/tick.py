@@ -6,38 +6,43 @@ Rules whose order matters run on lane 0. The others are shared out among a GPU's
 import numpy as np
 
 from nmmo_common.rules import Record, across_lanes, lane, rule, sync_lanes
+from nmmo_sim.games.definition import Centre, Revival, Spawn
 from nmmo_sim.native.agents import (
     destroy_item,
+    follow_dead_kings,
     move,
+    move_onto_free_tiles,
     note_exploration,
     remove_dead_agents,
-    spawn_agents,
+    send_token,
     upkeep,
     use_item,
 )
 from nmmo_sim.native.choices import bind_action
 from nmmo_sim.native.combat import attack
 from nmmo_sim.native.events import count_new_events
+from nmmo_sim.native.fog import advance_fog, reset_fog
 from nmmo_sim.native.layout import ENTITY_ROWS, ITEM_ROWS, MAP_TILES, NONE, WANDER_RING
-from nmmo_sim.native.npcs import choose_quarry, decide, recover, refill_npcs, remove_dead_npcs
+from nmmo_sim.native.npc_spawning import remove_dead_npcs, spawn_npcs
+from nmmo_sim.native.npcs import choose_quarry, decide, recover
 from nmmo_sim.native.pathfinding import forget_paths
-from nmmo_sim.native.progress import tally_events, update_tasks
+from nmmo_sim.native.progress import deal_tasks, tally_events, update_tasks
 from nmmo_sim.native.records import World
-from nmmo_sim.native.reporting import goes_on
 from nmmo_sim.native.resources import regrow
-from nmmo_sim.native.rng import uniform, weighted_choice
 from nmmo_sim.native.rows import reset_rows
+from nmmo_sim.native.spawning import revive_the_dead, spawn_agents
 from nmmo_sim.native.task_table import TaskTable
-from nmmo_sim.native.terrain import draw_border, strew_resources
+from nmmo_sim.native.terrain import lay_out_map
 from nmmo_sim.native.trade import buy_in_random_order, give_gold, give_item, refresh_market, sell
 from nmmo_sim.native.vision import look_around
+from nmmo_sim.native.winning import goes_on, judge, seize_hill
 
 
 @rule
 def take_start(w: World, start: Record) -> None:
     """The world's next step begins an episode."""
     w.rng, w.map_id, w.tasks_given, w.starting = start.rng, start.map_id, start.tasks_given, True
-    w.abandon_at = start.abandon_at
+    w.abandon_at, w.rules, w.game, w.map_rng = start.abandon_at, start.rules, start.game, start.map_rng
     if start.seeded:
         w.wander_cursor = 0
         for i in across_lanes(WANDER_RING):
@@ -58,7 +63,9 @@ def take_start(w: World, start: Record) -> None:
 def _clear(w: World) -> None:
     w.tick = w.num_events = w.num_blows = w.num_fallen = w.num_listed = w.last_serial = 0
     w.num_npcs = w.num_vacancies = w.first_vacancy = w.num_regrowing = 0
-    w.next_npc_id = -1
+    w.holder = w.held_since = w.last_wave = 0
+    w.next_npc_id, w.decided, w.winning_score, w.wave_danger = -1, False, 0.0, 0.0
+    reset_fog(w)
     reset_rows(w.entity_rows)
     reset_rows(w.item_rows)
 
@@ -66,19 +73,15 @@ def _clear(w: World) -> None:
 @rule
 def begin_episode(w: World, tasks: TaskTable) -> None:
     """`tiles` holds the bare terrain of the chosen map."""
+    lay_out_map(w)
     if lane() == 0:
         _clear(w)
-        uniform(w.rng)  # nmmo draws one of its games, though there is only one
-        strew_resources(w)
-    sync_lanes()
-    draw_border(w)
-    sync_lanes()
-    if lane() == 0:
-        refill_npcs(w)
+        if w.game.spawn == Spawn.EDGE:  # the order decides their table rows
+            spawn_npcs(w)
         spawn_agents(w)
-        if not w.tasks_given:
-            for slot in range(w.settings.num_agents):
-                w.players[slot].task = weighted_choice(w.rng, tasks.cumulative_weights)
+        if w.game.spawn != Spawn.EDGE:
+            spawn_npcs(w)
+        deal_tasks(w, tasks)
         w.starting, w.running = False, True
     look_around(w)
 
@@ -90,21 +93,24 @@ def _act_in_turn(w: World) -> None:
     w.num_events = w.num_blows = w.num_fallen = 0
     for npc in npcs:
         decide(w, entities[npc])
-    for agent in agents:
+    for agent in w.seniority[: w.num_living]:
         upkeep(w, entities[agent])
 
-    for agent in agents:
-        use_item(w, entities[agent])
-    buy_in_random_order(w)
-    for agent in agents:
-        give_item(w, entities[agent])
-        give_gold(w, entities[agent])
-    for agent in agents:
-        destroy_item(w, entities[agent])
+    if w.rules.ITEM_SYSTEM_ENABLED:
+        for agent in agents:
+            use_item(w, entities[agent])
+        buy_in_random_order(w)
+        for agent in agents:
+            give_item(w, entities[agent])
+            give_gold(w, entities[agent])
+        for agent in agents:
+            destroy_item(w, entities[agent])
     for agent in agents:
         attack(w, entities[agent])
     for npc in npcs:
         attack(w, entities[npc])
+    if not w.rules.ALLOW_MOVE_INTO_OCCUPIED_TILE:
+        move_onto_free_tiles(w)
 
 
 @rule
@@ -114,13 +120,25 @@ def _settle_in_turn(w: World, tasks: TaskTable) -> None:
         note_exploration(w, w.entities[agent])
     for agent in agents:
         sell(w, w.entities[agent])
+        send_token(w, w.entities[agent])
 
+    w.num_present = w.num_living
+    for i in range(w.num_living):
+        w.present[i] = w.living[i]
     remove_dead_agents(w)
     remove_dead_npcs(w)
     w.tick += 1
     regrow(w)
+    if w.game.centre == Centre.HILL:
+        seize_hill(w)
+    advance_fog(w)
+    if w.game.kings:
+        follow_dead_kings(w)
+    if w.game.revival != Revival.NEVER:
+        revive_the_dead(w)
     refresh_market(w)
-    refill_npcs(w)
+    spawn_npcs(w)
+    judge(w)
 
     count_new_events(w)
     tally_events(w, tasks)
@@ -133,13 +151,14 @@ def tick(w: World, actions: np.ndarray, tasks: TaskTable) -> None:
         bind_action(w, w.entities[w.living[i]], actions[i])
     for i in across_lanes(w.num_npcs):
         choose_quarry(w, w.entities[w.npcs[i]])
-        recover(w.entities[w.npcs[i]])
+        recover(w, w.entities[w.npcs[i]])
     sync_lanes()
     if lane() == 0:
         _act_in_turn(w)
     sync_lanes()
-    for i in across_lanes(w.num_living):
-        move(w, w.entities[w.living[i]])
+    if w.rules.ALLOW_MOVE_INTO_OCCUPIED_TILE:
+        for i in across_lanes(w.num_living):
+            w.players[w.living[i]].moved = move(w, w.entities[w.living[i]])
     for i in across_lanes(w.num_npcs):
         move(w, w.entities[w.npcs[i]])
     sync_lanes()

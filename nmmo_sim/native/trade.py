@@ -2,15 +2,13 @@
 
 from nmmo_common.rules import rule
 from nmmo_sim.actions import Head
-from nmmo_sim.game import MAX_AGENTS, Event
+from nmmo_sim.game import MARKET_SIZE, MAX_AGENTS, Event
 from nmmo_sim.native.choices import can_handle_items, chosen_item, chosen_own_item, chosen_price
 from nmmo_sim.native.entities import pay
 from nmmo_sim.native.events import log, log_item
 from nmmo_sim.native.items import can_part_with, can_take, receive, take_away
 from nmmo_sim.native.records import Entity, ItemRow, World
 from nmmo_sim.native.rng import shuffle
-
-_LISTING_TICKS = 3
 
 
 @rule
@@ -49,20 +47,20 @@ def buy_in_random_order(w: World) -> None:
 def sell(w: World, seller: Entity) -> None:
     item = w.items[chosen_own_item(w, seller, Head.SELL_ITEM.value)]
     price = chosen_price(w, seller, Head.SELL_PRICE.value)
-    if item.id and price > 0 and can_part_with(item):
+    if item.id and price > 0 and can_part_with(item) and w.rules.EXCHANGE_SYSTEM_ENABLED:
         item.listed_price, item.listed_tick = price, w.tick
         log_item(w, seller, Event.LIST_ITEM, item).gold = price
 
 
 @rule
 def refresh_market(w: World) -> None:
-    """Drop the old listings and line up the rest. One a tick from each agent always fits."""
+    """Drop the old listings and line up the rest. Only if listings last longer than usual can there be too many."""
     w.num_listed = 0
     for row in range(w.item_rows.table_size):
         item = w.items[row]
-        if item.listed_price and w.tick - item.listed_tick > _LISTING_TICKS:
+        if item.listed_price and w.tick - item.listed_tick > w.rules.EXCHANGE_LISTING_DURATION:
             item.listed_price = 0
-        if item.listed_price:
+        if item.listed_price and w.num_listed < MARKET_SIZE:
             w.market[w.num_listed] = row
             w.num_listed += 1
 
@@ -70,7 +68,7 @@ def refresh_market(w: World) -> None:
 @rule
 def _can_receive_gifts(w: World, giver: Entity, slot: int) -> bool:
     # No need to check the distance: the giver saw the taker, and nobody has moved since.
-    return 0 <= slot < MAX_AGENTS and slot != giver.id - 1 and w.entities[slot].health > 0
+    return w.rules.ITEM_ALLOW_GIFT and 0 <= slot < MAX_AGENTS and slot != giver.id - 1 and w.entities[slot].health > 0
 
 
 @rule

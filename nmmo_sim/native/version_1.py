@@ -32,7 +32,7 @@ def fingerprint(rules: Rules, settings: dict[str, int]) -> np.ndarray:
     table, numbers = compile_tasks(rules), {name: number for number, name in enumerate(_OPS.split(), 1)}
     terms = table.terms[[name for name, _ in _TERM]].astype(_TERM)
     terms["op"] = [numbers.get(Op(op).name, 0) for op in terms["op"]]
-    for array in (terms, table.starts, table.cumulative_weights):
+    for array in (terms, table.starts, table.cumulative_weights[0]):
         digest.update(array.tobytes())
     return np.frombuffer(digest.digest(), np.uint8)
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from nmmo_common.rules import across_lanes, lane, rule, sync_lanes, trailing_zeros, widen
-from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_SIDE, VIEW_SIDE, VISION
+from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_SIDE, TEAMMATES_HEARD, VIEW_SIDE, VISION
 from nmmo_sim.native.entities import tile_of
 from nmmo_sim.native.layout import NONE
 from nmmo_sim.native.records import Entity, Player, World
+from nmmo_sim.native.teams import members
 
 _ONE = np.uint64(1)
 
@@ -85,10 +86,25 @@ def _see_inventory(player: Player) -> None:
 
 
 @rule
+def _hear_teammates(w: World) -> None:
+    count = 0
+    for team in range(w.game.num_teams):
+        first = count
+        for place in members(w, team):
+            w.heard[count] = w.game.heard_order[place]
+            count += w.entities[w.heard[count]].health > 0
+        for slot in w.heard[first:count]:
+            w.players[slot].heard_first, w.players[slot].heard_count = first, min(count - first, TEAMMATES_HEARD)
+
+
+@rule
 def _size_frame(w: World, count: int) -> None:
     sizes = w.frame_sizes
     sizes.worlds, sizes.agents, sizes.events, sizes.items = 1, w.num_present, w.num_events, w.num_listed
     sizes.entities = sizes.seen = 0
+    if w.rules.COMMUNICATION_SYSTEM_ENABLED:
+        _hear_teammates(w)
+        sizes.seen = w.num_living
     for i in range(w.num_living):
         sizes.seen += w.players[w.living[i]].num_seen
         sizes.items += w.players[w.living[i]].num_shown_items

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.native import layout, snapshots
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE, load_kernels
-from nmmo_sim.native.starts import Starter, settings_of
+from nmmo_sim.native.starts import PAST, Starter
 from nmmo_sim.native.task_table import compile_tasks
-from nmmo_sim.worlds import Rules, Snapshot, Start
+from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
 
 
 class NativeWorlds:
@@ -19,15 +18,15 @@ class NativeWorlds:
 
     def __init__(self, rules: Rules, numbers: range, threads: int = 1) -> None:
         load_kernels()
-        count, settings = len(numbers), settings_of(rules)
+        count = len(numbers)
         self._numbers, self._threads, self._tasks = numbers, threads, compile_tasks(rules)
-        self._starter, self._snapshots = Starter(rules), snapshots.Snapshots(rules, settings, count)
+        self._starter = Starter(rules, count)
+        self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
         self.state = np.zeros(count, layout.WORLD)
         self.state["number"] = numbers
-        for name, value in settings.items():
-            self.state["settings"][name] = value
         # Looking a field up in so large a record is slow, so these views are made once.
         self._running, self._num_living = self.state["running"], self.state["num_living"]
+        self._past = [snapshots.field(self.state, name) for name in PAST]
         sizes: Any = self.state["frame_sizes"][:, None]
         self._sizes = sizes.view(np.int64)
         # Running totals over the worlds, after a first row of zeros
@@ -40,13 +39,12 @@ class NativeWorlds:
         # With one world a tick takes about as long as twenty calls of NumPy, so this makes few.
         state, first_actions = self.state, self._first_actions
         np.add.accumulate(self._num_living * self._running, out=self._action_ends)
-        if actions.shape != (expected := (first_actions.item(-1), NUM_HEADS)):
-            raise ValueError(f"Expected actions of shape {expected}, not {actions.shape}")
+        check_actions(actions.shape, first_actions.item(-1))
         if actions.dtype != np.int32:
             actions = actions.clip(-1, layout.INT16_MAX).astype(np.int32)
         if starts:
             indices = [self._numbers.index(number) for number in starts]
-            records = self._starter.records(indices, list(starts.values()), state["rng"][indices])
+            records = self._starter.records(indices, list(starts.values()), [field[indices] for field in self._past])
             PREPARE(len(records), state, records, threads=self._threads)
         ADVANCE(len(state), state, first_actions, np.ascontiguousarray(actions), self._tasks, threads=self._threads)
         if starts:
@@ -57,7 +55,7 @@ class NativeWorlds:
         return self._snapshots.labelled({name: snapshots.field(self.state, name).copy() for name in snapshots.FIELDS})
 
     def restore(self, snapshot: Snapshot) -> Frame | None:
-        if (fields := self._snapshots.fields_of(snapshot)) is None:
+        if (fields := self._snapshots.restore(snapshot)) is None:
             return None
         for name, values in fields.items():
             snapshots.field(self.state, name)[:] = values

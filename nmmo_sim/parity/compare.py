@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_sim.actions import HEADS
-from nmmo_sim.frame import Frame
-from nmmo_sim.game import MAP_SIDE
+from nmmo_sim.frame import Frame, winners_of
+from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE
 from nmmo_sim.native.layout import NONE
-from nmmo_sim.padded import padded_arrays, used_rows
-from nmmo_sim.reference.worlds import NmmoWorld, Output
+from nmmo_sim.padded import Extras, padded_arrays, used_rows
+from nmmo_sim.reference.worlds import NmmoWorld
 
 Pairs = Iterator[tuple[str, Any, Any]]
 
@@ -31,6 +30,11 @@ def _hidden_state(world: np.void, env: Any) -> Pairs:
     yield "regrowing tiles", world["regrowing"][: world["num_regrowing"]], regrowing
     yield "remembered paths", world["paths"]["count"], len(env.realm.map.pathfinding_cache)
     yield "paths that did not fit", world["paths"]["overflows"], 0
+    yield "order of upkeep", world["seniority"][: world["num_living"]] + 1, list(env.realm.players)
+    yield "the hill", (world["holder"], world["held_since"]), next(iter(env.realm.seize_status.values()), (0, 0))
+    if env.config.DEATH_FOG_ONSET is not None:
+        unsafe = MAP_MIDDLE - env.config.DEATH_FOG_FINAL_SIZE
+        yield "fog", world["fog"][:unsafe], env.realm.fog_map.diagonal()[:unsafe]
 
 
 def _frames(ours: Frame, theirs: Frame) -> Pairs:
@@ -42,21 +46,31 @@ def _frames(ours: Frame, theirs: Frame) -> Pairs:
             yield f"frame {name}", array, other
 
 
-def _outputs(frame: Frame, output: Output, num_tasks: int, horizon: int) -> Pairs:
+def _outputs(frame: Frame, reference: NmmoWorld) -> Pairs:
     """Against what nmmo itself returned, so that a fault in reading it into a frame cannot hide one."""
-    agents = sorted(output.observations)
+    env, output, agents = reference.env, reference.output, sorted(reference.output.observations)
     yield "agents", frame.agents["id"], agents
-    padded = padded_arrays(frame, np.zeros((num_tasks, 0)))
+    padded = padded_arrays(frame, np.zeros((len(env.rules.tasks), 0)), Extras.of(env.rules.env))
     views = [output.observations[agent] for agent in agents]
-    for key in ("CurrentTick", "AgentId", "Tile", "Entity", "Inventory", "Market"):
+    yield "observation keys", sorted(padded), sorted(views[0])
+    for key in sorted(padded.keys() - {"Task", "ActionTargets"}):
         yield f"observation {key}", padded[key], [view[key] for view in views]
-    for head in HEADS:
-        masks = [view["ActionTargets"][head.action][head.argument] for view in views]
-        yield f"mask {head.name}", padded["ActionTargets"][head.action][head.argument], masks
+    for action, arguments in views[0]["ActionTargets"].items():
+        for argument in arguments:
+            masks = [view["ActionTargets"][action][argument] for view in views]
+            yield f"mask {action}.{argument}", padded["ActionTargets"][action][argument], masks
+    if task := env.game.setup.game.task:
+        if not output.terminated:
+            yield "the task's vector", np.float16(task.shown_as), np.trim_zeros(views[0]["Task"])
+        yield "winners", np.flatnonzero(winners_of(frame.worlds)) + 1, sorted(env.game.winners or [])
     if output.terminated:
         yield "reward", frame.reward, [output.rewards[agent] for agent in agents]
-        yield "terminated", frame.agents["died"], [output.terminated[agent] for agent in agents]
-        at_horizon = frame.agents["cut_off"] & (frame.agents["tick"] == horizon)  # nmmo has no early stop
+        yield (
+            "terminated",
+            frame.agents["died"] | frame.agents["revived"],
+            [output.terminated[agent] for agent in agents],
+        )
+        at_horizon = frame.agents["cut_off"] & (frame.agents["tick"] == env.config.HORIZON)  # nmmo has no early stop
         yield "truncated", at_horizon, [output.truncated[agent] for agent in agents]
 
 
@@ -68,11 +82,10 @@ def _describe(name: str, ours: np.ndarray, theirs: np.ndarray) -> str:
 
 
 def first_difference(world: np.void, frame: Frame, reference: NmmoWorld, reference_frame: Frame) -> str | None:
-    rules = reference.env.rules
     for pairs in (
         _hidden_state(world, reference.env),
         _frames(frame, reference_frame),
-        _outputs(frame, reference.output, len(rules.tasks), rules.env.max_episode_length),
+        _outputs(frame, reference),
     ):
         for name, ours, theirs in pairs:
             ours, theirs = np.asarray(ours), np.asarray(theirs)

@@ -1,6 +1,6 @@
 """What the engines are made to play: tasks that use every predicate, and varied settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nmmo_sim.game import Event
@@ -70,6 +70,15 @@ _COMPOSITES: dict[str, Goal] = {
 }
 TASKS = [Task(goal.name, goal.args, goal, 1 + i % 3) for i, goal in enumerate(_PREDICATES)]
 TASKS += [Task(label, {}, goal, 5) for label, goal in _COMPOSITES.items()]
+_FOR_TEAMS = [
+    _is("StayAlive", target="my_team_leader"),
+    _is("AllDead", target="all_foe_leaders"),
+    _is("CanSeeAgent", target="my_team_leader"),
+    _is("CanSeeGroup", target="all_foe_leaders"),
+    Product((_is("AllMembersWithinRange", dist=2), _is("TickGE", num_tick=5000))),
+]
+TEAM_TASKS = [replace(task, reward_to="team") for task in TASKS]
+TEAM_TASKS += [Task(f"Team{i}", {}, goal, 3, reward_to="team") for i, goal in enumerate(_FOR_TEAMS)]
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,7 @@ class Scenario:
     driver: str
     starts: tuple[Start, ...]  # an episode each, in one world
     cast: bool = False  # give the first episode's tasks to agents that will make progress on them
+    least_steps: int = 0  # more episodes follow until there are so many agent steps
 
     def __str__(self) -> str:
         changed = self.rules.env.model_dump(exclude_defaults=True)
@@ -91,10 +101,11 @@ def scenario(
     evaluation_maps: bool = False,
     early_stop: int = 0,
     cast: bool = False,
+    least_steps: int = 0,
     **env: Any,
 ) -> Scenario:
-    rules = Rules(TASKS, EnvSettings(**env), evaluation_maps, early_stop)
-    return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1), cast)
+    rules = Rules(TASKS + TEAM_TASKS, EnvSettings(**env), evaluation_maps, early_stop)
+    return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1), cast, least_steps)
 
 
 _ROTATION: list[dict[str, Any]] = [
@@ -110,3 +121,12 @@ _ROTATION: list[dict[str, Any]] = [
 def scenario_for_seed(seed: int) -> Scenario:
     """Any six seeds in a row cover all drivers and settings, and two of them may run to tick 1024."""
     return scenario(seed, **_ROTATION[(seed - 1) % len(_ROTATION)])
+
+
+def game_scenarios(seed: int, steps: int, **env: Any) -> list[Scenario]:
+    """Consecutive episodes in one world, so that difficulty rises. Most are played to be won, and some at random."""
+    return [
+        scenario(seed, "rowdy", least_steps=steps - steps // 5, **env),
+        scenario(seed + 1, "outlaw", least_steps=steps // 10, evaluation_maps=True, **env),
+        scenario(seed + 2, "random", least_steps=steps // 10, **env),
+    ]

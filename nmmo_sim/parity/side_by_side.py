@@ -3,18 +3,32 @@
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 
 import numpy as np
 
 from nmmo_sim.drivers import DRIVERS
-from nmmo_sim.frame import Frame
-from nmmo_sim.game import LEVEL_COLUMN, EntityColumn, Event, NpcType
+from nmmo_sim.frame import Frame, winners_of
+from nmmo_sim.game import LEVEL_COLUMN, Cause, EntityColumn, Event, NpcType
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity.compare import first_difference
 from nmmo_sim.parity.scenarios import Scenario
 from nmmo_sim.reference.worlds import NmmoWorld
 from nmmo_sim.tasks import SIGNATURES
 from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+
+
+def _ending(frame: Frame, rules: Rules) -> str:
+    agents = frame.agents
+    winners = agents[winners_of(frame.worlds)[0][agents["id"] - 1]]
+    at_horizon = frame.worlds["tick"][0] == rules.env.max_episode_length
+    if not agents["decided"].any():
+        return "no winner at the horizon" if at_horizon else "nobody left"
+    if at_horizon:
+        return "won at the horizon"
+    if winners["died"].all():
+        return "won by the last to die"
+    return "won by finishing" if (winners["progress"] >= 1).any() else "won as the last"
 
 
 @dataclass
@@ -26,6 +40,9 @@ class Coverage:
     top_level: int = 0
     aggressive_npcs_fighting: int = 0  # sightings
     events: Counter[str] = field(default_factory=Counter)
+    endings: Counter[str] = field(default_factory=Counter)  # such as "sandwich: won"
+    causes: Counter[str] = field(default_factory=Counter)  # of death
+    levels: set[tuple[str, int]] = field(default_factory=set)  # a game, and a level at which it was played
     labels: set[str] = field(default_factory=set)  # of tasks on which someone made progress
 
     def note(self, frame: Frame, rules: Rules) -> None:
@@ -37,6 +54,11 @@ class Coverage:
         self.aggressive_npcs_fighting += int(np.count_nonzero(aggressive[:, EntityColumn.LATEST_COMBAT_TICK]))
         self.events.update(Event(code).name for code in frame.events["event"].tolist())
         self.labels.update(rules.tasks[task].label for task in agents["task"][agents["task_reward"] > 0])
+        self.causes.update(Cause(cause).name for cause in agents["cause"].tolist() if cause)
+        if (world := frame.worlds[0])["over"]:
+            game = rules.env.setups[world["setup"]].game
+            self.endings[f"{game.name}: {_ending(frame, rules)}"] += 1
+            self.levels.add((game.name, int(world["level"])))
 
     def add(self, other: "Coverage") -> None:
         self.agent_steps += other.agent_steps
@@ -44,6 +66,9 @@ class Coverage:
         self.aggressive_npcs_fighting += other.aggressive_npcs_fighting
         self.events += other.events
         self.labels |= other.labels
+        self.endings += other.endings
+        self.causes += other.causes
+        self.levels |= other.levels
 
     @property
     def missed(self) -> list[str]:
@@ -81,7 +106,9 @@ def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
     if scenario.cast:
         first = replace(first, tasks=_cast_tasks(scenario))
     with closing(NativeWorlds(scenario.rules, range(1))) as native:
-        for episode, start in enumerate([first, *later], 1):
+        for episode, start in enumerate(chain([first, *later], repeat(Start())), 1):
+            if episode > len(scenario.starts) and coverage.agent_steps >= scenario.least_steps:
+                break
             frame, expected = native.step(NO_ACTIONS, {0: start}), reference.begin(start)
             while True:
                 if difference := first_difference(native.state[0], frame, reference, expected):

@@ -1,33 +1,37 @@
-"""nmmo.Env with our settings. Only its files are replaced: maps are made on demand, tasks held in memory."""
+"""nmmo.Env with our settings and corrections. Maps are made on demand, and tasks are held in memory."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from nmmo_sim.game import System
+from nmmo_sim.games.definition import Teams
 from nmmo_sim.map_cache import cached_map
-from nmmo_sim.reference.package import game_api, nmmo, task_spec
+from nmmo_sim.reference import corrections
+from nmmo_sim.reference.games import game_class
+from nmmo_sim.reference.package import nmmo, terrain
 from nmmo_sim.reference.task_specs import to_task_spec
-from nmmo_sim.worlds import Rules, Start
+from nmmo_sim.worlds import Rules, Start, no_room
 
-_SYSTEMS = ("Terrain", "Resource", "Combat", "NPC", "Progression", "Item", "Equipment", "Profession", "Exchange")
-_Config = type(nmmo.config.Medium)("Config", tuple(getattr(nmmo.config, name) for name in ("Medium", *_SYSTEMS)), {})
+
+@functools.cache
+def _config_class(communication: bool) -> type:
+    names = ["Medium", "Terrain", "Resource", "Combat", "NPC", "Progression", "Item", "Equipment", "Profession"]
+    names += ["Exchange", *["Communication"] * communication]
+    return type(nmmo.config.Medium)("Config", tuple(getattr(nmmo.config, name) for name in names), {})
 
 
 def make_config(rules: Rules, **more: Any) -> Any:
-    config, env = _Config(), rules.env
-    config.override(  # unlike `set`, this refuses a name that nmmo does not know
-        PLAYER_N=env.num_agents,
-        NPC_N=env.num_npcs,
-        HORIZON=env.max_episode_length,
-        MAP_CENTER=env.map_size,
-        MAP_N=env.num_maps,
-        TERRAIN_FLIP_SEED=rules.evaluation_maps,
-        COMBAT_SPAWN_IMMUNITY=env.spawn_immunity,
-        RESOURCE_RESILIENT_POPULATION=env.resilient_population,
-        DEATH_FOG_ONSET=env.death_fog_tick,
-        TASK_EMBED_DIM=env.task_size,
-        **more,
-    )
+    """Systems are switched off for each episode, so that observations keep their shapes."""
+    setups = rules.env.setups
+    config = _config_class(any(System.COMMUNICATION in setup.systems for setup in setups))()
+    values = {name: value for name, value in rules.config.items() if hasattr(config, name) and "_SYSTEM_" not in name}
+    formula = getattr(nmmo.config, f"{values['COMBAT_DAMAGE_FORMULA']}_combat_damage_formula")
+    values["COMBAT_DAMAGE_FORMULA"] = functools.partial(formula, None)
+    if sized := next((setup for setup in setups if setup.game.teams == Teams.OF_CHOSEN_SIZE), None):
+        values["TEAMS"] = dict(enumerate(map(list, sized.teams)))
+    config.override(**values, **more)  # unlike `set`, this refuses a name that nmmo does not know
     return config
 
 
@@ -42,48 +46,53 @@ class _NoMapsInAdvance(nmmo.MapGenerator):
         pass
 
 
-class _Game(game_api.AgentTraining):
-    def __init__(self, env: "Env", sampling_weight: float) -> None:
-        super().__init__(env, sampling_weight)
-        self._env = env
-
-    def is_compatible(self) -> bool:
-        return True
-
-    def _define_tasks(self) -> list[Any]:
-        env = self._env
-        if env.task_indices is None:
-            weights = np.array([spec.sampling_weight for spec in env.specs])
-            env.task_indices = self._np_random.choice(len(weights), self.config.PLAYER_N, p=weights / weights.sum())
-        return task_spec.make_task_from_spec(self.config.POSSIBLE_AGENTS, [env.specs[i] for i in env.task_indices])
-
-
 class Env(nmmo.Env):
     def __init__(self, rules: Rules, task_vectors: np.ndarray | None = None) -> None:
-        self.rules = rules
-        self.specs = [to_task_spec(task) for task in rules.tasks]
+        rules.require_tasks()
+        self.rules, self._setups = rules, rules.env.setups
+        self.specs = {index: to_task_spec(task) for index, task in enumerate(rules.tasks) if task.shown_as is None}
         if task_vectors is not None:
-            for spec, vector in zip(self.specs, task_vectors, strict=True):
-                spec.embedding = vector
+            for index, spec in self.specs.items():
+                spec.embedding = task_vectors[index]
         self.task_indices: Any = None
         self.map_id = 0
-        super().__init__(make_config(rules, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=[(_Game, 1)]))
+        packs = [(game_class(setup), setup.weight) for setup in self._setups]
+        super().__init__(make_config(rules, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=packs))
+        corrections.after_init(self)
+        self._process_map, self.realm.map._process_map = self.realm.map._process_map, self._lay_out_map
 
     def begin(self, start: Start) -> dict[int, Any]:
-        self.rules.check(start)
-        return self.reset(start.seed, map_id=start.map_id, tasks=start.tasks)[0]
+        self.rules.check(start, self._setups)
+        game = None if start.setup is None else self.game_packs[start.setup]
+        return self.reset(start.seed, map_id=start.map_id, tasks=start.tasks, game=game)[0]
 
     def reset(self, seed: int | None = None, options: Any = None, tasks: Any = None, **more: Any) -> Any:
         self.task_indices = tasks
-        for task in self.tasks or ():  # or each episode's last game state is never freed
-            task.close()
-        # nmmo keeps these across a reset, and then serves the last episode's paths and events.
-        self.realm.map.pathfinding_cache.clear()
-        self.realm.event_log._data_by_tick.clear()
-        self.realm.event_log._last_tick = 0
+        corrections.before_reset(self)
         return super().reset(seed, options, **more)
 
+    def step(self, actions: Any) -> Any:
+        corrections.before_step(self)
+        return super().step(actions)
+
+    def _compute_observations(self) -> None:
+        corrections.before_observing(self)
+        super()._compute_observations()
+
     def _load_map_file(self, map_id: int | None = None) -> dict[str, np.ndarray]:
+        self.config.reset()  # a map is made from the config's own size, not from the last game's
         self.map_id = map_id or int(self._np_random.integers(self.config.MAP_N)) + 1
         heights = cached_map("nmmo", self.rules, self.map_id, lambda: make_heights(self.config, self.map_id))
         return {"map": np.zeros(heights.shape, int), "fractal": heights.astype(float)}
+
+    def _lay_out_map(self, map_dict: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        config = self.config
+        try:
+            if not config.MAP_RESET_FROM_FRACTAL:  # what nmmo would read from its file, seeded by the map's number
+                tiles = terrain.process_map_border(config, terrain.fractal_to_material(config, map_dict["fractal"]))
+                if config.PROFESSION_SYSTEM_ENABLED:
+                    terrain.spawn_profession_resources(config, tiles, np.random.default_rng(self.map_id))
+                map_dict["map"] = tiles.astype(int)
+            return self._process_map(map_dict, rng)
+        except RuntimeError:  # too little water, or so little grass that its search recurses too deep
+            raise no_room(self.map_id, config.MAP_CENTER) from None

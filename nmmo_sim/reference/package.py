@@ -12,7 +12,8 @@ if not hasattr(np, "in1d"):  # nmmo calls it, and NumPy 2.4 removed it
 
 try:
     import nmmo
-    from nmmo.core import game_api, observation
+    from nmmo import minigames
+    from nmmo.core import game_api, observation, terrain, tile
     from nmmo.lib import astar, material
     from nmmo.render import replay_helper
     from nmmo.systems import item, skill
@@ -27,10 +28,13 @@ __all__ = [
     "game_api",
     "item",
     "material",
+    "minigames",
     "nmmo",
     "observation",
     "replay_helper",
     "scripted_bots",
     "skill",
     "task_spec",
+    "terrain",
+    "tile",
 ]

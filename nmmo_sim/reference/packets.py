@@ -20,7 +20,9 @@ class NmmoCamera:
     def overview(self) -> Overview:
         tiles = np.array([[tile.state.index for tile in row] for row in self._realm.map.tiles], np.uint8)
         rows = self._realm.datastore.table("Entity").where_neq(EntityColumn.ID, 0)
-        return Overview(tiles, rows[np.argsort(rows[:, EntityColumn.ID] > 0, kind="stable")].astype(np.int16))
+        rows = rows[np.argsort(rows[:, EntityColumn.ID] > 0, kind="stable")].astype(np.int16)
+        fog = None if self._realm.config.DEATH_FOG_ONSET is None else self._realm.fog_map.round().astype(np.int16)
+        return Overview(tiles, rows, fog, next(iter(self._realm.seize_status.values()), (0, 0))[0])
 
     def packet(self) -> dict[str, Any]:
         if not self._realm.tick:  # from here on nmmo calls it in the middle of each step

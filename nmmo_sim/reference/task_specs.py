@@ -38,7 +38,7 @@ def _without_path(code: CodeType) -> CodeType:
     return code.replace(co_filename="<composite task>", co_consts=constants)
 
 
-def _composite(tree: tuple[Any, ...]) -> Callable[..., float]:
+def _composite(tree: tuple[Any, ...], for_teams: bool) -> Callable[..., float]:
     """It uses nothing of this package, so that an exported task file needs only nmmo."""
 
     def composite(gs, subject, **_named_arguments):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN003, ANN202
@@ -47,8 +47,13 @@ def _composite(tree: tuple[Any, ...]) -> Callable[..., float]:
         def call(name, given):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
             arguments, function = dict(given), getattr(nmmo.task.base_predicates, name)
             for key in [key for key in given if key.startswith("target")]:
-                teams = nmmo.lib.team_helper.TeamHelper({i: [i] for i in range(1, gs.config.PLAYER_N + 1)})
-                arguments[key] = teams.get_target_agent(int(subject), given[key])
+                alone = {i: [i] for i in range(1, gs.config.PLAYER_N + 1)}
+                teams = nmmo.lib.team_helper.TeamHelper(gs.config.TEAMS if for_teams else alone)
+                own, _ = teams.team_and_position_for_agent[subject.agents[0]]
+                arguments[key] = teams.get_target_agent(own, given[key])
+            if name == "ProgressTowardCenter" and for_teams:  # nmmo's raises for a team, so its nearest member counts
+                middle = gs.config.MAP_SIZE // 2
+                return float(nmmo.task.base_predicates.SeizeTile(gs, subject, middle, middle, 1, progress_bonus=1))
             if name not in ("AllDead", "StayAlive") or "target" not in arguments:
                 return float(function(gs, subject, **arguments))
             targets = nmmo.task.group.Group(arguments.pop("target"))
@@ -90,12 +95,13 @@ def to_task_spec(task: Task) -> Any:
         return listed
     if isinstance(task.goal, ArrayPredicate):
         raise UserError(f"{task.name} has a predicate over arrays, which nmmo alone cannot run. Leave the task out.")
-    if isinstance(task.goal, Predicate) and task.is_plain:
+    for_teams, common = task.reward_to == "team", {"sampling_weight": task.weight, "reward_to": task.reward_to}
+    if isinstance(task.goal, Predicate) and task.is_plain and not (for_teams and task.label == "ProgressTowardCenter"):
         function = getattr(base_predicates, task.goal.name)
-        return task_spec.TaskSpec(function, _arguments(task.goal), sampling_weight=task.weight)
-    function = _composite(_tree(task.goal))
+        return task_spec.TaskSpec(function, _arguments(task.goal), **common)
+    function = _composite(_tree(task.goal), for_teams)
     function.__name__ = task.label
     # nmmo would take an argument named target* for an agent, so these only give the task its name.
-    spec = task_spec.TaskSpec(function, {}, sampling_weight=task.weight)
+    spec = task_spec.TaskSpec(function, {}, **common)
     spec.name = task.name
     return spec
