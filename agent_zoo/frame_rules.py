@@ -3,9 +3,10 @@
 import numpy as np
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import across_lanes, rule, widen
+from nmmo_common.rules import Record, across_lanes, rule, widen
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
-from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, PRICES
+from nmmo_sim.frame import FrameArrays
+from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MAX_AGENTS, PRICES, EntityColumn
 
 
 @rule
@@ -65,6 +66,28 @@ def reopen_empty_heads(index: int, agents: np.ndarray) -> None:
 
 
 REOPEN_EMPTY_HEADS = Kernel(reopen_empty_heads)
+
+
+@rule
+def is_teammate(agent: Record, entity_id: int) -> bool:
+    """Or the agent itself."""
+    return agent.leader <= entity_id < agent.leader + agent.team_size
+
+
+@rule
+def spare_teammates(index: int, frame: FrameArrays) -> None:
+    agent = frame.agents[index]
+    for option in range(agent.seen_count if agent.team_size > 1 else 0):
+        if is_teammate(agent, frame.entities[frame.seen[agent.seen_start + option], EntityColumn.ID.value]):
+            close_option(agent.masks, Head.ATTACK_TARGET.value, option)
+
+
+SPARE_TEAMMATES = Kernel(spare_teammates)
+
+
+@rule
+def seat_of(agent: Record) -> int:
+    return agent.world * (MAX_AGENTS + agent.extra_seats) + agent.id - 1
 
 
 @rule

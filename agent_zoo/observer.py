@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.frame_rules import REOPEN_EMPTY_HEADS
+from agent_zoo.frame_rules import REOPEN_EMPTY_HEADS, SPARE_TEAMMATES
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from agent_zoo.slots import Slots
 from nmmo_common.tensors import Buffer, Records, launch
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 def filtered(frame: TensorFrame, wrapper: RewardWrapper, previous_actions: Tensor) -> TensorFrame:
     """A copy of the agents, with the masks that the wrapper's action filter leaves them."""
     frame, place = replace(frame, agents=Records(frame.agents.raw.clone(), frame.agents.dtype)), frame.device
+    if wrapper.settings.spare_teammates:
+        launch(SPARE_TEAMMATES, place, len(frame), frame.arrays)
     if isinstance(wrapper, CompiledRewards) and wrapper.is_compiled:
         launch(wrapper.kernels.RESTRICT, place, len(frame), wrapper.weights_on(place), frame.arrays, previous_actions)
     else:
@@ -57,8 +59,8 @@ class Observer:
             return self._gather(frame)
         entities, seen, items = self._tables.values()
         kept = self._agents.append(frame.agents)
-        for field, table in (("seen_start", seen), ("inventory_start", items), ("market_start", items)):
-            kept[field].add_(len(table))
+        for span, table in (("seen", seen), ("heard", seen), ("inventory", items), ("market", items)):
+            kept[f"{span}_start"].add_(len(table))
         seen.append(frame.seen + len(entities))
         entities.append(frame.entities)
         items.append(frame.items)

@@ -1,6 +1,7 @@
 """A policy: an agent's network with its weights, and all else that it needs to play."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -17,6 +18,7 @@ class Policy:
     wrapper: RewardWrapper
     task_encoder: str
     agent_step: int | None = 0  # None when unknown
+    game: dict[str, Any] | None = None  # the `env` settings that it last trained with, if they are known
 
     @property
     def is_compiled(self) -> bool:

@@ -87,6 +87,7 @@ def describe(policy: Policy) -> dict[str, Any]:
         "task_encoder": policy.task_encoder,
         "shape": policy.network.shape._asdict(),
         "reward_wrapper": policy.wrapper.settings.model_dump(mode="json"),
+        "game": policy.game,
     }
 
 
@@ -104,7 +105,7 @@ def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
     rewards = agent.reward_wrapper.Settings(**content.get("reward_wrapper", agent.overrides.get("reward_wrapper", {})))
     policy = Policy.untrained(agent, shape, rewards, content["task_encoder"])
     policy.network.load_state_dict(content["weights"])
-    policy.agent_step = content["agent_step"]
+    policy.agent_step, policy.game = content["agent_step"], content.get("game")
     if not all(parameter.isfinite().all() for parameter in policy.network.parameters()):
         raise UserError("Some of its weights are not finite. Use an earlier checkpoint.")
     return policy

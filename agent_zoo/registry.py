@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from agent_zoo.rewards import RewardWrapper
 from agent_zoo.settings import PolicySettings
 from nmmo_common.errors import UserError, suggest
+from nmmo_sim.settings import EnvSettings
 
 if TYPE_CHECKING:
     from agent_zoo.network import Model
@@ -42,6 +43,15 @@ class Agent:
     name: str = ""  # these two are filled in when it is found
     package: str = ""
     presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # by name: more overrides
+    uses_messages: bool = False  # it reads the Communication observation, without which some games make no sense
+
+    def require_able(self, env: EnvSettings) -> None:
+        for game in (setup.game for setup in env.setups):
+            if game.needs_messages and not self.uses_messages:
+                raise UserError(
+                    f"{self.name} cannot play {game.name}: the game turns on what teammates tell each other, and "
+                    "this agent neither reads nor sends messages. Use adept, or the yardstick tactician."
+                )
 
     def network_class(self) -> "type[Model]":
         module, _, class_name = self.network.partition(":")

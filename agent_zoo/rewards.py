@@ -37,7 +37,8 @@ class RewardWrapper:
 
     def reward(self, before: Frame, after: Frame) -> np.ndarray:
         if self.settings.use_custom_reward:
-            return after.reward + self.bonus(before, after)
+            outcome = np.where(after.agents["died"], after.agents["outcome"].clip(0), after.agents["outcome"])
+            return after.reward + self.bonus(before, after) + self.settings.outcome_weight * outcome
         return np.where(after.agents["died"], 0.0, after.agents["task_reward"])
 
     def state_dict(self) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from nmmo_sim.settings import Count, Section
+from nmmo_sim.settings import Count, Number, Section
 
 YardstickName = Literal[
     "random",
     "forager",
+    "tactician",
     "nmmo-forage",
     "nmmo-melee",
     "nmmo-range",
@@ -52,9 +53,13 @@ class WrapperSettings(Section):
     eval_mode: bool = False
     """Log an agent's highest task progress as its `return`."""
     early_stop_agent_num: Count = Field(8, ge=0)
-    """Cut a training episode off once this many agents or fewer live."""
+    """Cut a training episode off once this many agents or fewer live, in a game without winners."""
     use_custom_reward: bool = True
     """When off, the reward is task progress alone: no shaping and no penalty for dying."""
+    outcome_weight: Number = 1.0
+    """Factor on what a decided game pays: the winning score to its winners, and -1 to the others who live."""
+    spare_teammates: bool = True
+    """Never attack a teammate, which nmmo's masks allow and can even force."""
 
 
 class Shape(NamedTuple):

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.frame_rules import is_open, next_open
+from agent_zoo.frame_rules import is_open, next_open, seat_of
 from agent_zoo.padding import bucket, list_bucket, slots_bucket
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import Record, rule, widen
 from nmmo_common.tensors import Packed, Records, launch
 from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head, Rows
-from nmmo_sim.game import MAX_AGENTS, PRICES
+from nmmo_sim.game import PRICES
 
 POINTING_HEADS = [head for head in Head if HEADS[head].points_at != Rows.NONE]
 SMALL_HEADS = [Head.ATTACK_STYLE, Head.MOVE]
@@ -81,7 +81,7 @@ def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts:
 @rule
 def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layout) -> None:
     agent, at, short = agents[index], firsts[POINTERS, index], out.short_legal[index]
-    seat = agent.world * MAX_AGENTS + agent.id
+    seat = seat_of(agent) + 1
     out.task[index], out.seat[index] = agent.task, -seat if agent.born else seat
     first_carried = firsts[ROWS, index]
     next_row = first_carried + agent.inventory_count

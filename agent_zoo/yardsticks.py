@@ -7,6 +7,7 @@ import numpy as np
 from agent_zoo.settings import YardstickName
 from nmmo_sim.drivers import Driver, forager, random_legal
 from nmmo_sim.frame import Frame
+from nmmo_sim.tactician import tactician
 from nmmo_sim.tensor_frame import TensorFrame
 
 YARDSTICKS = get_args(YardstickName)
@@ -17,7 +18,7 @@ def _driver(name: str) -> Driver:
         from nmmo_sim.reference.bots import Bots
 
         return Bots(name.removeprefix("nmmo-"))
-    return random_legal if name == "random" else forager
+    return {"random": random_legal, "forager": forager, "tactician": tactician}[name]
 
 
 class Move(NamedTuple):

@@ -149,6 +149,22 @@ def staged() -> Iterator[Task]:
         yield from (replace(task, category=f"stage {number}") for task in stage)
 
 
+def team() -> Iterator[Task]:
+    """For the game team_tasks, with amounts that suit teams of eight."""
+    tasks = [make_task("TickGE", num_tick=ticks) for ticks in (128, 512, 1024)]
+    for event, count in (("EAT_FOOD", 200), ("DRINK_WATER", 200), ("SCORE_HIT", 200), ("HARVEST_ITEM", 80)):
+        tasks.append(make_task("CountEvent", event=event, N=count))
+    tasks += [make_task("AttainSkill", skill=skill, level=4, num_agent=4) for skill in _SKILLS]
+    tasks += [make_task("EquipItem", item=item, level=1, num_agent=4) for item in _ARMOR + _AMMO]
+    tasks += [make_task("DefeatEntity", agent_type="npc", level=level, num_agent=20) for level in (1, 3)]
+    tasks += [make_task(name, amount=100) for name in ("HoardGold", "EarnGold", "SpendGold")]
+    tasks += [make_task("DistanceTraveled", dist=200), make_task("ProgressTowardCenter")]
+    tasks += [make_task("ProtectLeader", target_protect="my_team_leader", target_destroy="all_foe_leaders")]
+    for side in ("left_team", "right_team"):
+        tasks += [make_task("CanSeeGroup", target=side), make_task("AllDead", target=side)]
+    return (replace(task, reward_to="team") for task in tasks)
+
+
 BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
     "training": training,
     "training_balanced": training_balanced,
@@ -157,4 +173,5 @@ BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
     "sample_eval": sample_eval,
     "tutorial": tutorial,
     "staged": staged,
+    "team": team,
 }

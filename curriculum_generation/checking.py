@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -18,6 +19,7 @@ from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Prod
 from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
 
 TICKS = 16
+_GAME_FOR = {"agent": EnvSettings(num_maps=1), "team": EnvSettings(game="team_tasks", team_size=8, num_maps=1)}
 _GROUPS_FOR = {
     "HarvestItem": ("weapon", "ammo", "consumable"),
     "ConsumeItem": ("consumable",),
@@ -27,28 +29,31 @@ _GROUPS_FOR = {
 
 
 def _obstacle(predicate: Predicate, env: EnvSettings) -> tuple[float, str] | None:
-    """The most that a predicate can reach, and why, if that is less than 1."""
-    name, args = predicate.name, predicate.args
+    """The most that a predicate can reach, and why, if that is less than 1. With a `team_size`, it is a team's."""
+    name, args, members = predicate.name, predicate.args, env.team_size or 1
     level, agents, horizon = args.get("level", 0), args.get("num_agent", 1), env.max_episode_length
-    if name == "AttainSkill" and level > 1 and agents * (level - 1) > MAX_LEVEL - 1:
-        return (MAX_LEVEL - 1) / (agents * (level - 1)), f"one agent's skill stops at level {MAX_LEVEL}"
+    if name == "AttainSkill" and level > 1 and agents * (level - 1) > members * (MAX_LEVEL - 1):
+        return members * (MAX_LEVEL - 1) / (agents * (level - 1)), f"one agent's skill stops at level {MAX_LEVEL}"
     if level > MAX_LEVEL:
         return 0, f"the highest level is {MAX_LEVEL}"
     if name in _GROUPS_FOR and not any(Item[args["item"].upper()] in ITEM_GROUPS[g] for g in _GROUPS_FOR[name]):
         return 0, f"{name} never happens to a {args['item']}"
-    if name in ("EquipItem", "FullyArmed") and agents > 1:
-        return 1 / agents, "num_agent is above 1, and an agent plays alone"
+    if name in ("EquipItem", "FullyArmed") and agents > members:
+        return (
+            members / agents,
+            f"num_agent is above {members}, and {'a team has no more' if members > 1 else 'an agent plays alone'}",
+        )
     if name == "TickGE" and args.get("num_tick", 0) > horizon:
         return horizon / args["num_tick"], f"an episode has {horizon} ticks"
     if name == "OccupyTile" and any(v != int(v) or abs(v - MAP_MIDDLE) > env.map_size // 2 for v in args.values()):
         return 0, f"rows and columns run from {MAP_MIDDLE - env.map_size // 2} to {MAP_MIDDLE + env.map_size // 2}"
-    if name == "DistanceTraveled" and args["dist"] > env.map_size:
-        return env.map_size / args["dist"], f"the map is {env.map_size} tiles across"
+    if name == "DistanceTraveled" and args["dist"] > members * env.map_size:
+        return members * env.map_size / args["dist"], f"the map is {env.map_size} tiles across"
     if name == "InventorySpaceGE" and args["space"] > INVENTORY_SIZE:
         return 0, f"an inventory has {INVENTORY_SIZE} places"
     if name.startswith("Seize") or args.get("event") == "SEIZE_TILE":
         bonus = 0 if name == "CountEvent" else args.get("progress_bonus", 0.4 if name == "SeizeTile" else 0.3)
-        return min(bonus, 1), "this game has no tile to seize"
+        return min(bonus, 1), "a game that draws its tasks has no tile to seize"
     return None
 
 
@@ -89,10 +94,12 @@ def _impossibility(task: Task, env: EnvSettings) -> str | None:
 
 
 def _play(tasks: Sequence[Task], engine: Engine) -> None:
-    """Every task is given to several agents where there are seats for it, and to one at least."""
-    count = math.ceil(len(tasks) / MAX_AGENTS)
-    seats = np.resize(np.arange(len(tasks)), (count, MAX_AGENTS))
-    rules = Rules([Task(t.label, t.args, t.goal) for t in tasks], EnvSettings(num_maps=1))
+    """The tasks are of one kind. Each is given several times where there are seats for it, and once at least."""
+    env = _GAME_FOR[tasks[0].reward_to]
+    teams = env.setups[0].num_teams
+    count = math.ceil(len(tasks) / teams)
+    seats = np.resize(np.arange(len(tasks)), (count, teams)).repeat(MAX_AGENTS // teams, axis=1)
+    rules = Rules([replace(task, weight=1) for task in tasks], env)
     with closing(make_worlds(rules, count, engine, "serial")) as worlds:
         frame, rng = worlds.step(NO_ACTIONS, {i: Start(i, 1, seats[i]) for i in range(count)}), np.random.default_rng(0)
         for _ in range(TICKS):
@@ -122,7 +129,9 @@ def _failures(tasks: Sequence[Task], engine: Engine) -> Iterator[tuple[str, str]
 
 def check_tasks(tasks: Sequence[Task], engine: Engine) -> dict[str, str]:
     """Why each bad task is bad, by name."""
-    problems = {task.name: reason for task in tasks if (reason := _impossibility(task, EnvSettings()))}
+    problems = {task.name: reason for task in tasks if (reason := _impossibility(task, _GAME_FOR[task.reward_to]))}
     if engine == "native":
         problems |= {task.name: f"it {NMMO_ONLY}" for task in tasks if isinstance(task.goal, NmmoSpec)}
-    return problems | dict(_failures([task for task in tasks if task.name not in problems], engine))
+    for kind in _GAME_FOR:
+        problems |= _failures([task for task in tasks if task.name not in problems and task.reward_to == kind], engine)
+    return problems

@@ -13,6 +13,8 @@ from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_st
 from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
 from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
 from nmmo_common.errors import UserError, suggest
+from nmmo_sim.games.setups import drawn_kinds, with_own_tasks
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
 
 LANGUAGE_ENCODER = "lm-1"  # its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>
@@ -39,10 +41,33 @@ class Curriculum:
         """Of that encoder's vectors, unless they can have any."""
         return self.stored[self.encoder].shape[1] if self.stored else None
 
+    @property
+    def drawn(self) -> list[Task]:
+        """Without the games' own tasks, which come last."""
+        return [task for task in self.tasks if task.shown_as is None]
+
+    def for_games(self, env: EnvSettings) -> "Curriculum":
+        """The tasks that its games draw, and their own. A built-in set that has none for teams gains the set `team`."""
+        kinds, tasks = drawn_kinds(env.setups), self.drawn
+        if self.source in BUILTIN_SETS and not any(task.reward_to == "team" for task in tasks):
+            tasks += BUILTIN_SETS["team"]()
+        kept = [index for index, task in enumerate(tasks) if task.reward_to in kinds]
+        stored = {encoder: vectors[kept] for encoder, vectors in self.stored.items() if kept}
+        return Curriculum(self.source, with_own_tasks(env.setups, [tasks[index] for index in kept]), stored)
+
     def vectors(self, encoder: str, width: int) -> np.ndarray:
-        """float16 [tasks, width]."""
+        """float16 [tasks, width]. A game's own task has the vector that nmmo shows for it, whatever the encoder."""
+        drawn, vectors = self.drawn, np.zeros((len(self.tasks), width), np.float16)
+        if drawn:
+            vectors[: len(drawn)] = self._encoded(drawn, encoder, width)
+        for vector, task in zip(vectors[len(drawn) :], self.tasks[len(drawn) :], strict=True):
+            shown = (task.shown_as or ())[:width]
+            vector[: len(shown)] = shown
+        return vectors
+
+    def _encoded(self, tasks: list[Task], encoder: str, width: int) -> np.ndarray:
         if encoder == STRUCTURE_ENCODER:
-            return encode_structure(self.tasks, width)
+            return encode_structure(tasks, width)
         for name, vectors in self.stored.items():
             if _identity(name) == _identity(encoder):
                 if vectors.shape[1] != width:
@@ -98,5 +123,5 @@ def load_curriculum(
         return Curriculum(source, list(BUILTIN_SETS[source]()))
     curriculum = _read(str(source), allow_import, on_problem)
     if not any(task.weight for task in curriculum.tasks):
-        on_problem(f"{source} has no task for a single agent with a sampling weight above 0.")
+        on_problem(f"{source} has no task with a sampling weight above 0.")
     return curriculum

@@ -20,6 +20,10 @@ class Outcomes(NamedTuple):
     abs_advantage: np.ndarray  # the summed size of its steps' advantages
     steps: np.ndarray
 
+    def of_first(self, tasks: int) -> "Outcomes":
+        """Without the games' own tasks, which come last and are never drawn."""
+        return Outcomes(*(part[self.task < tasks] for part in self[:5]), *(part[:tasks] for part in self[5:]))
+
 
 class Sampler:
     """As it stands, it leaves the engine to draw by weight, as nmmo does."""

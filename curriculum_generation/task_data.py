@@ -29,7 +29,7 @@ from nmmo_sim.tasks import (
 MAX_TASKS = 20_000
 Importer = Callable[[str], Any]
 
-_KEYS = ("predicate", "name", "goal", "args", "weight", "category")
+_KEYS = ("predicate", "name", "goal", "args", "weight", "category", "reward_to")
 _OPERATIONS = ("sum", "product", "threshold", "clip")
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _LONGEST_TEXT = 100
@@ -139,7 +139,7 @@ def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
     if not 0 < math.prod(map(len, grid.values())) <= MAX_TASKS:
         raise UserError(f"The lists in `args` should make from 1 to {MAX_TASKS:,} tasks.")
     common: dict[str, Any] = {"weight": _number(fields.get("weight", 1), "`weight`")}
-    for key, field in (("name", "label"), ("category", "category")):
+    for key, field in (("name", "label"), ("category", "category"), ("reward_to", "reward_to")):
         if key in fields:
             common[field] = str(_value(fields[key], f"`{key}`"))
     return [
@@ -172,4 +172,5 @@ def entry_of(task: Task) -> dict[str, Any] | None:
         entry = {"predicate": task.label}
     else:
         entry = {"name": task.label, "goal": goal_data(goal)}
+    entry |= {"reward_to": "team"} if task.reward_to == "team" else {}
     return entry | {"args": dict(task.args), "weight": task.weight, "category": task.category}

@@ -102,11 +102,13 @@ def _from_spec(spec: Any, source: str, index: int) -> Task:
     weight = float(spec.sampling_weight)
     is_nmmos = getattr(spec.eval_fn, "__module__", "") == "nmmo.task.base_predicates" and label in SIGNATURES
     if is_nmmos and spec.task_cls.__module__ == "nmmo.task.task_api" and spec.task_cls.__name__ == "Task":
-        task = make_task(label, weight, **args)
+        task = replace(make_task(label, weight, **args), reward_to=spec.reward_to)
         if not spec.task_kwargs:
             return task
     args = {key: value if isinstance(value, int | float) else str(value) for key, value in args.items()}
-    return Task(label, args, NmmoSpec(source, index, spec.name, _definition(spec.eval_fn)), weight)
+    return Task(
+        label, args, NmmoSpec(source, index, spec.name, _definition(spec.eval_fn)), weight, reward_to=spec.reward_to
+    )
 
 
 def _essence(task: Task, listed: Sequence[Any]) -> object:
@@ -149,10 +151,8 @@ def read_python_tasks(source: str, on_problem: OnProblem) -> list[Task]:
             return [entry]
         if not hasattr(entry, "eval_fn_kwargs"):
             return read_entry(entry)
-        return [_from_spec(entry, where, index)] if entry.reward_to == "agent" else []
+        return [_from_spec(entry, where, index)]
 
-    if for_teams := sum(getattr(entry, "reward_to", "agent") != "agent" for entry in listed):
-        log.info("%s: %d tasks are for teams, which this game does not draw.", source, for_teams)
     if not any(hasattr(entry, "eval_fn_kwargs") for entry in listed):
         return list(collect(source, listed, read, on_problem))
     # nmmo lets a spec be listed twice, to be drawn more often.

@@ -1,6 +1,7 @@
 """Upstream's task files: dill pickles of nmmo TaskSpecs. Reading one needs neither, and runs nothing."""
 
 import json
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import require_small
 from nmmo_common.inert_pickle import Inert, InertUnpickler, inert_array
 from nmmo_sim.tasks import SIGNATURES, Task
+
+log = logging.getLogger(__name__)
 
 MAX_MEGABYTES = 512
 FILE_ENCODER = "task-file"  # vectors of unknown making, as upstream's are
@@ -40,7 +43,25 @@ def _task(spec: dict[str, Any]) -> Task:
             f"Its predicate {name!r} is code, which is never run from a pickle. Pass the Python module that "
             "lists the specs instead, with --engine nmmo."
         )
-    return make_task(name, float(spec["sampling_weight"]), **args)
+    return replace(make_task(name, float(spec["sampling_weight"]), **args), reward_to=spec["reward_to"])
+
+
+def _readable(specs: list[dict[str, Any]], path: Path) -> list[tuple[dict[str, Any], Task]]:
+    """A team's task that cannot be read does not stand in the way of those for agents."""
+    for_agents, read, left_out = [spec for spec in specs if spec["reward_to"] == "agent"], [], []
+    embedded = for_agents and all(spec["embedding"] is not None for spec in for_agents)
+    for spec in specs:
+        try:
+            if embedded and spec["embedding"] is None:
+                raise UserError("It has no vector, and those for agents do.")
+            read.append((spec, _task(spec)))
+        except UserError as error:
+            if spec["reward_to"] == "agent" or not for_agents:
+                raise
+            left_out.append(error)
+    if left_out:
+        log.warning("%s: %d tasks for teams are left out. Of the first: %s", path, len(left_out), left_out[0])
+    return read
 
 
 def _no_code(path: str) -> None:
@@ -48,12 +69,12 @@ def _no_code(path: str) -> None:
 
 
 def read_task_file(path: Path) -> tuple[list[Task], dict[str, np.ndarray]]:
-    """The tasks for single agents, which are those that nmmo draws from, and their vectors if all have one."""
+    """Its tasks, and their vectors if all have one."""
     require_small(path, MAX_MEGABYTES, "a task file")
     try:
         with path.open("rb") as file:
-            specs = [spec.state for spec in InertUnpickler(file).load() if spec.state["reward_to"] == "agent"]
-        tasks = [_task(spec) for spec in specs]
+            read = _readable([spec.state for spec in InertUnpickler(file).load()], path)
+        specs, tasks = [spec for spec, _ in read], [task for _, task in read]
         embedded = specs and all(spec["embedding"] is not None for spec in specs)
         vectors = {}
         if embedded:

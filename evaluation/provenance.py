@@ -11,8 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
 from curriculum_generation.task_data import goal_data
-from evaluation.settings import NOT_RULES
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import NOT_RULES, EnvSettings
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec, Task
 
 VERSION = 1

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import NOT_RULES, EnvSettings
 
 Mode = Literal["pve", "pvp"]
 
@@ -11,7 +11,6 @@ DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
 # Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
 WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
-NOT_RULES = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
 
 
 def evaluation_env(mode: Mode) -> EnvSettings:

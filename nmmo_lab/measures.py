@@ -7,8 +7,9 @@ from typing import NamedTuple
 from curriculum_generation.curriculum import Curriculum
 from evaluation.provenance import Provenance
 from evaluation.scoring import upstream_weight, weights_of
-from evaluation.settings import NOT_RULES, evaluation_env
+from evaluation.settings import evaluation_env
 from nmmo_lab.config.settings import Layer, Settings
+from nmmo_sim.settings import NOT_RULES
 
 
 class Measure(NamedTuple):

@@ -219,7 +219,7 @@ _NOT_RULES = {
     "GAME_PACKS": "is chosen with --game",
     "TEAMS": "is made from --env.team-size",
     "CURRICULUM_FILE_PATH": "is chosen with -c in training, and with -t in evaluation",
-    "ALLOW_MULTI_TASKS_PER_AGENT": "has no effect, since each agent has one task. Combine goals with `sum` or `product`",
+    "ALLOW_MULTI_TASKS_PER_AGENT": "has no effect: an agent has one task. Combine goals with `sum` or `product`",
     **dict.fromkeys(("PLAYERS", "PLAYER_LOADER", "MAP_GENERATOR", "PROFESSION_CONSUMABLE_RESTORE"), _IS_CODE),
     **dict.fromkeys(("TERRAIN_VOID", "NPC_LEVEL_SPREAD", "ITEM_N", "RESOURCE_FOILAGE_CAPACITY"), _NEVER_READ),
     **{f"PROFESSION_{crop}_CAPACITY": _NEVER_READ for crop in ("ORE", "TREE", "CRYSTAL", "HERB", "FISH")},
@@ -261,7 +261,7 @@ def _value(rule: Rule, value: Any) -> Any:
     if isinstance(rule.default, list):
         parts = value.strip("[] ").split(",") if isinstance(value, str) else value
         return [_number(part, True, rule.allowed) for part in parts]
-    if rule.default is None and str(value).lower() in ("none", "null"):
+    if rule.default is None and str(value).lower() in ("none", "null", "~"):
         return None
     return _number(value, not isinstance(rule.default, float), rule.allowed)
 

@@ -15,6 +15,7 @@ from nmmo_sim.rule_book import RULES, SETTING_OF, read_rules
 Engine = Literal["native", "nmmo"]
 HostVectorization = Literal["serial", "multiprocessing", "ray"]
 Vectorization = Literal[HostVectorization, "cuda"]
+NOT_RULES = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
 
 
 def _refuse_boolean(value: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.games.setups import Setup, config_rules, played_tasks
+from nmmo_sim.games.setups import Setup, config_rules, drawn_kinds, with_own_tasks
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
 
@@ -30,7 +30,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Rules:
-    """All that an engine needs to know of the game. `tasks` becomes the list by which frames number them."""
+    """All that an engine needs to know of the game. The games' own tasks are added to `tasks`."""
 
     tasks: Sequence[Task]
     env: EnvSettings = field(default_factory=EnvSettings)
@@ -38,7 +38,7 @@ class Rules:
     early_stop: int = 0  # in a game without winners, an episode is cut off once this many agents or fewer live
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tasks", played_tasks(self.env.setups, self.tasks))
+        object.__setattr__(self, "tasks", with_own_tasks(self.env.setups, self.tasks))
 
     @property
     def config(self) -> dict[str, Any]:
@@ -74,9 +74,9 @@ class Rules:
             or not ((start.tasks >= 0) & (start.tasks < len(self.tasks))).all()
         ):
             raise UserError(f"Give each of the {self.env.num_agents} agents a task index below {len(self.tasks)}.")
-        games = [setup.game for setup in (setups if start.setup is None else [setups[start.setup]])]
+        drawn = drawn_kinds(setups if start.setup is None else [setups[start.setup]])
         given = {self.tasks[index].reward_to for index in start.tasks.tolist() if self.tasks[index].shown_as is None}
-        if len(drawn := {game.reward_to for game in games if game.goal is None}) != 1 or given != drawn:
+        if len(drawn) != 1 or given != drawn:
             raise UserError(
                 f"Tasks can be given only where the games draw tasks of one kind, for agents or for teams, and they "
                 f"must be of that kind. Leave them to be drawn in {self.env.game}."

@@ -12,12 +12,13 @@ from agent_zoo.actor import Actor, Decision
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from nmmo_common.tensors import Records, launch, rows_where
 from nmmo_sim.frame import AGENT
+from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Worlds
 from reinforcement_learning.play import Tick, play
 from reinforcement_learning.pool import LEARNER, TrainingSeats
 from reinforcement_learning.settings import TrainSettings
-from reinforcement_learning.statistics import MEMORY, NOTE_EVENTS, join_reports, life_statistics
+from reinforcement_learning.statistics import MEMORY, NOTE_EVENTS, game_statistics, join_reports, life_statistics
 from reinforcement_learning.stored_worlds import load_memory, load_worlds, store_memory, store_worlds
 from reinforcement_learning.trajectories import Trajectories
 
@@ -34,7 +35,11 @@ def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) 
         return progress.masked_fill(died, 0)
     bonus = progress.new_zeros(len(after))
     launch(wrapper.kernels.BONUS, place, len(after), wrapper.weights_on(place), before.agents, after.arrays, bonus)
-    return progress.masked_fill(died, -1) + bonus
+    outcome = after.agents["outcome"]
+    outcome = outcome.where(~died, outcome.clamp(min=0))
+    return (progress.masked_fill(died | after.agents["revived"], -1) + bonus).add_(
+        outcome, alpha=wrapper.settings.outcome_weight
+    )
 
 
 class _Seen(NamedTuple):
@@ -54,7 +59,7 @@ class _Done(NamedTuple):
     slots: Tensor
     log_prob: Tensor
     reward: Tensor
-    died: Tensor
+    terminated: Tensor
     opens: Tensor  # it is the first of a sequence
 
 
@@ -90,7 +95,7 @@ class Collector:
         """Whole ticks, until there are `batch_size` steps and `bptt_horizon` ticks. It also renews `played`."""
         settings, played = self._settings, Played()
         rollout = _Rollout(torch.zeros(self.seats.owners.size, dtype=torch.int64, device=self._place))
-        ended, memories, of_pool = [np.zeros(0, AGENT)], [np.zeros(0, MEMORY)], []
+        ended, memories, of_pool, over = [np.zeros(0, AGENT)], [np.zeros(0, MEMORY)], [], []
         self.actor.observer.clear()
         while rollout.steps < settings.batch_size or len(rollout.done) < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
@@ -102,11 +107,14 @@ class Collector:
                 ended.append(own.agents)
                 memories.append(self._memory.take(torch.from_numpy(own.seats).to(self._place)).numpy())
             of_pool += [self.seats.report(tick.ended)] if self.seats.num_opponents else []
+            over.append(tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]])
             played.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))
             played.seconds["engine"] += tick.engine_seconds
             played.seconds["acting"] += tick.player_seconds
 
         played.lives, self.played = join_reports(of_pool), played
+        if [game.name for game in self.seats.games] != [DEFAULT_GAME]:
+            played.lives |= game_statistics(np.concatenate(over), self.seats.games)
         if len(agents := np.concatenate(ended)):
             played.lives |= life_statistics(agents, np.concatenate(memories))
             played.lives |= {name: agents[name] for name in LIFE_FACTS}
@@ -126,8 +134,8 @@ class Collector:
         rollout.steps_of_life.index_copy_(0, seats, so_far + 1)
         rollout.states.append(decision.state.index_select(0, rows[opens].to(self.actor.device)))
         rollout.seen.append(_Seen(decision.frame.seats, decision.value, acted))
-        slots, died = decision.slots.index_select(0, rows), after.agents["died"].contiguous()
-        rollout.done.append(_Done(slots, decision.log_prob[rows], reward, died, opens))
+        slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]
+        rollout.done.append(_Done(slots, decision.log_prob[rows], reward, terminated, opens))
         rollout.steps += len(rows)
 
     def _add_final_values(self, rollout: _Rollout, last: Tick) -> None:
@@ -144,7 +152,7 @@ class Collector:
         # Unless it died, an agent's next observation is the next of its seat.
         observation, next_observation = by_seat[acted], by_seat.roll(-1)[acted]
         step = (seen.acted.cumsum(0) - 1)[observation]  # its place in `done`
-        died, starts = done.died[step], rows_where(done.opens[step])
+        terminated, starts = done.terminated[step], rows_where(done.opens[step])
         state_rows = (done.opens.cumsum(0) - 1)[step[starts]].to(self.actor.device)
         sequence_starts = starts.cpu().numpy()
         return Trajectories(
@@ -154,10 +162,10 @@ class Collector:
             slots=done.slots[step],
             log_prob=done.log_prob[step],
             value=seen.value[observation],
-            next_value=seen.value[next_observation].masked_fill_(died, 0),
+            next_value=seen.value[next_observation].masked_fill_(terminated, 0),
             reward=done.reward[step],
-            terminated=died,
-            truncated=~died & ~seen.acted[next_observation],
+            terminated=terminated,
+            truncated=~terminated & ~seen.acted[next_observation],
             sequence_starts=sequence_starts,
             sequence_lengths=np.diff(sequence_starts, append=len(step)),
             sequence_states=torch.cat(rollout.states).index_select(0, state_rows),

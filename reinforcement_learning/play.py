@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from nmmo_common.tensors import CPU, rows_where
-from nmmo_sim.actions import NUM_HEADS
+from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Start, Worlds
@@ -19,19 +19,22 @@ from nmmo_sim.worlds import Start, Worlds
 
 class Player(Protocol):
     def act(self, frame: TensorFrame) -> Any:
-        """A decision for every agent of the frame, with `actions` [agents, heads]."""
+        """A decision for every agent of the frame, with `actions` [agents, heads], or one wider with tokens."""
 
 
 class Seats(Protocol):
     """Who plays where, and what each world plays next."""
 
-    owners: np.ndarray  # [worlds, MAX_AGENTS]: a key of `players`
+    owners: np.ndarray  # [worlds, seats]: a key of `players`
 
     @property
     def players(self) -> Mapping[int, Player]: ...
 
     def next_episode(self, world: int) -> Start | None:
-        """Called when a world is free, which is the only time to change its owners. None leaves it idle."""
+        """Called when a world is free, so that its owners may change. None leaves it idle."""
+
+    def take_seats(self, begun: np.ndarray) -> None:
+        """Called with the WORLD records of episodes that have just begun, whose games, and so teams, are now known."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,14 @@ class Tick:
 
 
 def _decide(frame: TensorFrame, seats: Seats) -> tuple[dict[int, Any], Tensor]:
-    actions = torch.zeros(len(frame), NUM_HEADS, dtype=torch.int32, device=frame.device)
+    actions = torch.full((len(frame), NUM_HEADS + 1), LEFT_OUT, dtype=torch.int32, device=frame.device)
     living, players, decisions = ~frame.agents["died"], seats.players, {}
     owners = torch.from_numpy(seats.owners).to(frame.device).take(frame.seats) if len(players) > 1 else None
     for key in sorted(players):
         if len(rows := rows_where(living if owners is None else living & (owners == key))):
             decisions[key] = players[key].act(frame.select(rows))
-            actions.index_copy_(0, rows, torch.as_tensor(decisions[key].actions).to(actions))
+            chosen = torch.as_tensor(decisions[key].actions).to(actions)
+            actions[:, : chosen.shape[1]].index_copy_(0, rows, chosen)
     return decisions, actions.index_select(0, rows_where(~frame.ended))
 
 
@@ -86,4 +90,6 @@ def play(
         frame = TensorFrame.of(worlds.step(actions if worlds.takes_tensors else actions.cpu().numpy(), starts), place)
         if not len(summaries := frame.worlds.numpy()):
             return
+        if starts:
+            seats.take_seats(summaries[summaries["tick"] == 0])
         yield Tick(decisions, frame, summaries, decided - began, time.perf_counter() - decided)

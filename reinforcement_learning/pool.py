@@ -12,10 +12,12 @@ from agent_zoo.actor import Actor
 from agent_zoo.seating import PlayerLoader
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from curriculum_generation.samplers import Sampler
-from nmmo_sim.frame import Frame
-from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.frame import Frame, winners_of
+from nmmo_sim.games.definition import Winners
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Start, derive_seed
-from reinforcement_learning.settings import TrainSettings
+from reinforcement_learning.settings import TrainSettings, pool_roles
+from reinforcement_learning.statistics import join_reports
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ LEARNER = 0
 
 class TrainingSeats:
     """With the `pool_kernel` 0,1,0,2, every other seat is the learner's, and two opponents share the rest.
+    In a game of teams, it is every other team.
 
     The opponents that are drawn are the line-up. A world takes the latest line-up when it resets.
     """
@@ -32,19 +35,21 @@ class TrainingSeats:
         self,
         actor: Actor,
         settings: TrainSettings,
-        num_agents: int,
+        env: EnvSettings,
         load_opponent: PlayerLoader,
         sampler: Sampler,
         rank: int,
-        horizon: int,
     ) -> None:
         self._sampler, self._rank = sampler, rank
-        self._longest_first_episode = horizon * settings.stagger_episodes
-        self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, num_agents
-        numbers, self._roles = np.unique(np.resize(settings.pool_kernel, num_agents), return_inverse=True)
+        self._longest_first_episode = env.max_episode_length * settings.stagger_episodes
+        self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, env.num_agents
+        self.games = [setup.game for setup in env.setups]
+        roles = np.array([pool_roles(settings.pool_kernel, setup) for setup in env.setups])
+        numbers = np.unique(roles)
+        self._roles = numbers.searchsorted(roles)  # [games, agents]: 0 is the learner, and the rest the line-up
         self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
         self.players: dict[int, Actor | Yardstick] = {LEARNER: actor}
-        self.owners = np.zeros((settings.num_envs, MAX_AGENTS), int)
+        self.owners = np.zeros((settings.num_envs, env.seats), int)
         self._sources: dict[int, str] = {}
         self.run_folder: Path | None = None  # where the run's own checkpoints are
         self._plays_past_selves = settings.pool_dir is None
@@ -81,12 +86,17 @@ class TrainingSeats:
         return key
 
     def next_episode(self, world: int) -> Start:
-        self.owners[world, : self._num_agents] = np.array([LEARNER, *self._line_up])[self._roles]
+        self.owners[world] = LEARNER
         for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
             del self.players[key], self._sources[key]
         seed, tasks = self._first_seeds.pop(world, None), self._sampler.sample(self._num_agents)
         abandon_at = 0 if seed is None else math.ceil(self._longest_first_episode * (world + 1) / len(self.owners))
         return Start(seed=seed, tasks=tasks, abandon_at=abandon_at)
+
+    def take_seats(self, begun: np.ndarray) -> None:
+        self.owners[begun["world"], : self._num_agents] = np.array([LEARNER, *self._line_up])[
+            self._roles[begun["setup"]]
+        ]
 
     def is_learner(self, frame: Frame) -> np.ndarray:
         return self.owners.ravel()[frame.seats] == LEARNER
@@ -96,17 +106,23 @@ class TrainingSeats:
         ended = frame.select(frame.finished)
         self._progress.ravel()[ended.seats] = ended.agents["max_progress"]
         opponents = ended.agents[~self.is_learner(ended)]
-        over = self._progress[frame.worlds["world"][frame.worlds["over"] & ~frame.worlds["lost"]], : self._num_agents]
-        lead = over[:, self._roles == LEARNER, None] - over[:, None, self._roles != LEARNER]
-        return {
-            "pool/length": opponents["tick"],
-            "pool/max_progress": opponents["max_progress"],
-            "pool/win_rate": (np.sign(lead).mean(axis=(1, 2)) + 1) / 2,
-        }
+        wins = [self._learners_win(world) for world in frame.worlds[frame.worlds["over"] & ~frame.worlds["lost"]]]
+        return join_reports([{"pool/length": opponents["tick"], "pool/max_progress": opponents["max_progress"]}, *wins])
+
+    def _learners_win(self, world: np.void) -> dict[str, np.ndarray]:
+        game, is_learner = self.games[world["setup"]], self._roles[world["setup"]] == LEARNER
+        if is_learner.all():
+            return {}
+        if game.winners in (Winners.NONE, Winners.SURVIVORS) and game.goal is None:  # by whose task went better
+            progress = self._progress[world["world"], : self._num_agents]
+            lead = progress[is_learner, None] - progress[~is_learner]
+            return {"pool/win_rate": (np.sign(lead).mean(keepdims=True).ravel() + 1) / 2}
+        winners = winners_of(world)[: self._num_agents]
+        return {f"games/{game.name}/win_rate": np.array([is_learner[winners].mean() if winners.any() else 0.0])}
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "roles": self._roles.tolist(),
+            "roles": self._roles.ravel().tolist(),
             "opponents": {key: (source, self.players[key].state_dict()) for key, source in self._sources.items()},
             "run_folder": self.run_folder and str(self.run_folder),
             "line_up": self._line_up,
@@ -124,7 +140,7 @@ class TrainingSeats:
 
     def restore(self, state: dict[str, Any]) -> bool:
         """False, and nothing is changed, if the seats are now different or an opponent's file has gone."""
-        if state["roles"] != self._roles.tolist() or state["owners"].shape != self.owners.shape:
+        if state["roles"] != self._roles.ravel().tolist() or state["owners"].shape != self.owners.shape:
             return False
         opponents = {key: (self._moved(source, state), own) for key, (source, own) in state["opponents"].items()}
         if gone := [source for source, _ in opponents.values() if not (source in YARDSTICKS or Path(source).is_file())]:

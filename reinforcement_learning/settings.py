@@ -1,10 +1,14 @@
 """The `train` settings."""
 
+from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from agent_zoo.settings import YardstickName
+from nmmo_common.errors import UserError
+from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import Count, Number, Section
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -123,3 +127,19 @@ class TrainSettings(Section):
         if (self.pool_dir is not None or self.pool_yardsticks) and not any(self.pool_kernel):
             raise ValueError("The pool has players, but train.pool_kernel seats no opponent. Try 0,1.")
         return self
+
+
+def pool_roles(kernel: Sequence[int], setup: Setup) -> list[int]:
+    """The kernel's number for each agent. It is repeated over the teams, or over the agents if it is longer."""
+    teams, name = setup.teams, setup.game.name
+    if len(kernel) <= len(teams) or not any(kernel):
+        roles = [role for role, team in zip(cycle(kernel), teams) for _ in team]
+    else:
+        roles = list(islice(cycle(kernel), teams[-1][-1]))
+    if any(roles[agent - 1] != roles[team[0] - 1] for team in teams for agent in team):
+        raise UserError(
+            f"train.pool_kernel splits a team of {name}. Give it one number for each team, {len(teams)} at most."
+        )
+    if 0 not in roles:
+        raise UserError(f"train.pool_kernel is {list(kernel)}, which seats no learner. Put a 0 first.")
+    return roles

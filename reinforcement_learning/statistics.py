@@ -1,8 +1,10 @@
 """Episode statistics under upstream's names, reported once for each agent as it ends."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from agent_zoo.frame_rules import events_of
+from agent_zoo.frame_rules import events_of, seat_of
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import rule
 from nmmo_sim.frame import Frame
@@ -13,10 +15,11 @@ from nmmo_sim.game import (
     ITEM_TYPES,
     LEVEL_COLUMN,
     MAX_AGENTS,
-    EntityColumn,
+    Cause,
     Event,
     Skill,
 )
+from nmmo_sim.games.definition import Game, Winners
 
 _FLAGGED_EVENTS = (
     Event.EAT_FOOD,
@@ -34,6 +37,13 @@ _SKILL_GROUPS = {
     "max_harvest_skill_ammo": (Skill.PROSPECTING, Skill.CARVING, Skill.ALCHEMY),
     "max_harvest_skill_consum": (Skill.FISHING, Skill.HERBALISM),
 }
+_DEATHS = {
+    "attacked": (Cause.AGENT, Cause.NPC),
+    "starved": (Cause.HUNGER, Cause.HUNGER_AND_THIRST),
+    "dehydrated": (Cause.THIRST, Cause.HUNGER_AND_THIRST),
+    "fog": (Cause.FOG,),
+    "king_died": (Cause.KING_DIED,),
+}
 _KINDS = len(Event)
 _TOTALS = ("earned_gold", "max_damage", "agent_kill_count", "npc_kill_count", "unique_events")
 
@@ -46,7 +56,7 @@ MEMORY = np.dtype([*((name, "f8") for name in ("return", *_TOTALS)), ("had", "i2
 @rule
 def note_events(index: int, agents: np.ndarray, events: np.ndarray, memories: np.ndarray) -> None:
     agent_id, world = agents[index].id, agents[index].world
-    memory = memories[world * MAX_AGENTS + agent_id - 1]
+    memory = memories[seat_of(agents[index])]
     if agents[index].born:
         memory["return"] = memory.earned_gold = memory.max_damage = memory.unique_events = 0
         memory.agent_kill_count = memory.npc_kill_count = 0
@@ -73,11 +83,9 @@ NOTE_EVENTS = Kernel(note_events)
 
 def life_statistics(agents: np.ndarray, memory: np.ndarray) -> dict[str, np.ndarray]:
     """A value for each of these agents, from its last record and its memory. NaN stands for "absent"."""
-    state, died, had = agents["state"], agents["died"], memory["had"]
-    stats = {
-        "cod/attacked": died & (state[:, EntityColumn.DAMAGE] > 0),
-        "cod/starved": died & (state[:, EntityColumn.FOOD] == 0),
-        "cod/dehydrated": died & (state[:, EntityColumn.WATER] == 0),
+    state, had = agents["state"], memory["had"]
+    stats = {f"cod/{name}": agents["died"] & np.isin(agents["cause"], causes) for name, causes in _DEATHS.items()}
+    stats |= {
         "task/completed": agents["progress"] >= 1,
         "task/max_progress": agents["max_progress"],
         "task/pcnt_2_reward_signal": agents["reward_ticks"] >= 2,
@@ -100,11 +108,24 @@ def life_statistics(agents: np.ndarray, memory: np.ndarray) -> dict[str, np.ndar
     return totals | {f"stats/{name}": values for name, values in stats.items()}
 
 
+def game_statistics(worlds: np.ndarray, games: Sequence[Game]) -> dict[str, np.ndarray]:
+    """A value for each of these episodes, under its game's name. They are over, and the games are those of the mix."""
+    stats = {}
+    for place, game in enumerate(games):
+        own = worlds[worlds["setup"] == place]
+        decided = own["winners"].any(axis=1)
+        facts = {"length": own["tick"]} | ({"level": own["level"]} if game.difficulty else {})
+        if game.winners != Winners.NONE:
+            facts |= {"decided": decided, "winning_score": own["score"][decided]}
+        stats |= {f"games/{game.name}/{name}": values for name, values in facts.items()}
+    return stats
+
+
 class EpisodeStatistics:
     """For NumPy frames."""
 
-    def __init__(self, num_worlds: int) -> None:
-        self._memory = np.zeros(num_worlds * MAX_AGENTS, MEMORY)
+    def __init__(self, num_worlds: int, seats: int = MAX_AGENTS) -> None:
+        self._memory = np.zeros(num_worlds * seats, MEMORY)
 
     def add_rewards(self, seats: np.ndarray, rewards: np.ndarray) -> None:
         self._memory["return"][seats] += rewards

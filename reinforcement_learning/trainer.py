@@ -19,8 +19,7 @@ from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Outcomes, Sampler
 from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
-from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import NOT_RULES, EnvSettings
 from nmmo_sim.worlds import Worlds, derive_seed
 from reinforcement_learning.collector import LIFE_FACTS, Collector
 from reinforcement_learning.devices import choose_device
@@ -65,7 +64,7 @@ class Trainer:
 
         self.policy, self.settings, self.ranks = policy, settings, ranks
         self.device = choose_device(settings.device, settings.torch_deterministic, settings.bf16)
-        num_seats, self._task_names = settings.num_envs * MAX_AGENTS, [task.name for task in curriculum.tasks]
+        num_seats, self._task_names = settings.num_envs * env.seats, [task.name for task in curriculum.tasks]
         self._vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         graphs = not (settings.compile and settings.compile_mode in ("reduce-overhead", "max-autotune"))  # its own
         self.actor = Actor(policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, place, graphs)
@@ -78,9 +77,8 @@ class Trainer:
         what_it_draws = [type(self.sampler).__name__, *((t.name, t.weight > 0, t.category) for t in curriculum.tasks)]
         self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
         load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, place, settings.bf16)
-        self.seats = TrainingSeats(
-            self.actor, settings, env.num_agents, load_opponent, self.sampler, ranks.rank, env.max_episode_length
-        )
+        self.seats = TrainingSeats(self.actor, settings, env, load_opponent, self.sampler, ranks.rank)
+        self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NOT_RULES)
         self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)
         self.collector = Collector(worlds, self.seats, self.actor, settings)
@@ -113,7 +111,7 @@ class Trainer:
 
         episode_means = self._note_lives()
         outcomes = self._outcomes(trajectories.agents("task").cpu().numpy(), abs_advantage.cpu().numpy())
-        curriculum = self.sampler.learn(outcomes)
+        curriculum = self.sampler.learn(outcomes.of_first(self._num_drawn))
         steps, finished, seconds = int(outcomes.steps.sum()), time.perf_counter(), self.collector.played.seconds
         seconds = seconds | {"bookkeeping": finished - began - learning - sum(seconds.values()), "learning": learning}
         self.updates += 1
@@ -141,7 +139,7 @@ class Trainer:
         played = self.ranks.from_all(self.collector.played)
         self.world_ticks += sum(each.world_ticks for each in played)
         joined = join_reports([each.lives for each in played])
-        self._lives = {name: values for name, values in joined.items() if not name.startswith("pool/")}
+        self._lives = {name: values for name, values in joined.items() if not name.startswith(("pool/", "games/"))}
         means = mean_of_reports([{name: values for name, values in joined.items() if name not in LIFE_FACTS}])
         if self.policy.wrapper.settings.eval_mode and self._lives:
             means["return"] = means["stats/task/max_progress"]

@@ -23,7 +23,7 @@ class Trajectories:
     value: Tensor
     next_value: Tensor  # of the next observation, or 0 where `terminated`
     reward: Tensor
-    terminated: Tensor  # the agent died
+    terminated: Tensor  # the agent died, or its game was decided
     truncated: Tensor  # it lives, but the episode or the rollout ends here
 
     # A sequence is a run of one life's steps, at most `bptt_horizon` of them. These have a row a sequence.

@@ -35,7 +35,7 @@ def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapes
         option = first + turn - (len(market) if first + turn >= len(market) else 0)
         if not is_open(masks, _BUY, option):
             continue
-        kind = market[option, _KIND] * (MAX_LEVEL + 1) + market[option, _LEVEL]
+        kind = market[option, _KIND] * (MAX_LEVEL + 1) + min(market[option, _LEVEL], MAX_LEVEL)
         rival = cheapest[kind]
         if (rival < 0 and kinds < MOST_OFFERS) or (rival >= 0 and market[option, _COST] < market[rival, _COST]):
             cheapest[kind] = option

@@ -23,7 +23,7 @@ _ALWAYS_NEW = np.isin(np.arange(max(Event) + 1), ALWAYS_NEW_EVENTS)
 def _standing(weights: Record, agent: Record) -> float:
     comfort = mastery = 0.0
     for column in _NEEDS:
-        comfort += _COMFORT[agent.state[column]]
+        comfort += _COMFORT[min(agent.state[column], FULL)]
     for column in _EXPERIENCE:
         mastery += _MASTERY[min(agent.state[column], _TOP_EXPERIENCE)]
     return (

@@ -10,7 +10,16 @@ import yaml
 from agent_zoo.registry import BUILTIN_AGENTS, Agent, agent_names, find_agent
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.yaml_files import read_yaml
-from nmmo_lab.config.settings import DEBUG, DEFAULT_SWEEP, Layer, Settings, sections_of, without_effect
+from nmmo_lab.config.settings import (
+    DEBUG,
+    DEFAULT_SWEEP,
+    RULES_SECTION,
+    Layer,
+    Settings,
+    sections_of,
+    with_rules_in_env,
+    without_effect,
+)
 
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 1
@@ -19,7 +28,7 @@ EVALUATION = "evaluation"  # the section whose `env` is for the commands that pl
 LISTING_SIZE = 20  # `train` settings. Upstream's file has 30, and ours and every run's have more.
 
 _PLAIN_AGENT = Agent(network="")
-_SECTIONS = list(sections_of(_PLAIN_AGENT))
+_SECTIONS = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
 # No agent's section can have these.
 RESERVED_NAMES = (
     *_SECTIONS,
@@ -57,10 +66,11 @@ def _layer(content: dict[str, Any], path: Path, prefix: str = "") -> Layer:
     for name in content:
         if name not in _SECTIONS:
             raise UserError(f"{path}: {prefix}{name} is not a section. {suggest(name, _SECTIONS)}")
-    return {
+    layer = {
         name: {key.replace("-", "_"): value for key, value in _mapping(values, path, prefix + name).items()}
         for name, values in content.items()
     }
+    return with_rules_in_env(layer)
 
 
 def _check_agent_section(name: str, value: Any, path: Path, known: Collection[str]) -> None:
@@ -81,7 +91,9 @@ def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
         _check_agent_section(name, value, path, ["debug", EVALUATION, *agent_names(), *filter(None, [agent_name])])
     named = {name: _layer(_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
     if others := [name for name in named.get(EVALUATION, {}) if name != "env"]:
-        raise UserError(f"{path}: {EVALUATION} takes only `env`. Move {EVALUATION}.{others[0]} to the top level.")
+        raise UserError(
+            f"{path}: {EVALUATION} takes only `env` and `rules`. Move {EVALUATION}.{others[0]} to the top level."
+        )
     return ConfigFile(path, None if agent is None else str(agent), general, named, sweep, parent)
 
 

@@ -12,6 +12,15 @@ from nmmo_lab.arguments import flag_words
 from nmmo_lab.config.settings import Layer, sections_of
 
 _UNSET = ("~", "null", "none")
+_SHORT_FLAGS = {("run", "curriculum"): ["-c"], ("env", "game"): ["--game"]}
+
+
+class _AddRule(argparse.Action):
+    def __call__(self, parser: Any, options: argparse.Namespace, text: Any, flag: str | None = None) -> None:
+        name, has_value, value = text.partition("=")
+        if not has_value:
+            raise argparse.ArgumentError(self, f"{text!r} should be NAME=VALUE, as in RESOURCE_DEPLETION_RATE=3")
+        setattr(options, self.dest, getattr(options, self.dest, {}) | {name: value})
 
 
 def _metavar(annotation: Any) -> str:
@@ -33,11 +42,13 @@ def add_flag(group: argparse._ArgumentGroup, section: str, key: str, field: Fiel
     shown = ",".join(map(str, default)) if isinstance(default, tuple) else "unset" if default is None else default
     flag, text = _flag_of(section, key), f"{field.description or ''} [{shown}]".replace("%", "%%")
     common: dict[str, Any] = {"dest": f"{section}.{key}", "default": argparse.SUPPRESS}
-    if field.annotation is bool:
+    if (section, key) == ("env", "rules"):
+        group.add_argument("--rule", action=_AddRule, metavar="NAME=VALUE", help=field.description, **common)
+    elif field.annotation is bool:
         group.add_argument(flag, nargs="?", const=True, metavar="BOOL", help=text, **common)
         group.add_argument(_flag_of(section, f"no_{key}"), action="store_false", help=argparse.SUPPRESS, **common)
     else:
-        names = ["-c"] * (key == "curriculum") + [flag]
+        names = [*_SHORT_FLAGS.get((section, key), ()), flag]
         read = _optional if type(None) in get_args(field.annotation) else str
         group.add_argument(*names, type=read, metavar=_metavar(field.annotation), help=text, **common)
 
@@ -56,7 +67,9 @@ def as_flags(values: Mapping[str, Any]) -> list[str]:
     def text(value: Any) -> str:
         return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
 
-    return [word for name, value in values.items() for word in flag_words(_flag_of(*name.split(".", 1)), text(value))]
+    pairs = [(_flag_of(*name.split(".", 1)), text(value)) for name, value in values.items() if name != "env.rules"]
+    pairs += [("--rule", f"{name}={text(value)}") for name, value in values.get("env.rules", {}).items()]
+    return [word for pair in pairs for word in flag_words(*pair)]
 
 
 def given_settings(options: argparse.Namespace) -> Layer:

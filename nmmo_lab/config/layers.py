@@ -12,9 +12,9 @@ from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.presets import automatic_preset, plain_preset, preset_layer
-from nmmo_lab.config.settings import DEBUG, Layer, RunSettings, Settings, sections_of, without_effect
+from nmmo_lab.config.settings import DEBUG, Layer, RunSettings, Settings, sections_of, with_rules_in_env, without_effect
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import read_count
+from nmmo_sim.settings import layered_env, read_count
 from reinforcement_learning.settings import TrainSettings
 
 
@@ -43,7 +43,7 @@ def _merged(layers: Iterable[Layer]) -> dict[str, dict[str, Any]]:
     merged: dict[str, dict[str, Any]] = defaultdict(dict)
     for layer in layers:
         for name, values in layer.items():
-            merged[name] |= values
+            merged[name] = layered_env(merged[name], values) if name == "env" else merged[name] | dict(values)
     return merged
 
 
@@ -103,7 +103,7 @@ def written_values(agent: Agent, file: ConfigFile | None, flags: Layer, debug: b
     layers = _file_layers(agent, file, agent.presets.get("gpu", {}), {})
     if file and file.is_listing and file.agent != agent.name:
         layers[0] = _without(layers[0], lambda *entry: _is_default(agent, *entry))
-    merged = _merged([*layers, _debug_layer(file, debug), flags])
+    merged = _merged([*layers, _debug_layer(file, debug), with_rules_in_env(flags)])
     return {f"{name}.{key}": _typed(agent, name, key, value) for name, key, value in _entries(merged)}
 
 
@@ -188,7 +188,7 @@ def _overridden(settings: Settings, file: ConfigFile, flags: Layer, debug: bool,
     lost: dict[str, dict[str, None]] = defaultdict(dict)
     for layer in (file.general, file.named.get(agent.name, {}), _debug_layer(file, debug)):
         for name, key, value in _entries(layer):
-            if key in flags.get(name, {}) or key in without_effect(sections[name]):
+            if key in flags.get(name, {}) or key in without_effect(sections[name]) or (name, key) == ("env", "rules"):
                 continue
             held = getattr(getattr(settings, name), key)
             automatic = (name, key, value) == ("run", "preset", None)
@@ -201,6 +201,7 @@ def resolution(
     agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False, default_preset: str | None = None
 ) -> Resolution:
     """Each section is checked, but not whether they can train together. `default_preset` replaces the automatic one."""
+    flags = with_rules_in_env(flags)
     sources = _sources(agent, file, flags, debug, _choose_preset(agent, file, flags, debug, default_preset))
     settings = _validated(agent, sources)
     return Resolution(settings, _overridden(settings, file, flags, debug, sources) if file else [])

@@ -10,10 +10,14 @@ from agent_zoo.registry import Agent
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, WrapperSettings
 from curriculum_generation.settings import SamplerName, SyllabusSettings
 from nmmo_common.errors import UserError
-from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization
-from reinforcement_learning.settings import TrainSettings
+from nmmo_sim.games.definition import Winners
+from nmmo_sim.games.setups import drawn_kinds
+from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, layered_env
+from reinforcement_learning.settings import TrainSettings, pool_roles
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
+
+RULES_SECTION = "rules"
 
 DEBUG: Layer = {
     "train": {
@@ -86,6 +90,15 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
     }
 
 
+def with_rules_in_env(layer: Layer) -> Layer:
+    """The section `rules` is another way to write env.rules."""
+    folded = {name: values for name, values in layer.items() if name != RULES_SECTION}
+    if rules := layer.get(RULES_SECTION):
+        env = layer.get("env", {})
+        folded["env"] = {**env, "rules": layered_env({"rules": env.get("rules")}, {"rules": rules})["rules"]}
+    return folded
+
+
 def without_effect(section: type[Section]) -> set[str]:
     return _WITHOUT_EFFECT.get(section, set())
 
@@ -113,16 +126,25 @@ class Settings:
                     f"{name} is {value}, but {other} is {expected}. Make them equal, or unset {name} with ~."
                 )
         agents, early_stop = self.env.num_agents, self.reward_wrapper.early_stop_agent_num
-        if early_stop >= agents:
+        if early_stop >= agents and self.stops_early:
             raise UserError(
                 f"reward_wrapper.early_stop_agent_num is {early_stop} and env.num_agents is {agents}, "
                 f"so every episode would stop at once. Make it {agents - 1} or less."
             )
-        if 0 not in self.train.pool_kernel[:agents]:
+        for setup in self.env.setups:
+            pool_roles(self.train.pool_kernel, setup)
+        if self.run.sampler != "weight" and len(drawn_kinds(self.env.setups)) != 1:
             raise UserError(
-                f"train.pool_kernel is {list(self.train.pool_kernel)}, which seats no learner. Put a 0 first."
+                f"The sampler {self.run.sampler} needs games that draw tasks of one kind, for agents or for teams, "
+                f"and env.game is {self.env.game}. Leave the sampler out."
             )
+        self.agent.require_able(self.env)
         return self
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether reward_wrapper.early_stop_agent_num has an effect. A game with winners is played to its end."""
+        return any(setup.game.winners == Winners.NONE for setup in self.env.setups)
 
     @property
     def shape(self) -> Shape:

@@ -110,5 +110,6 @@ def engine_problems(env: "EnvSettings", native: bool) -> Iterator[str]:
         ):
             if limits and not limits[0] <= value <= limits[1]:
                 low, high = map(type(value), limits)
-                yield f"{called} is {value}, and {who} {f'only {low}' if low == high else f'{low} to {high}'}. {way_out}."
+                span = f"only {low}" if low == high else f"{low} to {high}"
+                yield f"{called} is {value}, and {who} {span}. {way_out}."
                 break

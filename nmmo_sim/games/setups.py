@@ -128,8 +128,12 @@ def setups_of(env: "EnvSettings") -> list[Setup]:
     return [_setup(game, weight, env) for game, weight in read_mix(env.game)]
 
 
-def played_tasks(setups: Sequence[Setup], tasks: Sequence[Task]) -> list[Task]:
-    """Those of a curriculum that some game draws from, and then the games' own. Frames number tasks by this list."""
-    drawn = {setup.game.reward_to for setup in setups if setup.game.goal is None}
+def drawn_kinds(setups: Sequence[Setup]) -> set[str]:
+    """Whom the tasks that these games draw from a curriculum are for: agent, team, both or neither."""
+    return {setup.game.reward_to for setup in setups if setup.game.goal is None}
+
+
+def with_own_tasks(setups: Sequence[Setup], tasks: Sequence[Task]) -> list[Task]:
+    """A curriculum's tasks, and then the games' own. Frames number tasks by this list."""
     own = {task.label: task for setup in setups if (task := setup.game.task)}
-    return [task for task in tasks if task.reward_to in drawn and task.shown_as is None] + list(own.values())
+    return [task for task in tasks if task.shown_as is None] + list(own.values())
