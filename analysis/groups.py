@@ -1,6 +1,6 @@
 """Sorting repeats into groups that played the same thing. Only within a group are results averaged or ranked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.repeats import Repeat
@@ -63,10 +63,25 @@ def group_repeats(repeats: list[Repeat]) -> list[Group]:
     return groups
 
 
+def control_of(group: Group, groups: list[Group]) -> Group | None:
+    """The one that played the same as `group` in all but that its agents were shown wrong tasks."""
+
+    def as_if_true(repeat: Repeat) -> Repeat:
+        game = {key: value for key, value in (repeat.provenance.game or {}).items() if key != "wrong_tasks"}
+        return replace(repeat, provenance=repeat.provenance.model_copy(update={"game": game}))
+
+    if any(repeat.wrong_tasks or repeat.provenance.game is None for repeat in group.repeats):
+        return None
+    controls = [other for other in groups if all(repeat.wrong_tasks for repeat in other.repeats)]
+    controls.sort(key=lambda other: other.mode != f"{group.mode}-wrong-tasks")  # that of the same prefix first
+    return next((c for c in controls if not any(_differences(group.repeats, as_if_true(r)) for r in c.repeats)), None)
+
+
 def why_apart(group: Group) -> list[str]:
     if not group.number:
         return []
-    files = some_of([repeat.path.name for repeat in group.repeats])
+    in_one_folder = len({repeat.path.parent for repeat in group.repeats}) == 1 and group.repeats[0].provenance.policies
+    files = some_of([repeat.path.name if in_one_folder else str(repeat.path) for repeat in group.repeats])
     if not group.reasons:
         return [f"The {group.mode} results are not all alike, so they are shown apart. {group.name} is {files}."]
     return [f"{group.name} is {files}. Against {group.mode} (1), it has {'; '.join(group.reasons)}."]

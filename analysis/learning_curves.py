@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ _IMMATERIAL = {
     "vectorization",
     "tensorboard",
     "keep_checkpoints",
+    "save_seconds",
+    "worker_timeout",
 }
 _BINS = 40
 
@@ -44,11 +47,15 @@ class Run:
     points: dict[str, np.ndarray]  # by panel: [points, (step, value, weight)]
     steps: int
     seconds: float
+    updates: dict[int, tuple[int, float]] = field(default_factory=dict)  # the steps and seconds after each
+    seed: int | None = None
+    max_minutes: float | None = None
 
 
 def read_run(path: Path) -> Run:
     config = read_yaml(path / "config.yaml", "config file", 256) if (path / "config.yaml").is_file() else None
-    settings = {"agent": path.name}
+    settings: dict[str, Any] = {"agent": path.name}
+    train = config["train"] if isinstance(config, dict) and isinstance(config.get("train"), dict) else {}
     for name, section in config.items() if isinstance(config, dict) else ():
         if not isinstance(section, dict):
             settings[name] = section
@@ -58,38 +65,45 @@ def read_run(path: Path) -> Run:
             settings |= {f"{name}.{key}": value for key, value in section.items() if key not in _IMMATERIAL}
     points, steps, seconds = defaultdict(list), 0, 0.0
     try:
+        updates = {
+            line["update"]: (line["agent_step"], line.get("uptime", 0)) for line in read_lines(path / METRICS_FILE)
+        }
         # Scores from before a change in how they are measured are not on one curve with the later ones.
         first = best.get("lines_passed_over", 0) if (best := read_best(path)).get("by") == "evaluation" else 0
         for line in (*read_lines(path / METRICS_FILE), *list(read_lines(path / EVALUATIONS_FILE))[first:]):
             steps, seconds = max(steps, int(line["agent_step"])), max(seconds, line.get("uptime", 0))
             for key in ["score"] if "score" in line else [key for key in _PANELS if line.get(key) is not None]:
                 points[key].append((line["agent_step"], line[key], line.get("agent_episodes", 1)))
-        return Run(path, settings, {key: np.array(rows, float) for key, rows in points.items()}, steps, seconds)
+        curves = {key: np.array(rows, float) for key, rows in points.items()}
+        return Run(path, settings, curves, steps, seconds, updates, train.get("seed"), train.get("max_minutes"))
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path / METRICS_FILE} is not a run's metrics ({error!r}). Leave that folder out.") from None
 
 
-def find_runs(folder: Path) -> list[Path]:
-    return [path.parent for pattern in ("", "*/") for path in sorted(folder.glob(pattern + METRICS_FILE))]
-
-
-def group_runs(runs: list[Run]) -> dict[str, list[Run]]:
-    """A group is named by its one run, or by the settings that set it apart."""
+def by_settings(runs: list[Run], besides: Sequence[Run] = ()) -> dict[str, list[Run]]:
+    """Runs that differ only in their seed, named by the agent and what sets them apart from its other runs."""
     groups = defaultdict(list)
     for run in runs:
         groups[json.dumps(run.settings, sort_keys=True, default=str)].append(run)
     named: dict[str, list[Run]] = {}
     for first, *others in groups.values():
-        kin = [run for run in runs if run.settings["agent"] == first.settings["agent"]]
+        kin = [run for run in (*runs, *besides) if run.settings["agent"] == first.settings["agent"]]
         apart = [
-            f"{k.partition('.')[2]} {v}" for k, v in first.settings.items() if any(r.settings.get(k) != v for r in kin)
+            f"{key.rpartition('.')[2]} {value}"
+            for key, value in first.settings.items()
+            if any(run.settings.get(key) != value for run in kin)
         ]
-        name = (
-            f"{', '.join([str(first.settings['agent']), *apart])} ({len(others) + 1} runs)"
-            if others
-            else first.path.name
-        )
+        name = ", ".join([str(first.settings["agent"]), *apart])
         named[name if name not in named else str(first.path)] = [first, *others]
+    return named
+
+
+def group_runs(runs: list[Run]) -> dict[str, list[Run]]:
+    """The lines of the learning curves. One of a single run has that run's name."""
+    named: dict[str, list[Run]] = {}
+    for settings, own in by_settings(runs).items():
+        name = f"{settings} ({len(own)} runs)" if len(own) > 1 else own[0].path.name
+        named[name if name not in named else str(own[0].path)] = own
     return named
 
 

@@ -37,6 +37,15 @@ class Repeat:
     def task_file(self) -> str:
         return str(self.facts.get("tasks", ""))
 
+    @property
+    def impossible(self) -> dict[str, list[int]] | None:
+        """By task, the maps that make it impossible. None if that was not recorded."""
+        return self.facts.get("impossible")
+
+    @property
+    def wrong_tasks(self) -> bool:
+        return bool((self.provenance.game or {}).get("wrong_tasks"))
+
 
 def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
     """By mode and seed. The mode is the name without `eval_` and the seed, as in eval_pvp_1.json."""
@@ -96,6 +105,7 @@ def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes:
         *(pl.col(name).cast(pl.Enum(rows[name].unique())) for name in ("policy", "task", "cause_of_death")),
         (pl.col("episode").rank("dense") - 1).cast(pl.Int32),
         "progress",
+        "map",
     )
     return Repeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts)
 

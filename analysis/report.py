@@ -8,21 +8,27 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from analysis import result_figures
+from analysis import result_figures, study_figures
 from analysis.drawing import save_figure, styled
-from analysis.groups import group_repeats, unchecked
-from analysis.learning_curves import find_runs, group_runs, learning_curves, read_run
+from analysis.groups import control_of, group_repeats, unchecked
+from analysis.learning_curves import group_runs, learning_curves, read_run
+from analysis.lost_points import MOST_ROWS, lost_points
+from analysis.markup import Part, table, tag, terms
 from analysis.repeats import Repeat, find_result_files, read_repeats
 from analysis.standings import Standings
-from analysis.summary import SURE, TextTable, leaderboard_note, leaderboard_text, pairs_text
+from analysis.study import Comparison, compare_runs
+from analysis.study_summary import INTERVALS_NOTE, comparisons_text, groups_text
+from analysis.summary import SURE, leaderboard_note, leaderboard_text, pairs_text, with_interval
+from analysis.text_tables import TextTable
+from evaluation.run_folders import find_runs
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 
 log = logging.getLogger(__name__)
 
-Part = str | tuple[str, Figure]  # HTML, or a figure with its name
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
@@ -34,7 +40,7 @@ table {{ border-collapse: collapse; font-size: 14px; font-variant-numeric: tabul
 th, td {{ padding: 3px 9px; border-bottom: 1px solid #ddd; text-align: right; white-space: nowrap; }}
 dl {{ display: grid; grid-template-columns: max-content 1fr; gap: 3px 1em; font-size: 14px; color: #555; }}
 dt {{ font-weight: 600; }} dd {{ margin: 0; }}
-td.long {{ min-width: 11em; white-space: normal; overflow-wrap: anywhere; text-align: left; }}
+td.long, th.long {{ min-width: 11em; white-space: normal; overflow-wrap: anywhere; text-align: left; }}
 th:first-child, td:first-child {{ text-align: left; }}
 </style></head><body><h1>{title}</h1>
 {body}
@@ -58,23 +64,29 @@ _PAIR_TERMS = {
     f"Under {SURE:.0%}, the pair is too close to call.",
     "-": "There is only one round, or the unknown points could reverse the order.",
 }
-
-
-def _terms(terms: dict[str, str]) -> str:
-    return f"<dl>{''.join(_tag('dt', term) + _tag('dd', meaning) for term, meaning in terms.items())}</dl>"
-
-
-def _tag(name: str, text: str, kind: str = "") -> str:
-    return f"<{name}{f' class={kind}' * bool(kind)}>{escape(text)}</{name}>"
-
-
-def _table(content: TextTable) -> str:
-    headings, rows = content
-    lines = [
-        "".join(_tag(cell, text, "long" * (len(text) > 32)) for text in row)
-        for cell, row in [("th", headings), *(("td", row) for row in rows)]
-    ]
-    return f"<div class=table><table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table></div>"
+_WRONG_TASKS = (
+    "The score when each agent is shown another task's vector, and is still scored on its own task. A policy that "
+    "scores as much in this way makes no use of its task."
+)
+_GROUP_TERMS = {
+    "group": "Runs whose settings differ only in the seed. Each counts with its last policy file.",
+    "score": "The mean over the runs of the weighted score: mean progress on each task, times the task's weight, summed. "
+    '"+ 5.6?" means that up to 5.6 more points are unknown, for tasks that a run never drew.',
+    "IQM": "Interquartile mean: the mean progress, in percent, on the middle half of all pairs of a run and a task. "
+    "Every task counts the same.",
+    "with wrong tasks": f"{_WRONG_TASKS} It is shown after `evaluate --wrong-tasks`.",
+    "lead in score": "The difference of the two scores. If its interval includes 0, the seeds do not show which is "
+    "better.",
+    "probability of improvement": "The chance that a run of the first group makes more progress than a run of the "
+    "second, on a task picked at random. A tie counts half, so 0.5 means no difference. It says nothing of how much.",
+    "-": "The data do not support this figure.",
+}
+_LOST_TERMS = {
+    "worth": "The task's weight: the points that full progress on it gives. The next columns are the points lost.",
+    "impossible on": "Maps on which no path leads to the tile that the task asks for, and the share of the task's "
+    "lives that were played there. No policy can win that share of its points. Other obstacles are not looked for.",
+    "-": "The task was never drawn, so the loss is unknown.",
+}
 
 
 @styled
@@ -84,7 +96,7 @@ def _image(name: str, figure: Figure) -> str:
 
 
 def _what_was_played(repeats: list[Repeat]) -> str:
-    facts = [f"Seeds {', '.join(str(repeat.seed) for repeat in repeats)}"]
+    facts = [f"Evaluation seeds {', '.join(dict.fromkeys(str(repeat.seed) for repeat in repeats))}"]
     names = {"tasks": "tasks", "episodes": "episodes in a seed", "engine": "engine", "nmmo_lab": "nmmo-lab"}
     for key, name in names.items():
         if values := dict.fromkeys(str(repeat.facts[key]) for repeat in repeats if key in repeat.facts):
@@ -94,43 +106,98 @@ def _what_was_played(repeats: list[Repeat]) -> str:
     return "; ".join(facts) + "."
 
 
-def _results(standings: Standings, title: str) -> Iterator[Part]:
+def _beside_control(standings: Standings, control: Standings) -> TextTable:
+    true, wrong = ({row["policy_name"]: row for row in own.leaderboard().to_dicts()} for own in (standings, control))
+    return ["policy", "score", "with wrong tasks"], [
+        [name, *(with_interval(rows[name], "score") if name in rows else "-" for rows in (true, wrong))]
+        for name in true | wrong
+    ]
+
+
+def _lost(standings: Standings, progress: dict[str, np.ndarray], repeats: list[Repeat]) -> Iterator[Part]:
+    yield tag("h3", "Points lost on each task") + terms(_LOST_TERMS)
+    if any(repeat.impossible is None for repeat in repeats):
+        yield tag("p", "Some of these results do not record which tasks their maps make impossible.", "note")
+    if len(standings.tasks) > MOST_ROWS:
+        yield tag("p", f"These are the {MOST_ROWS} greatest losses, of {len(standings.tasks)} tasks.", "note")
+    yield table(lost_points(standings.tasks, standings.weights, progress, repeats))
+
+
+def _comparison(comparison: Comparison) -> Iterator[Part]:
+    title, groups = f"groups {comparison.mode}", comparison.groups
+    yield tag("h2", f"Groups of seeds: {comparison.mode}")
+    yield tag("p", _what_was_played(comparison.results.repeats), "note")
+    warnings = comparison.warnings() + (comparison.control.warnings() if comparison.control else [])
+    yield from (tag("p", warning, "warning") for warning in dict.fromkeys(warnings))
+    if not groups:
+        return
+    yield table(groups_text(scores := comparison.table())) + tag("p", INTERVALS_NOTE, "note")
+    if len(groups) > 1:
+        yield table(comparisons_text(comparison.pairs()))
+    yield terms(_GROUP_TERMS)
+    yield tag("p", "A dot is one run, and a bar is a 95% interval over training seeds.", "note")
+    yield f"{title} scores", study_figures.aggregates(groups, scores)
+    bands = "A band is the 95% interval over training seeds at each point."
+    if any(group.known.all() for group in groups):
+        yield tag("h3", "Performance profiles")
+        note = "For each level of progress, the share of all pairs of a run and a task that are above it."
+        yield tag("p", f"{note} Higher is better. {bands}", "note")
+        yield f"{title} profiles", study_figures.performance_profiles(groups)
+    yield tag("h3", "Score against steps and time")
+    if any(len(run.steps) > 1 for group in groups for run in group.runs):
+        note = "A thin line is one run, and a thick one the mean of a group, where all of its runs were scored."
+        yield tag("p", f"{note} {bands} Times compare only if the runs had the same share of a machine.", "note")
+        yield f"{title} score by steps", study_figures.score_curves(groups, by_time=False)
+        yield f"{title} score by time", study_figures.score_curves(groups, by_time=True)
+    else:
+        yield tag("p", "These need several policy files of each run: evaluate with --checkpoints 5.", "note")
+    progress = {group.name: group.progress.mean(axis=0) for group in groups}
+    yield from _lost(comparison.standings, progress, comparison.results.repeats)
+
+
+def _results(standings: Standings, title: str, control: Standings | None) -> Iterator[Part]:
     board, pairs = standings.leaderboard(), standings.head_to_head()
-    yield _tag("h2", title)
-    yield _tag("p", _what_was_played(standings.repeats), "note")
-    yield from (_tag("p", warning, "warning") for warning in standings.warnings())
-    yield _tag("h3", "Leaderboard") + _table(leaderboard_text(board)) + _tag("p", leaderboard_note(board), "note")
-    yield _terms(_LEADERBOARD_TERMS)
+    yield tag("h2", title)
+    yield tag("p", _what_was_played(standings.repeats), "note")
+    yield from (tag("p", warning, "warning") for warning in standings.warnings())
+    yield tag("h3", "Leaderboard") + table(leaderboard_text(board)) + tag("p", leaderboard_note(board), "note")
+    yield terms(_LEADERBOARD_TERMS)
     yield f"{title} leaderboard", result_figures.leaderboard(board)
+    if control:
+        yield tag("h3", "With wrong tasks") + table(_beside_control(standings, control))
+        yield terms({"with wrong tasks": _WRONG_TASKS})
     if len(pairs):
-        yield f"<details><summary>Head to head</summary>{_table(pairs_text(pairs))}{_terms(_PAIR_TERMS)}</details>"
-    yield _tag("h3", "Categories")
-    yield _tag("p", "Lines are 95% intervals. Hatching is what tasks that were never drawn could add.", "note")
+        yield f"<details><summary>Head to head</summary>{table(pairs_text(pairs))}{terms(_PAIR_TERMS)}</details>"
+    yield tag("h3", "Categories")
+    yield tag("p", "Lines are 95% intervals. Hatching is what tasks that were never drawn could add.", "note")
     yield f"{title} categories", result_figures.categories(standings.by_category(), standings.policies)
-    yield _tag("h3", "Survival")
+    yield tag("h3", "Survival")
     yield f"{title} survival", result_figures.survival(standings)
-    yield _tag("h3", "Causes of death")
+    yield tag("h3", "Causes of death")
     if standings.has_episodes:
         yield f"{title} causes of death", result_figures.causes_of_death(standings)
     else:
-        yield _tag("p", "These need the Parquet file that `nmmo-lab evaluate` writes beside each result file.", "note")
-    yield _tag("h3", "Tasks")
-    yield _tag("p", 'Mean progress in percent. A grey cell with "-" was never drawn: it is unknown, not 0.', "note")
+        yield tag("p", "These need the Parquet file that `nmmo-lab evaluate` writes beside each result file.", "note")
+    yield tag("h3", "Tasks")
+    yield tag("p", 'Mean progress in percent. A grey cell with "-" was never drawn: it is unknown, not 0.', "note")
     yield f"{title} tasks", result_figures.heat_map(standings)
+    samples = {policy: standings.samples[policy] for policy in standings.policies}
+    progress = {policy: np.where(sample.sampled, sample.means, np.nan) for policy, sample in samples.items()}
+    yield from _lost(standings, progress, standings.repeats)
 
 
 def _runs(paths: list[Path]) -> Iterator[Part]:
     groups = group_runs([read_run(path) for path in paths])
-    yield _tag("h2", "Learning curves")
+    yield tag("h2", "Learning curves")
     note = "Runs that differ only in their seed share a line: their mean, with their range shaded."
-    yield _tag("p", f"{note} Where one of them has ended, the others go on as thin lines.", "note")
+    yield tag("p", f"{note} Where one of them has ended, the others go on as thin lines.", "note")
     yield "learning curves", learning_curves(groups)
     rows = [
         [run.path.name, name, f"{run.steps:,}", f"{run.seconds / 60:.1f}"]
         for name, runs in groups.items()
         for run in runs
     ]
-    yield _table((["run", "line", "steps", "minutes"], rows))
+    yield table((["run", "line", "steps", "minutes"], rows))
 
 
 def _parts(folders: Sequence[Path], prefix: str) -> Iterator[Part]:
@@ -141,11 +208,23 @@ def _parts(folders: Sequence[Path], prefix: str) -> Iterator[Part]:
             raise UserError(f"{folder} has neither result files ({prefix}*.json) nor runs. Evaluate or train first.")
         runs += own_runs
         all_repeats += (repeats := read_repeats(folder, prefix) if has_results else [])
-        for group in group_repeats(repeats):
-            yield from _results(Standings(group), f"{folder} {group.name}" if len(folders) > 1 else group.name)
-    yield from (_tag("p", sentence, "warning") for sentence in unchecked(all_repeats))
+        groups = group_repeats(repeats)
+        controls = {group.name: control for group in groups if (control := control_of(group, groups))}
+        for group in groups:
+            if all(group is not control for control in controls.values()):
+                title = f"{folder} {group.name}" if len(folders) > 1 else group.name
+                control = controls.get(group.name)
+                yield from _results(Standings(group), title, Standings(control) if control else None)
+    yield from (tag("p", sentence, "warning") for sentence in unchecked(all_repeats))
+    runs = list({run.resolve(): run for run in runs}.values())
+    if runs and runs != list(folders[:1]):  # one run, given by itself, has its own results above
+        comparisons, warnings = compare_runs(runs, prefix)
+        for comparison in comparisons:
+            if all(comparison is not other.control for other in comparisons):
+                yield from _comparison(comparison)
+        yield from (tag("p", warning, "warning") for warning in warnings)
     if runs:
-        yield from _runs(list(dict.fromkeys(runs)))
+        yield from _runs(runs)
 
 
 def write_report(folders: Sequence[Path], path: Path, prefix: str, formats: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ from curriculum_generation.builtin import training
 from evaluation.dealing import lives_needed
 from evaluation.provenance import some_of
 from evaluation.results import LENGTH, task_key
+from evaluation.scoring import Weights
 from evaluation.settings import changed_rules
 from nmmo_sim.game import MAX_AGENTS
 
@@ -27,8 +28,9 @@ def _spread(name: str, estimate: Estimate | None) -> dict[str, float | None]:
 
 
 class Standings:
-    def __init__(self, group: Group) -> None:
-        self.group, self.mode, self.repeats, weights = group, group.name, group.repeats, group.weights
+    def __init__(self, group: Group, weights: Weights | None = None) -> None:
+        """`weights` are those of a larger group, if this is a part of one."""
+        self.group, self.mode, self.repeats, weights = group, group.name, group.repeats, weights or group.weights
         self.tasks, self.categories = list(weights), np.array([category for category, _ in weights.values()])
         self.weights = np.array([weight for _, weight in weights.values()])
         self.weights_are_equal = not self.weights.any()
@@ -167,7 +169,11 @@ class Standings:
         return pl.DataFrame(rows, schema | {"rounds": int, "win_rate": float, "chance_better": float}, orient="row")
 
     def warnings(self) -> list[str]:
-        return [*why_apart(self.group), *self._on_game(), *self._on_weights(), *self._on_missing_data()]
+        return [*why_apart(self.group), *self.on_protocol(), *self._on_missing_data()]
+
+    def on_protocol(self) -> list[str]:
+        control = f"{self.mode} is a control: each agent was shown another task's vector."
+        return [*[control] * self.repeats[-1].wrong_tasks, *self._on_game(), *self._on_weights()]
 
     def _on_game(self) -> list[str]:
         mode = self.repeats[-1].provenance.mode

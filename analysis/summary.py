@@ -16,15 +16,15 @@ from analysis.groups import group_repeats, unchecked
 from analysis.repeats import read_repeats
 from analysis.scores import score_tables, table_weights
 from analysis.standings import Standings
+from analysis.text_tables import TextTable, write_text_tables
 from analysis.tsv import write_tsv
 
 log = logging.getLogger(__name__)
 
 SURE = 0.9  # a lower confidence is not printed
-TextTable = tuple[list[str], list[list[str]]]  # the headings, and the rows
 
 
-def _with_interval(row: dict[str, Any], name: str) -> str:
+def with_interval(row: dict[str, Any], name: str) -> str:
     if row[name] is None:
         return "-"
     unknown, low, high = (row.get(f"{name}_{part}") for part in ("unknown", "low", "high"))
@@ -37,7 +37,7 @@ def leaderboard_text(board: pl.DataFrame) -> TextTable:
     return headings, [
         [
             *(row["policy_name"], row["mode"], str(row["seeds"])),
-            *(_with_interval(row, name) for name in ("score", "unseen_score", "iqm")),
+            *(with_interval(row, name) for name in ("score", "unseen_score", "iqm")),
             "-" if row["rating"] is None else f"{row['rating']:.1f} ± {row['rating_sigma']:.1f}",
             f"{row['lifespan']:.0f}",
             f"{row['tasks_with_progress']}/{row['tasks_sampled']}/{row['tasks']}",
@@ -75,7 +75,7 @@ def pairs_text(pairs: pl.DataFrame) -> TextTable:
     ]
 
 
-def _show(content: TextTable, names: int, caption: str) -> None:
+def show_table(content: TextTable, names: int, caption: str) -> None:
     headings, rows = content
     columns = [Column(Text(name), justify="right" if i >= names else "left") for i, name in enumerate(headings)]
     table = Table(*columns, box=box.SIMPLE_HEAD, caption=Text(caption))
@@ -85,13 +85,13 @@ def _show(content: TextTable, names: int, caption: str) -> None:
 
 
 def _show_group(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFrame) -> None:
-    _show(leaderboard_text(board), 2, leaderboard_note(board))
+    show_table(leaderboard_text(board), 2, leaderboard_note(board))
     missing = " ?: some tasks not sampled. -: none sampled." * any(categories["unknown"])
-    _show(_categories_text(categories), 2, f"Mean task progress, in percent.{missing}")
+    show_table(_categories_text(categories), 2, f"Mean task progress, in percent.{missing}")
     if len(pairs):
         neighbours = pairs.unique("policy_name", keep="first", maintain_order=True)
         missing = " -: too few data." * neighbours["chance_better"].has_nulls()
-        _show(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
+        show_table(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
 
 
 def summarize(folder: Path, prefix: str = "eval_") -> None:
@@ -114,6 +114,7 @@ def summarize(folder: Path, prefix: str = "eval_") -> None:
         # An old table by seed is rewritten too, so that it cannot contradict the others.
         if several_seeds or not name.endswith("_seed") or path.exists():
             write_tsv(path, table)
+    write_text_tables(folder, "leaderboard", leaderboard_text(ours["leaderboard"]), 2)
 
     for tables in shown:
         _show_group(*tables)

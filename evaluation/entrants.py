@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,10 +24,14 @@ class Entrant(NamedTuple):
 
 
 def entrants(
-    folder: Path, yardsticks: Sequence[str], writing: bool = True, seats: int = MAX_AGENTS
+    folder: Path,
+    yardsticks: Sequence[str],
+    writing: bool = True,
+    seats: int = MAX_AGENTS,
+    files: Mapping[str, Path] | None = None,
 ) -> dict[str, Entrant]:
-    """By name."""
-    files = {path.stem: path for path in policy_files(folder)}
+    """By name. `files` take the place of the folder's."""
+    files = {path.stem: path for path in policy_files(folder)} if files is None else files
     if clashes := files.keys() & set(yardsticks):
         raise UserError(f"{files[min(clashes)]} has the name of a yardstick. Rename it.")
     if not (count := len({*files, *yardsticks})):

@@ -76,6 +76,8 @@ def _read(file: BinaryIO, path: Path) -> Episodes:
     metadata = pl.read_parquet_metadata(file)
     header = _versioned(metadata[FORMAT_KEY], VERSION, path)
     weights = {str(name): (str(category), float(weight)) for name, (category, weight) in header.pop("weights").items()}
+    if "impossible" in header:
+        header["impossible"] = {task: [*map(int, maps)] for task, maps in dict(header["impossible"]).items()}
     record = None
     if PROVENANCE_KEY in metadata:
         record = Provenance.model_validate(_versioned(metadata[PROVENANCE_KEY], provenance.VERSION, path))

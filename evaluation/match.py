@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from evaluation.dealing import Dealer
+from evaluation.wrong_tasks import MisledPlayer, WrongTasks
 from nmmo_common.tensors import CPU
 from nmmo_sim.game import MAX_AGENTS, EntityColumn
 from nmmo_sim.worlds import Start, Worlds, derive_seed
@@ -60,8 +61,11 @@ class Match:
         seed: int,
         place: torch.device = CPU,
         dealer: Dealer | None = None,
+        wrong_tasks: WrongTasks | None = None,
     ) -> None:
         """Without a `dealer`, each agent draws its task."""
+        self._wrong_tasks = wrong_tasks
+        players = [MisledPlayer(player, wrong_tasks) for player in players] if wrong_tasks else players
         self.players, self.owners = dict(enumerate(players)), np.zeros((num_worlds, MAX_AGENTS), int)
         self._worlds, self._num_agents, self._seed, self._dealer = worlds, num_agents, seed, dealer
         self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
@@ -88,6 +92,8 @@ class Match:
         self._playing[world] = episode = self._waiting.popleft()
         numbers = seat_numbers(self._seed, episode, self._num_agents)
         lives_before, self.owners[world, : self._num_agents] = np.divmod(numbers, len(self.players))
+        if self._wrong_tasks:
+            self._wrong_tasks.begin(world, episode)
         tasks = self._dealer.tasks_of(lives_before) if self._dealer else None
         return Start(seed=derive_seed(self._seed, episode), tasks=tasks)
 
@@ -140,4 +146,7 @@ class Match:
             return
         self._playing[:], self._hunger[:], self.owners[:] = state["playing"], state["hunger"], state["owners"]
         self._under_way[:] = state["under_way"].numpy().view(LIFE)
+        for world, episode in enumerate(state["playing"]):
+            if self._wrong_tasks and episode != _IDLE:
+                self._wrong_tasks.begin(world, episode)
         self._ticks = play(self._worlds, self, frame, place=self._hunger.device)

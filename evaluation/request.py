@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,9 @@ class EvaluationRequest:
     vectorization: Vectorization | None = None
     device: Device = "auto"
     worker_timeout: float = 300
+    policies: Mapping[str, Path] | None = None  # by name, to play in place of the folder's
+    wrong_tasks: bool = False  # the control: each agent is shown another task's vector
+    keep_results: bool = False  # a repeat whose results the folder already has is not played again
 
     def __post_init__(self) -> None:
         if self.prefix and (Path(self.prefix).name != self.prefix or len(self.prefix.encode()) > 200):
@@ -43,7 +46,7 @@ class EvaluationRequest:
 
     @property
     def file_prefix(self) -> str:
-        """Another game's files have a name of their own, so that they never displace the standard game's."""
+        """Another game's files, and a control's, have a name of their own, so that they never displace the standard game's."""
         changes = changed_rules(self.game.model_dump(), self.mode)
         mark = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:6]
-        return self.prefix or f"eval_{self.mode}" + f"-{mark}" * bool(changes)
+        return (self.prefix or f"eval_{self.mode}" + f"-{mark}" * bool(changes)) + "-wrong-tasks" * self.wrong_tasks

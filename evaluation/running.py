@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
 from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.dealing import Dealer
 from evaluation.entrants import entrants
-from evaluation.episode_files import Episodes, episode_rows
+from evaluation.episode_files import Episodes, episode_rows, read_episodes
+from evaluation.impossible_tasks import impossible_tasks
 from evaluation.match import CAUSES, LIFE, Match, lives_as_tensor
 from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
-from evaluation.results import write_results
+from evaluation.results import episodes_path, write_results
 from evaluation.scoring import weights_of
 from evaluation.settings import GPU_WORLDS_AT_ONCE, NOT_RULES, WORLDS_AT_ONCE, evaluation_env
 from evaluation.unfinished import Unfinished
+from evaluation.wrong_tasks import WrongTasks, tasks_in_play
+from nmmo_common.errors import UserError
 from nmmo_common.signals import noting_signals
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Rules, Worlds, derive_seed
@@ -45,7 +49,7 @@ def _version() -> str:
         return "unknown"
 
 
-def _unwatched(title: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+def unwatched(title: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
     return nullcontext(lambda lives: None)
 
 
@@ -53,7 +57,10 @@ class _Evaluation:
     def __init__(self, request: EvaluationRequest) -> None:
         self._request, mode, env = request, request.mode, request.game
         curriculum = load_curriculum(request.tasks, request.allow_import)
-        entered = entrants(request.folder, request.yardsticks, seats=env.num_agents if mode == "pvp" else MAX_AGENTS)
+        if request.wrong_tasks:
+            tasks_in_play(curriculum.tasks)
+        seats = env.num_agents if mode == "pvp" else MAX_AGENTS
+        entered = entrants(request.folder, request.yardsticks, seats=seats, files=request.policies)
         self._hashes = {name: entrant.hash for name, entrant in entered.items()}
         self._matches = [list(entered)] if mode == "pvp" else [[name] for name in entered]
         self._rules = Rules(curriculum.tasks, env, evaluation_maps=True)
@@ -63,7 +70,7 @@ class _Evaluation:
         load = PlayerLoader(curriculum, count * MAX_AGENTS, device, request.agent_sources, self._placement.frames)
         # Each player is loaded once, so a bad file is found before any play.
         self._players = {name: load(entrant.source, 0, entrant.content) for name, entrant in entered.items()}
-        other_rules = {"deal_tasks": True} if request.deal_tasks else {}
+        other_rules = {name: True for name in ("deal_tasks", "wrong_tasks") if getattr(request, name)}
         self._provenance = Provenance.of(mode, self._hashes, curriculum.tasks, env, **other_rules)
         tasks = [(task.name, task.weight) for task in curriculum.tasks]
         identity: list[object] = [mode, request.seed, request.episodes, self._hashes, tasks, list(curriculum.stored)]
@@ -87,7 +94,7 @@ class _Evaluation:
         )
         with closing(worlds), noting_signals() as self._signals:
             for seed in range(request.seed, request.seed + request.repeats):
-                if seed in done.seeds_done:
+                if seed in done.seeds_done or (request.keep_results and self._has_results(seed)):
                     continue
                 total = len(self._matches) * request.episodes * self._rules.env.num_agents
                 try:
@@ -102,6 +109,26 @@ class _Evaluation:
                 done.save()
         done.path.unlink(missing_ok=True)
         return 0
+
+    def _results_path(self, seed: int) -> Path:
+        return self._request.folder / f"{self._request.file_prefix}_{seed}.json"
+
+    def _has_results(self, seed: int) -> bool:
+        """Of this very evaluation, or of one in PvE that played other policies besides."""
+        if not ((path := self._results_path(seed)).is_file() and episodes_path(path).is_file()):
+            return False
+        try:
+            stored = read_episodes(episodes_path(path))
+        except UserError:
+            return False
+        if not (theirs := stored.provenance):
+            return False
+        if theirs.mode == "pve" and self._hashes.items() <= theirs.policies.items():
+            theirs = theirs.model_copy(update={"policies": self._hashes})
+        wanted = self._provenance.identity(), self._request.episodes, weights_of(self._rules.tasks)
+        if alike := (theirs.identity(), stored.facts.get("episodes"), stored.weights) == wanted:
+            log.info("%s already has these results.", path)
+        return alike
 
     def _dealer(self, seed: int) -> Dealer | None:
         if not self._request.deal_tasks:
@@ -118,7 +145,8 @@ class _Evaluation:
             for number, player in enumerate(players):
                 player.reseed(derive_seed(seed, number, 0))
             place, dealer = self._placement.frames, self._dealer(seed)
-            match = Match(players, worlds, self._num_worlds, num_agents, episodes, seed, place, dealer)
+            wrong = WrongTasks(self._rules.tasks, self._num_worlds, seed, place) if self._request.wrong_tasks else None
+            match = Match(players, worlds, self._num_worlds, num_agents, episodes, seed, place, dealer, wrong)
             shown, saved = 0, time.monotonic()
             if done.match:
                 match.load_state_dict(done.match)
@@ -140,12 +168,13 @@ class _Evaluation:
         facts = {"nmmo_lab": _version(), "mode": request.mode, "seed": seed, "episodes": request.episodes}
         facts |= {"tasks": request.tasks, "engine": request.engine, "device": self._device.type}
         facts["env"] = self._rules.env.model_dump(exclude=NOT_RULES)
+        facts["impossible"] = impossible_tasks(self._rules, np.unique(lives["map"]).tolist(), request.engine)
         rows = episode_rows(lives, seed, self._hashes, [task.name for task in tasks], CAUSES)
-        path = request.folder / f"{request.file_prefix}_{seed}.json"
+        path = self._results_path(seed)
         write_results(path, Episodes(rows, weights_of(tasks), facts, self._provenance))
         log.info("Wrote %s.", path)
 
 
-def evaluate(request: EvaluationRequest, progress: Progress = _unwatched) -> int:
+def evaluate(request: EvaluationRequest, progress: Progress = unwatched) -> int:
     """Returns 0, or 128 plus the number of a signal that stopped it. The same request then continues it."""
     return _Evaluation(request).run(progress)

@@ -16,6 +16,7 @@ from nmmo_lab.arguments import Parser
 
 COMMANDS = {
     "train": "train an agent, or continue a run",
+    "study": "train a grid of settings over several seeds",
     "evaluate": "play a folder of policies on the held-out tasks",
     "summarize": "turn a folder's results into score tables",
     "report": "write an HTML page about results or runs",

@@ -3,7 +3,7 @@
 import argparse
 
 from evaluation.request import EvaluationRequest
-from evaluation.running import evaluate
+from evaluation.runs import evaluate_folders
 from nmmo_lab.config.games import read_game
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.progress import progress_bar
@@ -27,5 +27,6 @@ def run_evaluation(options: argparse.Namespace, settings: Settings) -> int:
         vectorization=settings.run.vectorization,
         device=settings.train.device,
         worker_timeout=settings.run.worker_timeout,
+        wrong_tasks=options.wrong_tasks,
     )
-    return evaluate(request, progress_bar)
+    return evaluate_folders(request, [options.policy_dir, *options.more_runs], options.checkpoints, progress_bar)

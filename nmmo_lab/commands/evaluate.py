@@ -13,7 +13,8 @@ from nmmo_sim.settings import Vectorization
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
-    add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the results")
+    add("policy_dir", type=Path, metavar="POLICY_DIR", help="a folder of policies or of runs, which gets the results")
+    add("more_runs", type=Path, nargs="*", metavar="RUNS", help="more runs, or folders of them")
     add("mode", choices=get_args(Mode), help="pve: each policy in turn has all the seats; pvp: they share them")
     add("-t", "--task-file", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
     add(
@@ -30,6 +31,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         action="store_true",
         help="deal every task to every policy, by its weight in the score, instead of drawing: fewer episodes do",
     )
+    add("--wrong-tasks", action="store_true", help="the control: show each agent another task's vector")
+    add("--checkpoints", type=count(), metavar="N", help="of each run in a folder of runs, evenly spaced [the last]")
     add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
     add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
     add_play_flags(parser)

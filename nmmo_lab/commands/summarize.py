@@ -7,10 +7,16 @@ from nmmo_lab.arguments import Parser
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder that was evaluated")
+    parser.add_argument(
+        "folders", type=Path, nargs="+", metavar="DIR", help="the folder, or the runs, that were evaluated"
+    )
     parser.add_argument("-p", "--prefix", default="eval_", help="read the files named PREFIX*.json [eval_]")
     options = parser.read(arguments)
 
+    from analysis.study_summary import runs_to_summarize, summarize_runs
     from analysis.summary import summarize
 
-    summarize(options.policy_dir, options.prefix)
+    if runs := runs_to_summarize(options.folders, options.prefix):
+        summarize_runs(runs, options.folders[0], options.prefix)
+    else:
+        summarize(options.folders[0], options.prefix)

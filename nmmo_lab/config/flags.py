@@ -54,7 +54,7 @@ def as_flags(values: Mapping[str, Any]) -> list[str]:
     """The words of a command line that gives these values, which are by "section.key"."""
 
     def text(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else "~" if value is None else str(value)
 
     return [word for name, value in values.items() for word in flag_words(_flag_of(*name.split(".", 1)), text(value))]
 

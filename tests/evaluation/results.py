@@ -1,5 +1,6 @@
 """Result files with chosen contents, and the tables that are made of them."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -43,3 +44,15 @@ def match_episodes(
 def write_match(progress_of, seed=1, folder=".", **options):
     episodes = match_episodes(progress_of, seed, **options)
     write_results(Path(folder, f"eval_{episodes.provenance.mode}_{seed}.json"), episodes)
+
+
+def write_run(path, seed, progress, gamma=0.9, updates=(2, 4), total=400, minutes=None, episodes=1, **options):
+    """A run of 100 steps and a minute for each update, in which a checkpoint has its share of the final `progress`."""
+    Path(path).mkdir(parents=True, exist_ok=True)
+    train = {"seed": seed, "gamma": gamma, "total_timesteps": total, "max_minutes": minutes}
+    Path(path, "config.yaml").write_text(json.dumps({"agent": "swift", "train": train}))
+    lines = [{"update": n, "agent_step": 100 * n, "uptime": 60 * n, "length": n} for n in range(1, updates[-1] + 1)]
+    Path(path, "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    policies = {f"model_{n:06d}": lambda rng, shape, n=n: progress * n / updates[-1] for n in updates}
+    name = "eval_pve" + "-wrong-tasks" * options.get("wrong_tasks", False)
+    write_results(Path(path, f"{name}_1.json"), match_episodes(policies, episodes=episodes, mode="pve", **options))

@@ -1,0 +1,218 @@
+"""Comparing settings over training seeds. A group is the runs that differ only in their seed."""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from analysis import seed_statistics as statistics
+from analysis.groups import Group, control_of, group_repeats, unchecked, why_apart
+from analysis.learning_curves import Run, by_settings, read_run
+from analysis.repeats import Repeat, find_result_files, read_repeats
+from analysis.seed_statistics import SEEDS_FOR_IMPROVEMENT, SEEDS_FOR_INTERVAL, SEEDS_TO_TRUST, Interval
+from analysis.standings import Standings
+from evaluation.provenance import some_of
+from reinforcement_learning.run_files import update_of
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    run: Run
+    steps: np.ndarray  # [checkpoints], those that were evaluated, oldest first
+    seconds: np.ndarray
+    progress: np.ndarray  # [checkpoints, tasks], NaN for a task that was never drawn
+
+
+@dataclass(frozen=True)
+class SeedGroup:
+    name: str
+    runs: list[ScoredRun]
+    weights: np.ndarray  # [tasks]
+
+    @property
+    def progress(self) -> np.ndarray:
+        """[runs, tasks], of each run's last checkpoint."""
+        return np.stack([run.progress[-1] for run in self.runs])
+
+    @property
+    def known(self) -> np.ndarray:
+        """The tasks that every run drew."""
+        return np.isfinite(self.progress).all(axis=0)
+
+    @property
+    def unknown(self) -> float:
+        return float(self.weights @ ~self.known)
+
+    def score_of(self, progress: np.ndarray) -> np.ndarray:
+        return progress[..., self.known] @ self.weights[self.known]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.score_of(self.progress)
+
+    def score(self) -> Interval:
+        """Its interval takes in all that is unknown."""
+        value, low, high = statistics.mean(self.scores).within(0, float(self.weights @ self.known))
+        return Interval(value, low, None if high is None else high + self.unknown)
+
+
+def _columns(name: str, interval: Interval | None) -> dict[str, float | None]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval or (None, None, None), strict=True))
+
+
+def _schema(*intervals: str) -> dict[str, type]:
+    return {column: float for name in intervals for column in _columns(name, None)}
+
+
+class Comparison:
+    """The groups whose runs were evaluated in one way, the highest score first."""
+
+    def __init__(self, results: Group, runs: dict[Path, Run]) -> None:
+        self.results, self.mode, self.tasks = results, results.name, list(results.weights)
+        self.control: Comparison | None = None
+        self.standings = Standings(replace(results, repeats=results.repeats[:1]), results.weights)
+        self._left_out: list[str] = []
+        scored = {path: own for path, run in runs.items() if (own := self._scored(run))}
+        groups = [
+            SeedGroup(name, [scored[run.path] for run in self._one_for_each_seed(members)], self.standings.weights)
+            for name, members in by_settings([own.run for own in scored.values()], list(runs.values())).items()
+        ]
+        self.groups = sorted(groups, key=lambda group: -group.scores.mean())
+
+    def _scored(self, run: Run) -> ScoredRun | None:
+        repeats = [repeat for repeat in self.results.repeats if repeat.path.parent == run.path]
+        samples = Standings(replace(self.results, repeats=repeats), self.results.weights).samples if repeats else {}
+        by_update = {update_of(f"{name}.pt"): sample for name, sample in samples.items()}
+        if not (updates := sorted(update for update in run.updates if update in by_update)):
+            self._left_out.append(f"{run.path.name} (it has no such results)")
+            return None
+        steps, seconds = np.array([run.updates[update] for update in updates]).T
+        if steps[-1] < float(run.settings.get("train.total_timesteps", run.steps)):
+            if not run.max_minutes or steps[-1] < run.steps:
+                cure = "evaluate it again" if steps[-1] < run.steps else "it is unfinished"
+                self._left_out.append(f"{run.path.name} (scored at {steps[-1]:,.0f} steps: {cure})")
+                return None
+            run = replace(run, settings=run.settings | {"train.max_minutes": run.max_minutes})
+        progress = [np.where(by_update[update].sampled, by_update[update].means, np.nan) for update in updates]
+        return ScoredRun(run, steps, seconds, np.stack(progress))
+
+    def _one_for_each_seed(self, runs: list[Run]) -> list[Run]:
+        """A second run of a seed is no new evidence, and would narrow the intervals."""
+        by_seed: dict[object, Run] = {}
+        for run in runs:
+            if (first := by_seed.setdefault(run.path if run.seed is None else run.seed, run)) is not run:
+                self._left_out.append(f"{run.path.name} (it has the settings and the seed of {first.path.name})")
+        return list(by_seed.values())
+
+    def _against_control(self, group: SeedGroup) -> tuple[Interval | None, Interval | None]:
+        """Its score with wrong tasks, and the points that this costs. Both need the same runs, steps and tasks."""
+
+        def played(own: SeedGroup) -> list[object]:
+            return [own.known.tolist(), *((run.run.path, run.steps[-1]) for run in own.runs)]
+
+        if self.control and self.control.tasks == self.tasks:
+            for other in self.control.groups:
+                if played(other) == played(group):
+                    return other.score(), None if group.unknown else statistics.mean(group.scores - other.scores)
+        return None, None
+
+    def table(self) -> pl.DataFrame:
+        rows = []
+        for group in self.groups:
+            wrong, cost = self._against_control(group)
+            steps, seconds = np.mean([(run.steps[-1], run.seconds[-1]) for run in group.runs], axis=0)
+            rows.append(
+                {"group": group.name, "mode": self.mode, "seeds": len(group.runs)}
+                | _columns("score", group.score())
+                | {"score_unknown": group.unknown}
+                | _columns("iqm", statistics.interquartile_mean(group.progress) if group.known.all() else None)
+                | _columns("wrong_tasks_score", wrong)
+                | _columns("wrong_tasks_cost", cost)
+                | {"steps": round(steps), "minutes": seconds / 60}
+            )
+        schema = {"group": str, "mode": str, "seeds": int, **_schema("score"), "score_unknown": float}
+        schema |= _schema("iqm", "wrong_tasks_score", "wrong_tasks_cost") | {"steps": int, "minutes": float}
+        return pl.DataFrame(rows, schema)
+
+    def pairs(self) -> pl.DataFrame:
+        """Each pair once, the one with the higher score first."""
+        rows = []
+        for first, second in itertools.combinations(self.groups, 2):
+            lead = None if first.unknown or second.unknown else statistics.difference(first.scores, second.scores)
+            complete = first.known.all() and second.known.all()
+            chance = statistics.probability_of_improvement(first.progress, second.progress) if complete else None
+            names = {"group": first.name, "against": second.name, "mode": self.mode}
+            rows.append(
+                names | _columns("difference", lead and lead.within(-100, 100)) | _columns("improvement", chance)
+            )
+        return pl.DataFrame(rows, {"group": str, "against": str, "mode": str, **_schema("difference", "improvement")})
+
+    def checkpoints(self) -> pl.DataFrame:
+        """A row for each policy file that was scored: the data of the curves."""
+        rows = [
+            (group.name, self.mode, own.run.path.name, own.run.seed, int(steps), seconds / 60, score, group.unknown)
+            for group in self.groups
+            for own in group.runs
+            for steps, seconds, score in zip(own.steps, own.seconds, group.score_of(own.progress), strict=True)
+        ]
+        schema = {"group": str, "mode": str, "run": str, "seed": int, "steps": int, "minutes": float}
+        return pl.DataFrame(rows, schema | {"score": float, "score_unknown": float}, orient="row").fill_nan(None)
+
+    def warnings(self) -> list[str]:
+        found = [*why_apart(self.results), *self.standings.on_protocol()]
+        if self._left_out:
+            found.append(f"Left out of {self.mode}: {some_of(self._left_out, 10)}.")
+        if incomplete := [group.name for group in self.groups if not group.known.all()]:
+            found.append(
+                f"Some {self.mode} tasks were never drawn for {some_of(incomplete)}. Their points are unknown, and "
+                "there is no IQM, profile or probability of improvement. Evaluate with --deal-tasks, or a higher -n."
+            )
+        return found + self._on_seeds()
+
+    def _on_seeds(self) -> list[str]:
+        sizes, found = {group.name: len(group.runs) for group in self.groups}, []
+        if few := [name for name, size in sizes.items() if size < SEEDS_FOR_INTERVAL]:
+            found.append(f"Too few seeds for an interval, which needs {SEEDS_FOR_INTERVAL}: {some_of(few)}.")
+        if len(sizes) > 1 and min(sizes.values()) < SEEDS_FOR_IMPROVEMENT:
+            found.append(
+                f"Too few seeds for an interval on the probability of improvement, which needs "
+                f"{SEEDS_FOR_IMPROVEMENT} in both groups."
+            )
+        if size := min((size for size in sizes.values() if SEEDS_FOR_INTERVAL <= size < SEEDS_TO_TRUST), default=0):
+            found.append(
+                f"An interval from {size} seeds assumes that no seed fails outright. If 1 in 5 does, {size} seeds show "
+                f"none of that {0.8**size:.0%} of the time. Train {SEEDS_TO_TRUST} or more for a firm claim."
+            )
+        return found
+
+
+def _is_current(repeat: Repeat) -> bool:
+    """Whether the files that played are still the run's. One that has been deleted since cannot be checked."""
+    files = {repeat.path.with_name(f"{name}.pt"): known for name, known in repeat.provenance.policies.items() if known}
+    return all(hashlib.sha256(path.read_bytes()).hexdigest() == files[path] for path in files if path.is_file())
+
+
+def compare_runs(paths: Sequence[Path], prefix: str = "eval_") -> tuple[list[Comparison], list[str]]:
+    """A comparison for each way in which the runs were evaluated in PvE, and warnings about their result files."""
+    runs = {path: read_run(path) for path in paths}
+    repeats = [repeat for path in paths if find_result_files(path, prefix) for repeat in read_repeats(path, prefix)]
+    kept, passed_over = [], defaultdict(list)
+    for repeat in repeats:
+        if repeat.provenance.mode != "pve":
+            passed_over["they are not from pve"].append(str(repeat.path))
+        elif not _is_current(repeat):
+            passed_over["their policy files have changed since"].append(str(repeat.path))
+        else:  # every run has policy files of its own under the same names, which does not make the results unlike
+            kept.append(replace(repeat, provenance=repeat.provenance.model_copy(update={"policies": {}})))
+    groups = group_repeats(kept)
+    comparisons = {group.name: Comparison(group, runs) for group in groups}
+    for group in groups:
+        if control := control_of(group, groups):
+            comparisons[group.name].control = comparisons[control.name]
+    warnings = [f"These results are passed over, as {why}: {some_of(files)}." for why, files in passed_over.items()]
+    return list(comparisons.values()), warnings + unchecked(kept)

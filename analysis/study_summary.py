@@ -1,0 +1,80 @@
+"""Summarizing runs: a row for each group of seeds, on disk and in the terminal."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from analysis.repeats import find_result_files
+from analysis.study import compare_runs
+from analysis.summary import show_table, with_interval
+from analysis.text_tables import TextTable, write_text_tables
+from analysis.tsv import write_tsv
+from evaluation.run_folders import runs_to_compare
+from nmmo_common.errors import UserError
+
+log = logging.getLogger(__name__)
+
+INTERVALS_NOTE = (
+    "In brackets are 95% intervals over training seeds. Too few seeds give none, nor do seeds that all agree."
+)
+
+
+def groups_text(table: pl.DataFrame) -> TextTable:
+    columns = {"score": "score", "iqm": "IQM"}
+    if table["wrong_tasks_score"].is_not_null().any():
+        columns |= {"wrong_tasks_score": "with wrong tasks", "wrong_tasks_cost": "points that costs"}
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        row |= {"wrong_tasks_score_unknown": row["score_unknown"]}
+        figures = [with_interval(row, name) for name in columns]
+        return [row["group"], row["mode"], str(row["seeds"]), *figures, f"{row['steps']:,}", f"{row['minutes']:.1f}"]
+
+    return ["group", "mode", "seeds", *columns.values(), "steps", "minutes"], [*map(cells, table.to_dicts())]
+
+
+def comparisons_text(pairs: pl.DataFrame) -> TextTable:
+    def chance(row: dict[str, Any]) -> str:
+        value, low, high = (row[f"improvement{part}"] for part in ("", "_low", "_high"))
+        if value is None:
+            return "-"
+        return f"{value:.2f} " + ("(too few seeds)" if low is None else f"({low:.2f} to {high:.2f})")
+
+    return ["group", "against", "mode", "lead in score", "probability of improvement"], [
+        [row["group"], row["against"], row["mode"], with_interval(row, "difference"), chance(row)]
+        for row in pairs.to_dicts()
+    ]
+
+
+def runs_to_summarize(folders: Sequence[Path], prefix: str = "eval_") -> list[Path]:
+    """None if the one folder has results of its own, which `summarize` is for."""
+    return [] if len(folders) == 1 and find_result_files(folders[0], prefix) else runs_to_compare(folders)
+
+
+def summarize_runs(runs: Sequence[Path], folder: Path, prefix: str = "eval_", show: bool = True) -> pl.DataFrame:
+    """Writes the tables into `folder`, prints them if it is to `show` them, and returns that of groups.tsv."""
+    comparisons, warnings = compare_runs(runs, prefix)
+    warnings = [*(warning for own in comparisons for warning in own.warnings()), *warnings]
+    if not any(own.groups for own in comparisons):
+        problem = f"No finished run has pve results named {prefix}*.json."
+        raise UserError(" ".join([problem, *warnings, "Evaluate first, or give their prefix with -p."]))
+    groups, pairs = pl.concat(own.table() for own in comparisons), pl.concat(own.pairs() for own in comparisons)
+    write_tsv(folder / "groups.tsv", groups)
+    write_tsv(folder / "group_pairs.tsv", pairs)
+    write_tsv(folder / "group_runs.tsv", pl.concat(own.checkpoints() for own in comparisons))
+
+    # In the tables for reading, a control is a column of the results that it belongs to.
+    own_rows = ~pl.col("mode").is_in([own.control.mode for own in comparisons if own.control])
+    for name, table, names in (
+        ("groups", groups_text(groups.filter(own_rows)), 2),
+        ("group_pairs", comparisons_text(pairs.filter(own_rows)), 3),
+    ):
+        write_text_tables(folder, name, table, names)
+        if show and table[1]:
+            show_table(table, names, INTERVALS_NOTE * (name == "groups"))
+    for warning in dict.fromkeys(warnings):
+        log.warning("%s", warning)
+    log.info("The tables are in %s.", folder / "group*")
+    return groups

@@ -1,0 +1,40 @@
+"""Train every combination of some settings with several seeds. The same command continues an interrupted study."""
+
+from collections.abc import Sequence
+
+from nmmo_common.errors import UserError
+from nmmo_lab.arguments import Parser, count
+
+
+def _grid(given: Sequence[str]) -> dict[str, list[str]]:
+    grid: dict[str, list[str]] = {}
+    for text in given:
+        name, _, listed = (part.strip() for part in text.partition("="))
+        if not all(values := [value.strip() for value in listed.split(",")]):
+            raise UserError(f"--vary {text} should be a setting and its values, as in train.gamma=0.99,0.997.")
+        if grid.setdefault(name.replace("-", "_"), values) is not values:
+            raise UserError(f"--vary has {name} twice. List all of its values once.")
+    return grid
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> int:
+    parser.usage = "%(prog)s NAME [--vary SECTION.KEY=A,B ...] [--seeds N] [-j N] [flags of `train` ...]"
+    parser.epilog = "The flags of `nmmo-lab train`, such as -a and --train.total-timesteps, hold for all the runs."
+    add = parser.add_argument
+    add("name", metavar="NAME", help="the study's folder, in train.data_dir")
+    add("--vary", action="append", default=[], metavar="SECTION.KEY=A,B", help="a setting, or `agent`, and its values")
+    add("--seeds", type=count(), default=3, metavar="N", help="seeds for each combination, from train.seed on [3]")
+    add(
+        "-j", "--jobs", type=count(), metavar="N", help="runs at once [one a GPU, or else one a core, as memory allows]"
+    )
+    if arguments and arguments[0].startswith("-") and not {"-h", "--help"} & set(arguments):
+        raise UserError("The study's name comes first, as in `nmmo-lab study NAME --seeds 3`.")
+    options, for_training = parser.parse_known_args(arguments)
+
+    from nmmo_lab.studies.plan import plan_study
+
+    plan = plan_study(options.name, _grid(options.vary), options.seeds, for_training)
+
+    from nmmo_lab.studies.running import run_study
+
+    return run_study(plan, options.jobs)
