@@ -70,7 +70,7 @@ _WRONG_TASKS = (
 )
 _GROUP_TERMS = {
     "group": "Runs whose settings differ only in the seed. Each counts with its last policy file.",
-    "score": "The mean over the runs of the weighted score: mean progress on each task, times the task's weight, summed. "
+    "score": "The mean over the runs of the weighted score: each task's mean progress times its weight, summed. "
     '"+ 5.6?" means that up to 5.6 more points are unknown, for tasks that a run never drew.',
     "IQM": "Interquartile mean: the mean progress, in percent, on the middle half of all pairs of a run and a task. "
     "Every task counts the same.",

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.engines import camera_of, make_worlds
 from nmmo_sim.game import PASSABLE, Material
 from nmmo_sim.settings import Engine
@@ -35,8 +36,10 @@ def impossible_tasks(rules: Rules, maps: Iterable[int], engine: Engine = "native
     if not (tasks := [task for task in rules.tasks if task.weight > 0 and _tiles_needed(task.goal)]):
         return found
     with closing(make_worlds(replace(rules, tasks=tasks), 1, engine, "serial")) as worlds:
+        actions = NO_ACTIONS
         for map_id in maps:
-            worlds.step(NO_ACTIONS, {0: Start(seed=0, map_id=map_id)})
+            frame = worlds.step(actions, {0: Start(seed=0, map_id=map_id)})
+            actions = np.zeros((len(frame), NUM_HEADS), NO_ACTIONS.dtype)  # never played: the next step is a reset
             open_tiles = set(zip(*np.nonzero(reachable(camera_of(worlds).overview().tiles)), strict=True))
             for name in {task.name for task in tasks if not _tiles_needed(task.goal) <= open_tiles}:
                 found.setdefault(name, []).append(map_id)

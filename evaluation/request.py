@@ -46,7 +46,7 @@ class EvaluationRequest:
 
     @property
     def file_prefix(self) -> str:
-        """Another game's files, and a control's, have a name of their own, so that they never displace the standard game's."""
+        """Another game's files, and a control's, have names of their own, and so never displace the standard ones."""
         changes = changed_rules(self.game.model_dump(), self.mode)
         mark = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:6]
         return (self.prefix or f"eval_{self.mode}" + f"-{mark}" * bool(changes)) + "-wrong-tasks" * self.wrong_tasks
