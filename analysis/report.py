@@ -74,7 +74,7 @@ _GROUP_TERMS = {
     '"+ 5.6?" means that up to 5.6 more points are unknown, for tasks that a run never drew.',
     "IQM": "Interquartile mean: the mean progress, in percent, on the middle half of all pairs of a run and a task. "
     "Every task counts the same.",
-    "with wrong tasks": f"{_WRONG_TASKS} It is shown after `evaluate --wrong-tasks`.",
+    "with wrong tasks": f"{_WRONG_TASKS} The drop is the points that a run loses by it.",
     "lead in score": "The difference of the two scores. If its interval includes 0, the seeds do not show which is "
     "better.",
     "probability of improvement": "The chance that a run of the first group makes more progress than a run of the "
@@ -127,18 +127,17 @@ def _comparison(comparison: Comparison) -> Iterator[Part]:
     title, groups = f"groups {comparison.mode}", comparison.groups
     yield tag("h2", f"Groups of seeds: {comparison.mode}")
     yield tag("p", _what_was_played(comparison.results.repeats), "note")
-    warnings = comparison.warnings() + (comparison.control.warnings() if comparison.control else [])
-    yield from (tag("p", warning, "warning") for warning in dict.fromkeys(warnings))
+    yield from (tag("p", warning, "warning") for warning in comparison.warnings())
     if not groups:
         return
     yield table(groups_text(scores := comparison.table())) + tag("p", INTERVALS_NOTE, "note")
     if len(groups) > 1:
         yield table(comparisons_text(comparison.pairs()))
-    yield terms(_GROUP_TERMS)
+    yield terms({term: text for term, text in _GROUP_TERMS.items() if comparison.control or term != "with wrong tasks"})
     yield tag("p", "A dot is one run, and a bar is a 95% interval over training seeds.", "note")
     yield f"{title} scores", study_figures.aggregates(groups, scores)
     bands = "A band is the 95% interval over training seeds at each point."
-    if any(group.known.all() for group in groups):
+    if any(group.can_rank_tasks for group in groups):
         yield tag("h3", "Performance profiles")
         note = "For each level of progress, the share of all pairs of a run and a task that are above it."
         yield tag("p", f"{note} Higher is better. {bands}", "note")

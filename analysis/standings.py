@@ -113,6 +113,10 @@ class Standings:
         """For a score with no unknown points, and with an interval."""
         return self._episodes_for(self.weights > 0, 1)
 
+    @cached_property
+    def episodes_for_iqm(self) -> int:
+        return self._episodes_for(np.ones(len(self.tasks), bool), IQM_LIVES)
+
     def leaderboard(self) -> pl.DataFrame:
         unseen = self.weights * ~np.isin(self.tasks, [task.name for task in training()])
         ratings, rows = self.ratings(), []
@@ -212,6 +216,6 @@ class Standings:
                 f"{need if self.has_episodes else '2 seeds, or the Parquet file with its episodes'}."
             )
         if any(sample.counts.min() < IQM_LIVES for sample in samples):
-            needed = self._episodes_for(np.ones(len(self.tasks), bool), IQM_LIVES)
+            needed = self.episodes_for_iqm
             found.append(f"The {self.mode} IQM needs {IQM_LIVES} lives on every task. {needed} {episodes} would do.")
         return found

@@ -12,6 +12,7 @@ import polars as pl
 
 from analysis import seed_statistics as statistics
 from analysis.groups import Group, control_of, group_repeats, unchecked, why_apart
+from analysis.intervals import IQM_LIVES
 from analysis.learning_curves import Run, by_settings, read_run
 from analysis.repeats import Repeat, find_result_files, read_repeats
 from analysis.seed_statistics import SEEDS_FOR_IMPROVEMENT, SEEDS_FOR_INTERVAL, SEEDS_TO_TRUST, Interval
@@ -26,6 +27,7 @@ class ScoredRun:
     steps: np.ndarray  # [checkpoints], those that were evaluated, oldest first
     seconds: np.ndarray
     progress: np.ndarray  # [checkpoints, tasks], NaN for a task that was never drawn
+    fewest_lives: int  # on any task, of the last checkpoint
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class SeedGroup:
     @property
     def unknown(self) -> float:
         return float(self.weights @ ~self.known)
+
+    @property
+    def can_rank_tasks(self) -> bool:
+        """With few lives, noise in the tasks' means would bias the IQM, the profile and the chance of improvement."""
+        return min(run.fewest_lives for run in self.runs) >= IQM_LIVES
 
     def score_of(self, progress: np.ndarray) -> np.ndarray:
         return progress[..., self.known] @ self.weights[self.known]
@@ -99,7 +106,7 @@ class Comparison:
                 return None
             run = replace(run, settings=run.settings | {"train.max_minutes": run.max_minutes})
         progress = [np.where(by_update[update].sampled, by_update[update].means, np.nan) for update in updates]
-        return ScoredRun(run, steps, seconds, np.stack(progress))
+        return ScoredRun(run, steps, seconds, np.stack(progress), int(by_update[updates[-1]].counts.min()))
 
     def _one_for_each_seed(self, runs: list[Run]) -> list[Run]:
         """A second run of a seed is no new evidence, and would narrow the intervals."""
@@ -130,13 +137,13 @@ class Comparison:
                 {"group": group.name, "mode": self.mode, "seeds": len(group.runs)}
                 | _columns("score", group.score())
                 | {"score_unknown": group.unknown}
-                | _columns("iqm", statistics.interquartile_mean(group.progress) if group.known.all() else None)
+                | _columns("iqm", statistics.interquartile_mean(group.progress) if group.can_rank_tasks else None)
                 | _columns("wrong_tasks_score", wrong)
-                | _columns("wrong_tasks_cost", cost)
+                | _columns("wrong_tasks_drop", cost)
                 | {"steps": round(steps), "minutes": seconds / 60}
             )
         schema = {"group": str, "mode": str, "seeds": int, **_schema("score"), "score_unknown": float}
-        schema |= _schema("iqm", "wrong_tasks_score", "wrong_tasks_cost") | {"steps": int, "minutes": float}
+        schema |= _schema("iqm", "wrong_tasks_score", "wrong_tasks_drop") | {"steps": int, "minutes": float}
         return pl.DataFrame(rows, schema)
 
     def pairs(self) -> pl.DataFrame:
@@ -144,7 +151,7 @@ class Comparison:
         rows = []
         for first, second in itertools.combinations(self.groups, 2):
             lead = None if first.unknown or second.unknown else statistics.difference(first.scores, second.scores)
-            complete = first.known.all() and second.known.all()
+            complete = first.can_rank_tasks and second.can_rank_tasks
             chance = statistics.probability_of_improvement(first.progress, second.progress) if complete else None
             names = {"group": first.name, "against": second.name, "mode": self.mode}
             rows.append(
@@ -167,10 +174,20 @@ class Comparison:
         found = [*why_apart(self.results), *self.standings.on_protocol()]
         if self._left_out:
             found.append(f"Left out of {self.mode}: {some_of(self._left_out, 10)}.")
+        if self.control and (apart := [g.name for g in self.groups if self._against_control(g)[0] is None]):
+            found.append(
+                f"The score with wrong tasks is not shown for {some_of(apart)}: the control has other runs, "
+                "checkpoints or drawn tasks. Evaluate both again, with the same flags."
+            )
         if incomplete := [group.name for group in self.groups if not group.known.all()]:
             found.append(
-                f"Some {self.mode} tasks were never drawn for {some_of(incomplete)}. Their points are unknown, and "
-                "there is no IQM, profile or probability of improvement. Evaluate with --deal-tasks, or a higher -n."
+                f"Some {self.mode} tasks were never drawn for {some_of(incomplete)}. Their points are unknown. "
+                "Evaluate with --deal-tasks, or a higher -n."
+            )
+        if thin := [group.name for group in self.groups if not group.can_rank_tasks]:
+            found.append(
+                f"The IQM, profile and probability of improvement of {some_of(thin)} need {IQM_LIVES} lives of each "
+                f"run on every {self.mode} task. -n {self.standings.episodes_for_iqm} would do."
             )
         return found + self._on_seeds()
 

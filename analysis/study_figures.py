@@ -30,13 +30,13 @@ def aggregates(groups: Sequence[SeedGroup], table: pl.DataFrame) -> Figure:
     panels = {name: title for name, title in panels.items() if table[name].is_not_null().any()}
     figure = Figure((9, 1 + 0.4 * len(groups)))
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for place, group in enumerate(groups):
+        all_axes[0].plot(group.scores, np.full(len(group.runs), place), "o", color=colour(place), markersize=4)
     for axes, (name, title) in zip(all_axes, panels.items(), strict=True):
         for place, (value, low, high) in enumerate(table[name, f"{name}_low", f"{name}_high"].to_numpy()):
             axes.plot([low, high], [place, place], color=colour(place), alpha=0.4, linewidth=11, solid_capstyle="butt")
             axes.plot(value, place, "|", color="black", markersize=14)
-        axes.set_xlabel(title)
-    for place, group in enumerate(groups):
-        all_axes[0].plot(group.scores, np.full(len(group.runs), place), "o", color=colour(place), markersize=4)
+        axes.set(xlabel=title, xlim=(max(axes.get_xlim()[0], 0), None))
     all_axes[0].set_yticks(range(len(groups)), labels([group.name for group in groups]))
     all_axes[0].set_ylim(len(groups) - 0.5, -0.5)
     return figure
@@ -47,7 +47,7 @@ def performance_profiles(groups: Sequence[SeedGroup]) -> Figure:
     figure, handles = Figure((9, 3.4)), {}
     axes = figure.subplots()
     for index, group in enumerate(groups):
-        if group.known.all():
+        if group.can_rank_tasks:
             shares = 100 * statistics.performance_profile(group.progress, _THRESHOLDS)
             handles[group.name] = _draw_mean(axes, 100 * _THRESHOLDS, shares, colour(index), 100)
     axes.set(xlabel="task progress (%)", ylabel="runs and tasks above it (%)", xlim=(0, 100), ylim=(0, 101))

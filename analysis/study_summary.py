@@ -25,7 +25,7 @@ INTERVALS_NOTE = (
 def groups_text(table: pl.DataFrame) -> TextTable:
     columns = {"score": "score", "iqm": "IQM"}
     if table["wrong_tasks_score"].is_not_null().any():
-        columns |= {"wrong_tasks_score": "with wrong tasks", "wrong_tasks_cost": "points that costs"}
+        columns |= {"wrong_tasks_score": "with wrong tasks", "wrong_tasks_drop": "drop"}
 
     def cells(row: dict[str, Any]) -> list[str]:
         row |= {"wrong_tasks_score_unknown": row["score_unknown"]}
@@ -56,7 +56,9 @@ def runs_to_summarize(folders: Sequence[Path], prefix: str = "eval_") -> list[Pa
 def summarize_runs(runs: Sequence[Path], folder: Path, prefix: str = "eval_", show: bool = True) -> pl.DataFrame:
     """Writes the tables into `folder`, prints them if it is to `show` them, and returns that of groups.tsv."""
     comparisons, warnings = compare_runs(runs, prefix)
-    warnings = [*(warning for own in comparisons for warning in own.warnings()), *warnings]
+    # For reading, a control is a column of the results that it belongs to.
+    controls = [own.control.mode for own in comparisons if own.control]
+    warnings = [*(warning for own in comparisons if own.mode not in controls for warning in own.warnings()), *warnings]
     if not any(own.groups for own in comparisons):
         problem = f"No finished run has pve results named {prefix}*.json."
         raise UserError(" ".join([problem, *warnings, "Evaluate first, or give their prefix with -p."]))
@@ -65,8 +67,7 @@ def summarize_runs(runs: Sequence[Path], folder: Path, prefix: str = "eval_", sh
     write_tsv(folder / "group_pairs.tsv", pairs)
     write_tsv(folder / "group_runs.tsv", pl.concat(own.checkpoints() for own in comparisons))
 
-    # In the tables for reading, a control is a column of the results that it belongs to.
-    own_rows = ~pl.col("mode").is_in([own.control.mode for own in comparisons if own.control])
+    own_rows = ~pl.col("mode").is_in(controls)
     for name, table, names in (
         ("groups", groups_text(groups.filter(own_rows)), 2),
         ("group_pairs", comparisons_text(pairs.filter(own_rows)), 3),

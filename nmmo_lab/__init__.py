@@ -8,7 +8,16 @@ if TYPE_CHECKING:
     from nmmo_lab.adapters.parallel import ParallelEnv
     from nmmo_lab.adapters.teams import TeamEnv, Teams
     from nmmo_lab.adapters.vector import VectorEnv
+    from nmmo_lab.studies.api import study as study
     from nmmo_sim.settings import Engine
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name != "study":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from nmmo_lab.studies.api import study
+
+        return study
 
 
 def parallel_env(curriculum: str | Path = "training", engine: "Engine" = "native", **options: Any) -> "ParallelEnv":

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ def _check_grid(name: str, grid: Grid, seeds: Sequence[int]) -> None:
     for key, values in grid.items():
         if key in ("train.seed", "train.data_dir"):
             raise UserError(f"{key} cannot be varied: the study sets it for each run. For seeds, use --seeds.")
-        if isinstance(values, str) or not values:
+        if isinstance(values, str) or not isinstance(values, Collection) or not len(values):
             raise UserError(f"{key} needs a list of values to vary over.")
     if (runs := len(seeds) * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise UserError(f"This study has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it, or use a sweep.")

@@ -46,7 +46,7 @@ def write_match(progress_of, seed=1, folder=".", **options):
     write_results(Path(folder, f"eval_{episodes.provenance.mode}_{seed}.json"), episodes)
 
 
-def write_run(path, seed, progress, gamma=0.9, updates=(2, 4), total=400, minutes=None, episodes=1, **options):
+def write_run(path, seed, progress, gamma=0.9, updates=(2, 4), total=400, minutes=None, episodes=5, **options):
     """A run of 100 steps and a minute for each update, in which a checkpoint has its share of the final `progress`."""
     Path(path).mkdir(parents=True, exist_ok=True)
     train = {"seed": seed, "gamma": gamma, "total_timesteps": total, "max_minutes": minutes}

@@ -78,16 +78,16 @@ def test_the_report_puts_a_control_only_beside_the_results_that_played_alike(suc
     assert "<td>TickGE_(num_tick:1024)</td><td>16.67</td><td>4.17</td>" in page
 
 
-def test_the_report_marks_the_centre_of_the_first_evaluation_map_as_impossible(succeeds):
+def test_the_report_marks_the_flooded_centres_of_two_evaluation_maps_as_impossible(succeeds):
     succeeds("evaluate", ".", "pve", "-n", 8, "--yardstick", "random", "--deal-tasks", *GAME)
     played = read_episodes(next(Path().glob("*.parquet")))
     [(task, maps)] = played.facts["impossible"].items()
     assert "OccupyTile" in task
-    assert maps == [1]
-    assert set(played.rows["map"]) > {1}
-    share = (played.rows.filter(pl.col("task") == task)["map"] == 1).mean()
+    assert maps == [1, 2]
+    assert set(played.rows["map"]) > {1, 2}
+    share = (played.rows.filter(pl.col("task") == task)["map"] <= 2).mean()
     succeeds("report", ".")
-    assert f"<td>8.33</td><td>8.33</td><td>map 1: {share:.0%} of its lives" in Path("report.html").read_text()
+    assert f"<td>8.33</td><td>8.33</td><td>maps 1, 2: {share:.0%} of its lives" in Path("report.html").read_text()
 
 
 def test_an_island_cannot_be_reached_even_where_it_touches_land_at_a_corner():

@@ -66,12 +66,18 @@ def test_a_task_that_one_run_never_drew_is_unknown_for_its_group(succeeds):
     assert table("runs/group_pairs")["difference", "improvement"].row(0) == (None, None)
 
 
+def test_too_few_lives_on_a_task_give_a_score_but_no_iqm(succeeds):
+    write_run("runs/a", 1, 0.5, episodes=4, deal_tasks=True)
+    assert "need 5 lives of each run on every pve task. -n 11 would do" in succeeds("summarize", "runs")
+    assert table("runs/groups")["score", "iqm"].row(0) == (50, None)
+
+
 def test_the_cost_of_wrong_tasks_is_taken_run_by_run(succeeds):
     write_groups(a=[0.2, 0.5, 0.8])
     for seed, mean in enumerate([0.11, 0.4, 0.69]):
         write_run(f"runs/a{seed}", seed, mean, 0.1, wrong_tasks=True)
     succeeds("summarize", "runs")
-    true = table("runs/groups").filter(mode="pve")["score", "wrong_tasks_score", "wrong_tasks_cost_low"]
+    true = table("runs/groups").filter(mode="pve")["score", "wrong_tasks_score", "wrong_tasks_drop_low"]
     assert true.rows() == [pytest.approx((50, 40, 10 - T_OF_THREE / 3**0.5))]
 
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from nmmo_common.errors import UserError
+from nmmo_lab import study
 from nmmo_lab.studies import machine
-from nmmo_lab.studies.api import study
 from nmmo_lab.studies.plan import plan_study
 from tests.evaluation.results import table
 from tests.helpers import (
@@ -30,9 +30,10 @@ SMALL_GAME = ["--env.num-agents", "32", "--env.num-npcs", "8", "--env.max-episod
 
 
 def test_the_ablation_in_the_docs_gives_every_file_that_they_list(succeeds):
+    Path("two.yaml").write_text("tasks:\n- {predicate: TickGE, args: {num_tick: [5, 50]}}\n")
     smaller = {
         "study": [*TINY, "--train.total-timesteps", "700", "--train.checkpoint-interval", "1", "-j", "1"],
-        "evaluate": [*SMALL_GAME, "-n", "2", "--save-file-prefix", "eval_pve"],
+        "evaluate": [*SMALL_GAME, "-n", "1", "-t", "two.yaml", "--save-file-prefix", "eval_pve"],
     }
     commands = [shlex.split(line)[1:] for line in code_blocks("studies.md", "sh")[0].replace("\\\n", "").splitlines()]
     commands = [[*command, *smaller.get(command[0], [])] for command in commands]
@@ -54,7 +55,7 @@ def test_the_ablation_in_the_docs_gives_every_file_that_they_list(succeeds):
     again = succeeds(*commands[1])
     assert (again.count("already has these results"), again.count("Wrote")) == (6, 0)
     assert "Wrote" in succeeds(
-        *commands[1][:1], *sorted(Path("runs/discount").glob("*=1"))[:2], *commands[1][2:], "-n", 1
+        *commands[1][:1], *sorted(Path("runs/discount").glob("*=1"))[:2], *commands[1][2:], "-n", 2
     )
 
 
@@ -91,6 +92,15 @@ def test_runs_are_named_by_their_values_and_every_setting_gets_its_first_seed_fi
     plan = plan_study("s", {"run.curriculum": ["a/b.yaml", "a b.yaml"]}, [5], [])
     assert len({run.path for run in plan.runs}) == 2
     assert {run.path.parent for run in plan.runs} == {Path("runs/s")}
+
+
+def test_the_call_in_the_docs_plans_the_same_runs_as_the_command(monkeypatch, succeeds):
+    plans = []
+    monkeypatch.setattr("nmmo_lab.studies.running.run_study", lambda plan, jobs: plans.append(plan))
+    exec(code_blocks("studies.md", "python")[0], {})
+    succeeds(*shlex.split(code_blocks("studies.md", "sh")[0].replace("\\\n", "").splitlines()[0])[1:])
+    by_call, by_command = (([r.path for r in p.runs], [r.settings for r in p.requests.values()]) for p in plans)
+    assert by_call == by_command
 
 
 def test_a_stored_study_refuses_other_settings():
