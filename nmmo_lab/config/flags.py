@@ -65,7 +65,7 @@ def as_flags(values: Mapping[str, Any]) -> list[str]:
     """The words of a command line that gives these values, which are by "section.key"."""
 
     def text(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, list) else "~" if value is None else str(value)
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else "~" if value is None else str(value)
 
     pairs = [(_flag_of(*name.split(".", 1)), text(value)) for name, value in values.items() if name != "env.rules"]
     pairs += [("--rule", f"{name}={text(value)}") for name, value in values.get("env.rules", {}).items()]
