@@ -39,9 +39,10 @@ def _obstacle(predicate: Predicate, env: EnvSettings) -> tuple[float, str] | Non
     if name in _GROUPS_FOR and not any(Item[args["item"].upper()] in ITEM_GROUPS[g] for g in _GROUPS_FOR[name]):
         return 0, f"{name} never happens to a {args['item']}"
     if name in ("EquipItem", "FullyArmed") and agents > members:
+        limit = "a team has no more" if members > 1 else "an agent plays alone"
         return (
             members / agents,
-            f"num_agent is above {members}, and {'a team has no more' if members > 1 else 'an agent plays alone'}",
+            f"num_agent is above {members}, and {limit}",
         )
     if name == "TickGE" and args.get("num_tick", 0) > horizon:
         return horizon / args["num_tick"], f"an episode has {horizon} ticks"
