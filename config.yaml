@@ -7,6 +7,8 @@ version: 1
 run:
   # The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's.
   preset: null
+  # The algorithm.
+  learner: ppo
   # A task set, such as training, training_balanced or tutorial, or a task file.
   curriculum: training
   # How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone.
@@ -103,7 +105,15 @@ train:
   bf16: false
 
 env:
-  # Agents in a world.
+  # A game, or a mix with weights such as team_battle=3,sandwich. `nmmo-lab games` lists them.
+  game: tasks
+  # Agents in a team, in games that let it be chosen. Unset, it is 8.
+  team_size: null
+  # In games with levels: adaptive rises after wins, fixed does not, and a number is the level.
+  difficulty: adaptive
+  # Values by the names of nmmo's Config, which win over a game's own. `nmmo-lab rules` lists them.
+  rules: {}
+  # Agents in a world. More than 128 need the nmmo engine.
   num_agents: 128
   # Non-player characters in a world. The dead are replaced.
   num_npcs: 256
@@ -143,10 +153,14 @@ recurrent:
 reward_wrapper:
   # Log an agent's highest task progress as its `return`.
   eval_mode: false
-  # Cut a training episode off once this many agents or fewer live.
+  # Cut a training episode off once this many agents or fewer live, in a game without winners.
   early_stop_agent_num: 8
   # When off, the reward is task progress alone: no shaping and no penalty for dying.
   use_custom_reward: true
+  # Factor on what a decided game pays: the winning score to its winners, and -1 to the others who live.
+  outcome_weight: 1.0
+  # Never attack a teammate, which nmmo's masks allow and can even force.
+  spare_teammates: true
 
 syllabus:
   # staged: the least episodes that a stage lasts.

@@ -60,7 +60,7 @@ class Actor:
         self.network = policy.network.to(device)
         self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
         self.observer = self.network.observer(self._task_table(task_vectors), self.place)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._heads = np.random.default_rng(seed), NUM_HEADS + self.network.sends_tokens
         # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
         self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
         self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
@@ -101,15 +101,15 @@ class Actor:
 
     def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
         choice = choice[: len(frame)].to(self.place)
-        chosen = choice[:, :NUM_HEADS].short()
+        chosen = choice[:, : self._heads].short()
         actions = slots.to_actions(chosen)
-        self._previous_actions.index_copy_(0, frame.seats, actions)
+        self._previous_actions.index_copy_(0, frame.seats, actions[:, :NUM_HEADS])
         return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
 
     def values(self, frame: Frame | TensorFrame) -> Tensor:
         """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
         batch, slots = self.observer.observe(self._filtered(frame))
-        no_draws = torch.zeros(slots.size, NUM_HEADS, device=self.device)
+        no_draws = torch.zeros(slots.size, self._heads, device=self.device)
         return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.place)
 
     def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[Output, Slots]:
@@ -124,10 +124,10 @@ class Actor:
 
     def _draws(self, count: int, size: int) -> Tensor:
         if self.device.type != "cuda":
-            return pad_rows(torch.from_numpy(self._rng.random((count, NUM_HEADS), np.float32)), size).to(self.device)
+            return pad_rows(torch.from_numpy(self._rng.random((count, self._heads), np.float32)), size).to(self.device)
         # The host would take longer to draw them than the GPU takes to act.
         generator = torch.Generator(self.device).manual_seed(int(self._rng.integers(2**63)))
-        return torch.rand(size, NUM_HEADS, generator=generator, device=self.device)
+        return torch.rand(size, self._heads, generator=generator, device=self.device)
 
     @torch.no_grad()
     def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[Output, Tensor]:

@@ -46,6 +46,7 @@ class Model(nn.Module):
     """Subclasses add their layers and define `encode`."""
 
     wants_padded: ClassVar[bool] = False  # fill in `batch.padded`, at a cost in speed
+    sends_tokens: ClassVar[bool] = False  # its choices have a third row beside the prices, and so a thirteenth head
     # A class may set these two to False for itself. Its subclasses do not inherit that.
     waits_for_device: ClassVar[bool] = True  # it reads tensors' values into Python, so cannot run as CUDA graphs
     reads_entities: ClassVar[bool] = True  # `batch.entities` and `batch.in_view`

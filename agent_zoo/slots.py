@@ -15,7 +15,7 @@ from agent_zoo.padding import bucket, list_bucket, slots_bucket
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import Record, rule, widen
 from nmmo_common.tensors import Packed, Records, launch
-from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, Head, Rows
+from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, TOKEN, Head, Rows
 from nmmo_sim.game import PRICES
 
 POINTING_HEADS = [head for head in Head if HEADS[head].points_at != Rows.NONE]
@@ -115,6 +115,8 @@ def name_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.
                 option = next_open(agents[index].masks, head, option + 1, last)
             option = last if option < 0 else option
         actions[index, head] = option
+    if slots.shape[1] > TOKEN:
+        actions[index, TOKEN] = slots[index, TOKEN]
 
 
 COUNT_ROWS, LIST_POINTERS, NAME_OPTIONS = Kernel(count_rows), Kernel(list_pointers), Kernel(name_options)

@@ -38,6 +38,9 @@ class OneEpisodeEach:
         self.players, self.owners = {0: player}, np.zeros((WORLDS, MAX_AGENTS), int)
         self._starts = {world: Start(seed=world) for world in range(WORLDS)}
 
+    def take_seats(self, begun: np.ndarray) -> None:
+        pass
+
     def next_episode(self, world: int) -> Start | None:
         return self._starts.pop(world, None)
 

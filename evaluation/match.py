@@ -86,6 +86,9 @@ class Match:
     def lives_ended(self) -> int:
         return len(self._finished) * self._num_agents + int(np.count_nonzero(self._under_way["lifespan"]))
 
+    def take_seats(self, begun: np.ndarray) -> None:
+        pass
+
     def next_episode(self, world: int) -> Start | None:
         if not self._waiting:
             return None

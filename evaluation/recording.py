@@ -45,6 +45,9 @@ class Recording:
         }
         self.metadata = Metadata(agents=agents, settings=settings | {"evaluation_maps": rules.evaluation_maps})
 
+    def take_seats(self, begun: np.ndarray) -> None:
+        pass
+
     def next_episode(self, world: int) -> Start | None:
         return self._starts.pop() if self._starts else None
 

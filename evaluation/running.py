@@ -20,12 +20,13 @@ from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
 from evaluation.results import episodes_path, write_results
 from evaluation.scoring import weights_of
-from evaluation.settings import GPU_WORLDS_AT_ONCE, NOT_RULES, WORLDS_AT_ONCE, evaluation_env
+from evaluation.settings import GPU_WORLDS_AT_ONCE, WORLDS_AT_ONCE, evaluation_env
 from evaluation.unfinished import Unfinished
 from evaluation.wrong_tasks import WrongTasks, tasks_in_play
 from nmmo_common.errors import UserError
 from nmmo_common.signals import noting_signals
 from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.settings import NOT_RULES
 from nmmo_sim.worlds import Rules, Worlds, derive_seed
 from reinforcement_learning.devices import choose_device
 from reinforcement_learning.placement import choose_placement, open_worlds
@@ -56,7 +57,7 @@ def unwatched(title: str, total: int) -> AbstractContextManager[Callable[[int], 
 class _Evaluation:
     def __init__(self, request: EvaluationRequest) -> None:
         self._request, mode, env = request, request.mode, request.game
-        curriculum = load_curriculum(request.tasks, request.allow_import)
+        curriculum = load_curriculum(request.tasks, request.allow_import).for_games(env)
         if request.wrong_tasks:
             tasks_in_play(curriculum.tasks)
         seats = env.num_agents if mode == "pvp" else MAX_AGENTS

@@ -29,6 +29,8 @@ COMMANDS = {
     "import": "convert one of upstream's checkpoints",
     "new-agent": "write a small agent of your own to start from",
     "tasks": "list, check, embed, export or plot tasks",
+    "games": "list the games that --game takes",
+    "rules": "list the rules that --rule takes",
     "config": "print the default config.yaml",
     "install": "install the real nmmo, or PufferLib",
     "verify": "check the native engine against nmmo, tick by tick",

@@ -32,6 +32,7 @@ from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks, import_callback
 from reinforcement_learning.devices import choose_device, own_torch_settings
 from reinforcement_learning.display import Display
+from reinforcement_learning.learners import learner_class
 from reinforcement_learning.loop import prepare, train
 from reinforcement_learning.memory import require_room
 from reinforcement_learning.placement import choose_placement, open_worlds
@@ -108,20 +109,23 @@ def make_trainer(
     `parent_bytes` are those of `init_from`, if they have been read already.
     """
     run, train = settings.run, settings.train
-    curriculum = curriculum or load_curriculum(run.curriculum)
+    curriculum = (curriculum or load_curriculum(run.curriculum)).for_games(settings.env)
     policy = _first_policy(settings, curriculum, init_from, parent_bytes, sources)
     policy.task_encoder = task_encoder or policy.task_encoder
     if not init_from and not task_encoder:
         vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
         policy.network.meet_tasks(torch.tensor(vectors, dtype=torch.float32))
     rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
-    sampler = functools.partial(make_sampler, run.sampler, curriculum.tasks, settings=settings.syllabus)
+    sampler = functools.partial(make_sampler, run.sampler, curriculum.drawn, settings=settings.syllabus)
+    learner = learner_class(run.learner)
     device, which_worlds = choose_device(train.device), (rules, train.num_envs, run.engine, run.vectorization)
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
     require_room(policy.network, train, settings.env.num_agents, placement, device)
     worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
     with closing(worlds):
-        yield Trainer(policy, worlds, settings.env, curriculum, train, sources, sampler, ranks, placement.frames)
+        yield Trainer(
+            policy, worlds, settings.env, curriculum, train, sources, sampler, ranks, placement.frames, learner
+        )
 
 
 def _new_run_folder(data_dir: Path, agent: str) -> Path:
@@ -225,6 +229,7 @@ def train_run(request: Request, quiet: bool = False) -> Outcome:
     """`quiet` hides the progress, and leaves the run's settings as they are."""
     settings, name = request.settings, request.options.exp_name
     data_dir, curriculum = Path(settings.train.data_dir).expanduser(), request.load_tasks(settings.run.curriculum)
+    curriculum = curriculum.for_games(settings.env)
     with own_torch_settings(), joining_ranks(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
         run = RunFolder(
             ranks.as_leader(lambda: data_dir / name if name else _new_run_folder(data_dir, settings.agent.name))

@@ -220,6 +220,6 @@ def seat_of(world: np.ndarray, agent_id: np.ndarray, extra_seats: np.ndarray | i
     return world.astype(np.int64) * (MAX_AGENTS + extra_seats) + agent_id - 1
 
 
-def winners_of(worlds: np.ndarray) -> np.ndarray:
+def winners_of(worlds: np.ndarray | np.void) -> np.ndarray:
     """Booleans [worlds, MOST_AGENTS], by id - 1. A winning team's dead are among them."""
     return np.unpackbits(worlds["winners"], axis=-1, bitorder="little").view(bool)

@@ -38,7 +38,11 @@ class Rules:
     early_stop: int = 0  # in a game without winners, an episode is cut off once this many agents or fewer live
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tasks", with_own_tasks(self.env.setups, self.tasks))
+        object.__setattr__(self, "tasks", with_own_tasks(self.setups, self.tasks))
+
+    @property
+    def setups(self) -> list[Setup]:
+        return self.env.setups
 
     @property
     def config(self) -> dict[str, Any]:
@@ -55,14 +59,14 @@ class Rules:
         return weights / weights.sum()
 
     def require_tasks(self) -> None:
-        for game in (setup.game for setup in self.env.setups if setup.game.goal is None):
+        for game in (setup.game for setup in self.setups if setup.game.goal is None):
             if not any(self.tasks[index].weight for index in self.drawable(game.reward_to)):
                 raise UserError(
                     f"The game {game.name} draws tasks with `reward_to: {game.reward_to}`, and there are none with a "
                     f"weight above 0. Choose other tasks, such as the set {'team' if game.teams else 'training'}."
                 )
 
-    def check(self, start: Start, setups: Sequence[Setup]) -> None:
+    def check(self, start: Start) -> None:
         if start.seed is not None and start.seed < 0:
             raise UserError(f"The seed is {start.seed}, and should be 0 or more.")
         if start.map_id is not None and not 1 <= start.map_id <= self.env.num_maps:
@@ -74,7 +78,7 @@ class Rules:
             or not ((start.tasks >= 0) & (start.tasks < len(self.tasks))).all()
         ):
             raise UserError(f"Give each of the {self.env.num_agents} agents a task index below {len(self.tasks)}.")
-        drawn = drawn_kinds(setups if start.setup is None else [setups[start.setup]])
+        drawn = drawn_kinds(self.setups if start.setup is None else [self.setups[start.setup]])
         given = {self.tasks[index].reward_to for index in start.tasks.tolist() if self.tasks[index].shown_as is None}
         if len(drawn) != 1 or given != drawn:
             raise UserError(

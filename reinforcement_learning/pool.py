@@ -13,7 +13,6 @@ from agent_zoo.seating import PlayerLoader
 from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame, winners_of
-from nmmo_sim.games.definition import Winners
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Start, derive_seed
 from reinforcement_learning.settings import TrainSettings, pool_roles
@@ -113,7 +112,7 @@ class TrainingSeats:
         game, is_learner = self.games[world["setup"]], self._roles[world["setup"]] == LEARNER
         if is_learner.all():
             return {}
-        if game.winners in (Winners.NONE, Winners.SURVIVORS) and game.goal is None:  # by whose task went better
+        if game.goal is None:  # by whose task went better
             progress = self._progress[world["world"], : self._num_agents]
             lead = progress[is_learner, None] - progress[~is_learner]
             return {"pool/win_rate": (np.sign(lead).mean(keepdims=True).ravel() + 1) / 2}

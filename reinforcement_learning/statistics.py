@@ -110,7 +110,7 @@ def life_statistics(agents: np.ndarray, memory: np.ndarray) -> dict[str, np.ndar
 
 def game_statistics(worlds: np.ndarray, games: Sequence[Game]) -> dict[str, np.ndarray]:
     """A value for each of these episodes, under its game's name. They are over, and the games are those of the mix."""
-    stats = {}
+    stats: dict[str, np.ndarray] = {}
     for place, game in enumerate(games):
         own = worlds[worlds["setup"] == place]
         decided = own["winners"].any(axis=1)

@@ -56,6 +56,7 @@ class Trainer:
         make_sampler: Callable[[int], Sampler] = lambda seed: Sampler(),
         ranks: Ranks = ALONE,
         place: torch.device = CPU,
+        make_learner: Callable[[Actor, TrainSettings, int, Ranks], Learner] = PPO,
     ) -> None:
         """`place` is where frames are."""
 
@@ -70,7 +71,7 @@ class Trainer:
         self.actor = Actor(policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, place, graphs)
         if settings.compile:
             policy.network.compile_tiles(settings.compile_mode)
-        self.learner: Learner = PPO(self.actor, settings, seed(_SHUFFLING), ranks)
+        self.learner = make_learner(self.actor, settings, seed(_SHUFFLING), ranks)
         self.actor.set_tasks(self._vectors)  # now with the leader's weights
 
         self.sampler = make_sampler(seed(_TASKS))

@@ -52,7 +52,7 @@ class OneWorld(pettingzoo.ParallelEnv):
             return None
         if not self._begun:
             self._check_under_way()
-        tiles, entities = camera_of(self._arena.worlds).overview()
+        tiles, entities, *_ = camera_of(self._arena.worlds).overview()
         places, is_npc = entities[:, [EntityColumn.ROW, EntityColumn.COL, EntityColumn.NPC_TYPE]], entities[:, 0] < 0
         return PALETTE[
             indexed_picture(tiles, places[is_npc], places[~is_npc], (MAP_SIDE - self._settings.map_size) // 2)

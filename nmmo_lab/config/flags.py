@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from agent_zoo.registry import Agent
 from nmmo_lab.arguments import flag_words
-from nmmo_lab.config.settings import Layer, sections_of
+from nmmo_lab.config.settings import RULES_SECTION, Layer, sections_of
 
 _UNSET = ("~", "null", "none")
 _SHORT_FLAGS = {("run", "curriculum"): ["-c"], ("env", "game"): ["--game"]}
@@ -67,9 +67,14 @@ def as_flags(values: Mapping[str, Any]) -> list[str]:
     def text(value: Any) -> str:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else "~" if value is None else str(value)
 
-    pairs = [(_flag_of(*name.split(".", 1)), text(value)) for name, value in values.items() if name != "env.rules"]
-    pairs += [("--rule", f"{name}={text(value)}") for name, value in values.get("env.rules", {}).items()]
-    return [word for pair in pairs for word in flag_words(*pair)]
+    def words(section: str, key: str, value: Any) -> list[str]:
+        if (section, key) == ("env", "rules"):
+            return [word for rule in value.items() for word in words(RULES_SECTION, *rule)]
+        if section == RULES_SECTION:
+            return ["--rule", f"{key}={text(value)}"]
+        return flag_words(_flag_of(section, key), text(value))
+
+    return [word for name, value in values.items() for word in words(*name.partition(".")[::2], value)]
 
 
 def given_settings(options: argparse.Namespace) -> Layer:

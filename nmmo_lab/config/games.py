@@ -5,13 +5,13 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from evaluation.settings import NOT_RULES, Mode, changed_rules, evaluation_env
+from evaluation.settings import Mode, changed_rules, evaluation_env
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import given_settings
-from nmmo_lab.config.settings import Layer
+from nmmo_lab.config.settings import Layer, with_rules_in_env
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import NOT_RULES, EnvSettings, layered_env
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def _env_in(file: ConfigFile) -> dict[str, object]:
             "In %s, these sections are for training: %s. To change this game, use %s.env or the --env flags.",
             *(file.path, ", ".join(for_training), EVALUATION),
         )
-    values = {**({} if file.is_listing else general), **file.named.get(EVALUATION, {}).get("env", {})}
+    values = layered_env({} if file.is_listing else general, file.named.get(EVALUATION, {}).get("env", {}))
     if idle := [f"env.{key}" for key in NOT_FOR_PLAY if values.pop(key, None) is not None]:
         log.info("These settings have no effect here: %s.", ", ".join(idle))
     return values
@@ -38,7 +38,7 @@ def note_training_game(folder: Path, game: EnvSettings) -> None:
         if (file := read_config(folder / CONFIG_FILE)).agent:
             trained = validate(EnvSettings, "env", file.general.get("env", {}))
             usual = trained.resilient_population == EnvSettings().resilient_population and not game.resilient_population
-            passed_over = {*NOT_RULES, "num_maps", *["resilient_population"] * usual}
+            passed_over = {*NOT_RULES, "num_maps", "difficulty", *["resilient_population"] * usual}
             if changes := [
                 f"env.{key} {value} (here {getattr(game, key)})"
                 for key, value in trained.model_dump(exclude=passed_over).items()
@@ -49,9 +49,12 @@ def note_training_game(folder: Path, game: EnvSettings) -> None:
 
 def game_of(config: Path | None, given: Layer, mode: Mode, policy_dir: Path | None) -> EnvSettings:
     written = _env_in(read_config(config)) if config else {}
-    flags = given.get("env", {})
+    flags = with_rules_in_env(given).get("env", {})
     origins = {key: str(config) for key in written if key not in flags}
-    game = validate(EnvSettings, "env", {**evaluation_env(mode).model_dump(), **written, **flags}, origins)
+    chosen = layered_env(written, flags)
+    game = validate(EnvSettings, "env", layered_env(evaluation_env(mode).model_dump(), chosen), origins)
+    if "difficulty" not in chosen and any(setup.adaptive or setup.draws for setup in game.setups):
+        game = validate(EnvSettings, "env", game.model_dump() | {"difficulty": "fixed"})
     if changes := changed_rules(game.model_dump(), mode):
         log.info("This is not the standard game: %s.", ", ".join(f"env.{k} {value}" for k, value in changes.items()))
     if policy_dir:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
+from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
 from curriculum_generation.settings import SyllabusName
 from nmmo_common.errors import UserError, suggest
@@ -18,7 +19,8 @@ from nmmo_lab.config.flags import add_setting_flags, given_settings
 from nmmo_lab.config.games import NOT_FOR_PLAY
 from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
-from nmmo_lab.config.settings import Layer, Settings, sections_of, without_effect
+from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, sections_of, with_rules_in_env, without_effect
+from nmmo_sim.games.setups import drawn_kinds
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -71,6 +73,7 @@ class Request:
             for name, section in sections_of(settings.agent).items()
             for key in sorted(without_effect(section) & getattr(settings, name).model_fields_set)
         ]
+        idle += [name for name in _idle_in_games(settings) if name in self.written]
         if file and file.named.get(EVALUATION) and settings.train.eval_interval:
             idle.append(f"the section {EVALUATION} (evaluation during training plays the standard game)")
         if file and file.parent and not self.stored and not getattr(self.options, "init_from", None):
@@ -81,6 +84,13 @@ class Request:
             before = self.stored.general.get(name, {}) if self.stored else {}
             for key in [key for key in values if key in before and before[key] != values[key]]:
                 log.info("%s.%s changes from %s to %s.", name, key, before[key], values[key])
+
+
+def _idle_in_games(settings: Settings) -> list[str]:
+    kinds = drawn_kinds(settings.env.setups)
+    built_in = settings.run.curriculum in BUILTIN_SETS and settings.run.curriculum != "team"
+    draws = kinds - {"team"} if built_in else kinds
+    return ["run.curriculum"] * (not draws) + ["reward_wrapper.early_stop_agent_num"] * (not settings.stops_early)
 
 
 def _report_idle(agent: Agent, file: ConfigFile | None, flags: Layer, used: Collection[str]) -> None:
@@ -169,7 +179,8 @@ def _check_sections(given: Layer, known: Collection[str]) -> None:
 def training_request(origin: Origin, options: argparse.Namespace, flags: Layer) -> Request:
     """`flags` are the settings that were typed, or given to the call."""
     agent, file, stored = origin
-    _check_sections(flags, sections_of(agent))
+    _check_sections(flags, [*sections_of(agent), RULES_SECTION])
+    flags = with_rules_in_env(flags)
     if stored and not options.config:  # the run is where it was found, even if it has been moved
         file, flags = (stored, {**flags, "train": {**flags.get("train", {}), "data_dir": str(stored.path.parents[1])}})
     replaying = getattr(options, "mode", None) == "replay"
@@ -213,7 +224,7 @@ def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
 
 def check_play_sections(given: Layer) -> None:
     """A command that plays policies has no flags for training, and a call is refused them likewise."""
-    _check_sections(given, ("env", "run", "train"))
+    _check_sections(given, ("env", RULES_SECTION, "run", "train"))
     names = [f"{name}.{key}" for name in ("run", "train") for key in given.get(name, {})]
     names += [f"env.{key}" for key in NOT_FOR_PLAY if key in given.get("env", {})]
     if idle := [name for name in names if name not in _PLAY_SETTINGS]:

@@ -54,6 +54,8 @@ class RunSettings(Section):
 
     preset: Literal["cpu", "gpu", "published"] | None = None
     """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
+    learner: str = "ppo"
+    """The algorithm."""
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"

@@ -19,7 +19,9 @@ from nmmo_lab.arguments import Parser, flag_words
 from nmmo_lab.commands.train import add_training_flags
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.request import Request, read_request
+from nmmo_lab.config.settings import RULES_SECTION
 from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
+from nmmo_sim.rule_book import RULES
 from reinforcement_learning.run_files import METRICS_FILE, STATE_FILE, read_lines, update_of
 
 STUDY_FILE, STUDY_VERSION = "study.json", 1
@@ -68,6 +70,7 @@ def _request_for(point: Mapping[str, Any], fixed: Sequence[str]) -> tuple[Reques
     agent = flag_words("--agent", point["agent"]) if "agent" in point else []
     base = training_request([*fixed, *agent])
     settings = [f"{name}.{key}" for name, values in base.settings.as_layer().items() for key in values]
+    settings += [f"{RULES_SECTION}.{name}" for name in RULES]
     if unknown := [name for name in point if name not in ("agent", *settings)]:
         same_key = [name for name in settings if name.endswith(f".{unknown[0]}")]
         hint = suggest(next(iter(same_key), unknown[0]), ["agent", *settings], "Name one as in train.gamma.")
@@ -85,7 +88,7 @@ def _request_for(point: Mapping[str, Any], fixed: Sequence[str]) -> tuple[Reques
 
 def _name_of(varied: Sequence[str], request: Request) -> str:
     """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
-    layer, parts = request.settings.as_layer(), []
+    layer, parts = request.settings.as_layer() | {RULES_SECTION: request.settings.env.rules}, []
     for name in sorted(varied):
         section, _, key = name.partition(".")
         parts.append(f"{key}={layer[section][key]}," if key else f"agent={request.settings.agent.name},")

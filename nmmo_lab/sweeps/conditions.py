@@ -7,7 +7,8 @@ from typing import Any
 
 from curriculum_generation.meanings import prompt
 from nmmo_lab.config.request import Request
-from nmmo_lab.config.settings import Layer
+from nmmo_lab.config.settings import RULES_SECTION, Layer
+from nmmo_sim.rule_book import SETTING_OF
 
 # Where and how quickly a trial runs, and what it keeps, may differ between workers.
 _FREE = {
@@ -21,6 +22,11 @@ _FREE = {
 
 def fixed_settings(layer: Layer, varied: Collection[str]) -> dict[str, Any]:
     named = {f"{name}.{key}": value for name, values in layer.items() for key, value in values.items()}
+    named |= {f"{RULES_SECTION}.{name}": value for name, value in named.pop("env.rules", {}).items()}
+    varied = {
+        *varied,
+        *(f"env.{setting}" for name, setting in SETTING_OF.items() if f"{RULES_SECTION}.{name}" in varied),
+    }
     free = {f"{name}.{key}" for name, keys in _FREE.items() for key in keys}
     return {name: value for name, value in named.items() if name not in free and name not in varied}
 

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.config.settings import sections_of
+from nmmo_lab.config.settings import RULES_SECTION, sections_of
 from nmmo_lab.config.validation import validate
 from nmmo_lab.sweeps.parameters import Parameter
+from nmmo_sim.rule_book import RULES
 from nmmo_sim.settings import Count, Section
 
 log = logging.getLogger(__name__)
@@ -88,16 +89,18 @@ def _flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tupl
 
 def read_space(content: Any, agent: Agent, origin: str) -> Space:
     settings = {f"{name}.{key}": info for name, s in sections_of(agent).items() for key, info in s.model_fields.items()}
+    types = {name: info.annotation for name, info in settings.items() if name != "env.rules"}
+    types |= {
+        f"{RULES_SECTION}.{name}": int if rule.default is None else type(rule.default) for name, rule in RULES.items()
+    }
     try:
         if not isinstance(content, dict):
             raise UserError("sweep should hold `key: value` lines.")
         sweep, parameters = validate(_Sweep, "sweep", content), {}
         metric = _read_metric(sweep.metric)
         for name, values in _flattened(sweep.parameters):
-            if name not in settings or name == "train.data_dir":
-                raise UserError(
-                    f"sweep.parameters has {name}, which is not a setting to vary. {suggest(name, settings)}"
-                )
+            if name not in types or name == "train.data_dir":
+                raise UserError(f"sweep.parameters has {name}, which is not a setting to vary. {suggest(name, types)}")
             try:
                 parameters[name] = validate(Parameter, name, values if isinstance(values, dict) else {})
             except UserError as error:
@@ -106,6 +109,6 @@ def read_space(content: Any, agent: Agent, origin: str) -> Space:
                 raise UserError(f"A grid needs `values` for {name}. List some, or use the method random.")
     except UserError as error:
         raise UserError(f"{origin}: {error}") from None
-    counts = {name for name in parameters if _is_count(settings[name].annotation)}
+    counts = {name for name in parameters if _is_count(types[name])}
     place = sweep.model_dump(include={"project", "entity"}, exclude_none=True)
     return Space(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap, sweep.description, place)

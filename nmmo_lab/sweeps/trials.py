@@ -14,9 +14,10 @@ from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.training import run_training
 from nmmo_sim.frame import Frame
+from nmmo_sim.games import DEFAULT_GAME
 from reinforcement_learning.losses import Losses
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
-from reinforcement_learning.statistics import EpisodeStatistics
+from reinforcement_learning.statistics import EpisodeStatistics, game_statistics
 from reinforcement_learning.trainer import LossNotFinite
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,9 @@ def check_metric(name: str, settings: Settings) -> None:
     logged = [*EpisodeStatistics(1).report(agent), "SPS"]
     logged += [f"losses/{loss}" for loss in (*Losses._fields, "grad_norm", "explained_variance")]
     logged += ["pool/length", "pool/max_progress", "pool/win_rate"] * any(settings.train.pool_kernel)
+    games = [setup.game for setup in settings.env.setups]
+    logged += [*game_statistics(Frame.zeros().worlds, games)] * (settings.env.game != DEFAULT_GAME)
+    logged += [f"games/{game.name}/win_rate" for game in games if game.goal and any(settings.train.pool_kernel)]
     logged += ["eval/score", "eval/task_progress", "eval/length"] * bool(settings.train.eval_interval)
     if name not in logged:
         hint = "Set train.eval_interval." if name.startswith("eval/") else suggest(name, logged, "Try return.")

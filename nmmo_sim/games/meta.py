@@ -22,7 +22,10 @@ def _ticks_a_tile(low: int, high: int, fixed: int) -> Draw:
 def _variant(game: Game, name: str, changes: dict[str, Any], fixed_level: int | None = None, **more: Any) -> Game:
     common = {"RESOURCE_RESILIENT_POPULATION": 0.0, "NPC_LEVEL_MULTIPLIER": 0.5}
     difficulty = game.difficulty and game.difficulty._replace(fixed=fixed_level)
-    return replace(game, name=f"meta:{name}", changes=common | changes, difficulty=difficulty, **more)
+    summary = f"Meta MMO's {game.name}" + {_MINI: ", with five systems", _FULL: ", with all ten systems"}.get(
+        more.get("systems", frozenset()), ""
+    )
+    return replace(game, name=f"meta:{name}", summary=summary, changes=common | changes, difficulty=difficulty, **more)
 
 
 _NPCS = {"NPC_N": _between(64, 256, 128)}

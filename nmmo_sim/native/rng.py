@@ -24,7 +24,8 @@ def load_state(rng: Record, generator: np.random.Generator) -> None:
 def generator_of(rng: Record) -> np.random.Generator:
     """The reverse of `load_state`."""
     high, low, increment_high, increment_low, spare, has_spare = rng.item()
-    words, bits = {"state": high * _WORD + low, "inc": increment_high * _WORD + increment_low}, np.random.PCG64(0)
+    words: Any = {"state": high * _WORD + low, "inc": increment_high * _WORD + increment_low}
+    bits = np.random.PCG64(0)
     bits.state = {"bit_generator": "PCG64", "state": words, "has_uint32": has_spare, "uinteger": spare}
     return np.random.Generator(bits)
 

@@ -55,7 +55,7 @@ class Starter:
     def records(self, indices: Sequence[int], starts: Sequence[Start], past: Sequence[np.ndarray]) -> np.ndarray:
         """A START record for each of some worlds. `past` has each field of PAST, for those worlds."""
         for start in starts:
-            self._rules.check(start, self._setups)
+            self._rules.check(start)
         records, maps = np.zeros(len(starts), layout.START), []
         for record, index, start, old, decided, played in zip(records, indices, starts, *past, strict=True):
             self.levels.note(index, played, decided)

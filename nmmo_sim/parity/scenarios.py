@@ -70,7 +70,7 @@ _COMPOSITES: dict[str, Goal] = {
 }
 TASKS = [Task(goal.name, goal.args, goal, 1 + i % 3) for i, goal in enumerate(_PREDICATES)]
 TASKS += [Task(label, {}, goal, 5) for label, goal in _COMPOSITES.items()]
-_FOR_TEAMS = [
+_FOR_TEAMS: list[Goal] = [
     _is("StayAlive", target="my_team_leader"),
     _is("AllDead", target="all_foe_leaders"),
     _is("CanSeeAgent", target="my_team_leader"),

@@ -49,20 +49,20 @@ class _NoMapsInAdvance(nmmo.MapGenerator):
 class Env(nmmo.Env):
     def __init__(self, rules: Rules, task_vectors: np.ndarray | None = None) -> None:
         rules.require_tasks()
-        self.rules, self._setups = rules, rules.env.setups
+        self.rules = rules
         self.specs = {index: to_task_spec(task) for index, task in enumerate(rules.tasks) if task.shown_as is None}
         if task_vectors is not None:
             for index, spec in self.specs.items():
                 spec.embedding = task_vectors[index]
         self.task_indices: Any = None
         self.map_id = 0
-        packs = [(game_class(setup), setup.weight) for setup in self._setups]
+        packs = [(game_class(setup), setup.weight) for setup in rules.setups]
         super().__init__(make_config(rules, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=packs))
         corrections.after_init(self)
         self._process_map, self.realm.map._process_map = self.realm.map._process_map, self._lay_out_map
 
     def begin(self, start: Start) -> dict[int, Any]:
-        self.rules.check(start, self._setups)
+        self.rules.check(start)
         game = None if start.setup is None else self.game_packs[start.setup]
         return self.reset(start.seed, map_id=start.map_id, tasks=start.tasks, game=game)[0]
 

@@ -75,16 +75,15 @@ class NmmoWorld:
 
     def _summary(self) -> np.ndarray:
         realm, game, summary = self.env.realm, self.env.game, Frame.zeros(worlds=1).worlds
+        over, winners = game.is_over, game.winners or []
         if game.setup.game.winners == Winners.NONE:
             over, winners = realm.tick >= self.env.config.HORIZON or realm.num_players <= self._rules.early_stop, []
-        else:
-            over, winners = game.is_over, game.winners or []
         summary["lost"] = not over and realm.tick == self._abandon_at > 0
         summary["over"] = (over and realm.tick > 0) | summary["lost"]
         summary["world"], summary["tick"], summary["map_id"] = self._number, realm.tick, self.env.map_id
         summary["setup"], summary["level"] = self.env.game_packs.index(game), game.level
         summary["score"] = game.winning_score if winners else 0
-        summary["winners"] = np.packbits(np.isin(np.arange(MOST_AGENTS) + 1, winners), bitorder="little")
+        summary["winners"] = np.packbits(np.isin(np.arange(MOST_AGENTS) + 1, winners), axis=0, bitorder="little")
         return summary
 
     def _read(self, task_rewards: Mapping[int, float]) -> Frame:

@@ -10,7 +10,6 @@ from nmmo_lab.arguments import Parser
 from nmmo_lab.config.request import read_request
 from nmmo_lab.training import make_trainer
 from nmmo_sim.native.cuda_worlds import CudaWorlds
-from nmmo_sim.native.kernels import DRAW_MAP
 from tests.helpers import TINY
 
 
@@ -18,7 +17,7 @@ def kernel_calls():
     calls, call = {}, Kernel.__call__
 
     def noting(kernel, count, *arguments, **options):
-        if kernel is not DRAW_MAP and not kernel.rule.__module__.endswith("cpu_heads"):
+        if not kernel.rule.__module__.endswith("cpu_heads"):
             calls[kernel, form_of(arguments)] = None
         call(kernel, count, *arguments, **options)
 
