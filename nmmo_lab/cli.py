@@ -15,6 +15,7 @@ from nmmo_lab.notices import as_user_errors, showing_notices
 
 COMMANDS = {
     "train": "train an agent, or continue a run",
+    "study": "train a grid of settings over several seeds",
     "evaluate": "play a folder of policies on the held-out tasks",
     "summarize": "turn a folder's results into score tables",
     "report": "write an HTML page about results or runs",
@@ -28,6 +29,8 @@ COMMANDS = {
     "import": "convert one of upstream's checkpoints",
     "new-agent": "write a small agent of your own to start from",
     "tasks": "list, check, embed, export or plot tasks",
+    "games": "list the games that --game takes",
+    "rules": "list the rules that --rule takes",
     "config": "print the default config.yaml",
     "install": "install the real nmmo, or PufferLib",
     "verify": "check the native engine against nmmo, tick by tick",

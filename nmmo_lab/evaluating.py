@@ -1,7 +1,7 @@
 """From settings to an evaluation, for the command line and the Python API alike."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from agent_zoo.policy_file import read_policy_bytes
 from evaluation.request import EvaluationRequest
 from evaluation.running import evaluate
+from evaluation.runs import evaluate_folders
 from evaluation.settings import Mode
 from nmmo_common.errors import UserError
 from nmmo_lab.config.games import game_of, note_training_game
@@ -54,11 +55,16 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
     return replace(request, folder=folder, policies=policies)
 
 
-def run_evaluation(request: EvaluationRequest, quiet: bool = False) -> int:
+def run_evaluation(
+    request: EvaluationRequest, quiet: bool = False, more_runs: Sequence[Path] = (), checkpoints: int | None = None
+) -> int:
     """Returns 0, or 128 plus the number of a signal that stopped it."""
     try:
         with own_torch_settings():
-            return evaluate(request) if quiet else evaluate(request, progress_bar)
+            progress = () if quiet else (progress_bar,)
+            if request.policies is not None:
+                return evaluate(request, *progress)
+            return evaluate_folders(request, [request.folder, *more_runs], checkpoints, *progress)
     finally:
         if request.folder.parent == EVALUATIONS_FOLDER and request.policies is not None:
             with suppress(OSError):  # it is empty only if the evaluation was refused
