@@ -13,13 +13,14 @@ import polars as pl
 from pydantic import Field
 
 from agent_zoo.settings import YardstickName
+from evaluation.run_folders import runs_to_compare
 from evaluation.settings import DEFAULT_EPISODES, Mode
 from nmmo_common.errors import UserError
 from nmmo_lab.calls import pass_on_signal, public
 from nmmo_lab.config.request import check_play_sections, find_origin, training_request
 from nmmo_lab.runs import Run, read_run
 from nmmo_sim.settings import Count
-from reinforcement_learning.run_files import update_of
+from reinforcement_learning.run_files import model_files, update_of
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +102,8 @@ def evaluate(
     repeats: Positive = 1,
     tasks: PathLike = "heldout",
     deal_tasks: bool = False,
+    wrong_tasks: bool = False,
+    checkpoints: Positive | None = None,
     yardsticks: Sequence[YardstickName] = (),
     output: PathLike | None = None,
     prefix: str | None = None,
@@ -112,9 +115,9 @@ def evaluate(
 ) -> pl.DataFrame:
     """Play policies on the held-out tasks, write the result files, and return a row for each life.
 
-    `policies` is a policy file or a run, a list of those, a dict of names and those, or a folder of policy files.
-    In the mode "pve" each has all the seats in turn, and in "pvp" they share them. The results go to `output`, or
-    else into the folder that was given, or else into a folder of their own under evaluations/. `sections` change
+    `policies` is a policy file or a run, a list of those, a dict of names and those, or a folder of policies or
+    runs. In the mode "pve" each has all the seats in turn, and in "pvp" they share them. The results go to
+    `output`, or else beside the folder's policies, or else into a new folder under evaluations/. `sections` change
     the game, as in `env={"num_npcs": 0}`, or where it runs. Raises `UserError` for bad input.
     """
     check_play_sections(sections)
@@ -134,17 +137,29 @@ def evaluate(
         repeats=repeats,
         tasks=str(tasks),
         deal_tasks=deal_tasks,
+        wrong_tasks=wrong_tasks,
         yardsticks=yardsticks,
         prefix=prefix,
         agent_sources=[*map(str, agents)],
         allow_import=allow_import,
     )
+    runs = runs_to_compare([folder]) if folder else []
+    if runs and output is not None:
+        raise UserError(f"Each run in {folder} keeps its own results. Leave out `output`.")
+    if checkpoints and not runs:
+        raise UserError("`checkpoints` is for a folder of runs. Leave it out.")
     if output is not None or not folder:
         files = {file.stem: file for file in policy_files(folder)} if folder else _by_name(policies)
         request = with_results_in(_path(output), request, files)
-    if exit_code := run_evaluation(request, quiet):
+    if exit_code := run_evaluation(request, [request.folder] if runs else (), checkpoints, quiet):
         pass_on_signal(exit_code)
-    return read_lives(request.folder / f"{request.file_prefix}_{each}.json" for each in range(seed, seed + repeats))
+
+    def lives_in(results: Path) -> pl.DataFrame:
+        return read_lives(results / f"{request.file_prefix}_{each}.json" for each in range(seed, seed + repeats))
+
+    if not runs:
+        return lives_in(request.folder)
+    return pl.concat(lives_in(run).select(pl.lit(run.name).alias("run"), pl.all()) for run in runs if model_files(run))
 
 
 @public
@@ -152,14 +167,21 @@ def summarize(results: pl.DataFrame | PathLike, *, prefix: str = "eval_", quiet:
     """The leaderboard, with a row for each policy and mode.
 
     `results` are the lives that `evaluate` returned, or a folder with result files named `prefix`*.json. A folder
-    also gets the tables that `nmmo-lab summarize` writes. Raises `UserError` for bad input.
+    also gets the tables that `nmmo-lab summarize` writes. For a folder of runs, there is a row for each group of
+    runs that differ only in their seed. Raises `UserError` for bad input.
     """
     from analysis import summary
     from analysis.standings import Standings
+    from analysis.study_summary import runs_to_summarize, summarize_runs
     from nmmo_lab.lives import groups_of
 
     if not isinstance(results, pl.DataFrame):
-        return summary.summarize(Path(results).expanduser(), prefix, show=False)
+        folder = Path(results).expanduser()
+        if runs := runs_to_summarize([folder], prefix):
+            return summarize_runs(runs, folder, prefix, show=False)
+        return summary.summarize(folder, prefix, show=False)
+    if "run" in results.columns and results["run"].n_unique() > 1:
+        raise UserError("These lives are of a folder of runs. Give that folder, to compare them over training seeds.")
     if prefix != "eval_":
         raise UserError("`prefix` chooses among a folder's files. To choose among lives, filter the DataFrame.")
     standings = [Standings(group) for group in groups_of(results)]

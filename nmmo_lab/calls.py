@@ -14,6 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.files import RESERVED_NAMES
+from nmmo_lab.config.settings import with_rules_in_env
 from nmmo_lab.notices import as_user_errors, showing_notices
 
 Arguments = ParamSpec("Arguments")
@@ -59,7 +60,8 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         for name, value in bound.arguments.items():
             parameter = signature.parameters[name]
             if parameter.kind is parameter.VAR_KEYWORD:
-                bound.arguments[name] = {key: _section(key, values, keywords) for key, values in value.items()}
+                sections = {key: _section(key, values, keywords) for key, values in value.items()}
+                bound.arguments[name] = with_rules_in_env(sections)
             elif parameter.kind is parameter.VAR_POSITIONAL:
                 bound.arguments[name] = tuple(_checked(function.__name__, parameter, each) for each in value)
             else:

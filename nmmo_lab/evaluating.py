@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_zoo.policy_file import read_policy_bytes
 from evaluation.request import EvaluationRequest
-from evaluation.running import evaluate
+from evaluation.running import evaluate, unwatched
 from evaluation.runs import evaluate_folders
 from evaluation.settings import Mode
 from nmmo_common.errors import UserError
@@ -56,15 +56,13 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
 
 
 def run_evaluation(
-    request: EvaluationRequest, quiet: bool = False, more_runs: Sequence[Path] = (), checkpoints: int | None = None
+    request: EvaluationRequest, folders: Sequence[Path] = (), checkpoints: int | None = None, quiet: bool = False
 ) -> int:
-    """Returns 0, or 128 plus the number of a signal that stopped it."""
+    """Plays `folders`, or else the request's own policies. Returns 0, or 128 plus the signal that stopped it."""
+    progress = unwatched if quiet else progress_bar
     try:
         with own_torch_settings():
-            progress = () if quiet else (progress_bar,)
-            if request.policies is not None:
-                return evaluate(request, *progress)
-            return evaluate_folders(request, [request.folder, *more_runs], checkpoints, *progress)
+            return evaluate_folders(request, folders, checkpoints, progress) if folders else evaluate(request, progress)
     finally:
         if request.folder.parent == EVALUATIONS_FOLDER and request.policies is not None:
             with suppress(OSError):  # it is empty only if the evaluation was refused

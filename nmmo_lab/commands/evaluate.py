@@ -50,10 +50,10 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         repeats=options.repeat,
         tasks=options.task_file,
         deal_tasks=options.deal_tasks,
+        wrong_tasks=options.wrong_tasks,
         yardsticks=options.yardstick,
         prefix=options.save_file_prefix,
         agent_sources=options.agent,
         allow_import=options.allow_import,
-        wrong_tasks=options.wrong_tasks,
     )
-    return run_evaluation(request, more_runs=options.more_runs, checkpoints=options.checkpoints)
+    return run_evaluation(request, [options.policy_dir, *options.more_runs], options.checkpoints)

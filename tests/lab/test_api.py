@@ -73,6 +73,27 @@ def test_a_call_trains_and_continues_the_same_run_as_the_command(succeeds):
     assert set(evaluate([run, child])["policy"]) == {f"{r.path.name}/{r.policy.stem}" for r in (run, child)}
 
 
+def test_a_folder_of_runs_is_evaluated_with_its_control_and_summarized_over_seeds():
+    for seed in (1, 2):
+        train(f"seed{seed}", steps=1, train={"seed": seed})
+    lives, control = (evaluate("runs", wrong_tasks=wrong) for wrong in (False, True))
+    assert lives["run"].value_counts().sort("run").rows() == [("seed1", 32), ("seed2", 32)]
+    assert all("wrong-tasks" in file for file in control["file"])
+    groups = nmmo_lab.summarize("runs")
+    assert len(groups) == len(pl.read_csv("runs/groups.tsv", separator="\t")) == 2
+    with pytest.raises(UserError, match="Give that folder"):
+        nmmo_lab.summarize(lives)
+    with pytest.raises(UserError, match="Leave out `output`"):
+        evaluate("runs", output="elsewhere")
+
+
+def test_rules_are_a_section_of_both_calls():
+    rules = {"RESOURCE_DEPLETION_RATE": 25, "RESOURCE_STARVATION_RATE": 50}
+    run = train("hungry", steps=1, rules=rules)
+    assert "RESOURCE_DEPLETION_RATE: 25" in (run.path / "config.yaml").read_text()
+    assert evaluate(run, rules=rules)["lifespan"].mean() < evaluate(run)["lifespan"].mean()
+
+
 def process_settings():
     loggers = [logging.getLogger(name) for name in ("", "nmmo_lab", "evaluation", "reinforcement_learning", "analysis")]
     return {
@@ -191,6 +212,7 @@ def test_lives_can_be_joined_and_chosen_by_whole_policies(policies):
         (lambda: evaluate("policies", train={"seed": 2}), "does not take train.seed"),
         (lambda: evaluate("policies", policy={}), "not a section that can be given here"),
         (lambda: evaluate(7), r"help\(nmmo_lab.evaluate\)"),
+        (lambda: evaluate("policies", checkpoints=2), "is for a folder of runs"),
         (lambda: evaluate([]), "nothing to evaluate"),
         (lambda: evaluate("missing.pt"), "no policy file missing.pt"),
         (lambda: evaluate(["policies"]), "is a folder"),
