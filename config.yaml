@@ -289,3 +289,28 @@ swift:
     hidden_size: 64
   reward_wrapper:
     early_stop_agent_num: 12
+
+adept:
+  run:
+    curriculum: training_balanced
+  env:
+    resilient_population: 0
+  train:
+    optimizer: muon
+    learning_rate: 0.004
+    gamma: 0.997
+    gae_lambda: 0.5
+    update_epochs: 1
+    clip_coef: 0.2
+    clip_vloss: false
+    ent_coef: 0.0005
+    vf_coef: 1.0
+    batch_size: 32768
+    batch_rows: 128
+    bptt_horizon: 16
+    num_envs: 12
+  policy:
+    input_size: 192
+    hidden_size: 64
+  reward_wrapper:
+    early_stop_agent_num: 12

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_AGENT = "neurips23_start_kit"
 PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
-BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift")
+BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift", "adept")
 ZOO_FOLDER = "agent_zoo"
 PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "published": {},

@@ -23,6 +23,7 @@ _POINTING = len(POINTING_HEADS)
 # The last layer's outputs: queries for the pointers, the moves and the styles; their biases; prices; the value
 PARTS = (_POINTING * ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH, MOVES, STYLES, 2 * PRICE_CURVES, 1)
 _MOVE_QUERY, _STYLE_QUERY, _MOVE, _STYLE, _PRICES, _VALUE, _ = np.cumsum(PARTS).tolist()
+MOVE_BIASES = _MOVE
 _STYLE_HEAD, _MOVE_HEAD = _POINTING, _POINTING + 1
 _GRAIN = 256
 

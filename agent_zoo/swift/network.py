@@ -1,5 +1,7 @@
 """Two dense layers and a small LSTM. Every choice, moves included, is a query against the options' features."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,9 +29,17 @@ def _price_curves() -> tuple[Tensor, Tensor]:
     return torch.exp(-((position - torch.arange(PRICE_CURVES)[:, None]) ** 2)), -2 * log_price
 
 
+def start_orthogonal(gains: Mapping[nn.Linear, float]) -> None:
+    for layer, gain in gains.items():
+        nn.init.orthogonal_(layer.weight, gain)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+
+
 class Swift(Model):
     waits_for_device = False
     kept_bytes, working_bytes = 8_000, 80_000
+    outputs: nn.Linear
     task_mean: Tensor
     task_axes: Tensor
     price_curves: Tensor
@@ -38,14 +48,7 @@ class Swift(Model):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         del self.heads, self.value
-        self.first = nn.Linear(OWN_WIDTH, shape.width)
-        self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
-        self.second = nn.Linear(shape.width, shape.width)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(PARTS))
-        for layer, gain in ((self.first, 2**0.5), (self.task, 0.5), (self.second, 2**0.5), (self.outputs, 0.02)):
-            nn.init.orthogonal_(layer.weight, gain)
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
+        self.add_layers(shape)
         for head, reluctance in _FIRST_RELUCTANCE.items():  # a row's first number is always 1
             self.outputs.bias.detach()[POINTING_HEADS.index(head) * ROW_WIDTH] = -reluctance
 
@@ -53,6 +56,13 @@ class Swift(Model):
         self.register_buffer("task_axes", torch.randn(shape.task_width, TASK_AXES) / shape.task_width**0.5)
         for name, constant in zip(("price_curves", "price_prior"), _price_curves(), strict=True):
             self.register_buffer(name, constant, persistent=False)
+
+    def add_layers(self, shape: Shape) -> None:
+        self.first = nn.Linear(OWN_WIDTH, shape.width)
+        self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
+        self.second = nn.Linear(shape.width, shape.width)
+        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(PARTS))
+        start_orthogonal({self.first: 2**0.5, self.task: 0.5, self.second: 2**0.5, self.outputs: 0.02})
 
     def fit_task_projection(self, vectors: Tensor) -> None:
         """Keep the axes along which the training tasks differ most, so that any encoder's vectors are well scaled."""
@@ -78,11 +88,14 @@ class Swift(Model):
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
-        outputs = self.outputs(hidden).float()
+        return Output(*self.choices_of(self.outputs(hidden).float(), batch), state)
+
+    def choices_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
+        """Also the value."""
         if not outputs.is_cpu:
-            return Output(*self.heads_of(outputs, batch), state)
+            return self.heads_of(outputs, batch)
         short, prices, value = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior)
-        return Output(ActionDistribution(short, prices), value, state)
+        return ActionDistribution(short, prices), value
 
     def heads_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         queries, move_query, style_query, move, style, prices, value = outputs.split(PARTS, 1)

@@ -56,10 +56,12 @@ COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
 
 
 class SwiftObserver(Observer):
+    step, describe = STEP, DESCRIBE
+
     def __init__(self, model: Model, task_table: Tensor, place: torch.device) -> None:
         super().__init__(model, task_table, place)
         rows, indices = torch.zeros(0, ROW_WIDTH, device=place), torch.zeros(0, dtype=torch.int64, device=place)
-        self._kept = _Kept(Buffer(Records.zeros(0, STEP, place)), Buffer(rows), Buffer(indices))
+        self._kept = _Kept(Buffer(Records.zeros(0, self.step, place)), Buffer(rows), Buffer(indices))
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
         if not self.keeps_steps:
@@ -70,7 +72,7 @@ class SwiftObserver(Observer):
         torch.add(slots.firsts[ROWS, :-1], len(kept.rows), out=kept.first_row.extend(count))
         steps, rows = kept.steps.extend(count), kept.rows.extend(slots.totals[ROWS]).zero_()
         steps.raw.zero_()
-        launch(DESCRIBE, frame.device, count, frame.arrays, slots.firsts, slots.layout, steps, rows)
+        launch(self.describe, frame.device, count, frame.arrays, slots.firsts, slots.layout, steps, rows)
         return self._batch(gathering, torch.arange(first, first + count, device=frame.device)), slots
 
     def batch(self, steps: Tensor) -> SwiftBatch:
@@ -84,7 +86,7 @@ class SwiftObserver(Observer):
         slots, size, device = gathering.slots, gathering.size, gathering.device
         packed = Packed(
             steps.device,
-            **{name: ((size, *STEP[name].shape), torch.float32) for name in STEP.names or ()},
+            **{name: ((size, *self.step[name].shape), torch.float32) for name in STEP.names or ()},
             rows=((list_bucket(slots.totals[ROWS], size, device), ROW_WIDTH), torch.float32),
         )
         kept = _Kept(*(buffer.rows for buffer in self._kept))
