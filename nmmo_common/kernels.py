@@ -1,10 +1,12 @@
 """A kernel runs a rule once for each index of a range: here on the CPU's threads, and in cuda_kernels.py on a GPU."""
 
+import copy
 import functools
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+import numba
 import numpy as np
 
 from nmmo_common.compile_cache import compiled
@@ -32,8 +34,14 @@ class Kernel:
         bounds, loop = [count * share // shares for share in range(shares + 1)], self._loop
         in_parallel(lambda share: loop(*share, arguments), list(pairwise(bounds)))
 
+    def for_types_of(self, *arguments: Any) -> "Kernel":
+        """Compiled now, for a caller that always passes these types. They go unchecked, which saves 2 microseconds."""
+        typed = copy.copy(self)
+        typed._loop = self._loop.compile(tuple(map(numba.typeof, (0, 0, arguments))))
+        return typed
+
     @functools.cached_property
-    def _loop(self) -> Callable[..., None]:
+    def _loop(self) -> Any:
         rule, scratch = self.rule, self.scratch
 
         def plain(first: int, last: int, arguments: tuple[Any, ...]) -> None:

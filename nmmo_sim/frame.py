@@ -98,6 +98,11 @@ HEARD_COLUMNS = [EntityColumn.ID, EntityColumn.ROW, EntityColumn.COL, EntityColu
 ALWAYS_NEW_EVENTS = (Event.PLAYER_KILL, Event.EARN_GOLD)
 
 
+def _zeros(count: int, dtype: np.dtype) -> np.ndarray:
+    # np.zeros would first go through every field, which takes five times as long.
+    return np.frombuffer(bytearray(count * dtype.itemsize), dtype)
+
+
 def _join(parts: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
     # As raw bytes: numpy joins records field by field, which is many times slower.
     raw = np.dtype((np.void, dtype.itemsize))
@@ -141,12 +146,12 @@ class Frame:
         cls, agents: int = 0, entities: int = 0, seen: int = 0, items: int = 0, events: int = 0, worlds: int = 0
     ) -> "Frame":
         return cls(
-            np.zeros(agents, AGENT),
+            _zeros(agents, AGENT),
             np.zeros((entities, ENTITY_COLUMNS), np.int16),
             np.zeros(seen, np.int32),
             np.zeros((items, ITEM_COLUMNS), np.int16),
-            np.zeros(events, EVENT),
-            np.zeros(worlds, WORLD),
+            _zeros(events, EVENT),
+            _zeros(worlds, WORLD),
         )
 
     @classmethod
@@ -176,7 +181,7 @@ class Frame:
 
     @property
     def arrays(self) -> FrameArrays:
-        return FrameArrays._make(vars(self).values())
+        return tuple.__new__(FrameArrays, vars(self).values())
 
     def select(self, rows: np.ndarray) -> "Frame":
         """Some of the agents, by index or by mask, as a copy. The other arrays are shared."""

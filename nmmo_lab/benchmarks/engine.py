@@ -12,7 +12,9 @@ from nmmo_common.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import to_nmmo_action
 from nmmo_sim.drivers import DRIVERS
+from nmmo_sim.engines import require_playable
 from nmmo_sim.native.worlds import NativeWorlds
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
 
 log = logging.getLogger(__name__)
@@ -73,12 +75,16 @@ def _nmmo_seconds(rules: Rules, episodes: list[Episode]) -> float | None:
     return seconds
 
 
-def bench_engine(driver: str, least_steps: int) -> dict[str, Any]:
-    rules = Rules(load_curriculum("training").tasks, early_stop=8)
+def bench_engine(driver: str, least_steps: int, env: EnvSettings) -> dict[str, Any]:
+    if env.difficulty == "adaptive":  # or the recording would be played again at other levels
+        env = env.model_copy(update={"difficulty": "fixed"})
+    rules = Rules(load_curriculum("training").for_games(env).tasks, env, early_stop=8)
+    require_playable(rules, "native")
     episodes = _record(rules, driver, least_steps)
     steps = sum(len(ids) for episode in episodes for ids, _ in episode)
     native, nmmo = _native_seconds(rules, episodes, 1, 1), _nmmo_seconds(rules, episodes)
     return {
+        "game": env.game,
         "native": steps / native,
         "nmmo": nmmo and steps / nmmo,
         "times_nmmo": nmmo and nmmo / native,

@@ -4,7 +4,10 @@ import json
 from collections.abc import Sequence
 
 from nmmo_lab.arguments import Parser, count
+from nmmo_lab.config.flags import add_game_flags, given_settings
 from nmmo_lab.config.request import read_request
+from nmmo_lab.config.validation import validate
+from nmmo_sim.settings import EnvSettings
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -20,13 +23,16 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
 
         figures = bench_training(request, options.updates, options.warm_up)
     else:
-        parser.add_argument("--driver", choices=["random", "adventurer"], default="random", help="who acts [random]")
+        drivers = ["random", "adventurer", "tactician"]
+        parser.add_argument("--driver", choices=drivers, default="random", help="who acts [random]")
+        add_game_flags(parser)
         parser.add_argument("--steps", type=count(most=10**6), default=20_000, help="agent steps to record [20000]")
         options = parser.read(arguments)
+        env = validate(EnvSettings, "env", given_settings(options).get("env", {}))
 
         from nmmo_lab.benchmarks.engine import bench_engine
 
-        figures = bench_engine(options.driver, options.steps)
+        figures = bench_engine(options.driver, options.steps, env)
     if options.json:
         print(json.dumps(figures))
     else:

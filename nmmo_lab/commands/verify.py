@@ -1,38 +1,67 @@
 """Play the native engine beside nmmo, or on a GPU beside the CPU, and name the first tick and field that differ."""
 
+import argparse
 import functools
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
+from nmmo_lab.config.flags import add_game_flags, given_settings
+from nmmo_lab.config.validation import validate
+from nmmo_sim.games import DEFAULT_GAME
+from nmmo_sim.settings import EnvSettings
 
-_GPU_STEPS, _GPU_WORLDS = 100_000_000, 32
+_GAME_STEPS, _GPU_STEPS, _GPU_WORLDS = 300_000, 100_000_000, 32
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
-    add("--seeds", type=count(most=10_000), default=30, help="scenarios to play; six take some minutes [30]")
+    add("--seeds", type=count(most=10_000), help="scenarios to play; six take some minutes [30, or 1 with --game]")
     add("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
     add("--workers", type=count(), help="processes [one a core]")
     add("--vectorization", choices=["cuda"], help="compare worlds on the GPU with worlds on the CPU, not with nmmo")
-    add("--steps", type=count(most=10**12), help=f"with cuda: agent steps, over all the seeds [{_GPU_STEPS}]")
+    add(
+        "--steps",
+        type=count(most=10**12),
+        help=f"agent steps in all [{_GAME_STEPS} with --game, {_GPU_STEPS} with cuda]",
+    )
+    add("--random-rules", action="store_true", help="draw each scenario's game and rules at random")
+    add_game_flags(parser)
     options = parser.read(arguments)
-    if options.steps and not options.vectorization:
-        raise UserError("--steps is for --vectorization cuda. Add that, or leave it out.")
+    scenarios = _scenarios(options, dict(given_settings(options).get("env", {})))
 
     from nmmo_common.cores import usable_cores
-    from nmmo_sim.parity.scenarios import scenario_for_seed
 
-    scenarios = [scenario_for_seed(options.first_seed + i) for i in range(options.seeds)]
     workers = min(options.workers or usable_cores(), len(scenarios))
     if options.vectorization:
         return _against_cpu(scenarios, workers, options.steps or _GPU_STEPS)
     return _against_nmmo(scenarios, workers)
+
+
+def _scenarios(options: argparse.Namespace, game: dict[str, Any]) -> list[Any]:
+    if options.steps and not (options.vectorization or game):
+        raise UserError("--steps is for --game, or for --vectorization cuda. Add one, or leave it out.")
+    if options.random_rules and game:
+        raise UserError("--random-rules draws the game and its rules. Leave out either it or the game's flags.")
+    validate(EnvSettings, "env", game)
+
+    from nmmo_sim.engines import require_playable
+    from nmmo_sim.parity.random_rules import random_scenario
+    from nmmo_sim.parity.scenarios import game_scenarios, scenario_for_seed
+
+    seeds = range(options.first_seed, options.first_seed + (options.seeds or (1 if game else 30)))
+    if not game:
+        return list(map(random_scenario if options.random_rules else scenario_for_seed, seeds))
+    steps = -(-(options.steps or _GAME_STEPS) // len(seeds))
+    scenarios = [each for seed in seeds for each in game_scenarios(seed, steps, **game)]
+    require_playable(scenarios[0].rules, "native")
+    return scenarios
 
 
 @contextmanager
@@ -96,5 +125,10 @@ def _against_nmmo(scenarios: Sequence[Any], workers: int) -> int:
         f"Highest level: {total.top_level}. Sightings of fighting aggressive NPCs: {total.aggressive_npcs_fighting:,}."
     )
     print("Events:", ", ".join(f"{name} {number:,}" for name, number in sorted(total.events.items())))
-    print("Event kinds and predicates not reached:", ", ".join(total.missed) or "none")
+    print("Deaths:", ", ".join(f"{name} {number:,}" for name, number in sorted(total.causes.items())) or "none")
+    print("Endings:", ", ".join(f"{name} ({number})" for name, number in sorted(total.endings.items())))
+    for game, played in groupby(sorted(pair for pair in total.levels if pair[1]), lambda pair: pair[0]):
+        print(f"Levels of {game}:", ", ".join(str(level) for _, level in played))
+    if all(scenario.rules.env.game == DEFAULT_GAME for scenario in scenarios):
+        print("Event kinds and predicates not reached:", ", ".join(total.missed) or "none")
     return 0

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from agent_zoo.registry import Agent
 from nmmo_lab.arguments import flag_words
 from nmmo_lab.config.settings import RULES_SECTION, Layer, sections_of
+from nmmo_sim.settings import EnvSettings
 
 _UNSET = ("~", "null", "none")
 _SHORT_FLAGS = {("run", "curriculum"): ["-c"], ("env", "game"): ["--game"]}
@@ -51,6 +52,13 @@ def add_flag(group: argparse._ArgumentGroup, section: str, key: str, field: Fiel
         names = [*_SHORT_FLAGS.get((section, key), ()), flag]
         read = _optional if type(None) in get_args(field.annotation) else str
         group.add_argument(*names, type=read, metavar=_metavar(field.annotation), help=text, **common)
+
+
+def add_game_flags(parser: argparse.ArgumentParser) -> None:
+    """For commands that take a game and no other settings. `given_settings` has them under env."""
+    group = parser.add_argument_group("game")
+    for key in ("game", "team_size", "difficulty", "rules"):
+        add_flag(group, "env", key, EnvSettings.model_fields[key], EnvSettings.model_fields[key].default)
 
 
 def add_setting_flags(parser: argparse.ArgumentParser, agent: Agent) -> None:

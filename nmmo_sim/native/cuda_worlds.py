@@ -28,7 +28,7 @@ class CudaWorlds:
         self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
         self.state = Records.zeros(count, layout.WORLD, device)
         self.state["number"].copy_(torch.arange(count))
-        self._first_actions = torch.zeros(count, dtype=torch.int64, device=device)
+        self._firsts = Records.zeros(count, layout.FRAME_SIZES, device)
 
     def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, Start]) -> TensorFrame:
         state, device = self.state, self.device
@@ -42,7 +42,7 @@ class CudaWorlds:
             past = [generators.take(indices).numpy(), *(field[indices].cpu().numpy() for field in others)]
             records = self._starter.records(list(starts), list(starts.values()), past)
             launch(PREPARE, device, len(records), state, Records.of(records, device))
-        launch(ADVANCE, device, len(state), state, self._first_actions, options.contiguous(), self._tasks)
+        launch(ADVANCE, device, len(state), state, self._firsts, options.contiguous(), self._tasks)
         if starts:
             self._starter.check_maps(records, state["map_failed"][indices].cpu().numpy())
         return self._frame()
@@ -67,12 +67,9 @@ class CudaWorlds:
 
     def _frame(self) -> TensorFrame:
         state, device = self.state, self.device
-        # For each world: the length of its part of each array, and then how many of its agents will act
-        acting = state["num_living"] * state["running"]
-        sizes = torch.cat([state["frame_sizes"].raw.view(torch.int64).T, acting[None]])
-        firsts = sizes.cumsum(1) - sizes
+        sizes = state["frame_sizes"].raw.view(torch.int64).T.contiguous()  # [parts, worlds]
         *lengths, self._acting = sizes.sum(1).tolist()
-        self._first_actions, frame = firsts[-1], TensorFrame.zeros(device, *lengths)
-        first_parts = Records(firsts[:-1].T.flatten().view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
-        launch(FILL_FRAME, device, len(state), state, first_parts, frame.arrays)
+        firsts, frame = (sizes.cumsum(1) - sizes).T.flatten(), TensorFrame.zeros(device, *lengths)
+        self._firsts = Records(firsts.view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
+        launch(FILL_FRAME, device, len(state), state, self._firsts, frame.arrays)
         return frame

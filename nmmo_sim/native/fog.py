@@ -1,6 +1,6 @@
 """The death fog, which closes in from the edges. Its strength depends only on a tile's distance from them."""
 
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, rule, widen
 from nmmo_sim.game import MAP_SIDE, VIEW_SIDE, VISION
 from nmmo_sim.native.combat import wound
 from nmmo_sim.native.entities import distance_to_middle
@@ -10,25 +10,38 @@ from nmmo_sim.native.records import Entity, World
 
 
 @rule
+def _rounded(value: float, spacing: float) -> float:
+    """To a multiple of a power of two, with ties to even: a float64 so large has no finer digits."""
+    large = 1.5 * 2.0**52 * spacing
+    return (value + large) - large
+
+
+@rule
 def _as_float16(value: float) -> float:
-    """nmmo adds in float16, which drifts: 1,024 times 1/9 makes 123.5. Ties round to even."""
+    """nmmo adds in float16, which drifts: 1,024 times 1/9 makes 123.5."""
     spacing = 2.0**-10 if abs(value) >= 1 else 2.0**-24
     while abs(value) >= 2048 * spacing:
         spacing *= 2
-    return round(value / spacing) * spacing
+    return _rounded(value, spacing)
+
+
+@rule
+def _set_ring(w: World, ring: int, strength: float) -> None:
+    w.fog[ring] = strength
+    w.fog_shown[ring] = int(_rounded(strength, 1.0)) if ring < FOG_RINGS - w.rules.DEATH_FOG_FINAL_SIZE else 0
 
 
 @rule
 def reset_fog(w: World) -> None:
     for ring in range(FOG_RINGS):
-        w.fog[ring] = w.game.border - ring
+        _set_ring(w, ring, 1.0 * (w.game.border - ring))
 
 
 @rule
 def advance_fog(w: World) -> None:
     if w.tick >= w.rules.DEATH_FOG_ONSET:
         for ring in range(FOG_RINGS):
-            w.fog[ring] = _as_float16(w.fog[ring] + w.game.fog_speed)
+            _set_ring(w, ring, _as_float16(w.fog[ring] + w.game.fog_speed))
 
 
 @rule
@@ -40,9 +53,9 @@ def _ring_of(agent: Entity) -> int:
 def breathe_fog(w: World, agent: Entity) -> None:
     if w.tick < w.rules.DEATH_FOG_ONSET or distance_to_middle(agent) <= w.rules.DEATH_FOG_FINAL_SIZE:
         return
-    strength = w.fog[_ring_of(agent)]
-    if strength > 0.5:
-        wound(w, agent, round(strength), 0, 0)
+    strength = widen(w.fog_shown[_ring_of(agent)])
+    if strength > 0:
+        wound(w, agent, strength, 0, 0)
         if agent.health == 0:
             destroy_inventory(w, w.players[agent.id - 1])
 
@@ -52,6 +65,4 @@ def show_fog(w: World, agent: Entity, out: Record) -> None:
     if w.rules.PROVIDE_DEATH_FOG_OBS and w.rules.DEATH_FOG_ONSET != NO_FOG:
         out.safe_side, outermost = 2 * w.rules.DEATH_FOG_FINAL_SIZE + 1, _ring_of(agent) - VISION
         for i in range(VIEW_SIDE):
-            ring = min(outermost + i, FOG_RINGS - 1)
-            if ring < FOG_RINGS - w.rules.DEATH_FOG_FINAL_SIZE:  # further in, all is safe
-                out.fog[i] = round(w.fog[ring])
+            out.fog[i] = w.fog_shown[outermost + i]

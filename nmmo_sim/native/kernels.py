@@ -26,17 +26,17 @@ def prepare(index: int, worlds: np.ndarray, starts: np.ndarray) -> None:
 
 
 @rule
-def advance(index: int, worlds: np.ndarray, first_actions: np.ndarray, actions: np.ndarray, tasks: TaskTable) -> None:
+def advance(index: int, worlds: np.ndarray, firsts: np.ndarray, actions: np.ndarray, tasks: TaskTable) -> None:
     w = worlds[index]
     starting, running = w.starting, w.running
     sync_lanes()  # every lane has read those before one changes them
     if starting:
         begin_episode(w, tasks)
     elif running:
-        tick(w, actions[first_actions[index] :], tasks)
+        tick(w, actions[firsts[index].actions :], tasks)
     else:
         sizes = w.frame_sizes
-        sizes.agents = sizes.entities = sizes.seen = sizes.items = sizes.events = sizes.worlds = 0
+        sizes.agents = sizes.entities = sizes.seen = sizes.items = sizes.events = sizes.worlds = sizes.actions = 0
 
 
 @rule
@@ -49,15 +49,18 @@ PREPARE, ADVANCE, FILL_FRAME = (Kernel(each, _WORLDS_PER_THREAD, lanes=True) for
 
 
 @functools.cache
-def load_kernels() -> None:
-    """Compile them for the CPU now, or read them from the cache."""
-    worlds, starts, indices = np.zeros(0, WORLD), np.zeros(0, START), np.zeros(0, np.int64)
+def load_kernels() -> tuple[Kernel, Kernel, Kernel]:
+    """Compile for the CPU now, or read them from the cache. Returns PREPARE, ADVANCE and FILL_FRAME for it."""
+    worlds, firsts = np.zeros(0, WORLD), np.zeros(0, FRAME_SIZES)
+    tasks = TaskTable(np.zeros(0, TERM), np.zeros(0, np.int64), np.zeros((2, 0)))
     # Loading from the cache is quicker than this.
     notice = threading.Timer(3, log.warning, ["Compiling the game engine. This is done once, and takes a minute."])
     notice.start()
     try:
-        PREPARE(0, worlds, starts)
-        ADVANCE(0, worlds, indices, NO_ACTIONS, TaskTable(np.zeros(0, TERM), indices, np.zeros((2, 0))))
-        FILL_FRAME(0, worlds, np.zeros(0, FRAME_SIZES), Frame.zeros().arrays)
+        return (
+            PREPARE.for_types_of(worlds, np.zeros(0, START)),
+            ADVANCE.for_types_of(worlds, firsts, NO_ACTIONS, tasks),
+            FILL_FRAME.for_types_of(worlds, firsts, Frame.zeros().arrays),
+        )
     finally:
         notice.cancel()

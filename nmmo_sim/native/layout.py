@@ -17,6 +17,7 @@ from nmmo_sim.game import (
     MAX_NPCS,
     MOST_LEVELS,
     VIEW_TILES,
+    VISION,
     EntityColumn,
     Event,
     ItemColumn,
@@ -199,8 +200,8 @@ GAME = _record(
     ("heard_order", "i2", (MAX_AGENTS,)),  # slots, team by team
 )
 
-# How long each array of a frame is, or where a world's part of it starts
-FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds")
+# How long each array of a frame is, and then that of the next actions; or where a world's part of each starts
+FRAME_PARTS = ("agents", "entities", "seen", "items", "events", "worlds", "actions")
 FRAME_SIZES = _record(*[(name, "i8") for name in FRAME_PARTS])
 
 # What is stored, by name. A field that is added needs an entry in DEFAULTS, so that stored worlds still open.
@@ -225,6 +226,7 @@ STATE: list[Any] = [
     ("wave_danger", "f8"),
     ("last_wave", "i4"),
     ("fog", "f8", (FOG_RINGS,)),  # by distance from the array's edge
+    ("fog_shown", "i2", (FOG_RINGS + VISION,)),  # rounded, and 0 where all is safe
     # Entities
     ("entities", ENTITY, (SLOTS,)),
     ("players", PLAYER, (MAX_AGENTS,)),

@@ -45,7 +45,7 @@ def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> N
         _allow(masks, Head.USE_ITEM.value, option, can_use(agent, item, 1))
         _allow(masks, Head.DESTROY_ITEM.value, option, item.equipped == 0)
         _allow(masks, Head.GIVE_ITEM.value, option, can_part_with(item))
-        _allow(masks, Head.SELL_ITEM.value, option, can_part_with(item))
+        _allow(masks, Head.SELL_ITEM.value, option, can_part_with(item) and w.rules.EXCHANGE_SYSTEM_ENABLED)
     for option in range(w.num_listed):
         if can_buy(w, agent, w.items[w.market[option]]):
             _allow(masks, Head.BUY_ITEM.value, option, True)

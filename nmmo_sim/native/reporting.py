@@ -63,7 +63,7 @@ def _describe(w: World, agent: Entity, player: Player, out: Record) -> None:
     out.progress, out.max_progress = player.progress, player.max_progress
     out.damage_inflicted, out.health_restore = player.damage_inflicted, player.health_restore
     out.exploration, out.new_events = player.exploration, player.new_events
-    for style in range(STYLES):
+    for style in range(STYLES if player.num_carried else 0):
         out.defense += equipment_total(w, player, ItemColumn.MELEE_DEFENSE + style)
     _copy(agent.columns, out.state, ENTITY_COLUMNS)
     write_masks(w, agent, out.masks)

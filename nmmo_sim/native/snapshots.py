@@ -78,7 +78,13 @@ def _of_the_only_game(rules: Rules, snapshot: Snapshot) -> Snapshot:
     ticks_of_fog = (snapshot["tick"] - max(int(episode["rules"]["DEATH_FOG_ONSET"]), 1) + 1).clip(0)
     fog = episode["game"]["border"] - np.arange(layout.FOG_RINGS) + ticks_of_fog[:, None]
     own = {name: field(episode, name) for name in FIELDS if name.startswith(("rules.", "game."))}
-    return own | {"seniority": snapshot["living"], "fog": np.minimum(fog, 2048)}  # in float16, 2048 + 1 is 2048
+    fog = np.minimum(fog, 2048)  # in float16, 2048 + 1 is 2048
+    unsafe = fog[:, : layout.FOG_RINGS - episode["rules"]["DEATH_FOG_FINAL_SIZE"]]
+    own |= {
+        "fog": fog,
+        "fog_shown": np.pad(unsafe, ((0, 0), (0, layout.WORLD["fog_shown"].shape[0] - unsafe.shape[1]))),
+    }
+    return own | {"seniority": snapshot["living"], "frame_sizes.actions": snapshot["num_living"] * snapshot["running"]}
 
 
 class Snapshots:

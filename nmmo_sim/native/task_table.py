@@ -202,6 +202,6 @@ def compile_tasks(rules: Rules) -> TaskTable:
     programs = [[tuple(_term(goal, task, rules)) for goal in walk(task.goal)] for task in rules.tasks]
     return TaskTable(
         np.array([term for program in programs for term in program], TERM),
-        np.cumsum([0] + [len(program) for program in programs]),
+        np.cumsum([0] + [len(program) for program in programs], dtype=np.int64),
         np.stack([_cumulative_weights(rules, reward_to) for reward_to in REWARD_TO]),
     )

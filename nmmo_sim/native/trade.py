@@ -56,7 +56,7 @@ def sell(w: World, seller: Entity) -> None:
 def refresh_market(w: World) -> None:
     """Drop the old listings and line up the rest. Only if listings last longer than usual can there be too many."""
     w.num_listed = 0
-    for row in range(w.item_rows.table_size):
+    for row in range(w.item_rows.table_size if w.rules.EXCHANGE_SYSTEM_ENABLED else 0):
         item = w.items[row]
         if item.listed_price and w.tick - item.listed_tick > w.rules.EXCHANGE_LISTING_DURATION:
             item.listed_price = 0

@@ -101,7 +101,7 @@ def _hear_teammates(w: World) -> None:
 def _size_frame(w: World, count: int) -> None:
     sizes = w.frame_sizes
     sizes.worlds, sizes.agents, sizes.events, sizes.items = 1, w.num_present, w.num_events, w.num_listed
-    sizes.entities = sizes.seen = 0
+    sizes.entities, sizes.seen, sizes.actions = 0, 0, w.num_living * w.running
     if w.rules.COMMUNICATION_SYSTEM_ENABLED:
         _hear_teammates(w)
         sizes.seen = w.num_living

@@ -7,7 +7,7 @@ from nmmo_sim.native.entities import distance_to_middle
 from nmmo_sim.native.events import log
 from nmmo_sim.native.layout import NONE
 from nmmo_sim.native.records import World
-from nmmo_sim.native.teams import members, team_of
+from nmmo_sim.native.teams import leader_of, members, team_of
 
 
 @rule
@@ -53,9 +53,9 @@ def _crown_survivors(w: World) -> None:
 
 @rule
 def _crown_the_done(w: World) -> None:
-    for slot in range(w.rules.PLAYER_N):
-        if w.players[slot].progress >= 1:
-            w.players[slot].won = w.decided = True
+    for team in range(w.game.num_teams):
+        if w.players[leader_of(w, team)].progress >= 1:
+            _crown_team(w, team)
 
 
 @rule

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmmo_sim.frame import Frame
 from nmmo_sim.native import layout, snapshots
-from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE, load_kernels
+from nmmo_sim.native.kernels import load_kernels
 from nmmo_sim.native.starts import PAST, Starter
 from nmmo_sim.native.task_table import compile_tasks
 from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
@@ -17,7 +17,7 @@ class NativeWorlds:
     takes_tensors = False
 
     def __init__(self, rules: Rules, numbers: range, threads: int = 1) -> None:
-        load_kernels()
+        self._prepare, self._advance, self._fill_frame = load_kernels()
         count = len(numbers)
         self._numbers, self._threads, self._tasks = numbers, threads, compile_tasks(rules)
         self._starter = Starter(rules, count)
@@ -25,28 +25,26 @@ class NativeWorlds:
         self.state = np.zeros(count, layout.WORLD)
         self.state["number"] = numbers
         # Looking a field up in so large a record is slow, so these views are made once.
-        self._running, self._num_living = self.state["running"], self.state["num_living"]
         self._past = [snapshots.field(self.state, name) for name in PAST]
         sizes: Any = self.state["frame_sizes"][:, None]
-        self._sizes = sizes.view(np.int64)
+        self._sizes, self._acting = sizes.view(np.int64), 0
         # Running totals over the worlds, after a first row of zeros
-        self._first_actions = np.zeros(count + 1, np.int64)
         parts = np.zeros((count + 1, len(layout.FRAME_PARTS)), np.int64)
-        self._action_ends, self._part_ends = self._first_actions[1:], parts[1:]
-        self._first_parts = parts.view(layout.FRAME_SIZES).ravel()
+        self._ends, self._totals, self._firsts = parts[1:], parts[-1], parts.view(layout.FRAME_SIZES).ravel()
 
     def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
         # With one world a tick takes about as long as twenty calls of NumPy, so this makes few.
-        state, first_actions = self.state, self._first_actions
-        np.add.accumulate(self._num_living * self._running, out=self._action_ends)
-        check_actions(actions.shape, first_actions.item(-1))
+        state = self.state
+        check_actions(actions.shape, self._acting)
         if actions.dtype != np.int32:
             actions = actions.clip(-1, layout.INT16_MAX).astype(np.int32)
         if starts:
             indices = [self._numbers.index(number) for number in starts]
             records = self._starter.records(indices, list(starts.values()), [field[indices] for field in self._past])
-            PREPARE(len(records), state, records, threads=self._threads)
-        ADVANCE(len(state), state, first_actions, np.ascontiguousarray(actions), self._tasks, threads=self._threads)
+            self._prepare(len(records), state, records, threads=self._threads)
+        self._advance(
+            len(state), state, self._firsts, np.ascontiguousarray(actions), self._tasks, threads=self._threads
+        )
         if starts:
             self._starter.check_maps(records, state["map_failed"][indices])
         return self._frame()
@@ -65,7 +63,8 @@ class NativeWorlds:
         pass
 
     def _frame(self) -> Frame:
-        np.add.accumulate(self._sizes, out=self._part_ends)
-        frame = Frame.zeros(*self._part_ends[-1].tolist())
-        FILL_FRAME(len(self.state), self.state, self._first_parts, frame.arrays, threads=self._threads)
+        np.add.accumulate(self._sizes, out=self._ends)
+        *lengths, self._acting = self._totals.tolist()
+        frame = Frame.zeros(*lengths)
+        self._fill_frame(len(self.state), self.state, self._firsts, frame.arrays, threads=self._threads)
         return frame

@@ -123,10 +123,14 @@ def scenario_for_seed(seed: int) -> Scenario:
     return scenario(seed, **_ROTATION[(seed - 1) % len(_ROTATION)])
 
 
+_ENDLESS = ("survive", "team_tasks", "team_battle", "protect_the_king")  # without fog, good play reaches the horizon
+
+
 def game_scenarios(seed: int, steps: int, **env: Any) -> list[Scenario]:
-    """Consecutive episodes in one world, so that difficulty rises. Most are played to be won, and some at random."""
+    """Consecutive episodes in one world, so that difficulty rises. Most steps are played to win, and some at random."""
+    foggy = {"death_fog_tick": 100} if env.get("game") in _ENDLESS and not env.get("rules") else {}
     return [
-        scenario(seed, "rowdy", least_steps=steps - steps // 5, **env),
-        scenario(seed + 1, "outlaw", least_steps=steps // 10, evaluation_maps=True, **env),
-        scenario(seed + 2, "random", least_steps=steps // 10, **env),
+        scenario(seed, "rowdy", least_steps=steps - 2 * (steps // 5), **env),
+        scenario(seed, "outlaw", least_steps=steps // 5, evaluation_maps=True, **foggy, **env),
+        scenario(seed, "random", least_steps=steps // 5, **env),
     ]

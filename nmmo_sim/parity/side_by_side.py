@@ -38,6 +38,7 @@ class Coverage:
     agent_steps: int = 0
     last_tick: int = 0
     top_level: int = 0
+    most_in_view: int = 0
     aggressive_npcs_fighting: int = 0  # sightings
     events: Counter[str] = field(default_factory=Counter)
     endings: Counter[str] = field(default_factory=Counter)  # such as "sandwich: won"
@@ -50,6 +51,7 @@ class Coverage:
         self.agent_steps += int(np.count_nonzero(~agents["born"]))
         self.last_tick = max(self.last_tick, int(frame.worlds["tick"].max()))
         self.top_level = max(self.top_level, int(agents["state"][:, list(LEVEL_COLUMN.values())].max()))
+        self.most_in_view = max(self.most_in_view, int(agents["seen_count"].max()))
         aggressive = entities[entities[:, EntityColumn.NPC_TYPE] == NpcType.AGGRESSIVE]
         self.aggressive_npcs_fighting += int(np.count_nonzero(aggressive[:, EntityColumn.LATEST_COMBAT_TICK]))
         self.events.update(Event(code).name for code in frame.events["event"].tolist())
@@ -64,6 +66,7 @@ class Coverage:
         self.agent_steps += other.agent_steps
         self.last_tick, self.top_level = (max(self.last_tick, other.last_tick), max(self.top_level, other.top_level))
         self.aggressive_npcs_fighting += other.aggressive_npcs_fighting
+        self.most_in_view = max(self.most_in_view, other.most_in_view)
         self.events += other.events
         self.labels |= other.labels
         self.endings += other.endings

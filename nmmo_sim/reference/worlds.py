@@ -161,7 +161,7 @@ class NmmoWorld:
             marks = np.where(ours, Mark.OURS, Mark.THEIRS if holder else Mark.FREE)
             agents["mark"] = marks * (living & (gap <= config.PLAYER_VISION_RADIUS))
         if config.PROVIDE_DEATH_FOG_OBS and config.DEATH_FOG_ONSET is not None:
-            rings = np.minimum(from_edge(rows, cols)[:, None] + np.arange(VIEW_SIDE) - VISION, MAP_MIDDLE - 1)
+            rings = from_edge(rows, cols)[:, None] + np.arange(VIEW_SIDE) - VISION
             agents["safe_side"] = (2 * config.DEATH_FOG_FINAL_SIZE + 1) * living
             shown = rings < MAP_MIDDLE - config.DEATH_FOG_FINAL_SIZE
             agents["fog"] = env.realm.fog_map.diagonal()[rings].round() * (shown & living[:, None])
