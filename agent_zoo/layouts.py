@@ -1,5 +1,6 @@
 """The three layouts of observations that a loaded policy takes, each as a frame and the way back."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,10 +8,14 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.frame import Frame
-from nmmo_sim.game import EntityColumn
+from nmmo_sim.game import MAX_AGENTS, EntityColumn
 from nmmo_sim.padded import Observation, frame_of
 
 MAX_ID = 1024  # nmmo's largest preset has this many agents
+_NO_GAME = (
+    "These observations show fog but have no `Game`, so the policy plays as in the default game, without teammates. "
+    "With nmmo_lab.nmmo_env, give it env.with_game(observations)."
+)
 
 Observations = Mapping[int, Observation] | Mapping[str, Any] | Frame  # by id, padded, or compact
 
@@ -20,6 +25,7 @@ class Layout(NamedTuple):
     task_vectors: np.ndarray  # indexed by their `task`
     present: np.ndarray  # bool: which rows or seats of the caller's arrays they are
     ids: list[int] | None = None  # if they came by id
+    knows_game: bool = True  # otherwise the default game is assumed, and the size of the map is unknown
 
     def spread(self, values: np.ndarray, fill: float) -> np.ndarray:
         """From a row for each agent of the frame to the caller's rows or seats."""
@@ -32,9 +38,12 @@ def _by_id(observations: Mapping[Any, Observation]) -> Layout:
     ids = list(observations)
     if not ids or not all(isinstance(agent, int | np.integer) and 1 <= agent <= MAX_ID for agent in ids):
         raise UserError(f"Give observations by agent id, from 1 to {MAX_ID}, or a batch of vector_env.")
-    frame = frame_of(list(observations.values()))
+    views = list(observations.values())
+    if not (knows_game := "Game" in views[0]) and views[0]["Tile"].shape[1] > 3:
+        warnings.warn(_NO_GAME, stacklevel=5)
+    frame = frame_of(views)
     frame.agents["id"] = ids
-    return Layout(frame, np.stack([view["Task"] for view in observations.values()]), np.ones(len(ids), bool), ids)
+    return Layout(frame, np.stack([view["Task"] for view in views]), np.ones(len(ids), bool), ids, knows_game)
 
 
 def _view(arrays: Mapping[str, Any], seat: tuple[int, int]) -> Observation:
@@ -48,7 +57,8 @@ def _padded(arrays: Mapping[str, Any]) -> Layout:
     worlds, seats = np.nonzero(present)
     frame = frame_of([_view(arrays, seat) for seat in zip(worlds.tolist(), seats.tolist(), strict=True)])
     frame.agents["world"], frame.agents["id"], frame.agents["born"] = worlds, seats + 1, frame.agents["tick"] == 0
-    return Layout(frame, arrays["Task"][present], present)
+    frame.agents["extra_seats"] = max(present.shape[1] - MAX_AGENTS, 0)
+    return Layout(frame, arrays["Task"][present], present, knows_game="Game" in arrays)
 
 
 def _compact(frame: Frame, task_vectors: np.ndarray | None) -> Layout:

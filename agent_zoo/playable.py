@@ -11,10 +11,17 @@ from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.layouts import MAX_ID, Layout, Observations, read_layout
 from agent_zoo.network import Output
 from agent_zoo.policy import Policy
-from agent_zoo.slots import Slots
+from agent_zoo.slots import PRICE_HEADS, Slots
 from nmmo_common.errors import UserError
-from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, to_nmmo_action
-from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.actions import HEADS, LEFT_OUT, TOKENS, to_nmmo_action
+from nmmo_sim.frame import Frame
+from nmmo_sim.game import MAP_MIDDLE, MAX_AGENTS, EntityColumn
+from nmmo_sim.games import GAMES
+from nmmo_sim.games.definition import NMMO_GAMES
+from nmmo_sim.padded import DEFAULT_MAP_SIZE
+from nmmo_sim.settings import EnvSettings
+
+_TOKEN = "Comm.Token"
 
 
 class Prediction(NamedTuple):
@@ -26,19 +33,23 @@ class Choice(NamedTuple):
     """Actions, with what they were drawn from. For a padded batch, [agents] is [worlds, agents]."""
 
     actions: Any  # as the environment's `step` takes them
-    log_prob: np.ndarray  # [agents]: of all twelve heads together
+    log_prob: np.ndarray  # [agents]: of all the heads together
     logits: dict[str, np.ndarray]  # as in a Prediction, but -1e9 also where the action filter forbids
     value: np.ndarray  # [agents]
 
 
 def _logits(output: Output, slots: Slots, count: int) -> dict[str, np.ndarray]:
     short, prices = (block[:count].cpu().numpy() for block in output.choices)
-    return slots.by_option(short, prices, ILLEGAL)
+    logits = slots.by_option(short, prices, ILLEGAL)
+    if prices.shape[1] > len(PRICE_HEADS):
+        logits[_TOKEN] = np.pad(prices[:, -1], ((0, 0), (0, TOKENS - prices.shape[2])), constant_values=ILLEGAL)
+    return logits
 
 
-def _nobodys_choice() -> Choice:
-    logits = {head.name: np.zeros((0, head.options), np.float32) for head in HEADS}
-    return Choice(np.zeros((0, NUM_HEADS), np.int32), np.zeros(0, np.float32), logits, np.zeros(0, np.float32))
+def _nobodys_choice(sends_tokens: bool) -> Choice:
+    options = {head.name: head.options for head in HEADS} | ({_TOKEN: TOKENS} if sends_tokens else {})
+    logits = {name: np.zeros((0, count), np.float32) for name, count in options.items()}
+    return Choice(np.zeros((0, len(options)), np.int32), np.zeros(0, np.float32), logits, np.zeros(0, np.float32))
 
 
 class PlayableAgent:
@@ -51,6 +62,8 @@ class PlayableAgent:
         self._task_width = policy.network.shape.task_width
         self._actor = Actor(policy, np.zeros((1, self._task_width)), MAX_ID, seed, torch.device(device))
         self._known = np.zeros(MAX_ID, bool)  # by seat: it has a recurrent state
+        self._map_sizes = np.full(MAX_ID, DEFAULT_MAP_SIZE)  # by seat, for observations that do not tell it
+        self._nobodys, self._games_checked = _nobodys_choice(policy.network.sends_tokens), set[int]()
         self._tasks_shown: tuple[np.dtype, bytes] | None = None
 
     def reset(self) -> None:
@@ -61,12 +74,12 @@ class PlayableAgent:
         if isinstance(observations, Mapping) and not observations:
             return {}
         layout = self._read(observations, task_vectors)
-        actions = self._actor.act(layout.frame).actions.numpy() if len(layout.frame) else _nobodys_choice().actions
+        actions = self._actor.act(layout.frame).actions.numpy() if len(layout.frame) else self._nobodys.actions
         return _for_step(layout, actions)
 
     def decide(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Choice:
         """The actions that `act` would give, with their logits, their log-probability and the value."""
-        layout, choice = self._read(observations, task_vectors), _nobodys_choice()
+        layout, choice = self._read(observations, task_vectors), self._nobodys
         if count := len(layout.frame):
             decision, output, slots = self._actor.act_with_output(layout.frame)
             actions, log_prob, value = (t.numpy() for t in (decision.actions, decision.log_prob, decision.value))
@@ -76,7 +89,7 @@ class PlayableAgent:
 
     def predict(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Prediction:
         """In the order given, and before the agent's action filter."""
-        layout, (_, _, logits, value) = self._read(observations, task_vectors), _nobodys_choice()
+        layout, (_, _, logits, value) = self._read(observations, task_vectors), self._nobodys
         if count := len(layout.frame):
             output, slots = self._actor.forward_step(layout.frame, advance=True)
             logits, value = _logits(output, slots, count), output.value[:count].cpu().numpy()
@@ -85,11 +98,27 @@ class PlayableAgent:
     def _read(self, observations: Observations, task_vectors: np.ndarray | None) -> Layout:
         layout = read_layout(observations, task_vectors)
         if len(frame := layout.frame):
+            self._require_able(frame)
             self._show_tasks(layout.task_vectors)
             self._make_room(int(frame.seats.max()) + 1)
             frame.agents["born"] |= ~self._known[frame.seats]
             self._known[frame.seats] = True
+            if not layout.knows_game:
+                self._recall_map_size(frame)
         return layout
+
+    def _require_able(self, frame: Frame) -> None:
+        for number in set(np.unique(frame.agents["game"]).tolist()) - self._games_checked:
+            name = next(game.name for game in GAMES.values() if game.nmmo_class == NMMO_GAMES[number])
+            self._actor.policy.agent.require_able(EnvSettings(game=name))
+            self._games_checked.add(number)
+
+    def _recall_map_size(self, frame: Frame) -> None:
+        """The default game's observations do not tell it, but its agents start on the map's edge."""
+        first = frame.select(frame.agents["tick"] == 0)
+        places = first.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]]
+        self._map_sizes[first.seats] = 2 * abs(places - MAP_MIDDLE).max(axis=1)
+        frame.agents["map_size"] = self._map_sizes[frame.seats]
 
     def _show_tasks(self, vectors: np.ndarray) -> None:
         if vectors.shape[1] != self._task_width:
@@ -114,6 +143,7 @@ class PlayableAgent:
         self._actor.load_state_dict(state)
         self._actor.observer.task_table = old.observer.task_table
         self._known = np.pad(self._known, (0, extra))
+        self._map_sizes = np.pad(self._map_sizes, (0, extra), constant_values=DEFAULT_MAP_SIZE)
 
 
 def _spread(layout: Layout, logits: Mapping[str, np.ndarray], value: np.ndarray) -> Prediction:

@@ -43,7 +43,7 @@ def __dir__() -> list[str]:
 
 
 def parallel_env(curriculum: str | Path = "training", engine: "Engine" = "native", **options: Any) -> "ParallelEnv":
-    """A PettingZoo ParallelEnv that stands in for `nmmo.Env`. `options` include the `env` settings."""
+    """A PettingZoo ParallelEnv that stands in for `nmmo.Env`. `options` take the `env` settings, such as `game`."""
     from nmmo_lab.adapters.parallel import ParallelEnv
 
     return ParallelEnv(curriculum=curriculum, engine=engine, **options)
@@ -56,8 +56,8 @@ def vector_env(num_worlds: int, layout: str = "padded", **options: Any) -> "Vect
     return VectorEnv(num_worlds, layout, **options)
 
 
-def team_env(teams: "Teams", **options: Any) -> "TeamEnv":
-    """A PettingZoo ParallelEnv whose agents are teams: of this size, or {name: agent ids}."""
+def team_env(teams: "Teams | None" = None, **options: Any) -> "TeamEnv":
+    """A PettingZoo ParallelEnv whose agents are teams: the game's own, of this size, or {name: agent ids}."""
     from nmmo_lab.adapters.teams import TeamEnv
 
     return TeamEnv(teams, **options)
@@ -73,6 +73,6 @@ def puffer_env(**options: Any) -> Any:
 def nmmo_env(curriculum: str | Path = "training", **env: Any) -> Any:
     """A real `nmmo.Env`, with its `realm`, set up for the same game and task vectors."""
     from nmmo_lab.adapters.arena import rules_and_vectors
-    from nmmo_sim.reference.env import Env
+    from nmmo_lab.adapters.real import RealEnv
 
-    return Env(*rules_and_vectors(curriculum, env))
+    return RealEnv(*rules_and_vectors(curriculum, env))

@@ -1,5 +1,6 @@
 """Between frames and nmmo's padded observations. Adapters and tests use this; training never does."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ from nmmo_sim.game import (
     EntityColumn,
     System,
 )
+from nmmo_sim.games import DEFAULT_GAME, GAMES
+from nmmo_sim.games.definition import NMMO_GAMES
+from nmmo_sim.rule_book import RULES
 from nmmo_sim.settings import EnvSettings
 
 Observation = Mapping[str, Any]
@@ -27,17 +31,34 @@ Observation = Mapping[str, Any]
 _ROW_OFFSETS, _COL_OFFSETS = (np.array(np.divmod(np.arange(VIEW_TILES), VIEW_SIDE)) - VISION).astype(np.int16)
 SAFE = -MAP_SIDE  # what the fog shows where it never comes
 
+# The observation `Game` is ours, not nmmo's. It holds these fields of an agent's record, and then its `fog`.
+GAME_FACTS = ("game", "level", "systems", "map_size", "team", "leader", "team_size", "mark", "safe_side")
+GAME_WIDTH = len(GAME_FACTS) + VIEW_SIDE
+DEFAULT_MAP_SIZE: int = RULES["MAP_CENTER"].default
+_DEFAULT, _NOTHING_HEARD = GAMES[DEFAULT_GAME], np.zeros((0, len(HEARD_COLUMNS)), np.int16)
+
 
 class Extras(NamedTuple):
     """What observations have beyond those of the default game. They keep their shapes through a mix of games."""
 
     fog: bool = False
     communication: bool = False
+    game: bool = False
+    tokens: int = TOKENS  # those that the mask leaves open
 
     @classmethod
     def of(cls, env: EnvSettings) -> "Extras":
+        """Those that nmmo itself shows."""
         setups = env.setups
-        return cls(setups[0].rules["PROVIDE_DEATH_FOG_OBS"], any(System.COMMUNICATION in s.systems for s in setups))
+        rules, communication = setups[0].rules, any(System.COMMUNICATION in setup.systems for setup in setups)
+        return cls(rules["PROVIDE_DEATH_FOG_OBS"], communication, tokens=rules["COMMUNICATION_NUM_TOKENS"])
+
+    @classmethod
+    def with_game(cls, env: EnvSettings) -> "Extras":
+        """Also `Game`, wherever `frame_of` would be wrong to assume the default game."""
+        extras = cls.of(env)
+        differs = any(setup.game is not _DEFAULT or setup.systems != _DEFAULT.systems for setup in env.setups)
+        return extras._replace(game=differs or extras.fog)
 
 
 _NO_EXTRAS = Extras()
@@ -67,6 +88,13 @@ def fog_in_view(agents: np.ndarray) -> np.ndarray:
     return np.where(is_safe(rows, cols, agents["safe_side"][:, None]), np.int16(SAFE), fog)
 
 
+def game_facts(agents: np.ndarray) -> np.ndarray:
+    """The observation `Game`, [agents, GAME_WIDTH]."""
+    facts = np.column_stack([agents[name] for name in (*GAME_FACTS, "fog")])
+    facts[agents["died"]] = 0
+    return facts
+
+
 def padded_arrays(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_EXTRAS) -> dict[str, Any]:
     """nmmo's observation with a leading axis of agents. As in nmmo, the dead see only zeros."""
     agents = frame.agents
@@ -83,12 +111,12 @@ def padded_arrays(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_E
     targets: dict[str, dict[str, np.ndarray]] = {}
     for head, spec in enumerate(HEADS):
         targets.setdefault(spec.action, {})[spec.argument] = legal[head].view(np.int8)
-    heard = {}
+    more = {"Game": game_facts(agents)} if extras.game else {}
     if extras.communication:
-        targets["Comm"] = {"Token": np.ones((len(frame), TOKENS), np.int8)}
+        targets["Comm"] = {"Token": np.tile(np.arange(TOKENS) < extras.tokens, (len(frame), 1)).view(np.int8)}
         rows = frame.entities[:, HEARD_COLUMNS][frame.seen]
-        heard["Communication"] = _pad(rows, agents["heard_start"], agents["heard_count"], TEAMMATES_HEARD)
-    return heard | {
+        more["Communication"] = _pad(rows, agents["heard_start"], agents["heard_count"], TEAMMATES_HEARD)
+    return more | {
         "CurrentTick": np.where(dead, 0, agents["tick"]).astype(np.int64),
         "AgentId": agents["id"].astype(np.int64),
         "Task": tasks,
@@ -143,21 +171,45 @@ def used_rows(table: np.ndarray) -> np.ndarray:
     return table[table[:, 0] != 0]
 
 
+def _tiles_of(view: Observation) -> np.ndarray:
+    """A smaller view is framed in void."""
+    side = math.isqrt(len(view["Tile"]))
+    tiles = view["Tile"][:, 2]
+    return tiles if side == VIEW_SIDE else np.pad(tiles.reshape(side, side), (VIEW_SIDE - side) // 2).ravel()
+
+
+def _read_game(agents: np.ndarray, views: Sequence[Observation]) -> None:
+    """An observation without `Game` is taken to be of the default game, on a map of the default size."""
+    agents["team"], agents["leader"], agents["team_size"] = agents["id"] - 1, agents["id"], 1
+    agents["game"], agents["systems"] = NMMO_GAMES.index(_DEFAULT.nmmo_class), sum(1 << on for on in _DEFAULT.systems)
+    agents["map_size"] = DEFAULT_MAP_SIZE
+    if rows := [row for row, view in enumerate(views) if "Game" in view]:
+        facts = np.array([views[row]["Game"] for row in rows])
+        for column, name in enumerate(GAME_FACTS):
+            agents[name][rows] = facts[:, column]
+        agents["fog"][rows] = facts[:, len(GAME_FACTS) :]
+
+
 def frame_of(views: Sequence[Observation]) -> Frame:
     """A frame of what these agents observe. Agent i has task i; nothing is shared, and counters are 0."""
     frames = []
     for task, view in enumerate(views):
-        entities, inventory, market = (used_rows(view[key]) for key in ("Entity", "Inventory", "Market"))
-        frame = Frame.zeros(1, len(entities), len(entities), len(market) + len(inventory))
-        frame.entities[:] = entities
-        frame.seen[:] = np.arange(len(entities))
+        seen, inventory, market = (used_rows(view[key]) for key in ("Entity", "Inventory", "Market"))
+        heard = used_rows(view.get("Communication", _NOTHING_HEARD))
+        rows = len(seen) + len(heard)
+        frame = Frame.zeros(1, rows, rows, len(market) + len(inventory))
+        frame.entities[: len(seen)], frame.entities[len(seen) :, HEARD_COLUMNS] = seen, heard
+        frame.seen[:] = np.arange(rows)
         frame.items[:] = np.concatenate([market, inventory])
         agent = frame.agents[0]
         agent["id"], agent["tick"], agent["task"] = view["AgentId"], view["CurrentTick"], task
-        agent["seen_count"], agent["market_count"] = len(entities), len(market)
+        agent["seen_count"], agent["market_count"] = len(seen), len(market)
+        agent["heard_start"], agent["heard_count"] = len(seen), len(heard)
         agent["inventory_start"], agent["inventory_count"] = len(market), len(inventory)
         agent["state"] = view["Entity"][np.argmax(view["Entity"][:, EntityColumn.ID] == view["AgentId"])]
-        agent["tiles"] = view["Tile"][:, 2]
+        agent["tiles"] = _tiles_of(view)
         agent["masks"] = pack_masks([view])[0]
         frames.append(frame)
-    return Frame.join(frames)
+    joined = Frame.join(frames)
+    _read_game(joined.agents, views)
+    return joined

@@ -21,7 +21,7 @@ from nmmo_lab.adapters.puffer import emulation
 from nmmo_sim.actions import NUM_OPTIONS, OPTION_STARTS, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.padded import padded_arrays
+from nmmo_sim.padded import Extras, padded_arrays
 
 _BEFORE_TASK = ("AgentId", "CurrentTick", "Entity", "Inventory", "Market")  # PufferLib sorts the keys
 
@@ -36,7 +36,8 @@ class _PufferNetwork(Model):
     def __init__(self, shape: Shape, make_policy: Callable[[Any], Any]) -> None:
         super().__init__(shape)
         del self.heads, self.value
-        observation, action = spaces.observation_space(MAX_AGENTS, shape.task_width), spaces.action_space()
+        observation = spaces.observation_space(MAX_AGENTS, shape.task_width, Extras())
+        action = spaces.action_space(Extras())
         env = SimpleNamespace(
             possible_agents=[1], observation_space=lambda _: observation, action_space=lambda _: action
         )

@@ -8,8 +8,13 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from nmmo_lab.adapters.parallel import ByAgent, ParallelEnv
+from nmmo_lab.adapters.arena import GameStatus
+from nmmo_lab.adapters.checks import optional_integer
+from nmmo_lab.adapters.one_world import ByAgent
+from nmmo_lab.adapters.parallel import ParallelEnv
 from nmmo_lab.adapters.spaces import flat_action_space
+from nmmo_sim.games import GAMES
+from nmmo_sim.games.definition import Winners
 from nmmo_sim.worlds import derive_seed
 
 _RLLIB_CHECK: tuple[int, Any] = (42, {})  # the seed and options with which RLlib tries an environment before any play
@@ -23,12 +28,12 @@ def _number_copy(context: EnvContext) -> tuple[int, int]:
 
 
 class NmmoMultiAgentEnv(MultiAgentEnv):
-    """`config` holds the arguments of `parallel_env`. An action is twelve integers."""
+    """`config` holds the arguments of `parallel_env`. An action is twelve integers, and a token if the game has any."""
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__()
         options = dict(config or {})
-        seed = options.pop("seed", None)
+        seed = optional_integer("seed", options.pop("seed", None))
         # RLlib gives every copy the same config, and neighbouring runners overlapping seeds.
         self._copy = _number_copy(config) if isinstance(config, EnvContext) else None
         self._own_seed = [] if seed is None else [seed]
@@ -38,8 +43,12 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
         self._env = ParallelEnv(**options | {"statistics": True})
         self.possible_agents, self.agents = self._env.possible_agents, list(self._env.possible_agents)
         self.observation_spaces = dict.fromkeys(self.possible_agents, self._env.observation_space(1))
-        self.action_spaces = dict.fromkeys(self.possible_agents, flat_action_space())
+        self.action_spaces = dict.fromkeys(self.possible_agents, flat_action_space(self._env.extras))
         self.render_mode = self._env.render_mode
+
+    @property
+    def game(self) -> GameStatus:
+        return self._env.game
 
     def _seed_for(self, seed: int | None, options: Any) -> int | None:
         """None goes on from the last episode's draws."""
@@ -68,11 +77,27 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
         self._env.close()
 
 
+def _log_game(game: GameStatus, episode: Any, metrics_logger: Any) -> None:
+    facts: dict[str, float] = {"length": game.tick} | ({"level": game.level} if game.level else {})
+    if GAMES[game.name].winners != Winners.NONE:
+        facts |= {"decided": bool(game.winners)} | ({"winning_score": game.winning_score} if game.winners else {})
+        winning = {episode.module_for(agent) for agent in game.winners or ()}
+        facts |= {f"won_by/{policy}": policy in winning for policy in map(episode.module_for, episode.agent_ids)}
+    for name, value in facts.items():
+        metrics_logger.log_value(("nmmo_games", game.name, name), float(value), reduce="mean", window=100)
+
+
 class EpisodeStatisticsCallback(RLlibCallback):
-    """Logs each life under env_runners/nmmo/<policy>/, with the names that metrics.jsonl has."""
+    """Logs each life under env_runners/nmmo/<policy>/, with the names that metrics.jsonl has.
+
+    Games other than the default are logged under env_runners/nmmo_games/<game>/.
+    """
 
     def on_episode_step(self, *, episode: Any, metrics_logger: Any = None, **others: Any) -> None:
-        for agent, info in episode.get_infos(-1).items():
+        infos = episode.get_infos(-1)
+        if result := next((info["result"] for info in infos.values() if "result" in info), None):
+            _log_game(GameStatus(**result), episode, metrics_logger)
+        for agent, info in infos.items():
             for name, value in info.get("episode", {}).items():
                 metrics_logger.log_value(("nmmo", episode.module_for(agent), name), value, reduce="mean", window=1000)
             if "episode" in info:

@@ -1,5 +1,6 @@
 """A small recurrent RLModule that reads nmmo's observation as the structure that it is, and obeys its masks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from torch import Tensor, nn
 
 from agent_zoo import blocks
 from agent_zoo.heads import ILLEGAL
-from nmmo_sim.actions import HEADS, OPTION_COUNTS, Rows
+from nmmo_lab.adapters.spaces import heads_of
+from nmmo_sim.actions import Rows
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, ITEM_TYPES, VIEW_TILES, EntityColumn, ItemColumn
+from nmmo_sim.padded import Extras
 
 _TABLES = {Rows.ENTITIES: "Entity", Rows.INVENTORY: "Inventory", Rows.MARKET: "Market"}
 _ROW_WIDTH = 16
@@ -27,13 +30,16 @@ def _squashed(numbers: Tensor) -> Tensor:
 class _Network(nn.Module):
     """Every input starts with [sequences, ticks]."""
 
-    def __init__(self, task_size: int, width: int) -> None:
+    def __init__(self, space: Any, width: int) -> None:
         super().__init__()
+        task_size, self.specs = space["Task"].shape[0], heads_of(Extras(communication="Communication" in space.spaces))
         self.tiles, self.task = nn.Linear(VIEW_TILES * blocks.MATERIALS, width), nn.Linear(task_size, width)
         self.own = nn.Linear(ENTITY_COLUMNS + len(_TABLES) * _ROW_WIDTH, width)
         self.entity, self.item = nn.Linear(ENTITY_COLUMNS, _ROW_WIDTH), nn.Linear(ITEM_COLUMNS + ITEM_TYPES, _ROW_WIDTH)
         self.lstm, self.value = nn.LSTM(width, width, batch_first=True), nn.Linear(width, 1)
-        self.heads = nn.ModuleList(nn.Linear(width, _ROW_WIDTH if head.points_at else head.options) for head in HEADS)
+        self.heads = nn.ModuleList(nn.Linear(width, _ROW_WIDTH if h.points_at else h.options) for h in self.specs)
+        keys = [key for key in ("Game", "Communication") if key in space.spaces]
+        self.extras = nn.ModuleDict({key: nn.Linear(math.prod(space[key].shape), width) for key in keys})
 
     def forward(self, view: dict[str, Any], state: dict[str, Tensor]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         entities, leading = view["Entity"].float(), view["Entity"].shape[:2]
@@ -48,10 +54,12 @@ class _Network(nn.Module):
         pooled = [(vectors * (view[table][..., :1] != 0)).amax(-2) for table, vectors in rows.items()]
         trunk = self.tiles(blocks.one_hot(view["Tile"][..., 2], blocks.MATERIALS).flatten(-2))
         trunk = trunk + self.task(view["Task"].float()) + self.own(torch.cat([_squashed(own), *pooled], dim=-1))
+        for key, layer in self.extras.items():  # `Game` has the fog too
+            trunk = trunk + layer(_squashed(view[key].float()).flatten(2))
         hidden, (h, c) = self.lstm(trunk.relu(), (state["h"][None], state["c"][None]))
 
         logits = []
-        for head, layer in zip(HEADS, self.heads, strict=True):
+        for head, layer in zip(self.specs, self.heads, strict=True):
             scores = layer(hidden)
             if head.points_at:  # "do nothing" scores 0
                 scores = nn.functional.pad((rows[_TABLES[head.points_at]] @ scores[..., None]).squeeze(-1), (0, 1))
@@ -63,9 +71,9 @@ class NmmoModule(TorchRLModule, ValueFunctionAPI, TargetNetworkAPI):
     """For PPO, APPO and IMPALA. Its `model_config` takes `width` and RLlib's `max_seq_len`."""
 
     def setup(self) -> None:
-        self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=OPTION_COUNTS.tolist())
+        self.action_dist_cls = TorchMultiCategorical.get_partial_dist_cls(input_lens=self.action_space.nvec.tolist())
         self._width = self.model_config.get("width", 128)
-        self.network = _Network(self.observation_space["Task"].shape[0], self._width)
+        self.network = _Network(self.observation_space, self._width)
 
     def get_initial_state(self) -> dict[str, np.ndarray]:
         return {name: np.zeros(self._width, np.float32) for name in "hc"}

@@ -6,15 +6,16 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from nmmo_common.errors import UserError
-from nmmo_lab.adapters.arena import Arena, check_choice
+from nmmo_lab.adapters.arena import Arena, GameStatus, endings
+from nmmo_lab.adapters.checks import check_choice, integer_array, optional_integer
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
-from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import by_seat, padded_arrays
 from nmmo_sim.worlds import Start, derive_seed
 from reinforcement_learning.settings import MAX_WORLDS
 
 Info = dict[str, np.ndarray]
+_INFO_FIELDS = ("born", "task", "progress", "revived", "outcome")
 
 
 class VectorEnv:
@@ -28,13 +29,19 @@ class VectorEnv:
         check_choice("layout", layout, ("padded", "compact"))
         if not isinstance(num_worlds, int | np.integer) or not 1 <= num_worlds <= MAX_WORLDS:
             raise UserError(f"num_worlds is {num_worlds!r}, and should be from 1 to {MAX_WORLDS}.")
-        self._arena, self._padded, self._first_seed = Arena(num_worlds, **options), layout == "padded", seed
-        self._frame: Frame | None = None
-        self.num_worlds, self.num_agents = num_worlds, self._arena.rules.env.num_agents
+        self._padded, self._first_seed = layout == "padded", optional_integer("seed", seed)
+        self._arena = Arena(num_worlds, **options)
+        env, extras = self._arena.rules.env, self._arena.extras
+        self.num_worlds, self.num_agents = num_worlds, env.num_agents
         self.task_names, self.task_vectors = self._arena.task_names, self._arena.task_vectors
-        self.single_observation_space = observation_space(self.num_agents, self._arena.rules.env.task_size)
-        self.single_action_space = flat_action_space()
-        self.action_space = flat_action_space(num_worlds, self.num_agents)
+        self.single_observation_space = observation_space(self.num_agents, env.task_size, extras)
+        self.single_action_space = flat_action_space(extras)
+        self.action_space = flat_action_space(extras, num_worlds, self.num_agents)
+
+    @property
+    def games(self) -> list[GameStatus]:
+        """For each world."""
+        return self._arena.games()
 
     @property
     def observation_space(self) -> Any:
@@ -42,27 +49,21 @@ class VectorEnv:
         return batch_space(batch_space(self.single_observation_space, self.num_agents), self.num_worlds)
 
     def reset(self, seed: int | None = None) -> tuple[Any, Info]:
-        seed = self._first_seed if seed is None else int(seed)
+        seed = self._first_seed if seed is None else optional_integer("seed", seed)
         self._arena.rules.check(Start(seed))
         starts = {world: Start(None if seed is None else derive_seed(seed, world)) for world in range(self.num_worlds)}
-        self._first_seed, self._frame = None, self._arena.begin(starts)
-        return self._observe(self._frame)
+        self._first_seed = None
+        return self._observe(self._arena.begin(starts))
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
-        if (last := self._frame) is None:
-            raise UserError("No episode is under way. Call reset() first.")
-        actions, acting = np.asarray(actions), self._arena.acting.agents
-        shape = (self.num_worlds, self.num_agents, NUM_HEADS) if self._padded else (len(last), NUM_HEADS)
-        if actions.shape != shape or actions.dtype.kind not in "iu":
-            raise UserError(f"The actions are {actions.dtype} {actions.shape}, and should be integers {shape}.")
+        last, acting = self._arena.latest(), self._arena.acting.agents
+        shape = self.action_space.shape if self._padded else (len(last), *self.single_action_space.shape)
+        actions = integer_array(actions, shape, "The actions")
         chosen = actions[acting["world"], acting["id"] - 1] if self._padded else actions[~last.ended]
         over = last.worlds["world"][last.worlds["over"]].tolist()
-        frame, reward = self._arena.step(chosen.astype(np.int64), dict.fromkeys(over, Start()))
-        self._frame = frame
+        frame, reward = self._arena.step(chosen, dict.fromkeys(over, Start()))
         observation, info = self._observe(frame)
-        reward, terminated, truncated = self._laid_out(
-            frame, reward.astype(np.float32), frame.agents["died"], frame.agents["cut_off"]
-        )
+        reward, terminated, truncated = self._laid_out(frame, reward.astype(np.float32), *endings(frame))
         return observation, reward, terminated, truncated, info
 
     def _laid_out(self, frame: Frame, *arrays: Any) -> list[Any]:
@@ -72,9 +73,11 @@ class VectorEnv:
         return [by_seat(array, places, (self.num_worlds, self.num_agents)) for array in arrays]
 
     def _observe(self, frame: Frame) -> tuple[Any, Info]:
-        facts = {"alive": ~frame.ended, **{name: frame.agents[name] for name in ("born", "task", "progress")}}
+        facts = {"alive": ~frame.ended, **{name: frame.agents[name] for name in _INFO_FIELDS}}
         info = dict(zip(facts, self._laid_out(frame, *facts.values()), strict=True))
-        return self._laid_out(frame, padded_arrays(frame, self.task_vectors))[0] if self._padded else frame, info
+        if not self._padded:
+            return frame, info
+        return self._laid_out(frame, padded_arrays(frame, self.task_vectors, self._arena.extras))[0], info
 
     def close(self) -> None:
         self._arena.worlds.close()

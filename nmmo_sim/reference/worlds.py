@@ -104,7 +104,7 @@ class NmmoWorld:
         players = realm.players.corporeal
         for record, agent in zip(agents, present, strict=True):
             self._read_player(record, players[agent])
-        self._read_game(agents, summary[0])
+        self.read_game(self.env, agents, summary[0])
         self._read_causes(agents, events, fell_with_king)
 
         heard = self._read_heard(agents)
@@ -140,8 +140,9 @@ class NmmoWorld:
         record["health_restore"] = player.resources.health_restore
         record["defense"] = gear.melee_defense + gear.range_defense + gear.mage_defense if player.alive else 0
 
-    def _read_game(self, agents: np.ndarray, summary: np.void) -> None:
-        env, config, setup = self.env, self.env.config, self.env.game.setup
+    @staticmethod
+    def read_game(env: Env, agents: np.ndarray, summary: np.void) -> None:
+        config, setup = env.config, env.game.setup
         leaders, sizes = np.array([(team[0], len(team)) for team in setup.teams]).T
         agents["team"] = team = leaders.searchsorted(agents["id"], "right") - 1
         agents["leader"], agents["team_size"] = leaders[team], sizes[team]

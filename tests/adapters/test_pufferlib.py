@@ -1,3 +1,4 @@
+import copy
 import json
 from pathlib import Path
 
@@ -37,6 +38,16 @@ def test_the_vectorizers_mask_is_right_through_deaths_and_resets(kind):
         envs.close()
     assert gaps
     assert resets == 4
+
+
+def test_a_game_with_tokens_has_them_fourth_in_pufferlibs_row_and_a_copy_plays_on_alike():
+    env = nmmo_lab.puffer_env(game="king_of_the_hill", num_agents=8, team_size=4, num_maps=1, task_size=8)
+    assert env.single_action_space.nvec.tolist()[2:5] == [385, 127, 13]
+    env.reset(seed=1)
+    steps = [each.step(dict.fromkeys(env.agents, np.eye(13, dtype=int)[3] * 9)) for each in (copy.deepcopy(env), env)]
+    np.testing.assert_equal(*steps)
+    views = unpack_batched_obs(np.stack(list(steps[0][0].values())), env.unflatten_context)
+    assert (views["Communication"][:, :4, 3] == 10).all()
 
 
 def test_the_adapter_gives_a_policy_pufferlibs_own_flat_observation_and_keeps_its_logits():

@@ -73,6 +73,19 @@ def test_it_trains_two_policies_while_agents_die_and_counts_steps_rightly(config
     assert sampled["nmmo"]["odd"]["length"] > 16 >= result["evaluation"]["env_runners"]["nmmo"]["odd"]["length"]
 
 
+def test_it_trains_with_tokens_and_logs_the_game(configure):
+    game = {"game": "comm_together", "team_size": 4, "max_episode_length": 20, "num_npcs": 256}
+    config = configure("PPO").environment(env_config=game).evaluation(evaluation_interval=None)
+    algorithm = config.build_algo()
+    before = algorithm.learner_group.get_weights()["odd"]["network.heads.12.weight"].copy()
+    result = algorithm.train()
+    after = algorithm.learner_group.get_weights()["odd"]["network.heads.12.weight"]
+    algorithm.stop()
+    assert np.isfinite(after).all() and not np.array_equal(before, after)
+    logged = result["env_runners"]["nmmo_games"]["comm_together"]
+    assert logged == {"length": 20, "decided": 0, "won_by/odd": 0, "won_by/even": 0}
+
+
 def test_the_example_runs(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))  # RLlib writes ~/ray_results
     assert "192 ticks, lifespans {" in subprocess.check_output([sys.executable, EXAMPLE], text=True)

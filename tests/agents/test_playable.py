@@ -2,15 +2,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import log_softmax
 
 import agent_zoo
 import nmmo_lab
 from agent_zoo.cpu_heads import ILLEGAL
+from agent_zoo.heads import ActionDistribution
+from agent_zoo.playable import PlayableAgent
 from agent_zoo.policy_file import save_policy
 from nmmo_common.errors import UserError
-from nmmo_sim.actions import HEADS, Head, to_nmmo_action
-from nmmo_sim.padded import observations
+from nmmo_sim.actions import HEADS, TOKEN, Head, to_nmmo_action
+from nmmo_sim.game import EntityColumn
+from nmmo_sim.padded import GAME_FACTS, observations
+from nmmo_sim.worlds import derive_seed
 from tests.helpers import make_actor, make_policy
 
 # The fog kills some agents in each episode, and the others are cut off.
@@ -77,6 +82,72 @@ def test_states_survive_a_larger_batch_and_changed_vectors_are_seen():
     steady.reset()
     vectors[:] = vectors[::-1]
     assert not np.allclose(steady.predict(first, vectors).value, fresh, atol=1e-5)
+
+
+HILL = {"game": "king_of_the_hill", "num_agents": 8, "team_size": 4, "num_maps": 1, "task_size": 16}
+
+
+def talker():
+    """A policy that always sends the token 5, and the frames that it is shown."""
+    policy, shown = make_policy(), []
+
+    class Talker(type(policy.network)):
+        sends_tokens = True
+
+        def gather(self, frame, *others):
+            shown.append(frame)
+            return super().gather(frame, *others)
+
+        def forward(self, *arguments):
+            output = super().forward(*arguments)
+            short, prices = output.choices
+            tokens = torch.where(torch.arange(prices.shape[2]) == 5, 0, ILLEGAL).expand(len(prices), 1, -1)
+            return output._replace(choices=ActionDistribution(short, torch.cat([prices, tokens], 1)))
+
+    policy.network = Talker(policy.network.shape)
+    return PlayableAgent(policy, 0, "cpu"), shown
+
+
+def assert_same_game(ours, theirs):
+    for field in (*GAME_FACTS, "fog", "masks"):
+        np.testing.assert_array_equal(ours.agents[field], theirs.agents[field], field)
+    np.testing.assert_equal(ours.heard(), theirs.heard())
+
+
+@pytest.mark.parametrize("game", [HILL, GAME | {"map_size": 96}])
+def test_every_route_shows_a_policy_the_same_game_and_takes_its_tokens(game):
+    (on_real, *shown), (by_id, *also), (on_padded, *too), (on_compact, expected) = (talker() for _ in range(4))
+    real, single = nmmo_lab.nmmo_env(**game), nmmo_lab.parallel_env(**game)
+    padded, compact = (nmmo_lab.vector_env(1, layout, **game) for layout in ("padded", "compact"))
+    arrays, frame = padded.reset(1)[0], compact.reset(1)[0]
+    theirs, views = (env.reset(derive_seed(1, 0))[0] for env in (real, single))
+    for _ in range(6):
+        choice = on_compact.decide(frame, compact.task_vectors)
+        assert (choice.actions[:, TOKEN] == 5).all() and (choice.logits["Comm.Token"].argmax(1) == 5).all()
+        theirs, views = real.step(on_real.act(real.with_game(theirs)))[0], single.step(by_id.act(views))[0]
+        arrays, frame = padded.step(on_padded.act(arrays))[0], compact.step(choice.actions)[0]
+        for frames in (*shown, *also, *too):
+            assert_same_game(frames[-1], expected[-1])
+    assert (frame.agents["state"][:, EntityColumn.MESSAGE] == (6 if game is HILL else 0)).all()
+
+
+def test_a_policy_spares_teammates_warns_without_the_game_and_is_refused_a_game_of_messages():
+    _, [agent] = saved("takeru", 1)
+    real = nmmo_lab.nmmo_env(**HILL, spawn_immunity=0)
+    real.reset(seed=1)
+    views = real.step({})[0]
+    assert (agent.decide(real.with_game(views)).logits["Attack.Target"][:, :-1] == ILLEGAL).all()
+    with pytest.warns(UserWarning, match="with_game"):
+        assert (agent.decide(views).logits["Attack.Target"][:, :-1] > ILLEGAL).any()
+    with pytest.raises(UserError, match="takeru cannot play comm_together"):
+        agent.act(nmmo_lab.parallel_env(**HILL | {"game": "comm_together"}).reset()[0])
+
+
+def test_worlds_of_more_than_128_agents_keep_their_seats_apart():
+    agent, shown = talker()
+    env = nmmo_lab.vector_env(2, engine="nmmo", **GAME | {"num_agents": 130})
+    env.step(agent.act(env.reset(seed=1)[0]))
+    assert shown[0].seats.tolist() == list(range(260))
 
 
 def test_a_batch_with_nobody_alive_and_bad_batches():
