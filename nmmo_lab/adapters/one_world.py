@@ -13,7 +13,6 @@ from nmmo_lab.adapters.checks import check_choice, optional_integer
 from nmmo_sim.engines import camera_of
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS, MAP_SIDE, EntityColumn
-from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.padded import GAME_WIDTH, by_seat, game_facts
 from nmmo_sim.picture import PALETTE, indexed_picture
 from nmmo_sim.worlds import Start, derive_seed
@@ -61,7 +60,7 @@ class OneWorld(pettingzoo.ParallelEnv):
 
     def result(self) -> dict[str, Any]:
         """What every info gains on the last tick of a game other than the default."""
-        ended = self._settings.game != DEFAULT_GAME and self._arena.latest().worlds["over"][0]
+        ended = self.extras.game and self._arena.latest().worlds["over"][0]
         return {"result": self.game._asdict()} if ended else {}
 
     def _by_seat(self, frame: Frame, arrays: Any) -> Any:

@@ -178,7 +178,9 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.parametrize("name", ["pettingzoo_loop", "vector_loop", "team_qmix", "pufferlib_vector", "supersuit_vector"])
+@pytest.mark.parametrize(
+    "name", ["pettingzoo_loop", "vector_loop", "team_qmix", "pufferlib_vector", "supersuit_vector"]
+)
 def test_the_examples_run(name):
     printed = subprocess.check_output([sys.executable, ROOT / "examples" / f"{name}.py"], text=True)
     assert int(printed.split()[0]) > 0

@@ -88,9 +88,10 @@ def test_a_decided_game_terminates_everyone_and_only_a_wrapper_pays_for_the_outc
     game = plain.game
     assert (game.name, game.level, len(game.winners)) == ("king_of_the_hill", 5, 4) and game.winning_score > 0
     assert all(terminated.values()) and not any(truncated.values())
-    assert set(views) - set(game.winners) and set(rewards.values()) == {0}
+    assert set(views) - set(game.winners)
     for agent, info in infos.items():
         assert info["result"] == game._asdict()
+        assert [rewards[agent]] == [task["reward"] for task in info["task"].values()]
         assert info["outcome"] == (game.winning_score if agent in game.winners else -1)
         assert paid[agent] - without[agent] == pytest.approx(3 * info["outcome"])
 

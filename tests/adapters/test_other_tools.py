@@ -114,7 +114,10 @@ def test_bad_input_is_refused_and_changes_nothing():
 @pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL")
 @pytest.mark.parametrize(
     "make",
-    [lambda: nmmo_lab.parallel_env(**FOGGY), lambda: nmmo_lab.team_env(**HILL | {"team_size": 2})],
+    [
+        lambda: nmmo_lab.parallel_env(**FOGGY),
+        pytest.param(lambda: nmmo_lab.team_env(2, **FOGGY), marks=pytest.mark.cluster),
+    ],
 )
 def test_torchrls_rollout_is_the_episode_itself_through_deaths(make):
     from torchrl.envs import PettingZooWrapper, check_env_specs

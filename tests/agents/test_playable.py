@@ -104,7 +104,7 @@ def talker():
             tokens = torch.where(torch.arange(prices.shape[2]) == 5, 0, ILLEGAL).expand(len(prices), 1, -1)
             return output._replace(choices=ActionDistribution(short, torch.cat([prices, tokens], 1)))
 
-    policy.network = Talker(policy.network.shape)
+    policy.network.__class__ = Talker
     return PlayableAgent(policy, 0, "cpu"), shown
 
 

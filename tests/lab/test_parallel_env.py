@@ -83,7 +83,8 @@ def test_it_stands_in_for_a_minigame_of_a_hand_built_nmmo_env(game, their_game):
         actions = dict(zip(ours.agents, map(to_nmmo_action, rows), strict=True))
         (views, rewards, terminated, _, infos), expected = ours.step(actions), theirs.step(actions)
         np.testing.assert_equal([without_game(views), rewards], [expected[0], dict(expected[1])])
-        assert (ours.game.is_over, ours.game.winners) == (theirs.game.is_over, theirs.game.winners)
+        winners = theirs.game.winners and sorted(theirs.game.winners)
+        assert (ours.game.is_over, ours.game.winners) == (theirs.game.is_over, winners)
         if not ours.game.winners:
             assert {agent: terminated[agent] or infos[agent]["revived"] for agent in views} == expected[2]
         deaths += sum(expected[2].values())
