@@ -92,7 +92,7 @@ class OneWorld(pettingzoo.ParallelEnv):
         places, is_npc = entities[:, [EntityColumn.ROW, EntityColumn.COL, EntityColumn.NPC_TYPE]], entities[:, 0] < 0
         teams = self._by_seat(frame, frame.agents["team"] * (frame.agents["team_size"] > 1))
         places[~is_npc, 2] = teams[entities[~is_npc, EntityColumn.ID] - 1]
-        size = max(self._settings.map_size, int(frame.agents["map_size"].max(initial=0)))
+        size = max(setup.rules["MAP_CENTER"] for setup in self._settings.setups)  # the same in every episode
         return PALETTE[indexed_picture(tiles, places[is_npc], places[~is_npc], (MAP_SIDE - size) // 2)]
 
     def close(self) -> None:

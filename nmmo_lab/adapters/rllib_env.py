@@ -77,12 +77,12 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
         self._env.close()
 
 
-def _log_game(game: GameStatus, episode: Any, metrics_logger: Any) -> None:
+def _log_game(game: GameStatus, policies: Mapping[int, str], metrics_logger: Any) -> None:
     facts: dict[str, float] = {"length": game.tick} | ({"level": game.level} if game.level else {})
     if GAMES[game.name].winners != Winners.NONE:
         facts |= {"decided": bool(game.winners)} | ({"winning_score": game.winning_score} if game.winners else {})
-        winning = {episode.module_for(agent) for agent in game.winners or ()}
-        facts |= {f"won_by/{policy}": policy in winning for policy in map(episode.module_for, episode.agent_ids)}
+        winning = {policies[agent] for agent in game.winners or ()}
+        facts |= {f"won_by/{policy}": policy in winning for policy in policies.values()}
     for name, value in facts.items():
         metrics_logger.log_value(("nmmo_games", game.name, name), float(value), reduce="mean", window=100)
 
@@ -94,9 +94,11 @@ class EpisodeStatisticsCallback(RLlibCallback):
     """
 
     def on_episode_step(self, *, episode: Any, metrics_logger: Any = None, **others: Any) -> None:
-        infos = episode.get_infos(-1)
+        infos, kept = episode.get_infos(-1), episode.custom_data
+        if "nmmo_policies" not in kept:  # RLlib cuts an episode into parts, and a later part may forget the dead
+            kept["nmmo_policies"] = {agent: episode.module_for(agent) for agent in episode.agent_ids}
         if result := next((info["result"] for info in infos.values() if "result" in info), None):
-            _log_game(GameStatus(**result), episode, metrics_logger)
+            _log_game(GameStatus(**result), kept["nmmo_policies"], metrics_logger)
         for agent, info in infos.items():
             for name, value in info.get("episode", {}).items():
                 metrics_logger.log_value(("nmmo", episode.module_for(agent), name), value, reduce="mean", window=1000)

@@ -73,6 +73,7 @@ def test_it_trains_two_policies_while_agents_die_and_counts_steps_rightly(config
     assert sampled["nmmo"]["odd"]["length"] > 16 >= result["evaluation"]["env_runners"]["nmmo"]["odd"]["length"]
 
 
+@pytest.mark.cluster
 def test_it_trains_with_tokens_and_logs_the_game(configure):
     game = {"game": "comm_together", "team_size": 4, "max_episode_length": 20, "num_npcs": 256}
     config = configure("PPO").environment(env_config=game).evaluation(evaluation_interval=None)
@@ -111,6 +112,22 @@ def test_each_copy_plays_its_own_game_and_the_seed_counts(setting):
     games = first_games(**{setting: 1})
     assert first_games(**{setting: 1}) == games
     assert len({*games, *first_games(runner=2, **{setting: 1}), *first_games(**{setting: 2})}) == 6
+
+
+def test_a_policy_whose_agents_died_early_is_logged_as_having_lost():
+    from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
+
+    game = {"game": "protect_the_king", "num_agents": 6, "team_size": 2, "max_episode_length": 200, "seed": 1}
+    config = runpy.run_path(str(EXAMPLE))["configure"]("PPO").environment(env_config=game)
+    runner = MultiAgentEnvRunner(config.multi_agent(policy_mapping_fn=lambda a, _: "odd" if a < 3 else "even"))
+    parts = runner.sample(num_timesteps=1)
+    while not parts[0].is_done:
+        parts = runner.sample(num_timesteps=1)
+    logged = runner.metrics.peek(("nmmo_games", "protect_the_king"))
+    runner.stop()
+    print(parts[0].agent_ids, logged)
+    assert not {1, 2} & parts[0].agent_ids
+    assert (logged["decided"], logged["won_by/odd"], logged["won_by/even"]) == (1, 0, 1)
 
 
 def test_without_a_seed_no_game_is_repeated():
