@@ -24,7 +24,7 @@ def _number_copy(context: EnvContext) -> tuple[int, int]:
     """The runner's number, and the environment's within it. A runner makes all of its own from one context."""
     made = vars(context).get("nmmo_copies", 0)
     context.nmmo_copies = made + 1
-    return context.worker_index, context.vector_index + made
+    return context.worker_index or 0, context.vector_index + made
 
 
 class NmmoMultiAgentEnv(MultiAgentEnv):
