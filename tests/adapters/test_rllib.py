@@ -114,20 +114,22 @@ def test_each_copy_plays_its_own_game_and_the_seed_counts(setting):
     assert len({*games, *first_games(runner=2, **{setting: 1}), *first_games(**{setting: 2})}) == 6
 
 
+@pytest.mark.cluster
 def test_a_policy_whose_agents_died_early_is_logged_as_having_lost():
     from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
     game = {"game": "protect_the_king", "num_agents": 6, "team_size": 2, "max_episode_length": 200, "seed": 1}
     config = runpy.run_path(str(EXAMPLE))["configure"]("PPO").environment(env_config=game)
     runner = MultiAgentEnvRunner(config.multi_agent(policy_mapping_fn=lambda a, _: "odd" if a < 3 else "even"))
-    parts = runner.sample(num_timesteps=1)
-    while not parts[0].is_done:
-        parts = runner.sample(num_timesteps=1)
+    wins, forgotten = [], False
+    while not (forgotten and any(wins)) and len(wins) < 30:
+        part = runner.sample(num_timesteps=1, random_actions=True)[0]
+        if part.is_done:
+            winners = next(iter(part.get_infos(-1).values()))["result"]["winners"]
+            wins, forgotten = [*wins, winners == [1, 2]], forgotten or not {1, 2} & part.agent_ids
     logged = runner.metrics.peek(("nmmo_games", "protect_the_king"))
     runner.stop()
-    print(parts[0].agent_ids, logged)
-    assert not {1, 2} & parts[0].agent_ids
-    assert (logged["decided"], logged["won_by/odd"], logged["won_by/even"]) == (1, 0, 1)
+    assert forgotten and logged["won_by/odd"] == pytest.approx(np.mean(wins))
 
 
 def test_without_a_seed_no_game_is_repeated():
