@@ -10,7 +10,10 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, TOKEN
 from nmmo_sim.game import Direction
 
-_COLUMNS = {(head.action, head.argument): column for column, head in enumerate(HEADS)} | {("Comm", "Token"): TOKEN}
+_COLUMNS = {"Comm": {"Token": TOKEN}} | {
+    name: {head.argument: column for column, head in enumerate(HEADS) if head.action == name} for name, *_ in HEADS
+}
+_USUAL_INTEGERS = frozenset({int, np.int64, np.int32})
 _NAMED_OPTIONS = {way.name: way.value for way in Direction} | {"MELEE": 0, "RANGE": 1, "MAGE": 2}
 _LARGEST_OPTION = 2**15 - 1  # all that are past a head's last mean the same
 
@@ -57,11 +60,9 @@ def check_keys(actions: Any, known: Collection[Any], kind: str) -> None:
         raise UserError(f"There is no {kind} {unknown.pop()!r}. Use those of env.possible_agents, such as {example!r}.")
 
 
-def _name(key: Any) -> str:
-    return key if isinstance(key, str) else key.__name__
-
-
 def _option(value: Any) -> int:
+    if type(value) in _USUAL_INTEGERS and 0 <= (option := int(value)) <= _LARGEST_OPTION:
+        return option
     if isinstance(value, type):  # nmmo's own: North, Melee, or a price or token, whose `val` counts from 1
         return value.val - 1 if hasattr(value, "val") else _NAMED_OPTIONS[value.__name__.upper()]
     return max(LEFT_OUT, min(as_integer(value), _LARGEST_OPTION))
@@ -73,8 +74,9 @@ def action_row(agent: int, action: Any) -> list[int]:
     try:
         if isinstance(action, Mapping):
             for name, arguments in action.items():
+                columns = _COLUMNS[name if isinstance(name, str) else name.__name__]
                 for argument, value in arguments.items():
-                    row[_COLUMNS[_name(name), _name(argument)]] = _option(value)
+                    row[columns[argument if isinstance(argument, str) else argument.__name__]] = _option(value)
             return row
         options = [_option(value) for value in (action.tolist() if isinstance(action, np.ndarray) else action)]
         if len(options) in (NUM_HEADS, NUM_HEADS + 1):
