@@ -73,6 +73,20 @@ def test_it_trains_two_policies_while_agents_die_and_counts_steps_rightly(config
     assert sampled["nmmo"]["odd"]["length"] > 16 >= result["evaluation"]["env_runners"]["nmmo"]["odd"]["length"]
 
 
+@pytest.mark.cluster
+def test_it_trains_with_tokens_and_logs_the_game(configure):
+    game = {"game": "comm_together", "team_size": 4, "max_episode_length": 20, "num_npcs": 256}
+    config = configure("PPO").environment(env_config=game).evaluation(evaluation_interval=None)
+    algorithm = config.build_algo()
+    before = algorithm.learner_group.get_weights()["odd"]["network.heads.12.weight"].copy()
+    result = algorithm.train()
+    after = algorithm.learner_group.get_weights()["odd"]["network.heads.12.weight"]
+    algorithm.stop()
+    assert np.isfinite(after).all() and not np.array_equal(before, after)
+    logged = result["env_runners"]["nmmo_games"]["comm_together"]
+    assert logged == {"length": 20, "decided": 0, "won_by/odd": 0, "won_by/even": 0}
+
+
 def test_the_example_runs(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))  # RLlib writes ~/ray_results
     assert "192 ticks, lifespans {" in subprocess.check_output([sys.executable, EXAMPLE], text=True)
@@ -98,6 +112,24 @@ def test_each_copy_plays_its_own_game_and_the_seed_counts(setting):
     games = first_games(**{setting: 1})
     assert first_games(**{setting: 1}) == games
     assert len({*games, *first_games(runner=2, **{setting: 1}), *first_games(**{setting: 2})}) == 6
+
+
+@pytest.mark.cluster
+def test_a_policy_whose_agents_died_early_is_logged_as_having_lost():
+    from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
+
+    game = {"game": "protect_the_king", "num_agents": 6, "team_size": 2, "max_episode_length": 200, "seed": 1}
+    config = runpy.run_path(str(EXAMPLE))["configure"]("PPO").environment(env_config=game)
+    runner = MultiAgentEnvRunner(config.multi_agent(policy_mapping_fn=lambda a, _: "odd" if a < 3 else "even"))
+    wins, forgotten = [], False
+    while not (forgotten and any(wins)) and len(wins) < 30:
+        part = runner.sample(num_timesteps=1, random_actions=True)[0]
+        if part.is_done:
+            winners = next(iter(part.get_infos(-1).values()))["result"]["winners"]
+            wins, forgotten = [*wins, winners == [1, 2]], forgotten or not {1, 2} & part.agent_ids
+    logged = runner.metrics.peek(("nmmo_games", "protect_the_king"))
+    runner.stop()
+    assert forgotten and logged["won_by/odd"] == pytest.approx(np.mean(wins))
 
 
 def test_without_a_seed_no_game_is_repeated():
