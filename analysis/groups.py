@@ -6,6 +6,7 @@ from pathlib import Path
 from analysis.repeats import Repeat
 from evaluation.provenance import some_of
 from evaluation.scoring import Weights
+from evaluation.settings import changed_rules
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,20 @@ class Group:
         return f"{self.mode} ({self.number})" if self.number else self.mode
 
     @property
+    def is_contest(self) -> bool:
+        """Whether its game is played to win, and so has win rates and no task score."""
+        return self.repeats[0].outcomes is not None
+
+    @property
     def weights(self) -> Weights:
         return {task: weight for repeat in self.repeats for task, weight in repeat.weights.items()}
 
 
 def _task_differences(one: Repeat, other: Repeat) -> list[str]:
+    if (one.outcomes is None) != (other.outcomes is None):
+        return ["another game (only one is played to win)"]
+    if one.outcomes is not None:
+        return ["another record (only one has a Parquet file)"] * ((one.rows is None) != (other.rows is None))
     # A JSON file lists only the tasks that were drawn, so two of one set need only overlap.
     if not (one.knows_all_tasks and other.knows_all_tasks):
         part, whole = sorted((one, other), key=lambda repeat: repeat.knows_all_tasks)
@@ -85,6 +95,18 @@ def why_apart(group: Group) -> list[str]:
     if not group.reasons:
         return [f"The {group.mode} results are not all alike, so they are shown apart. {group.name} is {files}."]
     return [f"{group.name} is {files}. Against {group.mode} (1), it has {'; '.join(group.reasons)}."]
+
+
+def notes_on_game(group: Group) -> list[str]:
+    last, found = group.repeats[-1], []
+    if changes := changed_rules(last.provenance.game or {}, last.provenance.mode) if last.provenance.mode else {}:
+        found.append(f"{group.name} is not the standard game: {', '.join(f'{k} {v}' for k, v in changes.items())}.")
+    if last.facts.get("adaptive"):
+        found.append(
+            f"In {group.name} the difficulty rose after wins, so its episodes are not independent, as intervals assume "
+            "them to be. Evaluate with --env.difficulty fixed."
+        )
+    return found
 
 
 def unchecked(repeats: list[Repeat]) -> list[str]:

@@ -2,16 +2,18 @@
 
 import logging
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from analysis.outcomes import outcomes_of, without_lives
 from evaluation.episode_files import Episodes, read_episodes
+from evaluation.meta_files import is_from_meta_mmo, is_in_meta_format, scores_in
 from evaluation.provenance import Provenance
-from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_results
+from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_json, read_results
 from evaluation.scoring import Weights, category_and_weight, competition_tasks
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder
@@ -30,8 +32,10 @@ class Repeat:
     provenance: Provenance
     weights: Weights
     knows_all_tasks: bool = True  # or `weights` has only those that were drawn
-    rows: pl.DataFrame | None = None  # from the Parquet file, with episodes counted from 0
+    rows: pl.DataFrame | None = None  # from the Parquet file, with episodes counted from 0. A team's task is one row.
     facts: dict[str, Any] = field(default_factory=dict)
+    deaths: pl.DataFrame | None = None  # the `len` of lives by `policy`, `cause_of_death` and `earlier_definition`
+    outcomes: pl.DataFrame | None = None  # of a game that is played to win, which has no task results
 
     @property
     def task_file(self) -> str:
@@ -48,11 +52,16 @@ class Repeat:
 
 
 def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
-    """By mode and seed. The mode is the name without `eval_` and the seed, as in eval_pvp_1.json."""
+    """By mode and seed. The mode is the name without `eval_` and the seed, as in eval_pvp_1.json.
+
+    The usual prefix also finds Meta MMO's files, such as koh_1.json.
+    """
     require_folder(folder)
     files: dict[tuple[str, int], Path] = {}
     for path in sorted(folder.glob("*.json")):
-        if not path.name.startswith(prefix) or path.name.startswith("."):
+        if path.name.startswith(".") or not (
+            path.name.startswith(prefix) or (prefix == "eval_" and is_from_meta_mmo(path))
+        ):
             continue
         if not (parts := re.fullmatch(r"(?:eval_)?(.+)_(\d{1,18})", path.stem)):
             raise UserError(f"{path} should be named <prefix>_<seed>.json. Rename it, or move it away.")
@@ -64,8 +73,9 @@ def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
 
 def _belong_together(episodes: Episodes, results: Results) -> bool:
     """Progress is compared too, since a yardstick lives as long whatever its task."""
-    totals = episodes.rows.group_by("policy").agg(pl.len(), pl.col("lifespan", "progress").cast(pl.Float64).sum())
-    if set(totals["policy"]) != results.keys():
+    totals = episodes.rows.group_by("policy").agg(pl.len(), pl.col("lifespan").cast(pl.Float64).sum())
+    totals = totals.join(episodes.scored.group_by("policy").agg(pl.col("progress").sum()), on="policy")
+    if episodes.is_contest or set(totals["policy"]) != results.keys():
         return False
     for policy, *stored in totals.iter_rows():
         record = results[policy]
@@ -101,21 +111,43 @@ def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes:
         policies=dict(rows["policy", "policy_hash"].unique().iter_rows()),
         game=facts["env"] if isinstance(facts.get("env"), dict) else None,
     )
-    compact = rows.select(
-        *(pl.col(name).cast(pl.Enum(rows[name].unique())) for name in ("policy", "task", "cause_of_death")),
+    deaths = rows.group_by("policy", "cause_of_death", earlier_definition=pl.col("killer").is_null()).len()
+    compact = episodes.scored.select(
+        *(pl.col(name).cast(pl.Enum(rows[name].unique())) for name in ("policy", "task")),
         (pl.col("episode").rank("dense") - 1).cast(pl.Int32),
         "progress",
         "map",
     )
-    return Repeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts)
+    return Repeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts, deaths)
+
+
+def _note_stray(beside: Path, path: Path) -> None:
+    log.warning("%s is not from the same evaluation as %s, and is passed over.", beside, path.name)
+
+
+def _read_contest(path: Path, mode: str, seed: int) -> Repeat:
+    scores = scores_in(read_json(path), path)
+    if (beside := episodes_path(path)).is_file():
+        episodes = read_episodes(beside)
+        if episodes.is_contest and (outcomes := outcomes_of(episodes)).select(scores.columns).equals(scores):
+            lives = episodes.rows.select("policy", "lifespan").partition_by("policy")
+            results = {own["policy"][0]: {LENGTH: own["lifespan"].to_numpy()} for own in lives}
+            return replace(_with_episodes(path, mode, seed, results, episodes), weights={}, outcomes=outcomes)
+        _note_stray(beside, path)
+    policies = scores["policy"].unique(maintain_order=True).to_list()
+    provenance = Provenance(mode=_mode_in(mode) or "pvp", policies=dict.fromkeys(policies))
+    no_lives = {policy: {LENGTH: np.zeros(0)} for policy in policies}
+    return Repeat(path, mode, seed, no_lives, provenance, {}, outcomes=without_lives(scores))
 
 
 def _read_repeat(path: Path, mode: str, seed: int) -> Repeat:
+    if is_in_meta_format(path):
+        return _read_contest(path, mode, seed)
     results = read_results(path)
     if (beside := episodes_path(path)).is_file():
         if _belong_together(episodes := read_episodes(beside), results):
             return _with_episodes(path, mode, seed, results, episodes)
-        log.warning("%s is not from the same evaluation as %s, and is passed over.", beside, path.name)
+        _note_stray(beside, path)
     return _alone(path, mode, seed, results)
 
 

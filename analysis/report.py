@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from analysis import result_figures, study_figures
+from analysis.comparisons import compare_runs
 from analysis.drawing import save_figure, styled
 from analysis.groups import control_of, group_repeats, unchecked
 from analysis.learning_curves import group_runs, learning_curves, read_run
@@ -19,10 +20,12 @@ from analysis.lost_points import MOST_ROWS, lost_points
 from analysis.markup import Part, table, tag, terms
 from analysis.repeats import Repeat, find_result_files, read_repeats
 from analysis.standings import Standings
-from analysis.study import Comparison, compare_runs
+from analysis.study import Comparison
 from analysis.study_summary import INTERVALS_NOTE, comparisons_text, groups_text
-from analysis.summary import SURE, leaderboard_note, leaderboard_text, pairs_text, with_interval
-from analysis.text_tables import TextTable
+from analysis.summary import leaderboard_note, leaderboard_text, pairs_text, with_interval
+from analysis.text_tables import SURE, TextTable
+from analysis.win_tables import WIN_TERMS, win_pairs_text, wins_note, wins_text
+from analysis.wins import WinStandings
 from evaluation.run_folders import find_runs
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
@@ -81,6 +84,12 @@ _GROUP_TERMS = {
     "second, on a task picked at random. A tie counts half, so 0.5 means no difference. It says nothing of how much.",
     "-": "The data do not support this figure.",
 }
+_GROUP_WIN_TERMS = {
+    "group": _GROUP_TERMS["group"],
+    "win rate": "The mean over the runs of the share of episodes won. The run's policy and the yardstick each hold "
+    "half of the teams, and an undecided episode counts as not won.",
+    "lead in win rate": "The difference of the two. If its interval includes 0, the seeds do not show which is better.",
+}
 _LOST_TERMS = {
     "worth": "The task's weight: the points that full progress on it gives. The next columns are the points lost.",
     "impossible on": "Maps on which no path leads to the tile that the task asks for, and the share of the task's "
@@ -102,7 +111,7 @@ def _what_was_played(repeats: list[Repeat]) -> str:
         if values := dict.fromkeys(str(repeat.facts[key]) for repeat in repeats if key in repeat.facts):
             facts.append(f"{name} {', '.join(values)}")
     if game := next(filter(None, (repeat.provenance.game for repeat in repeats)), None):
-        facts.append("game: " + ", ".join(f"{key} {value}" for key, value in game.items() if value is not None))
+        facts.append("game: " + ", ".join(f"{key} {value}" for key, value in game.items() if value not in (None, {})))
     return "; ".join(facts) + "."
 
 
@@ -133,7 +142,9 @@ def _comparison(comparison: Comparison) -> Iterator[Part]:
     yield table(groups_text(scores := comparison.table())) + tag("p", INTERVALS_NOTE, "note")
     if len(groups) > 1:
         yield table(comparisons_text(comparison.pairs()))
-    yield terms({term: text for term, text in _GROUP_TERMS.items() if comparison.control or term != "with wrong tasks"})
+    is_contest = comparison.results.is_contest
+    measure, meanings = ("win rate", _GROUP_WIN_TERMS) if is_contest else ("score", _GROUP_TERMS)
+    yield terms({term: text for term, text in meanings.items() if comparison.control or term != "with wrong tasks"})
     yield tag("p", "A dot is one run, and a bar is a 95% interval over training seeds.", "note")
     yield f"{title} scores", study_figures.aggregates(groups, scores)
     bands = "A band is the 95% interval over training seeds at each point."
@@ -142,23 +153,52 @@ def _comparison(comparison: Comparison) -> Iterator[Part]:
         note = "For each level of progress, the share of all pairs of a run and a task that are above it."
         yield tag("p", f"{note} Higher is better. {bands}", "note")
         yield f"{title} profiles", study_figures.performance_profiles(groups)
-    yield tag("h3", "Score against steps and time")
+    yield tag("h3", f"{measure.capitalize()} against steps and time")
     if any(len(run.steps) > 1 for group in groups for run in group.runs):
         note = "A thin line is one run, and a thick one the mean of a group, where all of its runs were scored."
         yield tag("p", f"{note} {bands} Times compare only if the runs had the same share of a machine.", "note")
-        yield f"{title} score by steps", study_figures.score_curves(groups, by_time=False)
-        yield f"{title} score by time", study_figures.score_curves(groups, by_time=True)
+        yield f"{title} {measure} by steps", study_figures.score_curves(groups, by_time=False, measure=measure)
+        yield f"{title} {measure} by time", study_figures.score_curves(groups, by_time=True, measure=measure)
     else:
         yield tag("p", "These need several policy files of each run: evaluate with --checkpoints 5.", "note")
-    progress = {group.name: group.progress.mean(axis=0) for group in groups}
-    yield from _lost(comparison.standings, progress, comparison.results.repeats)
+    if not is_contest:
+        progress = {group.name: group.progress.mean(axis=0) for group in groups}
+        yield from _lost(comparison.standings, progress, comparison.results.repeats)
+
+
+def _heading(standings: Standings | WinStandings, title: str) -> Iterator[Part]:
+    yield tag("h2", title)
+    yield tag("p", _what_was_played(standings.repeats), "note")
+    yield from (tag("p", warning, "warning") for warning in standings.warnings())
+
+
+def _lives(standings: Standings | WinStandings, title: str) -> Iterator[Part]:
+    yield tag("h3", "Survival")
+    yield f"{title} survival", result_figures.survival(standings)
+    yield tag("h3", "Causes of death")
+    if standings.has_episodes:
+        yield f"{title} causes of death", result_figures.causes_of_death(standings)
+    else:
+        yield tag("p", "These need the Parquet file that `nmmo-lab evaluate` writes beside each result file.", "note")
+
+
+def _wins(standings: WinStandings, title: str) -> Iterator[Part]:
+    board, pairs = standings.leaderboard(), standings.head_to_head()
+    yield from _heading(standings, title)
+    headings, _ = text = wins_text(board)
+    yield tag("h3", "Leaderboard") + table(text) + tag("p", wins_note(board), "note")
+    yield terms({term: meaning for term, meaning in WIN_TERMS.items() if term.partition(",")[0] in headings})
+    if standings.has_episodes:
+        yield f"{title} win rates", result_figures.win_rates(board)
+        if len(pairs):
+            meanings = terms({"confidence": _PAIR_TERMS["confidence"].replace("score", "win rate")})
+            yield f"<details><summary>Head to head</summary>{table(win_pairs_text(pairs))}{meanings}</details>"
+        yield from _lives(standings, title)
 
 
 def _results(standings: Standings, title: str, control: Standings | None) -> Iterator[Part]:
     board, pairs = standings.leaderboard(), standings.head_to_head()
-    yield tag("h2", title)
-    yield tag("p", _what_was_played(standings.repeats), "note")
-    yield from (tag("p", warning, "warning") for warning in standings.warnings())
+    yield from _heading(standings, title)
     yield tag("h3", "Leaderboard") + table(leaderboard_text(board)) + tag("p", leaderboard_note(board), "note")
     yield terms(_LEADERBOARD_TERMS)
     yield f"{title} leaderboard", result_figures.leaderboard(board)
@@ -170,13 +210,7 @@ def _results(standings: Standings, title: str, control: Standings | None) -> Ite
     yield tag("h3", "Categories")
     yield tag("p", "Lines are 95% intervals. Hatching is what tasks that were never drawn could add.", "note")
     yield f"{title} categories", result_figures.categories(standings.by_category(), standings.policies)
-    yield tag("h3", "Survival")
-    yield f"{title} survival", result_figures.survival(standings)
-    yield tag("h3", "Causes of death")
-    if standings.has_episodes:
-        yield f"{title} causes of death", result_figures.causes_of_death(standings)
-    else:
-        yield tag("p", "These need the Parquet file that `nmmo-lab evaluate` writes beside each result file.", "note")
+    yield from _lives(standings, title)
     yield tag("h3", "Tasks")
     yield tag("p", 'Mean progress in percent. A grey cell with "-" was never drawn: it is unknown, not 0.', "note")
     yield f"{title} tasks", result_figures.heat_map(standings)
@@ -212,8 +246,11 @@ def _parts(folders: Sequence[Path], prefix: str) -> Iterator[Part]:
         for group in groups:
             if all(group is not control for control in controls.values()):
                 title = f"{folder} {group.name}" if len(folders) > 1 else group.name
-                control = controls.get(group.name)
-                yield from _results(Standings(group), title, Standings(control) if control else None)
+                if group.is_contest:
+                    yield from _wins(WinStandings(group), title)
+                else:
+                    control = controls.get(group.name)
+                    yield from _results(Standings(group), title, Standings(control) if control else None)
     yield from (tag("p", sentence, "warning") for sentence in unchecked(all_repeats))
     runs = list({run.resolve(): run for run in runs}.values())
     if runs and runs != list(folders[:1]):  # one run, given by itself, has its own results above

@@ -1,5 +1,6 @@
 """Figures of one group's results. A policy has the same colour in all of them."""
 
+import itertools
 import re
 from collections import Counter
 from typing import Any
@@ -12,14 +13,17 @@ from matplotlib.patches import Patch
 
 from analysis.drawing import add_legend, colour, labels, styled
 from analysis.standings import Standings
+from analysis.wins import WinStandings
 
 _CAUSES = {
     "survived": ("alive at the end", "#cfd8dc"),
     "agent": ("killed by an agent", "#d1495b"),
     "npc": ("killed by an NPC", "#7b2d43"),
+    "fog": ("fog", "#8d6cab"),
+    "king died": ("its king died", "#424242"),
     "starved": ("starved", "#edae49"),
     "dehydrated": ("dehydrated", "#30638e"),
-    "starved and dehydrated": ("both", "#66a182"),
+    "starved and dehydrated": ("starved and dehydrated", "#66a182"),
 }
 _MOST_TASKS = 150
 _UNKNOWN: dict[str, Any] = {"facecolor": "#f4f4f4", "edgecolor": "#b5b5b5", "hatch": "////", "linewidth": 0}
@@ -49,6 +53,18 @@ def leaderboard(board: pl.DataFrame) -> Figure:
     axes.barh(places, scores, 0.7, xerr=_errors(board, "score", scores), color=[*map(colour, places)], capsize=3)
     has_intervals = board["score_low"].is_not_null().any()
     axes.set(xlabel="weighted score" + ", with its 95% interval" * has_intervals, xlim=(0, None))
+    return figure
+
+
+@styled
+def win_rates(board: pl.DataFrame) -> Figure:
+    figure, places = _by_policy(board["policy_name"].to_list()), range(len(board))
+    axes, rates = figure.axes[0], board["win_rate"].to_numpy()
+    errors = 100 * _errors(board, "win_rate", rates)
+    axes.barh(places, 100 * rates, 0.7, xerr=errors, color=[*map(colour, places)], capsize=3)
+    marks = axes.plot(100 * board["chance"].to_numpy(), places, "D", color="black", markerfacecolor="white")
+    axes.set(xlabel="episodes won (%), with the 95% interval", xlim=(0, None))
+    add_legend(figure, marks, ["by chance"])
     return figure
 
 
@@ -97,7 +113,7 @@ def heat_map(standings: Standings) -> Figure:
 
 
 @styled
-def survival(standings: Standings) -> Figure:
+def survival(standings: Standings | WinStandings) -> Figure:
     lifespans = [np.sort(standings.lifespans(policy)) for policy in standings.policies]
     figure, ticks = Figure((9, 3.4)), np.linspace(0, max(lives[-1] for lives in lifespans) - 1, 1024)
     axes = figure.subplots()
@@ -112,20 +128,22 @@ def survival(standings: Standings) -> Figure:
 
 
 @styled
-def causes_of_death(standings: Standings) -> Figure:
-    counts: Counter[tuple[str, str]] = Counter()
-    for rows in (repeat.rows for repeat in standings.repeats if repeat.rows is not None):
-        counts.update(
-            {(policy, cause): n for policy, cause, n in rows.group_by("policy", "cause_of_death").len().rows()}
-        )
-    shares = np.array([[counts.get((policy, cause), 0) for policy in standings.policies] for cause in _CAUSES], float)
-    shares *= 100 / shares.sum(axis=0).clip(1)
-    figure = _by_policy(standings.policies)
+def causes_of_death(standings: Standings | WinStandings) -> Figure:
+    """Lives whose cause has the earlier definition get a bar of their own."""
+    counts: Counter[tuple[str, str, bool]] = Counter()
+    for deaths in (repeat.deaths for repeat in standings.repeats if repeat.deaths is not None):
+        counts.update({(policy, cause, earlier): lives for policy, cause, earlier, lives in deaths.rows()})
+    present = {(policy, earlier) for policy, _, earlier in counts}
+    bars = [bar for bar in itertools.product(standings.policies, (False, True)) if bar in present]
+    causes = [cause for cause in _CAUSES if any(cause == seen for _, seen, _ in counts)]
+    shares = np.array([[counts[policy, cause, earlier] for policy, earlier in bars] for cause in causes], float)
+    shares = 100 * shares.reshape(len(causes), len(bars)) / shares.sum(axis=0).clip(1)
+    figure = _by_policy([policy + " (earlier definition)" * earlier for policy, earlier in bars])
     figure.set_size_inches(9, max(figure.get_figheight(), 1.9))
     handles = [
-        figure.axes[0].barh(range(len(share)), share, 0.7, left=left, color=shade)
-        for share, left, (_, shade) in zip(shares, shares.cumsum(axis=0) - shares, _CAUSES.values(), strict=True)
+        figure.axes[0].barh(range(len(share)), share, 0.7, left=left, color=_CAUSES[cause][1])
+        for share, left, cause in zip(shares, shares.cumsum(axis=0) - shares, causes, strict=True)
     ]
     figure.axes[0].set(xlabel="lives (%)", xlim=(0, 100))
-    add_legend(figure, handles, [label for label, _ in _CAUSES.values()])
+    add_legend(figure, handles, [_CAUSES[cause][0] for cause in causes])
     return figure

@@ -1,5 +1,6 @@
 """Upstream's weighted score, and its five tables."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from analysis.groups import Group, group_repeats
 from analysis.repeats import read_repeats
+from analysis.wins import WinStandings
 from evaluation.results import LENGTH, TASK_PREFIX
 from evaluation.scoring import Weights, upstream_weight
 
@@ -59,6 +61,23 @@ def score_tables(groups: list[Group]) -> dict[str, pl.DataFrame]:
         "score_by_seed": by_seed,
         "score_by_task_seed": by_task_seed.sort("category", "task_name", *_REPEAT),
     }
+
+
+def headline_wins(folder: Path, weights: Mapping[str, float]) -> dict[str, float]:
+    """Of the one policy in a folder, in games with these weights. `score` is the win rate in percent."""
+    groups = group_repeats(read_repeats(folder, "eval_"))
+    board = pl.concat(WinStandings(group).leaderboard() for group in groups)
+    progress = [
+        repeat.rows["progress"].mean() for group in groups for repeat in group.repeats if repeat.rows is not None
+    ]
+    means = {"win_rate": board["win_rate"], "task_progress": pl.Series(progress), "length": board["lifespan"]}
+    shares = [weights[game] for game in board["game"]]
+    figures = {name: float(np.average(values.to_numpy(), weights=shares)) for name, values in means.items()}
+    for row in board.to_dicts():
+        figures |= {
+            f"games/{row['game']}/{name}": row[name] for name in ("win_rate", "chance", "episodes", "undecided")
+        }
+    return {"score": 100 * figures["win_rate"]} | figures
 
 
 def headline_figures(folder: Path) -> dict[str, float]:

@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from openskill.models import PlackettLuce
 
-from analysis.groups import Group, why_apart
+from analysis.groups import Group, notes_on_game, why_apart
 from analysis.intervals import IQM_LIVES, Estimate, Lives, Sample, episodes_needed
+from analysis.ratings import plackett_luce
 from analysis.repeats import Repeat
-from curriculum_generation.builtin import training
+from curriculum_generation.builtin import team, training
 from evaluation.dealing import lives_needed
 from evaluation.provenance import some_of
 from evaluation.results import LENGTH, task_key
 from evaluation.scoring import Weights
-from evaluation.settings import changed_rules
 from nmmo_sim.game import MAX_AGENTS
 
 
@@ -80,17 +79,7 @@ class Standings:
         return rounds
 
     def ratings(self) -> dict[str, Any]:
-        # Without drift, since a policy does not change, and in a shuffled order, since late rounds weigh less.
-        model, rounds = PlackettLuce(tau=0), [scores for _, scores in sorted(self._rounds.items()) if len(scores) > 1]
-        if len(rounds) < 2:
-            return {}
-        ratings = {policy: model.rating() for scores in rounds for policy in scores}
-        for index in np.random.default_rng(0).permutation(len(rounds)):
-            teams = model.rate(
-                [[ratings[policy]] for policy in rounds[index]], scores=[*map(float, rounds[index].values())]
-            )
-            ratings |= {policy: team[0] for policy, team in zip(rounds[index], teams, strict=True)}
-        return ratings
+        return plackett_luce([scores for _, scores in sorted(self._rounds.items())])
 
     def lifespans(self, policy: str) -> np.ndarray:
         return np.concatenate([repeat.results[policy][LENGTH] for repeat in self.repeats if policy in repeat.results])
@@ -99,7 +88,7 @@ class Standings:
         """After which each policy will very likely have so many lives on each of these tasks."""
         last = self.repeats[-1]
         odds = np.array([(last.provenance.sampling_weights or {}).get(task, 1.0) for task in self.tasks])
-        seats = self._game.get("num_agents", MAX_AGENTS)
+        seats = last.facts.get("teams") or self._game.get("num_agents", MAX_AGENTS)
         players = 1 if last.provenance.mode == "pve" else len(self.policies)
         if self._dealt:  # each repeat deals from the start, so these are the episodes of one
             return max(2, math.ceil(lives_needed(self.weights, tasks, lives) * players / seats))
@@ -118,7 +107,7 @@ class Standings:
         return self._episodes_for(np.ones(len(self.tasks), bool), IQM_LIVES)
 
     def leaderboard(self) -> pl.DataFrame:
-        unseen = self.weights * ~np.isin(self.tasks, [task.name for task in training()])
+        unseen = self.weights * ~np.isin(self.tasks, [task.name for task in (*training(), *team())])
         ratings, rows = self.ratings(), []
         for policy in self.policies:
             sample, rating = self.samples[policy], ratings.get(policy)
@@ -180,10 +169,8 @@ class Standings:
         return [*[control] * self.repeats[-1].wrong_tasks, *self._on_game(), *self._on_weights()]
 
     def _on_game(self) -> list[str]:
-        mode = self.repeats[-1].provenance.mode
-        changes = [f"{key} {value}" for key, value in changed_rules(self._game, mode).items()] if mode else []
-        found = [f"{self.mode} is not the standard game: {', '.join(changes)}."] * bool(changes)
-        return found + [f"The {self.mode} tasks were dealt. The competition draws them at random."] * self._dealt
+        dealt = f"The {self.mode} tasks were dealt. The competition draws them at random."
+        return notes_on_game(self.group) + [dealt] * self._dealt
 
     def _on_weights(self) -> list[str]:
         if self.weights_are_equal:

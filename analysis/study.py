@@ -1,20 +1,18 @@
 """Comparing settings over training seeds. A group is the runs that differ only in their seed."""
 
-import hashlib
 import itertools
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from analysis import seed_statistics as statistics
-from analysis.groups import Group, control_of, group_repeats, unchecked, why_apart
+from analysis.groups import Group, why_apart
 from analysis.intervals import IQM_LIVES
-from analysis.learning_curves import Run, by_settings, read_run
-from analysis.repeats import Repeat, find_result_files, read_repeats
+from analysis.learning_curves import Run, by_settings
+from analysis.repeats import Repeat
 from analysis.seed_statistics import SEEDS_FOR_IMPROVEMENT, SEEDS_FOR_INTERVAL, SEEDS_TO_TRUST, Interval
 from analysis.standings import Standings
 from evaluation.provenance import some_of
@@ -82,19 +80,32 @@ class Comparison:
     def __init__(self, results: Group, runs: dict[Path, Run]) -> None:
         self.results, self.mode, self.tasks = results, results.name, list(results.weights)
         self.control: Comparison | None = None
-        self.standings = Standings(replace(results, repeats=results.repeats[:1]), results.weights)
         self._left_out: list[str] = []
         scored = {path: own for path, run in runs.items() if (own := self._scored(run))}
         groups = [
-            SeedGroup(name, [scored[run.path] for run in self._one_for_each_seed(members)], self.standings.weights)
+            SeedGroup(name, [scored[run.path] for run in self._one_for_each_seed(members)], self.weights)
             for name, members in by_settings([own.run for own in scored.values()], list(runs.values())).items()
         ]
         self.groups = sorted(groups, key=lambda group: -group.scores.mean())
 
+    @cached_property
+    def standings(self) -> Standings:
+        return Standings(replace(self.results, repeats=self.results.repeats[:1]), self.results.weights)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.standings.weights
+
+    def _progress(self, repeats: list[Repeat]) -> dict[str, tuple[np.ndarray, int]]:
+        """For each policy of one run: its progress on each task, and the fewest lives behind any of those."""
+        samples = Standings(replace(self.results, repeats=repeats), self.results.weights).samples
+        return {
+            name: (np.where(own.sampled, own.means, np.nan), int(own.counts.min())) for name, own in samples.items()
+        }
+
     def _scored(self, run: Run) -> ScoredRun | None:
         repeats = [repeat for repeat in self.results.repeats if repeat.path.parent == run.path]
-        samples = Standings(replace(self.results, repeats=repeats), self.results.weights).samples if repeats else {}
-        by_update = {update_of(f"{name}.pt"): sample for name, sample in samples.items()}
+        by_update = {update_of(f"{name}.pt"): own for name, own in self._progress(repeats).items()} if repeats else {}
         if not (updates := sorted(update for update in run.updates if update in by_update)):
             self._left_out.append(f"{run.path.name} (it has no such results)")
             return None
@@ -105,8 +116,8 @@ class Comparison:
                 self._left_out.append(f"{run.path.name} (scored at {steps[-1]:,.0f} steps: {cure})")
                 return None
             run = replace(run, settings=run.settings | {"train.max_minutes": run.max_minutes})
-        progress = [np.where(by_update[update].sampled, by_update[update].means, np.nan) for update in updates]
-        return ScoredRun(run, steps, seconds, np.stack(progress), int(by_update[updates[-1]].counts.min()))
+        progress = np.stack([by_update[update][0] for update in updates])
+        return ScoredRun(run, steps, seconds, progress, by_update[updates[-1]][1])
 
     def _one_for_each_seed(self, runs: list[Run]) -> list[Run]:
         """A second run of a seed is no new evidence, and would narrow the intervals."""
@@ -148,14 +159,14 @@ class Comparison:
 
     def pairs(self) -> pl.DataFrame:
         """Each pair once, the one with the higher score first."""
-        rows = []
+        rows, most = [], float(self.weights.sum())
         for first, second in itertools.combinations(self.groups, 2):
             lead = None if first.unknown or second.unknown else statistics.difference(first.scores, second.scores)
             complete = first.can_rank_tasks and second.can_rank_tasks
             chance = statistics.probability_of_improvement(first.progress, second.progress) if complete else None
             names = {"group": first.name, "against": second.name, "mode": self.mode}
             rows.append(
-                names | _columns("difference", lead and lead.within(-100, 100)) | _columns("improvement", chance)
+                names | _columns("difference", lead and lead.within(-most, most)) | _columns("improvement", chance)
             )
         return pl.DataFrame(rows, {"group": str, "against": str, "mode": str, **_schema("difference", "improvement")})
 
@@ -171,9 +182,7 @@ class Comparison:
         return pl.DataFrame(rows, schema | {"score": float, "score_unknown": float}, orient="row").fill_nan(None)
 
     def warnings(self) -> list[str]:
-        found = [*why_apart(self.results), *self.standings.on_protocol()]
-        if self._left_out:
-            found.append(f"Left out of {self.mode}: {some_of(self._left_out, 10)}.")
+        found = [*why_apart(self.results), *self.standings.on_protocol(), *self._on_left_out()]
         if self.control and (apart := [g.name for g in self.groups if self._against_control(g)[0] is None]):
             found.append(
                 f"The score with wrong tasks is not shown for {some_of(apart)}: the control has other runs, "
@@ -189,47 +198,23 @@ class Comparison:
                 f"The IQM, profile and probability of improvement of {some_of(thin)} need {IQM_LIVES} lives of each "
                 f"run on every {self.mode} task. -n {self.standings.episodes_for_iqm} would do."
             )
+        if len(self.groups) > 1 and min(len(group.runs) for group in self.groups) < SEEDS_FOR_IMPROVEMENT:
+            found.append(
+                f"Too few seeds for an interval on the probability of improvement, which needs "
+                f"{SEEDS_FOR_IMPROVEMENT} in both groups."
+            )
         return found + self._on_seeds()
+
+    def _on_left_out(self) -> list[str]:
+        return [f"Left out of {self.mode}: {some_of(self._left_out, 10)}."] * bool(self._left_out)
 
     def _on_seeds(self) -> list[str]:
         sizes, found = {group.name: len(group.runs) for group in self.groups}, []
         if few := [name for name, size in sizes.items() if size < SEEDS_FOR_INTERVAL]:
             found.append(f"Too few seeds for an interval, which needs {SEEDS_FOR_INTERVAL}: {some_of(few)}.")
-        if len(sizes) > 1 and min(sizes.values()) < SEEDS_FOR_IMPROVEMENT:
-            found.append(
-                f"Too few seeds for an interval on the probability of improvement, which needs "
-                f"{SEEDS_FOR_IMPROVEMENT} in both groups."
-            )
         if size := min((size for size in sizes.values() if SEEDS_FOR_INTERVAL <= size < SEEDS_TO_TRUST), default=0):
             found.append(
                 f"An interval from {size} seeds assumes that no seed fails outright. If 1 in 5 does, {size} seeds show "
                 f"none of that {0.8**size:.0%} of the time. Train {SEEDS_TO_TRUST} or more for a firm claim."
             )
         return found
-
-
-def _is_current(repeat: Repeat) -> bool:
-    """Whether the files that played are still the run's. One that has been deleted since cannot be checked."""
-    files = {repeat.path.with_name(f"{name}.pt"): known for name, known in repeat.provenance.policies.items() if known}
-    return all(hashlib.sha256(path.read_bytes()).hexdigest() == files[path] for path in files if path.is_file())
-
-
-def compare_runs(paths: Sequence[Path], prefix: str = "eval_") -> tuple[list[Comparison], list[str]]:
-    """A comparison for each way in which the runs were evaluated in PvE, and warnings about their result files."""
-    runs = {path: read_run(path) for path in paths}
-    repeats = [repeat for path in paths if find_result_files(path, prefix) for repeat in read_repeats(path, prefix)]
-    kept, passed_over = [], defaultdict(list)
-    for repeat in repeats:
-        if repeat.provenance.mode != "pve":
-            passed_over["they are not from pve"].append(str(repeat.path))
-        elif not _is_current(repeat):
-            passed_over["their policy files have changed since"].append(str(repeat.path))
-        else:  # every run has policy files of its own under the same names, which does not make the results unlike
-            kept.append(replace(repeat, provenance=repeat.provenance.model_copy(update={"policies": {}})))
-    groups = group_repeats(kept)
-    comparisons = {group.name: Comparison(group, runs) for group in groups}
-    for group in groups:
-        if control := control_of(group, groups):
-            comparisons[group.name].control = comparisons[control.name]
-    warnings = [f"These results are passed over, as {why}: {some_of(files)}." for why, files in passed_over.items()]
-    return list(comparisons.values()), warnings + unchecked(kept)

@@ -26,8 +26,9 @@ def _draw_mean(axes: Axes, x: np.ndarray, values: np.ndarray, shade: str, most: 
 
 @styled
 def aggregates(groups: Sequence[SeedGroup], table: pl.DataFrame) -> Figure:
-    panels = {"score": "mean score" + " on the tasks that were drawn" * any(table["score_unknown"]), "iqm": "IQM (%)"}
-    panels = {name: title for name, title in panels.items() if table[name].is_not_null().any()}
+    drawn = " on the tasks that were drawn" * any(group.unknown for group in groups)
+    panels = {"score": f"mean score{drawn}", "iqm": "IQM (%)", "win_rate": "win rate"}
+    panels = {name: title for name, title in panels.items() if name in table and table[name].is_not_null().any()}
     figure = Figure((9, 1 + 0.4 * len(groups)))
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for place, group in enumerate(groups):
@@ -56,7 +57,7 @@ def performance_profiles(groups: Sequence[SeedGroup]) -> Figure:
 
 
 @styled
-def score_curves(groups: Sequence[SeedGroup], by_time: bool) -> Figure:
+def score_curves(groups: Sequence[SeedGroup], by_time: bool, measure: str = "score") -> Figure:
     """Each run thinly, to its own end, and their mean over the stretch in which all of them were scored."""
     figure = Figure((9, 3.4))
     axes = figure.subplots()
@@ -69,9 +70,11 @@ def score_curves(groups: Sequence[SeedGroup], by_time: bool) -> Figure:
         start, end = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
         if start < end:
             grid = np.linspace(start, end, _CURVE_POINTS)
-            _draw_mean(axes, grid, np.array([np.interp(grid, *curve) for curve in curves]), colour(index), 100)
+            _draw_mean(
+                axes, grid, np.array([np.interp(grid, *curve) for curve in curves]), colour(index), group.weights.sum()
+            )
     axes.set(xlabel="minutes of training" if by_time else "agent steps", xlim=(0, None))
-    axes.set_ylabel("score" + " on the tasks that were drawn" * any(group.unknown for group in groups))
+    axes.set_ylabel(measure + " on the tasks that were drawn" * any(group.unknown for group in groups))
     if not by_time:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     handles = [Line2D([], [], color=colour(index), linewidth=2) for index in range(len(groups))]

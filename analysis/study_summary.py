@@ -7,12 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from analysis.comparisons import compare_runs
 from analysis.repeats import find_result_files
-from analysis.study import compare_runs
 from analysis.summary import show_table, with_interval
 from analysis.text_tables import TextTable, write_text_tables
 from analysis.tsv import write_tsv
+from analysis.win_tables import percent_with_interval
 from evaluation.run_folders import runs_to_compare
+from evaluation.settings import OPPONENT
 from nmmo_common.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -22,28 +24,45 @@ INTERVALS_NOTE = (
 )
 
 
+def _has(table: pl.DataFrame, column: str) -> bool:
+    return column in table.columns and table[column].is_not_null().any()
+
+
+def _percent(row: dict[str, Any], name: str) -> str:
+    return "-" if row[name] is None else percent_with_interval(row, name)
+
+
 def groups_text(table: pl.DataFrame) -> TextTable:
-    columns = {"score": "score", "iqm": "IQM"}
-    if table["wrong_tasks_score"].is_not_null().any():
+    columns = {"score": "score", "iqm": "IQM"} if _has(table, "score") else {}
+    if _has(table, "wrong_tasks_score"):
         columns |= {"wrong_tasks_score": "with wrong tasks", "wrong_tasks_drop": "drop"}
+    if _has(table, "win_rate"):
+        columns["win_rate"] = f"win rate against {OPPONENT}"
 
     def cells(row: dict[str, Any]) -> list[str]:
-        row |= {"wrong_tasks_score_unknown": row["score_unknown"]}
-        figures = [with_interval(row, name) for name in columns]
+        row |= {"wrong_tasks_score_unknown": row.get("score_unknown")}
+        figures = [_percent(row, name) if name == "win_rate" else with_interval(row, name) for name in columns]
         return [row["group"], row["mode"], str(row["seeds"]), *figures, f"{row['steps']:,}", f"{row['minutes']:.1f}"]
 
     return ["group", "mode", "seeds", *columns.values(), "steps", "minutes"], [*map(cells, table.to_dicts())]
 
 
-def comparisons_text(pairs: pl.DataFrame) -> TextTable:
-    def chance(row: dict[str, Any]) -> str:
-        value, low, high = (row[f"improvement{part}"] for part in ("", "_low", "_high"))
-        if value is None:
-            return "-"
-        return f"{value:.2f} " + ("(too few seeds)" if low is None else f"({low:.2f} to {high:.2f})")
+def _improvement(row: dict[str, Any], name: str) -> str:
+    value, low, high = (row[f"{name}{part}"] for part in ("", "_low", "_high"))
+    if value is None:
+        return "-"
+    return f"{value:.2f} " + ("(too few seeds)" if low is None else f"({low:.2f} to {high:.2f})")
 
-    return ["group", "against", "mode", "lead in score", "probability of improvement"], [
-        [row["group"], row["against"], row["mode"], with_interval(row, "difference"), chance(row)]
+
+def comparisons_text(pairs: pl.DataFrame) -> TextTable:
+    every = [
+        ("difference", "lead in score", with_interval),
+        ("improvement", "probability of improvement", _improvement),
+        ("win_rate_lead", "lead in win rate", _percent),
+    ]
+    columns = [column for column in every if column[0] in pairs.columns]
+    return ["group", "against", "mode", *(heading for _, heading, _ in columns)], [
+        [row["group"], row["against"], row["mode"], *(text(row, name) for name, _, text in columns)]
         for row in pairs.to_dicts()
     ]
 
@@ -62,10 +81,12 @@ def summarize_runs(runs: Sequence[Path], folder: Path, prefix: str = "eval_", sh
     if not any(own.groups for own in comparisons):
         problem = f"No finished run has pve results named {prefix}*.json."
         raise UserError(" ".join([problem, *warnings, "Evaluate first, or give their prefix with -p."]))
-    groups, pairs = pl.concat(own.table() for own in comparisons), pl.concat(own.pairs() for own in comparisons)
+    # Task scores and win rates have columns of their own.
+    groups = pl.concat([own.table() for own in comparisons], how="diagonal")
+    pairs = pl.concat([own.pairs() for own in comparisons], how="diagonal")
     write_tsv(folder / "groups.tsv", groups)
     write_tsv(folder / "group_pairs.tsv", pairs)
-    write_tsv(folder / "group_runs.tsv", pl.concat(own.checkpoints() for own in comparisons))
+    write_tsv(folder / "group_runs.tsv", pl.concat([own.checkpoints() for own in comparisons], how="diagonal"))
 
     own_rows = ~pl.col("mode").is_in(controls)
     for name, table, names in (

@@ -1,7 +1,7 @@
 """Summarizing a folder of results: tables on disk, and a leaderboard in the terminal."""
 
 import logging
-import math
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,16 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from analysis.groups import group_repeats, unchecked
+from analysis.groups import Group, group_repeats, unchecked
 from analysis.repeats import read_repeats
 from analysis.scores import score_tables, table_weights
 from analysis.standings import Standings
-from analysis.text_tables import TextTable, write_text_tables
+from analysis.text_tables import TextTable, chance_text, write_text_tables
 from analysis.tsv import write_tsv
+from analysis.win_tables import win_pairs_text, wins_note, wins_text
+from analysis.wins import WinStandings
 
 log = logging.getLogger(__name__)
-
-SURE = 0.9  # a lower confidence is not printed
 
 
 def with_interval(row: dict[str, Any], name: str) -> str:
@@ -61,16 +61,9 @@ def _categories_text(categories: pl.DataFrame) -> TextTable:
     return headings, [[*names, *cells] for names, cells in rows.items()]
 
 
-def _chance_text(chance: float | None) -> str:
-    if chance is None:
-        return "-"
-    # Rounded down, so that 98.96% does not read as 99%.
-    return f"{min(math.floor(1000 * chance), 999) / 10:.1f}%" if chance >= SURE else "too close to call"
-
-
 def pairs_text(pairs: pl.DataFrame) -> TextTable:
     return ["policy", "against", "mode", "rounds", "share won", "confidence that it is better"], [
-        [first, second, mode, str(rounds), f"{won:.0%}", _chance_text(better)]
+        [first, second, mode, str(rounds), f"{won:.0%}", chance_text(better)]
         for first, second, mode, rounds, won, better in pairs.iter_rows()
     ]
 
@@ -94,10 +87,11 @@ def _show_group(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFra
         show_table(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
 
 
-def summarize(folder: Path, prefix: str = "eval_", show: bool = True) -> pl.DataFrame:
-    """Writes the tables, prints the main ones if it is to `show` them, and returns the leaderboard."""
-    repeats = read_repeats(folder, prefix)
-    groups = group_repeats(repeats)
+def standings_of(group: Group) -> Standings | WinStandings:
+    return WinStandings(group) if group.is_contest else Standings(group)
+
+
+def _summarize_tasks(groups: list[Group], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
     shown, warnings = [], []
     for standings in map(Standings, groups):
         shown.append((standings.leaderboard(), standings.by_category(), standings.head_to_head()))
@@ -107,19 +101,49 @@ def summarize(folder: Path, prefix: str = "eval_", show: bool = True) -> pl.Data
                 f"Upstream's tables weight the {standings.mode} tasks by the words in their names, as upstream does. "
                 "The leaderboard gives those weights to the competition's tasks alone."
             )
-    several_seeds = len({repeat.seed for repeat in repeats}) > 1
+    several_seeds = len({repeat.seed for group in groups for repeat in group.repeats}) > 1
     names = ("leaderboard", "category_intervals", "head_to_head")
     ours = {name: pl.concat(tables[index] for tables in shown) for index, name in enumerate(names)}
-    for name, table in (score_tables(groups) | ours).items():
-        path = folder / f"{name}.tsv"
-        # An old table by seed is rewritten too, so that it cannot contradict the others.
-        if several_seeds or not name.endswith("_seed") or path.exists():
-            write_tsv(path, table)
-    write_text_tables(folder, "leaderboard", leaderboard_text(ours["leaderboard"]), 2)
-
+    if folder:
+        for name, table in (score_tables(groups) | ours).items():
+            path = folder / f"{name}.tsv"
+            # An old table by seed is rewritten too, so that it cannot contradict the others.
+            if several_seeds or not name.endswith("_seed") or path.exists():
+                write_tsv(path, table)
+        write_text_tables(folder, "leaderboard", leaderboard_text(ours["leaderboard"]), 2)
     for tables in shown if show else ():
         _show_group(*tables)
-    for warning in warnings + unchecked(repeats):
+    return ours["leaderboard"], warnings
+
+
+def _summarize_wins(groups: list[Group], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
+    standings = [*map(WinStandings, groups)]
+    boards, pairs = [each.leaderboard() for each in standings], [each.head_to_head() for each in standings]
+    if folder:
+        write_tsv(folder / "win_rates.tsv", pl.concat(boards))
+        write_tsv(folder / "win_pairs.tsv", pl.concat(pairs))
+        write_text_tables(folder, "win_rates", wins_text(pl.concat(boards)), 2)
+    for board, own in zip(boards, pairs, strict=True) if show else ():
+        show_table(wins_text(board), 2, wins_note(board))
+        if len(neighbours := own.unique("policy_name", keep="first", maintain_order=True)):
+            show_table(win_pairs_text(neighbours), 3, "Each against the next.")
+    return pl.concat(boards), [warning for each in standings for warning in each.warnings()]
+
+
+def summarize(folder: Path, prefix: str = "eval_", show: bool = True) -> pl.DataFrame:
+    """Writes the tables, prints the main ones if it is to `show` them, and returns the leaderboard."""
+    repeats = read_repeats(folder, prefix)
+    groups = group_repeats(repeats)
+    is_writable = os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222  # root, too, heeds a read-only folder
+    parts = [
+        summarize_kind(own, folder if is_writable else None, show)
+        for summarize_kind, is_contest in ((_summarize_tasks, False), (_summarize_wins, True))
+        if (own := [group for group in groups if group.is_contest == is_contest])
+    ]
+    for warning in [*(warning for _, warnings in parts for warning in warnings), *unchecked(repeats)]:
         log.warning("%s", warning)
-    log.info("The tables are in %s.", folder / "*.tsv")
-    return ours["leaderboard"]
+    if is_writable:
+        log.info("The tables are in %s.", folder / "*.tsv")
+    else:
+        log.warning("The tables cannot be written to %s. To keep them, copy the results to a folder of yours.", folder)
+    return pl.concat([board for board, _ in parts], how="diagonal")

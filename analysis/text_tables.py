@@ -1,11 +1,13 @@
 """Tables for a paper or a README. Whatever a cell holds, it stays text."""
 
+import math
 import re
 from pathlib import Path
 
 from nmmo_common.files import write_text
 
 TextTable = tuple[list[str], list[list[str]]]  # the headings, and the rows
+SURE = 0.9  # a lower confidence is not printed
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -18,6 +20,13 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",  # at the start of a row, these two would be read as part of the \\ before it
     "*": "{*}",
 }
+
+
+def chance_text(chance: float | None) -> str:
+    if chance is None:
+        return "-"
+    # Rounded down, so that 98.96% does not read as 99%.
+    return f"{min(math.floor(1000 * chance), 999) / 10:.1f}%" if chance >= SURE else "too close to call"
 
 
 def _one_line(text: str) -> str:

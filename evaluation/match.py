@@ -9,43 +9,25 @@ import numpy as np
 import torch
 
 from evaluation.dealing import Dealer
+from evaluation.life_records import LIFE, lives_as_tensor
+from evaluation.schedule import Schedule, seat_numbers, team_of_seats
 from evaluation.wrong_tasks import MisledPlayer, WrongTasks
 from nmmo_common.tensors import CPU
-from nmmo_sim.game import MAX_AGENTS, EntityColumn
+from nmmo_sim.frame import winners_of
+from nmmo_sim.game import MAX_AGENTS, Cause
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Start, Worlds, derive_seed
 from reinforcement_learning.play import Tick, play
 from reinforcement_learning.stored_worlds import load_worlds, store_worlds
 
 log = logging.getLogger(__name__)
 
-CAUSES = ("survived", "agent", "npc", "starved", "dehydrated", "starved and dehydrated")
-LIFE = np.dtype(
-    [(name, "i4") for name in ("episode", "map", "task")]
-    + [("progress", "f8"), ("lifespan", "i2"), ("player", "u1"), ("seat", "u1"), ("cause", "u1")]
-)
 _IDLE = -1
-
-
-def seat_numbers(seed: int, episode: int, num_agents: int) -> np.ndarray:
-    """A match's lives are numbered from 0, and go round the players. These are an episode's, by seat, shuffled."""
-    return np.random.default_rng([seed, episode]).permutation(episode * num_agents + np.arange(num_agents))
 
 
 def seating(seed: int, episode: int, num_players: int, num_agents: int) -> np.ndarray:
     """The player of each seat. Shares are equal, the spare seats rotate, and the order is shuffled."""
     return seat_numbers(seed, episode, num_agents) % num_players
-
-
-def causes_of_death(agents: np.ndarray, hunger: np.ndarray) -> np.ndarray:
-    """Indices of CAUSES. `hunger` is from the tick before, since an agent still eats on the tick when it starves."""
-    state = agents["state"]
-    by_blow = np.where(state[:, EntityColumn.ATTACKER_ID] > 0, CAUSES.index("agent"), CAUSES.index("npc"))
-    cause = np.where(state[:, EntityColumn.DAMAGE] > 0, by_blow, CAUSES.index("npc") + hunger)
-    return np.where(agents["died"], cause, CAUSES.index("survived"))
-
-
-def lives_as_tensor(lives: np.ndarray) -> torch.Tensor:
-    return torch.tensor(np.ascontiguousarray(lives).view(np.uint8))
 
 
 class Match:
@@ -62,17 +44,17 @@ class Match:
         place: torch.device = CPU,
         dealer: Dealer | None = None,
         wrong_tasks: WrongTasks | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
-        """Without a `dealer`, each agent draws its task."""
+        """Without a `dealer`, each agent draws its task. Without a `schedule`, the worlds play the default game."""
+        self._schedule = schedule or Schedule(EnvSettings(num_agents=num_agents).setups, episodes, len(players), seed)
         self._wrong_tasks = wrong_tasks
         players = [MisledPlayer(player, wrong_tasks) for player in players] if wrong_tasks else players
-        self.players, self.owners = dict(enumerate(players)), np.zeros((num_worlds, MAX_AGENTS), int)
+        self.players, self._place = dict(enumerate(players)), place
+        self.owners = np.zeros((num_worlds, max(num_agents, MAX_AGENTS)), int)
         self._worlds, self._num_agents, self._seed, self._dealer = worlds, num_agents, seed, dealer
         self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
         self._under_way = np.zeros(self.owners.shape, LIFE)
-        self._hunger = torch.zeros(
-            self.owners.size, dtype=torch.uint8, device=place
-        )  # 1 for no food, plus 2 for no water
         self._finished: list[np.ndarray] = []
         self._ticks = play(worlds, self, place=place)
 
@@ -93,12 +75,14 @@ class Match:
         if not self._waiting:
             return None
         self._playing[world] = episode = self._waiting.popleft()
-        numbers = seat_numbers(self._seed, episode, self._num_agents)
-        lives_before, self.owners[world, : self._num_agents] = np.divmod(numbers, len(self.players))
+        lineup = self._schedule.lineup(episode)
+        self.owners[world, : self._num_agents] = lineup.players
         if self._wrong_tasks:
             self._wrong_tasks.begin(world, episode)
-        tasks = self._dealer.tasks_of(lives_before) if self._dealer else None
-        return Start(seed=derive_seed(self._seed, episode), tasks=tasks)
+        tasks = self._dealer.tasks_of(lineup.earlier) if self._dealer else None
+        # Naming a game skips one of the world's draws, which would change the episodes of a game by itself.
+        setup = lineup.setup if len(self._schedule.setups) > 1 else None
+        return Start(seed=derive_seed(self._seed, episode), tasks=tasks, setup=setup)
 
     def ticks(self) -> Iterator[None]:
         """Plays to the end. Between ticks, the match can be saved."""
@@ -107,23 +91,33 @@ class Match:
             yield
 
     def _record(self, tick: Tick) -> None:
-        frame, worlds = tick.frame, tick.worlds
         if len(ended := tick.ended):
             agents, seats, lives = ended.agents, ended.seats, self._under_way.ravel()
             for field, values in (("task", "task"), ("progress", "max_progress"), ("lifespan", "tick"), ("seat", "id")):
                 lives[field][seats] = agents[values]
-            lives["cause"][seats] = causes_of_death(agents, self._hunger[frame.seats[frame.ended]].cpu().numpy())
-        state = frame.agents["state"]
-        hunger = (state[:, EntityColumn.FOOD] == 0) + 2 * (state[:, EntityColumn.WATER] == 0)
-        self._hunger.index_copy_(0, frame.seats, hunger.byte())
-        for world, map_id, lost in worlds[worlds["over"]][["world", "map_id", "lost"]].tolist():
-            lives, episode = self._under_way[world, : self._num_agents].copy(), int(self._playing[world])
-            lives["episode"], lives["map"], lives["player"] = episode, map_id, self.owners[world, : self._num_agents]
-            if lost:  # only whole episodes count
-                self._waiting.appendleft(episode)
+            # An agent that was revived on the last tick has a cause too, but is alive.
+            lives["cause"][seats] = np.where(agents["died"], agents["cause"], Cause.NONE)
+            lives["killer"][seats] = np.where(agents["died"], agents["killer"], 0)
+        for summary in tick.worlds[tick.worlds["over"]]:
+            world = int(summary["world"])
+            if summary["lost"]:  # only whole episodes count
+                self._waiting.appendleft(int(self._playing[world]))
             else:
-                self._finished.append(lives)
+                self._finished.append(self._lives_in(world, summary))
             self._under_way[world], self._playing[world] = 0, _IDLE
+
+    def _lives_in(self, world: int, summary: np.void) -> np.ndarray:
+        """Of an episode that is over."""
+        lives, setup = self._under_way[world, : self._num_agents].copy(), self._schedule.setups[summary["setup"]]
+        lives["episode"], lives["player"] = self._playing[world], self.owners[world, : self._num_agents]
+        for field, value in (("map", "map_id"), ("setup", "setup"), ("level", "level"), ("episode_length", "tick")):
+            lives[field] = summary[value]
+        lives["team"] = teams = team_of_seats(setup)
+        lives["won"] = winners_of(summary)[: self._num_agents]
+        lives["winners"] = len(np.unique(teams[lives["won"]]))
+        if setup.game.teams and not setup.game.goal:  # a team's task goes on after a member dies
+            lives["progress"] = np.maximum.reduceat(lives["progress"], [team[0] - 1 for team in setup.teams])[teams]
+        return lives
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -131,7 +125,6 @@ class Match:
             "waiting": list(self._waiting),
             "playing": self._playing.tolist(),
             "under_way": lives_as_tensor(self._under_way),
-            "hunger": self._hunger.to("cpu", copy=True),
             "owners": torch.tensor(self.owners),
             "players": [player.state_dict() for player in self.players.values()],
             "worlds": store_worlds(self._worlds),
@@ -147,9 +140,9 @@ class Match:
             self._waiting = deque(sorted([*self._waiting, *(e for e in state["playing"] if e != _IDLE)]))
             log.warning("Unfinished episodes start again, so the results will differ a little from an unbroken run's.")
             return
-        self._playing[:], self._hunger[:], self.owners[:] = state["playing"], state["hunger"], state["owners"]
+        self._playing[:], self.owners[:] = state["playing"], state["owners"]
         self._under_way[:] = state["under_way"].numpy().view(LIFE)
         for world, episode in enumerate(state["playing"]):
             if self._wrong_tasks and episode != _IDLE:
                 self._wrong_tasks.begin(world, episode)
-        self._ticks = play(self._worlds, self, frame, place=self._hunger.device)
+        self._ticks = play(self._worlds, self, frame, place=self._place)

@@ -1,4 +1,7 @@
-"""Result files, in upstream's format: {policy: {"length": [...], "curriculum/<task>": [...]}}."""
+"""Result files, in upstream's format: {policy: {"length": [...], "curriculum/<task>": [...]}}.
+
+A game that is played to win has no task score, so its JSON file is in Meta MMO's format instead.
+"""
 
 import itertools
 import json
@@ -11,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.episode_files import Episodes, as_parquet
+from evaluation.meta_files import as_meta_json
 from nmmo_common.errors import UserError
 from nmmo_common.files import replacing
 
@@ -30,13 +34,15 @@ def task_key(name: str) -> str:
 
 def _as_json(episodes: Episodes) -> Iterator[bytes]:
     """A list at a time, so that a long evaluation takes no more memory to write than to hold."""
+    if episodes.is_contest:
+        yield as_meta_json(episodes.rows)
+        return
     rows: Any = episodes.rows
-    policy, task, lifespan, progress = (
-        rows[c].to_physical().to_numpy() for c in ("policy", "task", "lifespan", "progress")
-    )
+    living, lifespan = (rows[name].to_physical().to_numpy() for name in ("policy", "lifespan"))
+    policy, task, progress = (episodes.scored[name].to_physical().to_numpy() for name in ("policy", "task", "progress"))
     for index, name in enumerate(rows["policy"].dtype.categories):
         own = policy == index
-        yield f'{", " if index else "{"}{json.dumps(name)}: {{"{LENGTH}": {lifespan[own].tolist()}'.encode()
+        yield f'{", " if index else "{"}{json.dumps(name)}: {{"{LENGTH}": {lifespan[living == index].tolist()}'.encode()
         for number, task_name in enumerate(rows["task"].dtype.categories):
             if values := progress[own & (task == number)].tolist():
                 yield f", {json.dumps(task_key(task_name))}: {json.dumps(values)}".encode()
@@ -62,7 +68,7 @@ def _backups(path: Path, episodes: Episodes) -> tuple[Path, Path] | tuple[None, 
 
 
 def write_results(path: Path, episodes: Episodes) -> None:
-    """Upstream's JSON, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
+    """The JSON file, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
     json_backup, parquet_backup = _backups(path, episodes)
     try:
         # Nested, so that no earlier file is moved until both new ones are whole on the disk.
@@ -81,7 +87,7 @@ def write_results(path: Path, episodes: Episodes) -> None:
         log.warning("%s already existed. It is kept as %s.", path, json_backup.name)
 
 
-def _parse(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     if path.stat().st_size > MAX_MEGABYTES << 20:
         raise UserError(f"{path} is too large. The limit is {MAX_MEGABYTES} MB. Evaluate with a lower -n and more -r.")
     content = path.read_bytes()
@@ -107,7 +113,7 @@ def read_results(path: Path) -> Results:
     def malformed(place: str, problem: str) -> UserError:
         return UserError(f"{path} is not a result file: at {place}: {problem}. {_WAY_OUT}")
 
-    if not isinstance(content := _parse(path), dict):
+    if not isinstance(content := read_json(path), dict):
         raise malformed("the top", "it should be an object with a record for each policy")
     results: Results = {}
     for policy, record in content.items():

@@ -21,17 +21,8 @@ def spread_over(files: Sequence[Path], count: int) -> list[Path]:
     return [files[math.ceil(len(files) * part / count) - 1] for part in range(1, count + 1)]
 
 
-def evaluate_folders(
-    request: EvaluationRequest, folders: Sequence[Path], checkpoints: int | None = None, progress: Progress = unwatched
-) -> int:
-    """Like `evaluate`, with `folders` in place of the request's own: one folder of policies, or runs and their folders.
-
-    Each run plays its last policy file, or `checkpoints` of them. Results that a run already has are not played again.
-    """
-    if not (runs := runs_to_compare(folders)):
-        if checkpoints:
-            raise UserError(f"--checkpoints is for a folder of runs. Leave it out: all of {folders[0]} is played.")
-        return evaluate(replace(request, folder=folders[0]), progress)
+def run_requests(request: EvaluationRequest, runs: Sequence[Path], checkpoints: int | None) -> list[EvaluationRequest]:
+    """Each run plays its last policy file, or `checkpoints` of them. Results that it already has are kept."""
     if request.mode != "pve":
         raise UserError(
             "Runs are compared in pve, where one's score does not depend on the others. "
@@ -40,13 +31,32 @@ def evaluate_folders(
     if request.yardsticks:
         raise UserError("A yardstick has no training seeds to compare. Evaluate it in an empty folder of its own.")
     if not any(map(model_files, runs)):
-        raise UserError(f"No run in {folders[0]} has a policy file yet. Train for longer.")
-    for number, run in enumerate(runs, 1):
-        if not (files := spread_over(model_files(run), checkpoints or 1)):
+        raise UserError(f"No run in {runs[0].parent} has a policy file yet. Train for longer.")
+    requests = []
+    for run in runs:
+        if files := spread_over(model_files(run), checkpoints or 1):
+            requests.append(replace(request, folder=run, policies={f.stem: f for f in files}, keep_results=True))
+        else:
             log.warning("%s has no policy file yet, and is passed over.", run)
-            continue
-        log.info("Run %d of %d: %s", number, len(runs), run)
-        own = replace(request, folder=run, policies={file.stem: file for file in files}, keep_results=True)
-        if stopped := evaluate(own, progress):
+    return requests
+
+
+def folder_requests(
+    request: EvaluationRequest, folders: Sequence[Path], checkpoints: int | None = None
+) -> list[EvaluationRequest]:
+    """With `folders` in place of the request's own: one folder of policies, or runs and their folders."""
+    if runs := runs_to_compare(folders):
+        return run_requests(request, runs, checkpoints)
+    if checkpoints:
+        raise UserError(f"--checkpoints is for a folder of runs. Leave it out: all of {folders[0]} is played.")
+    return [replace(request, folder=folders[0])]
+
+
+def evaluate_all(requests: Sequence[EvaluationRequest], progress: Progress = unwatched) -> int:
+    """Like `evaluate`, for one after another."""
+    for number, request in enumerate(requests, 1):
+        if request.keep_results:
+            log.info("Run %d of %d: %s", number, len(requests), request.folder)
+        if stopped := evaluate(request, progress):
             return stopped
     return 0

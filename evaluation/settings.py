@@ -9,6 +9,7 @@ Mode = Literal["pve", "pvp"]
 
 DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
+OPPONENT = "tactician"  # in PvE, it holds half of the teams of a game that is played to win
 # Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
 WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
 
@@ -30,3 +31,28 @@ def changed_rules(game: Mapping[str, Any], mode: Mode) -> dict[str, Any]:
     """The `env` settings in which a game differs from the standard one."""
     standard = evaluation_env(mode).model_dump(exclude=NOT_RULES)
     return {key: game[key] for key, value in standard.items() if game.get(key, value) != value}
+
+
+def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
+    """How the `env` settings of training differ. It has its own maps, and by default some resilient agents."""
+    usual = trained.get("resilient_population") == EnvSettings().resilient_population and not game.resilient_population
+    here = game.model_dump(
+        mode="json", exclude={*NOT_RULES, "num_maps", "difficulty", *["resilient_population"] * usual}
+    )
+    changed = [key for key, value in here.items() if trained.get(key, value) != value]
+    return ", ".join(f"env.{key} {trained[key]} (here {here[key]})" for key in changed)
+
+
+def contests_of(trained: EnvSettings) -> EnvSettings | None:
+    """Those of a run's games that are played to win, with its rules, on PvE's maps and at a fixed difficulty."""
+    if not (contests := [setup for setup in trained.setups if setup.game.goal]):
+        return None
+    standard = evaluation_env("pve")
+    changes: dict[str, Any] = {} if "MAP_N" in trained.rules else {"num_maps": standard.num_maps}
+    if len(contests) < len(trained.setups):
+        changes["game"] = ",".join(f"{setup.game.name}={setup.weight}" for setup in contests)
+    if trained.difficulty == "adaptive":
+        changes["difficulty"] = "fixed"
+    if trained.resilient_population == EnvSettings().resilient_population:
+        changes["resilient_population"] = standard.resilient_population
+    return trained.model_copy(update=changes)  # unchecked, since a rule may be meant for a game that is left out

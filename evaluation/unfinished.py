@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from agent_zoo.policy_file import DamagedFile, load_versioned, save_versioned
+from evaluation.life_records import upgraded
 from nmmo_common.errors import UserError
 
 log = logging.getLogger(__name__)
 
-FORMAT, VERSION = "nmmo-lab unfinished evaluation", 2
+FORMAT, VERSION = "nmmo-lab unfinished evaluation", 3
 
 
 @dataclass
@@ -40,6 +41,11 @@ class Unfinished:
             log.warning("%s is damaged, so the evaluation starts again.", path)
             return cls(path)
         log.info("Continuing the interrupted evaluation.")
+        if saved["version"] < 3:
+            log.warning("Its lives so far have no killer, and an earlier definition of the cause of death.")
+            saved["matches_done"] = [*map(upgraded, saved["matches_done"])]
+            for key in ("finished", "under_way") if saved["match"] else ():
+                saved["match"][key] = upgraded(saved["match"][key])
         return cls(path, saved["seeds_done"], saved["matches_done"], saved["match"])
 
     def save(self) -> None:

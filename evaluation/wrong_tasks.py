@@ -26,14 +26,16 @@ def tasks_in_play(tasks: Sequence[Task]) -> list[int]:
 class WrongTasks:
     """Each life is shown one of the other tasks in play, all equally likely, from its first tick to its last."""
 
-    def __init__(self, tasks: Sequence[Task], num_worlds: int, seed: int, place: torch.device) -> None:
+    def __init__(
+        self, tasks: Sequence[Task], num_worlds: int, seed: int, place: torch.device, seats: int = MAX_AGENTS
+    ) -> None:
         self._played, self._seed = torch.tensor(tasks_in_play(tasks), device=place), seed
         # How many places further on, among the tasks in play, a seat's shown task is than its own.
-        self._shifts = torch.ones(num_worlds, MAX_AGENTS, dtype=torch.int64, device=place)
+        self._shifts = torch.ones(num_worlds, seats, dtype=torch.int64, device=place)
 
     def begin(self, world: int, episode: int) -> None:
         rng = np.random.default_rng(derive_seed(self._seed, episode, _STREAM, 0))
-        self._shifts[world] = torch.from_numpy(rng.integers(1, len(self._played), MAX_AGENTS))
+        self._shifts[world] = torch.from_numpy(rng.integers(1, len(self._played), self._shifts.shape[1]))
 
     def shown(self, seats: torch.Tensor, tasks: torch.Tensor) -> torch.Tensor:
         places = torch.searchsorted(self._played, tasks.long().contiguous())

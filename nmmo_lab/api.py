@@ -7,12 +7,13 @@ import argparse
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import polars as pl
 from pydantic import Field
 
 from agent_zoo.settings import YardstickName
+from evaluation.run_folders import runs_to_compare
 from evaluation.settings import DEFAULT_EPISODES, Mode
 from nmmo_common.errors import UserError
 from nmmo_lab.calls import pass_on_signal, public
@@ -20,6 +21,9 @@ from nmmo_lab.config.request import check_play_sections, find_origin, training_r
 from nmmo_lab.runs import Run, read_run
 from nmmo_sim.settings import Count
 from reinforcement_learning.run_files import update_of
+
+if TYPE_CHECKING:
+    from evaluation.request import EvaluationRequest
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +61,7 @@ def train(
         agent=agent and str(agent),
         exp_name=name,
         config=_path(config),
-        init_from=None if init_from is None else _policy_file(init_from),
+        init_from=None if init_from is None else policy_file(init_from),
         no_track=not track,
         callback=callbacks,
         allow_import=allow_import,
@@ -74,21 +78,63 @@ def train(
     return read_run(outcome.path, outcome.finished)
 
 
-def _policy_file(policy: Policy) -> Path:
+def policy_file(policy: Policy) -> Path:
     return policy.policy if isinstance(policy, Run) else Path(policy).expanduser()
 
 
 def _by_name(policies: Policies) -> dict[str, Path]:
     if isinstance(policies, Mapping):
-        return {name: _policy_file(policy) for name, policy in policies.items()}
+        return {name: policy_file(policy) for name, policy in policies.items()}
     named: dict[str, Path] = {}
-    for file in map(_policy_file, [policies] if isinstance(policies, str | Path | Run) else policies):
+    for file in map(policy_file, [policies] if isinstance(policies, str | Path | Run) else policies):
         # Every run numbers its files alike.
         name = file.stem if update_of(file.name) is None else f"{file.absolute().parent.name}/{file.stem}"
         if name in named:
             raise UserError(f"{named[name]} and {file} would both be called {name}. Give a dict of names and files.")
         named[name] = file
     return named
+
+
+def _folder(source: Policy) -> Path:
+    return source.path if isinstance(source, Run) else Path(source).expanduser()
+
+
+def _runs_in(policies: Policies) -> list[Path]:
+    """Those of a folder of runs, or of a list of runs and folders. There are none if it has a policy file."""
+    if isinstance(policies, Mapping | Run):
+        return []
+    sources = [policies] if isinstance(policies, str | Path) else policies
+    if not sources or not all(_folder(source).is_dir() for source in sources):
+        return []
+    return (
+        [sources[0].path]
+        if isinstance(sources[0], Run) and len(sources) == 1
+        else runs_to_compare([*map(_folder, sources)])
+    )
+
+
+def _requests(
+    request: "EvaluationRequest", policies: Policies, folder: Path | None, output: Path | None, checkpoints: int | None
+) -> list["EvaluationRequest"]:
+    """One for each run that keeps its own results, or else one for all the policies."""
+    from agent_zoo.policy_file import policy_files
+    from evaluation.runs import run_requests
+    from nmmo_lab.evaluating import with_results_in
+
+    runs = [policies.path] if isinstance(policies, Run) and checkpoints else _runs_in(policies)
+    # `Run`s also stand for their latest policy files, which can meet each other or yardsticks.
+    are_files = isinstance(policies, Sequence) and all(isinstance(policy, Run) for policy in policies)
+    meet = request.mode == "pvp" or request.yardsticks or output
+    if runs and not (are_files and meet and not checkpoints):
+        if output:
+            raise UserError("Each run keeps its own results. Leave out `output`.")
+        return run_requests(request, runs, checkpoints)
+    if checkpoints:
+        raise UserError("`checkpoints` is for runs and folders of runs. Leave it out.")
+    if folder and not output:
+        return [request]
+    files = {file.stem: file for file in policy_files(folder)} if folder else _by_name(policies)
+    return [with_results_in(output, request, files)]
 
 
 @public
@@ -99,8 +145,10 @@ def evaluate(
     episodes: Positive | None = None,
     seed: Annotated[Count, Field(ge=0, le=10**17)] = 1,
     repeats: Positive = 1,
-    tasks: PathLike = "heldout",
+    tasks: PathLike | None = None,
     deal_tasks: bool = False,
+    wrong_tasks: bool = False,
+    checkpoints: Positive | None = None,
     yardsticks: Sequence[YardstickName] = (),
     output: PathLike | None = None,
     prefix: str | None = None,
@@ -110,20 +158,20 @@ def evaluate(
     quiet: bool = False,
     **sections: Mapping[str, Any],
 ) -> pl.DataFrame:
-    """Play policies on the held-out tasks, write the result files, and return a row for each life.
+    """Play policies on the held-out tasks or in another game, write the result files, and return a row for each life.
 
-    `policies` is a policy file or a run, a list of those, a dict of names and those, or a folder of policy files.
-    In the mode "pve" each has all the seats in turn, and in "pvp" they share them. The results go to `output`, or
-    else into the folder that was given, or else into a folder of their own under evaluations/. `sections` change
-    the game, as in `env={"num_npcs": 0}`, or where it runs. Raises `UserError` for bad input.
+    `policies` is a policy file or a run, a list of those, a dict of names and those, a folder of policy files, or
+    one or more folders of runs. In the mode "pve" each plays in turn, and in "pvp" they share the seats. Runs that are
+    compared in "pve" keep their own results. Others go to `output`, or else into the folder that was given, or else
+    into a folder of their own under evaluations/. `sections` change the game, as in `env={"game": "team_battle"}`, or
+    where it runs. Raises `UserError` for bad input.
     """
     check_play_sections(sections)
 
-    from agent_zoo.policy_file import policy_files
-    from nmmo_lab.evaluating import evaluation_request, run_evaluation, with_results_in
+    from nmmo_lab.evaluating import evaluation_request, run_evaluations
     from nmmo_lab.lives import read_lives
 
-    folder = _policy_file(policies) if isinstance(policies, str | Path) and _policy_file(policies).is_dir() else None
+    folder = policy_file(policies) if isinstance(policies, str | Path) and policy_file(policies).is_dir() else None
     request = evaluation_request(
         folder,
         mode,
@@ -132,40 +180,47 @@ def evaluate(
         episodes=episodes or DEFAULT_EPISODES[mode],
         seed=seed,
         repeats=repeats,
-        tasks=str(tasks),
+        tasks=None if tasks is None else str(tasks),
         deal_tasks=deal_tasks,
+        wrong_tasks=wrong_tasks,
         yardsticks=yardsticks,
         prefix=prefix,
         agent_sources=[*map(str, agents)],
         allow_import=allow_import,
     )
-    if output is not None or not folder:
-        files = {file.stem: file for file in policy_files(folder)} if folder else _by_name(policies)
-        request = with_results_in(_path(output), request, files)
-    if exit_code := run_evaluation(request, quiet):
+    requests = _requests(request, policies, folder, _path(output), checkpoints)
+    if exit_code := run_evaluations(requests, quiet):
         pass_on_signal(exit_code)
-    return read_lives(request.folder / f"{request.file_prefix}_{each}.json" for each in range(seed, seed + repeats))
+    return read_lives(requests)
 
 
 @public
-def summarize(results: pl.DataFrame | PathLike, *, prefix: str = "eval_", quiet: bool = False) -> pl.DataFrame:
-    """The leaderboard, with a row for each policy and mode.
+def summarize(
+    results: pl.DataFrame | PathLike | Run | Sequence[PathLike | Run], *, prefix: str = "eval_", quiet: bool = False
+) -> pl.DataFrame:
+    """The leaderboard, with a row for each policy and mode: task scores, or win rates in games that are played to win.
 
-    `results` are the lives that `evaluate` returned, or a folder with result files named `prefix`*.json. A folder
-    also gets the tables that `nmmo-lab summarize` writes. Raises `UserError` for bad input.
+    `results` are the lives that `evaluate` returned, or a folder with result files named `prefix`*.json. For a folder
+    of runs, or a list of runs and such folders, there is a row for each group of runs that differ only in their seed.
+    The first folder also gets the tables that `nmmo-lab summarize` writes. Raises `UserError` for bad input.
     """
     from analysis import summary
-    from analysis.standings import Standings
+    from analysis.study_summary import runs_to_summarize, summarize_runs
     from nmmo_lab.lives import groups_of
 
     if not isinstance(results, pl.DataFrame):
-        return summary.summarize(Path(results).expanduser(), prefix, show=False)
+        if not (folders := [*map(_folder, [results] if isinstance(results, str | Path | Run) else results)]):
+            raise UserError("There is nothing to summarize. Give lives, runs or a folder of results.")
+        if runs := runs_to_summarize(folders, prefix):
+            return summarize_runs(runs, folders[0], prefix, show=False)
+        return summary.summarize(folders[0], prefix, show=False)
     if prefix != "eval_":
         raise UserError("`prefix` chooses among a folder's files. To choose among lives, filter the DataFrame.")
-    standings = [Standings(group) for group in groups_of(results)]
+    groups = sorted(groups_of(results), key=lambda group: group.is_contest)
+    standings = [summary.standings_of(group) for group in groups]
     for warning in (warning for each in standings for warning in each.warnings()):
         log.warning("%s", warning)
-    return pl.concat(each.leaderboard() for each in standings)
+    return pl.concat([each.leaderboard() for each in standings], how="diagonal")
 
 
 @public
@@ -185,7 +240,7 @@ def report(
 
     if not sources:
         raise UserError("A report needs a run or a folder of results, as in report('runs').")
-    folders = [source.path if isinstance(source, Run) else Path(source).expanduser() for source in sources]
+    folders = [*map(_folder, sources)]
     page = _path(output) or folders[0] / "report.html"
     write_report(folders, page, prefix, figures)
     return page

@@ -14,6 +14,7 @@ import torch
 from agent_zoo.policy import Policy
 from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
+from evaluation.settings import OPPONENT, contests_of
 from nmmo_common.errors import UserError
 from nmmo_lab.config.request import Request
 from nmmo_sim.processes import kill_child, start_child
@@ -26,6 +27,7 @@ _OUTPUT = "output.txt"
 
 def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
     from evaluation.episode_files import read_episodes
+    from evaluation.results import episodes_path
     from evaluation.running import evaluate
 
     torch.set_num_threads(1)
@@ -33,7 +35,7 @@ def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
     try:
         if stopped := evaluate(request):
             sys.exit(stopped)
-        played = read_episodes(request.folder / f"{request.file_prefix}_{request.seed}.parquet").provenance
+        played = read_episodes(episodes_path(request.result_files[0])).provenance
     except UserError as error:
         sys.exit(str(error))
     if played and (played.goals, played.sampling_weights) != (expected.goals, expected.sampling_weights):
@@ -45,13 +47,20 @@ class BackgroundEvaluator:
 
     def __init__(self, request: Request, policy: Policy) -> None:
         train, options = request.settings.train, request.options
-        self.curriculum = tasks = request.load_tasks(train.eval_tasks)
+        self._contests = contests = contests_of(request.settings.env)
+        tasks = request.load_tasks("heldout" if contests else train.eval_tasks)
+        self.curriculum = tasks = tasks.for_games(contests) if contests else tasks
         tasks.vectors(policy.task_encoder, policy.network.shape.task_width)  # a mismatch is found now, not hours in
+        if contests:
+            log.info("Evaluations play %s against %s, and the best policy is by win rate.", contests.game, OPPONENT)
+            if train.eval_tasks != "heldout":
+                log.info("These settings have no effect here: train.eval_tasks.")
         self._request = EvaluationRequest(
             folder=Path(),  # each job has its own
             mode="pve",
             episodes=train.eval_episodes,
-            tasks=train.eval_tasks,
+            tasks=None if contests else train.eval_tasks,
+            env=contests,
             agent_sources=[options.agent] if options.agent else [],
             allow_import=options.allow_import,
             engine=request.settings.run.engine,
@@ -79,15 +88,20 @@ class BackgroundEvaluator:
             process = start_child(_evaluate, replace(self._request, folder=folder), self._expected)
             self._running, self._waiting = (self._waiting, process, folder), None
 
+    def _figures_in(self, folder: Path) -> dict[str, float]:
+        from analysis.scores import headline_figures, headline_wins
+
+        if self._contests:
+            return headline_wins(folder, {setup.game.name: setup.weight for setup in self._contests.setups})
+        return headline_figures(folder)
+
     def results(self) -> list[dict[str, Any]]:
         if not self._running or self._running[1].is_alive():
             return []
         (policy_file, facts), process, folder = self._running
         results = []
         if process.exitcode == 0:
-            from analysis.scores import headline_figures
-
-            results.append(facts | {"policy": policy_file.name} | headline_figures(folder))
+            results.append(facts | {"policy": policy_file.name} | self._figures_in(folder))
         else:
             said = (folder / _OUTPUT).read_text().splitlines()[-1:] if (folder / _OUTPUT).exists() else []
             log.warning("Evaluating %s failed with exit code %s. %s", policy_file.name, process.exitcode, *said or [""])

@@ -32,7 +32,7 @@ def _checked(function: str, parameter: inspect.Parameter, value: Any) -> Any:
         raise UserError(f"`{parameter.name}` cannot be {shown}. {reason}.") from None
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As a config file would hold it."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
@@ -45,7 +45,7 @@ def _section(name: str, values: Any, keywords: list[str]) -> dict[str, Any]:
         raise UserError(f"`{name}` is neither an argument nor a section of settings. {hint}")
     if not isinstance(values, Mapping):
         raise UserError(f"`{name}` is {reprlib.repr(values)}, and should be a dict of that section's settings.")
-    return {str(key).replace("-", "_"): _plain(value) for key, value in values.items()}
+    return {str(key).replace("-", "_"): plain(value) for key, value in values.items()}
 
 
 def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

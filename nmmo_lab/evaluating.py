@@ -9,8 +9,7 @@ from typing import Any
 
 from agent_zoo.policy_file import read_policy_bytes
 from evaluation.request import EvaluationRequest
-from evaluation.running import evaluate
-from evaluation.runs import evaluate_folders
+from evaluation.runs import evaluate_all
 from evaluation.settings import Mode
 from nmmo_common.errors import UserError
 from nmmo_lab.config.games import game_of, note_training_game
@@ -55,17 +54,12 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
     return replace(request, folder=folder, policies=policies)
 
 
-def run_evaluation(
-    request: EvaluationRequest, quiet: bool = False, more_runs: Sequence[Path] = (), checkpoints: int | None = None
-) -> int:
-    """Returns 0, or 128 plus the number of a signal that stopped it."""
+def run_evaluations(requests: Sequence[EvaluationRequest], quiet: bool = False) -> int:
+    """Returns 0, or 128 plus the number of a signal that stopped them."""
     try:
         with own_torch_settings():
-            progress = () if quiet else (progress_bar,)
-            if request.policies is not None:
-                return evaluate(request, *progress)
-            return evaluate_folders(request, [request.folder, *more_runs], checkpoints, *progress)
+            return evaluate_all(requests) if quiet else evaluate_all(requests, progress_bar)
     finally:
-        if request.folder.parent == EVALUATIONS_FOLDER and request.policies is not None:
+        if requests[0].folder.parent == EVALUATIONS_FOLDER and requests[0].policies is not None:
             with suppress(OSError):  # it is empty only if the evaluation was refused
-                request.folder.rmdir()
+                requests[0].folder.rmdir()

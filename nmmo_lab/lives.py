@@ -4,7 +4,7 @@ A score also needs the tasks' weights, and a record of what was played. Those st
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,48 +13,80 @@ import polars as pl
 from analysis.groups import Group, group_repeats
 from analysis.repeats import Repeat, read_repeats
 from evaluation.episode_files import read_episodes
+from evaluation.request import EvaluationRequest
 from evaluation.results import episodes_path
 from nmmo_common.errors import UserError
+from nmmo_sim.games import DEFAULT_GAME
 
 _ORDER = ("policy", "episode", "seat")
 _SCORED = (*_ORDER, "seed", "task", "progress", "lifespan")
-_FIRST = ("policy", "mode", "seed", "episode", "map", "seat", "task", "category", "progress", "lifespan")
+_FIRST = ("policy", "run", "mode", "game", "seed", "episode", "map", "seat", "task", "category", "progress", "lifespan")
 
 
-def _read(file: Path) -> pl.DataFrame:
+def _read(file: Path, run: str | None) -> pl.DataFrame:
+    """Every run names its policy files alike, so the name of the `run` goes before each."""
     episodes = read_episodes(episodes_path(file))
-    categories = {task: category for task, (category, _) in episodes.weights.items()}
+    categories = {task: None if episodes.is_contest else category for task, (category, _) in episodes.weights.items()}
     rows = episodes.rows.with_columns(
-        mode=pl.lit(episodes.facts["mode"]),
+        policy=pl.lit(f"{run}/" if run else "") + pl.col("policy"),
+        run=pl.lit(run, pl.String),
+        mode=pl.lit(episodes.facts.get("mode"), pl.String),
+        game=pl.lit(episodes.facts.get("game", DEFAULT_GAME)),
         category=pl.col("task").replace_strict(categories, return_dtype=pl.String),
         file=pl.lit(str(file.resolve())),
     )
     return rows.select(*_FIRST, pl.exclude(_FIRST))
 
 
-def read_lives(files: Iterable[Path]) -> pl.DataFrame:
-    """`files` are the JSON files, each with its Parquet file beside it."""
-    return pl.concat(map(_read, files))
+def read_lives(requests: Sequence[EvaluationRequest]) -> pl.DataFrame:
+    """Of evaluations that have ended."""
+    names, parts = Counter(request.folder.resolve().name for request in requests), []
+    for request in requests:
+        if request.keep_results:  # a run's file may be an earlier one, with more of its policies than were asked for
+            name = request.folder.resolve().name
+            run = name if names[name] == 1 else str(request.folder)
+            asked = pl.col("policy").is_in([f"{run}/{policy}" for policy in request.policies or ()])
+            parts += [_read(file, run).filter(asked) for file in request.result_files]
+        else:
+            parts += [_read(file, None) for file in request.result_files]
+    return pl.concat(parts)
+
+
+def _selected(repeat: Repeat, names: Mapping[str, str]) -> Repeat:
+    """With only some of its policies, under new `names`."""
+
+    def of(table: pl.DataFrame | None) -> pl.DataFrame | None:
+        policy = pl.col("policy").cast(pl.String)
+        return None if table is None else table.filter(policy.is_in(list(names))).with_columns(policy.replace(names))
+
+    hashes = {names.get(name, name): known for name, known in repeat.provenance.policies.items()}
+    return replace(
+        repeat,
+        results={names[name]: own for name, own in repeat.results.items() if name in names},
+        provenance=repeat.provenance.model_copy(update={"policies": hashes}),
+        rows=of(repeat.rows),
+        deaths=of(repeat.deaths),
+        outcomes=of(repeat.outcomes),
+    )
 
 
 def _repeat_of(file: Path, lives: pl.DataFrame) -> Repeat:
     if not (file.is_file() and episodes_path(file).is_file()):
         raise UserError(f"These lives are from {file}, which is gone or lacks its Parquet file. Evaluate again.")
-    is_kept = pl.col("policy").is_in(policies := lives["policy"].unique().to_list())
-    stored = read_episodes(episodes_path(file)).rows.filter(is_kept)
+    run, policies = lives["run"][0], lives["policy"].unique().to_list()
+    stored = _read(file, run).filter(pl.col("policy").is_in(policies))
     if not lives.select(_SCORED).sort(_ORDER).equals(stored.select(_SCORED).sort(_ORDER)):
         raise UserError(
             f"These lives are not those in {file}. A score needs each of a policy's lives once, so select only "
-            "whole policies or seeds. If a later evaluation replaced that file, give each its own `output`."
+            "whole policies, games or seeds. If a later evaluation replaced that file, give each its own `output`."
         )
     [repeat] = [repeat for repeat in read_repeats(file.parent, file.name) if repeat.path == file]
-    rows = None if repeat.rows is None else repeat.rows.filter(pl.col("policy").cast(pl.String).is_in(policies))
-    return replace(repeat, rows=rows, results={name: own for name, own in repeat.results.items() if name in policies})
+    return _selected(repeat, {policy.removeprefix(f"{run}/" if run else ""): policy for policy in policies})
 
 
 def groups_of(lives: pl.DataFrame) -> list[Group]:
     """The results that `lives` holds, sorted into those that can be ranked together."""
-    if missing := [name for name in (*_SCORED, "file") if name not in lives.columns]:
+    if missing := [name for name in (*_SCORED, "run", "file") if name not in lives.columns]:
         raise UserError(f"The lives lack the columns {', '.join(missing)}. Give what nmmo_lab.evaluate returned.")
     if lives.is_empty():
         raise UserError("The DataFrame holds no lives. Check the filter that made it.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from curriculum_generation.curriculum import Curriculum
 from evaluation.provenance import Provenance
 from evaluation.scoring import upstream_weight, weights_of
-from evaluation.settings import evaluation_env
+from evaluation.settings import OPPONENT, contests_of, evaluation_env
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_sim.settings import NOT_RULES
 
@@ -28,6 +28,9 @@ def _unchanged(settings: Settings, before: Layer, section: str, *keys: str) -> b
 
 def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
     """The number of episodes counts, since a task that none of them drew adds nothing to the score."""
+    if contests := contests_of(settings.env):
+        against = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
+        return Measure(_hash(against, settings.train.eval_episodes), as_before=False)
     tasks, weights = curriculum.tasks, weights_of(curriculum.tasks)
     played = Provenance.of("pve", {}, tasks, evaluation_env("pve")).identity()
     # Release 0.1 weighted tasks without a category by the words in their names.

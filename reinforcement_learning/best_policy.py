@@ -55,7 +55,8 @@ class BestPolicy:
         earlier = [self._run.path / name for name in self._earlier]
         if not (scores := {u: score for u, score in self.scores.items() if self._run.model_path(u).exists()}):
             return earlier
-        best = self._run.model_path(update := max(scores, key=scores.__getitem__))
+        # Win rates often tie, and then the policy that has trained for longer is the better guess.
+        best = self._run.model_path(update := max(scores, key=lambda update: (scores[update], update)))
         facts = {"version": 1, "policy": best.name, "update": update, "score": scores[update], "by": self._by}
         facts |= {"measure": self._measure, "lines_passed_over": self._first, "earlier_best": self._earlier}
         write_text(self._run.path / BEST_FILE, json.dumps(facts) + "\n")

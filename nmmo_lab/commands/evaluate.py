@@ -1,10 +1,10 @@
-"""Play every policy file (*.pt) of a folder on the held-out tasks, and write a result file for each repeat."""
+"""Play every policy file (*.pt) of a folder on the held-out tasks or in a --game, and write the results."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, Mode
+from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, Mode
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.flags import given_settings
 from nmmo_lab.play_flags import add_play_flags
@@ -15,8 +15,12 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="a folder of policies or of runs, which gets the results")
     add("more_runs", type=Path, nargs="*", metavar="RUNS", help="more runs, or folders of them")
-    add("mode", choices=get_args(Mode), help="pve: each policy in turn has all the seats; pvp: they share them")
-    add("-t", "--task-file", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
+    add(
+        "mode",
+        choices=get_args(Mode),
+        help=f"pve: each policy in turn has all the seats, or plays to win against {OPPONENT}; pvp: they share them",
+    )
+    add("-t", "--task-file", metavar="TASKS", help="a task set or task file [heldout, or team for team_tasks]")
     add(
         "-n",
         "--num-episode",
@@ -38,7 +42,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add_play_flags(parser)
     options = parser.read(arguments)
 
-    from nmmo_lab.evaluating import evaluation_request, run_evaluation
+    from evaluation.runs import folder_requests
+    from nmmo_lab.evaluating import evaluation_request, run_evaluations
 
     request = evaluation_request(
         options.policy_dir,
@@ -56,4 +61,4 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         allow_import=options.allow_import,
         wrong_tasks=options.wrong_tasks,
     )
-    return run_evaluation(request, more_runs=options.more_runs, checkpoints=options.checkpoints)
+    return run_evaluations(folder_requests(request, [options.policy_dir, *options.more_runs], options.checkpoints))

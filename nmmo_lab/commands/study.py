@@ -1,9 +1,13 @@
 """Train every combination of some settings with several seeds. The same command continues an interrupted study."""
 
+import functools
 from collections.abc import Sequence
 
 from nmmo_common.errors import UserError
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count, flag_words
+from nmmo_lab.commands.train import add_training_flags
+from nmmo_lab.config.request import read_request
+from nmmo_lab.studies.orders import Order
 
 
 def _grid(given: Sequence[str]) -> dict[str, list[str]]:
@@ -15,6 +19,15 @@ def _grid(given: Sequence[str]) -> dict[str, list[str]]:
         if grid.setdefault(name.replace("-", "_"), values) is not values:
             raise UserError(f"--vary has {name} twice. List all of its values once.")
     return grid
+
+
+def read_order(arguments: Sequence[str], varied_agent: str | None) -> Order:
+    """From flags of `nmmo-lab train`, which are read as those of the varied agent if there is one."""
+    add_training_flags(parser := Parser("nmmo-lab train"))
+    # The user's own -a comes later and wins, so a clash shows.
+    request = read_request(parser, [*(flag_words("--agent", varied_agent) if varied_agent else ()), *arguments])
+    order = Order(request.options, request.flags)
+    return order if request.options.agent == varied_agent else order.with_agent(varied_agent)
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
@@ -33,7 +46,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
 
     from nmmo_lab.studies.plan import plan_study
 
-    plan = plan_study(options.name, _grid(options.vary), options.seeds, for_training)
+    plan = plan_study(options.name, _grid(options.vary), options.seeds, functools.partial(read_order, for_training))
 
     from nmmo_lab.studies.running import run_study
 

@@ -34,6 +34,11 @@ def _optional(text: str) -> str | None:
     return None if text.strip().lower() in _UNSET else text
 
 
+def read_value(field: FieldInfo, value: Any) -> Any:
+    """As its flag would read it."""
+    return _optional(value) if isinstance(value, str) and type(None) in get_args(field.annotation) else value
+
+
 def _flag_of(section: str, key: str) -> str:
     return f"--{section}.{key}".replace("--run.", "--").replace("_", "-")
 

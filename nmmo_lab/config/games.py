@@ -5,13 +5,13 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from evaluation.settings import Mode, changed_rules, evaluation_env
+from evaluation.settings import Mode, changed_rules, evaluation_env, training_changes
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import given_settings
 from nmmo_lab.config.settings import Layer, with_rules_in_env
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import NOT_RULES, EnvSettings, layered_env
+from nmmo_sim.settings import EnvSettings, layered_env
 
 log = logging.getLogger(__name__)
 
@@ -33,18 +33,12 @@ def _env_in(file: ConfigFile) -> dict[str, object]:
 
 
 def note_training_game(folder: Path, game: EnvSettings) -> None:
-    """If the folder is a run's. Training always has maps of its own, and by default some resilient agents."""
+    """If the folder is a run's."""
     with suppress(UserError):  # there may be no such file, and policies play without it
         if (file := read_config(folder / CONFIG_FILE)).agent:
             trained = validate(EnvSettings, "env", file.general.get("env", {}))
-            usual = trained.resilient_population == EnvSettings().resilient_population and not game.resilient_population
-            passed_over = {*NOT_RULES, "num_maps", "difficulty", *["resilient_population"] * usual}
-            if changes := [
-                f"env.{key} {value} (here {getattr(game, key)})"
-                for key, value in trained.model_dump(exclude=passed_over).items()
-                if value != getattr(game, key)
-            ]:
-                log.warning("%s trained on another game: %s.", folder, ", ".join(changes))
+            if changes := training_changes(trained.model_dump(mode="json"), game):
+                log.warning("%s trained on another game: %s.", folder, changes)
 
 
 def game_of(config: Path | None, given: Layer, mode: Mode, policy_dir: Path | None) -> EnvSettings:

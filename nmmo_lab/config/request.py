@@ -75,7 +75,7 @@ class Request:
         ]
         idle += [name for name in _idle_in_games(settings) if name in self.written]
         if file and file.named.get(EVALUATION) and settings.train.eval_interval:
-            idle.append(f"the section {EVALUATION} (evaluation during training plays the standard game)")
+            idle.append(f"the section {EVALUATION} (evaluation during training does not read it)")
         if file and file.parent and not self.stored and not getattr(self.options, "init_from", None):
             idle.append("parent (it is a record: pass --init-from to start from that policy)")
         if idle:

@@ -1,27 +1,32 @@
 """A study as one call."""
 
-import signal
+import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nmmo_common.errors import UserError
-from nmmo_lab.arguments import flag_words
-from nmmo_lab.config.flags import as_flags
+import numpy as np
+
+from nmmo_lab.api import PathLike, Policy, Positive, policy_file
+from nmmo_lab.calls import pass_on_signal, plain, public
+from nmmo_lab.studies.orders import Order
 from nmmo_lab.studies.plan import plan_study
+from nmmo_sim.settings import Count
 
 
+@public
 def study(
     name: str,
-    agent: str | Path | None = None,
+    agent: PathLike | None = None,
     *,
-    vary: Mapping[str, Sequence[Any]] | None = None,
-    seeds: int | Sequence[int] = 3,
-    jobs: int | None = None,
-    config: str | Path | None = None,
-    init_from: str | Path | None = None,
+    vary: Mapping[str, Sequence[Any] | np.ndarray] | None = None,
+    seeds: Positive | Sequence[Count] = 3,
+    jobs: Positive | None = None,
+    config: PathLike | None = None,
+    init_from: Policy | None = None,
     track: bool = True,
     allow_import: Sequence[str] = (),
+    quiet: bool = False,
     **sections: Mapping[str, Any],
 ) -> Path:
     """Train every combination of the values in `vary` with each seed, or continue that. Returns the folder of the runs.
@@ -32,19 +37,18 @@ def study(
     """
     from nmmo_lab.studies.running import run_study
 
-    if jobs is not None and jobs < 1:
-        raise UserError(f"`jobs` is {jobs}, and should be 1 or more.")
-    options = [("--agent", agent), ("--config", config), ("--init-from", init_from)]
-    options += [("--allow-import", module) for module in allow_import]
-    fixed = [word for flag, value in options if value is not None for word in flag_words(flag, value)]
-    for section, values in sections.items():
-        if not isinstance(values, Mapping):
-            raise UserError(
-                f"`{section}` is not an argument. A setting goes in its section, as in env={{'num_maps': 4}}."
-            )
-        fixed += as_flags({f"{section}.{key}": value for key, value in values.items()})
-    plan = plan_study(name, vary or {}, seeds, fixed + ["--no-track"] * (not track))
-    if stopped := run_study(plan, jobs):  # the signal was held back until the runs were saved
-        signal.raise_signal(stopped - 128)
-        raise SystemExit(stopped)
+    options = argparse.Namespace(
+        agent=agent and str(agent),
+        exp_name=None,
+        config=config and Path(config).expanduser(),
+        init_from=init_from and policy_file(init_from),
+        no_track=not track,
+        callback=(),
+        allow_import=allow_import,
+        debug=False,
+    )
+    grid = {key: [*map(plain, values)] for key, values in (vary or {}).items()}
+    plan = plan_study(name, grid, seeds, Order(options, sections).with_agent)
+    if stopped := run_study(plan, jobs):
+        pass_on_signal(stopped)
     return plan.folder

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,10 @@ from filelock import FileLock
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.files import require_small, write_text
-from nmmo_lab.arguments import Parser, flag_words
-from nmmo_lab.commands.train import add_training_flags
-from nmmo_lab.config.flags import as_flags
-from nmmo_lab.config.request import Request, read_request
-from nmmo_lab.config.settings import RULES_SECTION
+from nmmo_lab.config.flags import read_value
+from nmmo_lab.config.request import Request
+from nmmo_lab.config.settings import RULES_SECTION, sections_of
+from nmmo_lab.studies.orders import Order
 from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
 from nmmo_sim.rule_book import RULES
 from reinforcement_learning.run_files import METRICS_FILE, STATE_FILE, read_lines, update_of
@@ -29,12 +28,14 @@ MAX_RUNS = 1000
 _LONGEST_NAME = 120
 
 Grid = Mapping[str, Sequence[Any]]  # by "section.key", or "agent"
+# What holds for all runs, given a varied agent or None. Which flags there are depends on the agent.
+Fixed = Callable[[str | None], Order]
 
 
 @dataclass(frozen=True)
 class PlannedRun:
     path: Path
-    arguments: list[str]  # those of `nmmo-lab train`
+    order: Order
     total_steps: int
 
     @property
@@ -61,29 +62,31 @@ class Plan:
     requests: dict[str, Request]  # by the setting's name
 
 
-def training_request(arguments: Sequence[str]) -> Request:
-    add_training_flags(parser := Parser("nmmo-lab train"))
-    return read_request(parser, arguments)
-
-
-def _request_for(point: Mapping[str, Any], fixed: Sequence[str]) -> tuple[Request, list[str]]:
-    agent = flag_words("--agent", point["agent"]) if "agent" in point else []
-    base = training_request([*fixed, *agent])
+def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[Request, Order]:
+    order = fixed(str(point["agent"]) if "agent" in point else None)
+    base = order.request()
     settings = [f"{name}.{key}" for name, values in base.settings.as_layer().items() for key in values]
     settings += [f"{RULES_SECTION}.{name}" for name in RULES]
     if unknown := [name for name in point if name not in ("agent", *settings)]:
         same_key = [name for name in settings if name.endswith(f".{unknown[0]}")]
         hint = suggest(next(iter(same_key), unknown[0]), ["agent", *settings], "Name one as in train.gamma.")
         raise UserError(f"{unknown[0]} is not a setting of {base.settings.agent.name} to vary. {hint}")
-    if both := [name for name in point if name.partition(".")[2] in base.flags.get(name.partition(".")[0], {})]:
+    given = {**base.flags, RULES_SECTION: [*map(str.upper, base.flags.get("env", {}).get("rules") or ())]}
+    if both := [name for name in point if name.partition(".")[2] in given.get(name.partition(".")[0], {})]:
         raise UserError(f"{both[0]} is both varied and given one value. Remove one.")
-    arguments = [*fixed, *agent, *as_flags({name: value for name, value in point.items() if name != "agent"})]
-    request = training_request(arguments)
+    fields = {
+        f"{name}.{key}": field
+        for name, section in sections_of(base.settings.agent).items()
+        for key, field in section.model_fields.items()
+    }
+    varied = {name: read_value(fields[name], value) if name in fields else value for name, value in point.items()}
+    order = order.with_settings({name: value for name, value in varied.items() if name != "agent"})
+    request = order.request()
     if request.options.exp_name:
         raise UserError("A study names its runs itself. Leave out -n.")
     if request.settings.train.max_minutes:
         raise UserError("A study's runs end at train.total_timesteps. Unset train.max_minutes with ~.")
-    return request, arguments
+    return request, order
 
 
 def _name_of(varied: Sequence[str], request: Request) -> str:
@@ -112,20 +115,18 @@ def _check_grid(name: str, grid: Grid, seeds: Sequence[int]) -> None:
         raise UserError(f"The seeds are {list(seeds)}. Give one or more, all different, and none below 0.")
 
 
-def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], fixed: Sequence[str]) -> Plan:
-    """`fixed` are flags of `nmmo-lab train` for all runs. A number of `seeds` counts on from train.seed."""
+def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], fixed: Fixed) -> Plan:
+    """A number of `seeds` counts on from train.seed."""
     grid = {key.replace("-", "_"): values for key, values in grid.items()}
     _check_grid(name, grid, range(seeds) if isinstance(seeds, int) else seeds)
-    if "agent" in grid and training_request(fixed).options.agent:
-        raise UserError("agent is both varied and given one value. Remove one.")
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     settings, seen = {}, dict[str, dict[str, Any]]()
     for point in points:
-        request, arguments = _request_for(point, fixed)
+        request, order = _request_for(point, fixed)
         effective = repr([request.settings.agent.name, fixed_settings(request.settings.as_layer(), ())])
         if (earlier := seen.setdefault(effective, point)) is not point:
             raise UserError(f"{earlier} and {point} would train alike. Remove one, or vary a setting of learning.")
-        settings[_name_of(list(grid), request)] = request, arguments
+        settings[_name_of(list(grid), request)] = request, order
 
     train = request.settings.train
     if not isinstance(seeds, int) and "seed" in request.flags.get("train", {}):
@@ -134,10 +135,10 @@ def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], fixed: Sequenc
     if (folder / METRICS_FILE).exists():
         raise UserError(f"{folder} is a run, not a study. Choose another name.")
     for seed in range(train.seed, train.seed + seeds) if isinstance(seeds, int) else seeds:
-        for setting, (request, arguments) in settings.items():
+        for setting, (request, order) in settings.items():
             path = folder / f"{setting}seed={seed}"
-            own = [*as_flags({"train.seed": seed, "train.data_dir": folder}), *flag_words("--exp-name", path.name)]
-            runs.append(PlannedRun(path, [*arguments, *own], request.settings.train.total_timesteps))
+            own = order.with_settings({"train.seed": seed, "train.data_dir": str(folder)})
+            runs.append(PlannedRun(path, own.with_options(exp_name=path.name), request.settings.train.total_timesteps))
     return Plan(folder, runs, {setting: request for setting, (request, _) in settings.items()})
 
 

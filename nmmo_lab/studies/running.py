@@ -1,8 +1,8 @@
 """Training a study's runs in worker processes, and watching them."""
 
-import json
 import logging
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -30,9 +30,8 @@ def _start_worker(runs: Sequence[PlannedRun], share: Share, tried: str) -> subpr
         env=os.environ | share.environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,  # a terminal's Ctrl-C reaches it only through us
     )
-    orders = {"cores": share.cores, "tried": tried, "runs": [(str(r.path), r.arguments, r.total_steps) for r in runs]}
     assert worker.stdin
-    worker.stdin.write(json.dumps(orders).encode() + b"\n")
+    pickle.dump((share.cores, tried, runs), worker.stdin)
     worker.stdin.flush()
     return worker
 

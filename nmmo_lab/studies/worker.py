@@ -1,7 +1,7 @@
 """A process that trains a study's runs, one after another. It passes over those that another worker has."""
 
-import json
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -11,8 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from nmmo_common.errors import UserError
 from nmmo_common.signals import noting_signals
-from nmmo_lab import cli
+from nmmo_lab.notices import as_user_errors, showing_notices
 from nmmo_lab.studies.plan import PlannedRun
 
 
@@ -23,24 +24,29 @@ def _stop_with_parent() -> None:
 
 
 def _train(run: PlannedRun) -> None:
+    from nmmo_lab.training import train_run  # only now, so that torch starts on the worker's own cores
+
     with run.log.open("ab") as log:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
             os.dup2(log.fileno(), stream.fileno())
     try:
-        cli.main(["train", *run.arguments])
+        with showing_notices(), as_user_errors():
+            train_run(run.order.request())
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
     except Exception:  # the other runs may still succeed
         traceback.print_exc()
 
 
 def main() -> None:
-    orders = json.loads(sys.stdin.readline())
+    cores, tried_folder, runs = pickle.load(sys.stdin.buffer)  # from the parent's own pipe
     if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, orders["cores"])
+        os.sched_setaffinity(0, cores)
     with noting_signals() as signals:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
-        for path, arguments, total_steps in orders["runs"]:
-            run, tried = PlannedRun(Path(path), arguments, total_steps), Path(orders["tried"], Path(path).name)
+        for run in runs:
+            tried = Path(tried_folder, run.path.name)
             with suppress(Timeout), FileLock(run.lock, blocking=False):
                 if not (signals or tried.exists() or run.progress() == 1):
                     tried.touch()  # so that a run that fails is not tried again by every worker

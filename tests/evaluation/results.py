@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evaluation.episode_files import Episodes, episode_rows
-from evaluation.match import CAUSES, LIFE
+from evaluation.life_records import CAUSES, LIFE
 from evaluation.provenance import Provenance
 from evaluation.results import write_results
 from evaluation.scoring import weights_of

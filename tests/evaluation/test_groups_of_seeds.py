@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from analysis import study_figures
-from analysis.study import compare_runs
+from analysis.comparisons import compare_runs
 from analysis.text_tables import as_latex, as_markdown
 from evaluation.runs import spread_over
 from tests.evaluation.results import table, write_run

@@ -21,7 +21,8 @@ from hypothesis import strategies as st
 from agent_zoo.policy_file import save_policy
 from agent_zoo.yardsticks import Yardstick
 from evaluation.episode_files import read_episodes
-from evaluation.match import CAUSES, Match, seating
+from evaluation.life_records import CAUSES
+from evaluation.match import Match, seating
 from nmmo_common.tensors import CPU
 from nmmo_sim.actions import Head
 from nmmo_sim.engines import make_worlds
@@ -147,7 +148,8 @@ def test_an_interrupted_evaluation_continues_to_the_same_files(cli, succeeds, po
 def test_the_parquet_file_has_a_row_for_each_life_and_says_how_it_was_played(succeeds, pool):
     succeeds("evaluate", pool, "pvp", "-n", 2, "--yardstick", "random")
     rows, results = pl.read_parquet(pool / "eval_pvp_1.parquet"), read(pool / "eval_pvp_1.json")
-    assert rows.columns == "policy policy_hash seed episode map seat task progress lifespan cause_of_death".split()  # noqa: SIM905
+    assert rows.columns[:10] == "policy policy_hash seed episode map seat task progress lifespan cause_of_death".split()  # noqa: SIM905
+    assert rows["won"].is_null().all()
     assert sorted(rows["episode", "seat"].rows()) == list(itertools.product(range(2), range(1, 129)))
     own = rows.filter(policy="b")
     assert set(own["policy_hash"]) == {hashlib.sha256((pool / "b.pt").read_bytes()).hexdigest()}
@@ -157,7 +159,7 @@ def test_the_parquet_file_has_a_row_for_each_life_and_says_how_it_was_played(suc
     )
     assert rows.group_by("episode").agg(pl.col("map").n_unique())["map"].to_list() == [1, 1]
     facts = read_episodes(pool / "eval_pvp_1.parquet").facts
-    assert (facts["version"], facts["engine"], facts["env"]["num_maps"]) == (1, "native", 256)
+    assert (facts["version"], facts["engine"], facts["env"]["num_maps"]) == (2, "native", 256)
 
 
 def test_causes_of_death():
@@ -169,6 +171,8 @@ def test_causes_of_death():
     }
     lives = _lives(_match([Yardstick("forager", 0)], 1, max_episode_length=300))
     assert {"agent", "npc", "starved", "dehydrated", "survived"} <= {CAUSES[cause] for cause in lives["cause"]}
+    sign = {CAUSES.index("agent"): 1, CAUSES.index("npc"): -1}
+    assert np.sign(lives["killer"]).tolist() == [sign.get(cause, 0) for cause in lives["cause"]]
     assert (lives["lifespan"][lives["cause"] == CAUSES.index("survived")] == 300).all()
 
 
@@ -208,7 +212,7 @@ frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].agents["died"])
 print(*((Yardstick(name, 0).act(frame).actions >= 0).any(axis=0).sum() for name in YARDSTICKS))
 """
     heads_used = list(map(int, subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).split()))
-    assert len(heads_used) == 11
+    assert len(heads_used) == 12
     assert sorted(heads_used)[1] >= 4  # all but nmmo-forage also trade
 
 

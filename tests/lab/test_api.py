@@ -73,6 +73,23 @@ def test_a_call_trains_and_continues_the_same_run_as_the_command(succeeds):
     assert set(evaluate([run, child])["policy"]) == {f"{r.path.name}/{r.policy.stem}" for r in (run, child)}
 
 
+def test_runs_keep_their_own_results_and_are_summarized_over_seeds():
+    runs = [train(f"seed{seed}", steps=300, train={"seed": seed, "checkpoint_interval": 1}) for seed in (1, 2)]
+    assert evaluate("runs", checkpoints=2)["policy"].n_unique() == 4
+    lives, control = evaluate(runs), evaluate([run.path for run in runs], wrong_tasks=True)
+    assert lives["run"].value_counts().sort("run").rows() == [("seed1", 32), ("seed2", 32)]
+    assert {Path(file).parent.name for file in control["file"] if "wrong-tasks" in file} == {"seed1", "seed2"}
+    assert set(nmmo_lab.summarize(lives)["policy_name"]) == {f"{run.path.name}/{run.policy.stem}" for run in runs}
+    groups = nmmo_lab.summarize("runs")
+    assert groups["seeds"].to_list() == [2, 2]
+    assert_frame_equal(groups, nmmo_lab.summarize(runs))
+    assert evaluate(runs, "pvp")["run"].is_null().all()
+    with pytest.raises(UserError, match="Leave out `output`"):
+        evaluate("runs", output="elsewhere")
+    with pytest.raises(UserError, match="`checkpoints` is for runs"):
+        evaluate(runs[0].policy, checkpoints=2)
+
+
 def process_settings():
     loggers = [logging.getLogger(name) for name in ("", "nmmo_lab", "evaluation", "reinforcement_learning", "analysis")]
     return {

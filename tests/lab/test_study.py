@@ -3,6 +3,7 @@ import re
 import shlex
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -10,6 +11,7 @@ import pytest
 
 from nmmo_common.errors import UserError
 from nmmo_lab import study
+from nmmo_lab.commands.study import read_order
 from nmmo_lab.studies import machine
 from nmmo_lab.studies.plan import plan_study
 from tests.evaluation.results import table
@@ -69,6 +71,7 @@ def test_the_ablation_in_the_docs_gives_every_file_that_they_list(succeeds):
         ("s --vary train.verbose=true,false", "would train alike"),
         ("s --vary train.gamma=0.9 --vary train.gamma=1", "twice"),
         ("s --vary train.gamma=0.9 --train.gamma 1", "both varied"),
+        ("s --vary rules.NPC_LEVEL_MAX=3,4 --rule NPC_LEVEL_MAX=5", "both varied"),
         ("s --vary agent=swift,takeru -a swift", "both varied"),
         ("s --vary train.seed=1,2", "--seeds"),
         ("s --seeds 1e9", "the limit is 1,000"),
@@ -85,13 +88,30 @@ def test_a_bad_study_is_refused_before_anything_is_written(refuses, arguments, m
 
 
 def test_runs_are_named_by_their_values_and_every_setting_gets_its_first_seed_first():
-    plan = plan_study("s", {"train.learning-rate": ["1e-3", 0.01]}, 2, ["--train.seed", "7"])
+    plan = plan_study("s", {"train.learning-rate": ["1e-3", 0.01]}, 2, partial(read_order, ["--train.seed", "7"]))
     assert [run.path.name for run in plan.runs] == [
         f"learning_rate={rate},seed={seed}" for seed in (7, 8) for rate in (0.001, 0.01)
     ]
-    plan = plan_study("s", {"run.curriculum": ["a/b.yaml", "a b.yaml"]}, [5], [])
+    plan = plan_study("s", {"run.curriculum": ["a/b.yaml", "a b.yaml"]}, [5], partial(read_order, []))
     assert len({run.path for run in plan.runs}) == 2
     assert {run.path.parent for run in plan.runs} == {Path("runs/s")}
+
+
+def test_varied_values_are_read_as_their_flags_would_be():
+    plan = plan_study(
+        "s", {"env.death_fog_tick": ["~", "64"], "rules.NPC_LEVEL_MAX": ["3"]}, 1, partial(read_order, [])
+    )
+    envs = [run.order.request().settings.env for run in plan.runs]
+    assert [(env.death_fog_tick, env.rules) for env in envs] == [(tick, {"NPC_LEVEL_MAX": 3}) for tick in (None, 64)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"jobs": 0}, "`jobs` cannot be 0"), ({"seed": 2}, "Did you mean 'seeds'"), ({"vary": {"a": 1}}, "`vary` cannot")],
+)
+def test_the_call_checks_its_arguments(options, message):
+    with pytest.raises(UserError, match=message):
+        study("s", **options)
 
 
 def test_the_call_in_the_docs_plans_the_same_runs_as_the_command(monkeypatch, succeeds):
@@ -118,7 +138,7 @@ def test_workers_get_equal_shares_of_the_cores_as_far_as_memory_goes(monkeypatch
     memory = psutil.virtual_memory()._replace(available=int(free_gigabytes * 1e9))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: set(range(8)), raising=False)
-    [request] = plan_study("s", {}, 6, TINY).requests.values()
+    [request] = plan_study("s", {}, 6, partial(read_order, TINY)).requests.values()
     shares = machine.share_machine([request.settings], 6, jobs)
     assert [len(share.cores) for share in shares] == cores
     assert len({core for share in shares for core in share.cores}) == sum(cores)

@@ -1,0 +1,37 @@
+"""What one run of a study is asked to train: options and settings, as `nmmo_lab.train` takes them."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nmmo_common.errors import UserError
+from nmmo_lab.config.request import Request, find_origin, training_request
+from nmmo_lab.config.settings import Layer, with_rules_in_env
+
+
+@dataclass(frozen=True)
+class Order:
+    options: argparse.Namespace  # all that is no setting
+    sections: Layer
+
+    def request(self) -> Request:
+        """It is made anew each time, since a run that has begun goes on with its stored settings."""
+        origin = find_origin(self.options, self.sections.get("train", {}).get("data_dir"))
+        return training_request(origin, self.options, self.sections)
+
+    def with_options(self, **options: Any) -> "Order":
+        return replace(self, options=argparse.Namespace(**vars(self.options) | options))
+
+    def with_agent(self, varied: str | None) -> "Order":
+        if varied and self.options.agent:
+            raise UserError("agent is both varied and given one value. Remove one.")
+        return self.with_options(agent=varied) if varied else self
+
+    def with_settings(self, values: Mapping[str, Any]) -> "Order":
+        """`values` are by "section.key"."""
+        sections = {name: dict(section) for name, section in self.sections.items()}
+        for name, value in values.items():
+            section, _, key = name.partition(".")
+            sections.setdefault(section, {})[key] = value
+        return replace(self, sections=with_rules_in_env(sections))
