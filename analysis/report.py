@@ -106,7 +106,8 @@ def _image(name: str, figure: Figure) -> str:
 
 def _what_was_played(repeats: list[Repeat]) -> str:
     facts = [f"Evaluation seeds {', '.join(dict.fromkeys(str(repeat.seed) for repeat in repeats))}"]
-    names = {"tasks": "tasks", "episodes": "episodes in a seed", "engine": "engine", "nmmo_lab": "nmmo-lab"}
+    of_mix = " of the whole mix" * ("played" in (repeats[-1].provenance.game or {}))
+    names = {"tasks": "tasks", "episodes": f"episodes in a seed{of_mix}", "engine": "engine", "nmmo_lab": "nmmo-lab"}
     for key, name in names.items():
         if values := dict.fromkeys(str(repeat.facts[key]) for repeat in repeats if key in repeat.facts):
             facts.append(f"{name} {', '.join(values)}")
@@ -172,9 +173,7 @@ def _heading(standings: Standings | WinStandings, title: str) -> Iterator[Part]:
     yield from (tag("p", warning, "warning") for warning in standings.warnings())
 
 
-def _lives(standings: Standings | WinStandings, title: str) -> Iterator[Part]:
-    yield tag("h3", "Survival")
-    yield f"{title} survival", result_figures.survival(standings)
+def _deaths(standings: Standings | WinStandings, title: str) -> Iterator[Part]:
     yield tag("h3", "Causes of death")
     if standings.has_episodes:
         yield f"{title} causes of death", result_figures.causes_of_death(standings)
@@ -193,7 +192,8 @@ def _wins(standings: WinStandings, title: str) -> Iterator[Part]:
         if len(pairs):
             meanings = terms({"confidence": _PAIR_TERMS["confidence"].replace("score", "win rate")})
             yield f"<details><summary>Head to head</summary>{table(win_pairs_text(pairs))}{meanings}</details>"
-        yield from _lives(standings, title)
+        # No survival curve: a win ends the episode, which it would show as everyone's death.
+        yield from _deaths(standings, title)
 
 
 def _results(standings: Standings, title: str, control: Standings | None) -> Iterator[Part]:
@@ -210,7 +210,9 @@ def _results(standings: Standings, title: str, control: Standings | None) -> Ite
     yield tag("h3", "Categories")
     yield tag("p", "Lines are 95% intervals. Hatching is what tasks that were never drawn could add.", "note")
     yield f"{title} categories", result_figures.categories(standings.by_category(), standings.policies)
-    yield from _lives(standings, title)
+    yield tag("h3", "Survival")
+    yield f"{title} survival", result_figures.survival(standings)
+    yield from _deaths(standings, title)
     yield tag("h3", "Tasks")
     yield tag("p", 'Mean progress in percent. A grey cell with "-" was never drawn: it is unknown, not 0.', "note")
     yield f"{title} tasks", result_figures.heat_map(standings)

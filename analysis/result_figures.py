@@ -113,7 +113,7 @@ def heat_map(standings: Standings) -> Figure:
 
 
 @styled
-def survival(standings: Standings | WinStandings) -> Figure:
+def survival(standings: Standings) -> Figure:
     lifespans = [np.sort(standings.lifespans(policy)) for policy in standings.policies]
     figure, ticks = Figure((9, 3.4)), np.linspace(0, max(lives[-1] for lives in lifespans) - 1, 1024)
     axes = figure.subplots()

@@ -11,10 +11,11 @@ WIN_TERMS = {
     "together, they share one win.",
     "by chance": "Its win rate if all teams were equally good: its share of the teams, in the episodes with a winner.",
     "undecided": "Episodes that ended with no winner. They count as not won.",
-    "Elo": "Meta MMO's rating, from 1000. It follows the recent episodes most, so their order matters.",
-    "rating": "A skill rating (Plackett-Luce) from the order of the policies in each episode, ± its standard "
-    "deviation. It starts at 25, and compares only within this table.",
-    "lifespan, length": "Mean ticks that an agent lived, and that an episode lasted.",
+    "Elo": "Meta MMO's rating, from 1000. In each episode, policies are ranked by their agents' mean progress, with 16 "
+    "added for each winner. It follows the last episodes most.",
+    "rating": "A skill rating (Plackett-Luce) from the same ranks, ± its standard deviation. It starts at 25, and "
+    "compares only within this table.",
+    "lifespan, length": "Mean ticks that an agent lived, and that an episode lasted. A win ends every life.",
     "level": "The mean level of difficulty.",
 }
 

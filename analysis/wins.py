@@ -62,7 +62,7 @@ class WinStandings:
         own = self._own[policy]
         return round(float(own["win"].sum()) / float(own["share"].sum()), 9) if self.has_episodes else 0
 
-    def lifespans(self, policy: str) -> np.ndarray:
+    def _lifespans(self, policy: str) -> np.ndarray:
         return np.concatenate([repeat.results[policy][LENGTH] for repeat in self.repeats if policy in repeat.results])
 
     def _row(self, policy: str) -> dict[str, object]:
@@ -78,7 +78,7 @@ class WinStandings:
         row |= {"wins": wins, "win_rate": wins / len(own), "win_rate_low": low, "win_rate_high": high}
         row |= {"undecided": (~own["decided"]).sum(), "chance": (own["share"] * own["decided"]).mean()}
         means = {name: own[name].mean() for name in ("episode_length", "level")}
-        return row | means | {"lifespan": float(self.lifespans(policy).mean())}
+        return row | means | {"lifespan": float(self._lifespans(policy).mean())}
 
     def leaderboard(self) -> pl.DataFrame:
         return pl.DataFrame([self._row(policy) for policy in self.policies], _BOARD)
@@ -104,7 +104,7 @@ class WinStandings:
             files = some_of([repeat.path.name for repeat in self.repeats if repeat.rows is None])
             return [*found, f"Without a Parquet file, {files} gives ratings, but no win rates."]
         if not self._outcomes["decided"].any():
-            found.append(f"No {self.mode} episode had a winner. Play longer episodes, or at a lower env.difficulty.")
+            found.append(f"No {self.mode} episode had a winner, so any ratings rest on progress alone.")
         if self._outcomes.group_by("seed", "policy").agg(pl.col("share").mean().round(9))["share"].n_unique() > 1:
             found.append(
                 f"In {self.mode}, some policies held more teams than others, so compare each win rate with its own "
