@@ -59,7 +59,9 @@ def _selected(repeat: Repeat, names: Mapping[str, str]) -> Repeat:
         policy = pl.col("policy").cast(pl.String)
         return None if table is None else table.filter(policy.is_in(list(names))).with_columns(policy.replace(names))
 
-    hashes = {names.get(name, name): known for name, known in repeat.provenance.policies.items()}
+    # In PvP the others were the pool, which is part of what was played.
+    kept = [name for name in repeat.provenance.policies if name in names or repeat.provenance.mode != "pve"]
+    hashes = {names.get(name, name): repeat.provenance.policies[name] for name in kept}
     return replace(
         repeat,
         results={names[name]: own for name, own in repeat.results.items() if name in names},
@@ -78,7 +80,7 @@ def _repeat_of(file: Path, lives: pl.DataFrame) -> Repeat:
     if not lives.select(_SCORED).sort(_ORDER).equals(stored.select(_SCORED).sort(_ORDER)):
         raise UserError(
             f"These lives are not those in {file}. A score needs each of a policy's lives once, so select only "
-            "whole policies, games or seeds. If a later evaluation replaced that file, give each its own `output`."
+            "whole policies or seeds. If a later evaluation replaced that file, give each its own `output`."
         )
     [repeat] = [repeat for repeat in read_repeats(file.parent, file.name) if repeat.path == file]
     return _selected(repeat, {policy.removeprefix(f"{run}/" if run else ""): policy for policy in policies})

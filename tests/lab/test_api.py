@@ -79,7 +79,9 @@ def test_runs_keep_their_own_results_and_are_summarized_over_seeds():
     lives, control = evaluate(runs), evaluate([run.path for run in runs], wrong_tasks=True)
     assert lives["run"].value_counts().sort("run").rows() == [("seed1", 32), ("seed2", 32)]
     assert {Path(file).parent.name for file in control["file"] if "wrong-tasks" in file} == {"seed1", "seed2"}
-    assert set(nmmo_lab.summarize(lives)["policy_name"]) == {f"{run.path.name}/{run.policy.stem}" for run in runs}
+    board = nmmo_lab.summarize(lives)
+    assert board["mode"].n_unique() == 1
+    assert set(board["policy_name"]) == {f"{run.path.name}/{run.policy.stem}" for run in runs}
     groups = nmmo_lab.summarize("runs")
     assert groups["seeds"].to_list() == [2, 2]
     assert_frame_equal(groups, nmmo_lab.summarize(runs))
