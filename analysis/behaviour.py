@@ -15,6 +15,8 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder, require_small
 from nmmo_common.inert_pickle import InertUnpickler, inert_array
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Skill
+from nmmo_sim.games import DEFAULT_GAME
+from nmmo_sim.settings import NOT_RULES, EnvSettings
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ _RATES = {
     "LIST": Event.LIST_ITEM,
 }
 _BY_ITEM = (Event.BUY_ITEM, Event.CONSUME_ITEM, Event.EQUIP_ITEM, Event.FIRE_AMMO, Event.HARVEST_ITEM, Event.LIST_ITEM)
-_NOT_COUNTED = (*_BY_ITEM, Event.SCORE_HIT, Event.LEVEL_UP, Event.SEIZE_TILE)
+_NOT_COUNTED = (*_BY_ITEM, Event.SCORE_HIT, Event.LEVEL_UP)
+_SHOWN_IF_ANY = tuple(event.name for event in (*_BY_ITEM, Event.SEIZE_TILE))
 
 
 def _spec_name(name: str) -> str:
@@ -64,7 +67,8 @@ def lives_of(metadata: Metadata) -> dict[str, np.ndarray]:
         np.maximum.at(result := np.full(len(ids), least), row[chosen], values[chosen])
         return result
 
-    death = highest(event == Event.AGENT_CULLED, tick, 0)
+    revived = [death.agent for death in metadata.deaths if death.revived]
+    death = highest((event == Event.AGENT_CULLED) & ~np.isin(agent, revived), tick, 0)
     lives = {
         "lifespan": np.where(death > 0, death, metadata.tick),
         "depth": highest(event == Event.GO_FARTHEST, number, 0),
@@ -76,16 +80,27 @@ def lives_of(metadata: Metadata) -> dict[str, np.ndarray]:
     return lives | {other.name: count(event == other) for other in Event if other not in _NOT_COUNTED}
 
 
+def _game_of(metadata: Metadata) -> tuple[str, ...]:
+    """Its name, and the settings that are not the defaults."""
+    if "env" not in metadata.settings:
+        return ("not recorded",)
+    usual, env = EnvSettings().model_dump(), metadata.settings["env"]
+    keys = sorted(env.keys() - {"game", *NOT_RULES})
+    changes = [f"{key} {env[key]}" for key in keys if env[key] != usual.get(key)]
+    return metadata.game.name if metadata.game else DEFAULT_GAME, *changes
+
+
 def behaviour_table(recordings: Iterable[Metadata]) -> pl.DataFrame:
+    """Unlike games have rows of their own, and then a column says which is which."""
     parts = defaultdict(list)
     for metadata in recordings:
         lives, tasks = pl.DataFrame(lives_of(metadata)), pl.Series([agent.task for agent in metadata.agents.values()])
         for task in tasks.unique():
-            parts[task].append(lives.filter(tasks == task))
-    rows = []
-    for task in sorted(parts):
-        lives = pl.concat(parts[task])
-        row: dict[str, object] = {"0_NAME": task, "1_COUNT": len(lives)}
+            parts[task, _game_of(metadata)].append(lives.filter(tasks == task))
+    rows, games = [], {game for _, game in parts}
+    for task, game in sorted(parts):
+        lives, which = pl.concat(parts[task, game]), {"0_GAME": ", ".join(game)} if len(games) > 1 else {}
+        row: dict[str, object] = {"0_NAME": task, **which, "1_COUNT": len(lives)}
         for title, name in (("2_AGENT_LIFESPAN", "lifespan"), ("3_PROGRESS_TO_CENTER", "depth")):
             row |= {f"{title}_AVG": lives[name].mean(), f"{title}_SD": lives[name].std(ddof=0)}
         row |= {f"4_NORM_{name}": int(lives[name].sum()) / max(int(lives["lifespan"].sum()), 1) for name in _RATES}
@@ -93,10 +108,7 @@ def behaviour_table(recordings: Iterable[Metadata]) -> pl.DataFrame:
             row | {name: lives[name].mean() for name in sorted(set(lives.columns) - {"lifespan", "depth", *_RATES})}
         )
     table = pl.DataFrame(rows)
-    never = [
-        name for name in table.columns if name.startswith(tuple(e.name for e in _BY_ITEM)) and not table[name].sum()
-    ]
-    return table.drop(never)
+    return table.drop(name for name in table.columns if name.startswith(_SHOWN_IF_ANY) and not table[name].sum())
 
 
 def write_behaviour_table(folder: Path) -> None:
@@ -109,4 +121,4 @@ def write_behaviour_table(folder: Path) -> None:
         )
     table = behaviour_table(read(path) for path, read in files)
     write_tsv(folder / TABLE_FILE, table)
-    log.info("Wrote %s: %d tasks, from %d replays.", folder / TABLE_FILE, len(table), len(files))
+    log.info("Wrote %s: %d rows, from %d replays.", folder / TABLE_FILE, len(table), len(files))

@@ -5,29 +5,56 @@ import json
 import lzma
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nmmo_common.errors import UserError
 from nmmo_common.files import replacing, require_small, write_text
-
-Packet = dict[str, Any]
+from nmmo_sim.game import Cause
 
 REPLAY_SUFFIX, METADATA_SUFFIX = ".replay.lzma", ".metadata.json"
-METADATA_FORMAT, METADATA_VERSION = "nmmo-lab replay metadata", 1
+METADATA_FORMAT, METADATA_VERSION = "nmmo-lab replay metadata", 2
 EVENT_COLUMNS = ("tick", "agent", "event", "type", "level", "number", "gold", "target")
 MAX_PACKETS, MAX_PACKET_MEGABYTES, MAX_METADATA_MEGABYTES = 8193, 16, 256
-_CHUNK = 4 << 20
+_CHUNK, _PACKETS_AT_ONCE = 1 << 20, 16
+_FIRST_KEY = b'"border":'  # of each of nmmo's packets. It is nowhere else, since quotes inside names are escaped.
+# Quicker than the presets. The window holds the tick before, of which a packet repeats nearly all.
+_QUICK_LZMA = {"mode": lzma.MODE_FAST, "mf": lzma.MF_HC4, "depth": 8, "nice_len": 273, "dict_size": 2 << 20}
 
 
 class AgentFacts(BaseModel):
     policy: str
     task: str
+    team: int | None = Field(None, ge=0)  # in a game that has teams
+
+
+class GameFacts(BaseModel):
+    name: str
+    summary: str
+    level: str = ""  # such as "ticks to hold: 10"
+    systems: list[str]
+    vision: int
+    centre: str = "plain"  # or marked, or hill
+    kings: bool = False  # each team's first agent
+    revives: bool = False
+    has_winners: bool = False
+
+
+class Death(NamedTuple):
+    tick: int
+    agent: int
+    cause: Cause
+    killer: int  # an id, or 0
+    revived: bool
 
 
 class Metadata(BaseModel):
+    """Version 1 has no `game`, and nothing that follows it."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     format: str = METADATA_FORMAT
@@ -38,6 +65,11 @@ class Metadata(BaseModel):
     progress: list[tuple[int, int, float]] = []  # tick, agent, and its task progress from then on
     event_columns: tuple[str, ...] = EVENT_COLUMNS
     events: list[Annotated[list[int], Field(min_length=len(EVENT_COLUMNS), max_length=len(EVENT_COLUMNS))]] = []
+    game: GameFacts | None = None
+    deaths: list[Death] = []
+    tokens: list[tuple[int, int, int]] = []  # tick, agent, and the token that it shows from then on; -1 is none
+    winners: list[int] = []
+    score: float = 0  # the winners'
 
 
 def metadata_path(replay: Path) -> Path:
@@ -54,70 +86,61 @@ def read_metadata(path: Path) -> Metadata:
         metadata = Metadata.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValidationError:
         raise UserError(f"{path} is not a replay's metadata, or is damaged. Remove it, or record again.") from None
-    if metadata.version != METADATA_VERSION:
+    if not 1 <= metadata.version <= METADATA_VERSION:
         raise UserError(f"{path} has version {metadata.version}, and this nmmo-lab reads up to {METADATA_VERSION}.")
     return metadata
 
 
-def write_replay(path: Path, tiles: list[list[int]], packets: Iterable[Packet]) -> None:
-    def dumped(value: Any) -> bytes:
-        return json.dumps(
-            value, separators=(",", ":"), check_circular=False, default=lambda number: number.item()
-        ).encode()
-
-    # Preset 1 is many times quicker than the default, and its window still holds the tick before.
-    with replacing(path) as file, lzma.open(file, "wb", format=lzma.FORMAT_ALONE, preset=1) as packed:
-        packed.write(b'{"map":' + dumped(tiles) + b',"packets":[')
-        for index, packet in enumerate(packets):
-            packed.write(b"," * bool(index) + dumped(packet))
+def write_replay(path: Path, tiles: list[list[int]], packets: Iterable[str]) -> None:
+    """`packets` are in JSON."""
+    filters = [{"id": lzma.FILTER_LZMA1, **_QUICK_LZMA}]
+    with (
+        replacing(path) as file,
+        lzma.open(file, "wb", format=lzma.FORMAT_ALONE, filters=filters) as packed,
+        ThreadPoolExecutor(1) as packer,  # packing takes as long as playing, and needs no GIL
+    ):
+        writing = packer.submit(packed.write, f'{{"map":{json.dumps(tiles)},"packets":['.encode())
+        parts = (f"{',' * bool(index)}{packet}".encode() for index, packet in enumerate(packets))
+        while batch := b"".join(islice(parts, _PACKETS_AT_ONCE)):
+            writing.result()
+            writing = packer.submit(packed.write, batch)
+        writing.result()
         packed.write(b"]}")
 
 
-class _JsonStream:
-    def __init__(self, file: IO[str]) -> None:
-        self._file, self._text, self._at = file, "", 0
-
-    def _read_more(self) -> bool:
-        more = self._file.read(_CHUNK)
-        self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
-
-    def skip(self, pattern: str) -> bool:
-        if len(self._text) - self._at < _CHUNK // 2:
-            self._read_more()
-        match = re.compile(rf"\s*{pattern}\s*").match(self._text, self._at)
-        self._at = match.end() if match else self._at
-        return bool(match)
-
-    def value(self) -> Any:
-        while True:
-            try:
-                value, self._at = json.JSONDecoder().raw_decode(self._text, self._at)
-                return value
-            except ValueError:
-                if len(self._text) - self._at > MAX_PACKET_MEGABYTES << 20 or not self._read_more():
-                    raise
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    """The file, cut just before each packet. Cutting it first lets a parser skip what the viewer does not need."""
+    text, searched = bytearray(), 0
+    while more := file.read(_CHUNK):
+        text += more
+        while (found := text.find(_FIRST_KEY, searched)) >= 0:
+            start = text.rindex(b"{", 0, found)
+            yield bytes(text[:start])
+            del text[:start]
+            searched = found - start + 1
+        searched = max(searched, len(text) - len(_FIRST_KEY))
+        if len(text) > MAX_PACKET_MEGABYTES << 20:
+            raise ValueError
+    yield bytes(text)
 
 
 def read_replay(path: Path) -> Iterator[Any]:
-    """The map, and then each packet. nmmo's uncompressed `.replay.json` will do too."""
+    """The map, and then each packet as JSON that is yet to be parsed. nmmo's uncompressed `.replay.json` will do."""
     if not path.is_file():
         raise UserError(f"There is no replay {path}.")
     opener: Any = open if path.suffix == ".json" else lzma.open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            stream = _JsonStream(file)
-            if not stream.skip(r'\{\s*"map"\s*:'):
-                raise ValueError
-            yield stream.value()
-            if not stream.skip(r',\s*"packets"\s*:\s*\['):
-                raise ValueError
+        with opener(path, "rb") as file:
+            pieces = _pieces(file)
+            yield json.loads(next(pieces) + b"]}")["map"]
             for _ in range(MAX_PACKETS):
-                yield stream.value()
-                if stream.skip(r"\]"):
+                if not (piece := next(pieces).rstrip()).endswith(b","):
+                    packet, bracket, rest = piece.rpartition(b"]")
+                    if (bracket, rest.strip()) != (b"]", b"}") or next(pieces, None):
+                        raise ValueError
+                    yield packet
                     return
-                if not stream.skip(","):
-                    raise ValueError
-    except (lzma.LZMAError, EOFError, ValueError, RecursionError) as error:
+                yield piece[:-1]
+    except (lzma.LZMAError, EOFError, ValueError, KeyError, RecursionError, StopIteration) as error:
         raise UserError(f"{path} is not an nmmo replay, or is damaged or cut short.") from error
     raise UserError(f"{path} is too long. The limit is {MAX_PACKETS - 1:,} ticks.")

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from agent_zoo.actor import Actor
 from agent_zoo.seating import PlayerLoader
-from analysis.viewer.scenes import Scene, Scenes, scenes_of_replay
+from analysis.viewer.scenes import Scene, scenes_of, scenes_of_replay
+from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from evaluation.entrants import Entrant, entrants
 from evaluation.recording import Recording
@@ -24,7 +26,6 @@ from nmmo_lab.config.games import read_game
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.progress import progress_bar
-from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.worlds import Rules, derive_seed
 from reinforcement_learning.devices import choose_device
 
@@ -36,23 +37,26 @@ _PAUSE_BETWEEN_GAMES = 3
 def find_task(curriculum: Curriculum, wanted: str | None) -> int | None:
     if wanted is None:
         return None
-    names = [task.name for task in curriculum.tasks]
+    if not (names := [task.name for task in curriculum.drawn]):
+        raise UserError("-t gives agents a task, and this game draws none. Leave -t out, or play tasks or team_tasks.")
     if wanted.isdecimal() and int(wanted) < len(names):
         return int(wanted)
-    if (
-        len(
-            found := [i for i, name in enumerate(names) if wanted == name]
-            or [i for i, n in enumerate(names) if wanted in n]
-        )
-        == 1
-    ):
+    found = [i for i, name in enumerate(names) if wanted == name] or [i for i, n in enumerate(names) if wanted in n]
+    if len(found) == 1:
         return found[0]
     hint = f"It fits {len(found)}." if found else suggest(wanted, names, otherwise=" ")
-    command = shlex.join(["nmmo-lab", "tasks", "list", *["--"] * curriculum.source.startswith("-"), curriculum.source])
+    for_teams = curriculum.source in BUILTIN_SETS and curriculum.drawn[0].reward_to == "team"
+    source = "team" if for_teams else curriculum.source
+    command = shlex.join(["nmmo-lab", "tasks", "list", *["--"] * source.startswith("-"), source])
     raise UserError(
         f"-t is {wanted!r}, and should be an index from 0 to {len(names) - 1} or a part of one task's name. "
         f"{hint} See `{command}`."
     )
+
+
+def _note_idle_tasks(curriculum: Curriculum, given: bool) -> None:
+    if given and not curriculum.drawn:
+        log.info("The tasks, %s, have no effect here: none is of a kind that this game draws.", curriculum.source)
 
 
 @dataclass(frozen=True)
@@ -66,19 +70,29 @@ class Stage:
     settings: Settings
     agent_sources: Sequence[str]
 
+    def __post_init__(self) -> None:
+        if any(setup.adaptive for setup in self.rules.setups):
+            log.info("Each recording is a first episode, at the first level. --env.difficulty N chooses another.")
+
     @classmethod
     def for_evaluation(cls, options: argparse.Namespace, settings: Settings, writing: bool) -> "Stage":
-        curriculum = load_curriculum(options.curriculum, options.allow_import)
-        rules = Rules(curriculum.tasks, read_game(options, "pvp"), evaluation_maps=True)
-        entered = entrants(options.policy_dir, options.yardstick, writing, rules.env.num_agents)
+        env = read_game(options, "pvp")
+        curriculum = load_curriculum(options.curriculum or "heldout", options.allow_import).for_games(env)
+        _note_idle_tasks(curriculum, given=bool(options.curriculum))
+        rules = Rules(curriculum.tasks, env, evaluation_maps=True)
+        entered = entrants(options.policy_dir, options.yardstick, writing, env.num_agents)
         return cls(options.policy_dir, entered, curriculum, rules, settings, options.agent)
 
     def recording(self, seed: int, task: int | None) -> Recording:
-        load = PlayerLoader(self.curriculum, MAX_AGENTS, choose_device(self.settings.train.device), self.agent_sources)
-        players = {
-            name: load(entrant.source, derive_seed(seed, number, 0), entrant.content)
-            for number, (name, entrant) in enumerate(self.entrants.items())
-        }
+        env, device = self.rules.env, choose_device(self.settings.train.device)
+        load, players = PlayerLoader(self.curriculum, env.seats, device, self.agent_sources), {}
+        for number, (name, entrant) in enumerate(self.entrants.items()):
+            players[name] = player = load(entrant.source, derive_seed(seed, number, 0), entrant.content)
+            try:
+                if isinstance(player, Actor):
+                    player.policy.agent.require_able(env)
+            except UserError as error:
+                raise UserError(f"{entrant.source}: {error}") from None
         return Recording(players, self.rules, self.settings.run.engine, seed, task)
 
     def record(self, seed: int, task: int | None, with_replay: bool = True) -> Path:
@@ -97,11 +111,8 @@ class Stage:
 
     def scenes(self, seed: int, task: int | None) -> Iterator[Scene]:
         recording = self.recording(seed, task)
-        scenes = Scenes(recording.tiles, recording.metadata, f"{self.folder.resolve().name}, seed {seed}")
-        for tick, packet in enumerate(recording.packets()):
-            if not tick:
-                yield scenes.setting(packet)
-            yield scenes.scene(packet)
+        title = f"{self.folder.resolve().name}, seed {seed}"
+        return scenes_of(recording.tiles, recording.packets(), recording.metadata, title)
 
 
 def _animate(path: Path, scenes: Iterator[Scene]) -> None:
@@ -113,9 +124,11 @@ def _animate(path: Path, scenes: Iterator[Scene]) -> None:
 
 def run_replay(request: Request) -> int:
     options, settings = request.options, request.settings
-    folder, curriculum = options.eval_model_path, request.load_tasks(settings.run.curriculum)
+    folder, curriculum = options.eval_model_path, request.load_tasks(settings.run.curriculum).for_games(settings.env)
+    _note_idle_tasks(curriculum, given="run.curriculum" in request.written)
     task, sources = find_task(curriculum, options.task_to_assign), [options.agent] if options.agent else []
-    stage = Stage(folder, entrants(folder, ()), curriculum, Rules(curriculum.tasks, settings.env), settings, sources)
+    entered = entrants(folder, (), seats=settings.env.num_agents)
+    stage = Stage(folder, entered, curriculum, Rules(curriculum.tasks, settings.env), settings, sources)
     request.report_for_replay()
     path = stage.record(settings.train.seed, task)
     if options.gif:
@@ -125,7 +138,9 @@ def run_replay(request: Request) -> int:
 
 def run_conditioning(options: argparse.Namespace, settings: Settings) -> None:
     stage = Stage.for_evaluation(options, settings, writing=True)
-    tasks = [find_task(stage.curriculum, wanted) for wanted in options.task_to_assign] or range(len(stage.rules.tasks))
+    # A game that has a task of its own is recorded with that.
+    every_task: Sequence[int | None] = range(len(stage.curriculum.drawn)) or [None]
+    tasks = [find_task(stage.curriculum, wanted) for wanted in options.task_to_assign] or every_task
     for task, seed in itertools.product(tasks, range(options.seed, options.seed + options.repeat)):
         stage.record(seed, task, with_replay=not options.no_replays)
     log.info("`nmmo-lab behaviour` makes a table of the *%s files in %s.", METADATA_SUFFIX, options.policy_dir)
@@ -135,18 +150,17 @@ def run_watch(options: argparse.Namespace, settings: Settings) -> None:
     stage = Stage.for_evaluation(options, settings, writing=False)
     task = find_task(stage.curriculum, options.task_to_assign)
     games = (stage.scenes(seed, task) for seed in itertools.count(options.seed))
-    game = next(games)
+    game = next(games)  # a bad policy is refused before there is a page
     if options.gif:
         return _animate(options.gif, game)
 
     from analysis.viewer.live import LiveServer
 
-    setting = next(game)  # a bad policy is refused before there is a page
     with LiveServer(options.host, options.port) as server, noting_signals() as signals:
         print(f"Watch at {server.url} (Ctrl-C stops).", flush=True)
         if not options.no_open:
             open_in_browser(server.url)
-        for game in itertools.chain([itertools.chain([setting], game)], games):  # noqa: B020
+        for game in itertools.chain([game], games):  # noqa: B020
             due = time.monotonic()
             for scene in game:
                 if signals:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_sim.game import Material, NpcType
+from nmmo_sim.game import Cause, Material, NpcType
 
 TILE_COLOURS = {
     Material.VOID: "#14161a",
@@ -23,7 +23,21 @@ TILE_COLOURS = {
     Material.FISH: "#55a5c4",
 }
 NPC_COLOURS = {NpcType.PASSIVE: "#c9c9c0", NpcType.NEUTRAL: "#8f8468", NpcType.AGGRESSIVE: "#000000"}
-POLICY_COLOURS = ("#ffd23f", "#ff5c8a", "#4de1ff", "#ff8c2b", "#c792ff", "#ffffff", "#a5ff4d", "#ff3b30", "#6f8bff")
+POLICY_COLOURS = (  # teams have them too, and there are usually sixteen
+    *("#ffd23f", "#ff5c8a", "#4de1ff", "#ff8c2b", "#c792ff", "#ffffff", "#a5ff4d", "#ff3b30"),
+    *("#6f8bff", "#00d69a", "#ff2bf1", "#ffc2d4", "#b5651d", "#1e3cff", "#fff7a8", "#8a2be2"),
+)
+CAUSE_COLOURS = {
+    Cause.NONE: "#a9aeb8",
+    Cause.AGENT: "#ff4d4d",
+    Cause.NPC: "#ffa24d",
+    Cause.FOG: "#e08cff",
+    Cause.HUNGER: "#b6e85a",
+    Cause.THIRST: "#63c7ff",
+    Cause.HUNGER_AND_THIRST: "#5ff0d0",
+    Cause.KING_DIED: "#ffe14d",
+}
+FOG_COLOUR = "#7a1fa2"
 
 
 def rgb(colour: str) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import threading
+import uuid
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Self
@@ -25,7 +26,7 @@ def _is_loopback(host: str | None) -> bool:
 
 
 class LiveServer:
-    """A page that joins late is sent the game so far."""
+    """A page that joins late is sent the game so far, and then told that it has reached the present."""
 
     def __init__(self, host: str, port: int) -> None:
         self._private, self._page = _is_loopback(host), page(None)
@@ -56,8 +57,8 @@ class LiveServer:
 
     def send(self, scene: Scene) -> None:
         with self._changed:
-            if "map" in scene:  # the setting of a new game
-                self._game = []
+            if "map" in scene:  # the setting of a new game, by whose id a page that reconnects knows it again
+                self._game, scene = [], scene | {"id": uuid.uuid4().hex}
             self._game.append(as_json(scene))
             self._changed.notify_all()
 
@@ -79,8 +80,11 @@ class LiveServer:
         return response
 
     def _stream(self, connection: ServerConnection) -> None:
-        game, sent = self._game, 0
+        with self._changed:
+            game, sent = self._game, len(self._game)
         with suppress(ConnectionClosed):
+            for message in [*game[:sent], as_json({"present": True})]:
+                connection.send(message)
             while self._open:
                 with self._changed:
                     if sent == len(game) and game is self._game:

@@ -1,111 +1,184 @@
-"""nmmo's packets, cut down to what the viewer shows. viewer.js reads these same lists."""
+"""A game as the viewer takes it: a setting, a scene for each tick, and an ending. game.js reads these same lists."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evaluation.replay_files import Metadata, Packet, metadata_path, read_metadata, read_replay
+from analysis.viewer.packets import SKILLS, Packet, items_of, levels_of, parse_packet
+from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
-from nmmo_sim.game import Material, Skill
-from nmmo_sim.picture import NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS
+from nmmo_sim.game import Cause, Event, Material
+from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS
 
 Scene = dict[str, Any]
 
-_SKILLS = [skill.name.lower() for skill in Skill]
-_WORN = ("hat", "top", "bottom", "held", "ammunition")
-_LARGEST_MAP = 1056
+AGENT_COLUMNS = ("id", "row", "col", "target", "health", "food", "water", "gold", "freeze", "token")
+NPC_COLUMNS = ("id", "row", "col", "target", "kind")
+CAUSES = {
+    Cause.NONE: "cause not recorded",
+    Cause.AGENT: "killed by an agent",
+    Cause.NPC: "killed by an NPC",
+    Cause.FOG: "died in the fog",
+    Cause.HUNGER: "died of hunger",
+    Cause.THIRST: "died of thirst",
+    Cause.HUNGER_AND_THIRST: "died of hunger and thirst",
+    Cause.KING_DIED: "died with its king",
+}
+_LARGEST_MAP, _SEIZED = 1056, int(Event.SEIZE_TILE)
 
 
-def _target(entity: Packet) -> int:
-    return int(entity["history"].get("attack", {}).get("target", 0))
+def _told_by_name(name: str, agent: int) -> tuple[str, int | None]:
+    """An agent's policy and team. nmmo's names have one or the other."""
+    if in_team := re.fullmatch(r"Team(\d{1,4})_(\d+|leader)", name):
+        return "all agents", int(in_team[1])
+    return re.sub(rf"_?{agent}$", "", name), None
 
 
-def _inventory(player: Packet) -> list[list[Any]]:
-    worn = [player["inventory"]["equipment"][slot] for slot in _WORN if slot in player["inventory"]["equipment"]]
-    items = []
-    for item in player["inventory"]["items"]:
-        if equipped := item in worn:
-            worn.remove(item)  # of two alike, only one is
-        items.append([str(item["item"]), int(item["level"]), int(item["quantity"]), int(equipped)])
-    return items
+class _Log:
+    """Rows that begin with a tick, in order. In a live game the list grows between calls."""
+
+    def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
+        self._rows, self._read = rows, 0
+
+    def up_to(self, tick: int) -> Sequence[Sequence[Any]]:
+        first = self._read
+        while self._read < len(self._rows) and self._rows[self._read][0] <= tick:
+            self._read += 1
+        return self._rows[first : self._read]
 
 
-class Scenes:
-    """Turns the packets of one game, in order, into a setting and a scene for each tick."""
+class _Director:
+    """Turns the packets of one game, in order, into scenes."""
 
-    def __init__(self, tiles: Any, metadata: Metadata | None, title: str) -> None:
-        self._tiles, self._metadata, self._title = np.array(tiles, int), metadata, title
-        side = len(self._tiles)
-        if (
-            self._tiles.shape != (side, side)
-            or not 0 < side <= _LARGEST_MAP
-            or not np.isin(self._tiles, list(Material)).all()
-        ):
+    def __init__(self, tiles: Any, metadata: Metadata, first: Packet) -> None:
+        self._tiles, self._metadata, self._first = np.array(tiles, int), metadata, first
+        self._side = side = len(self._tiles)
+        if self._tiles.shape != (side, side) or side > _LARGEST_MAP or not np.isin(self._tiles, list(Material)).all():
             raise ValueError("not a map")
-        self._tick = self._progress_read = 0
-        self._details: dict[str, Any] = {}
+        self._border = min(max(first.border, 0), side // 2 - 1)
+        self._logs = {name: _Log(getattr(metadata, name)) for name in ("progress", "events", "deaths", "tokens")}
+        self._fog = (self._border - np.arange(side // 2)).astype(np.float16)  # by distance from the array's edge
+        self._holder = 0
+        self._tokens: dict[int, int] = {}
+        self._details: dict[int, Any] = {}
+        self._living: dict[int, Any] = {}  # on the tick before
 
-    def setting(self, first: Packet) -> Scene:
-        agents = {}
-        for key, player in first["player"].items():
-            name, facts = str(player["base"]["name"]), self._metadata and self._metadata.agents.get(int(key))
-            policy = facts.policy if facts else re.sub(rf"_?{int(key)}$", "", name)
-            agents[int(key)] = {"name": name, "policy": policy, "task": facts.task if facts else None}
+    def setting(self, title: str) -> Scene:
+        game, agents, kings = self._metadata.game, dict[int, Any](), dict[int | None, int]()
+        for agent, player in sorted(self._first.player.items()):
+            facts = self._metadata.agents.get(agent)
+            policy, team = (facts.policy, facts.team) if facts else _told_by_name(player.base.name, agent)
+            agents[agent] = {
+                "policy": policy,
+                "task": facts.task if facts else None,
+                "team": team,
+                "king": bool(game and game.kings) and kings.setdefault(team, agent) == agent,
+                "recon": player.status.freeze > 0,  # nobody else is frozen at the start
+            }
+        needs = self._first.player[min(agents)].resource
         return {
-            "title": self._title,
+            "title": title,
+            "facts": game and game.model_dump(),
             "map": ["".join(f"{tile:x}" for tile in row) for row in self._tiles.tolist()],
-            "border": min(max(int(first["border"]), 0), len(self._tiles) // 2 - 1),
+            "border": self._border,
+            "hasFog": self._first.config.onset is not None,
+            "safe": self._first.config.final_size,
+            "most": {"health": needs.health.max, "food": needs.food.max, "water": needs.water.max},
             "policies": sorted({agent["policy"] for agent in agents.values()}),
+            "teams": sorted({agent["team"] for agent in agents.values()} - {None}),
             "agents": agents,
-            "skills": _SKILLS,
+            "skills": SKILLS,
+            "causes": [*CAUSES.values()],
             "materials": [material.name.lower().replace("foilage", "foliage") for material in Material],
-            "colours": {"tiles": [*TILE_COLOURS.values()], "npcs": [*NPC_COLOURS.values()], "policies": POLICY_COLOURS},
+            "colours": {
+                "tiles": [*TILE_COLOURS.values()],
+                "npcs": [*NPC_COLOURS.values()],
+                "sides": POLICY_COLOURS,
+                "causes": [*CAUSE_COLOURS.values()],
+                "fog": FOG_COLOUR,
+            },
         }
 
-    def scene(self, packet: Packet) -> Scene:
-        """Agents and NPCs are flat lists of 8 and 6 numbers each. `details` and `progress` hold only what changed."""
-        agents, npcs, details, side = [], [], {}, len(self._tiles)
-        for key, player in packet["player"].items():
-            needs = [player["resource"][need]["val"] for need in ("health", "food", "water")]
-            agents += [
-                key,
-                player["base"]["r"],
-                player["base"]["c"],
-                *needs,
-                player["metrics"]["Gold"],
-                _target(player),
+    def _fog_at(self, tick: int) -> list[int]:
+        """The damage on each ring of tiles that has any, from the array's edge inwards. nmmo adds in float16."""
+        fog = self._first.config
+        if fog.onset is None or tick < fog.onset:
+            return []
+        if tick:
+            self._fog += fog.speed
+        return self._fog[self._fog > 0.5].clip(max=2**15 - 16).round().astype(int).tolist()
+
+    def _deaths(self, tick: int, packet: Packet) -> list[Scene]:
+        """A packet has no causes, so without ours it says only who struck the agent on that tick."""
+        if self._metadata.game:
+            recorded = self._logs["deaths"].up_to(tick)
+            deaths: list[Scene] = [
+                {"agent": a, "cause": int(c), "killer": k, "revived": r} for _, a, c, k, r in recorded
             ]
-            detail = [[int(player["skills"][skill]["level"]) for skill in _SKILLS], _inventory(player)]
-            if detail != self._details.get(key):
-                details[int(key)] = self._details[key] = detail
-        for key, npc in packet["npc"].items():
-            base = npc["base"]
-            npcs += [key, base["r"], base["c"], -base["population"], npc["resource"]["health"]["val"], _target(npc)]
-        changes, progress = self._metadata.progress if self._metadata else [], {}
-        while self._progress_read < len(changes) and changes[self._progress_read][0] <= self._tick:
-            _, agent, progress[agent] = changes[self._progress_read]
-            self._progress_read += 1
-        self._tick += 1
+        else:
+            living = {agent: player for agent, player in packet.player.items() if player.resource.health.val > 0}
+            everyone: Any = [*packet.player.items(), *packet.npc.items()]
+            deaths = [
+                {"agent": agent, "cause": 0, "struck": [who for who, e in everyone if e.history.attack.target == agent]}
+                for agent in sorted(self._living.keys() - living.keys())
+            ]
+            self._living = living
+        return deaths
+
+    def scene(self, tick: int, packet: Packet) -> Scene:
+        """Agents and NPCs are flat lists of their columns. `details` and `progress` hold only what changed."""
+        before, deaths = self._living, self._deaths(tick, packet)
+        for death in deaths:  # in nmmo's packets a dead king's team still lives, and on the next tick it is gone
+            place = (packet.player.get(death["agent"]) or before[death["agent"]]).base
+            death |= {"row": place.r, "col": place.c}
+        dead = {death["agent"] for death in deaths}
+        self._tokens |= {agent: token for _, agent, token in self._logs["tokens"].up_to(tick)}
+        for _, agent, event, *_ in self._logs["events"].up_to(tick):
+            if event == _SEIZED:
+                self._holder = agent
+
+        agents: list[int] = []
+        details = {}
+        for agent, player in packet.player.items():
+            needs, place = player.resource, player.base
+            agents += (agent, place.r, place.c, player.history.attack.target)
+            agents += (0 if agent in dead else int(needs.health.val), int(needs.food.val), int(needs.water.val))
+            agents += (player.metrics.gold, player.status.freeze, self._tokens.get(agent, -1))
+            detail = [levels_of(bytes(player.skills)), items_of(bytes(player.inventory))]
+            if detail != self._details.get(agent):
+                details[agent] = self._details[agent] = detail
+        npcs: list[int] = []
+        for who, npc in packet.npc.items():
+            npcs += (who, npc.base.r, npc.base.c, npc.history.attack.target, -npc.base.population)
         return {
-            "agents": list(map(int, agents)),
-            "npcs": list(map(int, npcs)),
-            "harvested": [int(row) * side + int(col) for row, col in packet["resource"]],
+            "agents": agents,
+            "npcs": npcs,
+            "harvested": [row * self._side + col for row, col in packet.resource],
+            "fog": self._fog_at(tick),
+            "holder": self._holder,
+            "deaths": deaths,
             "details": details,
-            "progress": progress,
+            "progress": {agent: progress for _, agent, progress in self._logs["progress"].up_to(tick)},
         }
+
+
+def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: Metadata, title: str) -> Iterator[Scene]:
+    """The setting, each tick, and the ending. The metadata may grow as the packets come."""
+    for tick, packet in enumerate(map(parse_packet, packets)):
+        if not tick:
+            director = _Director(tiles, metadata, packet)
+            yield director.setting(title)
+        yield director.scene(tick, packet)
+    yield {"winners": metadata.winners, "score": metadata.score}
 
 
 def scenes_of_replay(path: Path) -> Iterator[Scene]:
-    """The setting, and then each tick."""
     content, beside = read_replay(path), metadata_path(path)
     try:
-        scenes = Scenes(next(content), read_metadata(beside) if beside.is_file() else None, path.name)
-        for tick, packet in enumerate(content):
-            if not tick:
-                yield scenes.setting(packet)
-            yield scenes.scene(packet)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        metadata = read_metadata(beside) if beside.is_file() else Metadata(agents={})
+        yield from scenes_of(next(content), content, metadata, path.name)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise UserError(f"{path} is not a replay of this game: {type(error).__name__}: {str(error)[:80]}.") from error

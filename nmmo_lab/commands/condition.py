@@ -11,7 +11,7 @@ from nmmo_lab.play_flags import add_play_flags
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     add = parser.add_argument
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the replays")
-    add("-c", "--curriculum", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
+    add("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     add("-t", "--task-to-assign", action="append", default=[], metavar="TASK", help="an index or name [every task]")
     add("-r", "--repeat", type=count(), default=1, metavar="N", help="episodes for each task [1]")
     add("--no-replays", action="store_true", help="write only the metadata, which is all that the table needs")

@@ -11,7 +11,7 @@ from nmmo_lab.play_flags import add_play_flags
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     add = parser.add_argument
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies")
-    add("-c", "--curriculum", default="heldout", metavar="TASKS", help="a task set or task file [heldout]")
+    add("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     add("-t", "--task-to-assign", metavar="TASK", help="give every agent the task of this index or name")
     add("--host", default="127.0.0.1", help="the address to listen on; anyone who reaches it can watch [127.0.0.1]")
     add("--port", type=count(0, 65535), default=0, help="[any that is free]")

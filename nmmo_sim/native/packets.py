@@ -1,69 +1,115 @@
-"""A native world as the packets of nmmo's replays, which its web client reads."""
+"""A native world as the packets of nmmo's replays, which its web client reads.
 
+A full game is half a gigabyte of JSON. So packets are written as text, and parts that seldom change are cached.
+"""
+
+import functools
+import json
+import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from nmmo_sim.game import (
-    FULL,
+    ITEM_COLUMNS,
     ITEM_GROUPS,
-    LEVEL_COLUMN,
+    MAP_MIDDLE,
     MAP_SIDE,
-    MAX_LEVEL,
+    MAX_AGENTS,
+    Cause,
     EntityColumn,
+    Event,
     Item,
     ItemColumn,
     NpcType,
     Skill,
 )
+from nmmo_sim.games import GAMES
+from nmmo_sim.games.definition import NMMO_GAMES, Teams
 from nmmo_sim.native.layout import NO_FOG
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.padded import SAFE, from_edge, is_safe
 from nmmo_sim.worlds import Overview
 
-Packet = dict[str, Any]
-
-_NAMES = {
-    NpcType.IMMORTAL: "Neural",
-    NpcType.PLAYER: "Neural",
-    NpcType.PASSIVE: "Passive",
-    NpcType.NEUTRAL: "Neutral",
-    NpcType.AGGRESSIVE: "Hostile",
-}
-_COLOURS = dict(zip(NpcType, ("#00ff00", "#00ff00", "#ffff00", "#ff00ff", "#bb0000"), strict=True))
-_WOOD, _BRONZE = "#784d1d", "#db4508"
+_NPC_NAMES = {NpcType.PASSIVE: "Passive", NpcType.NEUTRAL: "Neutral", NpcType.AGGRESSIVE: "Hostile"}
+_COLOURS = ("#00ff00", "#ffff00", "#ff00ff", "#bb0000")  # by NpcType
+_LOOKS = [f'"color":"{colour}","population":{-kind},"self":1' for kind, colour in enumerate(_COLOURS)]
+_BLACK, _WOOD, _BRONZE = "#000000", "#784d1d", "#db4508"
 _WORN_AS = {item: item.name.lower() for item in ITEM_GROUPS["armor"]} | dict.fromkeys(ITEM_GROUPS["ammo"], "ammunition")
 _WORN_AS |= dict.fromkeys(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], "held")
 _ITEM_FIELDS = [(c.name.lower(), int(c)) for c in ItemColumn if ItemColumn.LEVEL <= c <= ItemColumn.RESOURCE_RESTORE]
-_GEAR_TOTALS = [c.name.lower() for c in ItemColumn if ItemColumn.MELEE_ATTACK <= c <= ItemColumn.MAGE_DEFENSE]
-_SKILLS = [(skill.name.lower(), int(LEVEL_COLUMN[skill])) for skill in Skill]
+_GEAR_TOTALS = [c for c in ItemColumn if ItemColumn.MELEE_ATTACK <= c <= ItemColumn.MAGE_DEFENSE]
+_SKILLS = [skill.name.lower() for skill in Skill]
 _STYLES = [skill.name.title() for skill in Skill]
 _ITEM_NAMES = {int(item): item.name.title() for item in Item}
-_COLUMNS = [column.name.lower() for column in EntityColumn]
+_TEAMS = {game.nmmo_class: game.teams for game in GAMES.values()}
+_PLACE = [EntityColumn.ROW, EntityColumn.COL]
+_FIRST_SKILL = int(EntityColumn.MELEE_LEVEL)
+_cached = functools.lru_cache(4096)
+_dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def _item(row: list[int]) -> Packet:
-    kind = row[ItemColumn.TYPE_ID]
-    colour = {"color": _WOOD if row[ItemColumn.LEVEL] < MAX_LEVEL else _BRONZE} if kind < Item.RATION else {}
-    return colour | {"item": _ITEM_NAMES[kind]} | {name: row[column] for name, column in _ITEM_FIELDS}
+@functools.cache
+def _places() -> np.ndarray:
+    return np.array([f"[{row},{col}]" for row in range(MAP_SIDE) for col in range(MAP_SIDE)], object)
 
 
-def _inventory(items: list[Packet], worn: dict[str, Packet]) -> Packet:
-    totals = {name: sum(item[name] for item in worn.values()) for name in _GEAR_TOTALS}
-    return {"items": items, "equipment": worn | {"item_level": sum(item["level"] for item in worn.values())} | totals}
+@_cached
+def _item(row: tuple[int, ...]) -> str:
+    kind, level = row[ItemColumn.TYPE_ID], row[ItemColumn.LEVEL]
+    colour = {"color": _BRONZE if level >= 10 else _WOOD if level else _BLACK} if kind < Item.RATION else {}
+    return _dumps(colour | {"item": _ITEM_NAMES[kind]} | {name: row[column] for name, column in _ITEM_FIELDS})
 
 
-_NOTHING = _inventory([], {})
+@_cached
+def _inventory(rows: bytes) -> str:
+    items = list(map(tuple, np.frombuffer(rows, np.int16).reshape(-1, ITEM_COLUMNS).tolist()))
+    worn = [item for item in items if item[ItemColumn.EQUIPPED]]
+    equipment = [f'"{_WORN_AS[item[ItemColumn.TYPE_ID]]}":{_item(item)}' for item in worn]
+    equipment += [f'"item_level":{sum(item[ItemColumn.LEVEL] for item in worn)}']
+    equipment += [f'"{column.name.lower()}":{sum(item[column] for item in worn)}' for column in _GEAR_TOTALS]
+    return f'{{"items":[{",".join(map(_item, items))}],"equipment":{{{",".join(equipment)}}}}}'
+
+
+@_cached
+def _skills(numbers: tuple[int, ...], basic: int | None) -> str:
+    """From levels and experience in turn. Only agents have `basic`, the level of eating and drinking."""
+    named = list(zip(_SKILLS, numbers[::2], numbers[1::2], strict=True))
+    named = named[:3] if basic is None else [*named, ("food", basic, basic), ("water", basic, basic)]
+    skills = ",".join(f'"{name}":{{"exp":{exp},"level":{level}}}' for name, level, exp in named)
+    return f'{{{skills},"level":{max(level for _, level, _ in named)}}}'
+
+
+def _agent_name(game: np.void, who: int) -> str:
+    """nmmo counts teams from 0, but from 1 in the games that always have eight."""
+    if not (teams := _TEAMS[NMMO_GAMES[game["number"]]]):
+        return f"Neural{who}"
+    team = min((who - 1) // game["team_size"], game["num_teams"] - 1)
+    return f"Team{team + (teams == Teams.EIGHT):02d}_{'leader' if who == team * game['team_size'] + 1 else who}"
+
+
+def _soldier_name(rally: int) -> str:
+    """nmmo numbers them by the place on the ring that they march to. Those that make for the middle are 5 too."""
+    row, col = (place - MAP_MIDDLE for place in divmod(rally, MAP_SIDE))
+    return f"NPC{round(math.atan2(col, row) / (math.pi / 4)) % 8 + 1 if row or col else 5}"
 
 
 class NativeCamera:
-    """Of the first world. `packet` is to be called on every tick of an episode, since it keeps running totals."""
+    """Of the first world. A packet is to be taken on every tick of an episode, since it keeps running totals.
+
+    nmmo takes its picture before the game's own update, which replaces dead NPCs, revives agents and kills a dead
+    king's team. The world is seen here after that, so those three are undone.
+    """
 
     def __init__(self, worlds: NativeWorlds) -> None:
         self._world = worlds.state[0]
         self._dealt, self._taken, self._kills = Counter[int](), Counter[int](), Counter[int]()
-        self._attacks: dict[int, Packet] = {}
+        self._attacks: dict[int, str] = {}
+        self._names: dict[int, str] = {}  # the agents', in JSON
+        self._soldiers: dict[int, str] = {}  # their names, which are needed after their slots have been freed
+        self._before = self._world["entities"]["columns"][:MAX_AGENTS].copy()
 
     def overview(self) -> Overview:
         w = self._world
@@ -75,94 +121,147 @@ class NativeCamera:
             fog[is_safe(rows, cols, 2 * w["rules"]["DEATH_FOG_FINAL_SIZE"] + 1)] = SAFE
         return Overview(tiles, w["entities"]["columns"][slots], fog, int(w["holder"]))
 
+    def _blows(self) -> list[tuple[int, ...]]:
+        return self._world["blows"][: self._world["num_blows"]].tolist()
+
     def _count_blows(self) -> None:
-        w, self._attacks = self._world, {}
-        if not w["tick"]:
-            for totals in (self._dealt, self._taken, self._kills):
-                totals.clear()
-        for attacker, victim, style, damage, fatal in w["blows"][: w["num_blows"]].tolist():
-            self._taken[victim] += damage
+        self._attacks, damages = {}, self._world["entities"]["damage"]
+        for attacker, victim, style, damage, fatal in self._blows():
+            if victim < 0 or (
+                damages[victim - 1] and (attacker or self._before[victim - 1, EntityColumn.NPC_TYPE] == 0)
+            ):
+                self._taken[victim] += damage  # or else it was immortal, which ends between the fog and the attacks
             if attacker:  # or else it was the fog
                 self._dealt[attacker] += damage
                 self._kills[attacker] += fatal
-                self._attacks[attacker] = {"target": victim, "style": _STYLES[style]}
+                self._attacks[attacker] = f',"attack":{{"target":{victim},"style":"{_STYLES[style]}"}}'
 
-    def _entity(self, row: list[int], inventory: Packet) -> Packet:
-        of = dict(zip(_COLUMNS, row, strict=True))
-        who, kind = of["id"], of["npc_type"]
-        skills: Packet = {
-            name: {"exp": row[at + 1], "level": row[at]} for name, at in _SKILLS[: 3 if who < 0 else None]
-        }
-        history = {"damage": of["damage"], "timeAlive": of["time_alive"]}
-        history |= {"damage_inflicted": self._dealt[who], "damage_received": self._taken[who]}
-        base = {"r": of["row"], "c": of["col"], "name": f"{_NAMES[NpcType(kind)]}{who}"}
-        base |= {"level": max(of["melee_level"], of["range_level"], of["mage_level"]), "item_level": of["item_level"]}
-        needs = ("health",) if who < 0 else ("health", "food", "water")
-        packet = {
-            "status": {"freeze": 0},
-            "history": history | ({"attack": self._attacks[who]} if who in self._attacks else {}) | {"actions": {}},
-            "inventory": inventory,
-            "alive": of["health"] > 0,
-            "base": base | {"color": _COLOURS[NpcType(kind)], "population": -kind, "self": 1},
-            "resource": {need: {"val": of[need], "max": FULL} for need in needs},
-            "skills": skills | {"level": max(skill["level"] for skill in skills.values())},
-        }
-        if who > 0:
-            packet["skills"] |= {name: {"exp": 1, "level": 1} for name in ("food", "water")}  # type: ignore[operator]
-            metrics = {"PlayerDefeats": self._kills[who], "TimeAlive": of["time_alive"], "Gold": of["gold"]}
-            packet |= {"entID": who, "metrics": metrics | {"DamageTaken": self._taken[who]}}
-        return packet
+    def _events_of(self, slot: int) -> np.ndarray:
+        events = self._world["events"][: self._world["num_events"]]
+        return events[events["entity"] == slot + 1]
 
-    def _players(self) -> dict[int, Packet]:
-        w, packets = self._world, {}
-        slots, all_items, players = w["present"][: w["num_present"]], w["items"]["columns"], w["players"]
-        carried, counts = players["carried"], players["num_carried"]
-        for slot, row in zip(slots.tolist(), w["entities"]["columns"][slots].tolist(), strict=True):
-            alive = row[EntityColumn.HEALTH] > 0
-            held = (
-                all_items[carried[slot, : counts[slot]]]
-                if alive
-                else w["left_behind"][slot, : w["num_left_behind"][slot]]
+    def _undo_revival(self, slot: int, row: np.ndarray) -> None:
+        """It died where it stood, and it ate and drank on that tick unless the fog came first."""
+        rules, before, events = self._world["rules"], self._before[slot], self._events_of(slot)["event"]
+        row[_PLACE], row[[EntityColumn.HEALTH, EntityColumn.FREEZE]] = before[_PLACE], 0
+        full, has_upkeep = rules["RESOURCE_BASE"], self._world["players"]["cause"][slot] != Cause.FOG
+        for need, event in ((EntityColumn.FOOD, Event.EAT_FOOD), (EntityColumn.WATER, Event.DRINK_WATER)):
+            left = max(before[need] - rules["RESOURCE_DEPLETION_RATE"] * has_upkeep, 0)
+            row[need] = min(left + int(full * rules["RESOURCE_HARVEST_RESTORE_FRACTION"]) * (event in events), full)
+
+    def _health_before_its_king_died(self, slot: int) -> int:
+        rules, events = self._world["rules"], self._events_of(slot)
+        blows = [(attacker, damage) for attacker, victim, _, damage, _ in self._blows() if victim == slot + 1]
+        potions = events["level"][(events["event"] == Event.CONSUME_ITEM) & (events["type"] == Item.POTION)]
+        changes = [-damage for attacker, damage in blows if not attacker]
+        changes += [rules["PLAYER_HEALTH_INCREMENT"], self._world["players"]["health_restore"][slot]]
+        changes += [*(50 + 5 * potions), *(-damage for attacker, damage in blows if attacker)]
+        health = int(self._before[slot, EntityColumn.HEALTH])
+        for change in changes:
+            health = min(health + int(change), int(rules["PLAYER_BASE_HEALTH"]))
+        return health
+
+    def _entities(self, rows: np.ndarray, names: list[str], inventories: list[str]) -> str:
+        """All agents, or all NPCs. `names` are in JSON."""
+        rules, packets = self._world["rules"], []
+        most, full = int(rules["PLAYER_BASE_HEALTH"]), int(rules["RESOURCE_BASE"] * rules["RESOURCE_SYSTEM_ENABLED"])
+        basic = int(rules["PROGRESSION_BASE_LEVEL"] * rules["PROGRESSION_SYSTEM_ENABLED"])
+        for row, name, inventory in zip(rows.tolist(), names, inventories, strict=True):
+            who, kind, r, c, damage, age, freeze, item_level, _, _, _, gold, health, food, water = row[:_FIRST_SKILL]
+            skills, taken = tuple(row[_FIRST_SKILL:]), self._taken.get(who, 0)
+            if who < 0:
+                rest = f'}},"skills":{_skills(skills, None)}'
+            else:
+                food, water, kind = food * bool(full), water * bool(full), 0
+                rest = (
+                    f',"food":{{"val":{food},"max":{full}}},"water":{{"val":{water},"max":{full}}}}},'
+                    f'"skills":{_skills(skills, basic)},"entID":{who},"metrics":{{"PlayerDefeats":{self._kills[who]},'
+                    f'"TimeAlive":{age},"Gold":{gold},"DamageTaken":{taken}}}'
+                )
+            packets.append(
+                f'"{who}":{{"status":{{"freeze":{freeze}}},"history":{{"damage":{damage},"timeAlive":{age},'
+                f'"damage_inflicted":{self._dealt.get(who, 0)},"damage_received":{taken}{self._attacks.get(who, "")},'
+                f'"actions":{{}}}},"inventory":{inventory},"alive":{"true" if health else "false"},'
+                f'"base":{{"r":{r},"c":{c},"name":{name},"level":{max(skills[:6:2])},"item_level":{item_level},'
+                f'{_LOOKS[kind]}}},"resource":{{"health":{{"val":{health},"max":{most}}}{rest}}}'
             )
-            items = [(item, _item(item)) for item in held.tolist()]
-            worn = {_WORN_AS[item[ItemColumn.TYPE_ID]]: shown for item, shown in items if item[ItemColumn.EQUIPPED]}
-            packets[slot + 1] = self._entity(row, _inventory([shown for _, shown in items], worn))
-        return packets
+        return f"{{{','.join(packets)}}}"
 
-    def _npcs(self) -> dict[int, Packet]:
-        w = self._world
-        rows = w["entities"]["columns"][w["npcs"][: w["num_npcs"]]]
-        if w["tick"]:  # nmmo takes its picture before it replaces the dead
+    def _left_behind(self, slot: int) -> np.ndarray:
+        return self._world["left_behind"][slot, : self._world["num_left_behind"][slot]]
+
+    def _players(self) -> str:
+        w, players = self._world, self._world["players"]
+        slots = w["present"][: w["num_present"]]
+        rows, causes = w["entities"]["columns"][slots], players["cause"][slots]
+        carried = w["items"]["columns"][players["carried"][slots]]
+        held = [items[:count] for items, count in zip(carried, players["num_carried"][slots].tolist(), strict=True)]
+        for place in np.flatnonzero(causes):
+            slot = slots[place]
+            held[place] = self._left_behind(slot)
+            if players["revived"][slot]:
+                self._undo_revival(slot, rows[place])
+            elif causes[place] == Cause.KING_DIED:
+                rows[place, EntityColumn.HEALTH] = self._health_before_its_king_died(slot)
+        called = [self._names[who] for who in (slots + 1).tolist()]
+        return self._entities(rows, called, [_inventory(items.tobytes()) for items in held])
+
+    def _npcs(self) -> str:
+        w, entities = self._world, self._world["entities"]
+        slots = w["npcs"][: w["num_npcs"]]
+        rows = entities["columns"][slots]
+        for slot in slots[entities["is_soldier"][slots] & (rows[:, EntityColumn.TIME_ALIVE] == 0)]:
+            self._soldiers[int(entities["id"][slot])] = _soldier_name(int(entities["rally"][slot]))
+        if w["tick"]:
             rows = np.concatenate([rows[rows[:, EntityColumn.TIME_ALIVE] > 0], w["fallen"][: w["num_fallen"]]])
-        return {row[EntityColumn.ID]: self._entity(row, _NOTHING) for row in rows.tolist()}
+        called = [f'"{self._soldiers.get(who) or _NPC_NAMES[kind]}{who}"' for who, kind in rows[:, :2].tolist()]
+        return self._entities(rows, called, [_inventory(b"")] * len(rows))
 
-    def _market(self) -> Packet:
-        w, listings = self._world, dict[str, list[list[int]]]()
-        for row in w["items"]["columns"][w["market"][: w["num_listed"]]].tolist():
-            listings.setdefault(f"{_ITEM_NAMES[row[ItemColumn.TYPE_ID]]}_{row[ItemColumn.LEVEL]}", []).append(row)
-        market = {}
-        for name, rows in listings.items():
-            prices, supply = (
-                [row[ItemColumn.LISTED_PRICE] for row in rows],
-                sum(row[ItemColumn.QUANTITY] for row in rows),
+    def _listed(self) -> np.ndarray:
+        w, items = self._world, self._world["items"]
+        listed, present = [items["columns"][w["market"][: w["num_listed"]]]], w["present"][: w["num_present"]]
+        for slot in present[w["players"]["cause"][present] == Cause.KING_DIED]:
+            rows = self._left_behind(slot)
+            is_fresh = (
+                w["tick"] - items["listed_tick"][rows[:, ItemColumn.ID]] <= w["rules"]["EXCHANGE_LISTING_DURATION"]
             )
-            most, least = max(prices), min(prices)
-            market[name] = {"max_price": most, "min_price": least, "price": (most + least) / 2, "supply": supply}
-        return market
+            listed.append(rows[is_fresh & (rows[:, ItemColumn.LISTED_PRICE] > 0)])
+        return np.concatenate(listed)
 
-    def packet(self) -> Packet:
+    def _market(self) -> str:
+        offers: dict[tuple[int, int], tuple[int, int, int]] = {}
+        columns = [ItemColumn.TYPE_ID, ItemColumn.LEVEL, ItemColumn.LISTED_PRICE, ItemColumn.QUANTITY]
+        for kind, level, price, quantity in self._listed()[:, columns].tolist():
+            most, least, supply = offers.get((kind, level), (price, price, 0))
+            offers[kind, level] = max(most, price), min(least, price), supply + quantity
+        entries = (
+            f'"{_ITEM_NAMES[kind]}_{level}":'
+            f'{{"max_price":{most},"min_price":{least},"price":{(most + least) / 2},"supply":{supply}}}'
+            for (kind, level), (most, least, supply) in offers.items()
+        )
+        return f"{{{','.join(entries)}}}"
+
+    def packet_json(self, names: Mapping[int, str]) -> str:
+        """`names` are for agents that are not to have nmmo's own, by id."""
+        w, rules = self._world, self._world["rules"]
+        if not w["tick"]:
+            for kept in (self._dealt, self._taken, self._kills, self._soldiers):
+                kept.clear()
+            ids = range(1, rules["PLAYER_N"] + 1)
+            self._names = {who: _dumps(names.get(who) or _agent_name(w["game"], who)) for who in ids}
         self._count_blows()
-        w, onset = self._world, int(self._world["rules"]["DEATH_FOG_ONSET"])
-        return {
-            "border": int(w["game"]["border"]),
-            "size": MAP_SIDE,
-            "resource": np.transpose(np.divmod(w["regrowing"][: w["num_regrowing"]], MAP_SIDE)).tolist(),
-            "player": self._players(),
-            "npc": self._npcs(),
-            "market": self._market(),
-            "config": {
-                "PLAYER_DEATH_FOG": None if onset == NO_FOG else onset,
-                "PLAYER_DEATH_FOG_FINAL_SIZE": int(w["rules"]["DEATH_FOG_FINAL_SIZE"]),
-                "PLAYER_DEATH_FOG_SPEED": float(w["rules"]["DEATH_FOG_SPEED"]),
-            },
+        fog = {
+            "PLAYER_DEATH_FOG": None if rules["DEATH_FOG_ONSET"] == NO_FOG else int(rules["DEATH_FOG_ONSET"]),
+            "PLAYER_DEATH_FOG_FINAL_SIZE": int(rules["DEATH_FOG_FINAL_SIZE"]),
+            "PLAYER_DEATH_FOG_SPEED": float(rules["DEATH_FOG_SPEED"]),
         }
+        harvested = ",".join(_places()[w["regrowing"][: w["num_regrowing"]]].tolist())
+        text = (
+            f'{{"border":{w["game"]["border"]},"size":{MAP_SIDE},"resource":[{harvested}],'
+            f'"player":{self._players()},"npc":{self._npcs()},"market":{self._market()},"config":{_dumps(fog)}}}'
+        )
+        self._before = w["entities"]["columns"][:MAX_AGENTS].copy()
+        return text
+
+    def packet(self) -> dict[str, Any]:
+        return json.loads(self.packet_json({}))

@@ -1,5 +1,7 @@
 """A real nmmo world's own replay packets."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -24,8 +26,15 @@ class NmmoCamera:
         fog = None if self._realm.config.DEATH_FOG_ONSET is None else self._realm.fog_map.round().astype(np.int16)
         return Overview(tiles, rows, fog, next(iter(self._realm.seize_status.values()), (0, 0))[0])
 
-    def packet(self) -> dict[str, Any]:
+    def packet_json(self, names: Mapping[int, str]) -> str:
+        """`names` are for agents that are not to have nmmo's own, by id."""
         if not self._realm.tick:  # from here on nmmo calls it in the middle of each step
             self._helper = self._realm.record_replay(replay_helper.FileReplayHelper())
             self._helper.reset()
-        return self._helper.packets.pop()
+        packet = self._helper.packets.pop()
+        for agent in names.keys() & packet["player"]:
+            packet["player"][agent]["base"]["name"] = names[agent]
+        return json.dumps(packet, separators=(",", ":"), check_circular=False, default=lambda number: number.item())
+
+    def packet(self) -> dict[str, Any]:
+        return json.loads(self.packet_json({}))

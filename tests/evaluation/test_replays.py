@@ -1,3 +1,4 @@
+import itertools
 import json
 import lzma
 import pickle
@@ -14,19 +15,19 @@ from PIL import Image
 from agent_zoo.policy_file import save_policy
 from agent_zoo.yardsticks import Yardstick
 from analysis.behaviour import behaviour_table
+from analysis.viewer.scenes import AGENT_COLUMNS, scenes_of, scenes_of_replay
 from curriculum_generation.definitions import make_task
 from evaluation.recording import Recording
 from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
 from nmmo_sim.engines import camera_of, make_worlds
-from nmmo_sim.game import Event, Item, Skill
+from nmmo_sim.game import Cause, Event, Item, Skill
+from nmmo_sim.games import GAMES as ALL_GAMES
 from nmmo_sim.reference.package import replay_helper
-from tests.helpers import ROOT, RunsOnLoad, assert_frames_equal, drive, make_policy, rules
+from nmmo_sim.settings import EnvSettings
+from tests.helpers import HELDOUT, ROOT, SAMPLES, RunsOnLoad, assert_frames_equal, drive, make_policy, rules
 
 SMALL = ("--env.num-agents", 12, "--env.num-npcs", 20, "--env.max-episode-length", 20, "--env.num-maps", 2)
-
-
-def as_json(packet):
-    return json.loads(json.dumps(packet, default=lambda number: number.item()))
+TEN_GAMES = [name for name in ALL_GAMES if not name.startswith("meta:")]
 
 
 def test_the_native_engines_packets_equal_nmmos_and_recording_changes_nothing():
@@ -36,7 +37,7 @@ def test_the_native_engines_packets_equal_nmmos_and_recording_changes_nothing():
     for frame, nmmos, unrecorded in zip(*(drive(w, 1, 116) for w in (ours, theirs, make_worlds(game, 1))), strict=True):
         assert_frames_equal(frame, nmmos)
         assert_frames_equal(frame, unrecorded)
-        packet, expected = (as_json(camera.packet()) for camera in cameras)
+        packet, expected = (camera.packet() for camera in cameras)
         assert packet == expected, frame.worlds
         text |= {
             f"{kind} {key}"
@@ -49,6 +50,52 @@ def test_the_native_engines_packets_equal_nmmos_and_recording_changes_nothing():
     first, second = (camera.overview() for camera in cameras)
     np.testing.assert_array_equal(first.tiles, second.tiles)
     assert sorted(first.entities.tolist()) == sorted(second.entities.tolist())
+
+
+QUICK_FOG = {"DEATH_FOG_ONSET": 2, "DEATH_FOG_SPEED": 2.3}
+FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
+HUNGRY = {"RESOURCE_BASE": 40, "RESOURCE_DEPLETION_RATE": 9, "RESOURCE_STARVATION_RATE": 30}
+# A game, its settings, and what must come up in it
+GAMES = [
+    ("race_to_center", {"rules": HUNGRY}, {"revived", Cause.HUNGER}),
+    ("race_to_center", {"rules": QUICK_FOG}, {"revived", Cause.FOG}),
+    ("comm_together", {"num_agents": 32, "rules": FRAIL | {"MAP_CENTER": 32}}, {"revived", Cause.AGENT}),
+    (
+        "protect_the_king",
+        {"num_agents": 32, "team_size": 4, "rules": HUNGRY | {"PLAYER_HEALTH_INCREMENT": 2}},
+        {Cause.KING_DIED},
+    ),
+    ("king_of_the_hill", {"rules": QUICK_FOG}, {Cause.FOG}),
+    ("sandwich", {"rules": FRAIL}, {Cause.NPC}),
+    ("radio_raid", {"num_agents": 48, "difficulty": 50}, set()),
+    ("team_battle", {"rules": {"PROGRESSION_SYSTEM_ENABLED": False, "RESOURCE_SYSTEM_ENABLED": False}}, set()),
+    ("survive", {"rules": {"PROGRESSION_BASE_LEVEL": 3, "IMMORTAL": True} | QUICK_FOG}, set()),
+]
+
+
+def compare_packets(game, ticks, driver):
+    """Gives the causes of death that came up, and "revived" if anyone was."""
+    both, seen = [make_worlds(game, 1, engine, "serial") for engine in ("native", "nmmo")], set()
+    ours, theirs = map(camera_of, both)
+    for frame, _ in zip(*(drive(worlds, 1, ticks, driver) for worlds in both), strict=True):
+        assert ours.packet() == theirs.packet(), frame.worlds["tick"]
+        seen |= {*frame.agents["cause"].tolist(), *["revived"] * frame.agents["revived"].any().item()}
+    return seen
+
+
+@pytest.mark.parametrize(("game", "settings", "wanted"), GAMES)
+def test_packets_equal_nmmos_in_other_games_and_under_other_rules(game, settings, wanted):
+    small = {"num_agents": 16, "num_npcs": 20, "num_maps": 1, "max_episode_length": 34}
+    driver = "random" if game == "protect_the_king" else "tactician"  # whose teams would starve as one
+    assert wanted <= compare_packets(rules(game=game, **small | settings), 38, driver)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("driver", ["adventurer", "tactician"])
+@pytest.mark.parametrize("game", TEN_GAMES)
+def test_packets_equal_nmmos_over_longer_games(game, driver):
+    tasks = HELDOUT.for_games(EnvSettings(game=game)).tasks
+    compare_packets(rules(tasks=tasks, game=game, num_agents=48, num_maps=1, max_episode_length=140), 150, driver)
 
 
 @pytest.fixture
@@ -66,7 +113,8 @@ def test_nmmo_opens_a_replay_from_either_engine(succeeds, folder):
     assert all(re.fullmatch(r"replay_seed_7_\d{8}_\d{6}(_2)?\.replay\.lzma", path.name) for path in paths)
     ours, theirs = (replay_helper.FileReplayHelper.load(str(path)) for path in paths)
     assert (ours.map, ours.packets) == (theirs.map, theirs.packets)
-    assert [ours.map, *ours.packets] == list(read_replay(paths[0]))
+    tiles, *packets = read_replay(paths[0])
+    assert (ours.map, ours.packets) == (tiles, list(map(json.loads, packets)))
     metadata = read_metadata(metadata_path(paths[0]))
     assert len(ours) == 21 == metadata.tick + 1
     assert {p["base"]["name"] for p in ours.packets[0]["player"].values()} == {
@@ -90,6 +138,73 @@ def test_with_a_task_all_have_it_and_play_stops_once_the_living_have_completed_i
     assert "It fits 2" in refuses(*flags, "-t", "TickGE")
 
 
+@pytest.mark.parametrize("engine", ["native", "nmmo"])
+def test_a_replay_of_a_team_game_seats_whole_teams(succeeds, folder, engine):
+    flags = ("--game", "team_battle", "--env.team-size", 3, "--rule", "PLAYER_BASE_HEALTH=70", "--engine", engine)
+    succeeds("train", "-m", "replay", "-p", folder, *SMALL, *flags, "--gif", "teams.gif")
+    setting, first, *_ = scenes_of_replay(next(folder.glob("*.lzma")))
+    seated = {(agent["team"], agent["policy"]) for agent in setting["agents"].values()}
+    assert sorted(team for team, _ in seated) == [0, 1, 2, 3]
+    assert sorted(policy for _, policy in seated) == ["<b>two", "<b>two", "one", "one"]
+    assert setting["most"]["health"] == 70 == first["agents"][AGENT_COLUMNS.index("health")]
+    assert Image.open("teams.gif").n_frames == 11
+
+
+def test_what_cannot_be_recorded_is_refused(refuses, folder):
+    replay = ("train", "-m", "replay", "-p", folder, *SMALL)
+    assert "takeru cannot play comm_together" in refuses(*replay, "--game", "comm_together", "--env.team-size", 3)
+    assert "cannot play radio_raid" in refuses("watch", folder, "--game", "radio_raid")
+    assert "never split" in refuses(*replay, "--game", "team_tasks", "--env.team-size", 12)
+    assert "draws none" in refuses(*replay, "--game", "survive", "-t", 0)
+    assert "cannot be given in survive" in refuses(*replay, "--game", "survive,tasks", "-t", 0)
+    assert sorted(path.suffix for path in folder.iterdir()) == [".pt", ".pt"]
+
+
+def test_conditioning_on_team_tasks_and_on_a_games_own_keeps_unlike_games_apart(succeeds, folder):
+    condition = ("condition", folder, *SMALL, "--no-replays")
+    succeeds(*condition, "--game", "team_tasks", "--env.team-size", 3, "-t", 0)
+    for rate in (40, 50):
+        succeeds(*condition, "--game", "race_to_center", "--rule", f"RESOURCE_DEPLETION_RATE={rate}")
+    succeeds("behaviour", folder)
+    table = pl.read_csv(folder / "task_conditioning.tsv", separator="\t").sort("0_GAME")
+    assert [game.split(",")[0] for game in table["0_GAME"]] == ["race_to_center", "race_to_center", "team_tasks"]
+    assert table["0_NAME"][2].endswith("reward_to:team")
+    assert table["AGENT_CULLED"][0] > 0
+    assert table["2_AGENT_LIFESPAN_AVG"][0] == 20  # the revived play on
+
+
+def test_scenes_show_the_engines_own_fog_and_holder():
+    game = rules(game="king_of_the_hill", num_agents=16, rules={"DEATH_FOG_ONSET": 9, "DEATH_FOG_SPEED": 1 / 9})
+    recording, holders = Recording({"p": Yardstick("tactician", 0)}, game, "native", 1), set()
+    scenes = scenes_of(recording.tiles, recording.packets(), recording.metadata, "")
+    next(scenes)
+    for tick, scene in enumerate(itertools.takewhile(lambda scene: "fog" in scene, scenes)):
+        overview = recording._camera.overview()
+        by_ring = overview.fog.diagonal()[:70]
+        assert scene["fog"] == (by_ring[by_ring > 0].tolist() if tick >= 9 else [])
+        assert scene["holder"] == overview.holder
+        holders.add(scene["holder"])
+    assert len(holders) > 1
+
+
+def test_a_replay_with_version_2_metadata_opens():
+    setting, *ticks, ending = scenes_of_replay(SAMPLES / "replay_v2" / "kings.replay.lzma")
+    assert [agent for agent, facts in setting["agents"].items() if facts["king"]] == [1, 3]
+    assert Cause.KING_DIED in [death["cause"] for scene in ticks for death in scene["deaths"]]
+    assert len(ending["winners"]) == 2
+
+
+@pytest.mark.parametrize("chunk", [7, 1 << 20])
+@pytest.mark.parametrize("style", [{}, {"indent": 1, "sort_keys": True}, {"ensure_ascii": False}])
+def test_a_replay_is_cut_into_its_packets_however_it_is_laid_out(monkeypatch, chunk, style):
+    monkeypatch.setattr("evaluation.replay_files._CHUNK", chunk)
+    packets = [{"border": tick, "name": name} for tick, name in enumerate(['{"border":', "é]}", "border"])]
+    text = json.dumps({"map": [[1]], "packets": packets}, **style).replace("\n", "\r\n")
+    Path("a.replay.json").write_text(text + "\n", "utf-8-sig")
+    tiles, *read = read_replay(Path("a.replay.json"))
+    assert (tiles, list(map(json.loads, read))) == ([[1]], packets)
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -99,6 +214,9 @@ def test_with_a_task_all_have_it_and_play_stops_once_the_living_have_completed_i
         b'{"map": 3, "packets": [{}]}',
         b'{"map": [[1]], "packets": [{"player": 1}]}',
         b'{"map": [[1]], "packets": [{',
+        b'{"map": [[1]], "packets": [{"border": 0, "player": 1}]}',
+        b'{"map": [[1]], "packets": [{"border": 0, "player": {}, "npc": {}, "resource": []}]}',
+        b'{"map": [[1]], "packets": [{"border": 0, "player": {}, "npc": {}, "resource": []},',
     ],
 )
 @pytest.mark.parametrize("packed", [True, False])

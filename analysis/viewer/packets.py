@@ -1,0 +1,96 @@
+"""The parts of nmmo's packets that the viewer shows. The parser skips all else, which is most of a replay."""
+
+import functools
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from nmmo_sim.game import Skill
+
+SKILLS = [skill.name.lower() for skill in Skill]
+_WORN = ("hat", "top", "bottom", "held", "ammunition")
+
+
+class _Base(Struct, gc=False):
+    r: int
+    c: int
+    name: str
+    population: int = 0
+
+
+class _Need(Struct, gc=False):
+    val: float
+    max: float
+
+
+class _Needs(Struct, gc=False):
+    health: _Need
+    food: _Need
+    water: _Need
+
+
+class _Attack(Struct, frozen=True, gc=False):
+    target: int = 0
+
+
+class _History(Struct, gc=False):
+    attack: _Attack = _Attack()
+
+
+class _Status(Struct, gc=False):
+    freeze: int
+
+
+class _Metrics(Struct, gc=False, rename="pascal"):
+    gold: int
+
+
+class Npc(Struct, gc=False):
+    base: _Base
+    history: _History
+
+
+class Player(Struct, gc=False):
+    base: _Base
+    history: _History
+    resource: _Needs
+    status: _Status
+    metrics: _Metrics
+    skills: Raw  # these two are long and seldom change, so they are parsed only when they do
+    inventory: Raw
+
+
+class Fog(Struct, frozen=True):
+    onset: int | None = field(default=None, name="PLAYER_DEATH_FOG")
+    speed: float = field(default=1, name="PLAYER_DEATH_FOG_SPEED")
+    final_size: int = field(default=0, name="PLAYER_DEATH_FOG_FINAL_SIZE")
+
+
+class Packet(Struct):
+    border: int
+    resource: list[tuple[int, int]]
+    player: dict[int, Player]
+    npc: dict[int, Npc]
+    config: Fog = Fog()
+
+
+parse_packet = msgspec.json.Decoder(Packet, strict=False).decode
+
+
+@functools.lru_cache(4096)
+def levels_of(skills: bytes) -> list[int]:
+    parsed = msgspec.json.decode(skills)
+    return [int(parsed[skill]["level"]) for skill in SKILLS]
+
+
+@functools.lru_cache(4096)
+def items_of(inventory: bytes) -> list[list[Any]]:
+    """Each as its name, level, quantity and whether it is equipped."""
+    parsed, items = msgspec.json.decode(inventory), []
+    worn = [parsed["equipment"][slot] for slot in _WORN if slot in parsed["equipment"]]
+    for item in parsed["items"]:
+        if equipped := item in worn:
+            worn.remove(item)  # of two alike, only one is
+        items.append([str(item["item"]), int(item["level"]), int(item["quantity"]), int(equipped)])
+    return items
