@@ -16,8 +16,6 @@ from nmmo_sim.game import Cause
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
 
-MARKED_TICKS = 60  # for which a death keeps its cross
-
 
 def column(scene: Scene, name: str) -> list[int]:
     return scene["agents"][AGENT_COLUMNS.index(name) :: len(AGENT_COLUMNS)]
@@ -34,13 +32,13 @@ def fallen_with_kings(scene: Scene) -> int:
 
 # For each game, the merit of a tick and its scene. The best is shown, and of equals the last.
 MERITS: dict[str, Callable[[int, Scene], float]] = {
-    "tasks": lambda tick, scene: tick <= 100,
-    "survive": lambda tick, scene: tick <= 300,
+    "tasks": lambda tick, scene: tick <= 15,
+    "survive": lambda tick, scene: 0,
     "team_tasks": lambda tick, scene: tick <= 12,
-    "team_battle": lambda tick, scene: sum(target > 0 for target in column(scene, "target")),
+    "team_battle": lambda tick, scene: tick >= 600 and sum(target > 0 for target in column(scene, "target")),
     "protect_the_king": lambda tick, scene: fallen_with_kings(scene),
     "race_to_center": lambda tick, scene: 0,
-    "king_of_the_hill": lambda tick, scene: 0,
+    "king_of_the_hill": lambda tick, scene: bool(scene["holder"] and tick >= 45) * blows(scene),
     "sandwich": lambda tick, scene: tick <= 200 and blows(scene) * bool(scene["fog"]),
     "comm_together": lambda tick, scene: 0,
     "radio_raid": lambda tick, scene: blows(scene),
@@ -54,7 +52,7 @@ def draw(name: str, path: Path) -> None:
     recording = Recording({"tactician": Yardstick("tactician", 1)}, rules, "native", 1)
     setting, *scenes, ending = scenes_of(recording.tiles, recording.packets(), recording.metadata, name)
     tick = max(range(len(scenes)), key=lambda tick: (MERITS[name](tick, scenes[tick]), tick))
-    deaths = [death for scene in scenes[max(tick - MARKED_TICKS, 0) : tick + 1] for death in scene["deaths"]]
+    deaths = [death for scene in scenes[: tick + 1] for death in scene["deaths"]]
     winners = ending["winners"] if tick == len(scenes) - 1 else ()
     Painter(setting).paint(tick, scenes[tick], deaths, winners).save(path, optimize=True)
     print(f"{path}: tick {tick} of {len(scenes) - 1}, {path.stat().st_size / 1000:.1f} KB")

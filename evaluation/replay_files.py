@@ -20,7 +20,7 @@ REPLAY_SUFFIX, METADATA_SUFFIX = ".replay.lzma", ".metadata.json"
 METADATA_FORMAT, METADATA_VERSION = "nmmo-lab replay metadata", 2
 EVENT_COLUMNS = ("tick", "agent", "event", "type", "level", "number", "gold", "target")
 MAX_PACKETS, MAX_PACKET_MEGABYTES, MAX_METADATA_MEGABYTES = 8193, 16, 256
-_CHUNK, _PACKETS_AT_ONCE = 1 << 20, 16
+_CHUNK, _PACKETS_AT_ONCE = 4 << 20, 16
 _FIRST_KEY = b'"border":'  # of each of nmmo's packets. It is nowhere else, since quotes inside names are escaped.
 # Quicker than the presets. The window holds the tick before, of which a packet repeats nearly all.
 _QUICK_LZMA = {"mode": lzma.MODE_FAST, "mf": lzma.MF_HC4, "depth": 8, "nice_len": 273, "dict_size": 2 << 20}
@@ -108,10 +108,19 @@ def write_replay(path: Path, tiles: list[list[int]], packets: Iterable[str]) -> 
         packed.write(b"]}")
 
 
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """Each is unpacked while the one before is in use."""
+    with ThreadPoolExecutor(1) as unpacker:
+        reading = unpacker.submit(file.read, _CHUNK)
+        while chunk := reading.result():
+            reading = unpacker.submit(file.read, _CHUNK)
+            yield chunk
+
+
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:
     """The file, cut just before each packet. Cutting it first lets a parser skip what the viewer does not need."""
     text, searched = bytearray(), 0
-    while more := file.read(_CHUNK):
+    for more in _chunks(file):
         text += more
         while (found := text.find(_FIRST_KEY, searched)) >= 0:
             start = text.rindex(b"{", 0, found)

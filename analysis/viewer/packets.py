@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
+from msgspec.structs import astuple
 
 from nmmo_sim.game import Skill
 
@@ -78,19 +79,43 @@ class Packet(Struct):
 parse_packet = msgspec.json.Decoder(Packet, strict=False).decode
 
 
+class _Skill(Struct, gc=False):
+    level: int
+
+
+class _Item(Struct, gc=False):
+    item: str
+    level: int
+    quantity: int
+
+
+class _Inventory(Struct, gc=False):
+    items: list[Raw]
+    equipment: dict[str, Raw]
+
+
+_parse_skills = msgspec.json.Decoder(dict[str, _Skill | int], strict=False).decode
+_parse_inventory = msgspec.json.Decoder(_Inventory).decode
+
+
 @functools.lru_cache(4096)
 def levels_of(skills: bytes) -> list[int]:
-    parsed = msgspec.json.decode(skills)
-    return [int(parsed[skill]["level"]) for skill in SKILLS]
+    parsed: Any = _parse_skills(skills)
+    return [parsed[skill].level for skill in SKILLS]
 
 
 @functools.lru_cache(4096)
-def items_of(inventory: bytes) -> list[list[Any]]:
+def _item(text: bytes) -> tuple[str, int, int]:
+    return astuple(msgspec.json.decode(text, type=_Item, strict=False))
+
+
+@functools.lru_cache(4096)
+def items_of(inventory: bytes) -> list[tuple[str, int, int, int]]:
     """Each as its name, level, quantity and whether it is equipped."""
-    parsed, items = msgspec.json.decode(inventory), []
-    worn = [parsed["equipment"][slot] for slot in _WORN if slot in parsed["equipment"]]
-    for item in parsed["items"]:
+    parsed, items = _parse_inventory(inventory), []
+    worn = [_item(bytes(parsed.equipment[slot])) for slot in _WORN if slot in parsed.equipment]
+    for item in map(_item, map(bytes, parsed.items)):
         if equipped := item in worn:
             worn.remove(item)  # of two alike, only one is
-        items.append([str(item["item"]), int(item["level"]), int(item["quantity"]), int(equipped)])
+        items.append((*item, int(equipped)))
     return items

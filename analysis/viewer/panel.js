@@ -98,7 +98,7 @@ function describeFollowed(tick, living) {
 
 function describeDeaths() {
   const deaths = followedDeaths();
-  byId("deaths-title").textContent = `Deaths${chosen.followed ? ` of ${sideName(chosen.followed)}` : ""}`;
+  byId("deaths-title").textContent = `All deaths${chosen.followed ? ` of ${sideName(chosen.followed)}` : ""}`;
   whenChanged("deaths", chosen.followed, () => fillList("deaths", []));
   whenChanged("causes", [chosen.followed, deaths.length], () => {
     const counts = game.causes.map((_, cause) => deaths.filter((death) => death.cause === cause).length);
@@ -122,10 +122,10 @@ function describeAgent(tick, entities) {
   const row = game.rowsAt(seen).get(id);
   if (!row) return;
   const { task, recon } = game.agents[id];
-  const text = task?.replace(/^Task_|_reward_to:\w+$/g, "").replace("_(", " (");
+  const text = task?.replace(/^Task_|_reward_to:\w+$/g, "").replace("_()", "").replace("_(", " (");
   byId("task").textContent = text ?? "Its task is not in this replay.";
   const notes = [
-    [`Died at tick ${death?.tick}: ${death && game.causeOf(death)}. Below, it is as it was a tick before.`, death],
+    [`Tick ${death?.tick}: ${death && game.causeOf(death)}. The figures are from the tick before.`, death],
     ["It cannot move or be hurt.", recon],
     [`Frozen for ${row[AGENT.freeze]} more ticks.`, row[AGENT.freeze] && !recon],
     [`Revivals so far: ${deaths.length}.`, deaths.at(-1)?.revived],

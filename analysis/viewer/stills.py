@@ -16,9 +16,12 @@ _WIDTH, _LINE, _COLUMNS = 528, 15, 3  # the first two in pixels
 _HARVESTABLE = [Material.FOILAGE, Material.ORE, Material.TREE, Material.CRYSTAL, Material.HERB, Material.FISH]
 _DARK, _WHITE, _GOLD, _ICE, _RED = TILE_COLOURS[Material.VOID], "#ffffff", "#ffe14d", "#bdf3ff", "#ff4d4d"
 _FIRST_FOGGED = len(PALETTE)
-# One palette for all pictures keeps an animation small.
-_FOGGED = (PALETTE[: len(Material)] * 0.45 + np.array(rgb(FOG_COLOUR)) * 0.55).astype(np.uint8)
-_PALETTE = np.concatenate([PALETTE, _FOGGED, [rgb(c) for c in (*CAUSE_COLOURS.values(), _ICE)]]).astype(np.uint8)
+# One palette for all pictures keeps an animation small. The land is muted, so that small agents stand out.
+_LAND = (PALETTE[: len(Material)] * 0.5 + PALETTE[Material.GRASS] * 0.35).astype(np.uint8)
+_LAND[Material.VOID] = PALETTE[Material.VOID]
+_FOGGED = (_LAND * 0.45 + np.array(rgb(FOG_COLOUR)) * 0.55).astype(np.uint8)
+_SIGNS = np.array([rgb(colour) for colour in (*CAUSE_COLOURS.values(), _ICE)], np.uint8)
+_PALETTE = np.concatenate([_LAND, PALETTE[len(Material) :], _FOGGED, _SIGNS])
 
 
 def _rows(numbers: list[int], columns: Sequence[str]) -> dict[int, dict[str, int]]:
@@ -34,6 +37,7 @@ class Painter:
         side, border = len(self._tiles), setting["border"]
         self._shown = slice(max(border - 1, 0), side - border + 2)
         self._scale = max(_WIDTH // len(range(side)[self._shown]), 1)
+        self._radius = max(self._scale // 2, 4)  # of an agent
         self._by_team = bool(setting["teams"]) and len(setting["policies"]) == 1
         self._font = ImageFont.load_default(12)
 
@@ -60,7 +64,7 @@ class Painter:
         return x - radius, y - radius, x + radius, y + radius
 
     def _draw_agent(self, draw: ImageDraw.ImageDraw, agent: dict[str, int]) -> None:
-        facts, colour, radius = self._agents[agent["id"]], self._colour(agent["id"]), max(self._scale // 2, 3)
+        facts, colour, radius = self._agents[agent["id"]], self._colour(agent["id"]), self._radius
         x, y = self._centre(agent)
         if facts["recon"]:
             far = radius + 3
@@ -101,7 +105,7 @@ class Painter:
             colour = self._colour(scene["holder"]) if scene["holder"] else _WHITE
             draw.rectangle(self._box(middle, max(3 * self._scale // 2, 7)), outline=colour, width=3)
         for death in deaths:
-            left, top, right, bottom = self._box(death, max(self._scale // 3, 2))
+            left, top, right, bottom = self._box(death, self._radius - 1)
             for line in ((left, top, right, bottom), (left, bottom, right, top)):
                 draw.line(line, CAUSE_COLOURS[death["cause"]])
         for entity in (everyone := npcs | agents).values():
@@ -111,7 +115,7 @@ class Painter:
             draw.rectangle(self._box(npc, max(self._scale // 3, 1)), NPC_COLOURS.get(npc["kind"], _DARK))  # type: ignore[call-overload]
         for agent in sorted(agents.values(), key=lambda agent: self._agents[agent["id"]]["king"]):
             if agent["id"] in winners:
-                draw.ellipse(self._box(agent, max(self._scale // 2, 3) + 4), outline=_GOLD, width=2)
+                draw.ellipse(self._box(agent, self._radius + 4), outline=_GOLD, width=2)
             self._draw_agent(draw, agent)
         for place, (text, colour) in enumerate(self._caption(tick, scene, list(agents), winners)):
             corner = (6 + place % _COLUMNS * image.width // _COLUMNS, len(ground) + place // _COLUMNS * _LINE)

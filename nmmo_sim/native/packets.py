@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from nmmo_sim.game import (
-    ITEM_COLUMNS,
     ITEM_GROUPS,
     MAP_MIDDLE,
     MAP_SIDE,
@@ -40,7 +39,10 @@ _BLACK, _WOOD, _BRONZE = "#000000", "#784d1d", "#db4508"
 _WORN_AS = {item: item.name.lower() for item in ITEM_GROUPS["armor"]} | dict.fromkeys(ITEM_GROUPS["ammo"], "ammunition")
 _WORN_AS |= dict.fromkeys(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], "held")
 _ITEM_FIELDS = [(c.name.lower(), int(c)) for c in ItemColumn if ItemColumn.LEVEL <= c <= ItemColumn.RESOURCE_RESTORE]
-_GEAR_TOTALS = [c for c in ItemColumn if ItemColumn.MELEE_ATTACK <= c <= ItemColumn.MAGE_DEFENSE]
+_GEAR_TOTALS = [("item_level", int(ItemColumn.LEVEL))]
+_GEAR_TOTALS += [(name, column) for name, column in _ITEM_FIELDS if name.endswith(("_attack", "_defense"))]
+_NOT_SHOWN = [ItemColumn.ID, ItemColumn.OWNER_ID, ItemColumn.LISTED_PRICE]
+_KIND, _EQUIPPED_BYTE = int(ItemColumn.TYPE_ID), 2 * ItemColumn.EQUIPPED
 _SKILLS = [skill.name.lower() for skill in Skill]
 _STYLES = [skill.name.title() for skill in Skill]
 _ITEM_NAMES = {int(item): item.name.title() for item in Item}
@@ -56,30 +58,44 @@ def _places() -> np.ndarray:
     return np.array([f"[{row},{col}]" for row in range(MAP_SIDE) for col in range(MAP_SIDE)], object)
 
 
+def _as_bytes(rows: np.ndarray) -> list[Any]:
+    """Each row, of the last axis, as a key for the caches."""
+    return np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[-1]}")[..., 0].tolist()
+
+
+def _numbers(row: bytes) -> list[int]:
+    return np.frombuffer(row, np.int16).tolist()
+
+
 @_cached
-def _item(row: tuple[int, ...]) -> str:
+def _item(key: bytes) -> str:
+    row = _numbers(key)
     kind, level = row[ItemColumn.TYPE_ID], row[ItemColumn.LEVEL]
     colour = {"color": _BRONZE if level >= 10 else _WOOD if level else _BLACK} if kind < Item.RATION else {}
     return _dumps(colour | {"item": _ITEM_NAMES[kind]} | {name: row[column] for name, column in _ITEM_FIELDS})
 
 
 @_cached
-def _inventory(rows: bytes) -> str:
-    items = list(map(tuple, np.frombuffer(rows, np.int16).reshape(-1, ITEM_COLUMNS).tolist()))
-    worn = [item for item in items if item[ItemColumn.EQUIPPED]]
-    equipment = [f'"{_WORN_AS[item[ItemColumn.TYPE_ID]]}":{_item(item)}' for item in worn]
-    equipment += [f'"item_level":{sum(item[ItemColumn.LEVEL] for item in worn)}']
-    equipment += [f'"{column.name.lower()}":{sum(item[column] for item in worn)}' for column in _GEAR_TOTALS]
-    return f'{{"items":[{",".join(map(_item, items))}],"equipment":{{{",".join(equipment)}}}}}'
+def _equipment(*worn: bytes) -> str:
+    rows = list(map(_numbers, worn))
+    slots = [f'"{_WORN_AS[row[_KIND]]}":{_item(key)}' for key, row in zip(worn, rows, strict=True)]
+    return ",".join(slots + [f'"{name}":{sum([row[column] for row in rows])}' for name, column in _GEAR_TOTALS])
 
 
 @_cached
-def _skills(numbers: tuple[int, ...], basic: int | None) -> str:
-    """From levels and experience in turn. Only agents have `basic`, the level of eating and drinking."""
+def _inventory(*items: bytes) -> str:
+    worn = sorted([key for key in items if key[_EQUIPPED_BYTE]])
+    return f'{{"items":[{",".join(map(_item, items))}],"equipment":{{{_equipment(*worn)}}}}}'
+
+
+@_cached
+def _skills(key: bytes, basic: int | None) -> tuple[str, int]:
+    """Also the combat level. Only agents have `basic`, the level of eating and drinking."""
+    numbers = _numbers(key)
     named = list(zip(_SKILLS, numbers[::2], numbers[1::2], strict=True))
     named = named[:3] if basic is None else [*named, ("food", basic, basic), ("water", basic, basic)]
-    skills = ",".join(f'"{name}":{{"exp":{exp},"level":{level}}}' for name, level, exp in named)
-    return f'{{{skills},"level":{max(level for _, level, _ in named)}}}'
+    skills = ",".join([f'"{name}":{{"exp":{exp},"level":{level}}}' for name, level, exp in named])
+    return f'{{{skills},"level":{max([level for _, level, _ in named])}}}', max(numbers[:6:2])
 
 
 def _agent_name(game: np.void, who: int) -> str:
@@ -166,45 +182,44 @@ class NativeCamera:
         rules, packets = self._world["rules"], []
         most, full = int(rules["PLAYER_BASE_HEALTH"]), int(rules["RESOURCE_BASE"] * rules["RESOURCE_SYSTEM_ENABLED"])
         basic = int(rules["PROGRESSION_BASE_LEVEL"] * rules["PROGRESSION_SYSTEM_ENABLED"])
-        for row, name, inventory in zip(rows.tolist(), names, inventories, strict=True):
-            who, kind, r, c, damage, age, freeze, item_level, _, _, _, gold, health, food, water = row[:_FIRST_SKILL]
-            skills, taken = tuple(row[_FIRST_SKILL:]), self._taken.get(who, 0)
+        plain, keys = rows[:, :_FIRST_SKILL].tolist(), _as_bytes(rows[:, _FIRST_SKILL:])
+        for row, key, name, inventory in zip(plain, keys, names, inventories, strict=True):
+            who, kind, r, c, damage, age, freeze, item_level, _, _, _, gold, health, food, water = row
+            (skills, level), taken = _skills(key, None if who < 0 else basic), self._taken.get(who, 0)
             if who < 0:
-                rest = f'}},"skills":{_skills(skills, None)}'
+                rest = f'}},"skills":{skills}'
             else:
                 food, water, kind = food * bool(full), water * bool(full), 0
                 rest = (
                     f',"food":{{"val":{food},"max":{full}}},"water":{{"val":{water},"max":{full}}}}},'
-                    f'"skills":{_skills(skills, basic)},"entID":{who},"metrics":{{"PlayerDefeats":{self._kills[who]},'
+                    f'"skills":{skills},"entID":{who},"metrics":{{"PlayerDefeats":{self._kills[who]},'
                     f'"TimeAlive":{age},"Gold":{gold},"DamageTaken":{taken}}}'
                 )
             packets.append(
                 f'"{who}":{{"status":{{"freeze":{freeze}}},"history":{{"damage":{damage},"timeAlive":{age},'
                 f'"damage_inflicted":{self._dealt.get(who, 0)},"damage_received":{taken}{self._attacks.get(who, "")},'
                 f'"actions":{{}}}},"inventory":{inventory},"alive":{"true" if health else "false"},'
-                f'"base":{{"r":{r},"c":{c},"name":{name},"level":{max(skills[:6:2])},"item_level":{item_level},'
+                f'"base":{{"r":{r},"c":{c},"name":{name},"level":{level},"item_level":{item_level},'
                 f'{_LOOKS[kind]}}},"resource":{{"health":{{"val":{health},"max":{most}}}{rest}}}'
             )
         return f"{{{','.join(packets)}}}"
-
-    def _left_behind(self, slot: int) -> np.ndarray:
-        return self._world["left_behind"][slot, : self._world["num_left_behind"][slot]]
 
     def _players(self) -> str:
         w, players = self._world, self._world["players"]
         slots = w["present"][: w["num_present"]]
         rows, causes = w["entities"]["columns"][slots], players["cause"][slots]
-        carried = w["items"]["columns"][players["carried"][slots]]
-        held = [items[:count] for items, count in zip(carried, players["num_carried"][slots].tolist(), strict=True)]
+        held, counts = w["items"]["columns"][players["carried"][slots]], players["num_carried"][slots]
         for place in np.flatnonzero(causes):
             slot = slots[place]
-            held[place] = self._left_behind(slot)
+            held[place], counts[place] = w["left_behind"][slot], w["num_left_behind"][slot]
             if players["revived"][slot]:
                 self._undo_revival(slot, rows[place])
             elif causes[place] == Cause.KING_DIED:
                 rows[place, EntityColumn.HEALTH] = self._health_before_its_king_died(slot)
         called = [self._names[who] for who in (slots + 1).tolist()]
-        return self._entities(rows, called, [_inventory(items.tobytes()) for items in held])
+        held[..., _NOT_SHOWN] = 0  # so that items which look alike share their text
+        inventories = [_inventory(*keys[:count]) for keys, count in zip(_as_bytes(held), counts.tolist(), strict=True)]
+        return self._entities(rows, called, inventories)
 
     def _npcs(self) -> str:
         w, entities = self._world, self._world["entities"]
@@ -215,13 +230,13 @@ class NativeCamera:
         if w["tick"]:
             rows = np.concatenate([rows[rows[:, EntityColumn.TIME_ALIVE] > 0], w["fallen"][: w["num_fallen"]]])
         called = [f'"{self._soldiers.get(who) or _NPC_NAMES[kind]}{who}"' for who, kind in rows[:, :2].tolist()]
-        return self._entities(rows, called, [_inventory(b"")] * len(rows))
+        return self._entities(rows, called, [_inventory()] * len(rows))
 
     def _listed(self) -> np.ndarray:
         w, items = self._world, self._world["items"]
         listed, present = [items["columns"][w["market"][: w["num_listed"]]]], w["present"][: w["num_present"]]
         for slot in present[w["players"]["cause"][present] == Cause.KING_DIED]:
-            rows = self._left_behind(slot)
+            rows = w["left_behind"][slot, : w["num_left_behind"][slot]]
             is_fresh = (
                 w["tick"] - items["listed_tick"][rows[:, ItemColumn.ID]] <= w["rules"]["EXCHANGE_LISTING_DURATION"]
             )

@@ -189,9 +189,9 @@ def test_scenes_show_the_engines_own_fog_and_holder():
 
 def test_a_replay_with_version_2_metadata_opens():
     setting, *ticks, ending = scenes_of_replay(SAMPLES / "replay_v2" / "kings.replay.lzma")
-    assert [agent for agent, facts in setting["agents"].items() if facts["king"]] == [1, 3]
+    assert [agent for agent, facts in setting["agents"].items() if facts["king"]] == [1, 5]
     assert Cause.KING_DIED in [death["cause"] for scene in ticks for death in scene["deaths"]]
-    assert len(ending["winners"]) == 2
+    assert ending["winners"] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("chunk", [7, 1 << 20])

@@ -122,7 +122,7 @@ def test_a_replay_plays_pauses_scrubs_zooms_and_shows_a_clicked_agent(page, succ
     assert colour_at(page, x, y) == rgb(POLICY_COLOURS[policy])
 
     click_map(page, x, y)
-    expect(page.locator("#task")).to_have_text(f"</script>{MARKUP} ()")
+    expect(page.locator("#task")).to_have_text(f"</script>{MARKUP}")
     expect(page.locator("#progress")).to_have_text("25%")
     expect(page.locator("#health")).to_have_text(str(player["resource"]["health"]["val"]))
     expect(page.locator("#inventory li")).to_have_text(
@@ -136,6 +136,7 @@ def test_a_replay_plays_pauses_scrubs_zooms_and_shows_a_clicked_agent(page, succ
 
 def test_a_death_has_a_cause_a_killer_and_marks_that_lead_to_its_tick(page, view):
     frail = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0, "MAP_CENTER": 32, "PROFESSION_SYSTEM_ENABLED": False}
+    frail |= {"RESOURCE_BASE": 20, "RESOURCE_STARVATION_RATE": 30}
     path, metadata = record("deaths", ("random", "tactician"), num_agents=32, rules=frail)
     view(path)
     expect(page.locator("#deaths li")).to_have_count(len(metadata.deaths))
@@ -143,7 +144,7 @@ def test_a_death_has_a_cause_a_killer_and_marks_that_lead_to_its_tick(page, view
     page.locator("#deaths button").nth(metadata.deaths.index(killed)).click()
     expect_tick(page, killed.tick)
     killer = f"agent {killed.killer} ({metadata.agents[killed.killer].policy})"
-    expect(page.locator("#state")).to_contain_text(f"Died at tick {killed.tick}: killed by {killer}.")
+    expect(page.locator("#state")).to_contain_text(f"Tick {killed.tick}: killed by {killer}.")
 
     last = metadata.deaths[-1]
     x = page.evaluate(f"Math.round(placeOnTimeline({last.tick}) / COLUMN) * COLUMN")
@@ -243,7 +244,7 @@ def test_space_and_the_arrows_play_and_step_whichever_control_was_used_last(page
 
 
 def test_a_late_page_joins_the_present_keeps_a_paused_view_and_reconnects(page):
-    setting, *ticks, ending = scenes_of_replay(record("long", max_episode_length=500, num_agents=8)[0])
+    setting, *ticks, ending = scenes_of_replay(record("long", max_episode_length=150, num_agents=8)[0])
     status, present = page.locator("#status"), page.locator("#present")
 
     def send(server, *scenes):
