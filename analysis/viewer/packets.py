@@ -1,21 +1,23 @@
 """The parts of nmmo's packets that the viewer shows. The parser skips all else, which is most of a replay."""
 
 import functools
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Raw, Struct, field
+from msgspec import Meta, Raw, Struct, field
 from msgspec.structs import astuple
 
 from nmmo_sim.game import Skill
 
 SKILLS = [skill.name.lower() for skill in Skill]
+LARGEST_MAP = 1056
+_Place = Annotated[int, Meta(ge=0, lt=LARGEST_MAP)]
 _WORN = ("hat", "top", "bottom", "held", "ammunition")
 
 
 class _Base(Struct, gc=False):
-    r: int
-    c: int
+    r: _Place
+    c: _Place
     name: str
     population: int = 0
 
@@ -70,7 +72,7 @@ class Fog(Struct, frozen=True):
 
 class Packet(Struct):
     border: int
-    resource: list[tuple[int, int]]
+    resource: list[tuple[_Place, _Place]]
     player: dict[int, Player]
     npc: dict[int, Npc]
     config: Fog = Fog()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.viewer.packets import SKILLS, Packet, items_of, levels_of, parse_packet
+from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, items_of, levels_of, parse_packet
 from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
 from nmmo_sim.game import Cause, Event, Material
@@ -27,7 +27,7 @@ CAUSES = {
     Cause.HUNGER_AND_THIRST: "died of hunger and thirst",
     Cause.KING_DIED: "died with its king",
 }
-_LARGEST_MAP, _SEIZED = 1056, int(Event.SEIZE_TILE)
+_SEIZED = int(Event.SEIZE_TILE)
 
 
 def _told_by_name(name: str, agent: int) -> tuple[str, int | None]:
@@ -56,7 +56,7 @@ class _Director:
     def __init__(self, tiles: Any, metadata: Metadata, first: Packet) -> None:
         self._tiles, self._metadata, self._first = np.array(tiles, int), metadata, first
         self._side = side = len(self._tiles)
-        if self._tiles.shape != (side, side) or side > _LARGEST_MAP or not np.isin(self._tiles, list(Material)).all():
+        if self._tiles.shape != (side, side) or side > LARGEST_MAP or not np.isin(self._tiles, list(Material)).all():
             raise ValueError("not a map")
         self._border = min(max(first.border, 0), side // 2 - 1)
         self._logs = {name: _Log(getattr(metadata, name)) for name in ("progress", "events", "deaths", "tokens")}
@@ -130,6 +130,8 @@ class _Director:
 
     def scene(self, tick: int, packet: Packet) -> Scene:
         """Agents and NPCs are flat lists of their columns. `details` and `progress` hold only what changed."""
+        if not packet.player.keys() <= self._first.player.keys():
+            raise ValueError(f"an agent appears at tick {tick}")
         before, deaths = self._living, self._deaths(tick, packet)
         for death in deaths:  # in nmmo's packets a dead king's team still lives, and on the next tick it is gone
             place = (packet.player.get(death["agent"]) or before[death["agent"]]).base

@@ -36,7 +36,8 @@ _NPC_NAMES = {NpcType.PASSIVE: "Passive", NpcType.NEUTRAL: "Neutral", NpcType.AG
 _COLOURS = ("#00ff00", "#ffff00", "#ff00ff", "#bb0000")  # by NpcType
 _LOOKS = [f'"color":"{colour}","population":{-kind},"self":1' for kind, colour in enumerate(_COLOURS)]
 _BLACK, _WOOD, _BRONZE = "#000000", "#784d1d", "#db4508"
-_WORN_AS = {item: item.name.lower() for item in ITEM_GROUPS["armor"]} | dict.fromkeys(ITEM_GROUPS["ammo"], "ammunition")
+_WORN_AS = {int(item): item.name.lower() for item in ITEM_GROUPS["armor"]}
+_WORN_AS |= dict.fromkeys(ITEM_GROUPS["ammo"], "ammunition")
 _WORN_AS |= dict.fromkeys(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], "held")
 _ITEM_FIELDS = [(c.name.lower(), int(c)) for c in ItemColumn if ItemColumn.LEVEL <= c <= ItemColumn.RESOURCE_RESTORE]
 _GEAR_TOTALS = [("item_level", int(ItemColumn.LEVEL))]

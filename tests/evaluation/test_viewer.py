@@ -153,12 +153,22 @@ def test_a_death_has_a_cause_a_killer_and_marks_that_lead_to_its_tick(page, view
     page.locator("#timeline").click(position={"x": x, "y": 20})
     expect_tick(page, last.tick)
 
-    starved = next(death for death in metadata.deaths if death.cause in (Cause.HUNGER, Cause.HUNGER_AND_THIRST))
+    _, *packets = read_replay(path)
+
+    def place_if_alone(death):
+        packet = json.loads(packets[death.tick])
+        places = {who: (e["base"]["r"], e["base"]["c"]) for who, e in (packet["player"] | packet["npc"]).items()}
+        own = places.pop(str(death.agent))
+        return own if own not in places.values() else None
+
+    starved = next(
+        d for d in metadata.deaths if d.cause in (Cause.HUNGER, Cause.HUNGER_AND_THIRST) and place_if_alone(d)
+    )
     page.locator("#choose").select_option("0")
-    go_to(page, starved.tick + 1)
-    place = json.loads(list(read_replay(path))[1 + starved.tick])["player"][str(starved.agent)]["base"]
-    x, y = screen_place(page, place["r"], place["c"])
+    go_to(page, starved.tick)
+    x, y = screen_place(page, *place_if_alone(starved))
     assert colour_at(page, x, y) == rgb(CAUSE_COLOURS[starved.cause])
+    go_to(page, metadata.tick)
     click_map(page, x, y)
     expect_tick(page, starved.tick)
     expect(page.locator("#state")).to_contain_text("died of hunger")
