@@ -7,7 +7,7 @@ version: 1
 run:
   # The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's.
   preset: null
-  # The algorithm.
+  # The algorithm: ppo, mappo, vdn, qmix, or your own as MODULE:NAME.
   learner: ppo
   # A task set, such as training, training_balanced or tutorial, or a task file.
   curriculum: training
@@ -161,6 +161,60 @@ reward_wrapper:
   outcome_weight: 1.0
   # Never attack a teammate, which nmmo's masks allow and can even force.
   spare_teammates: true
+
+mappo:
+  # Width of its two hidden layers.
+  critic_size: 128
+  # Adam's step size for it. It falls with train.learning_rate.
+  critic_learning_rate: 0.001
+  # Its gradient steps in each update.
+  critic_steps: 32
+  # Steps of teams in each of those.
+  critic_batch: 256
+
+vdn:
+  # How far targets rely on later rewards and not on the target network.
+  td_lambda: 0.6
+  # The share of the way that the target network moves to the online one, at each gradient step.
+  target_rate: 0.05
+  # The action value of a difference of 1 between two logits.
+  advantage_scale: 0.1
+  # At first, each head's chance of choosing at random among its legal options.
+  epsilon_start: 1.0
+  # That chance in the end.
+  epsilon_end: 0.05
+  # Steps over which it falls, in a straight line.
+  epsilon_steps: 500000
+  # Steps before a replayed sequence that only renew its stored recurrent state.
+  burn_in: 2
+  # The most memory that the replay buffer takes, in megabytes, on each rank.
+  replay_mb: 500.0
+  # Save the buffer with the run, without which it cannot be continued exactly.
+  save_replay: true
+
+qmix:
+  # How far targets rely on later rewards and not on the target network.
+  td_lambda: 0.6
+  # The share of the way that the target network moves to the online one, at each gradient step.
+  target_rate: 0.05
+  # The action value of a difference of 1 between two logits.
+  advantage_scale: 0.1
+  # At first, each head's chance of choosing at random among its legal options.
+  epsilon_start: 1.0
+  # That chance in the end.
+  epsilon_end: 0.05
+  # Steps over which it falls, in a straight line.
+  epsilon_steps: 500000
+  # Steps before a replayed sequence that only renew its stored recurrent state.
+  burn_in: 2
+  # The most memory that the replay buffer takes, in megabytes, on each rank.
+  replay_mb: 500.0
+  # Save the buffer with the run, without which it cannot be continued exactly.
+  save_replay: true
+  # Width of the mixer's hidden layer.
+  mixer_size: 32
+  # Width of the networks that make the mixer's weights from the global state.
+  hypernetwork_size: 64
 
 syllabus:
   # staged: the least episodes that a stage lasts.

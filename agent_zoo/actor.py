@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
+from agent_zoo.heads import ActionDistribution
 from agent_zoo.network import Output, Sequences
 from agent_zoo.observer import filtered
 from agent_zoo.padding import pad_rows
@@ -36,12 +37,6 @@ class Decision:
     state: Tensor  # the recurrent state from which it was made
 
 
-def _choice(output: Output, draws: Tensor) -> Tensor:
-    """The drawn slots, their log-probability and the value side by side, for one download."""
-    slots, log_prob = output.choices.sample(draws)
-    return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
-
-
 class Actor:
     def __init__(
         self,
@@ -65,6 +60,7 @@ class Actor:
         self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
         self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
         self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.place)
+        self._epsilon = torch.zeros((), device=device)  # a graph would keep a plain number for good
         self._choose = self.graphed(self._sample)
 
     def _task_table(self, task_vectors: np.ndarray) -> Tensor:
@@ -76,13 +72,24 @@ class Actor:
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
 
+    def explore(self, epsilon: float) -> None:
+        """For a greedy policy: each head's chance of choosing at random."""
+        self._epsilon.fill_(epsilon)
+
+    def behaviour(self, output: Output) -> ActionDistribution:
+        """What actions are drawn from."""
+        return output.choices.epsilon_greedy(self._epsilon) if self.policy.greedy else output.choices
+
+    def precision(self) -> torch.autocast:
+        return torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16, False)
+
     def graphed(self, function: Function) -> Function:
         """For a function that runs this network: as CUDA graphs, where the network allows that."""
         return Graphed(function) if self._graphs else function  # type: ignore[return-value]
 
     def run(self, batch: PolicyInput, state: Tensor, sequences: Sequences | None = None) -> Output:
         """The network, at this actor's precision."""
-        with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16, False):
+        with self.precision():
             return self.network(batch, state, sequences)
 
     def act(self, frame: Frame | TensorFrame) -> Decision:
@@ -96,8 +103,13 @@ class Actor:
         frame = self._filtered(frame)
         batch, slots = self.observer.observe(frame)
         output, state = self._forward(batch, self._advance[1])
-        choice = _choice(output, self._draws(len(frame), slots.size))
+        choice = self._choice(output, self._draws(len(frame), slots.size))
         return self._decision(frame, slots, choice, state), output, slots
+
+    def _choice(self, output: Output, draws: Tensor) -> Tensor:
+        """The drawn slots, their log-probability and the value side by side, for one download."""
+        slots, log_prob = self.behaviour(output).sample(draws)
+        return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
 
     def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
         choice = choice[: len(frame)].to(self.place)
@@ -141,7 +153,7 @@ class Actor:
     def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
         """Also gives the recurrent state before."""
         output, state = self._forward(batch, advance)
-        return _choice(output, draws), state
+        return self._choice(output, draws), state
 
     def state_dict(self) -> dict[str, Any]:
         return {

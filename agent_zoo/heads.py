@@ -50,6 +50,31 @@ class ActionDistribution(NamedTuple):
         log_prob, entropy = (short + prices).unbind(1)
         return log_prob, entropy
 
+    def best(self) -> Tensor:
+        """Each head's legal slot with the highest logit, [N, heads]."""
+        return torch.cat([block.max(-1).indices for block in self], 1)
+
+    def below_best(self, slots: Tensor) -> Tensor:
+        """The logits of `slots` less those of `best`, summed over the heads. `slots` may leave out the padding."""
+
+        def of_block(logits: Tensor, own: Tensor) -> Tensor:
+            logits = logits[: len(own)]
+            both = logits.gather(-1, torch.stack([own, logits.detach().max(-1).indices], -1))
+            return (both[..., 0] - both[..., 1]).sum(1)
+
+        return torch.add(*self._by_block(of_block, slots))
+
+    def epsilon_greedy(self, epsilon: Tensor) -> "ActionDistribution":
+        """Each head takes its best slot, or with the chance `epsilon` any legal one."""
+
+        def of_block(logits: Tensor) -> Tensor:
+            legal = logits > ILLEGAL / 2
+            chance = epsilon / legal.sum(-1, keepdim=True).clamp(min=1)
+            best = logits.max(-1, keepdim=True).indices
+            return chance.log().clamp(min=ILLEGAL).where(legal, ILLEGAL).scatter(-1, best, (chance + 1 - epsilon).log())
+
+        return ActionDistribution(*map(of_block, self))
+
 
 class ActionHeads(nn.Module):
     """A pointing head scores a row by its product with a query; "do nothing" scores 0."""

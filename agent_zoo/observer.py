@@ -1,7 +1,9 @@
 """From a frame to a model's input. An observer has no weights, and works on each step once."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor
@@ -33,14 +35,24 @@ def filtered(frame: TensorFrame, wrapper: RewardWrapper, previous_actions: Tenso
     return frame
 
 
+def _map_buffers(function: Callable[[Buffer], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _map_buffers(function, part) for name, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [_map_buffers(function, part) for part in value])
+    return function(value) if isinstance(value, Buffer) else value
+
+
 class Observer:
     """With `keeps_steps`, it numbers the steps that it is shown from 0 and keeps them, for a learner to batch.
 
-    This one keeps their frames, since a `Batch` holds once each row that its agents share.
+    This one keeps their frames, since a `Batch` holds once each row that its agents share. A subclass keeps
+    whatever it likes in `Buffer`s, which are its attributes or are in tuples or dicts that are.
     """
 
     def __init__(self, model: "Model", task_table: Tensor, place: torch.device) -> None:
         self._model, self.task_table, self._nothing = model, task_table, TensorFrame.zeros(place)
+        self.place = place
         self.keeps_steps = False  # a collector turns this on, and calls `clear`
         self._agents = Buffer(self._nothing.agents)
         self._tables = {name: Buffer(getattr(self._nothing, name)) for name in ("entities", "seen", "items")}
@@ -73,6 +85,25 @@ class Observer:
     def clear(self) -> None:
         for buffer in (self._agents, *self._tables.values()):
             buffer.clear()
+
+    def kept(self) -> list[Tensor]:
+        """The rows of all its buffers, until the next `clear`."""
+        tables: list[Any] = []
+        _map_buffers(lambda buffer: tables.append(buffer.rows), vars(self))
+        return [rows.raw if isinstance(rows, Records) else rows for rows in tables]
+
+    def holding(self, kept: list[Tensor]) -> Self:
+        """An observer like this one, to `batch` the steps that `kept` once gave."""
+        tables, twin = iter(kept), copy.copy(self)
+
+        def filled(like: Buffer) -> Buffer:
+            rows: Any = next(tables)
+            buffer = Buffer(Records(rows, like.rows.dtype) if isinstance(like.rows, Records) else rows)
+            buffer.extend(len(rows))  # it has just that room, so the values stay
+            return buffer
+
+        vars(twin).update(_map_buffers(filled, vars(self)))
+        return twin
 
     def _gather(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
         return self._model.gather(frame if self._model.reads_tensors else frame.numpy(), self.task_table, {})

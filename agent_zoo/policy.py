@@ -19,6 +19,7 @@ class Policy:
     task_encoder: str
     agent_step: int | None = 0  # None when unknown
     game: dict[str, Any] | None = None  # the `env` settings that it last trained with, if they are known
+    greedy: bool = False  # its logits are action values, of which it takes the highest
 
     @property
     def is_compiled(self) -> bool:

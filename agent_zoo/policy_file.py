@@ -17,7 +17,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import replacing, require_folder
 from nmmo_sim.settings import EnvSettings
 
-POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 1
+POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 2
 TRAINER_STATE_FILE = "trainer_state.pt"
 
 
@@ -88,12 +88,18 @@ def describe(policy: Policy) -> dict[str, Any]:
         "shape": policy.network.shape._asdict(),
         "reward_wrapper": policy.wrapper.settings.model_dump(mode="json"),
         "game": policy.game,
+        "greedy": policy.greedy,
     }
+
+
+def version_of(policy: Policy) -> int:
+    """A release that reads only version 1 would sample a greedy policy's actions. It can play all the others."""
+    return 2 if policy.greedy else 1
 
 
 def save_policy(policy: Policy, path: Path) -> None:
     weights = {name: tensor.cpu() for name, tensor in policy.network.state_dict().items()}
-    save_versioned(path, POLICY_FORMAT, POLICY_VERSION, describe(policy) | {"weights": weights})
+    save_versioned(path, POLICY_FORMAT, version_of(policy), describe(policy) | {"weights": weights})
 
 
 def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
@@ -106,6 +112,7 @@ def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
     policy = Policy.untrained(agent, shape, rewards, content["task_encoder"])
     policy.network.load_state_dict(content["weights"])
     policy.agent_step, policy.game = content["agent_step"], content.get("game")
+    policy.greedy = bool(content.get("greedy"))
     if not all(parameter.isfinite().all() for parameter in policy.network.parameters()):
         raise UserError("Some of its weights are not finite. Use an earlier checkpoint.")
     return policy

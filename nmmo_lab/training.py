@@ -118,13 +118,26 @@ def make_trainer(
     rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     sampler = functools.partial(make_sampler, run.sampler, curriculum.drawn, settings=settings.syllabus)
     learner = learner_class(run.learner)
+    uses_teams, own = getattr(learner, "uses_teams", False), settings.of_learner
+    learner = functools.partial(learner, own=own) if own else learner
     device, which_worlds = choose_device(train.device), (rules, train.num_envs, run.engine, run.vectorization)
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
-    require_room(policy.network, train, settings.env.num_agents, placement, device)
+    require_room(policy.network, train, settings.env.num_agents, placement, device, getattr(own, "replay_mb", 0))
     worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
     with closing(worlds):
         yield Trainer(
-            policy, worlds, settings.env, curriculum, train, sources, sampler, ranks, placement.frames, learner
+            policy,
+            worlds,
+            settings.env,
+            curriculum,
+            train,
+            sources,
+            sampler,
+            ranks,
+            placement.frames,
+            learner,
+            run.learner,
+            uses_teams,
         )
 
 

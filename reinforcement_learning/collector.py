@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +15,10 @@ from nmmo_sim.frame import AGENT
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Worlds
+from reinforcement_learning.global_state import GlobalState
 from reinforcement_learning.play import Tick, play
 from reinforcement_learning.pool import LEARNER, TrainingSeats
+from reinforcement_learning.rollout import Rollout, Seen, Steps
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.statistics import MEMORY, NOTE_EVENTS, game_statistics, join_reports, life_statistics
 from reinforcement_learning.stored_worlds import load_memory, load_worlds, store_memory, store_worlds
@@ -42,36 +44,6 @@ def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) 
     )
 
 
-class _Seen(NamedTuple):
-    """Observations, in the order in which the observer numbers them.
-
-    One that the agent acted on is a step. The others are final: its episode was cut off, or the rollout closed.
-    """
-
-    seat: Tensor
-    value: Tensor
-    acted: Tensor
-
-
-class _Done(NamedTuple):
-    """Steps, in the order in which they were taken."""
-
-    slots: Tensor
-    log_prob: Tensor
-    reward: Tensor
-    terminated: Tensor
-    opens: Tensor  # it is the first of a sequence
-
-
-@dataclass
-class _Rollout:
-    steps_of_life: Tensor  # by seat, in this rollout
-    seen: list[_Seen] = field(default_factory=list)
-    done: list[_Done] = field(default_factory=list)
-    states: list[Tensor] = field(default_factory=list)  # of the steps that open a sequence
-    steps: int = 0
-
-
 @dataclass
 class Played:
     """What else came of a rollout."""
@@ -84,7 +56,17 @@ class Played:
 class Collector:
     """The same on either processor: all work for each agent is a kernel or a tensor operation on `actor.place`."""
 
-    def __init__(self, worlds: Worlds, seats: TrainingSeats, actor: Actor, settings: TrainSettings) -> None:
+    def __init__(
+        self,
+        worlds: Worlds,
+        seats: TrainingSeats,
+        actor: Actor,
+        settings: TrainSettings,
+        global_state: GlobalState | None = None,
+    ) -> None:
+        """With a `global_state`, its trajectories have `teams`."""
+        self._global_state = global_state
+        self._states: Tensor | None = None  # of the latest frame
         self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
         self._place, actor.observer.keeps_steps = actor.place, True
         self._memory = Records.zeros(seats.owners.size, MEMORY, self._place)
@@ -94,14 +76,17 @@ class Collector:
     def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
         """Whole ticks, until there are `batch_size` steps and `bptt_horizon` ticks. It also renews `played`."""
         settings, played = self._settings, Played()
-        rollout = _Rollout(torch.zeros(self.seats.owners.size, dtype=torch.int64, device=self._place))
+        team_size = self._global_state.shape.size if self._global_state else 0
+        rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._place, team_size)
         ended, memories, of_pool, over = [np.zeros(0, AGENT)], [np.zeros(0, MEMORY)], [], []
         self.actor.observer.clear()
-        while rollout.steps < settings.batch_size or len(rollout.done) < settings.bptt_horizon:
+        while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
             tick = next(self._ticks)
+            states = self._global_state.of(tick.frame) if self._global_state else None
             if LEARNER in tick.decisions:
-                self._add(rollout, tick.decisions[LEARNER], tick.frame)
+                self._add(rollout, tick.decisions[LEARNER], tick.frame, states)
+            self._states = states
             launch(NOTE_EVENTS, self._place, len(tick.frame), tick.frame.agents, tick.frame.events, self._memory)
             if len(own := tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))):
                 ended.append(own.agents)
@@ -119,9 +104,9 @@ class Collector:
             played.lives |= life_statistics(agents, np.concatenate(memories))
             played.lives |= {name: agents[name] for name in LIFE_FACTS}
         self._add_final_values(rollout, tick)
-        return self._by_seat(rollout)
+        return rollout.trajectories(self.actor.observer)
 
-    def _add(self, rollout: _Rollout, decision: Decision, next_frame: TensorFrame) -> None:
+    def _add(self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, states: Tensor | None) -> None:
         acted = ~decision.frame.agents["cut_off"]
         rows = rows_where(acted)
         before = decision.frame.select(rows)
@@ -129,47 +114,17 @@ class Collector:
         reward = rewards_of(self.actor.policy.wrapper, before, after)
         self._memory["return"][seats] += reward
 
-        so_far = rollout.steps_of_life[seats].masked_fill_(before.agents["born"], 0)
-        opens = so_far % self._settings.bptt_horizon == 0
-        rollout.steps_of_life.index_copy_(0, seats, so_far + 1)
-        rollout.states.append(decision.state.index_select(0, rows[opens].to(self.actor.device)))
-        rollout.seen.append(_Seen(decision.frame.seats, decision.value, acted))
         slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]
-        rollout.done.append(_Done(slots, decision.log_prob[rows], reward, terminated, opens))
-        rollout.steps += len(rows)
+        seen = Seen(decision.frame.seats, decision.value, acted)
+        steps = Steps(slots, decision.log_prob[rows], reward, terminated)
+        rollout.add(seen, decision.frame.agents["born"], decision.state, steps)
+        if self._global_state and self._states is not None and states is not None:
+            rollout.add_teams(*self._global_state.places(before), self._states, states)
 
-    def _add_final_values(self, rollout: _Rollout, last: Tick) -> None:
+    def _add_final_values(self, rollout: Rollout, last: Tick) -> None:
         owners = torch.from_numpy(self.seats.owners).to(self._place).take(last.frame.seats)
         if len(waiting := last.frame.select((owners == LEARNER) & ~last.frame.agents["died"])):
-            value = self.actor.values(waiting)
-            rollout.seen.append(_Seen(waiting.seats, value, torch.zeros_like(value, dtype=torch.bool)))
-
-    def _by_seat(self, rollout: _Rollout) -> Trajectories:
-        seen = _Seen(*map(torch.cat, zip(*rollout.seen, strict=True)))
-        done = _Done(*map(torch.cat, zip(*rollout.done, strict=True)))
-        by_seat = seen.seat.argsort(stable=True)
-        acted = seen.acted[by_seat]
-        # Unless it died, an agent's next observation is the next of its seat.
-        observation, next_observation = by_seat[acted], by_seat.roll(-1)[acted]
-        step = (seen.acted.cumsum(0) - 1)[observation]  # its place in `done`
-        terminated, starts = done.terminated[step], rows_where(done.opens[step])
-        state_rows = (done.opens.cumsum(0) - 1)[step[starts]].to(self.actor.device)
-        sequence_starts = starts.cpu().numpy()
-        return Trajectories(
-            self.actor.observer,
-            observation,
-            next_observation,
-            slots=done.slots[step],
-            log_prob=done.log_prob[step],
-            value=seen.value[observation],
-            next_value=seen.value[next_observation].masked_fill_(terminated, 0),
-            reward=done.reward[step],
-            terminated=terminated,
-            truncated=~terminated & ~seen.acted[next_observation],
-            sequence_starts=sequence_starts,
-            sequence_lengths=np.diff(sequence_starts, append=len(step)),
-            sequence_states=torch.cat(rollout.states).index_select(0, state_rows),
-        )
+            rollout.add_final(waiting.seats, self.actor.values(waiting))
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -185,6 +140,8 @@ class Collector:
         frame = load_worlds(self.worlds, state["worlds"])
         if restored := frame is not None and self.seats.restore(state["seats"]):
             load_memory(self._memory, state["statistics"])
+        if self._global_state and frame is not None:
+            self._states = self._global_state.of(TensorFrame.of(frame, self._place))
         # Restored worlds wait for their agents' actions, even when they are to start again.
         self._ticks = play(self.worlds, self.seats, frame, not restored, self._place)
         return restored

@@ -29,6 +29,12 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}"
 
 
+def _losses_shown(metrics: dict[str, Any]) -> list[str]:
+    """PPO's usual four, or else a learner's first."""
+    logged = [name.removeprefix("losses/") for name in metrics if name.startswith("losses/")]
+    return list(_LOSSES) if set(_LOSSES) <= set(logged) else logged[: len(_LOSSES)]
+
+
 class Display:
     def __init__(self, title: str, total_steps: int, enabled: bool = True, console: Console | None = None) -> None:
         self._title, self._total_steps, self._enabled = title, total_steps, enabled
@@ -57,7 +63,9 @@ class Display:
         self._seconds_left = max(0, min(steps_left / metrics["SPS"], seconds_allowed))
         self._view.changed()
         if self._enabled and not self._view.is_shown:
-            shown = {"lifespan": "length", "return": "return"} | {name: f"losses/{name}" for name in _LOSSES}
+            shown = {"lifespan": "length", "return": "return"} | {
+                name: f"losses/{name}" for name in _losses_shown(metrics)
+            }
             figures = "  ".join(f"{label} {_number(metrics[key])}" for label, key in shown.items())
             print(f"{self._status()}  {figures}", file=self._console.file, flush=True)
 
@@ -82,10 +90,10 @@ class Display:
             seconds = {phase: metrics[f"performance/{phase}_time"] for phase in _PHASES}
             steps = metrics["SPS"] * sum(seconds.values())
             table = Table("phase", "steps/s", "time", "loss", "", "episodes", "", box=None, expand=True, pad_edge=False)
-            for (phase, spent), loss, (label, key) in zip(seconds.items(), _LOSSES, _EPISODES.items(), strict=True):
+            losses = [(name, _number(metrics[f"losses/{name}"])) for name in _losses_shown(metrics)]
+            losses += [("", "")] * (len(_PHASES) - len(losses))
+            for (phase, spent), loss, (label, key) in zip(seconds.items(), losses, _EPISODES.items(), strict=True):
                 speed, share = f"{steps / max(spent, 1e-9):,.0f}", f"{spent / sum(seconds.values()):.0%}"
-                table.add_row(
-                    phase, speed, share, loss, _number(metrics[f"losses/{loss}"]), label, _number(metrics.get(key))
-                )
+                table.add_row(phase, speed, share, *map(Text, loss), label, _number(metrics.get(key)))
             parts += ["", table]
         return Panel(Group(*parts), title=Text(self._title), width=min(self._console.width, 100))

@@ -35,10 +35,16 @@ def estimate(model: Model, settings: TrainSettings, agents: int, placement: Plac
 
 
 def require_room(
-    model: Model, settings: TrainSettings, agents: int, placement: Placement, device: torch.device
+    model: Model, settings: TrainSettings, agents: int, placement: Placement, device: torch.device, replay_mb: float = 0
 ) -> None:
     gpu = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
-    room = Needs(psutil.virtual_memory().total, gpu)
+    # Most of a replay buffer is with the frames. Saving or loading it takes as much again on the host.
+    replay, on_gpu = int(replay_mb * 1e6), placement.frames.type == "cuda"
+    room = Needs(psutil.virtual_memory().total - replay * (2 - on_gpu), gpu - replay * on_gpu)
+    if min(room) < 0:
+        raise UserError(
+            f"A replay buffer of {replay_mb:,.0f} MB does not fit in memory. Lower the learner's replay_mb."
+        )
 
     def shortage(**changes: int) -> tuple[str, int, int] | None:
         needs = estimate(model, settings.model_copy(update=changes), agents, placement, device)
@@ -53,4 +59,7 @@ def require_room(
         if most := bisect.bisect(values, False, key=lambda value: bool(shortage(**{name: value}))):
             way_out = f"--train.{name.replace('_', '-')} {most} would fit."
     sizes = ", ".join(f"train.{name} {getattr(settings, name)}" for name in names)
-    raise UserError(f"{sizes} need about {short[1] / 1e9:,.0f} GB, and {short[0]} has {short[2] / 1e9:.0f}. {way_out}")
+    besides = " besides the replay buffer" * bool(replay)
+    raise UserError(
+        f"{sizes} need about {short[1] / 1e9:,.0f} GB, and {short[0]} has {short[2] / 1e9:.0f}{besides}. {way_out}"
+    )

@@ -23,6 +23,7 @@ from nmmo_sim.settings import NOT_RULES, EnvSettings
 from nmmo_sim.worlds import Worlds, derive_seed
 from reinforcement_learning.collector import LIFE_FACTS, Collector
 from reinforcement_learning.devices import choose_device
+from reinforcement_learning.global_state import GlobalState
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.pool import TrainingSeats
 from reinforcement_learning.ppo import PPO
@@ -56,7 +57,9 @@ class Trainer:
         make_sampler: Callable[[int], Sampler] = lambda seed: Sampler(),
         ranks: Ranks = ALONE,
         place: torch.device = CPU,
-        make_learner: Callable[[Actor, TrainSettings, int, Ranks], Learner] = PPO,
+        make_learner: Callable[..., Learner] = PPO,
+        learner_name: str = "ppo",
+        uses_teams: bool = False,
     ) -> None:
         """`place` is where frames are."""
 
@@ -71,7 +74,9 @@ class Trainer:
         self.actor = Actor(policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, place, graphs)
         if settings.compile:
             policy.network.compile_tiles(settings.compile_mode)
-        self.learner = make_learner(self.actor, settings, seed(_SHUFFLING), ranks)
+        global_state, self._learner_name = GlobalState(env, settings.num_envs) if uses_teams else None, learner_name
+        teams = [global_state.shape] if global_state else []
+        self.learner = make_learner(self.actor, settings, seed(_SHUFFLING), ranks, *teams)
         self.actor.set_tasks(self._vectors)  # now with the leader's weights
 
         self.sampler = make_sampler(seed(_TASKS))
@@ -82,7 +87,7 @@ class Trainer:
         self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NOT_RULES)
         self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)
-        self.collector = Collector(worlds, self.seats, self.actor, settings)
+        self.collector = Collector(worlds, self.seats, self.actor, settings, global_state)
         self._lives: dict[str, np.ndarray] = {}
         self.updates = self.agent_steps = self.world_ticks = 0
         self.uptime = 0.0
@@ -163,7 +168,11 @@ class Trainer:
 
     def _own_state(self) -> dict[str, Any]:
         sampler = self._sampler_key, self.sampler.state_dict()
-        return {"collector": self.collector.state_dict(), "sampler": sampler, **self.learner.rank_state_dict()}
+        return {
+            "collector": self.collector.state_dict(),
+            "sampler": sampler,
+            "learners_own": self.learner.rank_state_dict(),
+        }
 
     def state_dict(self) -> dict[str, Any]:
         """Between updates, all that the next one depends on. Only the leader's is whole."""
@@ -172,7 +181,8 @@ class Trainer:
             "policy": describe(self.policy),
             "counters": (self.updates, self.agent_steps, self.world_ticks, self.uptime),
             "weights": self.policy.network.state_dict(),
-            "ppo": self.learner.state_dict(),
+            "learner_name": self._learner_name,
+            "ppo": self.learner.state_dict(),  # whichever learner it is
             "task_results": torch.from_numpy(self.task_results.sums),
             "other_ranks": others,
             **leaders,
@@ -180,6 +190,11 @@ class Trainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """For a trainer that has not yet played."""
+        if (name := state.get("learner_name", "ppo")) != self._learner_name:
+            raise UserError(
+                f"The run's learner is {name}, not {self._learner_name}. To change it, start a new run with "
+                "--init-from one of this one's policies."
+            )
         self.updates, self.agent_steps, self.world_ticks, self.uptime = state["counters"]
         self.policy.agent_step = self.agent_steps
         self.policy.network.load_state_dict(state["weights"])
@@ -214,7 +229,7 @@ class Trainer:
     def _load_own_state(self, state: dict[str, Any]) -> bool:
         if "collector" not in state:
             state = _upgraded(state)
-        self.learner.load_rank_state_dict(state)
+        self.learner.load_rank_state_dict(state.get("learners_own", state))  # release 0.1 did not nest it
         self._load_sampler(state)
         return self.collector.load_state_dict(state["collector"])
 

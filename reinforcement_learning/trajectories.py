@@ -1,11 +1,36 @@
 """What a collector hands to a learner."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from agent_zoo.observer import Observer
+
+
+class TeamShape(NamedTuple):
+    size: int  # of the largest team
+    state_width: int
+
+
+class Teams(NamedTuple):
+    """The same play with a row for each tick of each team, ordered by team and then by time.
+
+    A team goes on for as long as any member does. In a game without teams, each agent is one.
+    """
+
+    members: Tensor  # [team steps, team size]: each one's step in the trajectories, or -1 if it is dead
+    team_step: Tensor  # the reverse: for each step of an agent, its row here
+    state: Tensor  # the global state
+    next_state: Tensor
+    reward: Tensor  # the sum of the members'
+    terminated: Tensor  # the last of them died, or the game was decided
+    continues: Tensor  # the next row is the same team's next tick
+
+    def by_member(self, values: Tensor) -> Tensor:
+        """From [steps] to [team steps, team size], with 0 for the dead."""
+        return values[self.members].masked_fill_(self.members < 0, 0)
 
 
 @dataclass(frozen=True)
@@ -31,8 +56,14 @@ class Trajectories:
     sequence_lengths: np.ndarray
     sequence_states: Tensor  # the recurrent state at its start
 
+    teams: Teams | None = None  # for a learner with `uses_teams`
+
     def __len__(self) -> int:
         return len(self.reward)
+
+    def require_teams(self) -> Teams:
+        assert self.teams is not None, "Only a learner whose class sets `uses_teams = True` is given teams."
+        return self.teams
 
     def agents(self, field: str) -> Tensor:
         """A field of each step's AGENT record, such as "task"."""

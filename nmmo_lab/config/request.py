@@ -21,6 +21,7 @@ from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, sections_of, with_rules_in_env, without_effect
 from nmmo_sim.games.setups import drawn_kinds
+from reinforcement_learning.learners import is_users_own
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,14 @@ class Request:
             raise UserError(f"The tasks, {source}, are code. If you trust that, pass {flag}")
         return load_curriculum(source, allowed)
 
+    def _require_learner_allowed(self) -> None:
+        """A config file can name a learner of the user's own, but only the command line can have it imported."""
+        learner, allowed = self.settings.run.learner, self.options.allow_import
+        source = learner.rpartition(":")[0]
+        if is_users_own(learner) and learner != self.flags.get("run", {}).get("learner") and source not in allowed:
+            flag = shlex.join(flag_words("--allow-import", source))
+            raise UserError(f"The learner, {learner}, is code. If you trust that, pass {flag}")
+
     @property
     def written(self) -> dict[str, object]:
         """What the user chose, by "section.key"."""
@@ -56,7 +65,9 @@ class Request:
     def resolved_again(self, flags: Layer, default_preset: str | None) -> "Request":
         """With these flags for its settings. Its own `flags` stay those that were typed."""
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
-        return replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
+        request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
+        request._require_learner_allowed()
+        return request
 
     def report_for_replay(self) -> None:
         for note in self.notes:
@@ -80,6 +91,9 @@ class Request:
             idle.append("parent (it is a record: pass --init-from to start from that policy)")
         if idle:
             log.info("These settings have no effect here: %s.", ", ".join(idle))
+        chosen = (name.split(".", 1) for name in self.written)
+        if unused := [f"{name}.{key}" for name, key in chosen if key in settings.unused_by_learner(name)]:
+            log.info("The learner %s does not use these settings: %s.", settings.run.learner, ", ".join(unused))
         for name, values in settings.as_layer().items():
             before = self.stored.general.get(name, {}) if self.stored else {}
             for key in [key for key in values if key in before and before[key] != values[key]]:
@@ -187,7 +201,10 @@ def training_request(origin: Origin, options: argparse.Namespace, flags: Layer) 
     default_preset = preset_of_run(stored, agent) if stored else plain_preset(agent) if replaying else None
     settings, notes = resolution(agent, file, flags, options.debug, default_preset)
     settings = on_this_machine(settings if replaying else settings.checked(), flags)
-    return Request(options, settings, stored, file, flags, notes)
+    request = Request(options, settings, stored, file, flags, notes)
+    if not replaying:
+        request._require_learner_allowed()
+    return request
 
 
 def read_request(parser: Parser, arguments: Sequence[str]) -> Request:

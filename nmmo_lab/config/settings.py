@@ -13,7 +13,9 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, layered_env
+from reinforcement_learning.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known
 from reinforcement_learning.settings import TrainSettings, pool_roles
+from reinforcement_learning.team_settings import MappoSettings, QmixSettings, VdnSettings
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
 
@@ -55,7 +57,7 @@ class RunSettings(Section):
     preset: Literal["cpu", "gpu", "published"] | None = None
     """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
     learner: str = "ppo"
-    """The algorithm."""
+    """The algorithm: ppo, mappo, vdn, qmix, or your own as MODULE:NAME."""
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"
@@ -87,6 +89,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "policy": agent.policy_settings,
         "recurrent": RecurrentSettings,
         "reward_wrapper": agent.reward_wrapper.Settings,
+        **OWN_SETTINGS,
         "syllabus": SyllabusSettings,
         "wandb": WandbSettings,
     }
@@ -116,9 +119,13 @@ class Settings:
     reward_wrapper: WrapperSettings
     syllabus: SyllabusSettings
     wandb: WandbSettings
+    mappo: MappoSettings
+    vdn: VdnSettings
+    qmix: QmixSettings
 
     def checked(self) -> Self:
         """Refuses sections that cannot train together. Playing needs none of this."""
+        require_known(self.run.learner)
         for name, value, other, expected in (
             ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
             ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
@@ -152,10 +159,21 @@ class Settings:
     def shape(self) -> Shape:
         return Shape.of(self.policy, self.recurrent, self.env.task_size)
 
+    @property
+    def of_learner(self) -> Section | None:
+        return getattr(self, self.run.learner) if self.run.learner in OWN_SETTINGS else None
+
+    def unused_by_learner(self, section: str) -> set[str]:
+        if section in OWN_SETTINGS and section != self.run.learner:
+            return set(OWN_SETTINGS[section].model_fields)
+        return UNUSED_TRAIN_SETTINGS.get(self.run.learner, set()) if section == "train" else set()
+
     def as_layer(self) -> dict[str, dict[str, Any]]:
         """Every setting that has an effect."""
         dumps = {
-            name: getattr(self, name).model_dump(mode="json", exclude=without_effect(section))
+            name: getattr(self, name).model_dump(
+                mode="json", exclude=without_effect(section) | self.unused_by_learner(name)
+            )
             for name, section in sections_of(self.agent).items()
         }
         return {name: values for name, values in dumps.items() if values}
