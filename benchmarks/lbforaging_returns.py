@@ -28,10 +28,12 @@ from reinforcement_learning.settings import TrainSettings
 
 TASKS = {"8x8-2p-2f-2s-coop": "Foraging-2s-8x8-2p-2f-coop-v3", "10x10-3p-3f-2s": "Foraging-2s-10x10-3p-3f-v3"}
 PUBLISHED = {"qmix": ("2M", 1.00, 0.90), "mappo": ("20M", 0.85, 0.72)}  # EPyMARL's steps, and a return for each task
-ENVS, TICKS, TEST_EPISODES = 32, 20, 8  # the last is for each environment
+REWARD_SCALE = 10  # in place of EPyMARL's running standardization
+VALUES = np.eye(8, dtype=np.float32)  # in sight, coordinates are from -1 to 4, and levels up to 6
+ENVS, TICKS, TEST_EPISODES = 32, 20, 4  # the last is for each environment
 
 _Q_TRAIN = {"learning_rate": 2e-3, "gamma": 0.95, "update_epochs": 4, "batch_rows": 96, "max_grad_norm": 10}
-_Q_OWN = {"advantage_scale": 0.3, "target_rate": 0.02, "burn_in": 2, "replay_mb": 60}
+_Q_OWN = {"advantage_scale": 1, "target_rate": 0.02, "burn_in": 2, "replay_mb": 60}
 _PPO_TRAIN = {
     "learning_rate": 2e-3,
     "gamma": 0.95,
@@ -49,12 +51,22 @@ class Foraging(ParallelEnv):
     def __init__(self, task: str, food: int) -> None:
         self._env = env = gymnasium.make(TASKS[task], disable_env_checker=True).unwrapped
         self.possible_agents = [f"player_{number}" for number in range(env.n_agents)]
+        self._seen = gymnasium.spaces.Box(0, 1, (width := env.observation_space[0].shape[0], len(VALUES)))
+        self.state_space = gymnasium.spaces.Box(-1, 2, (env.n_agents * width,))
         if food == 1 and not env.force_coop:
             spawn = env.spawn_food
             env.spawn_food = lambda count, min_levels, max_levels: spawn(count, min_levels, max_levels - 1)
 
     def observation_space(self, agent: str) -> gymnasium.Space:
-        return self._env.observation_space[0]
+        return self._seen
+
+    def state(self) -> np.ndarray:
+        return self._views.ravel() / 4
+
+    def _observed(self, views: Any) -> dict[str, Any]:
+        """Each number is given one-hot, which takes fewer steps to learn from."""
+        self._views = np.array(views)
+        return self._each(VALUES[self._views.astype(int)])
 
     def action_space(self, agent: str) -> gymnasium.Space:
         return self._env.action_space[0]
@@ -64,13 +76,13 @@ class Foraging(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: None = None) -> tuple[dict[str, Any], ...]:
         self.agents = self.possible_agents
-        return self._each(self._env.reset(seed=seed)[0]), {}
+        return self._observed(self._env.reset(seed=seed)[0]), {}
 
     def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:
         observations, rewards, over, _, _ = self._env.step(list(actions.values()))
         self.agents, eaten = [] if over else self.agents, over and not self._env.field.any()
         endings = (self._each(itertools.repeat(flag)) for flag in (eaten, over and not eaten))
-        return self._each(observations), self._each(rewards), *endings, {}
+        return self._observed(observations), self._each(REWARD_SCALE * reward for reward in rewards), *endings, {}
 
 
 def test_return(trained: ParallelCollector, task: str, food: int, seed: int) -> float:
@@ -79,7 +91,7 @@ def test_return(trained: ParallelCollector, task: str, food: int, seed: int) -> 
     tester.actor.network.load_state_dict(trained.actor.network.state_dict())
     tester.actor.policy.greedy = trained.actor.policy.greedy
     tester.collect(TEST_EPISODES * 51, TICKS)
-    by_env = [[value for env, value in tester.episodes if env == index] for index in range(ENVS)]
+    by_env = [[value / REWARD_SCALE for env, value in tester.episodes if env == index] for index in range(ENVS)]
     return float(np.mean([returns[:TEST_EPISODES] for returns in by_env]))
 
 
@@ -96,7 +108,7 @@ def run(learner: str, task: str, food: int, steps: int, seed: int) -> dict[str, 
         trajectories = collector.collect(TICKS, settings.bptt_horizon)
         algorithm.update(trajectories, settings.learning_rate * (1 - done), lambda done: None)
         if collector.env_steps * 10 // steps > len(curve):
-            curve.append(round(float(np.mean([value for _, value in collector.episodes])), 3))
+            curve.append(round(float(np.mean([value for _, value in collector.episodes])) / REWARD_SCALE, 3))
             print(
                 f"{learner} {task} seed {seed}: {curve[-1]} in training, at {collector.env_steps:,} steps", flush=True
             )

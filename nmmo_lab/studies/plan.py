@@ -19,7 +19,7 @@ from nmmo_lab.arguments import Parser, flag_words
 from nmmo_lab.commands.train import add_training_flags
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.request import Request, read_request
-from nmmo_lab.config.settings import RULES_SECTION
+from nmmo_lab.config.settings import RULES_SECTION, sections_of
 from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
 from nmmo_sim.rule_book import RULES
 from reinforcement_learning.run_files import METRICS_FILE, STATE_FILE, read_lines, update_of
@@ -88,7 +88,9 @@ def _request_for(point: Mapping[str, Any], fixed: Sequence[str]) -> tuple[Reques
 
 def _name_of(varied: Sequence[str], request: Request) -> str:
     """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
-    layer, parts = request.settings.as_layer() | {RULES_SECTION: request.settings.env.rules}, []
+    settings, parts = request.settings, []
+    layer = {name: getattr(settings, name).model_dump(mode="json") for name in sections_of(settings.agent)}
+    layer[RULES_SECTION] = settings.env.rules
     for name in sorted(varied):
         section, _, key = name.partition(".")
         parts.append(f"{key}={layer[section][key]}," if key else f"agent={request.settings.agent.name},")

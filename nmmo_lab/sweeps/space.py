@@ -74,7 +74,7 @@ def _read_metric(content: dict[str, Any]) -> Metric:
     metric = validate(Metric, "sweep.metric", content)
     name, goal = _UPSTREAM_NAMES.get(metric.name, metric.name), metric.goal
     if "goal" not in content:  # W&B is always told, since it would minimize even a return
-        goal = "minimize" if name.endswith(("_loss", "losses/total")) else "maximize"
+        goal = "minimize" if name.endswith(("_loss", "losses/total", "losses/td_error")) else "maximize"
         log.info("sweep.metric has no goal, so this sweep will %s %s.", goal, name)
     return Metric(name=name, goal=goal)
 

@@ -15,10 +15,12 @@ from nmmo_lab.config.settings import Settings
 from nmmo_lab.training import run_training
 from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
+from reinforcement_learning.learners import is_users_own
 from reinforcement_learning.losses import Losses
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
 from reinforcement_learning.statistics import EpisodeStatistics, game_statistics
 from reinforcement_learning.trainer import LossNotFinite
+from reinforcement_learning.vdn import TdLosses
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,11 @@ def check_metric(name: str, settings: Settings) -> None:
     agent = Frame.zeros(1)
     agent.agents["id"] = 1
     logged = [*EpisodeStatistics(1).report(agent), "SPS"]
-    logged += [f"losses/{loss}" for loss in (*Losses._fields, "grad_norm", "explained_variance")]
+    learner, of_ppo = settings.run.learner, (*Losses._fields, "grad_norm", "explained_variance")
+    of_q_learning = (*TdLosses._fields, "grad_norm")
+    losses = {"mappo": (*of_ppo, "critic_loss"), "vdn": of_q_learning, "qmix": of_q_learning}.get(learner, of_ppo)
+    logged += [f"losses/{loss}" for loss in losses]
+    logged += [name] * (is_users_own(learner) and name.startswith("losses/"))  # it names them itself
     logged += ["pool/length", "pool/max_progress", "pool/win_rate"] * any(settings.train.pool_kernel)
     games = [setup.game for setup in settings.env.setups]
     logged += [*game_statistics(Frame.zeros().worlds, games)] * (settings.env.game != DEFAULT_GAME)
