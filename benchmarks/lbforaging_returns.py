@@ -33,7 +33,7 @@ VALUES = np.eye(8, dtype=np.float32)  # in sight, coordinates are from -1 to 4, 
 ENVS, TICKS, TEST_EPISODES = 32, 20, 4  # the last is for each environment
 
 _Q_TRAIN = {"learning_rate": 2e-3, "gamma": 0.95, "update_epochs": 4, "batch_rows": 96, "max_grad_norm": 10}
-_Q_OWN = {"advantage_scale": 1, "target_rate": 0.02, "burn_in": 2, "replay_mb": 60}
+_Q_OWN = {"advantage_scale": 1, "target_rate": 0.05, "burn_in": 2, "replay_mb": 200, "epsilon_end": 0.1}
 _PPO_TRAIN = {
     "learning_rate": 2e-3,
     "gamma": 0.95,
@@ -98,7 +98,7 @@ def test_return(trained: ParallelCollector, task: str, food: int, seed: int) -> 
 def run(learner: str, task: str, food: int, steps: int, seed: int) -> dict[str, Any]:
     began, collector = time.process_time(), ParallelCollector([Foraging(task, food) for _ in range(ENVS)], seed)
     train, own = SETTINGS[learner]
-    own = own | ({} if learner == "mappo" else {"epsilon_steps": steps * collector.teams.size // 4})
+    own = own | ({} if learner == "mappo" else {"epsilon_steps": 60_000 * collector.teams.size})
     settings = TrainSettings(bptt_horizon=TICKS // 2, **train)
     algorithm = learner_class(learner)(
         collector.actor, settings, seed, ALONE, collector.teams, OWN_SETTINGS[learner](**own)

@@ -81,14 +81,7 @@ class Replay:
         self._observer, self._horizon, self._burn_in = observer, horizon, burn_in
         self._budget, self._setting = megabytes * 1e6, setting
         self._rollouts: deque[tuple[Stored, Observer]] = deque()
-
-    @property
-    def steps(self) -> int:
-        return sum(len(stored.observation) for stored, _ in self._rollouts)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(_size(stored, inputs.kept()) for stored, inputs in self._rollouts)
+        self.steps = self.nbytes = 0
 
     def add(self, trajectories: Trajectories) -> Stored:
         t, teams = trajectories, trajectories.require_teams()
@@ -101,13 +94,15 @@ class Replay:
                 f"One rollout takes {size / 1e6:,.1f} MB, and {self._setting} is {self._budget / 1e6:g}. "
                 "Raise it, or lower train.batch_size and train.num_envs."
             )
-        self._make_room(size)
-        self._rollouts.append((stored, self._observer.holding([rows.clone() for rows in t.inputs.kept()])))
+        self._keep(stored, [rows.clone() for rows in t.inputs.kept()])
         return stored
 
-    def _make_room(self, size: int) -> None:
-        while self._rollouts and self.nbytes + size > self._budget:
-            self._rollouts.popleft()
+    def _keep(self, stored: Stored, kept: list[Tensor]) -> None:
+        self._rollouts.append((stored, self._observer.holding(kept)))
+        self.steps, self.nbytes = self.steps + len(stored.slots), self.nbytes + _size(stored, kept)
+        while self.nbytes > self._budget:
+            oldest, inputs = self._rollouts.popleft()
+            self.steps, self.nbytes = self.steps - len(oldest.slots), self.nbytes - _size(oldest, inputs.kept())
 
     def sample(self, count: int, rng: np.random.Generator, device: torch.device) -> TeamBatch:
         """Every sequence has the same chance. Those of one batch are of one rollout, and may repeat."""
@@ -174,8 +169,7 @@ class Replay:
                 return
             stored = Stored(**{name: tensor.numpy().copy() for name, tensor in saved["stored"].items()})
             kept = [rows.to(like.device, copy=True) for rows, like in zip(saved["inputs"], own, strict=True)]
-            self._make_room(_size(stored, kept))
-            self._rollouts.append((stored, self._observer.holding(kept)))
+            self._keep(stored, kept)
 
 
 def _size(stored: Stored, kept: list[Tensor]) -> int:
