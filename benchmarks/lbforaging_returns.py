@@ -142,6 +142,7 @@ def main() -> None:
             own.append(result)
         returns, seconds = ([each[name] for each in own] for name in ("return", "cpu_seconds"))
         line = f"{learner} {task}: {np.mean(returns):.2f} ({', '.join(f'{value:.2f}' for value in returns)})"
+        line += f", and {np.mean([each['curve'][-1] for each in own]):.2f} in the last tenth of training,"
         line += f" after {options.steps:,} steps and {np.mean(seconds):.0f} s"
         if learner in PUBLISHED:
             line += f"; published {PUBLISHED[learner][1 + list(TASKS).index(task)]:.2f} after {PUBLISHED[learner][0]}"

@@ -152,18 +152,23 @@ class Replay:
             *(torch.from_numpy(column).to(device) for column in columns),
         )
 
-    def state_dict(self) -> list[dict[str, Any]]:
-        return [
+    def state_dict(self) -> dict[str, Any]:
+        rollouts = [
             {
                 "stored": {name: torch.from_numpy(array) for name, array in stored._asdict().items()},
                 "inputs": [rows.cpu() for rows in inputs.kept()],
             }
             for stored, inputs in self._rollouts
         ]
+        return {"rollouts": rollouts, "tasks": self._observer.task_table.cpu()}
 
-    def load_state_dict(self, state: list[dict[str, Any]]) -> None:
-        own = self._observer.kept()
-        for saved in state:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        own, tasks = self._observer.kept(), self._observer.task_table.cpu()
+        # Steps name their tasks by number.
+        if tasks.shape != state["tasks"].shape or not torch.allclose(tasks, state["tasks"], atol=1e-2):
+            log.warning("The replay buffer starts empty, since the tasks have changed.")
+            return
+        for saved in state["rollouts"]:
             if [(rows.dtype, rows.shape[1:]) for rows in saved["inputs"]] != [(r.dtype, r.shape[1:]) for r in own]:
                 log.warning("The replay buffer starts empty, since the agent's inputs have changed.")
                 return

@@ -168,4 +168,5 @@ class VDN:
         self._rng.bit_generator.state = state["shuffling"]
         if state["replay"] is None:
             log.warning("The replay buffer was not saved, so it starts empty and the run goes on differently.")
-        self.replay.load_state_dict(state["replay"] or [])
+        else:
+            self.replay.load_state_dict(state["replay"])

@@ -102,8 +102,9 @@ def test_a_run_continues_exactly(succeeds, refuses, learner):
     assert ("policy_loss" if learner == "mappo" else "td_error") in screen.getvalue()
 
 
-def test_a_buffer_that_is_not_saved_is_said_to_be_missing(succeeds):
-    succeeds(*train("run", "vdn", "--vdn.no-save-replay", *ONE_UPDATE))
+def test_a_buffer_that_cannot_go_on_is_said_to_start_empty(succeeds):
+    succeeds(*train("run", "vdn", *ONE_UPDATE))
+    assert "since the tasks have changed" in succeeds("train", "-n", "run", "-c", "heldout", "--vdn.no-save-replay")
     assert "The replay buffer was not saved" in succeeds("train", "-n", "run")
 
 

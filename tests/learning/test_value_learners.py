@@ -167,8 +167,8 @@ def test_action_values_add_up_over_the_heads_and_exploring_is_uniform_over_the_l
 def test_the_buffer_keeps_the_latest_rollouts_within_its_budget():
     collector, learner = learner_of("vdn", Relay, replay_mb=0.02)
     added = [learner.replay.add(collector.collect(8, 3)) for _ in range(9)]
-    kept = len(learner.replay.state_dict())
+    kept = len(saved := learner.replay.state_dict()["rollouts"])
     assert 1 < kept < 9 and learner.replay.nbytes <= 20_000 < learner.replay.nbytes * (kept + 1) / kept
-    assert np.array_equal(learner.replay.state_dict()[0]["stored"]["slots"], added[-kept].slots)
+    assert np.array_equal(saved[0]["stored"]["slots"], added[-kept].slots)
     with pytest.raises(UserError, match=r"vdn\.replay_mb is 0\.02"):
         learner.replay.add(collector.collect(80, 3))
