@@ -159,5 +159,7 @@ class ParallelCollector:
                 counts = self._counts[name]
                 for head, flags in enumerate(np.split(np.hstack(mask), np.cumsum(counts)[:-1])):
                     self._legal[index, place, head, : counts[head]] = flags
-        known = self._state_space is not None
-        self._states[index] = spaces.flatten(self._state_space, self._envs[index].state()) if known else views.ravel()
+        space = self._state_space
+        self._states[index] = (
+            views.ravel() if space is None else np.asarray(spaces.flatten(space, self._envs[index].state()))
+        )

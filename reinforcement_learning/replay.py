@@ -88,7 +88,7 @@ class Replay:
         parts = (t.observation.int(), t.next_observation.int(), t.slots, t.terminated, torch.tensor(t.sequence_starts))
         parts_of_teams = (teams.members.int(), teams.state, teams.next_state, teams.reward)
         arrays = [part.cpu().numpy() for part in (*parts, t.sequence_states, *parts_of_teams)]
-        stored = Stored(*arrays, *cut_sequences(teams.continues.cpu().numpy(), self._horizon, self._burn_in))
+        stored = Stored._make([*arrays, *cut_sequences(teams.continues.cpu().numpy(), self._horizon, self._burn_in)])
         if (size := _size(stored, t.inputs.kept())) > self._budget:
             raise UserError(
                 f"One rollout takes {size / 1e6:,.1f} MB, and {self._setting} is {self._budget / 1e6:g}. "

@@ -35,7 +35,7 @@ class _TeamTick(NamedTuple):
     team: Tensor  # these three have a row for each team that acted
     state: Tensor
     next_state: Tensor
-    count: Tensor  # of its members that acted
+    acted: Tensor  # how many of its members did
     member: Tensor  # for each of those: its place in the team
 
 
@@ -103,7 +103,7 @@ class Rollout:
     def _by_team(self, step: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> Teams:
         played = _TeamTick(*map(torch.cat, zip(*self._teams, strict=True)))
         order = played.team.argsort(stable=True)
-        team_step = order.argsort().repeat_interleave(played.count)[step]
+        team_step = order.argsort().repeat_interleave(played.acted)[step]
         members = step.new_full((len(order), self._team_size), -1)
         members[team_step, played.member[step]] = torch.arange(len(step), device=step.device)
         absent = members < 0
