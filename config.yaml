@@ -174,6 +174,16 @@ syllabus:
   # level-replay: the task of rank r is drawn in proportion to r ** (-1 / this).
   replay_temperature: 1.0
 
+imitation:
+  # A policy file or a yardstick, which says what it would do at each of the learner's steps.
+  teacher: null
+  # For --learner imitate, instead of a teacher: a file that `nmmo-lab record` wrote, or a folder of them.
+  recording: null
+  # Weight of the KL divergence from the teacher. PPO begins with it, and imitate keeps it.
+  kl_weight: 1.0
+  # For PPO: the steps over which that weight falls to 0. Unset, it is half of train.total_timesteps.
+  fade_steps: null
+
 wandb:
   # Unset, it is nmmo-lab.
   project: null

@@ -106,6 +106,10 @@ class Actor:
         self._previous_actions.index_copy_(0, frame.seats, actions[:, :NUM_HEADS])
         return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
 
+    def note_actions(self, seats: Tensor, actions: Tensor) -> None:
+        """Tell its filter what was played in these seats, if that was not its own last decision."""
+        self._previous_actions.index_copy_(0, seats.to(self.place), actions[:, :NUM_HEADS].to(self._previous_actions))
+
     def values(self, frame: Frame | TensorFrame) -> Tensor:
         """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
         batch, slots = self.observer.observe(self._filtered(frame))

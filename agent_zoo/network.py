@@ -1,7 +1,7 @@
 """What all networks share: encoder -> LSTM -> twelve heads and a value."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -40,6 +40,23 @@ class Output(NamedTuple):
     choices: ActionDistribution
     value: Tensor  # [N]
     state: Tensor  # [sequences, state_size]
+    hidden: Tensor | None = None  # [N, width]: what the heads and the value were read from
+
+
+class Transitions(NamedTuple):
+    """A minibatch of N steps, for auxiliary losses."""
+
+    inputs: Any  # the model's own kind of input, such as a Batch
+    output: Output  # under the present weights, with its gradient
+    actions: Tensor  # [N, heads]: what was played, as nmmo's options in the order of Head
+    reward: Tensor  # [N]: with the wrapper's bonus
+    terminated: Tensor  # [N]: the agent died, or its game was decided
+    next_inputs: Any  # the same agents' a tick later. Where `terminated`, the step's own.
+
+
+class AuxiliaryLoss(NamedTuple):
+    per_step: Tensor  # [N]: its mean is logged, without the padding
+    weight: float = 1.0  # of that mean in the total loss
 
 
 class Model(nn.Module):
@@ -104,6 +121,14 @@ class Model(nn.Module):
         """What the action heads read. The value reads `hidden` itself."""
         return hidden
 
+    def auxiliary_losses(self, steps: Transitions) -> Mapping[str, AuxiliaryLoss]:
+        """Losses of the model's own, under the same names every time. A learner adds them to its loss and logs them."""
+        return {}
+
+    @property
+    def has_auxiliary_losses(self) -> bool:
+        return type(self).auxiliary_losses is not Model.auxiliary_losses
+
     def compile_tiles(self, mode: str) -> None:
         """Only the tile encoder: it does most of the work, and its shape varies in one way alone."""
         if isinstance(tiles := getattr(self, "tiles", None), nn.Module):
@@ -116,7 +141,7 @@ class Model(nn.Module):
         if self.state_size:
             hidden, state = self._recur(hidden, state, sequences)
         choices = self.heads(self.before_heads(hidden), torch.cat([encoding.targets, encoding.items]), batch)
-        return Output(choices, self.value(hidden).float().squeeze(1), state)
+        return Output(choices, self.value(hidden).float().squeeze(1), state, hidden)
 
     def _recur(self, trunk: Tensor, state: Tensor, sequences: Sequences | None) -> tuple[Tensor, Tensor]:
         memory = state.view(len(state), 2, self.shape.lstm_layers, -1).permute(1, 2, 0, 3).contiguous()

@@ -21,6 +21,7 @@ COMMANDS = {
     "report": "write an HTML page about results or runs",
     "view": "turn a replay into a page that plays it",
     "watch": "watch a folder of policies play, live in the browser",
+    "record": "write a player's steps to a file, for offline learning",
     "condition": "record how policies play when all have one task",
     "behaviour": "tabulate what agents did for each task, from replays",
     "status": "say how far some runs have got",

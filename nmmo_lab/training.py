@@ -15,6 +15,7 @@ import torch
 
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import load_policy, read_policy_bytes
+from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.samplers import make_sampler
 from nmmo_common.errors import UserError
@@ -25,6 +26,7 @@ from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.imitating import with_teacher
 from nmmo_lab.measures import evaluation_measure, training_measure
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
@@ -36,6 +38,7 @@ from reinforcement_learning.learners import learner_class
 from reinforcement_learning.loop import prepare, train
 from reinforcement_learning.memory import require_room
 from reinforcement_learning.placement import choose_placement, open_worlds
+from reinforcement_learning.ppo import require_auxiliary_losses_taken
 from reinforcement_learning.ranks import ALONE, Ranks, joining_ranks
 from reinforcement_learning.run_folder import RunFolder
 from reinforcement_learning.trackers import TensorBoard, WeightsAndBiases, wandb_is_set_up
@@ -121,6 +124,10 @@ def make_trainer(
     device, which_worlds = choose_device(train.device), (rules, train.num_envs, run.engine, run.vectorization)
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
     require_room(policy.network, train, settings.env.num_agents, placement, device)
+    seats = train.num_envs * settings.env.seats
+    load_teacher = PlayerLoader(curriculum, seats, device, sources, placement.frames, train.bf16)
+    require_auxiliary_losses_taken(policy.network, run.learner)
+    learner = with_teacher(learner, settings, load_teacher)
     worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
     with closing(worlds):
         yield Trainer(

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # Imported when needed, since reading the settings should not load torch
 LEARNERS = {
     "ppo": "reinforcement_learning.ppo:PPO",
+    "imitate": "reinforcement_learning.imitation:Distillation",
 }
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from agent_zoo.actor import Actor
 from agent_zoo.batch import PolicyInput
 from agent_zoo.network import Sequences
-from agent_zoo.padding import bucket
+from agent_zoo.padding import bucket, pad_rows
 from nmmo_sim.frame import spans
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
@@ -25,6 +25,17 @@ class Minibatch(NamedTuple):
     sequences: Sequences
     slots: Tensor  # [steps, heads]
     columns: Tensor  # [steps, any]: the learner's own numbers
+    sequel: "Sequel | None" = None  # for a model with auxiliary losses
+    taught: tuple[Tensor, Tensor] | None = None  # a teacher's chances [steps, heads, slots], and their weight
+
+
+class Sequel(NamedTuple):
+    """The fields of `Transitions` that a rollout gives."""
+
+    actions: Tensor
+    reward: Tensor
+    terminated: Tensor
+    next_inputs: PolicyInput
 
 
 def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator, ranks: Ranks) -> list[np.ndarray]:
@@ -57,6 +68,21 @@ def gather_minibatch(
         trajectories.slots[steps].to(device),
         columns[steps].to(device),
     )
+
+
+def steps_of(trajectories: Trajectories, chosen: np.ndarray) -> Tensor:
+    """Those of the `chosen` sequences, in a minibatch's order and without its padding."""
+    steps = spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])[2]
+    return torch.from_numpy(steps).to(trajectories.observation.device)
+
+
+def gather_sequel(trajectories: Trajectories, steps: Tensor, actions: Tensor) -> Sequel:
+    """`actions` are those of the steps."""
+    t, device, terminated = trajectories, trajectories.sequence_states.device, trajectories.terminated[steps]
+    following = t.inputs.batch(t.observation[steps].where(terminated, t.next_observation[steps]))
+    columns = actions.long(), t.reward[steps].float(), terminated
+    actions, reward, terminated = (pad_rows(column, len(following.seat)).to(device) for column in columns)
+    return Sequel(actions, reward, terminated, following)
 
 
 def evaluate_actions(actor: Actor, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:

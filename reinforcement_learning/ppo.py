@@ -9,10 +9,16 @@ import torch
 from torch import Tensor
 
 from agent_zoo.actor import Actor
+from agent_zoo.network import Model, Output, Transitions
+from agent_zoo.slots import Slots
+from nmmo_common.errors import UserError
 from nmmo_common.graphs import prefetched
+from nmmo_common.tensors import CPU
+from reinforcement_learning.auxiliary import AuxiliaryLosses
 from reinforcement_learning.learner import Learned
+from reinforcement_learning.learners import LEARNERS, learner_class
 from reinforcement_learning.losses import Losses, Targets, advantages, ppo_losses
-from reinforcement_learning.minibatches import Minibatch, evaluate_actions, gather_minibatch, minibatches
+from reinforcement_learning.minibatches import Minibatch, gather_minibatch, gather_sequel, minibatches, steps_of
 from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ranks import ALONE, Ranks
 from reinforcement_learning.settings import TrainSettings
@@ -26,11 +32,18 @@ class Share(NamedTuple):
     steps: int
     moments: tuple[float, float] | None  # the mean and deviation of the advantages, if other ranks hold some
 
+    @property
+    def taken(self) -> np.ndarray:
+        """With nothing to learn from, a rank still has to take part, so it takes one sequence at a weight of 0."""
+        return self.chosen if len(self.chosen) else np.zeros(1, int)
+
 
 class PPO:
     def __init__(self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks = ALONE) -> None:
         self._actor, self._settings, self._ranks = actor, settings, ranks
         self._optimizer, self._rng = Optimizer(actor, settings, ranks), np.random.default_rng(seed)
+        self._names: tuple[str, ...] = Losses._fields  # of what `losses_and_gradient` stacks
+        self._auxiliary = AuxiliaryLosses(actor.network)
         self.losses_and_gradient = actor.graphed(self._losses_and_gradient)
 
     def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
@@ -45,7 +58,7 @@ class PPO:
                 losses, gradient = self.losses_and_gradient(*inputs)
                 results.append(torch.cat([losses, self._optimizer.step(gradient)[None]]))
             *means, grad_norm = np.sum(self._ranks.from_all(torch.stack(results).mean(0).tolist()), axis=0).tolist()
-            epochs.append(dict(zip(Losses._fields, means, strict=True), grad_norm=grad_norm / self._ranks.count))
+            epochs.append(dict(zip(self._names, means, strict=True), grad_norm=grad_norm / self._ranks.count))
             if settings.target_kl is not None and epochs[-1]["approx_kl"] > settings.target_kl:
                 break
         figures = {name: float(np.mean([epoch[name] for epoch in epochs])) for name in epochs[0]}
@@ -74,17 +87,35 @@ class PPO:
 
     def gather(self, trajectories: Trajectories, targets: Tensor, share: Share) -> tuple[Minibatch, Tensor]:
         """Also gives each step's weight, followed by the moments if there are any."""
-        # With nothing to learn from, a rank still has to take part.
-        chosen, weight = (share.chosen, 1 / share.steps) if len(share.chosen) else (np.zeros(1, int), 0.0)
-        minibatch = gather_minibatch(trajectories, chosen, targets, self._settings)
+        weight = 1 / share.steps if len(share.chosen) else 0.0
+        minibatch = gather_minibatch(trajectories, share.taken, targets, self._settings)
+        if self._actor.network.has_auxiliary_losses:
+            steps = steps_of(trajectories, share.taken)
+            minibatch = minibatch._replace(sequel=gather_sequel(trajectories, steps, self.actions(trajectories, steps)))
         return minibatch, torch.tensor([weight, *(share.moments or ())], device=self._actor.device)
+
+    def actions(self, trajectories: Trajectories, steps: Tensor) -> Tensor:
+        """What was played, as nmmo's options."""
+        agents = trajectories.inputs.agents.take(trajectories.observation[steps])
+        return Slots(agents, CPU).to_actions(trajectories.slots[steps])
+
+    def losses(self, output: Output, minibatch: Minibatch, old: Targets, moments: Tensor | None) -> dict[str, Tensor]:
+        """All are logged, and "total" is lowered."""
+        log_prob, entropy = output.choices.evaluate(minibatch.slots.long())
+        return ppo_losses(log_prob, entropy, output.value, old, self._settings, moments)._asdict()
 
     def _losses_and_gradient(self, minibatch: Minibatch, whole: Tensor) -> tuple[Tensor, Tensor]:
         """This rank's share of each."""
         targets = Targets(*minibatch.columns.T.contiguous())._replace(weight=(minibatch.inputs.seat != 0) * whole[0])
         moments = whole[1:] if len(whole) > 1 else None
-        losses = ppo_losses(*evaluate_actions(self._actor, minibatch), targets, self._settings, moments)
-        return torch.stack(losses).detach(), self._optimizer.gradient_of(losses.total)
+        output = self._actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
+        losses = self.losses(output, minibatch, targets, moments)
+        if minibatch.sequel is not None:
+            with torch.autocast(self._actor.device.type, torch.bfloat16, self._settings.bf16, False):
+                total, means = self._auxiliary(Transitions(minibatch.inputs, output, *minibatch.sequel), targets.weight)
+            losses |= means | {"total": losses["total"] + total}
+        self._names = tuple(losses)
+        return torch.stack([*losses.values()]).detach(), self._optimizer.gradient_of(losses["total"])
 
     def state_dict(self) -> dict[str, Any]:
         return self._optimizer.state_dict()
@@ -97,6 +128,13 @@ class PPO:
 
     def load_rank_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["shuffling"]
+
+
+def require_auxiliary_losses_taken(model: Model, learner: str) -> None:
+    """Of our learners, those built on PPO add them. What a user's own learner adds is its own affair."""
+    if model.has_auxiliary_losses and learner in LEARNERS and PPO not in getattr(learner_class(learner), "__mro__", ()):
+        name = type(model).__name__
+        raise UserError(f"{name} has auxiliary losses, which the learner {learner} does not add. Use --learner ppo.")
 
 
 def _explained_variance(targets: Targets, device: torch.device) -> float:

@@ -24,7 +24,7 @@ from nmmo_sim.worlds import Worlds, derive_seed
 from reinforcement_learning.collector import LIFE_FACTS, Collector
 from reinforcement_learning.devices import choose_device
 from reinforcement_learning.learner import Learner
-from reinforcement_learning.pool import TrainingSeats
+from reinforcement_learning.pool import LEARNER, TrainingSeats
 from reinforcement_learning.ppo import PPO
 from reinforcement_learning.ranks import ALONE, Ranks
 from reinforcement_learning.settings import TrainSettings
@@ -79,6 +79,7 @@ class Trainer:
         self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
         load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, place, settings.bf16)
         self.seats = TrainingSeats(self.actor, settings, env, load_opponent, self.sampler, ranks.rank)
+        self.seats.players[LEARNER] = getattr(self.learner, "player", self.actor)  # it may also ask a teacher
         self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NOT_RULES)
         self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)

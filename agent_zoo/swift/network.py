@@ -80,9 +80,9 @@ class Swift(Model):
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
         outputs = self.outputs(hidden).float()
         if not outputs.is_cpu:
-            return Output(*self.heads_of(outputs, batch), state)
+            return Output(*self.heads_of(outputs, batch), state, hidden)
         short, prices, value = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior)
-        return Output(ActionDistribution(short, prices), value, state)
+        return Output(ActionDistribution(short, prices), value, state, hidden)
 
     def heads_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         queries, move_query, style_query, move, style, prices, value = outputs.split(PARTS, 1)

@@ -13,6 +13,7 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, layered_env
+from reinforcement_learning.imitation_settings import NOT_FOR_IMITATION, ImitationSettings
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
@@ -88,6 +89,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "recurrent": RecurrentSettings,
         "reward_wrapper": agent.reward_wrapper.Settings,
         "syllabus": SyllabusSettings,
+        "imitation": ImitationSettings,
         "wandb": WandbSettings,
     }
 
@@ -115,6 +117,7 @@ class Settings:
     recurrent: RecurrentSettings
     reward_wrapper: WrapperSettings
     syllabus: SyllabusSettings
+    imitation: ImitationSettings
     wandb: WandbSettings
 
     def checked(self) -> Self:
@@ -141,7 +144,15 @@ class Settings:
                 f"and env.game is {self.env.game}. Leave the sampler out."
             )
         self.agent.require_able(self.env)
+        self._check_imitation()
         return self
+
+    def _check_imitation(self) -> None:
+        self.imitation.require_fitting(self.run.learner, self.run.sampler)
+        layers = [{"train": TrainSettings().model_dump()}, self.agent.overrides, *self.agent.presets.values()]
+        for key in NOT_FOR_IMITATION if self.run.learner == "imitate" else ():
+            if getattr(self.train, key) not in [layer.get("train", {}).get(key) for layer in layers]:
+                raise UserError(f"train.{key} is for the policy gradient, and imitate has none. Leave it out.")
 
     @property
     def stops_early(self) -> bool:

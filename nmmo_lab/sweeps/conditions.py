@@ -3,12 +3,15 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
+from agent_zoo.settings import YardstickName
 from curriculum_generation.meanings import prompt
 from nmmo_lab.config.request import Request
 from nmmo_lab.config.settings import RULES_SECTION, Layer
 from nmmo_sim.rule_book import SETTING_OF
+from reinforcement_learning.imitation_settings import files_at
 
 # Where and how quickly a trial runs, and what it keeps, may differ between workers.
 _FREE = {
@@ -35,6 +38,11 @@ def _short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def conditions_of(request: Request, varied: Collection[str]) -> dict[str, Any]:
     """The settings that are not varied, and hashes of what they name: a file can change under its name."""
     settings, parent = request.settings, request.options.init_from
@@ -44,6 +52,9 @@ def conditions_of(request: Request, varied: Collection[str]) -> dict[str, Any]:
             tasks = request.load_tasks(conditions[name]).tasks
             goals = [(prompt(task), float(task.weight), task.category) for task in tasks]
             conditions[f"the hash of the tasks in {name}"] = _short_hash(json.dumps(goals).encode())
+    for name in ("imitation.teacher", "imitation.recording"):
+        if conditions.get(name) not in (None, *get_args(YardstickName)) and (files := files_at(conditions[name])):
+            conditions[f"the hash of {name}"] = _short_hash(b"".join(map(_digest, files)))
     if parent is None or parent.is_file():  # a worker without the file can still report, or continue a trial
         conditions["the hash of --init-from"] = parent and _short_hash(parent.read_bytes())
     return conditions

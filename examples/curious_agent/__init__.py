@@ -1,0 +1,7 @@
+"""takeru's network with two losses of its own, and a bonus for places that few have visited."""
+
+from agent_zoo.registry import Agent
+
+from .rewards import Novelty
+
+AGENT = Agent(".network:Curious", Novelty, overrides={"train": {"update_epochs": 1}})
