@@ -18,6 +18,7 @@ LEARNERS = {
     "mappo": "reinforcement_learning.mappo:MAPPO",
     "vdn": "reinforcement_learning.vdn:VDN",
     "qmix": "reinforcement_learning.qmix:QMIX",
+    "imitate": "reinforcement_learning.imitation:Distillation",
 }
 # A learner's own settings are in the section of its name.
 OWN_SETTINGS: dict[str, type[Section]] = {"mappo": MappoSettings, "vdn": VdnSettings, "qmix": QmixSettings}

@@ -88,7 +88,7 @@ class Swift(Model):
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
-        return Output(*self.choices_of(self.outputs(hidden).float(), batch), state)
+        return Output(*self.choices_of(self.outputs(hidden).float(), batch), state, hidden)
 
     def choices_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Also the value."""

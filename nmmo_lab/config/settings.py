@@ -13,6 +13,7 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, layered_env
+from reinforcement_learning.imitation_settings import NOT_FOR_IMITATION, ImitationSettings
 from reinforcement_learning.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known
 from reinforcement_learning.settings import TrainSettings, pool_roles
 from reinforcement_learning.team_settings import MappoSettings, QmixSettings, VdnSettings
@@ -57,7 +58,7 @@ class RunSettings(Section):
     preset: Literal["cpu", "gpu", "published"] | None = None
     """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
     learner: str = "ppo"
-    """The algorithm: ppo, mappo, vdn, qmix, or your own as MODULE:NAME."""
+    """The algorithm: ppo, mappo, vdn, qmix, imitate, or your own as MODULE:NAME."""
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"
@@ -91,6 +92,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "reward_wrapper": agent.reward_wrapper.Settings,
         **OWN_SETTINGS,
         "syllabus": SyllabusSettings,
+        "imitation": ImitationSettings,
         "wandb": WandbSettings,
     }
 
@@ -118,6 +120,7 @@ class Settings:
     recurrent: RecurrentSettings
     reward_wrapper: WrapperSettings
     syllabus: SyllabusSettings
+    imitation: ImitationSettings
     wandb: WandbSettings
     mappo: MappoSettings
     vdn: VdnSettings
@@ -148,7 +151,15 @@ class Settings:
                 f"and env.game is {self.env.game}. Leave the sampler out."
             )
         self.agent.require_able(self.env)
+        self._check_imitation()
         return self
+
+    def _check_imitation(self) -> None:
+        self.imitation.require_fitting(self.run.learner, self.run.sampler)
+        layers = [{"train": TrainSettings().model_dump()}, self.agent.overrides, *self.agent.presets.values()]
+        for key in NOT_FOR_IMITATION if self.run.learner == "imitate" else ():
+            if getattr(self.train, key) not in [layer.get("train", {}).get(key) for layer in layers]:
+                raise UserError(f"train.{key} is for the policy gradient, and imitate has none. Leave it out.")
 
     @property
     def stops_early(self) -> bool:
