@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from agent_zoo.actor import Actor
 from reinforcement_learning.learner import Learned
 from reinforcement_learning.losses import Targets, advantages
+from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ppo import PPO
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
-from reinforcement_learning.team_networks import optimizer_of, require_same_teams, seeded
+from reinforcement_learning.team_networks import require_same_teams, seeded
 from reinforcement_learning.team_settings import MappoSettings
 from reinforcement_learning.trajectories import TeamShape, Trajectories
 
@@ -44,9 +45,7 @@ class MAPPO(PPO):
         super().__init__(actor, settings.model_copy(update={"clip_vloss": False}), seed, ranks)
         self._teams, self._own = teams, own
         self.critic = seeded(seed, lambda: Critic(teams, own.critic_size)).to(actor.device)
-        self._critic_optimizer = optimizer_of(
-            self.critic, actor, settings.model_copy(update={"optimizer": "adam"}), ranks
-        )
+        self._critic_optimizer = Optimizer(actor, settings.model_copy(update={"optimizer": "adam"}), ranks, self.critic)
 
     def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
         losses, abs_advantage = super().update(trajectories, learning_rate, on_progress)

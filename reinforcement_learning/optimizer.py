@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from agent_zoo.actor import Actor
 from reinforcement_learning.muon import Muon
@@ -14,10 +14,12 @@ from reinforcement_learning.settings import TrainSettings
 class Optimizer:
     """A gradient is one flat tensor, so the ranks sum it in one call, between two CUDA graphs."""
 
-    def __init__(self, actor: Actor, settings: TrainSettings, ranks: Ranks) -> None:
-        self._ranks, self._max_norm, parameters = ranks, settings.max_grad_norm, list(actor.network.parameters())
+    def __init__(self, actor: Actor, settings: TrainSettings, ranks: Ranks, network: nn.Module | None = None) -> None:
+        """It trains the actor's network, unless it is given another on the same device."""
+        network = actor.network if network is None else network
+        self._ranks, self._max_norm, parameters = ranks, settings.max_grad_norm, list(network.parameters())
         self._trained = [parameter for parameter in parameters if parameter.requires_grad]
-        ranks.copy_from_leader(actor.network)
+        ranks.copy_from_leader(network)
         # A graph would keep a plain number for good.
         self._rate = torch.zeros((), device=actor.device) if actor.device.type == "cuda" else None
         matrices = [p for p in parameters if settings.optimizer == "muon" and p.ndim > 1]

@@ -37,7 +37,7 @@ class LiveTeacher:
             return advice_of_actions(torch.from_numpy(within_masks(self._player.act(on_host).actions, on_host)[0]))
         _, output, slots = self._player.act_with_output(frame)
         self._player.note_actions(frame.seats, decision.actions)
-        return advice_of_policy(output.choices, slots, len(frame))
+        return advice_of_policy(self._player.behaviour(output), slots, len(frame))
 
     def state_dict(self) -> dict[str, Any]:
         return {"identity": self._identity, "player": self._player.state_dict()}

@@ -1,17 +1,12 @@
-"""Making, optimizing and loading the networks that a team learner has besides the agent's: mixers and critics."""
+"""Making and loading the networks that a team learner has besides the agent's: mixers and critics."""
 
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from agent_zoo.actor import Actor
 from nmmo_common.errors import UserError
-from reinforcement_learning.optimizer import Optimizer
-from reinforcement_learning.ranks import Ranks
-from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import TeamShape
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -21,13 +16,6 @@ def seeded(seed: int, make: Callable[[], Network]) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return make()
-
-
-def optimizer_of(network: nn.Module, actor: Actor, settings: TrainSettings, ranks: Ranks) -> Optimizer:
-    """As for the actor's own network, and on its device, but with no CUDA graph."""
-    return Optimizer(
-        cast(Actor, SimpleNamespace(network=network, device=actor.device, graphed=lambda f: f)), settings, ranks
-    )
 
 
 def require_same_teams(

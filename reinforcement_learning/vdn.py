@@ -14,10 +14,11 @@ from agent_zoo.actor import Actor
 from agent_zoo.network import Model, Output
 from reinforcement_learning.learner import Learned
 from reinforcement_learning.losses import advantages
+from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.replay import Replay, TeamBatch
 from reinforcement_learning.settings import TrainSettings
-from reinforcement_learning.team_networks import optimizer_of, require_same_teams, seeded
+from reinforcement_learning.team_networks import require_same_teams, seeded
 from reinforcement_learning.team_settings import VdnSettings
 from reinforcement_learning.trajectories import TeamShape, Trajectories
 
@@ -63,7 +64,7 @@ class VDN:
     ) -> None:
         self._actor, self._settings, self._ranks, self._teams, self._own = actor, settings, ranks, teams, own
         self.online = Networks(actor.network, seeded(seed, self._mixer)).to(actor.device)
-        self._optimizer = optimizer_of(self.online, actor, settings, ranks)
+        self._optimizer = Optimizer(actor, settings, ranks, self.online)
         self.target = copy.deepcopy(self.online).requires_grad_(False).to(actor.device)
         budget = f"{type(self).__name__.lower()}.replay_mb"
         self.replay = Replay(actor.observer, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)

@@ -1,13 +1,16 @@
+from pathlib import Path
+
 import pytest
 import torch
+import yaml
 
+from nmmo_lab.studies.plan import plan_study
 from tests.cluster.test_ranks import TORCHRUN
-from tests.helpers import ONE_UPDATE, ROOT, assert_same_run, read_metrics, start
+from tests.helpers import ONE_UPDATE, ROOT, TINY, assert_same_run, read_metrics, start
 from tests.learning.test_team_runs import train
 
-pytestmark = [pytest.mark.cluster, pytest.mark.loopback]
 
-
+@pytest.mark.loopback
 @pytest.mark.parametrize("learner", ["qmix", "mappo"])
 def test_two_ranks_continue_exactly(monkeypatch, learner):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -20,3 +23,19 @@ def test_two_ranks_continue_exactly(monkeypatch, learner):
     assert_same_run("whole", "pieces")
     assert len(read_metrics("runs/whole")) > 1
     assert len(torch.load("runs/whole/trainer_state.pt")["other_ranks"]) == 1
+
+
+def test_a_sweep_varies_a_learners_own_settings_and_judges_by_its_losses(succeeds):
+    parameters = "{qmix.td_lambda: {values: [0.1, 0.9]}}"
+    Path("config.yaml").write_text(
+        f"sweep: {{method: grid, metric: {{name: losses/td_error}}, parameters: {parameters}}}"
+    )
+    succeeds(*train("search", "qmix", "-m", "sweep", "--train.tensorboard"))
+    trials = sorted(Path("runs/search").glob("trial_*"))
+    assert {yaml.safe_load((run / "config.yaml").read_text())["qmix"]["td_lambda"] for run in trials} == {0.1, 0.9}
+    assert len({read_metrics(run)[0]["losses/total"] for run in trials}) == 2
+
+
+def test_a_study_compares_learners_with_a_setting_that_one_does_not_use():
+    grid, fixed = {"run.learner": ["ppo", "vdn"], "train.ent_coef": [0.5]}, ["-a", "adept", *TINY]
+    assert len(plan_study("both", grid, 1, fixed).runs) == 2

@@ -12,7 +12,9 @@ from agent_zoo.policy_file import load_policy
 from nmmo_common.graphs import map_tensors
 from nmmo_common.tensors import CPU
 from nmmo_sim.game import EntityColumn
+from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning.display import Display
+from reinforcement_learning.teachers import LiveTeacher
 from tests.helpers import (
     ONE_UPDATE,
     SAMPLES,
@@ -22,6 +24,7 @@ from tests.helpers import (
     busy_frames,
     code_blocks,
     make_actor,
+    make_policy,
     read_metrics,
 )
 
@@ -145,3 +148,10 @@ def test_the_docs_own_learner_trains_and_only_the_command_line_can_import_it(suc
     assert_same_run("whole", "pieces")
     assert "should be a class with the methods update" in refuses(*train("other", "mine.py:Learned"))
     assert "should take the arguments actor, settings, seed, ranks" in refuses(*train("other", "mine.py:Bare"))
+
+
+def test_a_greedy_teacher_advises_only_its_best_options():
+    frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].ended), CPU)
+    teacher = make_actor(load_policy(SAMPLES / "greedy_v2.pt"))
+    advice = LiveTeacher(teacher, "").advise(frame, make_actor(make_policy("swift")).act(frame))
+    assert advice.chance.tolist() == [1] * 12 * len(frame)
