@@ -42,12 +42,14 @@ def require_known(name: str) -> None:
 def learner_class(name: str) -> "Callable[..., Learner]":
     """MODULE:NAME is imported, so the caller must know that the user asked for it."""
     require_known(name)
-    found = import_name(LEARNERS.get(name, name))
+    if name in LEARNERS:
+        return import_name(LEARNERS[name])
+    found = import_name(name)
     if missing := [method for method in _METHODS if not callable(getattr(found, method, None))]:
         raise UserError(f"{name} is not a learner: it should be a class with the methods {', '.join(missing)}.")
     arguments = ["actor", "settings", "seed", "ranks", *["teams"] * getattr(found, "uses_teams", False)]
     try:
-        inspect.signature(found).bind(*arguments, *["own"] * (name in OWN_SETTINGS))
+        inspect.signature(found).bind(*arguments)
     except TypeError:
         raise UserError(f"{name} is not a learner: it should take the arguments {', '.join(arguments)}.") from None
     return found

@@ -9,6 +9,8 @@ from tests.cluster.test_ranks import TORCHRUN
 from tests.helpers import ONE_UPDATE, ROOT, TINY, assert_same_run, read_metrics, start
 from tests.learning.test_team_runs import train
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.mark.loopback
 @pytest.mark.parametrize("learner", ["qmix", "mappo"])
@@ -27,9 +29,8 @@ def test_two_ranks_continue_exactly(monkeypatch, learner):
 
 def test_a_sweep_varies_a_learners_own_settings_and_judges_by_its_losses(succeeds):
     parameters = "{qmix.td_lambda: {values: [0.1, 0.9]}}"
-    Path("config.yaml").write_text(
-        f"sweep: {{method: grid, metric: {{name: losses/td_error}}, parameters: {parameters}}}"
-    )
+    metric = "{name: losses/td_error}"
+    Path("config.yaml").write_text(f"sweep: {{method: grid, metric: {metric}, parameters: {parameters}}}")
     succeeds(*train("search", "qmix", "-m", "sweep", "--train.tensorboard"))
     trials = sorted(Path("runs/search").glob("trial_*"))
     assert {yaml.safe_load((run / "config.yaml").read_text())["qmix"]["td_lambda"] for run in trials} == {0.1, 0.9}

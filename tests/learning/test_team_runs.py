@@ -106,7 +106,7 @@ def test_a_run_continues_exactly(succeeds, refuses, learner):
 
 
 def test_a_buffer_that_cannot_go_on_is_said_to_start_empty(succeeds):
-    succeeds(*train("run", "vdn", *ONE_UPDATE))
+    succeeds(*train("run", "vdn", "--game=tasks", "--env.team-size=~", *ONE_UPDATE))
     assert "since the tasks have changed" in succeeds("train", "-n", "run", "-c", "heldout", "--vdn.no-save-replay")
     assert "The replay buffer was not saved" in succeeds("train", "-n", "run")
 
