@@ -1,7 +1,7 @@
 """Train adept with each learner on King of the Hill, play it against the random yardstick, and plot the curves.
 
 python benchmarks/team_learners.py train ppo mappo vdn qmix
-python benchmarks/team_learners.py evaluate --level 10
+python benchmarks/team_learners.py evaluate
 python benchmarks/team_learners.py plot docs/learners.png
 
 Times are the process's CPU seconds, so that other work on the machine counts for little. Use OMP_NUM_THREADS=1.
@@ -43,7 +43,7 @@ class Timer:
             print(json.dumps(metrics | {"cpu_seconds": time.process_time() - self._began}), file=file)
 
 
-def train(learner: str, steps: int) -> None:
+def train(learner: str, steps: int, difficulty: str) -> None:
     if (FOLDER / learner).exists():
         sys.exit(f"Remove {FOLDER / learner} first: a run is timed in one piece.")
     own = {learner: {"epsilon_steps": 80_000}} if learner in ("vdn", "qmix") else {}
@@ -53,7 +53,7 @@ def train(learner: str, steps: int) -> None:
         track=False,
         callbacks=[Timer(FOLDER / learner / TIMED)],
         run={"learner": learner, "vectorization": "serial"},
-        env={"game": GAME, "difficulty": 10},
+        env={"game": GAME, "difficulty": difficulty},
         train=TRAIN | {"total_timesteps": steps, "data_dir": str(FOLDER)},
         **own,
     )
@@ -65,7 +65,7 @@ def untrained_like(path: Path) -> Path:
     return control
 
 
-def evaluate(names: list[str], level: int, episodes: int) -> None:
+def evaluate(names: list[str], difficulty: str, episodes: int) -> None:
     for name in names:
         path = model_files(FOLDER / name.replace("untrained", "ppo"))[-1]
         policy = {name: untrained_like(path) if name == "untrained" else path}
@@ -74,7 +74,7 @@ def evaluate(names: list[str], level: int, episodes: int) -> None:
             "pvp",
             episodes=episodes,
             yardsticks=["random"],
-            env={"game": GAME, "difficulty": level},
+            env={"game": GAME, "difficulty": difficulty},
             run={"vectorization": "serial"},
             quiet=True,
         )
@@ -94,7 +94,7 @@ def plot() -> Figure:
         print(f"{learner}: {seconds:.0f} s, {steps / seconds:,.0f} steps/s, {memory:,.0f} MB")
         for axes, key in ((wins, f"games/{GAME}/win_rate"), (returns, "return")):
             known = [line for line in lines if line.get(key) is not None]
-            groups = [known[start : start + 3] for start in range(0, len(known), 3)]
+            groups = [known[start : start + 5] for start in range(0, len(known), 5)]
             points = [[statistics.mean(line[name] for line in own) for name in ("cpu_seconds", key)] for own in groups]
             axes.plot(*np.transpose(points), "o-", color=colour(index), markersize=3, label=learner)
     for axes, label in ((wins, "share of training episodes won"), (returns, "an agent's return")):
@@ -108,19 +108,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=("train", "evaluate", "plot"))
     parser.add_argument("names", nargs="*", help="learners, or the plot's file")
-    parser.add_argument("--steps", type=int, default=200_000)
-    parser.add_argument("--level", type=int, default=10, help="ticks for which the hill must be held")
+    parser.add_argument("--steps", type=int, default=400_000)
+    parser.add_argument("--difficulty", default="fixed", help="ticks for which to hold the hill; fixed is 200")
     parser.add_argument("--episodes", type=int, default=40)
     options = parser.parse_args()
     if options.command == "plot":
         save_figure(plot(), Path(*options.names))
     elif options.command == "evaluate":
-        evaluate(options.names or [*LEARNERS, "untrained"], options.level, options.episodes)
+        evaluate(options.names or [*LEARNERS, "untrained"], options.difficulty, options.episodes)
     elif len(options.names) == 1:
-        train(options.names[0], options.steps)
+        train(options.names[0], options.steps, options.difficulty)
     else:  # a process for each, whose memory is its own
         for name in options.names or LEARNERS:
-            subprocess.run([sys.executable, __file__, "train", name, f"--steps={options.steps}"], check=True)
+            flags = f"--steps={options.steps}", f"--difficulty={options.difficulty}"
+            subprocess.run([sys.executable, __file__, "train", name, *flags], check=True)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,8 @@ def test_a_seat_changes_policy_only_at_a_reset_and_opponents_are_not_trained_on(
 def test_the_win_rate_compares_the_learner_with_the_pool_in_one_episode(trainer_with):
     seats = trainer_with("--env.num-agents 4 --train.pool-kernel 0,1").seats
     seats.draw_opponents(_pool(), 0)
-    seats.next_episode(0)
     frame = Frame.zeros(agents=4, worlds=1)
+    seats.take_seats(frame.worlds)
     frame.agents["id"], frame.agents["died"], frame.worlds["over"] = [1, 2, 3, 4], True, True
     frame.agents["max_progress"], frame.agents["tick"] = [0.9, 0.5, 0.5, 0.1], [1, 2, 3, 4]
     np.testing.assert_equal(
