@@ -1,6 +1,6 @@
 """Train team learners on level-based foraging, and print their returns beside the published ones.
 
-pip install lbforaging==2.0.0
+pip install '.[benchmarks]'
 python -O benchmarks/lbforaging_returns.py --learners qmix --steps 1e6
 
 -O skips lbforaging's check of each observation. Results are added to a file, and those that it has are not run again.

@@ -82,7 +82,7 @@ def _not_finite(path):
         (lambda path: torch.save(torch.nn.Linear(2, 2), path), "none of upstream's"),
         (lambda path: torch.save(RunsOnLoad(), path), "not a policy file"),
         (lambda path: torch.save({"format": "nmmo-lab policy", "x": RunsOnLoad()}, path), "not a policy file"),
-        (_edited(version=2), "version 2"),
+        (_edited(version=3), "version 3"),
         (_edited(agent="lost"), "'lost', cannot be found"),
         (_edited(agent="yaofeng"), "does not fit"),
         (_not_finite, "not finite"),
