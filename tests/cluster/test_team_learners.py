@@ -4,7 +4,6 @@ import pytest
 import torch
 import yaml
 
-from nmmo_lab.studies.plan import plan_study
 from tests.cluster.test_ranks import TORCHRUN
 from tests.helpers import ONE_UPDATE, ROOT, TINY, assert_same_run, read_metrics, start
 from tests.learning.test_team_runs import train
@@ -37,6 +36,10 @@ def test_a_sweep_varies_a_learners_own_settings_and_judges_by_its_losses(succeed
     assert len({read_metrics(run)[0]["losses/total"] for run in trials}) == 2
 
 
-def test_a_study_compares_learners_with_a_setting_that_one_does_not_use():
-    grid, fixed = {"run.learner": ["ppo", "vdn"], "train.ent_coef": [0.5]}, ["-a", "adept", *TINY]
-    assert len(plan_study("both", grid, 1, fixed).runs) == 2
+def test_a_study_compares_learners_with_a_setting_that_one_does_not_use(succeeds):
+    varied = "--vary", "run.learner=ppo,vdn", "--vary", "train.ent_coef=0.5"
+    succeeds("study", "both", *varied, "--seeds", 1, "-a", "swift", *TINY, "--train.total-timesteps", 300)
+    assert sorted("losses/td_error" in read_metrics(run)[0] for run in Path("runs/both").glob("*seed=1")) == [
+        False,
+        True,
+    ]
