@@ -4,9 +4,8 @@ An agent's action is twelve integers, each numbering an option as nmmo does. A n
 leaves the action out. A thirteenth, where there is one, is the token that it sends. Every token is always legal.
 """
 
-from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -116,7 +115,3 @@ def to_nmmo_action(action: np.ndarray) -> dict[str, dict[str, int]]:
         for name, heads in _ACTION_HEADS.items()
         if all(options[head] >= 0 for head in heads)
     }
-
-
-def from_nmmo_action(action: Mapping[str, Mapping[str, Any]]) -> list[int]:
-    return [int(action.get(head.action, {}).get(head.argument, LEFT_OUT)) for head in HEADS]

@@ -122,6 +122,9 @@ class Camera(Protocol):
     def packet(self) -> dict[str, Any]:
         """As in nmmo's replays. It is to be called on every tick of an episode, or on none."""
 
+    def packet_json(self, names: Mapping[int, str]) -> str:
+        """The same as JSON, in place of `packet`. `names` are for agents that are not to have nmmo's own, by id."""
+
 
 def check_actions(shape: Sequence[int], acting: int) -> None:
     if tuple(shape) not in ((acting, NUM_HEADS), (acting, NUM_HEADS + 1)):

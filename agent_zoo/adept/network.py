@@ -64,4 +64,4 @@ class Adept(Swift):
         # With nobody to hear it, it has one token, which keeps that choice's noise out of the gradient.
         may_say = (batch.own[:, HEARS, None] > 0) | (torch.arange(WORDS, device=words.device) == 0)
         tokens = functional.pad(words.where(may_say, ILLEGAL), (0, PRICES - WORDS), value=ILLEGAL)
-        return Output(ActionDistribution(short, torch.cat([prices, tokens[:, None]], dim=1)), value, state)
+        return Output(ActionDistribution(short, torch.cat([prices, tokens[:, None]], dim=1)), value, state, hidden)

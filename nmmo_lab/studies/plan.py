@@ -91,7 +91,9 @@ def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[Request, Order
 
 def _name_of(varied: Sequence[str], request: Request) -> str:
     """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
-    layer, parts = request.settings.as_layer() | {RULES_SECTION: request.settings.env.rules}, []
+    settings, parts = request.settings, []
+    layer = {name: getattr(settings, name).model_dump(mode="json") for name in sections_of(settings.agent)}
+    layer[RULES_SECTION] = settings.env.rules
     for name in sorted(varied):
         section, _, key = name.partition(".")
         parts.append(f"{key}={layer[section][key]}," if key else f"agent={request.settings.agent.name},")

@@ -125,7 +125,7 @@ def test_fog_begins_on_the_tick_that_the_flag_names():
         ("--train.num-envs 1.5", "train.num_envs is '1.5', but should be a valid integer"),
         ("--train.total-timesteps 1e999999", "train.total_timesteps is '1e999999'"),
         ("--train.gamma nan", "train.gamma is 'nan', but should be a finite number"),
-        ("--env.num-agents 129", "env.num_agents is 129, but should be less than or equal to 128"),
+        ("--env.num-agents 513", "env.num_agents is 513, but should be less than or equal to 512"),
         ("--env.num-agents 8", "early_stop_agent_num is 8 .* Make it 7 or less"),
         ("--train.pool-kernel 1,2", "seats no learner"),
         ("--train.pool-dir x", "seats no opponent"),

@@ -24,10 +24,9 @@ from tests.helpers import assert_frames_equal, rules
     ],
 )
 def test_maps_equal_nmmos(map_id, num_maps, size, evaluation):
-    config = reference_env.make_config(replace(rules(num_maps=num_maps, map_size=size), evaluation_maps=evaluation))
-    np.testing.assert_array_equal(
-        make_heights(map_id, num_maps, size, evaluation), reference_env.make_heights(config, map_id)
-    )
+    game = replace(rules(num_maps=num_maps, map_size=size), evaluation_maps=evaluation)
+    config = reference_env.make_config(game)
+    np.testing.assert_array_equal(make_heights(map_id, game.config), reference_env.make_heights(config, map_id))
 
 
 @pytest.fixture
