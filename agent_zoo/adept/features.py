@@ -68,6 +68,14 @@ def _gain(rows: float, cols: float, move: int) -> float:
 
 
 @rule
+def _log1p(count: float) -> float:
+    """By roots and a series, which round alike on a CPU and a GPU. Their logarithms do not."""
+    root = math.sqrt(math.sqrt(math.sqrt(1 + count)))
+    z = (root - 1) / (root + 1)
+    return 16 * z * (1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7 + z * z / 9))))
+
+
+@rule
 def _nearness(gap: float) -> float:
     return 1 / (1 + gap / 8)
 
@@ -176,9 +184,9 @@ def _describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.n
             if rows == _ROW_STEP[move] and cols == _COL_STEP[move]:
                 each.occupied = 1
     # Crowds count by their logarithm, which keeps every number small.
-    facts.mates_near, facts.foes_near = math.log1p(mates), math.log1p(foes)
-    facts.odds, facts.foes_in_reach = (mates - foes) / (mates + foes + 1), math.log1p(1.0 * facts.foes_in_reach)
-    facts.mates_hurt, facts.npcs_near = math.log1p(1.0 * facts.mates_hurt), math.log1p(1.0 * facts.npcs_near)
+    facts.mates_near, facts.foes_near = _log1p(mates), _log1p(foes)
+    facts.odds, facts.foes_in_reach = (mates - foes) / (mates + foes + 1), _log1p(1.0 * facts.foes_in_reach)
+    facts.mates_hurt, facts.npcs_near = _log1p(1.0 * facts.mates_hurt), _log1p(1.0 * facts.npcs_near)
     for move in range(MOVES - 1):
         each = moves[move]
         each.mates, each.foes = each.mates / math.sqrt(1 + mates), each.foes / math.sqrt(1 + foes)

@@ -21,6 +21,7 @@ from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, sections_of, with_rules_in_env, without_effect
 from nmmo_sim.games.setups import drawn_kinds
+from nmmo_sim.rule_book import SETTING_OF
 from reinforcement_learning.learners import is_users_own
 from reinforcement_learning.settings import TrainSettings
 
@@ -104,7 +105,17 @@ def _idle_in_games(settings: Settings) -> list[str]:
     kinds = drawn_kinds(settings.env.setups)
     built_in = settings.run.curriculum in BUILTIN_SETS and settings.run.curriculum != "team"
     draws = kinds - {"team"} if built_in else kinds
-    return ["run.curriculum"] * (not draws) + ["reward_wrapper.early_stop_agent_num"] * (not settings.stops_early)
+    env = settings.env  # one that is given at its default does not win over a game's own value
+    overruled = [
+        f"env.{setting}"
+        for name, setting in SETTING_OF.items()
+        if all(name in setup.draws or setup.rules[name] != getattr(env, setting) for setup in env.setups)
+    ]
+    return (
+        overruled
+        + ["run.curriculum"] * (not draws)
+        + ["reward_wrapper.early_stop_agent_num"] * (not settings.stops_early)
+    )
 
 
 def _report_idle(agent: Agent, file: ConfigFile | None, flags: Layer, used: Collection[str]) -> None:

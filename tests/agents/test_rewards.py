@@ -65,7 +65,7 @@ class Diary:
             "plain": 0 if died else reward,
         }
 
-    def statistics(self, player, tick, died):
+    def statistics(self, player, tick, died, killed, before):
         def rows(*codes):
             return [
                 dict(zip(("type", "level", "number", "gold", "target"), r[4:], strict=True))
@@ -75,9 +75,11 @@ class Diary:
 
         task, levels = player.my_task, [getattr(player, f"{skill}_level").val for skill in SKILLS]
         stats = {
-            "cod/attacked": died and player.damage.val > 0,
-            "cod/starved": died and player.food.val == 0,
-            "cod/dehydrated": died and player.water.val == 0,
+            "cod/attacked": killed,
+            "cod/starved": died and not killed and before[EntityColumn.FOOD] == 0,
+            "cod/dehydrated": died and not killed and before[EntityColumn.WATER] == 0,
+            "cod/fog": False,
+            "cod/king_died": False,
             "task/completed": task.completed,
             "task/max_progress": task._max_progress,
             "task/pcnt_2_reward_signal": task.reward_signal_count >= 2,
@@ -132,11 +134,12 @@ def test_rewards_and_statistics_equal_those_from_nmmos_state_over_two_episodes()
                 assert {name: rewards[row] for name, rewards in ours.items()} == pytest.approx(expected)
                 if ended:
                     report = {name: float(v[0]) for name, v in statistics.report(frame.select(np.array([row]))).items()}
-                    expected = diaries[agent].statistics(players[agent], env.realm.tick, died[agent])
+                    death = died[agent], agent in events[events[:, 3] == 12, 8], before.agents["state"][row]
+                    expected = diaries[agent].statistics(players[agent], env.realm.tick, *death)
                     assert report == pytest.approx({name: float(v) for name, v in expected.items()}, nan_ok=True)
                     for name, value in report.items():
                         seen[name].add(str(value))
-    assert [name for name, values in seen.items() if len(values) < 2] == []
+    assert [name for name, values in seen.items() if len(values) < 2] == ["stats/cod/fog", "stats/cod/king_died"]
 
 
 @functools.cache

@@ -29,7 +29,8 @@ def settings_of(flags):
 
 def test_rules_merge_by_name_through_the_layers():
     Path("my rules.yaml").write_text(
-        "\ufeffenv: {game: [king_of_the_hill]}\r\nrules:\r\n  death_fog_speed: 1/8\r\n  PLAYER_N: 32\r\n  RESOURCE_BASE: 5e1\r\n"
+        "\ufeffenv: {game: [king_of_the_hill]}\r\n"
+        "rules:\r\n  death_fog_speed: 1/8\r\n  PLAYER_N: 32\r\n  RESOURCE_BASE: 5e1\r\n"
     )
     flags = [
         "--config",

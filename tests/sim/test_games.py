@@ -1,5 +1,6 @@
 """Every game against the real nmmo: a short set that reaches each way of ending, and rules drawn at random."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -18,7 +19,7 @@ from nmmo_sim.reference.package import nmmo
 from nmmo_sim.rule_book import RULES, read_rules
 from nmmo_sim.tactician import tactician
 from nmmo_sim.worlds import NO_ACTIONS, Start
-from tests.helpers import rules
+from tests.helpers import ROOT, rules
 
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
 QUICK_FOG = {"DEATH_FOG_ONSET": 1, "DEATH_FOG_SPEED": 7, "DEATH_FOG_FINAL_SIZE": 0}
@@ -166,3 +167,12 @@ def test_the_nmmo_engine_takes_more_agents_and_smaller_observations():
     assert frame.agents["seen_count"].max() == 4
     assert not frame.agents["tiles"].reshape(-1, 15, 15)[:, :4].any()
     assert frame.legal()[10].sum(axis=1).tolist() == [5] * 320
+
+
+def test_the_game_that_the_docs_add_agrees(monkeypatch):
+    module = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "games.md").read_text(), re.DOTALL)[-1], module)
+    monkeypatch.setitem(GAMES, "misty_hill", module["GAME"])
+    played = game("misty_hill", episodes=2, max_episode_length=25)
+    assert play_side_by_side(played)[1] is None
+    assert make_worlds(played.rules, 1).step(NO_ACTIONS, {0: Start(1)}).agents["map_size"][0] == 56
