@@ -119,7 +119,8 @@ def trainer_of(flags):
 
 
 def test_a_decided_game_is_terminal_and_pays_its_outcome():
-    flags = "--game survive --env.max-episode-length 5 --reward-wrapper.outcome-weight 7 --env.num-npcs 0"
+    flags = "-a takeru --reward-wrapper.explore-bonus-weight 0 "
+    flags += "--game survive --env.max-episode-length 5 --reward-wrapper.outcome-weight 7 --env.num-npcs 0"
     with trainer_of(flags) as trainer:
         steps = trainer.collector.collect()
     last = steps.agents("tick") == 4
