@@ -124,4 +124,7 @@ def load_curriculum(
     curriculum = _read(str(source), allow_import, on_problem)
     if not any(task.weight for task in curriculum.tasks):
         on_problem(f"{source} has no task with a sampling weight above 0.")
-    return curriculum
+    # Those for teams go last, so that an agent's task has the same number in every game.
+    order = sorted(range(len(curriculum.tasks)), key=lambda index: curriculum.tasks[index].reward_to == "team")
+    stored = {encoder: vectors[order] for encoder, vectors in curriculum.stored.items()}
+    return Curriculum(curriculum.source, [curriculum.tasks[index] for index in order], stored)

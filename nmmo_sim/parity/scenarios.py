@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nmmo_sim.game import Event
+from nmmo_sim.games.setups import drawn_kinds
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Task, Threshold
 from nmmo_sim.worlds import Rules, Start
@@ -104,7 +105,9 @@ def scenario(
     least_steps: int = 0,
     **env: Any,
 ) -> Scenario:
-    rules = Rules(TASKS + TEAM_TASKS, EnvSettings(**env), evaluation_maps, early_stop)
+    settings = EnvSettings(**env)
+    tasks = [task for task in TASKS + TEAM_TASKS if task.reward_to in drawn_kinds(settings.setups)]
+    rules = Rules(tasks, settings, evaluation_maps, early_stop)
     return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1), cast, least_steps)
 
 

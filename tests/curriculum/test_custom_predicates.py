@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +77,11 @@ def test_code_that_a_file_names_runs_only_when_allowed_and_then_continues_exactl
 
 def test_a_module_of_task_specs_runs_natively_if_its_predicates_are_nmmos(succeeds):
     Path("specs.py").write_text(SPECS)
-    assert load_curriculum("specs.py").tasks == [make_task("AttainSkill", 3, skill="Melee", level=2, num_agent=1)]
-    assert "1 tasks are for teams" in succeeds("tasks", "check", "specs.py")
+    assert load_curriculum("specs.py").tasks == [
+        make_task("AttainSkill", 3, skill="Melee", level=2, num_agent=1),
+        replace(make_task("TickGE", num_tick=9), reward_to="team"),
+    ]
+    succeeds("tasks", "check", "specs.py")
 
 
 def test_any_other_task_spec_runs_unchanged_in_nmmo_and_is_refused_by_name_natively(succeeds, refuses):

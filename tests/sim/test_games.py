@@ -19,7 +19,7 @@ from nmmo_sim.reference.package import nmmo
 from nmmo_sim.rule_book import RULES, read_rules
 from nmmo_sim.tactician import tactician
 from nmmo_sim.worlds import NO_ACTIONS, Start
-from tests.helpers import ROOT, rules
+from tests.helpers import ROOT, SAMPLES, rules
 
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
 QUICK_FOG = {"DEATH_FOG_ONSET": 1, "DEATH_FOG_SPEED": 7, "DEATH_FOG_FINAL_SIZE": 0}
@@ -31,7 +31,7 @@ def game(name, driver="rowdy", episodes=1, seed=1, **env):
 
 BRISK_SANDWICH = {"PLAYER_HEALTH_INCREMENT": 100, "DEATH_FOG_SPEED": 0.26, "DEATH_FOG_FINAL_SIZE": 0}
 LAWN = {"MAP_CENTER": 40, "TERRAIN_RESET_TO_GRASS": True}
-DOOMED_RAID = {"PLAYER_BASE_HEALTH": 20, "NPC_SPAWN_AGGRESSIVE": 0, "NPC_SPAWN_NEUTRAL": 0, "DEATH_FOG_ONSET": 120}
+DOOMED_RAID = {"PLAYER_BASE_HEALTH": 20, "NPC_SPAWN_AGGRESSIVE": 0, "COMBAT_MELEE_DAMAGE": 20, **LAWN, "MAP_CENTER": 32}
 LAST, FINISHING, HORIZON, NOBODY = "won as the last", "won by finishing", "won at the horizon", "nobody left"
 
 # Each scenario, and the ending and the causes of death that it must reach
@@ -176,3 +176,17 @@ def test_the_game_that_the_docs_add_agrees(monkeypatch):
     played = game("misty_hill", episodes=2, max_episode_length=25)
     assert play_side_by_side(played)[1] is None
     assert make_worlds(played.rules, 1).step(NO_ACTIONS, {0: Start(1)}).agents["map_size"][0] == 56
+
+
+def test_stored_worlds_of_a_game_go_on():
+    """The sample is 20 ticks into a second episode, after one win."""
+    hill = rules(game="king_of_the_hill,sandwich=0.01", num_agents=16, rules={"DEATH_FOG_ONSET": 3})
+    worlds = make_worlds(hill, 1)
+    with np.load(SAMPLES / "worlds_with_games.npz") as stored:
+        frame = worlds.restore(dict(stored))
+    assert frame.worlds[["tick", "level"]].tolist() == [(20, 10)]
+    rng = np.random.default_rng(0)
+    while not frame.worlds["over"][0]:
+        frame = worlds.step(tactician(frame.select(~frame.ended), rng), {})
+    assert frame.agents["decided"].all()
+    assert worlds.step(NO_ACTIONS, {0: Start(setup=0)}).worlds["level"] == 20  # its second win at that level

@@ -17,7 +17,7 @@ from nmmo_sim.native import layout, snapshots, version_1
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.padded import frame_of, observations
 from nmmo_sim.worlds import NO_ACTIONS, Start
-from tests.helpers import HELDOUT, assert_frames_equal, busy_frames, drive, rules
+from tests.helpers import HELDOUT, SAMPLES, assert_frames_equal, busy_frames, drive, rules
 
 SMALL = rules(early_stop=2, num_agents=10, num_npcs=20, max_episode_length=30)
 
@@ -47,7 +47,7 @@ def test_agents_are_born_once_and_end_once():
         np.testing.assert_array_equal(agents["born"], agents["tick"] == 0)
         if previous is not None:
             np.testing.assert_array_equal(frame.seats[~agents["born"]], previous.seats[~previous.ended])
-        for world, tick, _, over, _ in frame.worlds.tolist():
+        for world, tick, over in frame.worlds[["world", "tick", "over"]].tolist():
             living = (agents["world"] == world) & ~agents["died"]
             assert over == (tick == 36 or living.sum() <= 6)
             assert (agents["cut_off"][living] == over).all()
@@ -146,7 +146,10 @@ def test_stored_worlds_belong_to_their_tasks_and_not_to_the_layout(monkeypatch):
 
 def test_every_stored_field_was_in_version_1_or_has_a_default():
     first = version_1.upgrade(np.zeros((1, 32 + 1_343_632), np.uint8))
-    assert set(snapshots.FIELDS) <= first.keys() | layout.DEFAULTS.keys()
+    with np.load(SAMPLES / "worlds_with_games.npz") as with_games:
+        assert set(snapshots.FIELDS) <= with_games.keys() | layout.DEFAULTS.keys()
+    derived = snapshots._of_the_only_game(rules(), make_worlds(rules(), 1).snapshot())
+    assert set(snapshots.FIELDS) <= first.keys() | layout.DEFAULTS.keys() | derived.keys()
 
 
 def test_working_space_holds_nothing_from_tick_to_tick():
