@@ -20,10 +20,11 @@ REPLAY_SUFFIX, METADATA_SUFFIX = ".replay.lzma", ".metadata.json"
 METADATA_FORMAT, METADATA_VERSION = "nmmo-lab replay metadata", 2
 EVENT_COLUMNS = ("tick", "agent", "event", "type", "level", "number", "gold", "target")
 MAX_PACKETS, MAX_PACKET_MEGABYTES, MAX_METADATA_MEGABYTES = 8193, 16, 256
-_CHUNK, _PACKETS_AT_ONCE = 4 << 20, 16
+_CHUNK, _PACKETS_AT_ONCE = 1 << 20, 16
 _FIRST_KEY = b'"border":'  # of each of nmmo's packets. It is nowhere else, since quotes inside names are escaped.
+_FIND_FIRST_KEY = re.compile(b'border":(?<="border":)').search  # quick, since a b is far rarer than a quote
 # Quicker than the presets. The window holds the tick before, of which a packet repeats nearly all.
-_QUICK_LZMA = {"mode": lzma.MODE_FAST, "mf": lzma.MF_HC4, "depth": 8, "nice_len": 273, "dict_size": 2 << 20}
+_QUICK_LZMA = {"mode": lzma.MODE_FAST, "mf": lzma.MF_HC4, "depth": 16, "nice_len": 273, "dict_size": 2 << 20}
 
 
 class AgentFacts(BaseModel):
@@ -97,13 +98,14 @@ def write_replay(path: Path, tiles: list[list[int]], packets: Iterable[str]) -> 
     with (
         replacing(path) as file,
         lzma.open(file, "wb", format=lzma.FORMAT_ALONE, filters=filters) as packed,
-        ThreadPoolExecutor(1) as packer,  # packing takes as long as playing, and needs no GIL
+        ThreadPoolExecutor(1) as packer,  # packing takes nearly as long as playing, and needs no GIL
     ):
         writing = packer.submit(packed.write, f'{{"map":{json.dumps(tiles)},"packets":['.encode())
-        parts = (f"{',' * bool(index)}{packet}".encode() for index, packet in enumerate(packets))
-        while batch := b"".join(islice(parts, _PACKETS_AT_ONCE)):
+        encoded, start = map(str.encode, packets), list[bytes]()
+        while batch := list(islice(encoded, _PACKETS_AT_ONCE)):
             writing.result()
-            writing = packer.submit(packed.write, batch)
+            writing = packer.submit(lambda parts: packed.write(b",".join(parts)), start + batch)
+            start = [b""]  # so that later batches begin with a comma
         writing.result()
         packed.write(b"]}")
 
@@ -122,11 +124,11 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
     text, searched = bytearray(), 0
     for more in _chunks(file):
         text += more
-        while (found := text.find(_FIRST_KEY, searched)) >= 0:
-            start = text.rindex(b"{", 0, found)
+        while key := _FIND_FIRST_KEY(text, searched):
+            start = text.rindex(b"{", 0, key.start())
             yield bytes(text[:start])
             del text[:start]
-            searched = found - start + 1
+            searched = key.end() - start
         searched = max(searched, len(text) - len(_FIRST_KEY))
         if len(text) > MAX_PACKET_MEGABYTES << 20:
             raise ValueError

@@ -1,15 +1,20 @@
 """Wiring for replays: recording one, recording one for each task, and watching live."""
 
 import argparse
+import atexit
+import gc
 import itertools
 import logging
 import shlex
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+import torch
 
 from agent_zoo.actor import Actor
 from agent_zoo.seating import PlayerLoader
@@ -59,6 +64,18 @@ def _note_idle_tasks(curriculum: Curriculum, given: bool) -> None:
         log.info("The tasks, %s, have no effect here: none is of a kind that this game draws.", curriculum.source)
 
 
+@contextmanager
+def _tuned_for_recording() -> Iterator[None]:
+    threads, thresholds = torch.get_num_threads(), gc.get_threshold()
+    torch.set_num_threads(1)  # one world gains little from more, and they would spin on the core that packs the replay
+    gc.set_threshold(50_000)  # or the growing metadata sets off searches of all that torch and Numba hold
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        gc.set_threshold(*thresholds)
+
+
 @dataclass(frozen=True)
 class Stage:
     """All that recordings of one folder have in common."""
@@ -95,6 +112,7 @@ class Stage:
                 raise UserError(f"{entrant.source}: {error}") from None
         return Recording(players, self.rules, self.settings.run.engine, seed, task)
 
+    @_tuned_for_recording()
     def record(self, seed: int, task: int | None, with_replay: bool = True) -> Path:
         recording, of_task = self.recording(seed, task), "" if task is None else f"task_{task}_"
         stem = f"replay_seed_{seed}_{of_task}{datetime.now():%Y%m%d_%H%M%S}"
@@ -130,6 +148,7 @@ def run_replay(request: Request) -> int:
     entered = entrants(folder, (), seats=settings.env.num_agents)
     stage = Stage(folder, entered, curriculum, Rules(curriculum.tasks, settings.env), settings, sources)
     request.report_for_replay()
+    atexit.register(gc.freeze)  # spares Python a slow last search of torch's and Numba's objects for garbage
     path = stage.record(settings.train.seed, task)
     if options.gif:
         _animate(options.gif, scenes_of_replay(path))

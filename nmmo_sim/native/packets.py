@@ -6,8 +6,9 @@ A full game is half a gigabyte of JSON. So packets are written as text, and part
 import functools
 import json
 import math
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,24 @@ _GEAR_TOTALS = [("item_level", int(ItemColumn.LEVEL))]
 _GEAR_TOTALS += [(name, column) for name, column in _ITEM_FIELDS if name.endswith(("_attack", "_defense"))]
 _NOT_SHOWN = [ItemColumn.ID, ItemColumn.OWNER_ID, ItemColumn.LISTED_PRICE]
 _KIND, _EQUIPPED_BYTE = int(ItemColumn.TYPE_ID), 2 * ItemColumn.EQUIPPED
-_SKILLS = [skill.name.lower() for skill in Skill]
+_SKILLS = [*(skill.name.lower() for skill in Skill), "food", "water"]
 _STYLES = [skill.name.title() for skill in Skill]
 _ITEM_NAMES = {int(item): item.name.title() for item in Item}
 _TEAMS = {game.nmmo_class: game.teams for game in GAMES.values()}
 _PLACE = [EntityColumn.ROW, EntityColumn.COL]
 _FIRST_SKILL = int(EntityColumn.MELEE_LEVEL)
+_PLAIN_COLUMNS = [column.name.lower() for column in EntityColumn if column < _FIRST_SKILL]
+_ENTITY = (
+    ',"$id":{"status":{"freeze":$freeze},"history":{"damage":$damage,"timeAlive":$time_alive,'
+    '"damage_inflicted":$dealt,"damage_received":$taken$attack,"actions":{}},"inventory":$inventory,"alive":$alive,'
+    '"base":{"r":$row,"c":$col,"name":$name,"level":$level,"item_level":$item_level,$looks},'
+    '"resource":{"health":{"val":$health,"max":$most}'
+)
+_NPC = _ENTITY + '},"skills":$skills}'
+_AGENT = _ENTITY + (
+    ',"food":{"val":$food,"max":$full},"water":{"val":$water,"max":$full}},"skills":$skills,"entID":$id,'
+    '"metrics":{"PlayerDefeats":$kills,"TimeAlive":$time_alive,"Gold":$gold,"DamageTaken":$taken}}'
+)
 _cached = functools.lru_cache(4096)
 _dumps = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -57,6 +70,22 @@ _dumps = json.JSONEncoder(separators=(",", ":")).encode
 @functools.cache
 def _places() -> np.ndarray:
     return np.array([f"[{row},{col}]" for row in range(MAP_SIDE) for col in range(MAP_SIDE)], object)
+
+
+@functools.cache
+def _numerals() -> np.ndarray:
+    """The text of each int16. Negative numbers index it from the end."""
+    return np.array([*map(str, range(2**15)), *map(str, range(-(2**15), 0))], object)
+
+
+def _fill(template: str, columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """Pieces of text: the template for each entity, with each `$name` taken from that column, less the first comma."""
+    parts = re.split(r"\$(\w+)", template)
+    if pieces := parts * len(columns["id"]):
+        for place in range(1, len(parts), 2):
+            pieces[place :: len(parts)] = columns[parts[place]]
+        pieces[0] = pieces[0].removeprefix(",")
+    return pieces
 
 
 def _as_bytes(rows: np.ndarray) -> list[Any]:
@@ -90,13 +119,17 @@ def _inventory(*items: bytes) -> str:
 
 
 @_cached
-def _skills(key: bytes, basic: int | None) -> tuple[str, int]:
-    """Also the combat level. Only agents have `basic`, the level of eating and drinking."""
+def _skill(name: str, level: int, exp: int) -> str:
+    return f'"{name}":{{"exp":{exp},"level":{level}}}'
+
+
+@_cached
+def _skills(key: bytes, basic: int | None) -> str:
+    """Only agents have `basic`, the level of eating and drinking."""
     numbers = _numbers(key)
-    named = list(zip(_SKILLS, numbers[::2], numbers[1::2], strict=True))
-    named = named[:3] if basic is None else [*named, ("food", basic, basic), ("water", basic, basic)]
-    skills = ",".join([f'"{name}":{{"exp":{exp},"level":{level}}}' for name, level, exp in named])
-    return f'{{{skills},"level":{max([level for _, level, _ in named])}}}', max(numbers[:6:2])
+    numbers = numbers[:6] if basic is None else numbers + [basic] * 4
+    skills = ",".join(map(_skill, _SKILLS, numbers[::2], numbers[1::2]))
+    return f'{{{skills},"level":{max(numbers[::2])}}}'
 
 
 def _agent_name(game: np.void, who: int) -> str:
@@ -178,34 +211,31 @@ class NativeCamera:
             health = min(health + int(change), int(rules["PLAYER_BASE_HEALTH"]))
         return health
 
-    def _entities(self, rows: np.ndarray, names: list[str], inventories: list[str]) -> str:
-        """All agents, or all NPCs. `names` are in JSON."""
-        rules, packets = self._world["rules"], []
+    def _entities(self, template: str, rows: np.ndarray, names: list[str], inventories: list[str]) -> list[str]:
+        """All agents, or all NPCs, a column at a time. `names` are in JSON."""
+        rules, ids, numerals = self._world["rules"], rows[:, EntityColumn.ID].tolist(), _numerals()
         most, full = int(rules["PLAYER_BASE_HEALTH"]), int(rules["RESOURCE_BASE"] * rules["RESOURCE_SYSTEM_ENABLED"])
         basic = int(rules["PROGRESSION_BASE_LEVEL"] * rules["PROGRESSION_SYSTEM_ENABLED"])
-        plain, keys = rows[:, :_FIRST_SKILL].tolist(), _as_bytes(rows[:, _FIRST_SKILL:])
-        for row, key, name, inventory in zip(plain, keys, names, inventories, strict=True):
-            who, kind, r, c, damage, age, freeze, item_level, _, _, _, gold, health, food, water = row
-            (skills, level), taken = _skills(key, None if who < 0 else basic), self._taken.get(who, 0)
-            if who < 0:
-                rest = f'}},"skills":{skills}'
-            else:
-                food, water, kind = food * bool(full), water * bool(full), 0
-                rest = (
-                    f',"food":{{"val":{food},"max":{full}}},"water":{{"val":{water},"max":{full}}}}},'
-                    f'"skills":{skills},"entID":{who},"metrics":{{"PlayerDefeats":{self._kills[who]},'
-                    f'"TimeAlive":{age},"Gold":{gold},"DamageTaken":{taken}}}'
-                )
-            packets.append(
-                f'"{who}":{{"status":{{"freeze":{freeze}}},"history":{{"damage":{damage},"timeAlive":{age},'
-                f'"damage_inflicted":{self._dealt.get(who, 0)},"damage_received":{taken}{self._attacks.get(who, "")},'
-                f'"actions":{{}}}},"inventory":{inventory},"alive":{"true" if health else "false"},'
-                f'"base":{{"r":{r},"c":{c},"name":{name},"level":{level},"item_level":{item_level},'
-                f'{_LOOKS[kind]}}},"resource":{{"health":{{"val":{health},"max":{most}}}{rest}}}'
-            )
-        return f"{{{','.join(packets)}}}"
+        are_agents, skills = template is _AGENT, rows[:, _FIRST_SKILL:]
+        columns = dict(zip(_PLAIN_COLUMNS, numerals[rows[:, :_FIRST_SKILL].T].tolist(), strict=True))
+        if not full:
+            columns["food"] = columns["water"] = ["0"] * len(ids)
+        for name, totals in (("dealt", self._dealt), ("taken", self._taken), ("kills", self._kills)):
+            columns[name] = [str(totals[who]) if who in totals else "0" for who in ids]
+        columns |= {
+            "name": names,
+            "inventory": inventories,
+            "attack": [self._attacks.get(who, "") for who in ids],
+            "alive": ["true" if health else "false" for health in rows[:, EntityColumn.HEALTH].tolist()],
+            "looks": [_LOOKS[0 if are_agents else kind] for kind in rows[:, EntityColumn.NPC_TYPE].tolist()],
+            "skills": [_skills(key, basic if are_agents else None) for key in _as_bytes(skills)],
+            "level": numerals[skills[:, :6:2].max(axis=1)].tolist(),  # the best of the three styles of combat
+            "most": [str(most)] * len(ids),
+            "full": [str(full)] * len(ids),
+        }
+        return _fill(template, columns)
 
-    def _players(self) -> str:
+    def _players(self) -> list[str]:
         w, players = self._world, self._world["players"]
         slots = w["present"][: w["num_present"]]
         rows, causes = w["entities"]["columns"][slots], players["cause"][slots]
@@ -220,9 +250,9 @@ class NativeCamera:
         called = [self._names[who] for who in (slots + 1).tolist()]
         held[..., _NOT_SHOWN] = 0  # so that items which look alike share their text
         inventories = [_inventory(*keys[:count]) for keys, count in zip(_as_bytes(held), counts.tolist(), strict=True)]
-        return self._entities(rows, called, inventories)
+        return self._entities(_AGENT, rows, called, inventories)
 
-    def _npcs(self) -> str:
+    def _npcs(self) -> list[str]:
         w, entities = self._world, self._world["entities"]
         slots = w["npcs"][: w["num_npcs"]]
         rows = entities["columns"][slots]
@@ -231,7 +261,7 @@ class NativeCamera:
         if w["tick"]:
             rows = np.concatenate([rows[rows[:, EntityColumn.TIME_ALIVE] > 0], w["fallen"][: w["num_fallen"]]])
         called = [f'"{self._soldiers.get(who) or _NPC_NAMES[kind]}{who}"' for who, kind in rows[:, :2].tolist()]
-        return self._entities(rows, called, [_inventory()] * len(rows))
+        return self._entities(_NPC, rows, called, [_inventory()] * len(rows))
 
     def _listed(self) -> np.ndarray:
         w, items = self._world, self._world["items"]
@@ -272,10 +302,9 @@ class NativeCamera:
             "PLAYER_DEATH_FOG_SPEED": float(rules["DEATH_FOG_SPEED"]),
         }
         harvested = ",".join(_places()[w["regrowing"][: w["num_regrowing"]]].tolist())
-        text = (
-            f'{{"border":{w["game"]["border"]},"size":{MAP_SIDE},"resource":[{harvested}],'
-            f'"player":{self._players()},"npc":{self._npcs()},"market":{self._market()},"config":{_dumps(fog)}}}'
-        )
+        start = f'{{"border":{w["game"]["border"]},"size":{MAP_SIDE},"resource":[{harvested}],"player":{{'
+        end = f'}},"market":{self._market()},"config":{_dumps(fog)}}}'
+        text = "".join([start, *self._players(), '},"npc":{', *self._npcs(), end])
         self._before = w["entities"]["columns"][:MAX_AGENTS].copy()
         return text
 
