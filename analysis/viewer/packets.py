@@ -1,10 +1,9 @@
 """The parts of nmmo's packets that the viewer shows. The parser skips all else, which is most of a replay."""
 
-import functools
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Raw, Struct, field
+from msgspec import Meta, Struct, defstruct, field
 from msgspec.structs import astuple
 
 from nmmo_sim.game import Skill
@@ -12,7 +11,6 @@ from nmmo_sim.game import Skill
 SKILLS = [skill.name.lower() for skill in Skill]
 LARGEST_MAP = 1056
 _Place = Annotated[int, Meta(ge=0, lt=LARGEST_MAP)]
-_WORN = ("hat", "top", "bottom", "held", "ammunition")
 
 
 class _Base(Struct, gc=False):
@@ -49,6 +47,32 @@ class _Metrics(Struct, gc=False, rename="pascal"):
     gold: int
 
 
+class _Skill(Struct, gc=False):
+    level: int
+
+
+_Skills: Any = defstruct("_Skills", [(skill, _Skill) for skill in SKILLS], gc=False)
+
+
+class _Item(Struct, gc=False):
+    item: str
+    level: int
+    quantity: int
+
+
+class _Equipment(Struct, gc=False):
+    hat: _Item | None = None
+    top: _Item | None = None
+    bottom: _Item | None = None
+    held: _Item | None = None
+    ammunition: _Item | None = None
+
+
+class _Inventory(Struct, gc=False):
+    items: list[_Item]
+    equipment: _Equipment
+
+
 class Npc(Struct, gc=False):
     base: _Base
     history: _History
@@ -60,8 +84,8 @@ class Player(Struct, gc=False):
     resource: _Needs
     status: _Status
     metrics: _Metrics
-    skills: Raw  # these two are long and seldom change, so they are parsed only when they do
-    inventory: Raw
+    skills: _Skills
+    inventory: _Inventory
 
 
 class Fog(Struct, frozen=True):
@@ -81,43 +105,15 @@ class Packet(Struct):
 parse_packet = msgspec.json.Decoder(Packet, strict=False).decode
 
 
-class _Skill(Struct, gc=False):
-    level: int
+def levels_of(player: Player) -> list[int]:
+    return [skill.level for skill in astuple(player.skills)]
 
 
-class _Item(Struct, gc=False):
-    item: str
-    level: int
-    quantity: int
-
-
-class _Inventory(Struct, gc=False):
-    items: list[Raw]
-    equipment: dict[str, Raw]
-
-
-_parse_skills = msgspec.json.Decoder(dict[str, _Skill | int], strict=False).decode
-_parse_inventory = msgspec.json.Decoder(_Inventory).decode
-
-
-@functools.lru_cache(4096)
-def levels_of(skills: bytes) -> list[int]:
-    parsed: Any = _parse_skills(skills)
-    return [parsed[skill].level for skill in SKILLS]
-
-
-@functools.lru_cache(4096)
-def _item(text: bytes) -> tuple[str, int, int]:
-    return astuple(msgspec.json.decode(text, type=_Item, strict=False))
-
-
-@functools.lru_cache(4096)
-def items_of(inventory: bytes) -> list[tuple[str, int, int, int]]:
+def items_of(player: Player) -> list[tuple[str, int, int, int]]:
     """Each as its name, level, quantity and whether it is equipped."""
-    parsed, items = _parse_inventory(inventory), []
-    worn = [_item(bytes(parsed.equipment[slot])) for slot in _WORN if slot in parsed.equipment]
-    for item in map(_item, map(bytes, parsed.items)):
+    worn, items = [item for item in astuple(player.inventory.equipment) if item], []
+    for item in player.inventory.items:
         if equipped := item in worn:
             worn.remove(item)  # of two alike, only one is
-        items.append((*item, int(equipped)))
+        items.append((item.item, item.level, item.quantity, int(equipped)))
     return items

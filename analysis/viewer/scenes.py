@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, items_of, levels_of, parse_packet
+from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, Player, items_of, levels_of, parse_packet
 from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
 from nmmo_sim.game import Cause, Event, Material
@@ -63,7 +63,7 @@ class _Director:
         self._fog = (self._border - np.arange(side // 2)).astype(np.float16)  # by distance from the array's edge
         self._holder = 0
         self._tokens: dict[int, int] = {}
-        self._details: dict[int, Any] = {}
+        self._shown: dict[int, Player] = {}  # each agent, as it was when its details last changed
         self._living: dict[int, Any] = {}  # on the tick before
 
     def setting(self, title: str) -> Scene:
@@ -149,9 +149,9 @@ class _Director:
             agents += (agent, place.r, place.c, player.history.attack.target)
             agents += (0 if agent in dead else int(needs.health.val), int(needs.food.val), int(needs.water.val))
             agents += (player.metrics.gold, player.status.freeze, self._tokens.get(agent, -1))
-            detail = [levels_of(bytes(player.skills)), items_of(bytes(player.inventory))]
-            if detail != self._details.get(agent):
-                details[agent] = self._details[agent] = detail
+            shown = self._shown.get(agent)
+            if not shown or player.skills != shown.skills or player.inventory != shown.inventory:
+                details[agent], self._shown[agent] = [levels_of(player), items_of(player)], player
         npcs: list[int] = []
         for who, npc in packet.npc.items():
             npcs += (who, npc.base.r, npc.base.c, npc.history.attack.target, -npc.base.population)
