@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.evaluation.results import around, write_match, write_run
-from tests.evaluation.test_viewer import MARKUP, page  # noqa: F401
+from tests.evaluation.test_viewer import MARKUP, browser, page  # noqa: F401
 
 pytestmark = pytest.mark.loopback
 LONG = "swift_on_the_balanced_curriculum_{}_with_entropy_bonus_and_self_play"

@@ -50,8 +50,9 @@ def test_every_kernel_compiles_to_ptx_that_rounds_as_the_cpu_does(monkeypatch):
         assert not re.search(r"\bfma\.|\b(mul|add)\.f(32|64)", ptx), kernel.name  # without .rn, ptxas may fuse them
 
 
-def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots():
-    played = scenario(1, "outlaw", num_maps=2, max_episode_length=30)
+@pytest.mark.parametrize(("game", "driver"), [("tasks", "outlaw"), ("meta:mini_gen,radio_raid", "rowdy")])
+def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots(game, driver):
+    played = scenario(1, driver, game=game, num_maps=2, max_episode_length=30)
     result = play_on_both(played, 3, 25_000, CPU)
     assert (result.difference, result.resets >= 3) == (None, True)
     first, second = (CudaWorlds(played.rules, 1, CPU) for _ in range(2))

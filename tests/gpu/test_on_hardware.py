@@ -10,6 +10,7 @@ import torch
 from agent_zoo.policy_file import save_policy
 from nmmo_common.graphs import map_tensors
 from nmmo_common.tensors import CPU
+from nmmo_sim.games import GAMES
 from nmmo_sim.parity.processors import play_on_both
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.tensor_frame import TensorFrame
@@ -37,6 +38,11 @@ AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift"]
 
 def living(tick):
     return busy_frames()[tick].select(~busy_frames()[tick].agents["died"])
+
+
+def test_every_game_equals_the_cpus():
+    played = scenario(1, "rowdy", game=",".join(GAMES), num_maps=2, max_episode_length=60)
+    assert play_on_both(played, 64, 600_000, GPU).difference is None
 
 
 @pytest.mark.parametrize("driver", ["random", "adventurer", "outlaw"])
