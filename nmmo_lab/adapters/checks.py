@@ -1,6 +1,7 @@
 """Checking what callers pass to an environment."""
 
 import reprlib
+import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -51,13 +52,20 @@ def integer_array(values: Any, shape: tuple[int, ...], whose: str) -> np.ndarray
     return array.astype(np.int64)
 
 
-def check_keys(actions: Any, known: Collection[Any], kind: str) -> None:
+def check_keys(actions: Any, known: Collection[Any], kind: str, only_warn: bool = False) -> None:
     """Those who have ended may still be given actions, which are ignored."""
     example = next(iter(known))
     if not isinstance(actions, Mapping):
         raise UserError(f"The actions are a {type(actions).__name__}, and should be a dict like {{{example!r}: ...}}.")
     if unknown := actions.keys() - known:
-        raise UserError(f"There is no {kind} {unknown.pop()!r}. Use those of env.possible_agents, such as {example!r}.")
+        message = f"There is no {kind} {min(unknown, key=repr)!r}. Use env.possible_agents, such as {example!r}."
+        if not only_warn:
+            raise UserError(message)
+        warnings.warn(f"{message} Its action is ignored.", stacklevel=3)
+
+
+def _name(key: Any) -> str:
+    return key if isinstance(key, str) else key.__name__
 
 
 def _option(value: Any) -> int:
@@ -74,9 +82,14 @@ def action_row(agent: int, action: Any) -> list[int]:
     try:
         if isinstance(action, Mapping):
             for name, arguments in action.items():
-                columns = _COLUMNS[name if isinstance(name, str) else name.__name__]
+                columns = _COLUMNS.get(_name(name), {})
                 for argument, value in arguments.items():
-                    row[columns[argument if isinstance(argument, str) else argument.__name__]] = _option(value)
+                    if (column := columns.get(_name(argument))) is not None:
+                        row[column] = _option(value)
+                    else:  # nmmo ignores it too, and programs rely on that
+                        warnings.warn(
+                            f"There is no action {_name(name)}.{_name(argument)}. It is ignored.", stacklevel=2
+                        )
             return row
         options = [_option(value) for value in (action.tolist() if isinstance(action, np.ndarray) else action)]
         if len(options) in (NUM_HEADS, NUM_HEADS + 1):

@@ -41,7 +41,7 @@ class ParallelEnv(OneWorld):
 
     def step(self, actions: Mapping[int, Any]) -> Step:
         self._check_under_way()
-        check_keys(actions, self.possible_agents, "agent")
+        check_keys(actions, self.possible_agents, "agent", only_warn=True)
         rows = [action_row(agent, actions.get(agent, {})) for agent in self.agents]
         frame, reward = self._arena.step(np.array(rows, np.int32), {})
         views, infos = self._observe(frame), self._infos(frame)

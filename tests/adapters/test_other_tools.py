@@ -84,19 +84,30 @@ def test_nmmos_own_classes_name_actions_and_options():
     np.testing.assert_equal(results, [expected] * 3)
 
 
+@pytest.mark.parametrize(
+    ("actions", "message"), [({99: {}}, "no agent 99"), ({1: {"move": {"Direction": 1}}}, "no action move.Direction")]
+)
+def test_unknown_agents_and_action_names_are_ignored_with_a_warning(actions, message):
+    warned, idle = nmmo_lab.parallel_env(**TINY), nmmo_lab.parallel_env(**TINY)
+    warned.reset(seed=1)
+    idle.reset(seed=1)
+    with pytest.warns(UserWarning, match=message):
+        views = warned.step(actions)[0]
+    np.testing.assert_equal(views, idle.step({})[0])
+
+
 def test_bad_input_is_refused_and_changes_nothing():
     single, teams, vector = nmmo_lab.parallel_env(**TINY), nmmo_lab.team_env(4, **TINY), nmmo_lab.vector_env(1, **TINY)
     for env in (single, teams, vector):
         env.reset(seed=1)
     wrong_actions = [{"Move": {"Direction": value}} for value in (np.inf, np.nan, 1.5, "1", [1], None, int)]
-    wrong_actions += [{"move": {"Direction": 1}}, {"Move": 1}, [0] * 11, [0.5] * 12, np.zeros((12, 1)), None]
+    wrong_actions += [{"Move": 1}, [0] * 11, [0.5] * 12, np.zeros((12, 1)), None]
     wrong_rows = [np.zeros((4, 12)), np.full((4, 12), np.nan), np.zeros((3, 12), int), [[0], [0, 1]], {}, None]
     for call, argument, message in (
         *((single.step, {1: action}, "Agent 1's action") for action in wrong_actions),
         *((teams.step, {"team_0": rows}, "should be integers") for rows in wrong_rows),
         *((env.step, [[0] * 12] * 8, "should be a dict") for env in (single, teams)),
         *((env.reset, seed, "whole number") for env in (single, teams, vector) for seed in (1.5, np.inf, "a", [1])),
-        (single.step, {"1": {}}, "no agent '1'"),
         (teams.step, {"team_2": np.zeros((4, 12), int)}, "no team 'team_2'"),
         (vector.step, [[[0], [0, 1]]], "should be integers"),
         (lambda map_id: single.reset(map_id=map_id), 1.5, "map_id is 1.5"),
