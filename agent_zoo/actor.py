@@ -55,6 +55,7 @@ class Actor:
         self.network = policy.network.to(device)
         self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
         self.observer = self.network.observer(self._task_table(task_vectors), self.place)
+        policy.wrapper.set_tasks(task_vectors)
         self._rng, self._heads = np.random.default_rng(seed), NUM_HEADS + self.network.sends_tokens
         # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
         self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
@@ -68,6 +69,7 @@ class Actor:
 
     def set_tasks(self, task_vectors: np.ndarray) -> None:
         self.observer.task_table = self._task_table(task_vectors)
+        self.policy.wrapper.set_tasks(task_vectors)
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
@@ -165,6 +167,7 @@ class Actor:
             "previous_actions": self._previous_actions.to("cpu", copy=True),
             "rng": self._rng.bit_generator.state,
             "wrapper": wrapper_state(self.policy.wrapper),
+            "observer": self.observer.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -173,3 +176,4 @@ class Actor:
         if len(state["recurrent"]) == len(self._previous_actions):  # with other worlds, every agent is born anew
             self._state[1:] = state["recurrent"]
             self._previous_actions[:] = state["previous_actions"]
+            self.observer.load_state_dict(state.get("observer", {}))

@@ -86,6 +86,13 @@ class Observer:
         for buffer in (self._agents, *self._tables.values()):
             buffer.clear()
 
+    def state_dict(self) -> dict[str, Tensor]:
+        """What it remembers of each seat's life, if anything."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        pass
+
     def kept(self) -> list[Tensor]:
         """The rows of all its buffers, until the next `clear`."""
         tables: list[Any] = []

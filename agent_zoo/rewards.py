@@ -17,8 +17,6 @@ from nmmo_sim.settings import Count, Number
 if TYPE_CHECKING:
     import torch
 
-    from nmmo_common.tensors import Records
-
 
 class RewardWrapper:
     """As it stands, nmmo's reward and no filter. Subclasses override `bonus` and `restrict`."""
@@ -27,6 +25,9 @@ class RewardWrapper:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    def set_tasks(self, vectors: np.ndarray) -> None:
+        """Called before play, with the vector of each task that an agent's `task` can name."""
 
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
         """What to add to each agent's reward. The frames hold the same agents, a tick apart."""
@@ -74,14 +75,14 @@ class CompiledRewards(RewardWrapper):
         methods = ("bonus", "restrict", "reward")
         return all(getattr(getattr(self, name), "__func__", None) is getattr(CompiledRewards, name) for name in methods)
 
-    def weights_on(self, device: "torch.device | None") -> "Records | np.ndarray":
+    def weights_on(self, device: "torch.device | None") -> Any:
         """The numbers and switches among the settings, as an array of one record."""
         numbers = {name: value for name, value in self.settings if isinstance(value, int | float)}
         return _weights(tuple(numbers), tuple(numbers.values()), device)
 
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
         bonus = np.zeros(len(after))
-        self.kernels.BONUS(len(after), self.weights_on(None), before.agents, after.arrays, bonus)
+        self.kernels.BONUS(len(after), self.weights_on(None), before.arrays, after.arrays, bonus)
         return bonus
 
     def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:

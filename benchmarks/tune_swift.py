@@ -34,9 +34,9 @@ SHOWN += ("max_combat_level", "max_harvest_skill_ammo", "max_harvest_skill_consu
 
 
 class OneEpisodeEach:
-    def __init__(self, player: object) -> None:
-        self.players, self.owners = {0: player}, np.zeros((WORLDS, MAX_AGENTS), int)
-        self._starts = {world: Start(seed=world) for world in range(WORLDS)}
+    def __init__(self, player: object, worlds: int = WORLDS) -> None:
+        self.players, self.owners = {0: player}, np.zeros((worlds, MAX_AGENTS), int)
+        self._starts = {world: Start(seed=world) for world in range(worlds)}
 
     def take_seats(self, begun: np.ndarray) -> None:
         pass
@@ -75,12 +75,17 @@ def validate(policy: Path) -> dict[str, float]:
     return {"score": score, "length": means["length"]} | {name: means[f"stats/achieved/{name}"] for name in SHOWN}
 
 
-if __name__ == "__main__":
-    name, *flags = sys.argv[1:]
-    common = ["-a", "swift", "-n", name, "--train.data-dir", "runs/tuning", "--train.no-verbose"]
+def train(agent: str, name: str, flags: list[str]) -> tuple[Path, dict[str, float]]:
+    """The last policy, and the last row of metrics."""
+    common = ["-a", agent, "-n", name, "--train.data-dir", "runs/tuning", "--train.no-verbose"]
     if failed := main(["train", *common, "--train.total-timesteps", "2e6", *flags]):
         sys.exit(failed)
     run = Path("runs/tuning", name)
-    last = json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
-    figures = validate(policy_files(run)[-1]) | {"seconds": last["uptime"], "entropy": last["losses/entropy"]}
+    return policy_files(run)[-1], json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
+
+
+if __name__ == "__main__":
+    name, *flags = sys.argv[1:]
+    policy, last = train("swift", name, flags)
+    figures = validate(policy) | {"seconds": last["uptime"], "entropy": last["losses/entropy"]}
     print(json.dumps({"name": name, **{key: round(value, 2) for key, value in figures.items()}, "flags": flags}))

@@ -112,6 +112,45 @@ def heldout() -> Iterator[Task]:
     yield from (make_task(label, amount=100) for label in ("EarnGold", "HoardGold", "MakeProfit"))
 
 
+def _broad_kinds() -> dict[str, tuple[float, list[Task]]]:
+    """By category of the score: its share of the weight, and its tasks."""
+    levels, amounts = (1, 2, 3, 4), (12, 30)
+    combat = [make_task("CountEvent", event="PLAYER_KILL", N=n) for n in (15, 30)]
+    combat += [make_task("DefeatEntity", agent_type="npc", level=v, num_agent=n) for v, n in product(levels, amounts)]
+    exploration = [make_task("CountEvent", event="GO_FARTHEST", N=n) for n in (56, 60)]
+    items = [make_task("EquipItem", item=item, level=v, num_agent=1) for item, v in product(_EQUIPMENT, (2, 3, 4))]
+    items += [make_task("OwnItem", item=item, level=1, quantity=1) for item in _WEAPONS + _TOOLS]
+    items += [make_task("FullyArmed", 2, combat_style=style, level=2, num_agent=1) for style in _STYLES]
+    for label, kinds in (("HarvestItem", _AMMO), ("ConsumeItem", _CONSUMABLES)):
+        items += [make_task(label, item=i, level=v, quantity=n) for i, v, n in product(kinds, levels[:3], amounts)]
+    market = [make_task("CountEvent", event=e, N=n) for e, n in product(("EARN_GOLD", "BUY_ITEM"), (15, 30))]
+    market += [make_task(label, amount=n) for label, n in product(("EarnGold", "HoardGold", "MakeProfit"), (80, 150))]
+    return {
+        "survival": (4, [make_task("TickGE", num_tick=1024)]),
+        "combat": (10, combat),
+        "exploration": (14, [*exploration, make_task("OccupyTile", 2, row=80, col=80)]),
+        "skill": (18, [make_task("AttainSkill", skill=skill, level=9, num_agent=1) for skill in _SKILLS]),
+        "item": (38, items),
+        "market": (10, market),
+    }
+
+
+def long_tasks() -> Iterator[Task]:
+    """The held-out tasks' kinds, with other amounts and levels. None is among the 44 that `training` lacks."""
+    for category, (share, tasks) in _broad_kinds().items():
+        total = sum(task.weight for task in tasks)
+        yield from (replace(task, weight=share * task.weight / total, category=category) for task in tasks)
+
+
+def training_broad() -> Iterator[Task]:
+    """94% of the weight is on `long_tasks`, and 6% on the rest of `training_balanced`."""
+    long = {task.name: replace(task, category=None) for task in long_tasks()}
+    rest = [task for task in training_balanced() if task.name not in long]
+    total = sum(task.weight for task in rest)
+    yield from long.values()
+    yield from (replace(task, weight=6 * task.weight / total) for task in rest)
+
+
 def sample_eval() -> Iterator[Task]:
     yield make_task("TickGE", num_tick=1024)
     yield from (make_task("CountEvent", event=e, N=10) for e in _BASIC_EVENTS + _SKILLED_EVENTS + _MINOR_EVENTS)
@@ -169,6 +208,8 @@ BUILTIN_SETS: dict[str, Callable[[], Iterator[Task]]] = {
     "training": training,
     "training_balanced": training_balanced,
     "training_unseen": training_unseen,
+    "training_broad": training_broad,
+    "long_tasks": long_tasks,
     "heldout": heldout,
     "sample_eval": sample_eval,
     "tutorial": tutorial,

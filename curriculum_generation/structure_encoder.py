@@ -14,14 +14,17 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_generation.definitions import COMPOSITES
 from nmmo_sim.game import ITEM_GROUPS, SKILL_OF_ITEM, Item
-from nmmo_sim.tasks import ITEM_EVENTS, ArrayPredicate, NmmoSpec, Predicate, Task, walk
+from nmmo_sim.tasks import ITEM_EVENTS, SIGNATURES, ArrayPredicate, NmmoSpec, Predicate, Task, walk
 
 STRUCTURE_ENCODER = "structure-1"
 
 Traits = Iterator[tuple[str, float]]
 
 _RMS = 0.25
+LEAST_READABLE_WIDTH = 512  # about twice the number of traits
+_LEAST_EXPLAINED = 0.75  # of a vector's square. A label of the user's own is up to a fifth of it.
 # The event by which a predicate advances ties it to the tasks that count that event.
 _EVENT_OF = {name: event.name for name, event in ITEM_EVENTS.items()} | {
     "ScoreHit": "SCORE_HIT",
@@ -99,3 +102,33 @@ def encode_structure(tasks: Sequence[Task], width: int) -> np.ndarray:
         for trait, weight in weights.items():
             vector += _RMS * weight / length * _direction(trait, width)
     return vectors.astype(np.float16)
+
+
+@functools.cache
+def _known_traits() -> tuple[str, ...]:
+    traits = [f"task {label}" for label in (*SIGNATURES, *COMPOSITES)] + [f"predicate {name}" for name in SIGNATURES]
+    for key, kind in {pair for signature in SIGNATURES.values() for pair in signature.items()}:
+        if isinstance(kind, tuple):
+            traits += [trait for value in kind for trait, _ in _argument_traits(key, value)]
+    traits += [f"{scale} near {mark}" for scale in ("amount", "level", "space", "row", "col") for mark in range(-2, 22)]
+    return tuple(sorted(set(traits)))
+
+
+@functools.lru_cache(4)
+def _reader(width: int) -> tuple[np.ndarray, np.ndarray]:
+    directions = np.stack([_RMS * _direction(trait, width) for trait in _known_traits()])
+    return directions, np.linalg.solve(directions @ directions.T, directions).T
+
+
+def read_traits(vectors: np.ndarray) -> dict[str, np.ndarray]:
+    """The weight of each trait in each vector, by least squares, such as {"item Arrow": [0.52, 0.0, ...], ...}.
+
+    All are 0 for a vector that another encoder made, or that is narrower than LEAST_READABLE_WIDTH.
+    """
+    weights = np.zeros((len(vectors), len(_known_traits())))
+    if vectors.shape[1] >= LEAST_READABLE_WIDTH:
+        vectors, (directions, inverse) = vectors.astype(float), _reader(vectors.shape[1])
+        weights = vectors @ inverse
+        explained = np.square(weights @ directions).sum(1) > _LEAST_EXPLAINED * np.square(vectors).sum(1)
+        weights *= explained[:, None]
+    return dict(zip(_known_traits(), weights.T, strict=True))

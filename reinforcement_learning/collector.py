@@ -36,7 +36,7 @@ def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) 
     if not wrapper.settings.use_custom_reward:
         return progress.masked_fill(died, 0)
     bonus = progress.new_zeros(len(after))
-    launch(wrapper.kernels.BONUS, place, len(after), wrapper.weights_on(place), before.agents, after.arrays, bonus)
+    launch(wrapper.kernels.BONUS, place, len(after), wrapper.weights_on(place), before.arrays, after.arrays, bonus)
     outcome = after.agents["outcome"]
     outcome = outcome.where(~died, outcome.clamp(min=0))
     return (progress.masked_fill(died | after.agents["revived"], -1) + bonus).add_(

@@ -15,7 +15,7 @@ import torch
 from agent_zoo.actor import Actor
 from agent_zoo.policy import Policy
 from agent_zoo.registry import find_agent
-from agent_zoo.settings import Shape
+from agent_zoo.settings import PolicySettings, Shape
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER
 from nmmo_sim.drivers import DRIVERS
@@ -98,7 +98,8 @@ def assert_frames_equal(ours, theirs):
 def make_policy(agent="takeru", width=8, layers=0, task_width=16, row_width=None, seed=0, **rewards):
     found = find_agent(agent)
     settings = found.reward_wrapper.Settings(**{**found.overrides.get("reward_wrapper", {}), **rewards})
-    shape = Shape(width, row_width or width, task_width, width if layers else 0, layers)
+    own = found.policy_settings().model_dump(exclude=set(PolicySettings.model_fields))
+    shape = Shape(width, row_width or width, task_width, width if layers else 0, layers, own)
     return Policy.untrained(found, shape, settings, STRUCTURE_ENCODER, seed)
 
 

@@ -1,4 +1,4 @@
-"""Our agent for every game: swift's view of the world, and also teams, messages, fog and each game's targets."""
+"""Our agent for every task and game: swift's view of the world, and also its goal, its team, messages and the fog."""
 
 from pydantic import Field
 
@@ -10,14 +10,18 @@ from nmmo_sim.settings import Count
 
 
 class AdeptSettings(PolicySettings):
-    blocks: Count = Field(2, ge=0, le=16)
+    blocks: Count = Field(1, ge=0, le=16)
     """Residual blocks in the trunk."""
+    reads_goal: bool = True
+    """Read from the task's vector what it asks for, and be shown what serves that. It needs the structure encoder."""
+    remembers_map: bool = True
+    """Remember the obstacles seen, and be shown the shortest way to the centre that they leave."""
 
 
 AGENT = Agent(
     network=".network:Adept",
     reward_wrapper=AdeptRewards,
-    overrides=swift.AGENT.overrides,
+    overrides={**swift.AGENT.overrides, "run": {"curriculum": "training_broad"}},
     policy_settings=AdeptSettings,
     presets=swift.AGENT.presets,
     uses_messages=True,

@@ -1,64 +1,23 @@
-"""adept's inputs: swift's, and after them named fields about its game, its team, its foes and the fog.
-
-All come from what nmmo shows the agent, and from which game it is in.
-Trained policies depend on these numbers. A change to them needs a new agent, or a setting that old files lack.
-"""
+"""adept's inputs about its game, its team, its foes and the fog. fields.py names them."""
 
 import math
 
 import numpy as np
 
+from agent_zoo.adept import fields
+from agent_zoo.adept.fields import WORDS
 from agent_zoo.frame_rules import is_teammate
-from agent_zoo.slots import POINTERS, POINTS_AT, Layout, head_of
-from agent_zoo.swift import features as swift
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import MOVES
-from nmmo_common.kernels import Kernel
 from nmmo_common.rules import Record, rule, widen
-from nmmo_sim.actions import Rows
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, MAP_MIDDLE, MAP_SIDE, ROW_STEP, VISION, EntityColumn, System
 from nmmo_sim.games.definition import NMMO_GAMES
 
-WORDS = 8  # the tokens that it sends. It hears any other as its remainder by this.
-_GAMES, _SYSTEMS = 16, len(System)  # with room for games to come
+_SYSTEMS = len(System)
 _KINGS = NMMO_GAMES.index("ProtectTheKing")
 _FREEZE, _MESSAGE = int(EntityColumn.FREEZE), int(EntityColumn.MESSAGE)
 _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
-_FIRST_FREE = 19  # of a row's numbers; swift describes an entity in those before
-
-
-def _floats(names: str, **arrays: int) -> np.dtype:
-    fields = [(name, "f4") for name in names.split()] + [(name, "f4", (size,)) for name, size in arrays.items()]
-    return np.dtype(fields, align=True)
-
-
-FACTS = _floats(
-    "level map_size depth on_centre frozen immortal is_king "
-    "has_fog fog_damage fog_nearness "
-    "hears team_alive team_distance team_spread team_gathered king_distance "
-    "mates_near mates_hurt foes_near foes_in_reach nearest_foe weakest_foe odds foe_king_near npcs_near",
-    game=_GAMES,
-    systems=_SYSTEMS,
-    mark=3,
-    words_heard=WORDS,
-    own_word=WORDS,
-)
-# How much each move gains on these. `speakers` has one for each word, and is those who last said it.
-MOVE_FACTS = _floats("occupied centre fog team king mates foes weakest_foe foe_king npcs", speakers=WORDS)
-
-TRUNK_WIDTH, MOVE_WIDTH = swift.OWN_WIDTH + FACTS.itemsize // 4, MOVE_FACTS.itemsize // 4
-HEARS = swift.OWN_WIDTH + (FACTS.names or ()).index("hears")
-_OWN_BYTES = 4 * (TRUNK_WIDTH + MOVES * MOVE_WIDTH)
-# As swift's STEP. The network reads `own`, whose end the named fields lie over.
-STEP = np.dtype(
-    {
-        "names": ["own", "moves", "styles", "facts", "move_facts"],
-        "formats": [("f4", (_OWN_BYTES // 4,)), swift.STEP["moves"], swift.STEP["styles"], FACTS, (MOVE_FACTS, MOVES)],
-        "offsets": [0, _OWN_BYTES, _OWN_BYTES + swift.STEP["moves"].itemsize, 4 * swift.OWN_WIDTH, 4 * TRUNK_WIDTH],
-    },
-    align=True,
-)
 
 
 @rule
@@ -91,7 +50,7 @@ def _from_middle(row: int, col: int) -> int:
 
 
 @rule
-def _describe_game(agent: Record, facts: Record, moves: np.ndarray) -> None:
+def describe_game(agent: Record, facts: Record, moves: np.ndarray) -> None:
     own, size = agent.state, agent.map_size or 128  # a frame that is made from nmmo's observations may not say
     facts.game[agent.game], facts.level, facts.map_size = 1, r.log_scale(agent.level), size / 128
     for system in range(_SYSTEMS):
@@ -111,7 +70,7 @@ def _ring(row: int, col: int) -> int:
 
 
 @rule
-def _describe_fog(agent: Record, facts: Record, moves: np.ndarray) -> None:
+def describe_fog(agent: Record, facts: Record, moves: np.ndarray) -> None:
     row, col = widen(agent.state[r.ROW]), widen(agent.state[r.COL])
     facts.has_fog = agent.safe_side > 0
     if not agent.safe_side or 2 * _from_middle(row, col) < agent.safe_side:
@@ -124,7 +83,7 @@ def _describe_fog(agent: Record, facts: Record, moves: np.ndarray) -> None:
 
 
 @rule
-def _describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
+def describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
     """From the Communication observation: each living teammate's id, place and message."""
     own, others = agent.state, agent.heard_count - 1
     if own[_MESSAGE]:
@@ -157,7 +116,7 @@ def _describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.n
 
 
 @rule
-def _describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
+def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
     own, mates, foes, weakest, least_health = agent.state, 0.0, 0.0, -1, np.inf
     for index in frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]:
         other = frame.entities[index]
@@ -199,36 +158,9 @@ def _describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.n
 
 
 @rule
-def _describe_side(agent: Record, other: np.ndarray, out: np.ndarray) -> None:
+def describe_side(agent: Record, other: np.ndarray, row: np.ndarray) -> None:
     """Of an entity that it can point at."""
-    out[0] = is_teammate(agent, other[r.ID])
-    out[1] = _is_king(agent, other[r.ID])
-    out[2] = other[r.ATTACKER] != agent.id and is_teammate(agent, other[r.ATTACKER])  # the team is on it already
-    out[3] = _from_middle(other[r.ROW], other[r.COL]) == 0
-    out[4] = agent.game == _KINGS and other[r.ID] == agent.leader
-
-
-@rule
-def describe(
-    index: int,
-    scratch: Record,
-    frame: FrameArrays,
-    firsts: np.ndarray,
-    layout: Layout,
-    steps: np.ndarray,
-    rows: np.ndarray,
-) -> None:
-    """`steps` and `rows` are zeroed."""
-    swift.describe(index, scratch, frame, firsts, layout, steps, rows)
-    agent, facts, moves = frame.agents[index], steps[index].facts, steps[index].move_facts
-    _describe_game(agent, facts, moves)
-    _describe_fog(agent, facts, moves)
-    _describe_team(agent, frame, facts, moves)
-    _describe_view(agent, frame, facts, moves)
-    for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
-        if POINTS_AT[head_of(layout, pointer)] == Rows.ENTITIES.value:
-            other = frame.entities[frame.seen[agent.seen_start + layout.pointer_option[pointer]]]
-            _describe_side(agent, other, rows[layout.pointer_row[pointer], _FIRST_FREE:])
-
-
-DESCRIBE = Kernel(describe, grain=64, scratch=swift.DESCRIBE.scratch)
+    row[fields.TEAMMATE], row[fields.KING] = is_teammate(agent, other[r.ID]), _is_king(agent, other[r.ID])
+    row[fields.TEAM_ON_IT] = other[r.ATTACKER] != agent.id and is_teammate(agent, other[r.ATTACKER])
+    row[fields.ON_CENTRE] = _from_middle(other[r.ROW], other[r.COL]) == 0
+    row[fields.OWN_KING] = agent.game == _KINGS and other[r.ID] == agent.leader

@@ -1,15 +1,51 @@
 """The settings of adept's rewards, which rules.py works out."""
 
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from agent_zoo.adept.goals import GOAL, read_goals
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.swift.reward_wrapper import SwiftRewards
 from nmmo_sim.settings import Number
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Shaping(NamedTuple):
+    weights: Any  # one record
+    goals: Any  # GOAL records, by task. The last is empty, and stands for any task that it was not told of.
 
 
 class AdeptRewards(CompiledRewards):
     rules = "agent_zoo.adept.rules"
 
     class Settings(SwiftRewards.Settings):
+        general_weight: Number = 1.0
+        """Factor on the shaping that is the same for every task, which is swift's."""
+        pursuit_weight: Number = 1.0
+        """Factor on the shaping that follows from the task: its tool, its skill, its items and room for them."""
+        centre_weight: Number = 6.0
+        """In a task that leads to the centre, reward for the whole way. Most of it is for the last part."""
         hit_weight: Number = 0.01
         """In a game with a goal of its own, reward for each hit on a foe, in place of aggression_cost."""
         defeat_weight: Number = 0.1
         """In such a game, reward for each foe killed."""
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self._goals: dict[torch.device | None, Any] = {None: np.zeros(1, GOAL)}
+
+    def set_tasks(self, vectors: np.ndarray) -> None:
+        self._goals = {None: np.append(read_goals(vectors), np.zeros(1, GOAL))}
+
+    def weights_on(self, device: "torch.device | None") -> Shaping:
+        if device is not None and device not in self._goals:
+            from nmmo_common.tensors import Records
+
+            self._goals[device] = Records.of(self._goals[None], device)
+        return Shaping(super().weights_on(device), self._goals[device])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().state_dict().items() if name != "_goals"}

@@ -1,31 +1,97 @@
-"""adept's shaping is swift's, but in a contest it pays to fight."""
+"""adept's shaping: swift's, a reward for getting what its task takes, and in a contest one for fighting."""
 
 import numpy as np
 
+from agent_zoo.adept.prerequisites import NEEDS, PIECES, find_needs
+from agent_zoo.adept.reward_wrapper import Shaping
 from agent_zoo.frame_rules import events_of, is_teammate
+from agent_zoo.swift import rows as r
 from agent_zoo.swift import rules as swift
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
+from nmmo_common.rules import Record, rule
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import Event
+from nmmo_sim.game import MAP_MIDDLE, Event, Item
 from nmmo_sim.games.definition import NMMO_GAMES
 
 _IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])
+_DEPTH_OF_LEVEL = 64 / 9  # an NPC's level rises by one in so many tiles
+_CROP_OF_SKILL = np.array([0, 0, 0, 0, Item.RATION, Item.POTION, Item.WHETSTONE, Item.ARROW, Item.RUNES])
 
 
 @rule
-def bonus(index: int, settings: np.ndarray, before: np.ndarray, after: FrameArrays, out: np.ndarray) -> None:
-    weights, agent = settings[0], after.agents[index]
+def _readiness(goal: Record, agent: Record, items: np.ndarray, needs: Record) -> float:
+    """A potential: only its changes are paid, so dropping and taking up a tool earns nothing. It fills in `needs`."""
+    inventory = items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
+    find_needs(goal, agent.state, inventory, needs)
+    if goal.train:
+        return 2.0 * needs.trained
+    tooling = 0.3 * needs.tool_trained + 0.3 * needs.tool_held + 0.3 * needs.tool_in_hand
+    deep_enough = min((agent.exploration + 1) / (max(needs.prey_level - 1, 0) * _DEPTH_OF_LEVEL + 1), 1.0)
+    getting = tooling + 0.3 * deep_enough + 0.1 * needs.room * (needs.lacks > 0)
+    if goal.arm:
+        return 0.5 * needs.trained + PIECES * (0.6 * needs.held + 0.1 * needs.worn) + 0.4 * getting
+    return 0.5 * needs.trained + (1.5 if goal.equip and needs.held else getting)
+
+
+@rule
+def _for_attempt(needs: Record, event: Record) -> float:
+    """A harvest or a kill that had a chance of yielding what it lacks. A weapon takes 40 harvests on average."""
+    if event.event == Event.HARVEST_ITEM.value:
+        return 0.02 * (needs.lacks > 0 and event.type == _CROP_OF_SKILL[needs.gathers] and event.level >= needs.level)
+    return 0.05 * (event.event == Event.PLAYER_KILL.value and event.target < 0 and event.level >= needs.prey_level > 0)
+
+
+@rule
+def _way_made(goal: Record, agent: Record) -> float:
+    """Up to 1 for depth, and a little more for the last steps onto the centre itself."""
+    depth = 2 * agent.exploration / (agent.map_size or 128)
+    gap = abs(agent.state[r.ROW] - MAP_MIDDLE) + abs(agent.state[r.COL] - MAP_MIDDLE)
+    return depth * depth + 0.15 * goal.occupy * max(1 - gap / 16, 0.0)
+
+
+@rule
+def _for_pursuit(index: int, needs: Record, shaping: Shaping, before: FrameArrays, after: FrameArrays) -> float:
+    was, agent, weights = before.agents[index], after.agents[index], shaping.weights[0]
+    goal = shaping.goals[min(agent.task, len(shaping.goals) - 1)]
+    if was.max_progress >= 1:
+        return 0.0
+    if goal.go_deep:
+        return weights.centre_weight * (_way_made(goal, agent) - _way_made(goal, was))
+    gain = _readiness(goal, agent, after.items, needs)
+    gain -= _readiness(goal, was, before.items, needs)
+    if needs.lacks or needs.prey_level:
+        for i in events_of(after.events, agent.world):
+            if after.events[i].entity == agent.id:
+                gain += _for_attempt(needs, after.events[i])
+    return weights.pursuit_weight * gain
+
+
+@rule
+def _for_fighting(weights: Record, agent: Record, events: np.ndarray) -> float:
+    reward, for_hit = 0.0, weights.general_weight * weights.aggression_cost + weights.hit_weight
+    for i in events_of(events, agent.world):
+        event = events[i]
+        if event.entity == agent.id and event.target > 0 and not is_teammate(agent, event.target):
+            reward += for_hit * (event.event == Event.SCORE_HIT.value)
+            reward += weights.defeat_weight * (event.event == Event.PLAYER_KILL.value)
+    return reward
+
+
+@rule
+def bonus(
+    index: int, needs: Record, shaping: Shaping, before: FrameArrays, after: FrameArrays, out: np.ndarray
+) -> None:
+    weights, agent = shaping.weights[0], after.agents[index]
     if agent.died or agent.revived:  # coming back in full health is no gain
         return
-    swift.bonus(index, settings, before, after, out)
-    if not _IS_CONTEST[agent.game]:
-        return
-    for i in events_of(after.events, agent.world):
-        event = after.events[i]
-        if event.entity == agent.id and event.target > 0 and not is_teammate(agent, event.target):
-            out[index] += (weights.aggression_cost + weights.hit_weight) * (event.event == Event.SCORE_HIT.value)
-            out[index] += weights.defeat_weight * (event.event == Event.PLAYER_KILL.value)
+    out[index] = (
+        (weights.task_weight - 1) * agent.task_reward
+        + weights.alive_weight
+        + weights.general_weight * swift.general_shaping(weights, before.agents[index], agent, after.events)
+        + _for_pursuit(index, needs, shaping, before, after)
+    )
+    if _IS_CONTEST[agent.game]:
+        out[index] += _for_fighting(weights, agent, after.events)
 
 
-BONUS, RESTRICT = Kernel(bonus), swift.RESTRICT
+BONUS, RESTRICT = Kernel(bonus, scratch=NEEDS), swift.RESTRICT

@@ -9,7 +9,7 @@ from nmmo_sim.game import PRICES
 
 
 @rule
-def bonus(index: int, settings: np.ndarray, before: np.ndarray, after: FrameArrays, out: np.ndarray) -> None:
+def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     novelty = weights.explore_bonus_weight * min(agent.new_events, weights.clip_unique_event)
     out[index] = novelty + weights.heal_bonus_weight * (agent.health_restore > 0 and not agent.died)

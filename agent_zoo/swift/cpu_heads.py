@@ -9,10 +9,9 @@ from torch import Tensor
 
 from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.slots import POINTING_HEADS
-from agent_zoo.swift.features import MOVE_WIDTH, STYLE_WIDTH
 from agent_zoo.swift.observer import SwiftBatch
 from agent_zoo.swift.routes import MOVES
-from agent_zoo.swift.rows import ROW_WIDTH, STYLES
+from agent_zoo.swift.rows import STYLES
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import rule
 from nmmo_common.tensors import CPU, launch
@@ -20,12 +19,13 @@ from nmmo_sim.game import PRICES
 
 PRICE_CURVES = 8
 _POINTING = len(POINTING_HEADS)
-# The last layer's outputs: queries for the pointers, the moves and the styles; their biases; prices; the value
-PARTS = (_POINTING * ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH, MOVES, STYLES, 2 * PRICE_CURVES, 1)
-_MOVE_QUERY, _STYLE_QUERY, _MOVE, _STYLE, _PRICES, _VALUE, _ = np.cumsum(PARTS).tolist()
-MOVE_BIASES = _MOVE
 _STYLE_HEAD, _MOVE_HEAD = _POINTING, _POINTING + 1
 _GRAIN = 256
+
+
+def output_parts(row_width: int, move_width: int, style_width: int) -> tuple[int, ...]:
+    """The last layer's: queries for the pointers, the moves and the styles; their biases; prices; the value."""
+    return _POINTING * row_width, move_width, style_width, MOVES, STYLES, 2 * PRICE_CURVES, 1
 
 
 class _Options(NamedTuple):
@@ -63,32 +63,43 @@ def _past_last_legal(allowed: np.ndarray) -> int:
 
 
 @rule
+def _starts(options: _Options) -> tuple[int, int, int, int, int]:
+    """Of the second to the sixth of `output_parts`."""
+    move_query = _POINTING * options.rows.shape[1]
+    style_query = move_query + options.moves.shape[2]
+    move = style_query + options.styles.shape[2]
+    return move_query, style_query, move, move + MOVES, move + MOVES + STYLES
+
+
+@rule
 def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
     own, legal, logits, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
+    move_query, style_query, move_bias, style_bias, curves = _starts(options)
+    row_width, move_width, style_width = options.rows.shape[1], options.moves.shape[2], options.styles.shape[2]
     for head in range(len(logits)):
         for slot in range(logits.shape[1]):
             logits[head, slot] = 0 if legal[head, slot] else ILLEGAL
     for head in range(_POINTING):
         slot = 1
         while slot < legal.shape[1] and legal[head, slot]:
-            logits[head, slot] = _dot(own[head * ROW_WIDTH :], options.rows[options.pointer_row[pointer]], ROW_WIDTH)
+            logits[head, slot] = _dot(own[head * row_width :], options.rows[options.pointer_row[pointer]], row_width)
             slot, pointer = slot + 1, pointer + 1
     for move in range(MOVES):
         if legal[_MOVE_HEAD, move]:
-            logits[_MOVE_HEAD, move] = own[_MOVE + move] + _dot(
-                own[_MOVE_QUERY:], options.moves[index, move], MOVE_WIDTH
+            logits[_MOVE_HEAD, move] = own[move_bias + move] + _dot(
+                own[move_query:], options.moves[index, move], move_width
             )
     for style in range(STYLES):
         if legal[_STYLE_HEAD, style]:
-            product = _dot(own[_STYLE_QUERY:], options.styles[index, style], STYLE_WIDTH)
-            logits[_STYLE_HEAD, style] = own[_STYLE + style] + product
+            product = _dot(own[style_query:], options.styles[index, style], style_width)
+            logits[_STYLE_HEAD, style] = own[style_bias + style] + product
     for head in range(2):
         out, allowed = prices[index, head], options.price_legal[index, head]
         end = _past_last_legal(allowed)
         for price in range(end):
             out[price] = options.price_prior[price]
         for curve in range(PRICE_CURVES):
-            _add(out, own[_PRICES + head * PRICE_CURVES + curve], options.price_curves[curve], end)
+            _add(out, own[curves + head * PRICE_CURVES + curve], options.price_curves[curve], end)
         for price in range(PRICES):
             out[price] = out[price] if allowed[price] else ILLEGAL
 
@@ -99,24 +110,26 @@ def unscore(
 ) -> None:
     """`score` backwards: these are gradients. Those of illegal slots are taken to be 0, as a softmax makes them."""
     own, legal, grads, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
-    for i in range(_MOVE):
+    move_query, style_query, move_bias, style_bias, curves = _starts(options)
+    row_width, move_width, style_width = options.rows.shape[1], options.moves.shape[2], options.styles.shape[2]
+    for i in range(move_bias):
         own[i] = 0
     for head in range(_POINTING):
         slot = 1
         while slot < legal.shape[1] and legal[head, slot]:
-            _add(own[head * ROW_WIDTH :], grads[head, slot], options.rows[options.pointer_row[pointer]], ROW_WIDTH)
+            _add(own[head * row_width :], grads[head, slot], options.rows[options.pointer_row[pointer]], row_width)
             slot, pointer = slot + 1, pointer + 1
     for move in range(MOVES):
-        own[_MOVE + move] = grads[_MOVE_HEAD, move]
-        _add(own[_MOVE_QUERY:], grads[_MOVE_HEAD, move], options.moves[index, move], MOVE_WIDTH)
+        own[move_bias + move] = grads[_MOVE_HEAD, move]
+        _add(own[move_query:], grads[_MOVE_HEAD, move], options.moves[index, move], move_width)
     for style in range(STYLES):
-        own[_STYLE + style] = grads[_STYLE_HEAD, style]
-        _add(own[_STYLE_QUERY:], grads[_STYLE_HEAD, style], options.styles[index, style], STYLE_WIDTH)
+        own[style_bias + style] = grads[_STYLE_HEAD, style]
+        _add(own[style_query:], grads[_STYLE_HEAD, style], options.styles[index, style], style_width)
     for head in range(2):
         end = _past_last_legal(options.price_legal[index, head])
         for curve in range(PRICE_CURVES):
-            own[_PRICES + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], end)
-    own[_VALUE] = value[index]
+            own[curves + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], end)
+    own[-1] = value[index]
 
 
 _SCORE, _UNSCORE = Kernel(score, _GRAIN), Kernel(unscore, _GRAIN)
@@ -130,12 +143,13 @@ class FusedHeads(torch.autograd.Function):
         options = _Options(
             *legal, first_pointer, batch.pointer_row, batch.rows, batch.moves, batch.styles, curves, prior
         )
-        context.options, (short, prices) = options, (outputs.new_empty(flags.shape) for flags in legal)
+        context.options, context.shape = options, outputs.shape
+        short, prices = (outputs.new_empty(flags.shape) for flags in legal)
         launch(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
-        return short, prices, outputs[:, _VALUE].clone()
+        return short, prices, outputs[:, -1].clone()
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        outputs = grads[0].new_empty(len(grads[0]), sum(PARTS))
+        outputs = grads[0].new_empty(context.shape)
         launch(_UNSCORE, CPU, len(outputs), context.options, *(grad.contiguous() for grad in grads), outputs)
         return outputs, None, None, None

@@ -10,8 +10,8 @@ from agent_zoo.heads import ActionDistribution, place_logits, pointer_scores
 from agent_zoo.network import Model, Output, Sequences
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
-from agent_zoo.swift.cpu_heads import PARTS, PRICE_CURVES, FusedHeads
-from agent_zoo.swift.features import OWN_WIDTH
+from agent_zoo.swift.cpu_heads import PRICE_CURVES, FusedHeads, output_parts
+from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH
 from agent_zoo.swift.observer import SwiftBatch, SwiftObserver
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_sim.actions import Head
@@ -39,6 +39,7 @@ def start_orthogonal(gains: Mapping[nn.Linear, float]) -> None:
 class Swift(Model):
     waits_for_device = False
     kept_bytes, working_bytes = 8_000, 80_000
+    parts = output_parts(ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH)
     outputs: nn.Linear
     task_mean: Tensor
     task_axes: Tensor
@@ -49,8 +50,9 @@ class Swift(Model):
         super().__init__(shape)
         del self.heads, self.value
         self.add_layers(shape)
+        row_width = self.parts[0] // len(POINTING_HEADS)
         for head, reluctance in _FIRST_RELUCTANCE.items():  # a row's first number is always 1
-            self.outputs.bias.detach()[POINTING_HEADS.index(head) * ROW_WIDTH] = -reluctance
+            self.outputs.bias.detach()[POINTING_HEADS.index(head) * row_width] = -reluctance
 
         self.register_buffer("task_mean", torch.zeros(shape.task_width))
         self.register_buffer("task_axes", torch.randn(shape.task_width, TASK_AXES) / shape.task_width**0.5)
@@ -61,7 +63,7 @@ class Swift(Model):
         self.first = nn.Linear(OWN_WIDTH, shape.width)
         self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
         self.second = nn.Linear(shape.width, shape.width)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(PARTS))
+        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self.parts))
         start_orthogonal({self.first: 2**0.5, self.task: 0.5, self.second: 2**0.5, self.outputs: 0.02})
 
     def fit_task_projection(self, vectors: Tensor) -> None:
@@ -98,10 +100,10 @@ class Swift(Model):
         return ActionDistribution(short, prices), value
 
     def heads_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
-        queries, move_query, style_query, move, style, prices, value = outputs.split(PARTS, 1)
+        queries, move_query, style_query, move, style, prices, value = outputs.split(self.parts, 1)
         with torch.autocast("cuda", enabled=False):
             move = move + (batch.moves * move_query[:, None]).sum(-1)
             style = style + (batch.styles * style_query[:, None]).sum(-1)
             prices = torch.addmm(self.price_prior, prices.reshape(-1, PRICE_CURVES), self.price_curves)
-        scores = pointer_scores(queries.reshape(-1, ROW_WIDTH), batch.rows, batch)
+        scores = pointer_scores(queries.reshape(-1, batch.rows.shape[1]), batch.rows, batch)
         return place_logits(scores, style, move, prices.view(-1, 2, PRICES), batch), value.squeeze(1)

@@ -56,11 +56,11 @@ COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
 
 
 class SwiftObserver(Observer):
-    step, describe = STEP, DESCRIBE
+    step, row_width = STEP, ROW_WIDTH
 
     def __init__(self, model: Model, task_table: Tensor, place: torch.device) -> None:
         super().__init__(model, task_table, place)
-        rows, indices = torch.zeros(0, ROW_WIDTH, device=place), torch.zeros(0, dtype=torch.int64, device=place)
+        rows, indices = torch.zeros(0, self.row_width, device=place), torch.zeros(0, dtype=torch.int64, device=place)
         self._kept = _Kept(Buffer(Records.zeros(0, self.step, place)), Buffer(rows), Buffer(indices))
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
@@ -72,8 +72,11 @@ class SwiftObserver(Observer):
         torch.add(slots.firsts[ROWS, :-1], len(kept.rows), out=kept.first_row.extend(count))
         steps, rows = kept.steps.extend(count), kept.rows.extend(slots.totals[ROWS]).zero_()
         steps.raw.zero_()
-        launch(self.describe, frame.device, count, frame.arrays, slots.firsts, slots.layout, steps, rows)
+        self.describe(frame, slots, steps, rows)
         return self._batch(gathering, torch.arange(first, first + count, device=frame.device)), slots
+
+    def describe(self, frame: TensorFrame, slots: Slots, steps: Records, rows: Tensor) -> None:
+        launch(DESCRIBE, frame.device, len(frame), frame.arrays, slots.firsts, slots.layout, steps, rows)
 
     def batch(self, steps: Tensor) -> SwiftBatch:
         return self._batch(Gathering(replace(self._nothing, agents=self.agents.take(steps)), self.task_table), steps)
@@ -87,7 +90,7 @@ class SwiftObserver(Observer):
         packed = Packed(
             steps.device,
             **{name: ((size, *self.step[name].shape), torch.float32) for name in STEP.names or ()},
-            rows=((list_bucket(slots.totals[ROWS], size, device), ROW_WIDTH), torch.float32),
+            rows=((list_bucket(slots.totals[ROWS], size, device), self.row_width), torch.float32),
         )
         kept = _Kept(*(buffer.rows for buffer in self._kept))
         launch(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))

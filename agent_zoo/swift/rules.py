@@ -47,17 +47,21 @@ def _for_event(weights: Record, event: Record) -> float:
 
 
 @rule
-def bonus(index: int, settings: np.ndarray, before: np.ndarray, after: FrameArrays, out: np.ndarray) -> None:
-    weights, agent = settings[0], after.agents[index]
-    if agent.died:
-        return
+def general_shaping(weights: Record, was: Record, agent: Record, events: np.ndarray) -> float:
     for_events, agent_id = 0.0, agent.id
-    for i in events_of(after.events, agent.world):
-        if after.events[i].entity == agent_id:
-            for_events += _for_event(weights, after.events[i])
+    for i in events_of(events, agent.world):
+        if events[i].entity == agent_id:
+            for_events += _for_event(weights, events[i])
     for_events += weights.novelty_weight * agent.new_events
-    progress = _standing(weights, agent) - _standing(weights, before[index]) + for_events
-    out[index] = progress + (weights.task_weight - 1) * agent.task_reward + weights.alive_weight
+    return _standing(weights, agent) - _standing(weights, was) + for_events
+
+
+@rule
+def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
+    weights, agent = settings[0], after.agents[index]
+    if not agent.died:
+        progress = general_shaping(weights, before.agents[index], agent, after.events)
+        out[index] = progress + (weights.task_weight - 1) * agent.task_reward + weights.alive_weight
 
 
 BONUS, RESTRICT = Kernel(bonus), Kernel(narrow_options, scratch=OFFERS)

@@ -7,7 +7,7 @@ from nmmo_sim.frame import FrameArrays
 
 
 @rule
-def bonus(index: int, settings: np.ndarray, before: np.ndarray, after: FrameArrays, out: np.ndarray) -> None:
+def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     if not (agent.died or agent.cut_off):
         out[index] = weights.explore_bonus_weight * min(agent.new_events, weights.clip_unique_event)

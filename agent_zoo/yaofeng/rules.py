@@ -26,11 +26,13 @@ def _worth(weights: Record, agent: Record) -> float:
 
 
 @rule
-def bonus(index: int, settings: np.ndarray, before: np.ndarray, after: FrameArrays, out: np.ndarray) -> None:
+def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     if not (agent.died or agent.cut_off):
         defense = weights.defense_bonus_weight * agent.defense / _DEFENSE_UNIT
-        out[index] = weights.custom_bonus_scale * (_worth(weights, agent) - _worth(weights, before[index]) + defense)
+        out[index] = weights.custom_bonus_scale * (
+            _worth(weights, agent) - _worth(weights, before.agents[index]) + defense
+        )
 
 
 @rule

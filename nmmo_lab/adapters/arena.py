@@ -93,6 +93,7 @@ class Arena:
         self._wrapper = _wrapper(*self._wrapper_source)
         early_stop = self._wrapper.settings.early_stop_agent_num if self._wrapper else 0
         self.rules, self.task_vectors = rules_and_vectors(curriculum, env, allow_import, early_stop)
+        self._show_tasks_to_wrapper()
         self.task_names = [task.name for task in self.rules.tasks]
         self.extras, self.game_names = Extras.with_game(self.rules.env), [s.game.name for s in self.rules.setups]
         self._worlds_source = self.rules, num_worlds, engine, vectorization
@@ -115,6 +116,11 @@ class Arena:
             raise UserError("This environment was pickled by a release whose worlds differ. Make a new one.")
         if self._wrapper:
             self._wrapper.load_state_dict(state["_wrapper"])
+        self._show_tasks_to_wrapper()
+
+    def _show_tasks_to_wrapper(self) -> None:
+        if self._wrapper:
+            self._wrapper.set_tasks(self.task_vectors)
 
     def latest(self) -> Frame:
         if self.frame is None:

@@ -10,7 +10,7 @@ from agent_zoo.heads import ActionDistribution
 from agent_zoo.pointing import BagProducts, PairProducts
 from agent_zoo.policy_file import load_policy
 from agent_zoo.registry import find_agent
-from agent_zoo.swift.cpu_heads import PARTS, FusedHeads
+from agent_zoo.swift.cpu_heads import FusedHeads
 from agent_zoo.swift.routes import Place
 from nmmo_common.tensors import CPU
 from nmmo_lab.config.layers import resolve
@@ -147,7 +147,7 @@ def test_the_fused_heads_and_their_gradient_equal_the_plain_ones():
     actor, frame = make_actor(make_policy("swift")), living()
     batch, _ = actor.observer.observe(actor.act(frame).frame)
     generator, network, results = torch.Generator().manual_seed(0), actor.network, []
-    outputs = torch.randn(len(batch.own), sum(PARTS), generator=generator, requires_grad=True)
+    outputs = torch.randn(len(batch.own), sum(network.parts), generator=generator, requires_grad=True)
     short, prices, value = FusedHeads.apply(outputs, batch, network.price_curves, network.price_prior)
     slots, _ = ActionDistribution(short, prices).sample(torch.rand(len(outputs), 12, generator=generator))
     for choices, values in ((ActionDistribution(short, prices), value), network.heads_of(outputs, batch)):

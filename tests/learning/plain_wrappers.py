@@ -110,4 +110,4 @@ class Swift(RewardWrapper):
 
 
 PLAIN = {"neurips23_start_kit": StartKit, "takeru": Takeru, "yaofeng": Yaofeng, "hybrid": Yaofeng, "swift": Swift}
-PLAIN["adept"] = Swift  # in the default game, their rewards and filters are the same
+PLAIN["adept"] = Swift  # in the default game, and with task vectors too narrow to read, they are the same
