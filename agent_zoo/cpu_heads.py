@@ -13,6 +13,8 @@ from nmmo_common.tensors import CPU, launch
 
 ILLEGAL = -1e9
 _LEGAL_ABOVE = np.float32(ILLEGAL / 2)
+# A chance of 1e-13 counts as none. The gradients of far smaller ones are subnormal floats, which are very slow.
+_NEGLIGIBLE_GAP = 30
 _GRAIN = 256
 
 
@@ -26,7 +28,8 @@ def _exponentiate(logits: np.ndarray, weights: np.ndarray) -> tuple[int, float, 
     for slot in range(1, end):
         top = max(top, logits[slot])
     for slot in range(end):
-        weights[slot] = 1 if logits[slot] == top else 0 if logits[slot] < _LEGAL_ABOVE else math.exp(logits[slot] - top)
+        gap = logits[slot] - top
+        weights[slot] = 1 if gap == 0 else 0 if gap < -_NEGLIGIBLE_GAP else math.exp(gap)
         total += weights[slot]
     return end, top, total
 

@@ -22,6 +22,7 @@ class RewardWrapper:
     """As it stands, nmmo's reward and no filter. Subclasses override `bonus` and `restrict`."""
 
     Settings: ClassVar[type[WrapperSettings]] = WrapperSettings
+    needs_observer: ClassVar[tuple[str, ...]] = ()  # the settings of `observed_bonus`, which only training calls
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -32,6 +33,10 @@ class RewardWrapper:
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
         """What to add to each agent's reward. The frames hold the same agents, a tick apart."""
         return np.zeros(len(after))
+
+    def observed_bonus(self, observer: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor | float":
+        """A bonus for `actions` that takes what the policy's observer worked out for those of its `steps`."""
+        return 0.0
 
     def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
         """Close options in `legal`. `previous_actions` is [agents, heads], and 0 at birth."""

@@ -111,7 +111,10 @@ class Collector:
         rows = rows_where(acted)
         before = decision.frame.select(rows)
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats := before.seats))
-        reward = rewards_of(self.actor.policy.wrapper, before, after)
+        wrapper, observer = self.actor.policy.wrapper, self.actor.observer
+        reward = rewards_of(wrapper, before, after)
+        if wrapper.needs_observer and wrapper.settings.use_custom_reward:
+            reward += wrapper.observed_bonus(observer, rows + (len(observer) - len(acted)), decision.actions[rows])
         self._memory["return"][seats] += reward
 
         slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]

@@ -8,9 +8,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 _MOMENTUM = 0.95
 _POLYNOMIAL, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
+# The momentum of a unit that is no longer used fades into subnormal floats, which make a CPU's products five times slower.
+_NEGLIGIBLE = 1e-8
 _ADAM_RMS = 0.2  # steps are scaled to the size of Adam's, so that the two share a learning rate
 
 
@@ -19,7 +22,7 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalized(matrix.T).T
     a, b, c = _POLYNOMIAL
-    x = matrix / (matrix.norm() + 1e-12)
+    x = functional.hardshrink(matrix / (matrix.norm() + 1e-12), _NEGLIGIBLE)
     for _ in range(_ITERATIONS):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

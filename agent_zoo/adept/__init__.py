@@ -21,7 +21,17 @@ class AdeptSettings(PolicySettings):
 AGENT = Agent(
     network=".network:Adept",
     reward_wrapper=AdeptRewards,
-    overrides={**swift.AGENT.overrides, "run": {"curriculum": "training_broad"}},
+    overrides={
+        **swift.AGENT.overrides,
+        "run": {"curriculum": "training_broad"},
+        "train": {
+            **swift.AGENT.overrides["train"],
+            "learning_rate": 3e-3,
+            "gae_lambda": 0.75,
+            "ent_coef": 0.001,
+            "stagger_episodes": True,
+        },
+    },
     policy_settings=AdeptSettings,
     presets=swift.AGENT.presets,
     uses_messages=True,

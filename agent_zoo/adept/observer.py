@@ -5,7 +5,7 @@ from torch import Tensor
 
 from agent_zoo.adept.features import DESCRIBE, Knowledge
 from agent_zoo.adept.fields import ROW_WIDTH, STEP
-from agent_zoo.adept.goals import GOAL, GOAL_WIDTH
+from agent_zoo.adept.goals import AIMS, GOAL, GOAL_WIDTH
 from agent_zoo.adept.map_memory import MAP_MEMORY
 from agent_zoo.network import Model
 from agent_zoo.slots import Slots
@@ -13,6 +13,8 @@ from agent_zoo.swift.observer import SwiftObserver
 from nmmo_common.tensors import Records, launch, rows_where
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.tensor_frame import TensorFrame
+
+_GO_DEEP = AIMS.index("go_deep")
 
 
 class AdeptObserver(SwiftObserver):
@@ -34,6 +36,13 @@ class AdeptObserver(SwiftObserver):
         goals = self.task_table[:, -GOAL_WIDTH:].to(frame.device).contiguous()
         known = Knowledge(Records(goals.view(torch.uint8), GOAL), goals, self._maps)
         launch(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
+
+    def strays(self, steps: Tensor, moves: Tensor) -> Tensor:
+        """1 where an unfinished task leads to the centre and the move does not begin a shortest known way, else 0."""
+        kept = self._kept.steps.rows
+        along, facts = kept["move_facts"]["way"][steps, moves.long()], kept["facts"]
+        counts = facts["has_way"][steps] * facts["aims"][steps, _GO_DEEP] * facts["for_critic"][steps, 1]
+        return (1 - along) * counts
 
     def state_dict(self) -> dict[str, Tensor]:
         seats = rows_where(self._maps.raw.any(1))  # only agents that make for the centre remember anything

@@ -7,6 +7,7 @@ import numpy as np
 from agent_zoo.adept.goals import GOAL, read_goals
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.swift.reward_wrapper import SwiftRewards
+from nmmo_sim.actions import Head
 from nmmo_sim.settings import Number
 
 if TYPE_CHECKING:
@@ -20,18 +21,27 @@ class Shaping(NamedTuple):
 
 class AdeptRewards(CompiledRewards):
     rules = "agent_zoo.adept.rules"
+    needs_observer = ("straying_cost",)
 
     class Settings(SwiftRewards.Settings):
+        alive_weight: Number = 0.005
+        """Reward for each tick lived."""
         general_weight: Number = 1.0
         """Factor on the shaping that is the same for every task, which is swift's."""
         pursuit_weight: Number = 1.0
         """Factor on the shaping that follows from the task: its tool, its skill, its items and room for them."""
-        centre_weight: Number = 6.0
+        centre_weight: Number = 10.0
         """In a task that leads to the centre, reward for the whole way. Most of it is for the last part."""
+        straying_cost: Number = 0.03
+        """In such a task, cost of each tick on which it does not follow the shortest way that it knows."""
+        explorer_share: Number = 0.3
+        """In such a task, factor on the general shaping and on alive_weight, which would hold the agent back."""
         hit_weight: Number = 0.01
         """In a game with a goal of its own, reward for each hit on a foe, in place of aggression_cost."""
         defeat_weight: Number = 0.1
         """In such a game, reward for each foe killed."""
+        within_masks: bool = False
+        """Hold it to nmmo's masks, as the published agents are: it must move, and attack whenever it can."""
 
     def __init__(self, settings: Any) -> None:
         super().__init__(settings)
@@ -46,6 +56,9 @@ class AdeptRewards(CompiledRewards):
 
             self._goals[device] = Records.of(self._goals[None], device)
         return Shaping(super().weights_on(device), self._goals[device])
+
+    def observed_bonus(self, observer: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
+        return -self.settings.straying_cost * observer.strays(steps, actions[:, Head.MOVE])
 
     def state_dict(self) -> dict[str, Any]:
         return {name: value for name, value in super().state_dict().items() if name != "_goals"}

@@ -4,15 +4,18 @@ import numpy as np
 
 from agent_zoo.adept.prerequisites import NEEDS, PIECES, find_needs
 from agent_zoo.adept.reward_wrapper import Shaping
-from agent_zoo.frame_rules import events_of, is_teammate
+from agent_zoo.frame_rules import close_option, events_of, is_open, is_teammate
 from agent_zoo.swift import rows as r
 from agent_zoo.swift import rules as swift
+from agent_zoo.swift.action_filter import OFFERS, narrow_options
 from nmmo_common.kernels import Kernel
 from nmmo_common.rules import Record, rule
+from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import MAP_MIDDLE, Event, Item
+from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_MIDDLE, Direction, Event, Item
 from nmmo_sim.games.definition import NMMO_GAMES
 
+_ATTACK, _MOVE = int(Head.ATTACK_TARGET), int(Head.MOVE)
 _IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])
 _DEPTH_OF_LEVEL = 64 / 9  # an NPC's level rises by one in so many tiles
 _CROP_OF_SKILL = np.array([0, 0, 0, 0, Item.RATION, Item.POTION, Item.WHETSTONE, Item.ARROW, Item.RUNES])
@@ -50,9 +53,10 @@ def _way_made(goal: Record, agent: Record) -> float:
 
 
 @rule
-def _for_pursuit(index: int, needs: Record, shaping: Shaping, before: FrameArrays, after: FrameArrays) -> float:
-    was, agent, weights = before.agents[index], after.agents[index], shaping.weights[0]
-    goal = shaping.goals[min(agent.task, len(shaping.goals) - 1)]
+def _for_pursuit(
+    index: int, needs: Record, weights: Record, goal: Record, before: FrameArrays, after: FrameArrays
+) -> float:
+    was, agent = before.agents[index], after.agents[index]
     if was.max_progress >= 1:
         return 0.0
     if goal.go_deep:
@@ -84,14 +88,27 @@ def bonus(
     weights, agent = shaping.weights[0], after.agents[index]
     if agent.died or agent.revived:  # coming back in full health is no gain
         return
+    goal = shaping.goals[min(agent.task, len(shaping.goals) - 1)]
+    general = weights.general_weight * swift.general_shaping(weights, before.agents[index], agent, after.events)
     out[index] = (
         (weights.task_weight - 1) * agent.task_reward
-        + weights.alive_weight
-        + weights.general_weight * swift.general_shaping(weights, before.agents[index], agent, after.events)
-        + _for_pursuit(index, needs, shaping, before, after)
+        + (weights.explorer_share if goal.go_deep else 1.0) * (general + weights.alive_weight)
+        + _for_pursuit(index, needs, weights, goal, before, after)
     )
     if _IS_CONTEST[agent.game]:
         out[index] += _for_fighting(weights, agent, after.events)
 
 
-BONUS, RESTRICT = Kernel(bonus, scratch=NEEDS), swift.RESTRICT
+@rule
+def restrict(index: int, offers: Record, shaping: Shaping, frame: FrameArrays, previous: np.ndarray) -> None:
+    masks = frame.agents[index].masks
+    may_hold_fire, may_stay = is_open(masks, _ATTACK, ENTITIES_IN_VIEW), is_open(masks, _MOVE, Direction.STAY.value)
+    narrow_options(index, offers, shaping.weights, frame, previous)
+    if shaping.weights[0].within_masks:
+        if not may_hold_fire:
+            close_option(masks, _ATTACK, ENTITIES_IN_VIEW)
+        if not may_stay:
+            close_option(masks, _MOVE, Direction.STAY.value)
+
+
+BONUS, RESTRICT = Kernel(bonus, scratch=NEEDS), Kernel(restrict, scratch=OFFERS)

@@ -70,6 +70,8 @@ def _wrapper(name: str | None, changes: Mapping[str, Any]) -> RewardWrapper | No
             raise UserError("reward_settings needs a reward_wrapper, such as 'yaofeng'.")
         return None
     agent = find_agent(name)
+    if refused := sorted(changes.keys() & set(agent.reward_wrapper.needs_observer)):
+        raise UserError(f"reward_settings has {refused[0]}, which only nmmo-lab's own trainer can pay. Leave it out.")
     # Stopping early is a trainer's choice, so it is off unless asked for.
     values = {**agent.overrides.get("reward_wrapper", {}), "early_stop_agent_num": 0, **changes}
     return agent.reward_wrapper(validate(agent.reward_wrapper.Settings, "reward_settings", values))

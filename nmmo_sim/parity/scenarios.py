@@ -131,7 +131,8 @@ _ENDLESS = ("survive", "team_tasks", "team_battle", "protect_the_king")  # witho
 
 def game_scenarios(seed: int, steps: int, **env: Any) -> list[Scenario]:
     """Consecutive episodes in one world, so that difficulty rises. Most steps are played to win, and some at random."""
-    foggy = {"death_fog_tick": 100} if env.get("game") in _ENDLESS and not env.get("rules") else {}
+    is_endless = env.get("game") in _ENDLESS and not env.get("rules")
+    foggy: dict[str, Any] = {"death_fog_tick": 100} if is_endless else {}
     return [
         scenario(seed, "rowdy", least_steps=steps - 2 * (steps // 5), **env),
         scenario(seed, "outlaw", least_steps=steps // 5, evaluation_maps=True, **foggy, **env),

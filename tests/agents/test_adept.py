@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import binary_dilation
 
+import nmmo_lab
 from agent_zoo.adept import fields
 from agent_zoo.adept.goals import AIMS, read_goals
 from agent_zoo.adept.map_memory import MAP_MEMORY, SEARCH, find_way, remember
@@ -15,6 +16,7 @@ from curriculum_generation.builtin import heldout, long_tasks, training, trainin
 from curriculum_generation.definitions import make_task
 from curriculum_generation.structure_encoder import LEAST_READABLE_WIDTH, STRUCTURE_ENCODER, encode_structure
 from nmmo_common.compile_cache import compiled
+from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, EXP_COLUMN, ROW_STEP, EntityColumn, Item, ItemColumn, Material, Skill
@@ -175,6 +177,12 @@ def test_its_inputs_are_well_scaled_and_show_what_serves_the_task():
     assert batch.rows[:, [fields.WANTED, fields.USE_NOW, fields.PREY]].any(0).all()
 
 
+@pytest.mark.parametrize("within_masks", [False, True])
+def test_it_can_be_held_to_nmmos_masks(within_masks):
+    allowed = make_actor(make_policy("adept", within_masks=within_masks)).act(living()).frame.numpy().legal()
+    assert (allowed.flags & ~living().legal().flags).any() != within_masks
+
+
 def test_the_map_is_remembered_for_one_life():
     actor, explorer = fresh_actor(), living().select(np.arange(1))
     explorer.agents["task"] = [task.label for task in HELDOUT.tasks].index("OccupyTile")
@@ -188,6 +196,22 @@ def test_the_map_is_remembered_for_one_life():
     once = walls_known()
     assert once > 0
     assert [walls_known(), walls_known(20), walls_known(born=True)] == [once, 2 * once, once]
+
+
+def test_only_an_explorer_pays_for_straying_from_its_way():
+    actor, frame = fresh_actor(), living().select(np.arange(3))
+    labels = [task.label for task in HELDOUT.tasks]
+    frame.agents["task"] = [labels.index(label) for label in ("OccupyTile", "OccupyTile", "TickGE")]
+    frame.agents["max_progress"], frame.agents["tiles"] = [0, 1, 0], Material.GRASS
+    frame.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]] = 40, 100
+    actor.act(frame)
+    paid = [
+        actor.policy.wrapper.observed_bonus(actor.observer, torch.arange(3), torch.full((3, 12), m)) for m in range(5)
+    ]
+    expected = np.outer([-1, 0, -1, 0, -1], [actor.policy.wrapper.settings.straying_cost, 0, 0])  # south and west
+    np.testing.assert_allclose(torch.stack(paid), expected, atol=1e-7)
+    with pytest.raises(UserError, match="straying_cost"):
+        nmmo_lab.parallel_env(reward_wrapper="adept", reward_settings={"straying_cost": 1})
 
 
 def test_a_run_continues_exactly_with_what_its_agents_remember(succeeds):
