@@ -54,6 +54,7 @@ def train(learner: str, steps: int, difficulty: str) -> None:
         callbacks=[Timer(FOLDER / learner / TIMED)],
         run={"learner": learner, "vectorization": "serial"},
         env={"game": GAME, "difficulty": difficulty},
+        policy={"remembers_map": False},  # or even an untrained adept would walk to the hill
         train=TRAIN | {"total_timesteps": steps, "data_dir": str(FOLDER)},
         **own,
     )

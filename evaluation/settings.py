@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from nmmo_sim.games.setups import drawn_kinds
 from nmmo_sim.settings import NOT_RULES, EnvSettings
 
 Mode = Literal["pve", "pvp"]
@@ -41,6 +42,14 @@ def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
     )
     changed = [key for key, value in here.items() if trained.get(key, value) != value]
     return ", ".join(f"env.{key} {trained[key]} (here {here[key]})" for key in changed)
+
+
+def task_game_of(trained: EnvSettings) -> EnvSettings:
+    """PvE's game for a run that has no contests: the standard one, or for team tasks alone the same in its teams."""
+    standard = evaluation_env("pve")
+    if drawn_kinds(trained.setups) != {"team"}:
+        return standard
+    return EnvSettings(**standard.model_dump(exclude_unset=True), game="team_tasks", team_size=trained.team_size)
 
 
 def contests_of(trained: EnvSettings) -> EnvSettings | None:

@@ -14,7 +14,7 @@ import torch
 from agent_zoo.policy import Policy
 from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
-from evaluation.settings import OPPONENT, contests_of
+from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_common.errors import UserError
 from nmmo_lab.config.request import Request
 from nmmo_sim.processes import kill_child, start_child
@@ -39,7 +39,7 @@ def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
     except UserError as error:
         sys.exit(str(error))
     if played and (played.goals, played.sampling_weights) != (expected.goals, expected.sampling_weights):
-        sys.exit(f"{request.tasks} has changed, so its score cannot be compared. Put it back, or restart the run.")
+        sys.exit(f"{request.task_set} has changed, so its score cannot be compared. Put it back, or restart the run.")
 
 
 class BackgroundEvaluator:
@@ -48,9 +48,6 @@ class BackgroundEvaluator:
     def __init__(self, request: Request, policy: Policy) -> None:
         train, options = request.settings.train, request.options
         self._contests = contests = contests_of(request.settings.env)
-        tasks = request.load_tasks("heldout" if contests else train.eval_tasks)
-        self.curriculum = tasks = tasks.for_games(contests) if contests else tasks
-        tasks.vectors(policy.task_encoder, policy.network.shape.task_width)  # a mismatch is found now, not hours in
         if contests:
             log.info("Evaluations play %s against %s, and the best policy is by win rate.", contests.game, OPPONENT)
             if train.eval_tasks != "heldout":
@@ -59,14 +56,16 @@ class BackgroundEvaluator:
             folder=Path(),  # each job has its own
             mode="pve",
             episodes=train.eval_episodes,
-            tasks=None if contests else train.eval_tasks,
-            env=contests,
+            tasks=None if contests or train.eval_tasks == "heldout" else train.eval_tasks,
+            env=contests or task_game_of(request.settings.env),
             agent_sources=[options.agent] if options.agent else [],
             allow_import=options.allow_import,
             engine=request.settings.run.engine,
             vectorization="serial",
             device="cpu",
         )
+        self.curriculum = tasks = request.load_tasks(self._request.task_set).for_games(self._request.game)
+        tasks.vectors(policy.task_encoder, policy.network.shape.task_width)  # a mismatch is found now, not hours in
         expected = Provenance.of("pve", {}, tasks.tasks, self._request.game)
         self._expected = Provenance.model_validate_json(expected.model_dump_json())  # as it is read from a file
         self._running: tuple[Job, BaseProcess, Path] | None = None

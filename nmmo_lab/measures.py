@@ -7,7 +7,7 @@ from typing import NamedTuple
 from curriculum_generation.curriculum import Curriculum
 from evaluation.provenance import Provenance
 from evaluation.scoring import upstream_weight, weights_of
-from evaluation.settings import OPPONENT, contests_of, evaluation_env
+from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_sim.settings import NOT_RULES
 
@@ -32,7 +32,7 @@ def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer
         against = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
         return Measure(_hash(against, settings.train.eval_episodes), as_before=False)
     tasks, weights = curriculum.tasks, weights_of(curriculum.tasks)
-    played = Provenance.of("pve", {}, tasks, evaluation_env("pve")).identity()
+    played = Provenance.of("pve", {}, tasks, task_game_of(settings.env)).identity()
     # Release 0.1 weighted tasks without a category by the words in their names.
     same_scale = any(weight for _, weight in weights.values()) and (
         any(task.category for task in tasks) or all(own == upstream_weight(name) for name, own in weights.items())

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 _MOMENTUM = 0.95
 _POLYNOMIAL, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
-# The momentum of a unit that is no longer used fades into subnormal floats, which make a CPU's products five times slower.
+# An unused unit's momentum fades into subnormal floats, which make a CPU's matrix products five times slower.
 _NEGLIGIBLE = 1e-8
 _ADAM_RMS = 0.2  # steps are scaled to the size of Adam's, so that the two share a learning rate
 

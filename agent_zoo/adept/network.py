@@ -1,5 +1,7 @@
 """A residual trunk and an LSTM. The task scales and shifts the trunk's first layer."""
 
+import logging
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,8 +18,11 @@ from agent_zoo.slots import POINTING_HEADS
 from agent_zoo.swift.cpu_heads import output_parts
 from agent_zoo.swift.network import TASK_AXES, Swift, start_orthogonal
 from agent_zoo.swift.observer import SwiftBatch
+from curriculum_generation.structure_encoder import LEAST_READABLE_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
+
+log = logging.getLogger(__name__)
 
 # An untrained network leans towards what serves its task, or it would seldom get far enough to be paid for that.
 _FIRST_LEANING_OF_MOVES = {"way": 2.0, "source": 1.0, "prey": 1.0, "deeper": 1.0}
@@ -62,6 +67,16 @@ class Adept(Swift):
         for name, leaning in _FIRST_LEANING_OF_MOVES.items():
             moves[fields.column_of(fields.MOVE_FACTS, name)] = leaning
         styles[fields.column_of(fields.STYLE_FACTS, "wanted")] = 2.0
+
+    def fit_task_projection(self, vectors: Tensor) -> None:
+        super().fit_task_projection(vectors)
+        encoded = vectors[(vectors != 0).float().mean(1) > 0.5].numpy(force=True)  # a game's own task is mostly zeros
+        if self.shape.options["reads_goal"] and len(encoded) and not read_goals(encoded).view("f4").any():
+            log.warning(
+                "adept can read no goal from these tasks' vectors, so policy.reads_goal and the shaping that follows "
+                "from the task have no effect. They need the built-in encoder, and an env.task_size of %d or more.",
+                LEAST_READABLE_WIDTH,
+            )
 
     def task_table(self, vectors: Tensor) -> Tensor:
         """Swift's, and then each task's GOAL."""

@@ -61,6 +61,13 @@ def test_a_vector_of_another_encoder_or_too_narrow_a_one_gives_no_goal(seed):
     assert not any(goal_of(ARROWS, 1 + seed % (WIDTH - 1)).tolist())
 
 
+@pytest.mark.parametrize(("width", "warns"), [(WIDTH, False), (16, True)])
+def test_training_says_when_no_goal_can_be_read(width, warns, caplog):
+    network = make_policy("adept", task_width=width).network
+    network.meet_tasks(torch.tensor(HELDOUT.vectors(STRUCTURE_ENCODER, width)).float())
+    assert ("can read no goal" in caplog.text) == warns
+
+
 def test_its_training_tasks_hold_none_of_the_44_unseen_ones():
     seen = {task.name for task in training()}
     unseen = [task for task in heldout() if task.name not in seen]

@@ -15,6 +15,7 @@ from agent_zoo.policy_file import save_policy
 from analysis import result_figures
 from analysis.groups import group_repeats
 from analysis.repeats import read_repeats
+from analysis.scores import headline_figures
 from analysis.standings import Standings
 from evaluation.episode_files import read_episodes
 from evaluation.match import Match
@@ -194,3 +195,13 @@ def test_a_run_on_a_game_with_winners_keeps_its_best_policy_by_win_rate(succeeds
     assert last["score"] == 100 * last["win_rate"] == 50 * sum(rates)
     assert last["games/king_of_the_hill/chance"] > 0
     assert json.loads(Path("runs/run/best.json").read_text())["by"] == "evaluation"
+
+
+@pytest.mark.cluster
+def test_a_run_on_team_tasks_is_evaluated_on_team_tasks(succeeds):
+    game = ("--game", "team_tasks", "--env.team-size", 4)
+    succeeds(*train("run", *game, "--train.eval-interval", 100, "--train.eval-episodes", 1, steps=300))
+    last = read_metrics("runs/run", "evaluations.jsonl")[-1]
+    succeeds("evaluate", "runs/run", "pve", "-n", 1, *game)
+    assert last["score"] > 0
+    assert last["score"] == pytest.approx(headline_figures(Path("runs/run"))["score"])
