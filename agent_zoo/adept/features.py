@@ -31,7 +31,6 @@ class Knowledge(NamedTuple):
 @rule
 def _describe_way(agent: Record, memory: Record, search: Record, facts: Record, moves: np.ndarray) -> None:
     row, col, half_map = widen(agent.state[r.ROW]), widen(agent.state[r.COL]), (agent.map_size or 128) // 2
-    remember(memory, agent.tiles, row, col)
     steps, first_moves = find_way(memory, search, row, col, half_map)
     straight = abs(row - MAP_MIDDLE) + abs(col - MAP_MIDDLE)
     facts.has_way, facts.way_length, facts.centre_shut = 1, min(steps / 64, 3.0), memory.margin > 0
@@ -70,8 +69,11 @@ def describe(
         memory = known.maps[seat_of(agent)]
         if agent.born:
             forget(memory)
-        if goal.go_deep or _IS_FOR_CENTRE[agent.game] or agent.safe_side:  # the fog drives everyone there
-            _describe_way(agent, memory, scratch.search, facts, moves)
+        is_driven = _IS_FOR_CENTRE[agent.game] or agent.safe_side > 0  # the fog drives everyone there
+        if is_driven or goal.go_deep:
+            remember(memory, agent.tiles, widen(agent.state[r.ROW]), widen(agent.state[r.COL]))
+            if is_driven or needs.trained >= 1:
+                _describe_way(agent, memory, scratch.search, facts, moves)
 
     for place in range(len(inventory)):
         goal_features.describe_item(goal, needs, inventory[place], True, rows[firsts[ROWS, index] + place])

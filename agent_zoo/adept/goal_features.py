@@ -21,7 +21,7 @@ _USABLE, _BETTER_THAN_WORN = 7, 5  # columns of swift's row for an item
 def describe_needs(goal: Record, aims: np.ndarray, needs: Record, facts: Record, styles: np.ndarray) -> None:
     for aim in range(len(facts.aims)):
         facts.aims[aim] = aims[aim]
-    takes_training = goal.train or goal.equip or goal.consume or goal.arm
+    takes_training = goal.train or goal.equip or goal.consume or goal.arm or goal.go_deep
     facts.goal_level, facts.trained = min(goal.level / 3, 1.5), needs.trained
     facts.untrained = takes_training and needs.trained < 1
     facts.lacks, facts.held, facts.worn = needs.lacks > 0, needs.held, needs.worn

@@ -11,6 +11,7 @@ from nmmo_sim.game import (
     MAX_LEVEL,
     SKILL_OF_ITEM,
     TOOL_OF_SKILL,
+    EntityColumn,
     Item,
     Skill,
 )
@@ -35,6 +36,10 @@ _ARMS = np.array(
     [[0] * 5, *([w, a, *ITEM_GROUPS["armor"]] for w, a in zip(ITEM_GROUPS["weapon"], ITEM_GROUPS["ammo"], strict=True))]
 )
 PIECES = _ARMS.shape[1]
+
+# The NPCs near the centre kill a novice in two blows. With level 6, a tool and some armor, a blow does its least.
+_LEVEL_FOR_CENTRE, _LATEST_START = 6, 400
+_TIME_ALIVE = int(EntityColumn.TIME_ALIVE)
 
 NEEDS = np.dtype(
     [
@@ -79,6 +84,12 @@ def _trained(own: np.ndarray, skill: int, level: int) -> float:
 
 
 @rule
+def fitness_for_centre(own: np.ndarray) -> float:
+    """At 1 it should set out, since it has the levels or can wait no longer. It never falls."""
+    return min(max(_trained(own, 0, _LEVEL_FOR_CENTRE), own[_TIME_ALIVE] / _LATEST_START), 1.0)
+
+
+@rule
 def _look_for(inventory: np.ndarray, kind: int, level: int) -> tuple[bool, bool]:
     """Whether one is held, and whether one is equipped."""
     held = worn = False
@@ -105,7 +116,10 @@ def find_needs(goal: Record, own: np.ndarray, inventory: np.ndarray, needs: Reco
     needs.level, needs.lacks, needs.gathers, needs.tool, needs.prey_level = level, 0, 0, 0, 0
     needs.trained = needs.tool_trained = needs.tool_held = needs.tool_in_hand = needs.held = needs.worn = 0
     _check_items(goal, inventory, needs)
-    if goal.train:
+    if goal.go_deep:
+        needs.trained = fitness_for_centre(own)
+        needs.prey_level = needs.trained < 1  # for the tool and the armor
+    elif goal.train:
         needs.trained = _trained(own, skill, level if goal.level else MAX_LEVEL)
     elif goal.equip or goal.consume or goal.arm:
         skill = skill if goal.arm else _USED_WITH[widen(goal.item_kind)]

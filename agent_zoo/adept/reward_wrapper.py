@@ -26,16 +26,18 @@ class AdeptRewards(CompiledRewards):
     class Settings(SwiftRewards.Settings):
         alive_weight: Number = 0.005
         """Reward for each tick lived."""
+        aggression_cost: Number = 0.06
+        """Cost of each hit on another agent."""
         general_weight: Number = 1.0
         """Factor on the shaping that is the same for every task, which is swift's."""
         pursuit_weight: Number = 1.0
         """Factor on the shaping that follows from the task: its tool, its skill, its items and room for them."""
         centre_weight: Number = 10.0
         """In a task that leads to the centre, reward for the whole way. Most of it is for the last part."""
-        straying_cost: Number = 0.03
-        """In such a task, cost of each tick on which it does not follow the shortest way that it knows."""
-        explorer_share: Number = 0.3
-        """In such a task, factor on the general shaping and on alive_weight, which would hold the agent back."""
+        straying_cost: Number = 0.02
+        """Once it has set out for the centre, cost of each tick on which it does not follow the shortest known way."""
+        explorer_share: Number = 0.5
+        """From then on, factor on the general shaping and on alive_weight, which would hold the agent back."""
         hit_weight: Number = 0.01
         """In a game with a goal of its own, reward for each hit on a foe, in place of aggression_cost."""
         defeat_weight: Number = 0.1

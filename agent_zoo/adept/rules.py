@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent_zoo.adept.prerequisites import NEEDS, PIECES, find_needs
+from agent_zoo.adept.prerequisites import NEEDS, PIECES, find_needs, fitness_for_centre
 from agent_zoo.adept.reward_wrapper import Shaping
 from agent_zoo.frame_rules import close_option, events_of, is_open, is_teammate
 from agent_zoo.swift import rows as r
@@ -18,6 +18,7 @@ from nmmo_sim.games.definition import NMMO_GAMES
 _ATTACK, _MOVE = int(Head.ATTACK_TARGET), int(Head.MOVE)
 _IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])
 _DEPTH_OF_LEVEL = 64 / 9  # an NPC's level rises by one in so many tiles
+_ENOUGH_DEFENSE = 75
 _CROP_OF_SKILL = np.array([0, 0, 0, 0, Item.RATION, Item.POTION, Item.WHETSTONE, Item.ARROW, Item.RUNES])
 
 
@@ -46,10 +47,11 @@ def _for_attempt(needs: Record, event: Record) -> float:
 
 @rule
 def _way_made(goal: Record, agent: Record) -> float:
-    """Up to 1 for depth, and a little more for the last steps onto the centre itself."""
+    """Up to 1 for depth, and a little for the defense that it takes and for the last steps onto the centre itself."""
     depth = 2 * agent.exploration / (agent.map_size or 128)
     gap = abs(agent.state[r.ROW] - MAP_MIDDLE) + abs(agent.state[r.COL] - MAP_MIDDLE)
-    return depth * depth + 0.15 * goal.occupy * max(1 - gap / 16, 0.0)
+    defense = min((5 * r.best_level(agent.state, 8) + agent.defense / 3) / _ENOUGH_DEFENSE, 1.0)
+    return depth * depth + 0.2 * defense + 0.15 * goal.occupy * max(1 - gap / 16, 0.0)
 
 
 @rule
@@ -90,9 +92,10 @@ def bonus(
         return
     goal = shaping.goals[min(agent.task, len(shaping.goals) - 1)]
     general = weights.general_weight * swift.general_shaping(weights, before.agents[index], agent, after.events)
+    has_set_out = goal.go_deep and fitness_for_centre(agent.state) >= 1
     out[index] = (
         (weights.task_weight - 1) * agent.task_reward
-        + (weights.explorer_share if goal.go_deep else 1.0) * (general + weights.alive_weight)
+        + (weights.explorer_share if has_set_out else 1.0) * (general + weights.alive_weight)
         + _for_pursuit(index, needs, weights, goal, before, after)
     )
     if _IS_CONTEST[agent.game]:

@@ -177,7 +177,8 @@ def test_its_choices_follow_from_nmmos_observation_alone():
 
 
 def test_its_inputs_are_well_scaled_and_show_what_serves_the_task():
-    batch, _ = fresh_actor().observer.observe(TensorFrame.of(living(), CPU))
+    (frame := living()).agents["state"][:, EntityColumn.TIME_ALIVE] = 400  # by when explorers set out
+    batch, _ = fresh_actor().observer.observe(TensorFrame.of(frame, CPU))
     assert all(abs(array).max() < 8 for array in (batch.own, batch.moves, batch.styles, batch.rows))
     moves = batch.moves.numpy().view(fields.MOVE_FACTS)[..., 0]
     assert all(moves[name].any() for name in ("source", "onto_source", "sources", "site", "prey", "way"))
@@ -211,6 +212,7 @@ def test_only_an_explorer_pays_for_straying_from_its_way():
     frame.agents["task"] = [labels.index(label) for label in ("OccupyTile", "OccupyTile", "TickGE")]
     frame.agents["max_progress"], frame.agents["tiles"] = [0, 1, 0], Material.GRASS
     frame.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]] = 40, 100
+    frame.agents["state"][:, EntityColumn.TIME_ALIVE] = 400
     actor.act(frame)
     paid = [
         actor.policy.wrapper.observed_bonus(actor.observer, torch.arange(3), torch.full((3, 12), m)) for m in range(5)
