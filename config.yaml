@@ -356,23 +356,24 @@ swift:
 
 adept:
   run:
-    curriculum: training_balanced
+    curriculum: training_broad
   env:
     resilient_population: 0
   train:
     optimizer: muon
-    learning_rate: 0.004
+    learning_rate: 0.003
     gamma: 0.997
-    gae_lambda: 0.5
+    gae_lambda: 0.75
     update_epochs: 1
     clip_coef: 0.2
     clip_vloss: false
-    ent_coef: 0.0005
+    ent_coef: 0.001
     vf_coef: 1.0
     batch_size: 32768
     batch_rows: 128
     bptt_horizon: 16
     num_envs: 12
+    stagger_episodes: true
   policy:
     input_size: 192
     hidden_size: 64

@@ -119,11 +119,13 @@ def test_a_value_learners_policy_file_plays_greedily():
     assert not decision.log_prob.any()
 
 
-def test_a_value_learner_runs_where_tensors_cannot_be_read(trainer_with):
+def test_a_value_learner_runs_where_tensors_cannot_be_read(trainer_with, monkeypatch):
     """As a CUDA graph must act, and as a check that a minibatch has nothing left on the host."""
     trainer = trainer_with("-a adept --learner qmix --game team_battle --env.team-size 4")
     trainer.learner.replay.add(trainer.collector.collect())
     batch = map_tensors(lambda tensor: tensor.to("meta"), trainer.learner.replay.gather(0, np.arange(4), CPU))
+    table = trainer.actor.observer.task_table.to("meta")
+    monkeypatch.setattr(type(trainer.policy.network), "task_table", lambda *_: table)  # read once, before any acting
     actor = make_actor(trainer.policy, device="meta")
     draws = torch.zeros(len(batch.unroll.inputs.seat), 13, device="meta")
     assert actor._sample(batch.unroll.inputs, draws, actor._advance[1])[0].is_meta
