@@ -35,6 +35,8 @@ train:
   learning_rate: 0.00015
   # With muon, weight matrices take orthogonal steps, and Adam keeps the rest.
   optimizer: adam
+  # Each step shrinks the weight matrices by this times the learning rate, as in AdamW.
+  weight_decay: 0.0
   # Lower the learning rate in a straight line, to 0 at total_timesteps.
   anneal_lr: true
   # Discount for each tick.
@@ -373,6 +375,7 @@ adept:
     batch_rows: 128
     bptt_horizon: 16
     num_envs: 12
+    weight_decay: 0.1
     stagger_episodes: true
   policy:
     input_size: 192

@@ -23,7 +23,7 @@ from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import Rules
 from reinforcement_learning.play import play
 
-WORLDS = 6
+WORLDS = 12
 
 
 def lives_of(policy: Path) -> pl.DataFrame:

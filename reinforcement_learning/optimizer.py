@@ -28,6 +28,8 @@ class Optimizer:
         self._parts: dict[str, torch.optim.Optimizer] = {"optimizer": adam}
         if matrices:
             self._parts["muon"] = Muon(matrices, settings.learning_rate)
+        self._decay = settings.weight_decay
+        self._decaying = [p for p in self._trained if self._decay and p.ndim > 1]
         self._step = actor.graphed(self._optimizer_step)
 
     def set_rate(self, learning_rate: float) -> None:
@@ -46,6 +48,8 @@ class Optimizer:
         for parameter, part in zip(self._trained, gradient.split([p.numel() for p in self._trained]), strict=True):
             parameter.grad = part.view_as(parameter)
         norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_norm)
+        for weight in self._decaying:
+            weight.detach().mul_(1 - self._decay * self._parts["optimizer"].param_groups[0]["lr"])
         for optimizer in self._parts.values():
             optimizer.step()
         return norm

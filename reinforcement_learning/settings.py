@@ -41,6 +41,8 @@ class TrainSettings(Section):
     """The optimizer's step size."""
     optimizer: Literal["adam", "muon"] = "adam"
     """With muon, weight matrices take orthogonal steps, and Adam keeps the rest."""
+    weight_decay: Number = Field(0.0, ge=0, le=1)
+    """Each step shrinks the weight matrices by this times the learning rate, as in AdamW."""
     anneal_lr: bool = True
     """Lower the learning rate in a straight line, to 0 at total_timesteps."""
     gamma: Number = Field(0.99, ge=0, le=1)

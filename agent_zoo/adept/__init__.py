@@ -6,12 +6,14 @@ from agent_zoo import swift
 from agent_zoo.adept.reward_wrapper import AdeptRewards
 from agent_zoo.registry import Agent
 from agent_zoo.settings import PolicySettings
-from nmmo_sim.settings import Count
+from nmmo_sim.settings import Count, Number
 
 
 class AdeptSettings(PolicySettings):
     blocks: Count = Field(1, ge=0, le=16)
     """Residual blocks in the trunk."""
+    task_gain: Number = Field(0.2, ge=0, le=10)
+    """How strongly the task's vector scales and shifts the first layer. Less lets tasks share more of what is learned."""
     reads_goal: bool = True
     """Read from the task's vector what it asks for, and be shown what serves that. It needs the structure encoder."""
     remembers_map: bool = True
@@ -27,6 +29,7 @@ AGENT = Agent(
         "train": {
             **swift.AGENT.overrides["train"],
             "learning_rate": 3e-3,
+            "weight_decay": 0.1,
             "gae_lambda": 0.75,
             "ent_coef": 0.001,
             "stagger_episodes": True,

@@ -87,7 +87,8 @@ class Adept(Swift):
         return AdeptObserver(self, task_table, place)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
-        scale, shift = functional.embedding(batch.task, self.task(batch.task_vectors[:, :TASK_AXES])).chunk(2, dim=1)
+        by_task = self.task(batch.task_vectors[:, :TASK_AXES]) * self.shape.options["task_gain"]
+        scale, shift = functional.embedding(batch.task, by_task).chunk(2, dim=1)
         hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), 1 + scale).relu_()
         hidden = self.norm(self.blocks(hidden))
         if self.state_size:

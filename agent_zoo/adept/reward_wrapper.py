@@ -24,13 +24,15 @@ class AdeptRewards(CompiledRewards):
     needs_observer = ("straying_cost",)
 
     class Settings(SwiftRewards.Settings):
+        task_weight: Number = 5.0
+        """Reward for the whole task."""
         alive_weight: Number = 0.005
         """Reward for each tick lived."""
         aggression_cost: Number = 0.06
         """Cost of each hit on another agent."""
         general_weight: Number = 1.0
         """Factor on the shaping that is the same for every task, which is swift's."""
-        pursuit_weight: Number = 1.0
+        pursuit_weight: Number = 2.5
         """Factor on the shaping that follows from the task: its tool, its skill, its items and room for them."""
         centre_weight: Number = 10.0
         """In a task that leads to the centre, reward for the whole way. Most of it is for the last part."""
