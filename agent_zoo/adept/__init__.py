@@ -13,7 +13,7 @@ class AdeptSettings(PolicySettings):
     blocks: Count = Field(1, ge=0, le=16)
     """Residual blocks in the trunk."""
     task_gain: Number = Field(0.2, ge=0, le=10)
-    """How strongly the task's vector scales and shifts the first layer. Less lets tasks share more of what is learned."""
+    """How strongly the task's vector scales and shifts the first layer. With less, the tasks share more."""
     reads_goal: bool = True
     """Read from the task's vector what it asks for, and be shown what serves that. It needs the structure encoder."""
     remembers_map: bool = True

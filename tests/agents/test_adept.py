@@ -138,7 +138,7 @@ def test_full_arms_are_gathered_a_piece_at_a_time():
 
 @given(st.lists(st.lists(st.tuples(st.sampled_from(Item), st.integers(1, 3), st.booleans()), max_size=12), min_size=2))
 def test_changes_of_inventory_that_lead_back_to_the_start_earn_nothing(inventories):
-    wrapper = make_policy("adept", general_weight=0, alive_weight=0).wrapper
+    wrapper = make_policy("adept", general_weight=0, alive_weight=0, pursuit_weight=1).wrapper
     wrapper.set_tasks(HELDOUT.vectors(STRUCTURE_ENCODER, WIDTH))
     frames = []
     for inventory in inventories:
@@ -149,7 +149,7 @@ def test_changes_of_inventory_that_lead_back_to_the_start_earn_nothing(inventori
 
 
 def test_taking_up_the_right_tool_pays_until_the_task_is_done():
-    wrapper = make_policy("adept", general_weight=0, alive_weight=0).wrapper
+    wrapper = make_policy("adept", general_weight=0, alive_weight=0, pursuit_weight=1).wrapper
     wrapper.set_tasks(encode_structure([ARROWS, make_task("HarvestItem", item="Runes", level=3, quantity=20)], WIDTH))
     before, after = (replace(Frame.zeros(3), items=items((Item.AXE, 2, equipped))) for equipped in (0, 1))
     for frame in (before, after):
@@ -174,6 +174,18 @@ def test_its_choices_follow_from_nmmos_observation_alone():
     torch.testing.assert_close(ours.choices, theirs.choices, atol=0, rtol=0)
     assert frame.agents["max_progress"].any()
     assert not torch.equal(ours.value, theirs.value)  # the critic is told the task's progress
+
+
+@pytest.mark.parametrize(
+    ("reads_goal", "task_gain", "matters"), [(False, 0, False), (True, 0, True), (False, 0.2, True)]
+)
+def test_the_task_acts_through_the_goal_and_the_gain_alone(reads_goal, task_gain, matters):
+    policy, frame = make_policy("adept", task_width=WIDTH), busy_frames()[0].select(np.arange(8))
+    policy.network.shape.options.update(reads_goal=reads_goal, task_gain=task_gain)
+    policy.network.fit_task_projection(torch.from_numpy(HELDOUT.vectors(STRUCTURE_ENCODER, WIDTH)))
+    values = make_actor(policy).values(frame)
+    frame.agents["task"] = (frame.agents["task"] + 20) % len(HELDOUT.tasks)
+    assert np.array_equal(values, make_actor(policy).values(frame)) != matters
 
 
 def test_its_inputs_are_well_scaled_and_show_what_serves_the_task():
