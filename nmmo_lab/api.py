@@ -20,7 +20,7 @@ from nmmo_lab.calls import pass_on_signal, public
 from nmmo_lab.config.request import check_play_sections, find_origin, training_request
 from nmmo_lab.runs import Run, read_run
 from nmmo_sim.settings import Count
-from reinforcement_learning.run_files import update_of
+from reinforcement_learning.run_files import latest_policy, update_of
 
 if TYPE_CHECKING:
     from evaluation.request import EvaluationRequest
@@ -61,7 +61,7 @@ def train(
         agent=agent and str(agent),
         exp_name=name,
         config=_path(config),
-        init_from=None if init_from is None else policy_file(init_from),
+        init_from=None if init_from is None else latest_policy(policy_file(init_from)),
         no_track=not track,
         callback=callbacks,
         allow_import=allow_import,

@@ -49,6 +49,11 @@ def model_files(run: Path) -> list[Path]:
     return [path for _, path in sorted(pair for pair in numbered if pair[0] is not None)]
 
 
+def latest_policy(path: str | Path) -> Path:
+    """Of a run's folder, its last policy file. Any other path is returned as it is."""
+    return [Path(path), *model_files(Path(path))][-1]
+
+
 def is_in_use(run: Path) -> bool:
     if not (run / LOCK_FILE).exists():
         return False

@@ -6,6 +6,7 @@ from pathlib import Path
 from nmmo_common.errors import UserError
 from nmmo_lab.arguments import Parser, count
 from nmmo_lab.config.request import read_request
+from reinforcement_learning.run_files import latest_policy
 
 # The flags that belong to one mode
 _MODE_OF = {
@@ -19,7 +20,7 @@ _MODE_OF = {
 
 def add_training_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("--init-from", type=Path, metavar="POLICY", help="start a new run from this policy's weights")
+    add("--init-from", type=latest_policy, metavar="POLICY", help="start from this policy, or from this run's last")
     add("--no-track", action="store_true", help="do not log to W&B, even if it is set up")
     add("--callback", action="append", default=[], metavar="MODULE:NAME", help="follow the run with this class")
 

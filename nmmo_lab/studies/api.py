@@ -12,6 +12,7 @@ from nmmo_lab.calls import pass_on_signal, plain, public
 from nmmo_lab.studies.orders import Order
 from nmmo_lab.studies.plan import plan_study
 from nmmo_sim.settings import Count
+from reinforcement_learning.run_files import latest_policy
 
 
 @public
@@ -41,7 +42,7 @@ def study(
         agent=agent and str(agent),
         exp_name=None,
         config=config and Path(config).expanduser(),
-        init_from=init_from and policy_file(init_from),
+        init_from=init_from and latest_policy(policy_file(init_from)),
         no_track=not track,
         callback=(),
         allow_import=allow_import,
