@@ -53,11 +53,18 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
     assert (LANGUAGE_ENCODER, hashlib.sha256(prompts.encode()).hexdigest()[:16]) == ("lm-1", "ee04f976d330e81e")
 
 
-def test_the_shipped_swift_computes_what_it_did():
-    actor, frame = make_actor(load_policy(ROOT / "policies" / "swift.pt")), busy_frames()[0]
+@pytest.mark.parametrize(
+    ("file", "figures"),
+    [
+        ("swift.pt", [5.6736, 0.7217, -0.9738]),
+        ("games/generalist.pt", [1.2566, 0.9919, -3.3508]),
+    ],
+)
+def test_a_shipped_policy_computes_what_it_did(file, figures):
+    actor, frame = make_actor(load_policy(ROOT / "policies" / file)), busy_frames()[0]
     decision = actor.act(frame.select(~frame.agents["died"]))
     assert [decision.value.mean(), decision.value.std(correction=0), decision.log_prob.mean()] == pytest.approx(
-        [5.6736, 0.7217, -0.9738], abs=2e-3
+        figures, abs=2e-3
     )
 
 
