@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=("train", "evaluate", "plot"))
     parser.add_argument("names", nargs="*", help="learners, or the plot's file")
-    parser.add_argument("--steps", type=int, default=800_000)
+    parser.add_argument("--steps", type=int, default=1_200_000)
     parser.add_argument("--difficulty", default="fixed", help="ticks for which to hold the hill; fixed is 200")
     parser.add_argument("--episodes", type=int, default=40)
     options = parser.parse_args()
