@@ -57,6 +57,7 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
     ("file", "figures"),
     [
         ("swift.pt", [5.6736, 0.7217, -0.9738]),
+        ("adept.pt", [9.3194, 2.1889, -1.3544]),
         ("games/generalist.pt", [1.2566, 0.9919, -3.3508]),
     ],
 )
