@@ -183,7 +183,11 @@ def test_a_run_can_start_from_existing_weights(succeeds, refuses, monkeypatch):
     with monkeypatch.context() as patch:  # stopped before its first update, and continued by name alone
         patch.setattr(PPO, "update", lambda *arguments: sys.exit())
         with pytest.raises(SystemExit):
-            succeeds(*train("stopped", "--init-from", "runs/parent", *start[2:], *ONE_UPDATE, "--train.learning-rate", "1e-9"))
+            succeeds(
+                *train(
+                    "stopped", "--init-from", "runs/parent", *start[2:], *ONE_UPDATE, "--train.learning-rate", "1e-9"
+                )
+            )
     succeeds("train", "-n", "stopped")
     assert_same_run("child", "stopped")
     assert "--recurrent.num-layers 1" in refuses(*train("other", *start, "--no-recurrence"))
