@@ -51,7 +51,8 @@ def model_files(run: Path) -> list[Path]:
 
 def latest_policy(path: str | Path) -> Path:
     """Of a run's folder, its last policy file. Any other path is returned as it is."""
-    return [Path(path), *model_files(Path(path))][-1]
+    files = model_files(Path(path))
+    return files[-1] if files else Path(path)
 
 
 def is_in_use(run: Path) -> bool:

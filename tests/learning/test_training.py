@@ -178,16 +178,13 @@ def test_a_loss_that_is_not_finite_spoils_no_checkpoint(succeeds, refuses):
 def test_a_run_can_start_from_existing_weights(succeeds, refuses, monkeypatch):
     succeeds(*train("parent", *ONE_UPDATE))
     start = ("--init-from", "runs/parent/model_000001.pt", "--train.seed", "2")
+    from_folder = ("--init-from", "runs/parent", "--train.seed", "2")
     succeeds(*train("child", *start, *ONE_UPDATE, "--train.learning-rate", "1e-9"))
     torch.testing.assert_close(final_weights("runs/child"), final_weights("runs/parent"))
     with monkeypatch.context() as patch:  # stopped before its first update, and continued by name alone
         patch.setattr(PPO, "update", lambda *arguments: sys.exit())
         with pytest.raises(SystemExit):
-            succeeds(
-                *train(
-                    "stopped", "--init-from", "runs/parent", *start[2:], *ONE_UPDATE, "--train.learning-rate", "1e-9"
-                )
-            )
+            succeeds(*train("stopped", *from_folder, *ONE_UPDATE, "--train.learning-rate", "1e-9"))
     succeeds("train", "-n", "stopped")
     assert_same_run("child", "stopped")
     assert "--recurrent.num-layers 1" in refuses(*train("other", *start, "--no-recurrence"))
