@@ -1,10 +1,10 @@
 """Numba's cache of compiled code, under one key for all that the code is compiled from."""
 
+import ast
 import functools
 import hashlib
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,26 +12,55 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
-_IMPORT = re.compile(rb"^\s*from ([\w.]+) import (\([^)]*\)|.*)|^\s*import ([\w.]+)", re.MULTILINE)
+
+def _import_statements(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+    """Yield every import statement under a node, including those inside functions and conditions."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Import | ast.ImportFrom):
+            yield child
+        elif not isinstance(child, ast.expr):  # An expression cannot hold a statement.
+            yield from _import_statements(child)
+
+
+def _imported_paths(statement: ast.Import | ast.ImportFrom, file: Path, root: Path) -> list[Path]:
+    """Return where each module that a statement may import would be, without the suffix `.py`."""
+    if isinstance(statement, ast.Import):
+        # `import a.b` makes the contents of `a` reachable as well as those of `a.b`.
+        modules = [Path(*alias.name.split(".")) for alias in statement.names]
+        return [root / path for module in modules for path in (module, *module.parents[:-1])]
+    start = file.parents[statement.level - 1] if statement.level else root
+    source = start.joinpath(*(statement.module or "").split("."))
+    # In `from a import b`, the name `b` is either defined in `a` or is a module of its own.
+    return [source, *(source / alias.name for alias in statement.names)]
 
 
 @functools.cache
 def _imported_files(file: Path, root: Path) -> list[Path]:
-    """Those under `root`. In `from a import b`, either `a` or `a.b` may be a module."""
-    modules = []
-    for package, names, module in _IMPORT.findall(file.read_bytes()):
-        modules += [module or package, *(package + b"." + name for name in re.findall(rb"\w+", names))]
-    paths = (root / f"{module.decode().replace('.', '/')}.py" for module in modules)
-    return [path for path in paths if path.is_file()]
+    """Return the source files under `root` that `file` imports directly."""
+    candidates = []
+    for statement in _import_statements(ast.parse(file.read_bytes())):
+        for path in _imported_paths(statement, file, root):
+            candidates += [path.with_suffix(".py"), path / "__init__.py"]
+    return [path for path in candidates if path.is_file()]
 
 
 @functools.cache
 def source_hash(module: str) -> str:
-    """Changes with a module, or anything of ours that it imports. Numba alone watches only a kernel's own file."""
+    """Return a hash of a module's source and of all that it imports, directly or not, from the same project.
+
+    Numba's own cache watches only the file of the compiled function. It would keep stale machine code after a change
+    to a function or a constant that comes from another file.
+    """
     first = Path(sys.modules[module].__file__ or "")
-    root, files = first.parents[module.count(".")], [first]
-    for file in files:
-        files += [path for path in dict.fromkeys(_imported_files(file, root)) if path not in files]
+    depth = module.count(".") + (first.name == "__init__.py")
+    root = first.parents[depth]
+
+    files = {first}
+    unread = [first]
+    while unread:
+        found = set(_imported_files(unread.pop(), root)) - files
+        files |= found
+        unread += found
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
 
 

@@ -2,12 +2,15 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nmmo_common import compile_cache
 from nmmo_common.packing import pack, unpack
 from nmmo_common.tensors import CPU, Buffer, Records
 from nmmo_sim.native import layout, snapshots
@@ -46,6 +49,43 @@ def test_cached_code_follows_what_it_imports_and_survives_damage_and_a_folder_th
         file.write_bytes(file.read_bytes()[:100])
     assert run() == 72
     assert run(NUMBA_CACHE_DIR="mine/kernel.py/cache", NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator") == 72
+
+
+@pytest.mark.parametrize("kernel_file", ["mine/engine/kernel.py", "mine/engine/__init__.py"])
+@pytest.mark.parametrize(
+    ("statement", "imported_file"),
+    [
+        ("from mine.limits import STEP", "mine/limits/__init__.py"),
+        ("from mine import limits", "mine/limits/__init__.py"),
+        ("from mine.limits import REEXPORTED", "mine/limits/inner.py"),
+        ("from .sibling import STEP", "mine/engine/sibling.py"),
+        ("from . import sibling", "mine/engine/sibling.py"),
+        ("from ..limits.inner import STEP", "mine/limits/inner.py"),
+        ("import os, mine.engine.sibling as other", "mine/engine/sibling.py"),
+        ("import mine.limits.inner", "mine/limits/__init__.py"),
+        ("def later():\n    if True: from mine.engine import sibling", "mine/engine/sibling.py"),
+    ],
+)
+def test_the_source_hash_follows_every_form_of_import(monkeypatch, kernel_file, statement, imported_file):
+    sources = {
+        "mine/limits/__init__.py": "from .inner import REEXPORTED\n",
+        "mine/limits/inner.py": "",
+        "mine/engine/sibling.py": "",
+        "mine/unrelated.py": "",
+        kernel_file: statement,
+    }
+    for name, text in sources.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    module = kernel_file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    monkeypatch.setitem(sys.modules, module, SimpleNamespace(__file__=str(Path(kernel_file).resolve())))
+    uncached_hash = compile_cache.source_hash.__wrapped__
+
+    before = uncached_hash(module)
+    Path("mine/unrelated.py").write_text("STEP = 2\n")
+    assert uncached_hash(module) == before
+    Path(imported_file).write_text(sources[imported_file] + "STEP = 2\n")
+    assert uncached_hash(module) != before
 
 
 def test_a_field_of_records_is_numpys():
