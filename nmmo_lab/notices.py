@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 from nmmo_common.errors import UserError
 
+# The words of torch on a GPU, of torch on a CPU, and of the CUDA driver when it loads or launches one of our kernels.
+_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|CUDA_ERROR_OUT_OF_MEMORY")
 _PACKAGES = (
     "nmmo_lab",
     "analysis",
@@ -47,7 +49,7 @@ def as_user_errors() -> Iterator[None]:
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from error
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
             raise
         raise UserError("Out of memory. Lower train.num_envs, train.batch_rows or train.batch_size.") from error
     except ModuleNotFoundError as error:

@@ -28,17 +28,28 @@ _DISCOUNT_BACK = Kernel(discount_back, grain=1 << 20)
 
 
 def advantages(
-    reward: Tensor, value: Tensor, next_value: Tensor, continues: Tensor, gamma: float, lam: float
+    reward: Tensor,
+    value: Tensor,
+    next_value: Tensor,
+    continues: Tensor,
+    gamma: float,
+    lam: float,
+    kernel_device: torch.device | None = None,
 ) -> Tensor:
     """Generalized advantage estimates. Every tensor is [steps], each life's steps together and in order.
 
     `next_value` is that of the agent's own next observation, or 0 if it died. `continues` says that
     the next step is the same life's, so it is False for the last.
+
+    The sum runs as a kernel on `kernel_device`, which is by default where the tensors are. Pass the device of the
+    frames for tensors that are on the network's: a GPU can run a network even where it cannot run our kernels.
     """
     td_error = reward.double() + gamma * next_value.double() - value.double()
+    td_error = td_error.to(kernel_device)
+    continues = continues.to(kernel_device)
     result = torch.empty_like(td_error, dtype=torch.float32)
     launch(_DISCOUNT_BACK, result.device, len(result), td_error, continues, float(gamma * lam), result)
-    return result
+    return result.to(value.device)
 
 
 class Targets(NamedTuple):

@@ -65,7 +65,8 @@ class MAPPO(PPO):
         value = self.critic(*self._critic_inputs(trajectories))
         next_value = self.critic(*self._critic_inputs(trajectories, after=True)) * ~teams.terminated.to(device)
         reward, continues = teams.reward.to(device) / self._teams.size, teams.continues.to(device)
-        return value, advantages(reward, value, next_value, continues, settings.gamma, settings.gae_lambda)
+        gamma, lam = settings.gamma, settings.gae_lambda
+        return value, advantages(reward, value, next_value, continues, gamma, lam, self._actor.place)
 
     def _critic_inputs(self, trajectories: Trajectories, after: bool = False) -> list[Tensor]:
         t, teams = trajectories, trajectories.require_teams()

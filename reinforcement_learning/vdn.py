@@ -50,10 +50,17 @@ def action_values(output: Output, slots: Tensor, scale: float) -> Tensor:
     return output.value[: len(slots)] + scale * output.choices.below_best(slots)
 
 
-def lambda_returns(reward: Tensor, next_value: Tensor, continues: Tensor, gamma: float, lam: float) -> Tensor:
+def lambda_returns(
+    reward: Tensor,
+    next_value: Tensor,
+    continues: Tensor,
+    gamma: float,
+    lam: float,
+    kernel_device: torch.device | None = None,
+) -> Tensor:
     """TD(lambda) targets. Every tensor is [steps], with sequences end to end, as for `advantages`."""
     value = next_value.roll(1)  # a sequence's first gets another's, which cancels out
-    return value + advantages(reward, value, next_value, continues, gamma, lam)
+    return value + advantages(reward, value, next_value, continues, gamma, lam, kernel_device)
 
 
 class VDN:
@@ -113,7 +120,7 @@ class VDN:
             members = best[(batch.row + 1) * batch.goes_on].where(batch.goes_on, 0)
             next_value = self.target.mixer(members, batch.next_state).where(batch.goes_on.any(1), 0)
             target = lambda_returns(
-                batch.reward, next_value, batch.continues, self._settings.gamma, self._own.td_lambda
+                batch.reward, next_value, batch.continues, self._settings.gamma, self._own.td_lambda, self._actor.place
             )
         error = value - target
         return TdLosses(error.square().mean(), error.abs().mean(), value.mean(), target.mean())

@@ -1,6 +1,8 @@
 """These need a GPU, and skip without one. `make test-gpu` runs them."""
 
+import json
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import torch
 
 from agent_zoo.policy_file import save_policy
+from nmmo_common import tensors
 from nmmo_common.graphs import map_tensors
 from nmmo_common.tensors import CPU
 from nmmo_sim.games import GAMES
@@ -18,6 +21,7 @@ from reinforcement_learning import placement
 from reinforcement_learning.collector import rewards_of
 from tests.helpers import (
     ONE_UPDATE,
+    ROOT,
     assert_same_run,
     busy_frames,
     final_weights,
@@ -33,7 +37,9 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA G
 GPU = torch.device("cuda")
 CUDA = "--train.device cuda --env.num-agents 64 --policy.input-size 64 --policy.hidden-size 64"
 ALL_ON_GPU = f"{CUDA} --vectorization cuda"
-AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift"]
+AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift", "adept"]
+TEAM_LEARNERS = ["mappo", "vdn", "qmix"]
+HILL = "--game king_of_the_hill --env.team-size 4"
 
 
 def living(tick):
@@ -74,10 +80,12 @@ def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, ag
     assert torch.equal(*(rewards_of(cpu.policy.wrapper, *pair).cpu() for pair in frames))
 
 
-def test_swifts_features_equal_the_cpus_exactly():
+@pytest.mark.parametrize("agent", ["swift", "adept"])
+def test_features_equal_the_cpus_exactly(agent):
     kept = []
     for options in ({}, {"device": "cuda", "place": GPU}):
-        (actor := make_actor(make_policy("swift"), **options)).act(living(0))
+        actor = make_actor(make_policy(agent, task_width=512), **options)  # Wide enough for adept to read its goal.
+        actor.act(living(0))
         kept.append([actor.observer._kept.steps.rows.raw.cpu(), actor.observer._kept.rows.rows.cpu()])
     assert all(map(torch.equal, *kept))
 
@@ -98,7 +106,17 @@ def test_the_ratio_is_one_and_the_gradient_is_the_cpus(trainer_with, agent):
     assert (gradients[2].cpu() - expected).norm() < 2e-3 * expected.norm()
 
 
-@pytest.mark.parametrize("flags", [f"-a {agent}" for agent in AGENTS] + ["-a swift --train.bf16 --sampler learnable"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *(f"-a {agent}" for agent in AGENTS),
+        "-a swift --train.bf16 --sampler learnable",
+        "-a adept --train.bf16 --env.task-size 512",
+        *(f"-a adept --learner {learner} {HILL}" for learner in TEAM_LEARNERS),
+        "-a swift -c heldout --learner imitate --imitation.teacher tactician",
+        "-a swift -c heldout --imitation.teacher tactician",
+    ],
+)
 def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, flags):
     flags = f"{CUDA} {flags} --train.batch-size 1024 --train.optimizer muon".split()
     succeeds(*train("whole", *flags, "--vectorization", "cuda", steps=6000))
@@ -134,6 +152,31 @@ def test_without_the_extra_the_worlds_stay_on_the_cpu_unless_the_flag_insists(su
     assert "stay on the CPU" in succeeds(*train("run", *CUDA.split(), "-a", "swift"))
     assert not same_weights(final_weights("runs/run"), make_policy("swift").network.cpu().state_dict())
     assert "extra `cuda`" in refuses(*train("other", *ALL_ON_GPU.split()))
+
+
+@pytest.mark.parametrize("learner", TEAM_LEARNERS)
+def test_team_learners_need_no_kernel_on_the_gpu_without_the_extra(succeeds, monkeypatch, learner):
+    def no_compiler(*_):
+        raise ModuleNotFoundError("No module named 'numba_cuda'")
+
+    monkeypatch.setattr(placement, "why_no_gpu_kernels", lambda device: "the extra `cuda` is missing")
+    monkeypatch.setattr(tensors, "_on_gpu", no_compiler)
+    succeeds(*train("run", *f"{CUDA} {HILL} -a adept --learner {learner}".split()))
+    assert read_metrics("runs/run")[-1]["losses/grad_norm"] > 0
+
+
+def test_an_evaluation_does_not_depend_on_where_its_worlds_are(succeeds):
+    results = []
+    for vectorization in ("cuda", "serial"):
+        Path(vectorization).mkdir()
+        for name in ("adept", "swift", "takeru"):
+            shutil.copy(ROOT / "policies" / f"{name}.pt", vectorization)
+        flags = f"-n 4 --seed 1 --yardstick forager --env.max-episode-length 64 --vectorization {vectorization}"
+        succeeds("evaluate", vectorization, "pvp", *flags.split())
+        [result] = Path(vectorization).glob("eval_*.json")
+        results.append(json.loads(result.read_text()))
+    assert len(results[0]) == 4
+    assert results[0] == results[1]
 
 
 def test_too_many_worlds_are_refused_with_a_number_that_fits(refuses):
