@@ -10,13 +10,13 @@ from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
 from agent_zoo.heads import ActionDistribution
-from agent_zoo.network import Output, Sequences
+from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.observer import filtered
 from agent_zoo.padding import pad_rows
 from agent_zoo.policy import Policy
 from agent_zoo.slots import Slots
 from agent_zoo.wrapper_state import load_wrapper_state, wrapper_state
-from nmmo_common.graphs import Graphed
+from nmmo_common.graphs import GraphedFunction
 from nmmo_common.tensors import CPU
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.frame import Frame
@@ -46,21 +46,21 @@ class Actor:
         seed: int | None,
         device: torch.device,
         bf16: bool = False,
-        place: torch.device = CPU,
+        sim_device: torch.device = CPU,
         graphs: bool = True,
     ) -> None:
-        """The network runs on `device`. The filter and the observer run on `place`, if they are compiled."""
+        """The network runs on `device`. The filter and the observer run on `sim_device`, if they are compiled."""
         self.policy, self.device, self._bf16 = policy, device, bf16
-        self.place = place if policy.is_compiled else CPU
+        self.sim_device = sim_device if policy.is_compiled else CPU
         self.network = policy.network.to(device)
         self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
-        self.observer = self.network.observer(self._task_table(task_vectors), self.place)
+        self.observer = self.network.observer(self._task_table(task_vectors), self.sim_device)
         policy.wrapper.set_tasks(task_vectors)
         self._rng, self._heads = np.random.default_rng(seed), NUM_HEADS + self.network.sends_tokens
         # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
         self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
         self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
-        self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.place)
+        self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.sim_device)
         self._epsilon = torch.zeros((), device=device)  # a graph would keep a plain number for good
         self._choose = self.graphed(self._sample)
 
@@ -78,7 +78,7 @@ class Actor:
         """For a greedy policy: each head's chance of choosing at random."""
         self._epsilon.fill_(epsilon)
 
-    def behaviour(self, output: Output) -> ActionDistribution:
+    def behaviour(self, output: ModelOutput) -> ActionDistribution:
         """What actions are drawn from."""
         return output.choices.epsilon_greedy(self._epsilon) if self.policy.greedy else output.choices
 
@@ -87,9 +87,9 @@ class Actor:
 
     def graphed(self, function: Function) -> Function:
         """For a function that runs this network: as CUDA graphs, where the network allows that."""
-        return Graphed(function) if self._graphs else function  # type: ignore[return-value]
+        return GraphedFunction(function) if self._graphs else function  # type: ignore[return-value]
 
-    def run(self, batch: PolicyInput, state: Tensor, sequences: Sequences | None = None) -> Output:
+    def run(self, batch: PolicyInput, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
         """The network, at this actor's precision."""
         with self.precision():
             return self.network(batch, state, sequences)
@@ -100,7 +100,7 @@ class Actor:
         choice, state = self._choose(batch, self._draws(len(frame), slots.size), self._advance[1])
         return self._decision(frame, slots, choice, state)
 
-    def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, Output, Slots]:
+    def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
         """As `act`, and also the network's output from which the actions were drawn."""
         frame = self._filtered(frame)
         batch, slots = self.observer.observe(frame)
@@ -108,35 +108,37 @@ class Actor:
         choice = self._choice(output, self._draws(len(frame), slots.size))
         return self._decision(frame, slots, choice, state), output, slots
 
-    def _choice(self, output: Output, draws: Tensor) -> Tensor:
+    def _choice(self, output: ModelOutput, draws: Tensor) -> Tensor:
         """The drawn slots, their log-probability and the value side by side, for one download."""
         slots, log_prob = self.behaviour(output).sample(draws)
         return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
 
     def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
-        choice = choice[: len(frame)].to(self.place)
+        choice = choice[: len(frame)].to(self.sim_device)
         chosen = choice[:, : self._heads].short()
         actions = slots.to_actions(chosen)
         self._previous_actions.index_copy_(0, frame.seats, actions[:, :NUM_HEADS])
         return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
 
-    def note_actions(self, seats: Tensor, actions: Tensor) -> None:
+    def set_previous_actions(self, seats: Tensor, actions: Tensor) -> None:
         """Tell its filter what was played in these seats, if that was not its own last decision."""
-        self._previous_actions.index_copy_(0, seats.to(self.place), actions[:, :NUM_HEADS].to(self._previous_actions))
+        self._previous_actions.index_copy_(
+            0, seats.to(self.sim_device), actions[:, :NUM_HEADS].to(self._previous_actions)
+        )
 
     def values(self, frame: Frame | TensorFrame) -> Tensor:
         """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
         batch, slots = self.observer.observe(self._filtered(frame))
         no_draws = torch.zeros(slots.size, self._heads, device=self.device)
-        return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.place)
+        return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.sim_device)
 
-    def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[Output, Slots]:
+    def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[ModelOutput, Slots]:
         """The network's output, with no action filter."""
-        batch, slots = self.observer.observe(TensorFrame.of(frame, self.place))
+        batch, slots = self.observer.observe(TensorFrame.of(frame, self.sim_device))
         return self._forward(batch, self._advance[int(advance)])[0], slots
 
     def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
-        frame = TensorFrame.of(frame, self.place)
+        frame = TensorFrame.of(frame, self.sim_device)
         previous = self._previous_actions.index_select(0, frame.seats).masked_fill_(frame.agents["born"][:, None], 0)
         return filtered(frame, self.policy.wrapper, previous)
 
@@ -148,7 +150,7 @@ class Actor:
         return torch.rand(size, self._heads, generator=generator, device=self.device)
 
     @torch.no_grad()
-    def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[Output, Tensor]:
+    def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[ModelOutput, Tensor]:
         """Also gives the recurrent state before."""
         state = self._state.index_select(0, batch.seat.clamp(min=0))
         output = self.run(batch, state)

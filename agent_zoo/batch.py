@@ -13,7 +13,7 @@ from agent_zoo.pointing import bag_sums
 
 
 @dataclass(frozen=True)
-class Bags:
+class RaggedRows:
     """Lists of rows, each standing for a table of `size` rows whose other rows are empty."""
 
     rows: Tensor
@@ -59,13 +59,13 @@ class Batch(PolicyInput):
     own: Tensor  # int16 [N, EntityColumn]
 
     entities: Tensor  # int16 [rows, EntityColumn]: all that are in view; row 0 is the empty row
-    in_view: Bags  # for each agent, its rows of `entities`
+    in_view: RaggedRows  # for each agent, its rows of `entities`
     targets: Tensor  # int16 [rows, EntityColumn]: those that a legal option points at
 
     items: Tensor  # int16 [rows, ItemColumn]; row 0 is the empty row
     inventories: Tensor  # [distinct, 12]: rows of `items`
     inventory: Tensor  # [N]: which of them each agent has
-    markets: Bags  # for each distinct market, its rows of `items`
+    markets: RaggedRows  # for each distinct market, its rows of `items`
     market: Tensor  # [N]
 
     padded: Mapping[str, Tensor]  # nmmo's observation, if the network asks for it

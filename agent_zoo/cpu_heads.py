@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
-from nmmo_common.tensors import CPU, launch
+from nmmo_common.rules import device_function
+from nmmo_common.tensors import CPU, launch_kernel
 
 ILLEGAL = -1e9
 _LEGAL_ABOVE = np.float32(ILLEGAL / 2)
@@ -18,7 +18,7 @@ _NEGLIGIBLE_GAP = 30
 _GRAIN = 256
 
 
-@rule
+@device_function
 def _exponentiate(logits: np.ndarray, weights: np.ndarray) -> tuple[int, float, float]:
     """Fills `weights` up to the last legal slot. Returns their number, the highest logit, and their sum."""
     end = len(logits)
@@ -34,7 +34,7 @@ def _exponentiate(logits: np.ndarray, weights: np.ndarray) -> tuple[int, float, 
     return end, top, total
 
 
-@rule
+@device_function
 def sample(
     index: int, logits: np.ndarray, draws: np.ndarray, weights: np.ndarray, slots: np.ndarray, log_prob: np.ndarray
 ) -> None:
@@ -51,7 +51,7 @@ def sample(
         log_prob[index] += own[chosen] - top - (0.0 if total == 1 else math.log(total))
 
 
-@rule
+@device_function
 def evaluate(index: int, logits: np.ndarray, slots: np.ndarray, chances: np.ndarray, heads: np.ndarray) -> None:
     """`heads` gets each one's log-probability, entropy, log-normalizer, and number of slots that were filled."""
     for head in range(logits.shape[1]):
@@ -64,7 +64,7 @@ def evaluate(index: int, logits: np.ndarray, slots: np.ndarray, chances: np.ndar
         out[0], out[1], out[2], out[3] = own[slots[index, head]] - normalizer, entropy, normalizer, end
 
 
-@rule
+@device_function
 def differentiate(
     index: int,
     logits: np.ndarray,
@@ -96,7 +96,7 @@ def sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
         torch.empty_like(draws, dtype=torch.int64),
         torch.zeros(len(draws)),
     )
-    launch(_SAMPLE, CPU, len(logits), logits, draws, torch.empty_like(logits), slots, log_prob)
+    launch_kernel(_SAMPLE, CPU, len(logits), logits, draws, torch.empty_like(logits), slots, log_prob)
     return slots, log_prob
 
 
@@ -107,11 +107,11 @@ class EvaluateBlock(torch.autograd.Function):
     def forward(context: Any, *tensors: Tensor) -> Tensor:
         logits, slots = (tensor.detach().contiguous() for tensor in tensors)
         context.kept = logits, slots, torch.empty_like(logits), (heads := logits.new_empty(*slots.shape, 4))
-        launch(_EVALUATE, CPU, len(logits), *context.kept)
+        launch_kernel(_EVALUATE, CPU, len(logits), *context.kept)
         return heads.sum(1)[:, :2]
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor, None]:
         out = torch.empty_like(context.kept[0])
-        launch(_DIFFERENTIATE, CPU, len(out), *context.kept, grads[0].contiguous(), out)
+        launch_kernel(_DIFFERENTIATE, CPU, len(out), *context.kept, grads[0].contiguous(), out)
         return out, None

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nmmo_common.compile_cache import compiled
+from nmmo_common.compile_cache import cached_njit
 
 
-@compiled
+@cached_njit
 def distinct(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows after an empty one, and where each row of `table` is among them."""
     columns = table.shape[1]

@@ -3,31 +3,31 @@
 import numpy as np
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, across_lanes, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function, lane_range
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MAX_AGENTS, PRICES, EntityColumn
 
 
-@rule
+@device_function
 def is_open(masks: np.ndarray, head: int, option: int) -> bool:
     bit = OPTION_STARTS[head] + option
     return masks[bit >> 3] >> (bit & 7) & 1 == 1
 
 
-@rule
+@device_function
 def open_option(masks: np.ndarray, head: int, option: int) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] |= 1 << (bit & 7)
 
 
-@rule
+@device_function
 def close_option(masks: np.ndarray, head: int, option: int) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] &= ~(1 << (bit & 7))
 
 
-@rule
+@device_function
 def next_open(masks: np.ndarray, head: int, option: int, end: int) -> int:
     """The first open option from `option` on, or `end` if there is none before that."""
     start = OPTION_STARTS[head]
@@ -37,10 +37,10 @@ def next_open(masks: np.ndarray, head: int, option: int, end: int) -> int:
         if rest_of_byte & 1:
             return bit - start
         bit = bit + 1 if rest_of_byte else (bit | 7) + 1
-    return widen(end)
+    return as_int64(end)
 
 
-@rule
+@device_function
 def close_options(masks: np.ndarray, head: int, first: int, end: int) -> None:
     bit, end = OPTION_STARTS[head] + first, OPTION_STARTS[head] + end
     while bit < end:
@@ -49,7 +49,7 @@ def close_options(masks: np.ndarray, head: int, first: int, end: int) -> None:
         bit += count
 
 
-@rule
+@device_function
 def forbid_giving(masks: np.ndarray) -> None:
     close_options(masks, Head.GIVE_ITEM.value, 0, INVENTORY_SIZE)
     close_options(masks, Head.GIVE_TARGET.value, 0, ENTITIES_IN_VIEW)
@@ -57,7 +57,7 @@ def forbid_giving(masks: np.ndarray) -> None:
     close_options(masks, Head.GOLD_AMOUNT.value, 1, PRICES)
 
 
-@rule
+@device_function
 def reopen_empty_heads(index: int, agents: np.ndarray) -> None:
     masks = agents[index].masks
     for head in range(NUM_HEADS):
@@ -68,13 +68,13 @@ def reopen_empty_heads(index: int, agents: np.ndarray) -> None:
 REOPEN_EMPTY_HEADS = Kernel(reopen_empty_heads)
 
 
-@rule
+@device_function
 def is_teammate(agent: Record, entity_id: int) -> bool:
     """Or the agent itself."""
     return agent.leader <= entity_id < agent.leader + agent.team_size
 
 
-@rule
+@device_function
 def spare_teammates(index: int, frame: FrameArrays) -> None:
     agent = frame.agents[index]
     for option in range(agent.seen_count if agent.team_size > 1 else 0):
@@ -85,12 +85,12 @@ def spare_teammates(index: int, frame: FrameArrays) -> None:
 SPARE_TEAMMATES = Kernel(spare_teammates)
 
 
-@rule
+@device_function
 def seat_of(agent: Record) -> int:
     return agent.world * (MAX_AGENTS + agent.extra_seats) + agent.id - 1
 
 
-@rule
+@device_function
 def _first_event_from(events: np.ndarray, world: int) -> int:
     low, high = 0, len(events)
     while low < high:
@@ -102,20 +102,20 @@ def _first_event_from(events: np.ndarray, world: int) -> int:
     return low
 
 
-@rule
+@device_function
 def events_of(events: np.ndarray, world: int) -> range:
     """Their indices. A frame's events are ordered by world."""
     return range(_first_event_from(events, world), _first_event_from(events, world + 1))
 
 
-@rule
+@device_function
 def copy_row(source: np.ndarray, target: np.ndarray) -> None:
     """The lanes share it out, so all must call it."""
-    for column in across_lanes(len(source)):
+    for column in lane_range(len(source)):
         target[column] = source[column]
 
 
-@rule
+@device_function
 def copy_table(source: np.ndarray, target: np.ndarray) -> None:
     for row in range(len(source)):
         copy_row(source[row], target[row])

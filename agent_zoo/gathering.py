@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import Bags, Batch
+from agent_zoo.batch import Batch, RaggedRows
 from agent_zoo.distinct import distinct
 from agent_zoo.frame_rules import copy_row, copy_table
 from agent_zoo.padding import bucket, list_bucket, pad_rows
@@ -20,14 +20,14 @@ from agent_zoo.slots import (
     SEEN,
     SLOT_ORDER,
     TARGETS,
-    Layout,
+    SlotLayout,
     Slots,
     head_of,
 )
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import across_lanes, lane, rule
-from nmmo_common.tensors import CPU, Packed, launch
-from nmmo_sim.actions import Rows
+from nmmo_common.rules import device_function, lane_index, lane_range
+from nmmo_common.tensors import CPU, PackedTensors, launch_kernel
+from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import Frame, FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, ENTITY_COLUMNS, INVENTORY_SIZE, ITEM_COLUMNS, MARKET_SIZE, VIEW_TILES
 from nmmo_sim.padded import padded_arrays
@@ -36,7 +36,7 @@ from nmmo_sim.tensor_frame import TensorFrame
 _PADDED_KEYS = ("CurrentTick", "AgentId", "Tile", "Entity", "Inventory", "Market")
 
 
-class Gathering:
+class InputBuilder:
     """The fields of `PolicyInput`, and any others that are added, for the device of `task_table`."""
 
     def __init__(self, frame: Frame | TensorFrame, task_table: Tensor, first_viewer: Tensor | None = None) -> None:
@@ -83,9 +83,9 @@ class _Rows(NamedTuple):
     markets_counts: Any
 
 
-@rule
+@device_function
 def copy_rows(
-    index: int, frame: FrameArrays, first_viewer: np.ndarray, firsts: np.ndarray, layout: Layout, out: _Rows
+    index: int, frame: FrameArrays, first_viewer: np.ndarray, firsts: np.ndarray, layout: SlotLayout, out: _Rows
 ) -> None:
     agent, viewer = frame.agents[index], first_viewer[index]
     first_listed, first_carried = 1 + firsts[LISTED, viewer], 1 + firsts[LISTED, -1] + firsts[CARRIED, index] + index
@@ -97,7 +97,7 @@ def copy_rows(
         for k in range(agent.seen_count):
             copy_row(frame.entities[frame.seen[agent.seen_start + k]], out.entities[1 + firsts[SEEN, index] + k])
     copy_table(frame.items[agent.inventory_start :][: agent.inventory_count], out.items[first_carried:])
-    for place in across_lanes(INVENTORY_SIZE):
+    for place in lane_range(INVENTORY_SIZE):
         out.inventories[index, place] = first_carried + min(place, agent.inventory_count)
     if viewer == index:
         copy_table(frame.items[agent.market_start :][: agent.market_count], out.items[first_listed:])
@@ -106,12 +106,14 @@ def copy_rows(
     target = firsts[TARGETS, index]
     for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
         option, points_at, row = layout.pointer_option[pointer], POINTS_AT[head_of(layout, pointer)], target
-        if points_at == Rows.ENTITIES.value:
+        if points_at == PointerTarget.ENTITIES.value:
             copy_row(frame.entities[frame.seen[agent.seen_start + option]], out.targets[target])
             target += 1
         else:
-            row = len(out.targets) + option + (first_listed if points_at == Rows.MARKET.value else first_carried)
-        if lane() == 0:
+            row = (
+                len(out.targets) + option + (first_listed if points_at == PointerTarget.MARKET.value else first_carried)
+            )
+        if lane_index() == 0:
             layout.pointer_row[pointer] = row
 
 
@@ -151,8 +153,10 @@ def _padded_pointers(slots: Slots) -> np.ndarray:
     """Each agent has rows of its own: see Encoding.of_padded."""
     agent, place, option = slots.pointers()
     points_at = POINTS_AT[SLOT_ORDER[place]]
-    item = agent * (INVENTORY_SIZE + MARKET_SIZE) + option + INVENTORY_SIZE * (points_at == Rows.MARKET)
-    return np.where(points_at == Rows.ENTITIES, agent * ENTITIES_IN_VIEW + option, slots.size * ENTITIES_IN_VIEW + item)
+    item = agent * (INVENTORY_SIZE + MARKET_SIZE) + option + INVENTORY_SIZE * (points_at == PointerTarget.MARKET)
+    return np.where(
+        points_at == PointerTarget.ENTITIES, agent * ENTITIES_IN_VIEW + option, slots.size * ENTITIES_IN_VIEW + item
+    )
 
 
 def gather(
@@ -165,10 +169,10 @@ def gather(
     """The batch of all the frame's agents, on the device of `task_table`, and the meaning of its slots."""
     frame = frame if isinstance(frame, TensorFrame) else TensorFrame.of(frame, CPU)
     first_viewer = _first_viewers(frame)
-    gathering = Gathering(frame, task_table, first_viewer)
+    gathering = InputBuilder(frame, task_table, first_viewer)
     slots, size, device, totals = gathering.slots, gathering.size, gathering.device, gathering.slots.totals
     num_items = 1 + totals[LISTED] + totals[CARRIED] + len(frame)
-    packed = Packed(
+    packed = PackedTensors(
         frame.device,
         tiles=((size, VIEW_TILES), torch.uint8),
         tick=((size,), torch.int32),
@@ -182,7 +186,7 @@ def gather(
         markets_counts=((bucket(totals[MARKETS], CPU) if device.type == "cpu" else size,), torch.int64),
     )
     out = _Rows(**packed.tensors)
-    launch(COPY_ROWS, frame.device, len(frame), frame.arrays, first_viewer, slots.firsts, slots.layout, out)
+    launch_kernel(COPY_ROWS, frame.device, len(frame), frame.arrays, first_viewer, slots.firsts, slots.layout, out)
 
     fields: dict[str, Any] = gathering.upload(extras) | packed.to(device)
     if _shares_rows(device):
@@ -199,6 +203,6 @@ def gather(
         fields["pointer_row"] = pad_rows(torch.from_numpy(_padded_pointers(slots)), len(fields["pointer_row"])).to(
             device
         )
-    views = Bags(seen, fields.pop("in_view_counts"), ENTITIES_IN_VIEW)
-    markets = Bags(listed, fields.pop("markets_counts"), MARKET_SIZE)
+    views = RaggedRows(seen, fields.pop("in_view_counts"), ENTITIES_IN_VIEW)
+    markets = RaggedRows(listed, fields.pop("markets_counts"), MARKET_SIZE)
     return Batch(in_view=views, markets=markets, padded=nmmo_view, **fields), slots

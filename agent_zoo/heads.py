@@ -94,7 +94,7 @@ class ActionHeads(nn.Module):
     def forward(self, hidden: Tensor, rows: Tensor, batch: PolicyInput) -> ActionDistribution:
         scores = pointer_scores(self.queries(hidden).view(-1, self.row_width), rows, batch)
         style, move, *prices = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
-        return place_logits(scores, style, move, torch.stack(prices, dim=1), batch)
+        return assemble_logits(scores, style, move, torch.stack(prices, dim=1), batch)
 
 
 def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
@@ -105,7 +105,7 @@ def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
     return BagProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row, real)
 
 
-def place_logits(
+def assemble_logits(
     scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: PolicyInput, nothing: Tensor | None = None
 ) -> ActionDistribution:
     """`nothing` is each pointing head's logit for doing nothing, if that is not 0."""

@@ -29,14 +29,14 @@ class Encoding(NamedTuple):
         return cls(trunk, entities.flatten(0, 1), torch.cat([inventory, market], dim=1).flatten(0, 1))
 
 
-class Sequences(NamedTuple):
+class SequenceLayout(NamedTuple):
     """How a batch's agents line up in time."""
 
     grid: Tensor  # [ticks, sequences]: an agent's index. Past a sequence's end it is any.
     cell: Tensor  # [N]: each agent's flat place in the grid
 
 
-class Output(NamedTuple):
+class ModelOutput(NamedTuple):
     choices: ActionDistribution
     value: Tensor  # [N]
     state: Tensor  # [sequences, state_size]
@@ -47,7 +47,7 @@ class Transitions(NamedTuple):
     """A minibatch of N steps, for auxiliary losses."""
 
     inputs: Any  # the model's own kind of input, such as a Batch
-    output: Output  # under the present weights, with its gradient
+    output: ModelOutput  # under the present weights, with its gradient
     actions: Tensor  # [N, heads]: what was played, as nmmo's options in the order of Head
     reward: Tensor  # [N]: with the wrapper's bonus
     terminated: Tensor  # [N]: the agent died, or its game was decided
@@ -106,8 +106,8 @@ class Model(nn.Module):
         """What batches carry for each task. Nothing learned may go into it."""
         return vectors
 
-    def observer(self, task_table: Tensor, place: torch.device) -> Observer:
-        return Observer(self, task_table, place)
+    def observer(self, task_table: Tensor, sim_device: torch.device) -> Observer:
+        return Observer(self, task_table, sim_device)
 
     def gather(
         self, frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray]
@@ -134,16 +134,16 @@ class Model(nn.Module):
         if isinstance(tiles := getattr(self, "tiles", None), nn.Module):
             tiles.compile(mode=mode)
 
-    def forward(self, batch: Batch, state: Tensor, sequences: Sequences | None = None) -> Output:
+    def forward(self, batch: Batch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
         """Without `sequences`, each agent is a sequence of one tick."""
         encoding = self.encode(batch)
         hidden = encoding.trunk
         if self.state_size:
             hidden, state = self._recur(hidden, state, sequences)
         choices = self.heads(self.before_heads(hidden), torch.cat([encoding.targets, encoding.items]), batch)
-        return Output(choices, self.value(hidden).float().squeeze(1), state, hidden)
+        return ModelOutput(choices, self.value(hidden).float().squeeze(1), state, hidden)
 
-    def _recur(self, trunk: Tensor, state: Tensor, sequences: Sequences | None) -> tuple[Tensor, Tensor]:
+    def _recur(self, trunk: Tensor, state: Tensor, sequences: SequenceLayout | None) -> tuple[Tensor, Tensor]:
         memory = state.view(len(state), 2, self.shape.lstm_layers, -1).permute(1, 2, 0, 3).contiguous()
         # In full precision: autocast would run it in float16, which needs loss scaling.
         with torch.autocast("cuda" if trunk.is_cuda else "cpu", enabled=False):

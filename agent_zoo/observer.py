@@ -12,7 +12,7 @@ from agent_zoo.batch import PolicyInput
 from agent_zoo.frame_rules import REOPEN_EMPTY_HEADS, SPARE_TEAMMATES
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from agent_zoo.slots import Slots
-from nmmo_common.tensors import Buffer, Records, launch
+from nmmo_common.tensors import RecordTensor, RowBuffer, launch_kernel
 from nmmo_sim.tensor_frame import TensorFrame
 
 if TYPE_CHECKING:
@@ -21,48 +21,55 @@ if TYPE_CHECKING:
 
 def filtered(frame: TensorFrame, wrapper: RewardWrapper, previous_actions: Tensor) -> TensorFrame:
     """A copy of the agents, with the masks that the wrapper's action filter leaves them."""
-    frame, place = replace(frame, agents=Records(frame.agents.raw.clone(), frame.agents.dtype)), frame.device
+    frame, sim_device = replace(frame, agents=RecordTensor(frame.agents.raw.clone(), frame.agents.dtype)), frame.device
     if wrapper.settings.spare_teammates:
-        launch(SPARE_TEAMMATES, place, len(frame), frame.arrays)
+        launch_kernel(SPARE_TEAMMATES, sim_device, len(frame), frame.arrays)
     if isinstance(wrapper, CompiledRewards) and wrapper.is_compiled:
-        launch(wrapper.kernels.RESTRICT, place, len(frame), wrapper.weights_on(place), frame.arrays, previous_actions)
+        launch_kernel(
+            wrapper.kernels.RESTRICT,
+            sim_device,
+            len(frame),
+            wrapper.weights_on(sim_device),
+            frame.arrays,
+            previous_actions,
+        )
     else:
         on_host = frame.numpy()
         mask = on_host.legal()
         wrapper.restrict(on_host, mask, previous_actions.cpu().numpy())
         frame.agents["masks"].copy_(torch.from_numpy(mask.pack()))
-    launch(REOPEN_EMPTY_HEADS, place, len(frame), frame.agents)
+    launch_kernel(REOPEN_EMPTY_HEADS, sim_device, len(frame), frame.agents)
     return frame
 
 
-def _map_buffers(function: Callable[[Buffer], Any], value: Any) -> Any:
+def _map_buffers(function: Callable[[RowBuffer], Any], value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _map_buffers(function, part) for name, part in value.items()}
     if isinstance(value, tuple):
         return tuple.__new__(type(value), [_map_buffers(function, part) for part in value])
-    return function(value) if isinstance(value, Buffer) else value
+    return function(value) if isinstance(value, RowBuffer) else value
 
 
 class Observer:
     """With `keeps_steps`, it numbers the steps that it is shown from 0 and keeps them, for a learner to batch.
 
     This one keeps their frames, since a `Batch` holds once each row that its agents share. A subclass keeps
-    whatever it likes in `Buffer`s, which are its attributes or are in tuples or dicts that are.
+    whatever it likes in `RowBuffer`s, which are its attributes or are in tuples or dicts that are.
     """
 
-    def __init__(self, model: "Model", task_table: Tensor, place: torch.device) -> None:
-        self._model, self.task_table, self._nothing = model, task_table, TensorFrame.zeros(place)
-        self.place = place
+    def __init__(self, model: "Model", task_table: Tensor, sim_device: torch.device) -> None:
+        self._model, self.task_table, self._nothing = model, task_table, TensorFrame.zeros(sim_device)
+        self.sim_device = sim_device
         self.keeps_steps = False  # a collector turns this on, and calls `clear`
-        self._agents = Buffer(self._nothing.agents)
-        self._tables = {name: Buffer(getattr(self._nothing, name)) for name in ("entities", "seen", "items")}
+        self._agents = RowBuffer(self._nothing.agents)
+        self._tables = {name: RowBuffer(getattr(self._nothing, name)) for name in ("entities", "seen", "items")}
 
     def __len__(self) -> int:
         return len(self._agents)
 
     @property
-    def agents(self) -> Records:
-        """The AGENT record of each step."""
+    def agents(self) -> RecordTensor:
+        """The AGENT_DTYPE record of each step."""
         return self._agents.rows
 
     def observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
@@ -97,15 +104,15 @@ class Observer:
         """The rows of all its buffers, until the next `clear`."""
         tables: list[Any] = []
         _map_buffers(lambda buffer: tables.append(buffer.rows), vars(self))
-        return [rows.raw if isinstance(rows, Records) else rows for rows in tables]
+        return [rows.raw if isinstance(rows, RecordTensor) else rows for rows in tables]
 
     def holding(self, kept: list[Tensor]) -> Self:
         """An observer like this one, to `batch` the steps that `kept` once gave."""
         tables, twin = iter(kept), copy.copy(self)
 
-        def filled(like: Buffer) -> Buffer:
+        def filled(like: RowBuffer) -> RowBuffer:
             rows: Any = next(tables)
-            buffer = Buffer(Records(rows, like.rows.dtype) if isinstance(like.rows, Records) else rows)
+            buffer = RowBuffer(RecordTensor(rows, like.rows.dtype) if isinstance(like.rows, RecordTensor) else rows)
             buffer.extend(len(rows))  # it has just that room, so the values stay
             return buffer
 

@@ -8,8 +8,8 @@ import torch
 
 from agent_zoo.actor import Actor
 from agent_zoo.cpu_heads import ILLEGAL
-from agent_zoo.layouts import MAX_ID, Layout, Observations, read_layout
-from agent_zoo.network import Output
+from agent_zoo.layouts import MAX_ID, ObservationLayout, Observations, read_layout
+from agent_zoo.network import ModelOutput
 from agent_zoo.policy import Policy
 from agent_zoo.slots import PRICE_HEADS, Slots
 from nmmo_common.errors import UserError
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
     value: np.ndarray  # [agents]
 
 
-def _logits(output: Output, slots: Slots, count: int) -> dict[str, np.ndarray]:
+def _logits(output: ModelOutput, slots: Slots, count: int) -> dict[str, np.ndarray]:
     short, prices = (block[:count].cpu().numpy() for block in output.choices)
     logits = slots.by_option(short, prices, ILLEGAL)
     if prices.shape[1] > len(PRICE_HEADS):
@@ -95,7 +95,7 @@ class PlayableAgent:
             logits, value = _logits(output, slots, count), output.value[:count].cpu().numpy()
         return _spread(layout, logits, value)
 
-    def _read(self, observations: Observations, task_vectors: np.ndarray | None) -> Layout:
+    def _read(self, observations: Observations, task_vectors: np.ndarray | None) -> ObservationLayout:
         layout = read_layout(observations, task_vectors)
         if len(frame := layout.frame):
             self._require_able(frame)
@@ -110,7 +110,7 @@ class PlayableAgent:
     def _require_able(self, frame: Frame) -> None:
         for number in set(np.unique(frame.agents["game"]).tolist()) - self._games_checked:
             name = next(game.name for game in GAMES.values() if game.nmmo_class == NMMO_GAMES[number])
-            self._actor.policy.agent.require_able(EnvSettings(game=name))
+            self._actor.policy.agent.require_can_play(EnvSettings(game=name))
             self._games_checked.add(number)
 
     def _recall_map_size(self, frame: Frame) -> None:
@@ -146,11 +146,11 @@ class PlayableAgent:
         self._map_sizes = np.pad(self._map_sizes, (0, extra), constant_values=DEFAULT_MAP_SIZE)
 
 
-def _spread(layout: Layout, logits: Mapping[str, np.ndarray], value: np.ndarray) -> Prediction:
+def _spread(layout: ObservationLayout, logits: Mapping[str, np.ndarray], value: np.ndarray) -> Prediction:
     return Prediction({head: layout.spread(own, ILLEGAL) for head, own in logits.items()}, layout.spread(value, 0))
 
 
-def _for_step(layout: Layout, actions: np.ndarray) -> Any:
+def _for_step(layout: ObservationLayout, actions: np.ndarray) -> Any:
     if layout.ids is None:
         return layout.spread(actions, LEFT_OUT)
     return dict(zip(layout.ids, map(to_nmmo_action, actions), strict=True))

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nmmo_common.compile_cache import compiled
+from nmmo_common.compile_cache import cached_njit
 
 _LONGEST_PADDING = 64
 
 
-@functools.partial(compiled, fastmath=True)
+@functools.partial(cached_njit, fastmath=True)
 def _products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
     result = np.empty(len(left_rows), np.float32)
     for pair in range(len(left_rows)):
@@ -24,7 +24,7 @@ def _products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_
     return result
 
 
-@functools.partial(compiled, fastmath=True)
+@functools.partial(cached_njit, fastmath=True)
 def _spread(
     grad: np.ndarray, other: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, count: int
 ) -> np.ndarray:

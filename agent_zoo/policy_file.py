@@ -14,7 +14,7 @@ from agent_zoo.registry import agent_named_in_file
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
 from agent_zoo.upstream_policy import is_upstream_file, read_upstream_policy
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing, require_folder
+from nmmo_common.files import atomic_write, require_folder
 from nmmo_sim.settings import EnvSettings
 
 POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 2
@@ -43,7 +43,7 @@ def _source(path: Path, content: bytes | None) -> Any:
 def save_versioned(
     path: Path, file_format: str, version: int, content: dict[str, Any], keep_as: Path | None = None
 ) -> None:
-    with replacing(path, keep_as) as file:
+    with atomic_write(path, keep_as) as file:
         try:
             torch.save({"format": file_format, "version": version, **content}, file)
         except RuntimeError as error:  # how torch reports a full disk
@@ -79,7 +79,7 @@ def load_versioned(path: Path, file_format: str, version: int, raw: bytes | None
     return content
 
 
-def describe(policy: Policy) -> dict[str, Any]:
+def policy_metadata(policy: Policy) -> dict[str, Any]:
     """All that a policy file holds but the weights."""
     return {
         "agent": policy.agent.name,
@@ -92,14 +92,14 @@ def describe(policy: Policy) -> dict[str, Any]:
     }
 
 
-def version_of(policy: Policy) -> int:
+def policy_file_version(policy: Policy) -> int:
     """A release that reads only version 1 would sample a greedy policy's actions. It can play all the others."""
     return 2 if policy.greedy else 1
 
 
 def save_policy(policy: Policy, path: Path) -> None:
     weights = {name: tensor.cpu() for name, tensor in policy.network.state_dict().items()}
-    save_versioned(path, POLICY_FORMAT, version_of(policy), describe(policy) | {"weights": weights})
+    save_versioned(path, POLICY_FORMAT, policy_file_version(policy), policy_metadata(policy) | {"weights": weights})
 
 
 def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:

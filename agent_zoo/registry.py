@@ -45,7 +45,7 @@ class Agent:
     presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # by name: more overrides
     uses_messages: bool = False  # it reads the Communication observation, without which some games make no sense
 
-    def require_able(self, env: EnvSettings) -> None:
+    def require_can_play(self, env: EnvSettings) -> None:
         for game in (setup.game for setup in env.setups):
             if game.needs_messages and not self.uses_messages:
                 raise UserError(

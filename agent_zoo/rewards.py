@@ -60,19 +60,19 @@ def _weights(names: tuple[str, ...], values: tuple[float, ...], device: "torch.d
     record = np.array([values], np.dtype([(name, "f8") for name in names], align=True))
     if device is None:
         return record
-    from nmmo_common.tensors import Records
+    from nmmo_common.tensors import RecordTensor
 
-    return Records.of(record, device)
+    return RecordTensor.of(record, device)
 
 
 class CompiledRewards(RewardWrapper):
-    """Its shaping and filter are the kernels BONUS and RESTRICT of the module `rules`, so they can run on a GPU."""
+    """Its shaping and filter are the kernels BONUS and RESTRICT of `kernel_module`, so they can run on a GPU."""
 
-    rules: ClassVar[str]  # imported when needed, since reading the settings should not load Numba
+    kernel_module: ClassVar[str]  # imported when needed, since reading the settings should not load Numba
 
     @property
     def kernels(self) -> ModuleType:
-        return importlib.import_module(self.rules)
+        return importlib.import_module(self.kernel_module)
 
     @property
     def is_compiled(self) -> bool:

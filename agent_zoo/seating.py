@@ -20,7 +20,7 @@ class PlayerLoader:
     num_seats: int
     device: torch.device
     agent_sources: Sequence[str] = ()
-    place: torch.device = CPU  # where frames are
+    sim_device: torch.device = CPU  # where frames are
     bf16: bool = False
 
     def __call__(self, source: str, seed: int, raw: bytes | None = None) -> Actor | Yardstick:
@@ -32,4 +32,4 @@ class PlayerLoader:
             vectors = self.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         except UserError as error:
             raise UserError(f"{source}: {error}") from None
-        return Actor(policy, vectors, self.num_seats, seed, self.device, self.bf16, self.place)
+        return Actor(policy, vectors, self.num_seats, seed, self.device, self.bf16, self.sim_device)

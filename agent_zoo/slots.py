@@ -13,12 +13,12 @@ from torch import Tensor
 from agent_zoo.frame_rules import is_open, next_open, seat_of
 from agent_zoo.padding import bucket, list_bucket, slots_bucket
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule, widen
-from nmmo_common.tensors import Packed, Records, launch
-from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, TOKEN, Head, Rows
+from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.tensors import PackedTensors, RecordTensor, launch_kernel
+from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, TOKEN, Head, PointerTarget
 from nmmo_sim.game import PRICES
 
-POINTING_HEADS = [head for head in Head if HEADS[head].points_at != Rows.NONE]
+POINTING_HEADS = [head for head in Head if HEADS[head].points_at != PointerTarget.NONE]
 SMALL_HEADS = [Head.ATTACK_STYLE, Head.MOVE]
 PRICE_HEADS = [Head.GOLD_AMOUNT, Head.SELL_PRICE]
 SLOT_ORDER = np.array(POINTING_HEADS + SMALL_HEADS + PRICE_HEADS)
@@ -33,7 +33,7 @@ POINTS_AT = np.array([head.points_at for head in HEADS])
 POINTERS, ROWS, TARGETS, SEEN, CARRIED, LISTED, MARKETS, WIDEST = range(8)
 
 
-class Layout(NamedTuple):
+class SlotLayout(NamedTuple):
     """Padded. `PolicyInput` describes all but the last two."""
 
     short_legal: Any
@@ -46,19 +46,19 @@ class Layout(NamedTuple):
     pointer_option: Any
 
 
-@rule
+@device_function
 def _rows_for(agent: Record, head: int) -> int:
-    if POINTS_AT[head] == Rows.ENTITIES.value:
-        return widen(agent.seen_count)
-    return widen(agent.inventory_count if POINTS_AT[head] == Rows.INVENTORY.value else agent.market_count)
+    if POINTS_AT[head] == PointerTarget.ENTITIES.value:
+        return as_int64(agent.seen_count)
+    return as_int64(agent.inventory_count if POINTS_AT[head] == PointerTarget.INVENTORY.value else agent.market_count)
 
 
-@rule
-def head_of(layout: Layout, pointer: int) -> int:
+@device_function
+def head_of(layout: SlotLayout, pointer: int) -> int:
     return SLOT_ORDER[layout.pointer_query[pointer] % _POINTING]
 
 
-@rule
+@device_function
 def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts: np.ndarray) -> None:
     """Into column `index + 1`, so that sums along the rows say where each agent's part starts."""
     agent, pointers, targets, offers, widest = agents[index], 0, 0, 0, 0
@@ -69,8 +69,8 @@ def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts:
         while option < end:
             option, legal = next_open(agent.masks, head, option + 1, end), legal + 1
         pointers, widest = pointers + legal, max(widest, legal)
-        targets += legal * (POINTS_AT[head] == Rows.ENTITIES.value)
-        offers += legal * (POINTS_AT[head] == Rows.MARKET.value)
+        targets += legal * (POINTS_AT[head] == PointerTarget.ENTITIES.value)
+        offers += legal * (POINTS_AT[head] == PointerTarget.MARKET.value)
     own = counts[:, index + 1]
     own[POINTERS], own[ROWS], own[TARGETS] = pointers, agent.inventory_count + targets + offers, targets
     own[SEEN], own[CARRIED], own[WIDEST] = agent.seen_count, agent.inventory_count, widest
@@ -78,8 +78,8 @@ def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts:
         own[LISTED], own[MARKETS] = agent.market_count, 1
 
 
-@rule
-def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layout) -> None:
+@device_function
+def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: SlotLayout) -> None:
     agent, at, short = agents[index], firsts[POINTERS, index], out.short_legal[index]
     seat = seat_of(agent) + 1
     out.task[index], out.seat[index] = agent.task, -seat if agent.born else seat
@@ -87,7 +87,7 @@ def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layou
     next_row = first_carried + agent.inventory_count
     for place in range(_POINTING):
         head = SLOT_ORDER[place]
-        end, slot, carried = _rows_for(agent, head), 0, POINTS_AT[head] == Rows.INVENTORY.value
+        end, slot, carried = _rows_for(agent, head), 0, POINTS_AT[head] == PointerTarget.INVENTORY.value
         option = next_open(agent.masks, head, 0, end)
         while option < end:
             slot += 1
@@ -105,7 +105,7 @@ def list_pointers(index: int, agents: np.ndarray, firsts: np.ndarray, out: Layou
             flags[option] = is_open(agent.masks, head, option)
 
 
-@rule
+@device_function
 def name_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> None:
     for place in range(NUM_HEADS):
         head, option = SLOT_ORDER[place], slots[index, place]
@@ -125,17 +125,17 @@ COUNT_ROWS, LIST_POINTERS, NAME_OPTIONS = Kernel(count_rows), Kernel(list_pointe
 class Slots:
     """Of some agents, padded for a network on `device`. A pointer is a legal option that points at a row."""
 
-    def __init__(self, agents: Records, device: torch.device, first_viewer: Tensor | None = None) -> None:
+    def __init__(self, agents: RecordTensor, device: torch.device, first_viewer: Tensor | None = None) -> None:
         """`first_viewer` is, for each agent, the first of them that sees the same market."""
         self._agents, place, count = agents, agents.raw.device, len(agents)
         counts = torch.zeros(WIDEST + 1, count + 1, dtype=torch.int64, device=place)
-        launch(COUNT_ROWS, place, count, agents, counts[0, :0] if first_viewer is None else first_viewer, counts)
+        launch_kernel(COUNT_ROWS, place, count, agents, counts[0, :0] if first_viewer is None else first_viewer, counts)
         self.firsts = counts.cumsum(1)
         *self.totals, widest = torch.cat([self.firsts[:WIDEST, -1], counts[WIDEST:].amax(1)]).tolist()
 
         self.size = size = bucket(count, device)
         room, width = list_bucket(self.totals[POINTERS], size, device, 4), slots_bucket(widest + 1, device)
-        self.packed = Packed(
+        self.packed = PackedTensors(
             place,
             short_legal=((size, _SHORT, width), torch.bool),
             price_legal=((size, len(PRICE_HEADS), PRICES), torch.bool),
@@ -143,9 +143,9 @@ class Slots:
             **dict.fromkeys(("task", "seat"), ((size,), torch.int64)),
             pointer_option=((room,), torch.int16),
         )
-        self.layout = Layout(**self.packed.tensors)
+        self.layout = SlotLayout(**self.packed.tensors)
         self.layout.pointer_slot.fill_(size * _SHORT * width)
-        launch(LIST_POINTERS, place, count, agents, self.firsts, self.layout)
+        launch_kernel(LIST_POINTERS, place, count, agents, self.firsts, self.layout)
 
     def pointers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each: its agent, its head as an index of POINTING_HEADS, and its option."""
@@ -157,7 +157,7 @@ class Slots:
     def to_actions(self, slots: Tensor) -> Tensor:
         """From slots in SLOT_ORDER to options in the order of Head."""
         actions = torch.empty_like(slots, dtype=torch.int32)
-        launch(NAME_OPTIONS, slots.device, len(slots), self._agents, slots, actions)
+        launch_kernel(NAME_OPTIONS, slots.device, len(slots), self._agents, slots, actions)
         return actions
 
     def by_option(self, short: np.ndarray, prices: np.ndarray, illegal: float) -> dict[str, np.ndarray]:

@@ -14,7 +14,7 @@ from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
 from curriculum_generation.curriculum import FILE_ENCODER
 from nmmo_common.errors import UserError
-from nmmo_common.inert_pickle import Inert, InertUnpickler
+from nmmo_common.inert_pickle import InertObject, InertUnpickler
 from nmmo_sim.actions import Head
 from nmmo_sim.game import VIEW_SIDE, Material
 
@@ -111,14 +111,14 @@ def is_upstream_file(path: Path) -> bool:
         return False
 
 
-def _modules(module: Inert, prefix: str = "") -> Iterator[tuple[str, Inert]]:
+def _modules(module: InertObject, prefix: str = "") -> Iterator[tuple[str, InertObject]]:
     yield prefix, module
     for name, child in module.state["_modules"].items():
         if child is not None:
             yield from _modules(child, f"{prefix}{name}.")
 
 
-def _parameters(module: Inert) -> dict[str, Tensor]:
+def _parameters(module: InertObject) -> dict[str, Tensor]:
     return {
         prefix + name: tensor
         for prefix, child in _modules(module)
@@ -140,7 +140,7 @@ def rename_weights(network: str, theirs: dict[str, Tensor]) -> dict[str, Tensor]
     return weights
 
 
-def _convert(root: Inert) -> dict[str, Any]:
+def _convert(root: InertObject) -> dict[str, Any]:
     modules = {
         f"{module.module}.{type(module).__name__}".removeprefix("agent_zoo."): module for _, module in _modules(root)
     }

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from analysis.tsv import write_tsv
-from evaluation.replay_files import MAX_METADATA_MEGABYTES, METADATA_SUFFIX, AgentFacts, Metadata, read_metadata
+from evaluation.replay_files import MAX_METADATA_MEGABYTES, METADATA_SUFFIX, AgentFacts, ReplayMetadata, read_metadata
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder, require_small
 from nmmo_common.inert_pickle import InertUnpickler, inert_array
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Skill
 from nmmo_sim.games import DEFAULT_GAME
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 
 log = logging.getLogger(__name__)
 
@@ -42,19 +42,19 @@ def _spec_name(name: str) -> str:
     return re.sub(r"_assignee:\([\d,]*\)", "", name)
 
 
-def read_nmmo_metadata(path: Path) -> Metadata:
+def read_nmmo_metadata(path: Path) -> ReplayMetadata:
     require_small(path, MAX_METADATA_MEGABYTES, "a replay's metadata")
     try:
         with path.open("rb") as file:
             content = InertUnpickler(file).load()
         events = inert_array(content["event_log"])[:, [content["event_attr_col"][name] for name in _NMMO_COLUMNS]]
         agents = {agent: AgentFacts(policy="", task=_spec_name(task)) for agent, task in content["task"].items()}
-        return Metadata(tick=content["tick"], agents=agents, events=events.astype(int).tolist())
+        return ReplayMetadata(tick=content["tick"], agents=agents, events=events.astype(int).tolist())
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise UserError(f"{path} is not the metadata of an nmmo replay, or is damaged. Move it away.") from error
 
 
-def lives_of(metadata: Metadata) -> dict[str, np.ndarray]:
+def lives_of(metadata: ReplayMetadata) -> dict[str, np.ndarray]:
     """Figures for each agent, in the order of `metadata.agents`."""
     events, ids = np.array(metadata.events, int).reshape(-1, len(_NMMO_COLUMNS)), np.array(list(metadata.agents), int)
     tick, agent, event, kind, level, number, *_ = events[np.isin(events[:, 1], ids)].T
@@ -80,17 +80,17 @@ def lives_of(metadata: Metadata) -> dict[str, np.ndarray]:
     return lives | {other.name: count(event == other) for other in Event if other not in _NOT_COUNTED}
 
 
-def _game_of(metadata: Metadata) -> tuple[str, ...]:
+def _game_of(metadata: ReplayMetadata) -> tuple[str, ...]:
     """Its name, and the settings that are not the defaults."""
     if "env" not in metadata.settings:
         return ("not recorded",)
     usual, env = EnvSettings().model_dump(), metadata.settings["env"]
-    keys = sorted(env.keys() - {"game", *NOT_RULES})
+    keys = sorted(env.keys() - {"game", *NON_RULE_SETTINGS})
     changes = [f"{key} {env[key]}" for key in keys if env[key] != usual.get(key)]
     return metadata.game.name if metadata.game else DEFAULT_GAME, *changes
 
 
-def behaviour_table(recordings: Iterable[Metadata]) -> pl.DataFrame:
+def behaviour_table(recordings: Iterable[ReplayMetadata]) -> pl.DataFrame:
     """Unlike games have rows of their own, and then a column says which is which."""
     parts = defaultdict(list)
     for metadata in recordings:

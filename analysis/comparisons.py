@@ -11,10 +11,10 @@ import polars as pl
 
 from analysis.groups import control_of, group_repeats, notes_on_game, unchecked, why_apart
 from analysis.learning_curves import read_run
-from analysis.repeats import Repeat, find_result_files, read_repeats
+from analysis.repeats import EvaluationRepeat, find_result_files, read_repeats
 from analysis.study import Comparison
 from analysis.wins import WinStandings
-from evaluation.provenance import some_of
+from evaluation.provenance import abbreviate_names
 
 
 class WinComparison(Comparison):
@@ -24,7 +24,7 @@ class WinComparison(Comparison):
     def weights(self) -> np.ndarray:
         return np.ones(1)
 
-    def _progress(self, repeats: list[Repeat]) -> dict[str, tuple[np.ndarray, int]]:
+    def _progress(self, repeats: list[EvaluationRepeat]) -> dict[str, tuple[np.ndarray, int]]:
         board = WinStandings(replace(self.results, repeats=repeats)).leaderboard().drop_nulls("win_rate")
         # With no lives counted, the figures that rank tasks are left out.
         return {name: (np.array([rate]), 0) for name, rate in board["policy_name", "win_rate"].iter_rows()}
@@ -44,7 +44,7 @@ class WinComparison(Comparison):
         return [*why_apart(self.results), *notes_on_game(self.results), *self._on_left_out(), *self._on_seeds()]
 
 
-def _is_current(repeat: Repeat) -> bool:
+def _is_current(repeat: EvaluationRepeat) -> bool:
     """Whether the files that played are still the run's. One that has been deleted since cannot be checked."""
     files = {repeat.path.with_name(f"{name}.pt"): known for name, known in repeat.provenance.policies.items() if known}
     return all(hashlib.sha256(path.read_bytes()).hexdigest() == files[path] for path in files if path.is_file())
@@ -67,5 +67,7 @@ def compare_runs(paths: Sequence[Path], prefix: str = "eval_") -> tuple[list[Com
     for group in groups:
         if control := control_of(group, groups):
             comparisons[group.name].control = comparisons[control.name]
-    warnings = [f"These results are passed over, as {why}: {some_of(files)}." for why, files in passed_over.items()]
+    warnings = [
+        f"These results are passed over, as {why}: {abbreviate_names(files)}." for why, files in passed_over.items()
+    ]
     return list(comparisons.values()), warnings + unchecked(kept)

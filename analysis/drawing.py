@@ -13,7 +13,7 @@ from typing import Any, ParamSpec
 import matplotlib
 from matplotlib.figure import Figure
 
-from nmmo_common.files import replacing
+from nmmo_common.files import atomic_write
 
 Arguments = ParamSpec("Arguments")
 
@@ -95,5 +95,5 @@ def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> 
 
 @styled
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower())

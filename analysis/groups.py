@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.repeats import Repeat
-from evaluation.provenance import some_of
-from evaluation.scoring import Weights
-from evaluation.settings import changed_rules
+from analysis.repeats import EvaluationRepeat
+from evaluation.provenance import abbreviate_names
+from evaluation.scoring import TaskWeights
+from evaluation.settings import changed_env_settings
 
 
 @dataclass(frozen=True)
-class Group:
+class ResultGroup:
     mode: str
-    repeats: list[Repeat]
+    repeats: list[EvaluationRepeat]
     number: int = 0  # from 1, if its mode has several groups
     reasons: tuple[str, ...] = ()  # how it differs from the first of them
 
@@ -26,11 +26,11 @@ class Group:
         return self.repeats[0].outcomes is not None
 
     @property
-    def weights(self) -> Weights:
+    def weights(self) -> TaskWeights:
         return {task: weight for repeat in self.repeats for task, weight in repeat.weights.items()}
 
 
-def _task_differences(one: Repeat, other: Repeat) -> list[str]:
+def _task_differences(one: EvaluationRepeat, other: EvaluationRepeat) -> list[str]:
     if (one.outcomes is None) != (other.outcomes is None):
         return ["another game (only one is played to win)"]
     if one.outcomes is not None:
@@ -52,16 +52,16 @@ def _task_differences(one: Repeat, other: Repeat) -> list[str]:
     return []
 
 
-def _differences(group: list[Repeat], repeat: Repeat) -> list[str]:
+def _differences(group: list[EvaluationRepeat], repeat: EvaluationRepeat) -> list[str]:
     """Every member is asked, since one that recorded little can be like two that are unlike each other."""
     found = (member.provenance.differences(repeat.provenance) + _task_differences(member, repeat) for member in group)
     return next(filter(None, found), [])
 
 
-def group_repeats(repeats: list[Repeat]) -> list[Group]:
+def group_repeats(repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
     groups = []
     for mode in dict.fromkeys(repeat.mode for repeat in repeats):
-        parts: list[list[Repeat]] = []
+        parts: list[list[EvaluationRepeat]] = []
         reasons = []
         for repeat in (repeat for repeat in repeats if repeat.mode == mode):
             if alike := next((part for part in parts if not _differences(part, repeat)), None):
@@ -69,14 +69,14 @@ def group_repeats(repeats: list[Repeat]) -> list[Group]:
             else:
                 reasons.append(tuple(_differences(parts[0], repeat)) if parts else ())
                 parts.append([repeat])
-        groups += [Group(mode, part, (i + 1) * (len(parts) > 1), reasons[i]) for i, part in enumerate(parts)]
+        groups += [ResultGroup(mode, part, (i + 1) * (len(parts) > 1), reasons[i]) for i, part in enumerate(parts)]
     return groups
 
 
-def control_of(group: Group, groups: list[Group]) -> Group | None:
+def control_of(group: ResultGroup, groups: list[ResultGroup]) -> ResultGroup | None:
     """The one that played the same as `group` in all but that its agents were shown wrong tasks."""
 
-    def as_if_true(repeat: Repeat) -> Repeat:
+    def as_if_true(repeat: EvaluationRepeat) -> EvaluationRepeat:
         game = {key: value for key, value in (repeat.provenance.game or {}).items() if key != "wrong_tasks"}
         return replace(repeat, provenance=repeat.provenance.model_copy(update={"game": game}))
 
@@ -87,19 +87,23 @@ def control_of(group: Group, groups: list[Group]) -> Group | None:
     return next((c for c in controls if not any(_differences(group.repeats, as_if_true(r)) for r in c.repeats)), None)
 
 
-def why_apart(group: Group) -> list[str]:
+def why_apart(group: ResultGroup) -> list[str]:
     if not group.number:
         return []
     in_one_folder = len({repeat.path.parent for repeat in group.repeats}) == 1 and group.repeats[0].provenance.policies
-    files = some_of([repeat.path.name if in_one_folder else str(repeat.path) for repeat in group.repeats])
+    files = abbreviate_names([repeat.path.name if in_one_folder else str(repeat.path) for repeat in group.repeats])
     if not group.reasons:
         return [f"The {group.mode} results are not all alike, so they are shown apart. {group.name} is {files}."]
     return [f"{group.name} is {files}. Against {group.mode} (1), it has {'; '.join(group.reasons)}."]
 
 
-def notes_on_game(group: Group) -> list[str]:
+def notes_on_game(group: ResultGroup) -> list[str]:
     last, found = group.repeats[-1], []
-    if changes := changed_rules(last.provenance.game or {}, last.provenance.mode) if last.provenance.mode else {}:
+    if (
+        changes := changed_env_settings(last.provenance.game or {}, last.provenance.mode)
+        if last.provenance.mode
+        else {}
+    ):
         found.append(f"{group.name} is not the standard game: {', '.join(f'{k} {v}' for k, v in changes.items())}.")
     if last.facts.get("adaptive"):
         found.append(
@@ -109,12 +113,12 @@ def notes_on_game(group: Group) -> list[str]:
     return found
 
 
-def unchecked(repeats: list[Repeat]) -> list[str]:
+def unchecked(repeats: list[EvaluationRepeat]) -> list[str]:
     """One sentence for all the files that do not say all that they played."""
     if not (older := [repeat for repeat in repeats if repeat.provenance.unrecorded()]):
         return []
     *others, last = max((repeat.provenance.unrecorded() for repeat in older), key=len)
     what = f"{', '.join(others)} and {last}" if others else last
     source = "a Parquet file" if any(repeat.rows is None for repeat in older) else "a record of provenance"
-    files = some_of([repeat.path.name for repeat in older])
+    files = abbreviate_names([repeat.path.name for repeat in older])
     return [f"Without {source}, the {what} of {files} cannot be checked."]

@@ -41,7 +41,7 @@ _BINS = 40
 
 
 @dataclass(frozen=True)
-class Run:
+class RunCurves:
     path: Path
     settings: dict[str, Any]  # flat
     points: dict[str, np.ndarray]  # by panel: [points, (step, value, weight)]
@@ -52,7 +52,7 @@ class Run:
     max_minutes: float | None = None
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RunCurves:
     config = read_yaml(path / "config.yaml", "config file", 256) if (path / "config.yaml").is_file() else None
     settings: dict[str, Any] = {"agent": path.name}
     train = config["train"] if isinstance(config, dict) and isinstance(config.get("train"), dict) else {}
@@ -75,17 +75,17 @@ def read_run(path: Path) -> Run:
             for key in ["score"] if "score" in line else [key for key in _PANELS if line.get(key) is not None]:
                 points[key].append((line["agent_step"], line[key], line.get("agent_episodes", 1)))
         curves = {key: np.array(rows, float) for key, rows in points.items()}
-        return Run(path, settings, curves, steps, seconds, updates, train.get("seed"), train.get("max_minutes"))
+        return RunCurves(path, settings, curves, steps, seconds, updates, train.get("seed"), train.get("max_minutes"))
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path / METRICS_FILE} is not a run's metrics ({error!r}). Leave that folder out.") from None
 
 
-def by_settings(runs: list[Run], besides: Sequence[Run] = ()) -> dict[str, list[Run]]:
+def by_settings(runs: list[RunCurves], besides: Sequence[RunCurves] = ()) -> dict[str, list[RunCurves]]:
     """Runs that differ only in their seed, named by the agent and what sets them apart from its other runs."""
     groups = defaultdict(list)
     for run in runs:
         groups[json.dumps(run.settings, sort_keys=True, default=str)].append(run)
-    named: dict[str, list[Run]] = {}
+    named: dict[str, list[RunCurves]] = {}
     for first, *others in groups.values():
         kin = [run for run in (*runs, *besides) if run.settings["agent"] == first.settings["agent"]]
         apart = [
@@ -98,9 +98,9 @@ def by_settings(runs: list[Run], besides: Sequence[Run] = ()) -> dict[str, list[
     return named
 
 
-def group_runs(runs: list[Run]) -> dict[str, list[Run]]:
+def group_runs(runs: list[RunCurves]) -> dict[str, list[RunCurves]]:
     """The lines of the learning curves. One of a single run has that run's name."""
-    named: dict[str, list[Run]] = {}
+    named: dict[str, list[RunCurves]] = {}
     for settings, own in by_settings(runs).items():
         name = f"{settings} ({len(own)} runs)" if len(own) > 1 else own[0].path.name
         named[name if name not in named else str(own[0].path)] = own
@@ -133,7 +133,7 @@ def _draw_group(axes: Axes, curves: list[tuple[np.ndarray, np.ndarray]], shade: 
 
 
 @styled
-def learning_curves(groups: dict[str, list[Run]]) -> Figure:
+def learning_curves(groups: dict[str, list[RunCurves]]) -> Figure:
     keys = [key for key in _PANELS if any(key in run.points for runs in groups.values() for run in runs)] or ["length"]
     figure, handles = Figure((9, 0.5 + 2.1 * len(keys))), {}
     for axes, key in zip(figure.subplots(len(keys), squeeze=False, sharex=True)[:, 0], keys, strict=True):

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from analysis.drawing import labels
-from analysis.repeats import Repeat
+from analysis.repeats import EvaluationRepeat
 from analysis.text_tables import TextTable
-from evaluation.provenance import some_of
+from evaluation.provenance import abbreviate_names
 
 MOST_ROWS = 150
 
 
-def _on_impossible_maps(repeats: Sequence[Repeat]) -> dict[str, tuple[list[int], float]]:
+def _on_impossible_maps(repeats: Sequence[EvaluationRepeat]) -> dict[str, tuple[list[int], float]]:
     """By task: the maps that make it impossible, and the share of its lives that were played on them."""
     found = {}
     for task in {task for repeat in repeats for task in repeat.impossible or ()}:
@@ -26,14 +26,18 @@ def _on_impossible_maps(repeats: Sequence[Repeat]) -> dict[str, tuple[list[int],
 
 
 def lost_points(
-    tasks: Sequence[str], weights: np.ndarray, progress: Mapping[str, np.ndarray], repeats: Sequence[Repeat]
+    tasks: Sequence[str], weights: np.ndarray, progress: Mapping[str, np.ndarray], repeats: Sequence[EvaluationRepeat]
 ) -> TextTable:
     """`progress` is each policy's or group's, by task, with NaN if it is unknown. The greatest loss comes first."""
     lost, impossible = weights * (1 - np.array(list(progress.values()))), _on_impossible_maps(repeats)
     rows = []
     for index in np.argsort(-np.where(np.isnan(lost), weights, lost).mean(axis=0), kind="stable")[:MOST_ROWS]:
         maps, share = impossible.get(tasks[index], ([], 0))
-        mark = f"map{'s' * (len(maps) > 1)} {some_of([*map(str, maps)], 6)}: {share:.0%} of its lives" if maps else ""
+        mark = (
+            f"map{'s' * (len(maps) > 1)} {abbreviate_names([*map(str, maps)], 6)}: {share:.0%} of its lives"
+            if maps
+            else ""
+        )
         cells = ["-" if np.isnan(points) else f"{points:.2f}" for points in lost[:, index]]
         if weights[index] or maps:
             rows.append([re.sub("^Task_|_reward_to:agent$", "", tasks[index]), f"{weights[index]:.2f}", *cells, mark])

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from evaluation.episode_files import Episodes
+from evaluation.episode_files import EpisodeTable
 from evaluation.meta_files import meta_scores
 
 _FROM_LIVES = {
@@ -14,7 +14,7 @@ _FROM_LIVES = {
 }
 
 
-def outcomes_of(episodes: Episodes) -> pl.DataFrame:
+def outcomes_of(episodes: EpisodeTable) -> pl.DataFrame:
     """`win` is the policy's part of the winning teams, so an episode is worth one win. `share` is its part of all."""
     team, winners = pl.col("team"), pl.col("winners").first()
     own = episodes.rows.group_by(pl.col("episode").rank("dense").cast(pl.Int64) - 1, "policy").agg(

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from analysis.outcomes import outcomes_of, without_lives
-from evaluation.episode_files import Episodes, read_episodes
-from evaluation.meta_files import is_from_meta_mmo, is_in_meta_format, scores_in
+from evaluation.episode_files import EpisodeTable, read_episodes
+from evaluation.meta_files import is_from_meta_mmo, is_in_meta_format, parse_meta_scores
 from evaluation.provenance import Provenance
-from evaluation.results import LENGTH, TASK_PREFIX, Results, episodes_path, read_json, read_results
-from evaluation.scoring import Weights, category_and_weight, competition_tasks
+from evaluation.results import LENGTH_KEY, TASK_PREFIX, Results, episodes_path, read_json, read_results
+from evaluation.scoring import TaskWeights, category_and_weight, competition_tasks
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder
 
@@ -24,13 +24,13 @@ MAX_LIVES = 20_000_000  # in all of a folder's files
 
 
 @dataclass(frozen=True)
-class Repeat:
+class EvaluationRepeat:
     path: Path
     mode: str  # as in the file's name
     seed: int
     results: Results
     provenance: Provenance
-    weights: Weights
+    weights: TaskWeights
     knows_all_tasks: bool = True  # or `weights` has only those that were drawn
     rows: pl.DataFrame | None = None  # from the Parquet file, with episodes counted from 0. A team's task is one row.
     facts: dict[str, Any] = field(default_factory=dict)
@@ -71,7 +71,7 @@ def find_result_files(folder: Path, prefix: str) -> dict[tuple[str, int], Path]:
     return files
 
 
-def _belong_together(episodes: Episodes, results: Results) -> bool:
+def _belong_together(episodes: EpisodeTable, results: Results) -> bool:
     """Progress is compared too, since a yardstick lives as long whatever its task."""
     totals = episodes.rows.group_by("policy").agg(pl.len(), pl.col("lifespan").cast(pl.Float64).sum())
     totals = totals.join(episodes.scored.group_by("policy").agg(pl.col("progress").sum()), on="policy")
@@ -80,7 +80,7 @@ def _belong_together(episodes: Episodes, results: Results) -> bool:
     for policy, *stored in totals.iter_rows():
         record = results[policy]
         progress = sum(values.sum() for key, values in record.items() if key.startswith(TASK_PREFIX))
-        if not np.allclose(stored, [len(record[LENGTH]), record[LENGTH].sum(), progress], rtol=1e-9):
+        if not np.allclose(stored, [len(record[LENGTH_KEY]), record[LENGTH_KEY].sum(), progress], rtol=1e-9):
             return False
     return _drawn(results) == set(episodes.rows["task"].unique())
 
@@ -95,16 +95,16 @@ def _mode_in(name: str) -> Literal["pve", "pvp"] | None:
     return "pvp" if "pvp" in name else "pve" if "pve" in name else None
 
 
-def _alone(path: Path, mode: str, seed: int, results: Results) -> Repeat:
+def _alone(path: Path, mode: str, seed: int, results: Results) -> EvaluationRepeat:
     """A JSON file that has only held-out tasks is taken to be of that whole set."""
     drawn = _drawn(results)
     held_out = drawn <= competition_tasks().keys()
     weights = {name: category_and_weight(name) for name in (competition_tasks() if held_out else sorted(drawn))}
     provenance = Provenance(mode=_mode_in(mode), policies=dict.fromkeys(results))
-    return Repeat(path, mode, seed, results, provenance, weights, held_out)
+    return EvaluationRepeat(path, mode, seed, results, provenance, weights, held_out)
 
 
-def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes: Episodes) -> Repeat:
+def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes: EpisodeTable) -> EvaluationRepeat:
     rows, facts = episodes.rows, episodes.facts
     provenance = episodes.provenance or Provenance(
         mode=_mode_in(str(facts.get("mode", mode))),
@@ -118,29 +118,29 @@ def _with_episodes(path: Path, mode: str, seed: int, results: Results, episodes:
         "progress",
         "map",
     )
-    return Repeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts, deaths)
+    return EvaluationRepeat(path, mode, seed, results, provenance, episodes.weights, True, compact, facts, deaths)
 
 
 def _note_stray(beside: Path, path: Path) -> None:
     log.warning("%s is not from the same evaluation as %s, and is passed over.", beside, path.name)
 
 
-def _read_contest(path: Path, mode: str, seed: int) -> Repeat:
-    scores = scores_in(read_json(path), path)
+def _read_contest(path: Path, mode: str, seed: int) -> EvaluationRepeat:
+    scores = parse_meta_scores(read_json(path), path)
     if (beside := episodes_path(path)).is_file():
         episodes = read_episodes(beside)
         if episodes.is_contest and (outcomes := outcomes_of(episodes)).select(scores.columns).equals(scores):
             lives = episodes.rows.select("policy", "lifespan").partition_by("policy")
-            results = {own["policy"][0]: {LENGTH: own["lifespan"].to_numpy()} for own in lives}
+            results = {own["policy"][0]: {LENGTH_KEY: own["lifespan"].to_numpy()} for own in lives}
             return replace(_with_episodes(path, mode, seed, results, episodes), weights={}, outcomes=outcomes)
         _note_stray(beside, path)
     policies = scores["policy"].unique(maintain_order=True).to_list()
     provenance = Provenance(mode=_mode_in(mode) or "pvp", policies=dict.fromkeys(policies))
-    no_lives = {policy: {LENGTH: np.zeros(0)} for policy in policies}
-    return Repeat(path, mode, seed, no_lives, provenance, {}, outcomes=without_lives(scores))
+    no_lives = {policy: {LENGTH_KEY: np.zeros(0)} for policy in policies}
+    return EvaluationRepeat(path, mode, seed, no_lives, provenance, {}, outcomes=without_lives(scores))
 
 
-def _read_repeat(path: Path, mode: str, seed: int) -> Repeat:
+def _read_repeat(path: Path, mode: str, seed: int) -> EvaluationRepeat:
     if is_in_meta_format(path):
         return _read_contest(path, mode, seed)
     results = read_results(path)
@@ -151,7 +151,7 @@ def _read_repeat(path: Path, mode: str, seed: int) -> Repeat:
     return _alone(path, mode, seed, results)
 
 
-def read_repeats(folder: Path, prefix: str) -> list[Repeat]:
+def read_repeats(folder: Path, prefix: str) -> list[EvaluationRepeat]:
     if not (files := find_result_files(folder, prefix)):
         raise UserError(
             f"{folder} has no result files named {prefix}*.json. Evaluate first, or give their prefix with -p."
@@ -160,7 +160,7 @@ def read_repeats(folder: Path, prefix: str) -> list[Repeat]:
     for (mode, seed), path in sorted(files.items()):
         repeats.append(repeat := _read_repeat(path, mode, seed))
         for record in repeat.results.values():  # a foreign file need not have as many lifespans as task results
-            lives += max(len(record[LENGTH]), sum(len(record[key]) for key in record.keys() - {LENGTH}))
+            lives += max(len(record[LENGTH_KEY]), sum(len(record[key]) for key in record.keys() - {LENGTH_KEY}))
         if lives > MAX_LIVES:
             raise UserError(f"{folder} holds more than {MAX_LIVES:,} lives. Choose fewer files with -p.")
     return repeats

@@ -18,7 +18,7 @@ from analysis.groups import control_of, group_repeats, unchecked
 from analysis.learning_curves import group_runs, learning_curves, read_run
 from analysis.lost_points import MOST_ROWS, lost_points
 from analysis.markup import Part, table, tag, terms
-from analysis.repeats import Repeat, find_result_files, read_repeats
+from analysis.repeats import EvaluationRepeat, find_result_files, read_repeats
 from analysis.standings import Standings
 from analysis.study import Comparison
 from analysis.study_summary import INTERVALS_NOTE, comparisons_text, groups_text
@@ -104,7 +104,7 @@ def _image(name: str, figure: Figure) -> str:
     return f'<img alt="{escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
 
 
-def _what_was_played(repeats: list[Repeat]) -> str:
+def _what_was_played(repeats: list[EvaluationRepeat]) -> str:
     facts = [f"Evaluation seeds {', '.join(dict.fromkeys(str(repeat.seed) for repeat in repeats))}"]
     of_mix = " of the whole mix" * ("played" in (repeats[-1].provenance.game or {}))
     names = {"tasks": "tasks", "episodes": f"episodes in a seed{of_mix}", "engine": "engine", "nmmo_lab": "nmmo-lab"}
@@ -124,7 +124,7 @@ def _beside_control(standings: Standings, control: Standings) -> TextTable:
     ]
 
 
-def _lost(standings: Standings, progress: dict[str, np.ndarray], repeats: list[Repeat]) -> Iterator[Part]:
+def _lost(standings: Standings, progress: dict[str, np.ndarray], repeats: list[EvaluationRepeat]) -> Iterator[Part]:
     yield tag("h3", "Points lost on each task") + terms(_LOST_TERMS)
     if any(repeat.impossible is None for repeat in repeats):
         yield tag("p", "Some of these results do not record which tasks their maps make impossible.", "note")

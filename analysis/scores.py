@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from analysis.groups import Group, group_repeats
+from analysis.groups import ResultGroup, group_repeats
 from analysis.repeats import read_repeats
 from analysis.wins import WinStandings
-from evaluation.results import LENGTH, TASK_PREFIX
-from evaluation.scoring import Weights, upstream_weight
+from evaluation.results import LENGTH_KEY, TASK_PREFIX
+from evaluation.scoring import TaskWeights, upstream_weight
 
 _REPEAT = ["policy_name", "mode", "seed"]
 
 
-def table_weights(group: Group) -> Weights:
+def table_weights(group: ResultGroup) -> TaskWeights:
     """JSON files alone may be upstream's, so they get its rule, unless that would score them out of more than 100."""
     if all(repeat.rows is None for repeat in group.repeats):
         upstreams = {task: upstream_weight(task) for task in group.weights}
@@ -24,14 +24,14 @@ def table_weights(group: Group) -> Weights:
     return group.weights
 
 
-def _read(groups: list[Group]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _read(groups: list[ResultGroup]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each policy in each repeat, and a row for each of its tasks."""
     lives, tasks = [], []
     weights = {group.name: table_weights(group) for group in groups}
     for mode, played in [(group.name, played) for group in groups for played in group.repeats]:
         for policy, record in played.results.items():
             repeat = {"policy_name": policy, "mode": mode, "seed": played.seed}
-            lives.append(repeat | {"count": len(record[LENGTH]), "length": np.mean(record[LENGTH])})
+            lives.append(repeat | {"count": len(record[LENGTH_KEY]), "length": np.mean(record[LENGTH_KEY])})
             for name, progress in record.items():
                 if name.startswith(TASK_PREFIX):
                     category, weight = weights[mode][name.removeprefix(TASK_PREFIX)]
@@ -40,7 +40,7 @@ def _read(groups: list[Group]) -> tuple[pl.DataFrame, pl.DataFrame]:
     return pl.DataFrame(lives), pl.DataFrame(tasks)
 
 
-def score_tables(groups: list[Group]) -> dict[str, pl.DataFrame]:
+def score_tables(groups: list[ResultGroup]) -> dict[str, pl.DataFrame]:
     """By name. Means are over tasks and then over seeds, never pooled over lives."""
     lives, by_task_seed = _read(groups)
     progress = pl.col("task_progress")

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from analysis.groups import Group, notes_on_game, why_apart
+from analysis.groups import ResultGroup, notes_on_game, why_apart
 from analysis.intervals import IQM_LIVES, Estimate, Lives, Sample, episodes_needed
 from analysis.ratings import plackett_luce
-from analysis.repeats import Repeat
+from analysis.repeats import EvaluationRepeat
 from curriculum_generation.builtin import team, training
 from evaluation.dealing import lives_needed
-from evaluation.provenance import some_of
-from evaluation.results import LENGTH, task_key
-from evaluation.scoring import Weights
+from evaluation.provenance import abbreviate_names
+from evaluation.results import LENGTH_KEY, task_key
+from evaluation.scoring import TaskWeights
 from nmmo_sim.game import MAX_AGENTS
 
 
@@ -27,7 +27,7 @@ def _spread(name: str, estimate: Estimate | None) -> dict[str, float | None]:
 
 
 class Standings:
-    def __init__(self, group: Group, weights: Weights | None = None) -> None:
+    def __init__(self, group: ResultGroup, weights: TaskWeights | None = None) -> None:
         """`weights` are those of a larger group, if this is a part of one."""
         self.group, self.mode, self.repeats, weights = group, group.name, group.repeats, weights or group.weights
         self.tasks, self.categories = list(weights), np.array([category for category, _ in weights.values()])
@@ -46,7 +46,7 @@ class Standings:
         self.policies = sorted(self.samples, key=lambda policy: (-self._pace(self.samples[policy]), policy))
         self._rounds = self._scores_by_round()
 
-    def _lives_of(self, repeat: Repeat, policy: str) -> Lives:
+    def _lives_of(self, repeat: EvaluationRepeat, policy: str) -> Lives:
         if repeat.rows is None or not self.has_episodes:
             lists = [repeat.results[policy].get(task_key(task), np.zeros(0)) for task in self.tasks]
             task = np.repeat(np.arange(len(lists)), [*map(len, lists)])
@@ -82,7 +82,9 @@ class Standings:
         return plackett_luce([scores for _, scores in sorted(self._rounds.items())])
 
     def lifespans(self, policy: str) -> np.ndarray:
-        return np.concatenate([repeat.results[policy][LENGTH] for repeat in self.repeats if policy in repeat.results])
+        return np.concatenate(
+            [repeat.results[policy][LENGTH_KEY] for repeat in self.repeats if policy in repeat.results]
+        )
 
     def _episodes_for(self, tasks: np.ndarray, lives: int) -> int:
         """After which each policy will very likely have so many lives on each of these tasks."""
@@ -189,7 +191,7 @@ class Standings:
         unknown = {policy: self.weights @ ~self.samples[policy].sampled for policy in self.policies}
         if incomplete := [policy for policy, points in unknown.items() if points]:
             found.append(
-                f"The {self.mode} score of {some_of(incomplete)} is incomplete: up to {max(unknown.values()):.1f} "
+                f"The {self.mode} score of {abbreviate_names(incomplete)} is incomplete: up to {max(unknown.values()):.1f} "
                 f"points are unknown, for tasks that were never drawn. {self.episodes_needed} {episodes} would do."
             )
         if any((self.weights > 0) @ ~sample.in_every_seed for sample in samples):

@@ -9,19 +9,19 @@ import numpy as np
 import polars as pl
 
 from analysis import seed_statistics as statistics
-from analysis.groups import Group, why_apart
+from analysis.groups import ResultGroup, why_apart
 from analysis.intervals import IQM_LIVES
-from analysis.learning_curves import Run, by_settings
-from analysis.repeats import Repeat
+from analysis.learning_curves import RunCurves, by_settings
+from analysis.repeats import EvaluationRepeat
 from analysis.seed_statistics import SEEDS_FOR_IMPROVEMENT, SEEDS_FOR_INTERVAL, SEEDS_TO_TRUST, Interval
 from analysis.standings import Standings
-from evaluation.provenance import some_of
-from reinforcement_learning.run_files import update_of
+from evaluation.provenance import abbreviate_names
+from reinforcement_learning.run_files import update_number_of
 
 
 @dataclass(frozen=True)
 class ScoredRun:
-    run: Run
+    run: RunCurves
     steps: np.ndarray  # [checkpoints], those that were evaluated, oldest first
     seconds: np.ndarray
     progress: np.ndarray  # [checkpoints, tasks], NaN for a task that was never drawn
@@ -77,7 +77,7 @@ def _schema(*intervals: str) -> dict[str, type]:
 class Comparison:
     """The groups whose runs were evaluated in one way, the highest score first."""
 
-    def __init__(self, results: Group, runs: dict[Path, Run]) -> None:
+    def __init__(self, results: ResultGroup, runs: dict[Path, RunCurves]) -> None:
         self.results, self.mode, self.tasks = results, results.name, list(results.weights)
         self.control: Comparison | None = None
         self._left_out: list[str] = []
@@ -96,16 +96,18 @@ class Comparison:
     def weights(self) -> np.ndarray:
         return self.standings.weights
 
-    def _progress(self, repeats: list[Repeat]) -> dict[str, tuple[np.ndarray, int]]:
+    def _progress(self, repeats: list[EvaluationRepeat]) -> dict[str, tuple[np.ndarray, int]]:
         """For each policy of one run: its progress on each task, and the fewest lives behind any of those."""
         samples = Standings(replace(self.results, repeats=repeats), self.results.weights).samples
         return {
             name: (np.where(own.sampled, own.means, np.nan), int(own.counts.min())) for name, own in samples.items()
         }
 
-    def _scored(self, run: Run) -> ScoredRun | None:
+    def _scored(self, run: RunCurves) -> ScoredRun | None:
         repeats = [repeat for repeat in self.results.repeats if repeat.path.parent == run.path]
-        by_update = {update_of(f"{name}.pt"): own for name, own in self._progress(repeats).items()} if repeats else {}
+        by_update = (
+            {update_number_of(f"{name}.pt"): own for name, own in self._progress(repeats).items()} if repeats else {}
+        )
         if not (updates := sorted(update for update in run.updates if update in by_update)):
             self._left_out.append(f"{run.path.name} (it has no such results)")
             return None
@@ -119,9 +121,9 @@ class Comparison:
         progress = np.stack([by_update[update][0] for update in updates])
         return ScoredRun(run, steps, seconds, progress, by_update[updates[-1]][1])
 
-    def _one_for_each_seed(self, runs: list[Run]) -> list[Run]:
+    def _one_for_each_seed(self, runs: list[RunCurves]) -> list[RunCurves]:
         """A second run of a seed is no new evidence, and would narrow the intervals."""
-        by_seed: dict[object, Run] = {}
+        by_seed: dict[object, RunCurves] = {}
         for run in runs:
             if (first := by_seed.setdefault(run.path if run.seed is None else run.seed, run)) is not run:
                 self._left_out.append(f"{run.path.name} (it has the settings and the seed of {first.path.name})")
@@ -185,17 +187,17 @@ class Comparison:
         found = [*why_apart(self.results), *self.standings.on_protocol(), *self._on_left_out()]
         if self.control and (apart := [g.name for g in self.groups if self._against_control(g)[0] is None]):
             found.append(
-                f"The score with wrong tasks is not shown for {some_of(apart)}: the control has other runs, "
+                f"The score with wrong tasks is not shown for {abbreviate_names(apart)}: the control has other runs, "
                 "checkpoints or drawn tasks. Evaluate both again, with the same flags."
             )
         if incomplete := [group.name for group in self.groups if not group.known.all()]:
             found.append(
-                f"Some {self.mode} tasks were never drawn for {some_of(incomplete)}. Their points are unknown. "
+                f"Some {self.mode} tasks were never drawn for {abbreviate_names(incomplete)}. Their points are unknown. "
                 "Evaluate with --deal-tasks, or a higher -n."
             )
         if thin := [group.name for group in self.groups if not group.can_rank_tasks]:
             found.append(
-                f"The IQM, profile and probability of improvement of {some_of(thin)} need {IQM_LIVES} lives of each "
+                f"The IQM, profile and probability of improvement of {abbreviate_names(thin)} need {IQM_LIVES} lives of each "
                 f"run on every {self.mode} task. -n {self.standings.episodes_for_iqm} would do."
             )
         if len(self.groups) > 1 and min(len(group.runs) for group in self.groups) < SEEDS_FOR_IMPROVEMENT:
@@ -206,12 +208,12 @@ class Comparison:
         return found + self._on_seeds()
 
     def _on_left_out(self) -> list[str]:
-        return [f"Left out of {self.mode}: {some_of(self._left_out, 10)}."] * bool(self._left_out)
+        return [f"Left out of {self.mode}: {abbreviate_names(self._left_out, 10)}."] * bool(self._left_out)
 
     def _on_seeds(self) -> list[str]:
         sizes, found = {group.name: len(group.runs) for group in self.groups}, []
         if few := [name for name, size in sizes.items() if size < SEEDS_FOR_INTERVAL]:
-            found.append(f"Too few seeds for an interval, which needs {SEEDS_FOR_INTERVAL}: {some_of(few)}.")
+            found.append(f"Too few seeds for an interval, which needs {SEEDS_FOR_INTERVAL}: {abbreviate_names(few)}.")
         if size := min((size for size in sizes.values() if SEEDS_FOR_INTERVAL <= size < SEEDS_TO_TRUST), default=0):
             found.append(
                 f"An interval from {size} seeds assumes that no seed fails outright. If 1 in 5 does, {size} seeds show "

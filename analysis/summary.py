@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from analysis.groups import Group, group_repeats, unchecked
+from analysis.groups import ResultGroup, group_repeats, unchecked
 from analysis.repeats import read_repeats
 from analysis.scores import score_tables, table_weights
 from analysis.standings import Standings
@@ -87,11 +87,11 @@ def _show_group(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFra
         show_table(pairs_text(neighbours), 3, f"Each against the next. A round is an episode, or else a seed.{missing}")
 
 
-def standings_of(group: Group) -> Standings | WinStandings:
+def standings_of(group: ResultGroup) -> Standings | WinStandings:
     return WinStandings(group) if group.is_contest else Standings(group)
 
 
-def _summarize_tasks(groups: list[Group], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
+def _summarize_tasks(groups: list[ResultGroup], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
     shown, warnings = [], []
     for standings in map(Standings, groups):
         shown.append((standings.leaderboard(), standings.by_category(), standings.head_to_head()))
@@ -116,7 +116,7 @@ def _summarize_tasks(groups: list[Group], folder: Path | None, show: bool) -> tu
     return ours["leaderboard"], warnings
 
 
-def _summarize_wins(groups: list[Group], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
+def _summarize_wins(groups: list[ResultGroup], folder: Path | None, show: bool) -> tuple[pl.DataFrame, list[str]]:
     standings = [*map(WinStandings, groups)]
     boards, pairs = [each.leaderboard() for each in standings], [each.head_to_head() for each in standings]
     if folder:

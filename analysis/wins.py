@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from analysis.groups import Group, notes_on_game, why_apart
+from analysis.groups import ResultGroup, notes_on_game, why_apart
 from analysis.intervals import TAIL
 from analysis.ratings import Round, elo, plackett_luce
-from evaluation.provenance import some_of
-from evaluation.results import LENGTH
+from evaluation.provenance import abbreviate_names
+from evaluation.results import LENGTH_KEY
 
 _BOARD = (
     {"policy_name": str, "mode": str, "game": str, "opponent": str, "seeds": int, "episodes": int, "undecided": int}
@@ -31,14 +31,14 @@ def win_interval(wins: float, episodes: int) -> tuple[float, float]:
 def confidence_of_lead(leads: np.ndarray, share: float) -> float:
     """1 minus the two-sided p-value of a sign test, and at least a half.
 
-    `leads` are one policy's wins less another's, by episode, and `share` is its part of the teams that the two held.
+    `is_leader` are one policy's wins less another's, by episode, and `share` is its part of the teams that the two held.
     """
     ahead, behind = leads.clip(0).sum(), (-leads).clip(0).sum()
     return max(1 - 2 * float(special.betainc(ahead, behind + 1, share)), 0.5) if ahead else 0.5
 
 
 class WinStandings:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: ResultGroup) -> None:
         self.group, self.mode, self.repeats = group, group.name, group.repeats
         self._outcomes = pl.concat(
             repeat.outcomes.with_columns(seed=pl.lit(repeat.seed, pl.Int64))
@@ -63,7 +63,9 @@ class WinStandings:
         return round(float(own["win"].sum()) / float(own["share"].sum()), 9) if self.has_episodes else 0
 
     def _lifespans(self, policy: str) -> np.ndarray:
-        return np.concatenate([repeat.results[policy][LENGTH] for repeat in self.repeats if policy in repeat.results])
+        return np.concatenate(
+            [repeat.results[policy][LENGTH_KEY] for repeat in self.repeats if policy in repeat.results]
+        )
 
     def _row(self, policy: str) -> dict[str, object]:
         own, rating = self._own[policy], self._ratings.get(policy)
@@ -101,7 +103,7 @@ class WinStandings:
     def warnings(self) -> list[str]:
         found = [*why_apart(self.group), *self.on_protocol()]
         if not self.has_episodes:
-            files = some_of([repeat.path.name for repeat in self.repeats if repeat.rows is None])
+            files = abbreviate_names([repeat.path.name for repeat in self.repeats if repeat.rows is None])
             return [*found, f"Without a Parquet file, {files} gives ratings, but no win rates."]
         if not self._outcomes["decided"].any():
             found.append(f"No {self.mode} episode had a winner, so any ratings rest on progress alone.")

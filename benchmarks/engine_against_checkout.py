@@ -14,7 +14,8 @@ _PLAYER = """
 import sys
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_lab.benchmarks import engine
-rules = engine.Rules(load_curriculum("training").tasks, early_stop=8)
+WorldConfig = getattr(engine, "WorldConfig", None) or engine.Rules  # its name in older checkouts
+rules = WorldConfig(load_curriculum("training").tasks, early_stop=8)
 episodes, engine._LEAST_SECONDS = engine._record(rules, sys.argv[1], 20_000), 0.3
 steps = sum(len(ids) for episode in episodes for ids, _ in episode)
 for _ in sys.stdin:

@@ -17,11 +17,11 @@ from evaluation.settings import WORLDS_AT_ONCE, evaluation_env
 from nmmo_lab.benchmarks.training import matmul_gflops
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 
 if __name__ == "__main__":
     tasks = load_curriculum("heldout")
-    rules = Rules(tasks.tasks, evaluation_env("pve"), evaluation_maps=True)
+    rules = WorldConfig(tasks.tasks, evaluation_env("pve"), evaluation_maps=True)
     load = PlayerLoader(tasks, WORLDS_AT_ONCE * MAX_AGENTS, torch.device("cpu"))
     print(f"{matmul_gflops():.0f} GFLOPS")
     for source in (*sys.argv[1:], "forager"):

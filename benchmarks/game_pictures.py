@@ -11,10 +11,10 @@ from agent_zoo.yardsticks import Yardstick
 from analysis.viewer.scenes import AGENT_COLUMNS, NPC_COLUMNS, Scene, scenes_of
 from analysis.viewer.stills import Painter
 from curriculum_generation.curriculum import load_curriculum
-from evaluation.recording import Recording
-from nmmo_sim.game import Cause
+from evaluation.recording import ReplayRecorder
+from nmmo_sim.game import DeathCause
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 
 
 def column(scene: Scene, name: str) -> list[int]:
@@ -27,7 +27,7 @@ def blows(scene: Scene) -> int:
 
 
 def fallen_with_kings(scene: Scene) -> int:
-    return sum(death["cause"] == Cause.KING_DIED for death in scene["deaths"])
+    return sum(death["cause"] == DeathCause.KING_DIED for death in scene["deaths"])
 
 
 # For each game, the merit of a tick and its scene. The best is shown, and of equals the last.
@@ -48,8 +48,8 @@ LEVELS = {"race_to_center": 64, "king_of_the_hill": 100, "sandwich": 8, "radio_r
 
 def draw(name: str, path: Path) -> None:
     env = EnvSettings(game=name, difficulty=LEVELS.get(name, "fixed"))
-    rules = Rules(load_curriculum("heldout").for_games(env).tasks, env)
-    recording = Recording({"tactician": Yardstick("tactician", 1)}, rules, "native", 1)
+    rules = WorldConfig(load_curriculum("heldout").for_games(env).tasks, env)
+    recording = ReplayRecorder({"tactician": Yardstick("tactician", 1)}, rules, "native", 1)
     setting, *scenes, ending = scenes_of(recording.tiles, recording.packets(), recording.metadata, name)
     tick = max(range(len(scenes)), key=lambda tick: (MERITS[name](tick, scenes[tick]), tick))
     deaths = [death for scene in scenes[: tick + 1] for death in scene["deaths"]]

@@ -20,10 +20,10 @@ import numpy as np
 import torch
 from pettingzoo import ParallelEnv
 
-from nmmo_sim.settings import read_count
+from nmmo_sim.settings import parse_count
 from reinforcement_learning.learners import OWN_SETTINGS, learner_class
 from reinforcement_learning.parallel_collector import ParallelCollector
-from reinforcement_learning.ranks import ALONE
+from reinforcement_learning.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
 
 TASKS = {"8x8-2p-2f-2s-coop": "Foraging-2s-8x8-2p-2f-coop-v3", "10x10-3p-3f-2s": "Foraging-2s-10x10-3p-3f-v3"}
@@ -101,7 +101,7 @@ def run(learner: str, task: str, food: int, steps: int, seed: int) -> dict[str, 
     own = own | ({} if learner == "mappo" else {"epsilon_steps": 60_000 * collector.teams.size})
     settings = TrainSettings(bptt_horizon=TICKS // 2, **train)
     algorithm = learner_class(learner)(
-        collector.actor, settings, seed, ALONE, collector.teams, OWN_SETTINGS[learner](**own)
+        collector.actor, settings, seed, SINGLE_PROCESS, collector.teams, OWN_SETTINGS[learner](**own)
     )
     curve: list[float] = []
     while (done := collector.env_steps / steps) < 1:
@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--learners", nargs="+", choices=list(SETTINGS), default=list(PUBLISHED))
     parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--steps", type=lambda text: int(read_count(text)), default=500_000, help="of environments")
+    parser.add_argument("--steps", type=lambda text: int(parse_count(text)), default=500_000, help="of environments")
     parser.add_argument("--food", type=int, choices=(1, 2), default=1, help="the version whose food levels to use")
     parser.add_argument("--out", type=Path, default=Path("lbforaging.jsonl"))
     options = parser.parse_args()

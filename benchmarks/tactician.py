@@ -11,7 +11,7 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import winners_of
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tactician import tactician
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 EPISODES = 8
 GAMES = ["survive", "team_battle", "meta:tb_only_mini", "protect_the_king", "meta:pk_only", "race_to_center"]
@@ -19,11 +19,11 @@ GAMES += ["king_of_the_hill", "sandwich", "comm_together", "radio_raid"]
 
 
 def play(game: str, against_random: bool) -> np.ndarray:
-    """The last WORLD record of each episode. Against `random`, the tactician has the odd teams, which act later."""
+    """The last WORLD_INFO_DTYPE record of each episode. Against `random`, the tactician has the odd teams, which act later."""
     env = EnvSettings(game=game, difficulty="fixed", resilient_population=0)
-    rules, rng = Rules(load_curriculum("training").for_games(env).tasks, env), np.random.default_rng(0)
+    rules, rng = WorldConfig(load_curriculum("training").for_games(env).tasks, env), np.random.default_rng(0)
     with closing(make_worlds(rules, EPISODES)) as worlds:
-        frame, ends = worlds.step(NO_ACTIONS, {world: Start(world) for world in range(EPISODES)}), []
+        frame, ends = worlds.step(NO_ACTIONS, {world: EpisodeStart(world) for world in range(EPISODES)}), []
         while len(acting := frame.select(~frame.ended)):
             actions = tactician(acting, rng)
             if against_random and (others := acting.agents["team"] % 2 == 0).any():

@@ -20,7 +20,7 @@ from curriculum_generation.curriculum import load_curriculum
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 from reinforcement_learning.play import play
 
 WORLDS = 12
@@ -29,7 +29,7 @@ WORLDS = 12
 def lives_of(policy: Path) -> pl.DataFrame:
     curriculum, lives = load_curriculum("long_tasks"), []
     player = PlayerLoader(curriculum, WORLDS * MAX_AGENTS, torch.device("cpu"))(str(policy), 0)
-    with closing(make_worlds(Rules(curriculum.tasks, EnvSettings(resilient_population=0)), WORLDS)) as worlds:
+    with closing(make_worlds(WorldConfig(curriculum.tasks, EnvSettings(resilient_population=0)), WORLDS)) as worlds:
         for tick in play(worlds, OneEpisodeEach(player, WORLDS)):
             for task, progress, ticks in tick.ended.agents[["task", "max_progress", "tick"]].tolist():
                 lives.append((curriculum.tasks[task].category, curriculum.tasks[task].name, 100 * progress, ticks))

@@ -24,7 +24,7 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
-from nmmo_sim.worlds import Rules, Start
+from nmmo_sim.worlds import EpisodeStart, WorldConfig
 from reinforcement_learning.play import play
 from reinforcement_learning.statistics import EpisodeStatistics, mean_of_reports
 
@@ -36,12 +36,12 @@ SHOWN += ("max_combat_level", "max_harvest_skill_ammo", "max_harvest_skill_consu
 class OneEpisodeEach:
     def __init__(self, player: object, worlds: int = WORLDS) -> None:
         self.players, self.owners = {0: player}, np.zeros((worlds, MAX_AGENTS), int)
-        self._starts = {world: Start(seed=world) for world in range(worlds)}
+        self._starts = {world: EpisodeStart(seed=world) for world in range(worlds)}
 
     def take_seats(self, begun: np.ndarray) -> None:
         pass
 
-    def next_episode(self, world: int) -> Start | None:
+    def next_episode(self, world: int) -> EpisodeStart | None:
         return self._starts.pop(world, None)
 
 
@@ -63,7 +63,7 @@ def validate(policy: Path) -> dict[str, float]:
     tasks = [replace(task, weight=1 / sizes[kind_of(task)]) for task in curriculum.tasks]
     player = PlayerLoader(curriculum, WORLDS * MAX_AGENTS, torch.device("cpu"))(str(policy), 0)
     statistics, reports, by_kind = EpisodeStatistics(WORLDS), [], {kind: [] for kind in sizes}
-    with closing(make_worlds(Rules(tasks, EnvSettings(resilient_population=0)), WORLDS)) as worlds:
+    with closing(make_worlds(WorldConfig(tasks, EnvSettings(resilient_population=0)), WORLDS)) as worlds:
         for tick in play(worlds, OneEpisodeEach(player)):
             statistics.observe(tick.frame.numpy())
             if len(ended := tick.ended):

@@ -19,7 +19,7 @@ import polars as pl
 from analysis.intervals import Estimate, Lives, Sample, interquartile_mean
 from curriculum_generation.builtin import heldout
 from evaluation.episode_files import read_episodes
-from evaluation.scoring import Weights, weights_of
+from evaluation.scoring import TaskWeights, scoring_weights
 
 SEATS = 128
 EPISODES = (1, 2, 4, 8, 32, 100)
@@ -27,12 +27,12 @@ EPISODES = (1, 2, 4, 8, 32, 100)
 
 @dataclass(frozen=True)
 class Population:
-    weights: Weights
+    weights: TaskWeights
     means: np.ndarray  # the true mean progress of each task
     play: Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]  # tasks and progress, [episodes, SEATS]
 
 
-def simulated(weights: Weights, chances: np.ndarray, luck: float) -> Population:
+def simulated(weights: TaskWeights, chances: np.ndarray, luck: float) -> Population:
     """Progress is all or nothing, the hardest case. An episode's luck touches all its agents, as a map does."""
 
     def play(rng: np.random.Generator, episodes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ def simulated(weights: Weights, chances: np.ndarray, luck: float) -> Population:
 
 
 def simulations() -> dict[str, Population]:
-    weights, rng = weights_of(list(heldout())), np.random.default_rng(0)
+    weights, rng = scoring_weights(list(heldout())), np.random.default_rng(0)
     return {
         "mixed": simulated(weights, rng.uniform(0, 1, 63), 0.4),
         "rare successes": simulated(weights, rng.uniform(0, 0.06, 63), 0.4),

@@ -15,10 +15,10 @@ from nmmo_sim.drivers import forager
 from nmmo_sim.engines import NMMO_ONLY, make_worlds
 from nmmo_sim.game import INVENTORY_SIZE, ITEM_GROUPS, MAP_MIDDLE, MAX_AGENTS, MAX_LEVEL, Item
 from nmmo_sim.settings import Engine, EnvSettings
-from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk_goal
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
-TICKS = 16
+CHECK_TICKS = 16
 _GAME_FOR = {"agent": EnvSettings(num_maps=1), "team": EnvSettings(game="team_tasks", team_size=8, num_maps=1)}
 _GROUPS_FOR = {
     "HarvestItem": ("weapon", "ammo", "consumable"),
@@ -89,7 +89,7 @@ def _impossibility(task: Task, env: EnvSettings) -> str | None:
         return "it is complete whatever the agent does."
     if high >= 1:
         return None
-    obstacles = [_obstacle(term, env) for term in walk(task.goal) if isinstance(term, Predicate)]
+    obstacles = [_obstacle(term, env) for term in walk_goal(task.goal) if isinstance(term, Predicate)]
     reasons = "; ".join(dict.fromkeys(obstacle[1] for obstacle in obstacles if obstacle))
     return f"it can never be completed: {reasons or f'its terms come to {high!r} at most'}."
 
@@ -100,10 +100,13 @@ def _play(tasks: Sequence[Task], engine: Engine) -> None:
     teams = env.setups[0].num_teams
     count = math.ceil(len(tasks) / teams)
     seats = np.resize(np.arange(len(tasks)), (count, teams)).repeat(MAX_AGENTS // teams, axis=1)
-    rules = Rules([replace(task, weight=1) for task in tasks], env)
+    rules = WorldConfig([replace(task, weight=1) for task in tasks], env)
     with closing(make_worlds(rules, count, engine, "serial")) as worlds:
-        frame, rng = worlds.step(NO_ACTIONS, {i: Start(i, 1, seats[i]) for i in range(count)}), np.random.default_rng(0)
-        for _ in range(TICKS):
+        frame, rng = (
+            worlds.step(NO_ACTIONS, {i: EpisodeStart(i, 1, seats[i]) for i in range(count)}),
+            np.random.default_rng(0),
+        )
+        for _ in range(CHECK_TICKS):
             frame = worlds.step(forager(frame.select(~frame.ended), rng), {})
             if len(lost := frame.agents["task"][np.isnan(frame.agents["task_reward"])]):
                 raise TaskFailed(rules.tasks[lost[0]], "its progress is NaN.")

@@ -13,7 +13,7 @@ from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_st
 from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
 from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
 from nmmo_common.errors import UserError, suggest
-from nmmo_sim.games.setups import drawn_kinds, with_own_tasks
+from nmmo_sim.games.setups import drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
 
@@ -48,12 +48,12 @@ class Curriculum:
 
     def for_games(self, env: EnvSettings) -> "Curriculum":
         """The tasks that its games draw, and their own. A built-in set that has none for teams gains the set `team`."""
-        kinds, tasks = drawn_kinds(env.setups), self.drawn
+        kinds, tasks = drawn_task_kinds(env.setups), self.drawn
         if self.source in BUILTIN_SETS and not any(task.reward_to == "team" for task in tasks):
             tasks += BUILTIN_SETS["team"]()
         kept = [index for index, task in enumerate(tasks) if task.reward_to in kinds]
         stored = {encoder: vectors[kept] for encoder, vectors in self.stored.items() if kept}
-        return Curriculum(self.source, with_own_tasks(env.setups, [tasks[index] for index in kept]), stored)
+        return Curriculum(self.source, with_game_tasks(env.setups, [tasks[index] for index in kept]), stored)
 
     def vectors(self, encoder: str, width: int) -> np.ndarray:
         """float16 [tasks, width]. A game's own task has the vector that nmmo shows for it, whatever the encoder."""
@@ -92,7 +92,7 @@ class Curriculum:
         )
 
 
-def is_code(source: str) -> bool:
+def is_python_source(source: str) -> bool:
     """A Python file, or a dotted module."""
     dotted = "." in source and all(part.isidentifier() for part in source.split(".")) and not Path(source).exists()
     return source.endswith(".py") or (dotted and Path(source).suffix.lower() not in _DATA_SUFFIXES)
@@ -104,7 +104,7 @@ _DATA_SUFFIXES = (*_YAML_SUFFIXES, ".npz", ".pkl", ".pickle", ".tsv", ".txt")
 
 def _read(source: str, allow_import: Collection[str], on_problem: OnProblem) -> Curriculum:
     path = Path(source).expanduser()
-    if is_code(source):
+    if is_python_source(source):
         return Curriculum(source, [replace(task, module=source) for task in read_python_tasks(source, on_problem)])
     if not path.is_file():
         raise UserError(f"{source!r} is neither a task set nor a file. {suggest(source, BUILTIN_SETS)}")

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_generation.task_data import entry_of, read_entry
+from curriculum_generation.task_data import read_entry, task_to_entry
 from curriculum_generation.task_files import guarded_importer, read_python_tasks, refuse
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
+from nmmo_common.files import atomic_write
 from nmmo_sim.tasks import ArrayPredicate, Task
 
 FORMAT, VERSION = "nmmo-lab embedded tasks", 1
@@ -23,12 +23,12 @@ MAX_MEGABYTES = 1024
 
 def write_embedded(path: Path, tasks: Sequence[Task], vectors: Mapping[str, np.ndarray]) -> None:
     """The first encoder in `vectors` is the one that training takes. Code stays in its file, which is named."""
-    entries = [entry_of(task) or {"module": task.module, "task": task.name} for task in tasks]
+    entries = [task_to_entry(task) or {"module": task.module, "task": task.name} for task in tasks]
     folders = {task.goal.folder for task in tasks if isinstance(task.goal, ArrayPredicate) and task.goal.path}
     code_folder = os.path.relpath(min(folders), path.resolve().parent) if folders else "."
     header = {"format": FORMAT, "version": VERSION, "encoders": list(vectors), "tasks": entries, "code": code_folder}
     arrays: dict[str, Any] = {f"vectors_{i}": array for i, array in enumerate(vectors.values())}
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 

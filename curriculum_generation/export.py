@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from curriculum_generation.builtin import BUILTIN_SETS
-from curriculum_generation.task_data import entry_of
+from curriculum_generation.task_data import task_to_entry
 from curriculum_generation.upstream_tasks import ENCODER_TAG, ENTRY_TAG
-from nmmo_common.files import replacing, write_text
+from nmmo_common.files import atomic_write, write_text
 from nmmo_common.imports import import_extra
 from nmmo_sim.tasks import Task
 
@@ -20,10 +20,10 @@ def write_pickle(path: Path, tasks: Sequence[Task], encoder: str, vectors: np.nd
 
     dill, specs = import_extra("dill", "curriculum"), [to_task_spec(task) for task in tasks]
     for spec, task, vector in zip(specs, tasks, vectors, strict=True):
-        entry = entry_of(task)
+        entry = task_to_entry(task)
         spec.embedding = vector
         spec.tags = [*spec.tags, ENCODER_TAG + encoder, *([ENTRY_TAG + json.dumps(entry)] if entry else [])]
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         dill.dump(specs, file, recurse=True)
 
 
@@ -34,7 +34,7 @@ def used_for(tasks: Sequence[Task]) -> list[str]:
 
 
 def write_projector_files(vectors_path: Path, metadata_path: Path, tasks: Sequence[Task], vectors: np.ndarray) -> None:
-    with replacing(vectors_path) as file:
+    with atomic_write(vectors_path) as file:
         np.savetxt(file, vectors, fmt="%.5g", delimiter="\t")
     rows = [("task_name", "predicate", "used_for", "sampling_weight")]
     rows += [(t.name, t.label, use, f"{t.weight:g}") for t, use in zip(tasks, used_for(tasks), strict=True)]

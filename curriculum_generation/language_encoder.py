@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from curriculum_generation.curriculum import LANGUAGE_ENCODER
-from curriculum_generation.meanings import prompt
+from curriculum_generation.meanings import task_prompt
 from nmmo_common.errors import UserError
 from nmmo_common.files import cache_folder
 from nmmo_common.imports import import_extra
@@ -72,7 +72,7 @@ class LanguageEncoder:
 
     def encode(self, tasks: Sequence[Task], batch_size: int, on_done: Callable[[int], None]) -> np.ndarray:
         """float16 [tasks, width]. Each batch is cached as it is done, so an interrupted run continues."""
-        prompts = [prompt(task) for task in tasks]
+        prompts = [task_prompt(task) for task in tasks]
         # By the tokens and not the text: versions of transformers split the same text differently.
         keys = {text: hashlib.sha256(repr(self._tokens(text)).encode()).hexdigest() for text in prompts}
         path = cache_folder() / "embeddings" / f"{'-'.join(self.name.split('/')[:3])}.sqlite"

@@ -5,7 +5,7 @@ Trained policies depend on the prompts: changing them needs a new encoder name.
 
 import inspect
 
-from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk
+from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk_goal
 
 MEANINGS = {
     "Success": "always complete",
@@ -66,11 +66,11 @@ def _definition(goal: Goal) -> list[str]:
             return [inspect.getsource(goal.function)]
         except (OSError, TypeError):
             return [inspect.getdoc(goal.function) or ""]
-    names = dict.fromkeys(term.name for term in walk(goal) if isinstance(term, Predicate))
+    names = dict.fromkeys(term.name for term in walk_goal(goal) if isinstance(term, Predicate))
     return [f"progress = {formula(goal)}", *(f"{name}: {MEANINGS[name]}." for name in names)]
 
 
-def prompt(task: Task) -> str:
+def task_prompt(task: Task) -> str:
     """The arguments come first, so that a causal model reads every later word in their light."""
     arguments = ", ".join(f"{key} = {value}" for key, value in task.args.items()) or "none"
     lines = [f"Predicate: {task.label}", f"Arguments: {arguments}", "Definition:", *_definition(task.goal)]

@@ -9,7 +9,7 @@ from curriculum_generation.settings import SamplerName, SyllabusSettings
 from nmmo_sim.tasks import Task
 
 
-class Outcomes(NamedTuple):
+class TaskOutcomes(NamedTuple):
     """Of one update. The first five have an entry for each life that ended, the last two for each task."""
 
     task: np.ndarray
@@ -20,9 +20,9 @@ class Outcomes(NamedTuple):
     abs_advantage: np.ndarray  # the summed size of its steps' advantages
     steps: np.ndarray
 
-    def of_first(self, tasks: int) -> "Outcomes":
+    def of_first(self, tasks: int) -> "TaskOutcomes":
         """Without the games' own tasks, which come last and are never drawn."""
-        return Outcomes(*(part[self.task < tasks] for part in self[:5]), *(part[:tasks] for part in self[5:]))
+        return TaskOutcomes(*(part[self.task < tasks] for part in self[:5]), *(part[:tasks] for part in self[5:]))
 
 
 class Sampler:
@@ -31,7 +31,7 @@ class Sampler:
     def sample(self, count: int) -> np.ndarray | None:
         return None
 
-    def learn(self, outcomes: Outcomes) -> dict[str, float]:
+    def learn(self, outcomes: TaskOutcomes) -> dict[str, float]:
         """Returns figures to log."""
         return {}
 
@@ -43,7 +43,7 @@ class Sampler:
         pass
 
 
-def drawable(tasks: Sequence[Task]) -> np.ndarray:
+def drawable_tasks(tasks: Sequence[Task]) -> np.ndarray:
     """Adaptive samplers ignore weights, but for 0, which switches a task off."""
     return np.flatnonzero([task.weight > 0 for task in tasks])
 
@@ -54,7 +54,7 @@ class LearnableSampler(Sampler):
     WINDOW, MASTERED, SOMETIMES, REWARDED = 50, 0.8, 0.05, 0.1
 
     def __init__(self, tasks: Sequence[Task], seed: int) -> None:
-        self._drawable, self._rng = drawable(tasks), np.random.default_rng(seed)
+        self._drawable, self._rng = drawable_tasks(tasks), np.random.default_rng(seed)
         self._recent = np.zeros((len(tasks), self.WINDOW, 2), bool)  # completed; two or more reward ticks
         self._counts = np.zeros(len(tasks), int)
 
@@ -70,7 +70,7 @@ class LearnableSampler(Sampler):
             tasks[: count // 2] = self._rng.choice(learnable, count // 2)
         return self._rng.permutation(tasks)
 
-    def learn(self, outcomes: Outcomes) -> dict[str, float]:
+    def learn(self, outcomes: TaskOutcomes) -> dict[str, float]:
         for task, completed, ticks in zip(outcomes.task, outcomes.completed, outcomes.reward_ticks, strict=True):
             self._recent[task, self._counts[task] % self.WINDOW] = completed, ticks >= 2
             self._counts[task] += 1

@@ -16,14 +16,14 @@ import numpy as np
 
 from curriculum_generation.definitions import COMPOSITES
 from nmmo_sim.game import ITEM_GROUPS, SKILL_OF_ITEM, Item
-from nmmo_sim.tasks import ITEM_EVENTS, SIGNATURES, ArrayPredicate, NmmoSpec, Predicate, Task, walk
+from nmmo_sim.tasks import ITEM_EVENTS, SIGNATURES, ArrayPredicate, NmmoSpec, Predicate, Task, walk_goal
 
 STRUCTURE_ENCODER = "structure-1"
 
 Traits = Iterator[tuple[str, float]]
 
 _RMS = 0.25
-LEAST_READABLE_WIDTH = 512  # about twice the number of traits
+MIN_READABLE_WIDTH = 512  # about twice the number of traits
 _LEAST_EXPLAINED = 0.75  # of a vector's square. A label of the user's own is up to a fifth of it.
 # The event by which a predicate advances ties it to the tasks that count that event.
 _EVENT_OF = {name: event.name for name, event in ITEM_EVENTS.items()} | {
@@ -75,7 +75,7 @@ def _traits(task: Task) -> Traits:
                 yield f"{key} {value}", 1.2
             else:
                 yield from _on_scale(key, math.copysign(2 * math.log1p(abs(value)), value), 0.5)
-    for term in walk(task.goal):
+    for term in walk_goal(task.goal):
         if isinstance(term, Predicate):
             yield f"predicate {term.name}", 0.6
             if term.name in _EVENT_OF:
@@ -123,10 +123,10 @@ def _reader(width: int) -> tuple[np.ndarray, np.ndarray]:
 def read_traits(vectors: np.ndarray) -> dict[str, np.ndarray]:
     """The weight of each trait in each vector, by least squares, such as {"item Arrow": [0.52, 0.0, ...], ...}.
 
-    All are 0 for a vector that another encoder made, or that is narrower than LEAST_READABLE_WIDTH.
+    All are 0 for a vector that another encoder made, or that is narrower than MIN_READABLE_WIDTH.
     """
     weights = np.zeros((len(vectors), len(_known_traits())))
-    if vectors.shape[1] >= LEAST_READABLE_WIDTH:
+    if vectors.shape[1] >= MIN_READABLE_WIDTH:
         vectors, (directions, inverse) = vectors.astype(float), _reader(vectors.shape[1])
         weights = vectors @ inverse
         explained = np.square(weights @ directions).sum(1) > _LEAST_EXPLAINED * np.square(vectors).sum(1)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from curriculum_generation.samplers import Outcomes, Sampler, drawable
+from curriculum_generation.samplers import Sampler, TaskOutcomes, drawable_tasks
 from curriculum_generation.settings import SyllabusSettings
 from nmmo_common.errors import UserError
 from nmmo_common.imports import import_extra
@@ -34,7 +34,7 @@ class _SyllabusSampler(Sampler):
 
     def __init__(self, tasks: Sequence[Task], seed: int, settings: SyllabusSettings) -> None:
         self._settings, self._rng = settings, np.random.default_rng(seed)
-        self._drawable = drawable(tasks)  # Syllabus numbers these from 0
+        self._drawable = drawable_tasks(tasks)  # Syllabus numbers these from 0
         self._numbers = {task: number for number, task in enumerate(self._drawable.tolist())}
         with self._contained(0):
             self._curricula = _import_curricula()
@@ -55,7 +55,7 @@ class _SyllabusSampler(Sampler):
     def _build(self, tasks: Sequence[Task]) -> None:
         raise NotImplementedError
 
-    def _tell(self, outcomes: Outcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
+    def _tell(self, outcomes: TaskOutcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
         raise NotImplementedError
 
     @property
@@ -66,7 +66,7 @@ class _SyllabusSampler(Sampler):
         with self._contained(int(self._rng.integers(2**32))):
             return self._drawable[np.array(self.curriculum.sample(count), int)]
 
-    def learn(self, outcomes: Outcomes) -> dict[str, float]:
+    def learn(self, outcomes: TaskOutcomes) -> dict[str, float]:
         lives = zip(*(part.tolist() for part in outcomes[:4]), strict=True)
         with self._contained(0):
             return self._tell(
@@ -106,7 +106,7 @@ class Staged(_SyllabusSampler):
         rule = f"episodes>={self._settings.stage_episodes}&episode_return>={self._settings.stage_return}"
         self.curriculum = self._curricula.SequentialCurriculum(stages, [rule] * (len(stages) - 1), self._space)
 
-    def _tell(self, outcomes: Outcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
+    def _tell(self, outcomes: TaskOutcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
         curriculum, window = self.curriculum, self._settings.stage_window
         for task, length, total_reward, completed in lives:
             # It shrinks its window to 100 at each new stage.
@@ -134,7 +134,7 @@ class LearningProgress(_SyllabusSampler):
         distribution = self.curriculum._sample_distribution
         self.curriculum._sample_distribution = lambda: list(distribution())  # its `sample` fails on an array
 
-    def _tell(self, outcomes: Outcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
+    def _tell(self, outcomes: TaskOutcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
         for task, length, total_reward, completed in lives:
             self.curriculum.update_task_progress(task, completed)
             self.curriculum.update_on_episode(total_reward, length, task, completed)
@@ -159,7 +159,7 @@ class LevelReplay(_SyllabusSampler):
     def _holder(self) -> Any:
         return self.curriculum._task_sampler
 
-    def _tell(self, outcomes: Outcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
+    def _tell(self, outcomes: TaskOutcomes, lives: list[tuple[int, int, float, bool]]) -> dict[str, float]:
         self._sums += np.stack([outcomes.abs_advantage, outcomes.steps])[:, self._drawable]
         ended = sorted({task for task, *_ in lives if self._sums[1, task]})
         for first in range(0, len(ended), self._AT_ONCE):

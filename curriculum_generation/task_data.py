@@ -148,20 +148,20 @@ def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
     ]
 
 
-def goal_data(goal: Goal) -> Any:
+def goal_to_data(goal: Goal) -> Any:
     match goal:
         case Predicate(name, args):
             return {name: dict(args)}
         case Sum(parts) | Product(parts):
-            return {type(goal).__name__.lower(): [goal_data(part) for part in parts]}
+            return {type(goal).__name__.lower(): [goal_to_data(part) for part in parts]}
         case Threshold(part, level):
-            return {"threshold": {"of": goal_data(part), "at": level}}
+            return {"threshold": {"of": goal_to_data(part), "at": level}}
         case Clip(part, low, high):
-            return {"clip": {"of": goal_data(part), "low": low, "high": high}}
+            return {"clip": {"of": goal_to_data(part), "low": low, "high": high}}
     return goal
 
 
-def entry_of(task: Task) -> dict[str, Any] | None:
+def task_to_entry(task: Task) -> dict[str, Any] | None:
     """What `read_entry` reads as this task, or None if only its Python module can give it."""
     goal = task.goal
     if isinstance(goal, NmmoSpec) or (isinstance(goal, ArrayPredicate) and goal.path is None):
@@ -171,6 +171,6 @@ def entry_of(task: Task) -> dict[str, Any] | None:
     elif task.is_plain:
         entry = {"predicate": task.label}
     else:
-        entry = {"name": task.label, "goal": goal_data(goal)}
+        entry = {"name": task.label, "goal": goal_to_data(goal)}
     entry |= {"reward_to": "team"} if task.reward_to == "team" else {}
     return entry | {"args": dict(task.args), "weight": task.weight, "category": task.category}

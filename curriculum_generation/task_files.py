@@ -15,7 +15,7 @@ from curriculum_generation.task_data import MAX_TASKS, Importer, read_entry
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_common.yaml_files import read_yaml
-from nmmo_sim.task_modules import listed_in
+from nmmo_sim.task_modules import tasks_listed_in
 from nmmo_sim.tasks import SIGNATURES, NmmoSpec, Task
 
 log = logging.getLogger(__name__)
@@ -144,7 +144,7 @@ def _told_apart(namesakes: list[Task], listed: Sequence[Any]) -> list[Task]:
 
 def read_python_tasks(source: str, on_problem: OnProblem) -> list[Task]:
     where = str(Path(source).resolve()) if source.endswith(".py") else source  # workers import it again
-    listed = listed_in(source)
+    listed = tasks_listed_in(source)
 
     def read(index: int, entry: Any) -> list[Task]:
         if isinstance(entry, Task):

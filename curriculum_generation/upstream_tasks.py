@@ -12,7 +12,7 @@ from curriculum_generation.definitions import COMPOSITES, make_task
 from curriculum_generation.task_data import read_entry
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_small
-from nmmo_common.inert_pickle import Inert, InertUnpickler, inert_array
+from nmmo_common.inert_pickle import InertObject, InertUnpickler, inert_array
 from nmmo_sim.tasks import SIGNATURES, Task
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ ENCODER_TAG, ENTRY_TAG = "nmmo-lab encoder: ", "nmmo-lab task 1: "  # on the spe
 
 
 def _function_name(function: Any) -> str:
-    if isinstance(function, Inert):  # dill stored the whole function: (code, globals, name, ...)
+    if isinstance(function, InertObject):  # dill stored the whole function: (code, globals, name, ...)
         return str(function.args[2])
     return function.__name__
 

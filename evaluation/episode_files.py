@@ -12,7 +12,7 @@ import polars as pl
 
 from evaluation import provenance
 from evaluation.provenance import Provenance
-from evaluation.scoring import Weights, corrected
+from evaluation.scoring import TaskWeights, corrected
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_small
 
@@ -28,9 +28,9 @@ UNRECORDED = np.iinfo(np.int16).min  # as a life's killer
 
 
 @dataclass(frozen=True)
-class Episodes:
+class EpisodeTable:
     rows: pl.DataFrame
-    weights: Weights
+    weights: TaskWeights
     facts: dict[str, Any]
     provenance: Provenance | None = None
 
@@ -80,7 +80,7 @@ def episode_rows(
     )
 
 
-def as_parquet(episodes: Episodes) -> bytes:
+def as_parquet(episodes: EpisodeTable) -> bytes:
     """Made in memory, at about 10 bytes a life, since polars turns a full disk into errors of its own."""
     metadata = {FORMAT_KEY: json.dumps({"weights": episodes.weights, **episodes.facts, "version": VERSION})}
     if episodes.provenance:
@@ -98,7 +98,7 @@ def _versioned(text: str, newest: int, path: Path) -> dict[str, Any]:
     return content
 
 
-def _read(file: BinaryIO, path: Path) -> Episodes:
+def _read(file: BinaryIO, path: Path) -> EpisodeTable:
     metadata = pl.read_parquet_metadata(file)
     header = _versioned(metadata[FORMAT_KEY], VERSION, path)
     weights = {str(name): (str(category), float(weight)) for name, (category, weight) in header.pop("weights").items()}
@@ -120,10 +120,10 @@ def _read(file: BinaryIO, path: Path) -> Episodes:
         header["teams"] = int(header["teams"])
     if any(rows[needed].null_count().row(0)) or not set(rows["task"].unique()) <= weights.keys():
         raise ValueError("It has empty cells, or tasks that its header lacks.")
-    return Episodes(rows, weights if record else corrected(weights), header, record)
+    return EpisodeTable(rows, weights if record else corrected(weights), header, record)
 
 
-def read_episodes(path: Path) -> Episodes:
+def read_episodes(path: Path) -> EpisodeTable:
     require_small(path, MAX_MEGABYTES, "a result file")
     try:
         with path.open("rb") as file:  # given a path, polars would read [ and * in it as a pattern

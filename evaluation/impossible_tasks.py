@@ -12,7 +12,7 @@ from nmmo_sim.engines import camera_of, make_worlds
 from nmmo_sim.game import PASSABLE, Material
 from nmmo_sim.settings import Engine
 from nmmo_sim.tasks import Goal, Predicate, Product
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 
 def reachable(tiles: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ def _tiles_needed(goal: Goal) -> set[tuple[float, float]]:
     return set()
 
 
-def impossible_tasks(rules: Rules, maps: Iterable[int], engine: Engine = "native") -> dict[str, list[int]]:
+def impossible_tasks(rules: WorldConfig, maps: Iterable[int], engine: Engine = "native") -> dict[str, list[int]]:
     """By task name, those of `maps` on which it can make no progress."""
     found: dict[str, list[int]] = {}
     if not (tasks := [task for task in rules.tasks if task.weight > 0 and _tiles_needed(task.goal)]):
@@ -38,7 +38,7 @@ def impossible_tasks(rules: Rules, maps: Iterable[int], engine: Engine = "native
     with closing(make_worlds(replace(rules, tasks=tasks), 1, engine, "serial")) as worlds:
         actions = NO_ACTIONS
         for map_id in maps:
-            frame = worlds.step(actions, {0: Start(seed=0, map_id=map_id)})
+            frame = worlds.step(actions, {0: EpisodeStart(seed=0, map_id=map_id)})
             actions = np.zeros((len(frame), NUM_HEADS), NO_ACTIONS.dtype)  # never played: the next step is a reset
             open_tiles = set(zip(*np.nonzero(reachable(camera_of(worlds).overview().tiles)), strict=True))
             for name in {task.name for task in tasks if not _tiles_needed(task.goal) <= open_tiles}:

@@ -4,19 +4,19 @@ import numpy as np
 import torch
 
 from evaluation.episode_files import UNRECORDED
-from nmmo_sim.game import Cause
+from nmmo_sim.game import DeathCause
 
 _NAMES = {
-    Cause.NONE: "survived",
-    Cause.AGENT: "agent",
-    Cause.NPC: "npc",
-    Cause.FOG: "fog",
-    Cause.HUNGER: "starved",
-    Cause.THIRST: "dehydrated",
-    Cause.HUNGER_AND_THIRST: "starved and dehydrated",
-    Cause.KING_DIED: "king died",
+    DeathCause.NONE: "survived",
+    DeathCause.AGENT: "agent",
+    DeathCause.NPC: "npc",
+    DeathCause.FOG: "fog",
+    DeathCause.HUNGER: "starved",
+    DeathCause.THIRST: "dehydrated",
+    DeathCause.HUNGER_AND_THIRST: "starved and dehydrated",
+    DeathCause.KING_DIED: "king died",
 }
-CAUSES = tuple(_NAMES[cause] for cause in Cause)
+CAUSES = tuple(_NAMES[cause] for cause in DeathCause)
 
 LIFE = np.dtype(
     [(name, "i4") for name in ("episode", "map", "task")]
@@ -28,7 +28,16 @@ _OLDER_LIFE = np.dtype(
     [(name, "i4") for name in ("episode", "map", "task")]
     + [("progress", "f8"), ("lifespan", "i2"), ("player", "u1"), ("seat", "u1"), ("cause", "u1")]
 )
-_OLDER_CAUSES = np.array([Cause.NONE, Cause.AGENT, Cause.NPC, Cause.HUNGER, Cause.THIRST, Cause.HUNGER_AND_THIRST])
+_OLDER_CAUSES = np.array(
+    [
+        DeathCause.NONE,
+        DeathCause.AGENT,
+        DeathCause.NPC,
+        DeathCause.HUNGER,
+        DeathCause.THIRST,
+        DeathCause.HUNGER_AND_THIRST,
+    ]
+)
 
 
 def lives_as_tensor(lives: np.ndarray) -> torch.Tensor:

@@ -14,10 +14,10 @@ from evaluation.schedule import Schedule, seat_numbers, team_of_seats
 from evaluation.wrong_tasks import MisledPlayer, WrongTasks
 from nmmo_common.tensors import CPU
 from nmmo_sim.frame import winners_of
-from nmmo_sim.game import MAX_AGENTS, Cause
+from nmmo_sim.game import MAX_AGENTS, DeathCause
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Start, Worlds, derive_seed
-from reinforcement_learning.play import Tick, play
+from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
+from reinforcement_learning.play import TickResult, play
 from reinforcement_learning.stored_worlds import load_worlds, store_worlds
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Match:
         num_agents: int,
         episodes: int,
         seed: int,
-        place: torch.device = CPU,
+        sim_device: torch.device = CPU,
         dealer: Dealer | None = None,
         wrong_tasks: WrongTasks | None = None,
         schedule: Schedule | None = None,
@@ -50,13 +50,13 @@ class Match:
         self._schedule = schedule or Schedule(EnvSettings(num_agents=num_agents).setups, episodes, len(players), seed)
         self._wrong_tasks = wrong_tasks
         players = [MisledPlayer(player, wrong_tasks) for player in players] if wrong_tasks else players
-        self.players, self._place = dict(enumerate(players)), place
+        self.players, self._sim_device = dict(enumerate(players)), sim_device
         self.owners = np.zeros((num_worlds, max(num_agents, MAX_AGENTS)), int)
         self._worlds, self._num_agents, self._seed, self._dealer = worlds, num_agents, seed, dealer
         self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
         self._under_way = np.zeros(self.owners.shape, LIFE)
         self._finished: list[np.ndarray] = []
-        self._ticks = play(worlds, self, place=place)
+        self._ticks = play(worlds, self, sim_device=sim_device)
 
     @property
     def lives(self) -> np.ndarray:
@@ -71,7 +71,7 @@ class Match:
     def take_seats(self, begun: np.ndarray) -> None:
         pass
 
-    def next_episode(self, world: int) -> Start | None:
+    def next_episode(self, world: int) -> EpisodeStart | None:
         if not self._waiting:
             return None
         self._playing[world] = episode = self._waiting.popleft()
@@ -82,7 +82,7 @@ class Match:
         tasks = self._dealer.tasks_of(lineup.earlier) if self._dealer else None
         # Naming a game skips one of the world's draws, which would change the episodes of a game by itself.
         setup = lineup.setup if len(self._schedule.setups) > 1 else None
-        return Start(seed=derive_seed(self._seed, episode), tasks=tasks, setup=setup)
+        return EpisodeStart(seed=derive_seed(self._seed, episode), tasks=tasks, setup=setup)
 
     def ticks(self) -> Iterator[None]:
         """Plays to the end. Between ticks, the match can be saved."""
@@ -90,13 +90,13 @@ class Match:
             self._record(tick)
             yield
 
-    def _record(self, tick: Tick) -> None:
+    def _record(self, tick: TickResult) -> None:
         if len(ended := tick.ended):
             agents, seats, lives = ended.agents, ended.seats, self._under_way.ravel()
             for field, values in (("task", "task"), ("progress", "max_progress"), ("lifespan", "tick"), ("seat", "id")):
                 lives[field][seats] = agents[values]
             # An agent that was revived on the last tick has a cause too, but is alive.
-            lives["cause"][seats] = np.where(agents["died"], agents["cause"], Cause.NONE)
+            lives["cause"][seats] = np.where(agents["died"], agents["cause"], DeathCause.NONE)
             lives["killer"][seats] = np.where(agents["died"], agents["killer"], 0)
         for summary in tick.worlds[tick.worlds["over"]]:
             world = int(summary["world"])
@@ -145,4 +145,4 @@ class Match:
         for world, episode in enumerate(state["playing"]):
             if self._wrong_tasks and episode != _IDLE:
                 self._wrong_tasks.begin(world, episode)
-        self._ticks = play(self._worlds, self, frame, place=self._place)
+        self._ticks = play(self._worlds, self, frame, sim_device=self._sim_device)

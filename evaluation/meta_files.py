@@ -51,7 +51,7 @@ def as_meta_json(rows: pl.DataFrame) -> bytes:
     return json.dumps([dict(episode.iter_rows()) for episode in episodes]).encode()
 
 
-def scores_in(content: object, path: Path) -> pl.DataFrame:
+def parse_meta_scores(content: object, path: Path) -> pl.DataFrame:
     """Like `meta_scores`, from a file's parsed content."""
     try:
         episodes = _CONTENT.validate_python(content, strict=True)

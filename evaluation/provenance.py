@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 
-from curriculum_generation.task_data import goal_data
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from curriculum_generation.task_data import goal_to_data
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec, Task
 
 VERSION = 1
@@ -66,15 +66,15 @@ class Provenance(BaseModel):
             ours, theirs = (_rules_of(EnvSettings()) | game for game in (self.game, other.game))
             if keys := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
                 changes = [f"{key} {ours.get(key)} and {theirs.get(key)}" for key in keys]
-                found.append(f"another game ({some_of(changes)})")
+                found.append(f"another game ({abbreviate_names(changes)})")
         if names := _changed(self.goals, other.goals):
-            found.append(f"another goal under one name ({some_of(names)})")
+            found.append(f"another goal under one name ({abbreviate_names(names)})")
         if names := _changed(self.sampling_weights, other.sampling_weights):
-            found.append(f"other sampling weights ({some_of(names)})")
+            found.append(f"other sampling weights ({abbreviate_names(names)})")
         if "pve" not in (self.mode, other.mode) and (names := sorted(self.policies.keys() ^ other.policies.keys())):
-            found.append(f"another pool (only one has {some_of(names)})")
+            found.append(f"another pool (only one has {abbreviate_names(names)})")
         if names := _changed(self.policies, other.policies):
-            found.append(f"another policy file under one name ({some_of(names)})")
+            found.append(f"another policy file under one name ({abbreviate_names(names)})")
         return found
 
     def unrecorded(self) -> list[str]:
@@ -87,7 +87,7 @@ class Provenance(BaseModel):
         return [name for name, is_missing in missing.items() if is_missing]
 
 
-def some_of(names: Sequence[str], most: int = 3) -> str:
+def abbreviate_names(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
@@ -98,7 +98,7 @@ def _changed(ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None) -
 
 
 def _rules_of(env: EnvSettings) -> dict[str, Any]:
-    return env.model_dump(mode="json", exclude=NOT_RULES)
+    return env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
 
 
 def _definition(task: Task) -> Any:
@@ -109,7 +109,7 @@ def _definition(task: Task) -> Any:
     if isinstance(goal, ArrayPredicate):
         file = getattr(inspect.getmodule(goal.function), "__file__", None)
         return {"function": getattr(goal.function, "__qualname__", task.label), "file": _file_hash(file)}
-    return goal_data(goal)
+    return goal_to_data(goal)
 
 
 def _file_hash(file: str | None) -> str | None:

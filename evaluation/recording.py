@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.replay_files import AgentFacts, Death, GameFacts, Metadata
+from evaluation.replay_files import AgentFacts, Death, GameFacts, ReplayMetadata
 from nmmo_common.errors import UserError
 from nmmo_sim.engines import camera_of, make_worlds
 from nmmo_sim.frame import Frame, winners_of
-from nmmo_sim.game import Cause, EntityColumn
+from nmmo_sim.game import DeathCause, EntityColumn
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import Engine
-from nmmo_sim.worlds import Rules, Start, derive_seed
+from nmmo_sim.worlds import EpisodeStart, WorldConfig, derive_seed
 from reinforcement_learning.play import Player, play
 
 _EVENT_FIELDS = ["entity", "event", "type", "level", "number", "gold", "target"]
@@ -36,7 +36,7 @@ def _game_facts(setup: Setup, level: int) -> GameFacts:
     )
 
 
-def _check(rules: Rules, num_players: int, task: int | None) -> None:
+def _check(rules: WorldConfig, num_players: int, task: int | None) -> None:
     for setup in rules.setups:
         if num_players > setup.num_teams:
             places = "teams, which are never split" if setup.game.teams else "seats"
@@ -49,17 +49,17 @@ def _check(rules: Rules, num_players: int, task: int | None) -> None:
             raise UserError(f"{rules.tasks[task].name} cannot be given in {setup.game.name}, which has {has}.")
 
 
-class Recording:
+class ReplayRecorder:
     """With a `task`, every agent has it, and play stops once all the living have completed it."""
 
     def __init__(
-        self, players: Mapping[str, Player], rules: Rules, engine: Engine, seed: int, task: int | None = None
+        self, players: Mapping[str, Player], rules: WorldConfig, engine: Engine, seed: int, task: int | None = None
     ) -> None:
         _check(rules, len(players), task)
         self._names, self._task, self._setups, self._seed = list(players), task, rules.setups, seed
         self.players, self.owners = dict(enumerate(players.values())), np.zeros((1, rules.env.seats), int)
         self._starts = [
-            Start(derive_seed(seed, 0), tasks=None if task is None else np.full(rules.env.num_agents, task))
+            EpisodeStart(derive_seed(seed, 0), tasks=None if task is None else np.full(rules.env.num_agents, task))
         ]
         self._worlds = make_worlds(rules, 1, engine, "serial")
         self._camera: Any = camera_of(self._worlds)
@@ -79,7 +79,7 @@ class Recording:
         }
         settings = {"seed": seed, "engine": engine, "map": map_id, "env": rules.env.model_dump()}
         settings["evaluation_maps"] = rules.evaluation_maps
-        self.metadata = Metadata(agents=agents, settings=settings, game=_game_facts(self._setups[setup], level))
+        self.metadata = ReplayMetadata(agents=agents, settings=settings, game=_game_facts(self._setups[setup], level))
 
     def take_seats(self, begun: np.ndarray) -> None:
         """Whole teams are shared out evenly, in a shuffled order. Without teams, each agent is one."""
@@ -87,7 +87,7 @@ class Recording:
         owners = np.random.default_rng([self._seed, 0]).permutation(len(teams)) % len(self.players)
         self.owners[0, : teams[-1][-1]] = np.repeat(owners, [len(team) for team in teams])
 
-    def next_episode(self, world: int) -> Start | None:
+    def next_episode(self, world: int) -> EpisodeStart | None:
         return self._starts.pop() if self._starts else None
 
     def _note(self, frame: Frame) -> None:
@@ -97,7 +97,7 @@ class Recording:
             [tick, *event] for event in frame.events[frame.events["entity"] > 0][_EVENT_FIELDS].tolist()
         ]
         for agent, cause, killer, revived in agents[agents["cause"] > 0][["id", "cause", "killer", "revived"]].tolist():
-            metadata.deaths.append(Death(tick, agent, Cause(cause), killer, revived))
+            metadata.deaths.append(Death(tick, agent, DeathCause(cause), killer, revived))
         ids = agents["id"]
         for changes, before, now in (
             (metadata.progress, self._progress, agents["progress"].round(4)),

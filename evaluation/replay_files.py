@@ -13,8 +13,8 @@ from typing import IO, Annotated, Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing, require_small, write_text
-from nmmo_sim.game import Cause
+from nmmo_common.files import atomic_write, require_small, write_text
+from nmmo_sim.game import DeathCause
 
 REPLAY_SUFFIX, METADATA_SUFFIX = ".replay.lzma", ".metadata.json"
 METADATA_FORMAT, METADATA_VERSION = "nmmo-lab replay metadata", 2
@@ -48,12 +48,12 @@ class GameFacts(BaseModel):
 class Death(NamedTuple):
     tick: int
     agent: int
-    cause: Cause
+    cause: DeathCause
     killer: int  # an id, or 0
     revived: bool
 
 
-class Metadata(BaseModel):
+class ReplayMetadata(BaseModel):
     """Version 1 has no `game`, and nothing that follows it."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -77,14 +77,14 @@ def metadata_path(replay: Path) -> Path:
     return replay.with_name(re.sub(r"(\.replay)?\.(lzma|json)$", "", replay.name) + METADATA_SUFFIX)
 
 
-def write_metadata(path: Path, metadata: Metadata) -> None:
+def write_metadata(path: Path, metadata: ReplayMetadata) -> None:
     write_text(path, metadata.model_dump_json())
 
 
-def read_metadata(path: Path) -> Metadata:
+def read_metadata(path: Path) -> ReplayMetadata:
     require_small(path, MAX_METADATA_MEGABYTES, "a replay's metadata")
     try:
-        metadata = Metadata.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        metadata = ReplayMetadata.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except ValidationError:
         raise UserError(f"{path} is not a replay's metadata, or is damaged. Remove it, or record again.") from None
     if not 1 <= metadata.version <= METADATA_VERSION:
@@ -96,7 +96,7 @@ def write_replay(path: Path, tiles: list[list[int]], packets: Iterable[str]) -> 
     """`packets` are in JSON."""
     filters = [{"id": lzma.FILTER_LZMA1, **_QUICK_LZMA}]
     with (
-        replacing(path) as file,
+        atomic_write(path) as file,
         lzma.open(file, "wb", format=lzma.FORMAT_ALONE, filters=filters) as packed,
         ThreadPoolExecutor(1) as packer,  # packing takes nearly as long as playing, and needs no GIL
     ):

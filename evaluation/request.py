@@ -8,10 +8,10 @@ from pathlib import Path
 
 from curriculum_generation.builtin import BUILTIN_SETS
 from evaluation.schedule import game_order
-from evaluation.settings import OPPONENT, Mode, changed_rules, evaluation_env
+from evaluation.settings import OPPONENT, EvaluationMode, changed_env_settings, evaluation_env
 from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME
-from nmmo_sim.games.setups import Setup, drawn_kinds
+from nmmo_sim.games.setups import Setup, drawn_task_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Vectorization
 from reinforcement_learning.settings import Device
 
@@ -19,7 +19,7 @@ from reinforcement_learning.settings import Device
 @dataclass(frozen=True)
 class EvaluationRequest:
     folder: Path  # of policies; it also gets the results
-    mode: Mode
+    mode: EvaluationMode
     episodes: int
     seed: int = 1
     repeats: int = 1
@@ -56,7 +56,7 @@ class EvaluationRequest:
 
     def _check_task_flags(self) -> None:
         setups, name = self.game.setups, self.game.game
-        kinds = drawn_kinds(setups)
+        kinds = drawn_task_kinds(setups)
         given = {"-t": self.tasks is not None, "--deal-tasks": self.deal_tasks, "--wrong-tasks": self.wrong_tasks}
         for flag in (flag for flag, is_given in given.items() if is_given):
             if not kinds:
@@ -68,7 +68,7 @@ class EvaluationRequest:
 
     @property
     def task_set(self) -> str:
-        return self.tasks or ("team" if drawn_kinds(self.game.setups) == {"team"} else "heldout")
+        return self.tasks or ("team" if drawn_task_kinds(self.game.setups) == {"team"} else "heldout")
 
     @property
     def game(self) -> EnvSettings:
@@ -76,7 +76,7 @@ class EvaluationRequest:
 
     def _prefix(self, game: str = "") -> str:
         """Another game's files, and a control's, have names of their own, and so never displace the standard ones."""
-        changes = changed_rules(self.game.model_dump(), self.mode)
+        changes = changed_env_settings(self.game.model_dump(), self.mode)
         mark = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:6]
         start = self.prefix + game if self.prefix else f"eval_{self.mode}{game}" + f"-{mark}" * bool(changes)
         return start + "-wrong-tasks" * self.wrong_tasks

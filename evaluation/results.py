@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.episode_files import Episodes, as_parquet
+from evaluation.episode_files import EpisodeTable, as_parquet
 from evaluation.meta_files import as_meta_json
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
+from nmmo_common.files import atomic_write
 
 log = logging.getLogger(__name__)
 
 Results = dict[str, dict[str, np.ndarray]]
 
-LENGTH, TASK_PREFIX = "length", "curriculum/"
+LENGTH_KEY, TASK_PREFIX = "length", "curriculum/"
 # Parsed, a byte of numbers takes up to 20 bytes, and each list or object about 100 more.
 MAX_MEGABYTES, _MAX_CONTAINERS = 128, 3_000_000
 _WAY_OUT = "Remove it, or evaluate again."
@@ -32,7 +32,7 @@ def task_key(name: str) -> str:
     return TASK_PREFIX + name
 
 
-def _as_json(episodes: Episodes) -> Iterator[bytes]:
+def _as_json(episodes: EpisodeTable) -> Iterator[bytes]:
     """A list at a time, so that a long evaluation takes no more memory to write than to hold."""
     if episodes.is_contest:
         yield as_meta_json(episodes.rows)
@@ -42,7 +42,7 @@ def _as_json(episodes: Episodes) -> Iterator[bytes]:
     policy, task, progress = (episodes.scored[name].to_physical().to_numpy() for name in ("policy", "task", "progress"))
     for index, name in enumerate(rows["policy"].dtype.categories):
         own = policy == index
-        yield f'{", " if index else "{"}{json.dumps(name)}: {{"{LENGTH}": {lifespan[living == index].tolist()}'.encode()
+        yield f'{", " if index else "{"}{json.dumps(name)}: {{"{LENGTH_KEY}": {lifespan[living == index].tolist()}'.encode()
         for number, task_name in enumerate(rows["task"].dtype.categories):
             if values := progress[own & (task == number)].tolist():
                 yield f", {json.dumps(task_key(task_name))}: {json.dumps(values)}".encode()
@@ -59,7 +59,7 @@ def episodes_path(results: Path) -> Path:
     return results.with_suffix(".parquet")
 
 
-def _backups(path: Path, episodes: Episodes) -> tuple[Path, Path] | tuple[None, None]:
+def _backups(path: Path, episodes: EpisodeTable) -> tuple[Path, Path] | tuple[None, None]:
     """Free names for an earlier JSON file and its Parquet file, unless the results are the same."""
     if not path.exists() or _holds(path, _as_json(episodes)):
         return None, None
@@ -67,16 +67,16 @@ def _backups(path: Path, episodes: Episodes) -> tuple[Path, Path] | tuple[None, 
     return next(pair for pair in names if not any(name.exists() for name in pair))
 
 
-def write_results(path: Path, episodes: Episodes) -> None:
+def write_results(path: Path, episodes: EpisodeTable) -> None:
     """The JSON file, and the Parquet file beside it. Earlier ones, if they differ, are kept under other names."""
     json_backup, parquet_backup = _backups(path, episodes)
     try:
         # Nested, so that no earlier file is moved until both new ones are whole on the disk.
-        with replacing(path, json_backup) as json_file:
+        with atomic_write(path, json_backup) as json_file:
             json_file.writelines(_as_json(episodes))
             json_file.flush()
             os.fsync(json_file.fileno())
-            with replacing(episodes_path(path), parquet_backup) as parquet_file:
+            with atomic_write(episodes_path(path), parquet_backup) as parquet_file:
                 parquet_file.write(as_parquet(episodes))
     except OSError as error:
         raise UserError(
@@ -128,7 +128,7 @@ def read_results(path: Path) -> Results:
             if len(numbers):
                 lists[key] = numbers
         if lists:
-            if LENGTH not in lists or not any(key.startswith(TASK_PREFIX) for key in lists):
+            if LENGTH_KEY not in lists or not any(key.startswith(TASK_PREFIX) for key in lists):
                 raise UserError(f"{path} has no lifespans or no task results for {policy!r}. {_WAY_OUT}")
             results[policy] = lists
     if not results:

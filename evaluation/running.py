@@ -15,7 +15,7 @@ from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.dealing import Dealer
 from evaluation.entrants import entrants
-from evaluation.episode_files import Episodes, episode_rows, read_episodes
+from evaluation.episode_files import EpisodeTable, episode_rows, read_episodes
 from evaluation.impossible_tasks import impossible_tasks
 from evaluation.life_records import CAUSES, LIFE, lives_as_tensor
 from evaluation.match import Match
@@ -24,18 +24,18 @@ from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
 from evaluation.results import episodes_path, write_results
 from evaluation.schedule import Schedule
-from evaluation.scoring import UNSCORED, Weights, weights_of
+from evaluation.scoring import UNSCORED, TaskWeights, scoring_weights
 from evaluation.settings import GPU_WORLDS_AT_ONCE, OPPONENT, WORLDS_AT_ONCE, evaluation_env, training_changes
 from evaluation.unfinished import Unfinished
 from evaluation.wrong_tasks import WrongTasks, tasks_in_play
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
-from nmmo_common.signals import noting_signals
+from nmmo_common.files import atomic_write
+from nmmo_common.signals import defer_stop_signals
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.games.setups import Setup
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.tasks import Task
-from nmmo_sim.worlds import Rules, Worlds, derive_seed
+from nmmo_sim.worlds import WorldConfig, Worlds, derive_seed
 from reinforcement_learning.devices import choose_device
 from reinforcement_learning.placement import choose_placement, open_worlds
 
@@ -81,7 +81,7 @@ def _check_pool(names: list[str], env: EnvSettings) -> None:
 def _check_player(name: str, player: object, env: EnvSettings) -> None:
     if isinstance(player, Actor):
         try:
-            player.policy.agent.require_able(env)
+            player.policy.agent.require_can_play(env)
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
         if changes := training_changes(player.policy.game or {}, env):
@@ -100,11 +100,11 @@ class _Evaluation:
             _check_pool(list(entered), env)
         self._hashes = {name: entrant.hash for name, entrant in entered.items()}
         self._matches = [list(entered)] if mode == "pvp" else [[name] for name in entered]
-        self._rules = Rules(curriculum.tasks, env, evaluation_maps=True)
+        self._rules = WorldConfig(curriculum.tasks, env, evaluation_maps=True)
         self._device = device = choose_device(request.device)
         self._num_worlds = count = min(WORLDS_AT_ONCE if device.type == "cpu" else GPU_WORLDS_AT_ONCE, request.episodes)
         self._placement = choose_placement(self._rules, count, request.engine, request.vectorization, device, True)
-        load = PlayerLoader(curriculum, count * env.seats, device, request.agent_sources, self._placement.frames)
+        load = PlayerLoader(curriculum, count * env.seats, device, request.agent_sources, self._placement.sim_device)
         # Each player is loaded once, so a bad file is found before any play.
         self._players = {name: load(entrant.source, 0, entrant.content) for name, entrant in entered.items()}
         for name, player in self._players.items():
@@ -120,7 +120,7 @@ class _Evaluation:
         older = identity if env == evaluation_env(mode) and not other_rules else None
         identity = [*identity, Provenance.of(mode, self._hashes, curriculum.tasks, env, **other_rules).identity()]
         if request.deal_tasks:  # the deal follows the weights in the score
-            identity.append(weights_of(curriculum.tasks))
+            identity.append(scoring_weights(curriculum.tasks))
         self._done = Unfinished.of(request.folder, request.file_prefix, identity, older)
 
     def _open_worlds(self) -> Worlds:
@@ -136,7 +136,7 @@ class _Evaluation:
             log.warning("Difficulty is adaptive, so the episodes are not independent. Intervals assume that they are.")
         with (
             nullcontext() if is_adaptive else closing(self._open_worlds()) as worlds,
-            noting_signals() as self._signals,
+            defer_stop_signals() as self._signals,
         ):
             for seed in request.seeds:
                 if seed in done.seeds_done or (
@@ -162,10 +162,10 @@ class _Evaluation:
     def _tasks_of(self, setup: Setup) -> list[Task]:
         if own := setup.game.task:
             return [own]
-        return [self._rules.tasks[index] for index in self._rules.drawable(setup.game.reward_to)]
+        return [self._rules.tasks[index] for index in self._rules.drawable_tasks(setup.game.reward_to)]
 
-    def _weights_of(self, setup: Setup) -> Weights:
-        return {own.name: UNSCORED} if (own := setup.game.task) else weights_of(self._tasks_of(setup))
+    def _weights_of(self, setup: Setup) -> TaskWeights:
+        return {own.name: UNSCORED} if (own := setup.game.task) else scoring_weights(self._tasks_of(setup))
 
     def _provenance_of(self, setup: Setup) -> Provenance:
         rules: dict[str, Any] = dict(self._other_rules)
@@ -195,7 +195,7 @@ class _Evaluation:
     def _dealer(self, seed: int) -> Dealer | None:
         if not self._request.deal_tasks:
             return None
-        tasks, weights = self._rules.tasks, weights_of(self._rules.tasks)
+        tasks, weights = self._rules.tasks, scoring_weights(self._rules.tasks)
         played = [index for index, task in enumerate(tasks) if task.weight > 0]
         return Dealer(np.array(played), np.array([weights[tasks[index].name][1] for index in played]), seed)
 
@@ -210,14 +210,16 @@ class _Evaluation:
             done.matches_done, done.match = [*done.matches_done, lives_as_tensor(lives)], None
 
     def _new_match(self, names: list[str], worlds: Worlds, seed: int) -> Match:
-        request, env, place, count = self._request, self._rules.env, self._placement.frames, self._num_worlds
+        request, env, sim_device, count = self._request, self._rules.env, self._placement.sim_device, self._num_worlds
         players = [*(self._players[name] for name in names), *self._opponents]
         for number, player in enumerate(players):
             player.reseed(derive_seed(seed, number, 0))
-        wrong = WrongTasks(self._rules.tasks, count, seed, place, env.seats) if request.wrong_tasks else None
+        wrong = WrongTasks(self._rules.tasks, count, seed, sim_device, env.seats) if request.wrong_tasks else None
         schedule = Schedule(env.setups, request.episodes, len(players), seed, bool(self._opponents))
         dealer = self._dealer(seed)
-        return Match(players, worlds, count, env.num_agents, request.episodes, seed, place, dealer, wrong, schedule)
+        return Match(
+            players, worlds, count, env.num_agents, request.episodes, seed, sim_device, dealer, wrong, schedule
+        )
 
     def _play_match(self, match: Match, advance: Callable[[int], None]) -> np.ndarray:
         done, shown, saved = self._done, 0, time.monotonic()
@@ -236,7 +238,11 @@ class _Evaluation:
     def _write(self, setup: Setup, seed: int, lives: np.ndarray) -> None:
         request, env, game = self._request, self._rules.env, setup.game
         facts = {"nmmo_lab": _version(), "mode": request.mode, "seed": seed, "episodes": request.episodes}
-        facts |= {"engine": request.engine, "device": self._device.type, "env": env.model_dump(exclude=NOT_RULES)}
+        facts |= {
+            "engine": request.engine,
+            "device": self._device.type,
+            "env": env.model_dump(exclude=NON_RULE_SETTINGS),
+        }
         facts |= {"game": game.name, "teams": setup.num_teams, "team_size": setup.team_size, "adaptive": setup.adaptive}
         if game.goal:
             facts["scored_by"] = "wins"
@@ -246,11 +252,11 @@ class _Evaluation:
             facts |= {"scored_by": "tasks", "tasks": request.task_set, "impossible": impossible}
         rows = episode_rows(lives, seed, self._hashes, [t.name for t in self._rules.tasks], CAUSES, bool(game.goal))
         path = request.results_path(setup, seed)
-        write_results(path, Episodes(rows, self._weights_of(setup), facts, self._provenance_of(setup)))
+        write_results(path, EpisodeTable(rows, self._weights_of(setup), facts, self._provenance_of(setup)))
         log.info("Wrote %s.", path)
         if request.mode == "pvp" and (name := meta_name(game)):
             (folder := request.folder / META_FOLDER / request.prefix_of(setup)).mkdir(parents=True, exist_ok=True)
-            with replacing(folder / f"{name}_{seed}.json") as file:
+            with atomic_write(folder / f"{name}_{seed}.json") as file:
                 file.write(as_meta_json(rows))
 
 

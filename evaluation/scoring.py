@@ -7,7 +7,7 @@ from functools import cache
 from curriculum_generation.builtin import heldout
 from nmmo_sim.tasks import Task
 
-Weights = dict[str, tuple[str, float]]  # by task name
+TaskWeights = dict[str, tuple[str, float]]  # by task name
 
 # Upstream's: each category's number of held-out tasks, and the words that put a task in it
 CATEGORIES = {
@@ -39,7 +39,7 @@ def category_and_weight(task_name: str) -> tuple[str, float]:
     return upstream_weight(task_name) if task_name in competition_tasks() else UNSCORED
 
 
-def weights_of(tasks: Sequence[Task]) -> Weights:
+def scoring_weights(tasks: Sequence[Task]) -> TaskWeights:
     """If any task has a category, the categories share 100 equally, and so do a category's tasks."""
     drawn = {task.name: task for task in tasks if task.weight > 0}
     sizes = Counter(task.category for task in drawn.values() if task.category)
@@ -53,7 +53,7 @@ def weights_of(tasks: Sequence[Task]) -> Weights:
     return {name: weight(task) for name, task in drawn.items()}
 
 
-def corrected(stored: Weights) -> Weights:
+def corrected(stored: TaskWeights) -> TaskWeights:
     """Release 0.1 stored the weights of upstream's rule for any tasks without categories of their own."""
     by_words = all(weight == upstream_weight(name) for name, weight in stored.items())
     return {name: category_and_weight(name) for name in stored} if by_words else stored

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from nmmo_sim.games.setups import drawn_kinds
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 
-Mode = Literal["pve", "pvp"]
+EvaluationMode = Literal["pve", "pvp"]
 
-DEFAULT_EPISODES: dict[Mode, int] = {"pve": 32, "pvp": 200}
+DEFAULT_EPISODES: dict[EvaluationMode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
 OPPONENT = "tactician"  # in PvE, it holds half of the teams of a game that is played to win
 # Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
 WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
 
 
-def evaluation_env(mode: Mode) -> EnvSettings:
+def evaluation_env(mode: EvaluationMode) -> EnvSettings:
     return EnvSettings(
         num_agents=128,
         num_npcs=256,
@@ -28,9 +28,9 @@ def evaluation_env(mode: Mode) -> EnvSettings:
     )
 
 
-def changed_rules(game: Mapping[str, Any], mode: Mode) -> dict[str, Any]:
+def changed_env_settings(game: Mapping[str, Any], mode: EvaluationMode) -> dict[str, Any]:
     """The `env` settings in which a game differs from the standard one."""
-    standard = evaluation_env(mode).model_dump(exclude=NOT_RULES)
+    standard = evaluation_env(mode).model_dump(exclude=NON_RULE_SETTINGS)
     return {key: game[key] for key, value in standard.items() if game.get(key, value) != value}
 
 
@@ -38,7 +38,7 @@ def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
     """How the `env` settings of training differ. It has its own maps, and by default some resilient agents."""
     usual = trained.get("resilient_population") == EnvSettings().resilient_population and not game.resilient_population
     here = game.model_dump(
-        mode="json", exclude={*NOT_RULES, "num_maps", "difficulty", *["resilient_population"] * usual}
+        mode="json", exclude={*NON_RULE_SETTINGS, "num_maps", "difficulty", *["resilient_population"] * usual}
     )
     changed = [key for key, value in here.items() if trained.get(key, value) != value]
     return ", ".join(f"env.{key} {trained[key]} (here {here[key]})" for key in changed)
@@ -47,7 +47,7 @@ def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
 def task_game_of(trained: EnvSettings) -> EnvSettings:
     """PvE's game for a run that has no contests: the standard one, or for team tasks alone the same in its teams."""
     standard = evaluation_env("pve")
-    if drawn_kinds(trained.setups) != {"team"}:
+    if drawn_task_kinds(trained.setups) != {"team"}:
         return standard
     return EnvSettings(**standard.model_dump(exclude_unset=True), game="team_tasks", team_size=trained.team_size)
 

@@ -27,11 +27,11 @@ class WrongTasks:
     """Each life is shown one of the other tasks in play, all equally likely, from its first tick to its last."""
 
     def __init__(
-        self, tasks: Sequence[Task], num_worlds: int, seed: int, place: torch.device, seats: int = MAX_AGENTS
+        self, tasks: Sequence[Task], num_worlds: int, seed: int, sim_device: torch.device, seats: int = MAX_AGENTS
     ) -> None:
-        self._played, self._seed = torch.tensor(tasks_in_play(tasks), device=place), seed
+        self._played, self._seed = torch.tensor(tasks_in_play(tasks), device=sim_device), seed
         # How many places further on, among the tasks in play, a seat's shown task is than its own.
-        self._shifts = torch.ones(num_worlds, seats, dtype=torch.int64, device=place)
+        self._shifts = torch.ones(num_worlds, seats, dtype=torch.int64, device=sim_device)
 
     def begin(self, world: int, episode: int) -> None:
         rng = np.random.default_rng(derive_seed(self._seed, episode, _STREAM, 0))

@@ -80,7 +80,7 @@ class _Cache(FunctionCache):
             super().save_overload(*arguments)
 
 
-def compiled(function: Callable[..., Any], module: str | None = None, **options: Any) -> Callable[..., Any]:
+def cached_njit(function: Callable[..., Any], module: str | None = None, **options: Any) -> Callable[..., Any]:
     """`numba.njit`, free of the GIL, and cached under the sources of `module`, which is by default its own."""
     facts = f"{source_hash(module or function.__module__)} {bool(numba.config.BOUNDSCHECK)}"
     function.__qualname__ += f"_{hashlib.sha256(facts.encode()).hexdigest()[:16]}"  # which names the cache's files

@@ -18,7 +18,7 @@ import numpy as np
 
 from nmmo_common import rules
 from nmmo_common.compile_cache import source_hash
-from nmmo_common.files import cache_folder, replacing
+from nmmo_common.files import atomic_write, cache_folder
 from nmmo_common.kernels import Kernel
 
 log = logging.getLogger(__name__)
@@ -53,29 +53,29 @@ def _numba_cuda() -> Any:
     def on_cuda(function: Callable[..., Any], version: Callable[..., Any]) -> None:
         overload(function, strict=False)(lambda *arguments: version)
 
-    on_cuda(rules.lane, lambda: rules.widen(cuda.threadIdx.x))
-    on_cuda(rules.across_lanes, lambda count: range(rules.widen(cuda.threadIdx.x), count, rules.MOST_LANES))
+    on_cuda(rules.lane_index, lambda: rules.as_int64(cuda.threadIdx.x))
+    on_cuda(rules.lane_range, lambda count: range(rules.as_int64(cuda.threadIdx.x), count, rules.MAX_LANES))
     on_cuda(rules.sync_lanes, lambda: cuda.syncthreads())
     on_cuda(rules.trailing_zeros, lambda word: cuda.ffs(word) - 1)
     return cuda
 
 
 def _entry_point(kernel: Kernel) -> Callable[..., None]:
-    cuda, rule, scratch = _numba_cuda(), kernel.rule, kernel.scratch
+    cuda, function, scratch = _numba_cuda(), kernel.function, kernel.scratch
 
     def in_lanes(count: int, arguments: tuple[Any, ...]) -> None:
-        rule(rules.widen(cuda.blockIdx.x), *arguments)
+        function(rules.as_int64(cuda.blockIdx.x), *arguments)
 
     def plain(count: int, arguments: tuple[Any, ...]) -> None:
         index = cuda.grid(1)
         if index < count:
-            rule(index, *arguments)
+            function(index, *arguments)
 
     def with_scratch(count: int, arguments: tuple[Any, ...]) -> None:
         records = cuda.local.array(1, scratch, alignment=8)
         index = cuda.grid(1)
         if index < count:
-            rule(index, records[0], *arguments)
+            function(index, records[0], *arguments)
 
     entry = in_lanes if kernel.lanes else plain if scratch is None else with_scratch
     entry.__qualname__ = kernel.name.replace(".", "_")  # what profilers show
@@ -98,7 +98,9 @@ def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
 
 def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     """From the cache, where a checksum guards it, or compiled into it."""
-    facts = [source_hash(module) for module in (kernel.rule.__module__, __name__)] + [metadata.version("numba-cuda")]
+    facts = [source_hash(module) for module in (kernel.function.__module__, __name__)] + [
+        metadata.version("numba-cuda")
+    ]
     key = hashlib.sha256(repr((facts, form, capability)).encode()).hexdigest()[:24]
     path = cache_folder() / "kernels" / f"{kernel.name}-{key}"
     with suppress(OSError):
@@ -116,7 +118,7 @@ def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     nvjitlink.destroy(linker)
     with suppress(OSError):  # a cache that cannot be written only costs time
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(hashlib.sha256(code).digest() + code)
     return bytes(code)
 
@@ -137,7 +139,7 @@ class LoadedKernel:
         module = _driver_call("cuModuleLoadData", machine_code(kernel, form, capability))
         [self._function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
         _driver_call("cuFuncLoad", self._function)
-        self._per_block, self._threads = (1, rules.MOST_LANES) if kernel.lanes else (_THREADS_IN_BLOCK,) * 2
+        self._per_block, self._threads = (1, rules.MAX_LANES) if kernel.lanes else (_THREADS_IN_BLOCK,) * 2
         self._words = np.zeros(_MOST_WORDS, np.int64)
         self._addresses = self._words.ctypes.data + self._words.itemsize * np.arange(_MOST_WORDS)
         self._first_address = self._addresses.ctypes.data

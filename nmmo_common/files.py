@@ -45,7 +45,7 @@ def _rename(path: Path, new_path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole. The old one is then moved to `keep_as`."""
     require_folder_for(path)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
@@ -62,5 +62,5 @@ def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(text.encode())

@@ -40,7 +40,7 @@ class _Graph(NamedTuple):
     outputs: Any
 
 
-class Graphed:
+class GraphedFunction:
     """A function of tensors, replayed as one launch from the second time that it meets their shapes.
 
     It must never wait for the GPU, and all that varies between calls must be in tensors.

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 
-class Inert:
+class InertObject:
     """Stands in for any class or function. Calling it only records the arguments."""
 
     module: ClassVar[str]
@@ -18,8 +18,8 @@ class Inert:
     def __init__(self, *args: Any, **_keywords: Any) -> None:
         self.args = args
 
-    def __call__(self, *args: Any, **_keywords: Any) -> "Inert":
-        return Inert(*args)
+    def __call__(self, *args: Any, **_keywords: Any) -> "InertObject":
+        return InertObject(*args)
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -31,7 +31,7 @@ class Inert:
         pass
 
 
-def inert_array(array: Inert) -> np.ndarray:
+def inert_array(array: InertObject) -> np.ndarray:
     """The NumPy array of numbers that `array` stands for."""
     if type(array).__name__ == "_frombuffer":  # from pickle's protocol 5
         data, dtype, shape, order = array.args
@@ -49,4 +49,4 @@ class InertUnpickler(pickle.Unpickler):
     trusted: ClassVar[Mapping[tuple[str, str], Callable[..., Any]]] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        return self.trusted.get((module, name)) or type(name, (Inert,), {"module": module})
+        return self.trusted.get((module, name)) or type(name, (InertObject,), {"module": module})

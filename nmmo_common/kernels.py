@@ -1,4 +1,4 @@
-"""A kernel runs a rule once for each index of a range: here on the CPU's threads, and in cuda_kernels.py on a GPU."""
+"""A kernel runs a function once for each index of a range: here on the CPU's threads, and in cuda_kernels.py on a GPU."""
 
 import copy
 import functools
@@ -9,22 +9,22 @@ from typing import Any
 import numba
 import numpy as np
 
-from nmmo_common.compile_cache import compiled
+from nmmo_common.compile_cache import cached_njit
 from nmmo_common.cores import in_parallel, usable_cores
 
 
 class Kernel:
-    """`rule(index, *arguments)` must write only what belongs to its index.
+    """`function(index, *arguments)` must write only what belongs to its index.
 
     `grain` is the fewest indices that are worth waking a thread for. With `lanes`, a GPU gives each index a warp.
-    With `scratch`, the rule is `rule(index, record, *arguments)`, and the record is working space of that dtype.
+    With `scratch`, the call is `function(index, record, *arguments)`, and the record is working space of that dtype.
     """
 
     def __init__(
-        self, rule: Callable[..., None], grain: int = 512, lanes: bool = False, scratch: np.dtype | None = None
+        self, function: Callable[..., None], grain: int = 512, lanes: bool = False, scratch: np.dtype | None = None
     ) -> None:
-        self.rule, self.grain, self.lanes, self.scratch = rule, grain, lanes, scratch
-        self.name = f"{rule.__module__}.{rule.__name__}"
+        self.function, self.grain, self.lanes, self.scratch = function, grain, lanes, scratch
+        self.name = f"{function.__module__}.{function.__name__}"
 
     def __call__(self, count: int, *arguments: Any, threads: int | None = None) -> None:
         """The arguments are numbers, NumPy arrays, and named tuples of arrays."""
@@ -34,7 +34,7 @@ class Kernel:
         bounds, loop = [count * share // shares for share in range(shares + 1)], self._loop
         in_parallel(lambda share: loop(*share, arguments), list(pairwise(bounds)))
 
-    def for_types_of(self, *arguments: Any) -> "Kernel":
+    def specialize(self, *arguments: Any) -> "Kernel":
         """Compiled now, for a caller that always passes these types. They go unchecked, which saves 2 microseconds."""
         typed = copy.copy(self)
         typed._loop = self._loop.compile(tuple(map(numba.typeof, (0, 0, arguments))))
@@ -42,17 +42,17 @@ class Kernel:
 
     @functools.cached_property
     def _loop(self) -> Any:
-        rule, scratch = self.rule, self.scratch
+        function, scratch = self.function, self.scratch
 
         def plain(first: int, last: int, arguments: tuple[Any, ...]) -> None:
             for index in range(first, last):
-                rule(index, *arguments)
+                function(index, *arguments)
 
         def with_scratch(first: int, last: int, arguments: tuple[Any, ...]) -> None:
             records = np.empty(1, scratch)
             for index in range(first, last):
-                rule(index, records[0], *arguments)
+                function(index, records[0], *arguments)
 
         loop = plain if scratch is None else with_scratch
         loop.__qualname__ = self.name.replace(".", "_")
-        return compiled(loop, rule.__module__)
+        return cached_njit(loop, function.__module__)

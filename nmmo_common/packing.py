@@ -12,7 +12,7 @@ from nmmo_common.cores import thread_pool
 _PIECE_BYTES = 1 << 23
 
 
-def pack(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def compress_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     index, pieces = {}, []
     for name, array in arrays.items():
         raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -23,7 +23,7 @@ def pack(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     return {"arrays": index, "sizes": [len(piece) for piece in squeezed], "zlib": data}
 
 
-def unpack(packed: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def decompress_arrays(packed: Mapping[str, Any]) -> dict[str, np.ndarray]:
     pieces = thread_pool().map(zlib.decompress, np.split(packed["zlib"].numpy(), np.cumsum(packed["sizes"])[:-1]))
     arrays = {}
     for name, (dtype, shape) in packed["arrays"].items():

@@ -13,13 +13,13 @@ from numba.extending import overload, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any  # one element of a structured array; rules read its fields as attributes
 
-MOST_LANES = 32
+MAX_LANES = 32
 
 # In compiled code `int` keeps an integer's type. This makes it a signed 64-bit one.
-widen: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+as_int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
-def rule(function: Function) -> Function:
+def device_function(function: Function) -> Function:
     """Compile a function into the kernels that call it. It cannot allocate, so counts no references."""
     return register_jitable(_nrt=False, error_model="numpy")(function)
 
@@ -31,13 +31,13 @@ def _differs_on_cuda(function: Function) -> Function:
 
 
 @_differs_on_cuda
-def lane() -> int:
+def lane_index() -> int:
     """Work whose order matters is left to lane 0."""
     return 0
 
 
 @_differs_on_cuda
-def across_lanes(count: int) -> range:
+def lane_range(count: int) -> range:
     """This lane's share of `range(count)`."""
     return range(count)
 

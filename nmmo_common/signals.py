@@ -16,7 +16,7 @@ STOP_SIGNALS = tuple(
 _SIGHUP, _SIGPIPE = 1, 13  # Windows has no names for them
 _SIGNAL_OF_ERROR = {errno.EPIPE: _SIGPIPE, errno.EIO: _SIGHUP}  # a closed pipe, a closed terminal
 
-_noted: dict[int, float] | None = None  # while the main thread is in `noting_signals`
+_noted: dict[int, float] | None = None  # while the main thread is in `defer_stop_signals`
 
 
 class _Output:
@@ -49,7 +49,7 @@ class _Output:
 
 
 @contextmanager
-def noting_signals() -> Iterator[dict[int, float]]:
+def defer_stop_signals() -> Iterator[dict[int, float]]:
     """The stop signals are noted, with their time, instead of ending the process. A second Ctrl-C does end it.
 
     Only the main thread gets signals. While it is in here, a nested use on any thread sees the same ones.

@@ -31,7 +31,7 @@ _TORCH_TYPES = {
 _NUMPY_TYPES = {kind: dtype for dtype, kind in _TORCH_TYPES.items()}
 
 
-class Records:
+class RecordTensor:
     """A structured array on any device. `records["name"]` is a view of that field."""
 
     def __init__(self, raw: Tensor, dtype: np.dtype) -> None:
@@ -39,11 +39,11 @@ class Records:
         self._views: dict[str, Any] = {}
 
     @classmethod
-    def zeros(cls, count: int, dtype: np.dtype, device: torch.device) -> "Records":
+    def zeros(cls, count: int, dtype: np.dtype, device: torch.device) -> "RecordTensor":
         return cls(torch.zeros(count, dtype.itemsize, dtype=torch.uint8, device=device), dtype)
 
     @classmethod
-    def of(cls, array: np.ndarray, device: torch.device) -> "Records":
+    def of(cls, array: np.ndarray, device: torch.device) -> "RecordTensor":
         """On the CPU it shares the array's memory."""
         if not len(array):
             return cls.zeros(0, array.dtype, device)
@@ -53,18 +53,18 @@ class Records:
     def numpy(self) -> np.ndarray:
         return self.raw.numpy(force=True).reshape(-1).view(self.dtype)
 
-    def to(self, device: torch.device) -> "Records":
-        return Records(self.raw.to(device), self.dtype)
+    def to(self, device: torch.device) -> "RecordTensor":
+        return RecordTensor(self.raw.to(device), self.dtype)
 
-    def take(self, rows: Tensor) -> "Records":
-        return Records(self.raw.index_select(0, rows), self.dtype)
+    def take(self, rows: Tensor) -> "RecordTensor":
+        return RecordTensor(self.raw.index_select(0, rows), self.dtype)
 
     def __len__(self) -> int:
         return self.raw.shape[0]
 
     def __getitem__(self, key: str | slice) -> Any:
         if isinstance(key, slice):
-            return Records(self.raw[key], self.dtype)
+            return RecordTensor(self.raw[key], self.dtype)
         if key not in self._views:
             offset, base, shape, strides = _field(self.dtype, key)
             raw, kind = self.raw, _TORCH_TYPES.get(base)
@@ -73,7 +73,7 @@ class Records:
             view = typed.as_strided(
                 (*raw.shape[:-1], *shape), (*outer, *strides), (raw.storage_offset() + offset) // unit
             )
-            self._views[key] = Records(view, base) if kind is None else view
+            self._views[key] = RecordTensor(view, base) if kind is None else view
         return self._views[key]
 
 
@@ -90,7 +90,7 @@ def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-class Packed:
+class PackedTensors:
     """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload."""
 
     def __init__(self, device: torch.device, **specs: tuple[tuple[int, ...], torch.dtype]) -> None:
@@ -110,15 +110,15 @@ class Packed:
         return self.tensors if self._raw.device.type == device.type else self._views(self._raw.to(device))
 
 
-Rows = TypeVar("Rows", Tensor, Records)
+Rows = TypeVar("Rows", Tensor, RecordTensor)
 
 
-class Buffer(Generic[Rows]):
+class RowBuffer(Generic[Rows]):
     """Rows that are added at the end. Clearing keeps the memory, so after the first rollout none is asked for."""
 
     def __init__(self, empty: Rows) -> None:
-        self._dtype: np.dtype | None = empty.dtype if isinstance(empty, Records) else None
-        self._room: Tensor = empty.raw if isinstance(empty, Records) else empty
+        self._dtype: np.dtype | None = empty.dtype if isinstance(empty, RecordTensor) else None
+        self._room: Tensor = empty.raw if isinstance(empty, RecordTensor) else empty
         self._used = 0
 
     def __len__(self) -> int:
@@ -126,7 +126,7 @@ class Buffer(Generic[Rows]):
 
     def _view(self, start: int) -> Any:
         rows = self._room[start : self._used]
-        return rows if self._dtype is None else Records(rows, self._dtype)
+        return rows if self._dtype is None else RecordTensor(rows, self._dtype)
 
     @property
     def rows(self) -> Rows:
@@ -144,17 +144,17 @@ class Buffer(Generic[Rows]):
     def append(self, rows: Rows) -> Rows:
         """Returns the copy."""
         start, copy = self._used, self.extend(len(rows))
-        self._room[start : self._used] = rows.raw if isinstance(rows, Records) else rows
+        self._room[start : self._used] = rows.raw if isinstance(rows, RecordTensor) else rows
         return copy
 
     def clear(self) -> None:
         self._used = 0
 
 
-def on_host(argument: Any) -> Any:
+def as_numpy_view(argument: Any) -> Any:
     """Tensors and records of the CPU as NumPy arrays that share their memory."""
     if isinstance(argument, tuple):
-        return tuple.__new__(type(argument), map(on_host, argument))
+        return tuple.__new__(type(argument), map(as_numpy_view, argument))
     return argument if isinstance(argument, int | float) else argument.numpy()
 
 
@@ -162,7 +162,7 @@ def _describe(argument: Any, words: list[int]) -> Any:
     """Returns its `cuda_kernels.form_of`, and adds it to `words` by Numba's calling convention."""
     if isinstance(argument, tuple):
         return type(argument), tuple([_describe(part, words) for part in argument])
-    if isinstance(argument, Records):
+    if isinstance(argument, RecordTensor):
         tensor, dtype = argument.raw, argument.dtype
         shape, strides = tensor.shape[:1], [dtype.itemsize]
     elif isinstance(argument, Tensor):
@@ -183,13 +183,13 @@ def _on_gpu(kernel: "Kernel", form: Any) -> Any:
     return LoadedKernel(kernel, form, torch.cuda.get_device_capability())
 
 
-def launch(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) -> None:
+def launch_kernel(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) -> None:
     """Run a kernel on tensors and records, which are contiguous and on `device`. A GPU is not waited for."""
     if device.type == "cpu":
-        return kernel(count, *on_host(arguments))
+        return kernel(count, *as_numpy_view(arguments))
     words = [count]
     _on_gpu(kernel, _describe(arguments, words)).launch(words, torch.cuda.current_stream().cuda_stream)
 
 
-def rows_where(mask: Tensor) -> Tensor:
+def nonzero_rows(mask: Tensor) -> Tensor:
     return mask.nonzero()[:, 0]

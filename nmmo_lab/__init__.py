@@ -72,7 +72,7 @@ def puffer_env(**options: Any) -> Any:
 
 def nmmo_env(curriculum: str | Path = "training", **env: Any) -> Any:
     """A real `nmmo.Env`, with its `realm`, set up for the same game and task vectors."""
-    from nmmo_lab.adapters.arena import rules_and_vectors
+    from nmmo_lab.adapters.arena import world_config_and_vectors
     from nmmo_lab.adapters.real import RealEnv
 
-    return RealEnv(*rules_and_vectors(curriculum, env))
+    return RealEnv(*world_config_and_vectors(curriculum, env))

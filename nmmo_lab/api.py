@@ -14,13 +14,13 @@ from pydantic import Field
 
 from agent_zoo.settings import YardstickName
 from evaluation.run_folders import runs_to_compare
-from evaluation.settings import DEFAULT_EPISODES, Mode
+from evaluation.settings import DEFAULT_EPISODES, EvaluationMode
 from nmmo_common.errors import UserError
-from nmmo_lab.calls import pass_on_signal, public
+from nmmo_lab.calls import public_api, reraise_signal
 from nmmo_lab.config.request import check_play_sections, find_origin, training_request
 from nmmo_lab.runs import Run, read_run
 from nmmo_sim.settings import Count
-from reinforcement_learning.run_files import latest_policy, update_of
+from reinforcement_learning.run_files import latest_policy, update_number_of
 
 if TYPE_CHECKING:
     from evaluation.request import EvaluationRequest
@@ -37,7 +37,7 @@ def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given).expanduser()
 
 
-@public
+@public_api
 def train(
     agent: PathLike | None = None,
     *,
@@ -74,7 +74,7 @@ def train(
 
     outcome = train_run(request, quiet)
     if outcome.exit_code:
-        pass_on_signal(outcome.exit_code)
+        reraise_signal(outcome.exit_code)
     return read_run(outcome.path, outcome.finished)
 
 
@@ -88,7 +88,7 @@ def _by_name(policies: Policies) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for file in map(policy_file, [policies] if isinstance(policies, str | Path | Run) else policies):
         # Every run numbers its files alike.
-        name = file.stem if update_of(file.name) is None else f"{file.absolute().parent.name}/{file.stem}"
+        name = file.stem if update_number_of(file.name) is None else f"{file.absolute().parent.name}/{file.stem}"
         if name in named:
             raise UserError(f"{named[name]} and {file} would both be called {name}. Give a dict of names and files.")
         named[name] = file
@@ -137,10 +137,10 @@ def _requests(
     return [with_results_in(output, request, files)]
 
 
-@public
+@public_api
 def evaluate(
     policies: Policies,
-    mode: Mode,
+    mode: EvaluationMode,
     *,
     episodes: Positive | None = None,
     seed: Annotated[Count, Field(ge=0, le=10**17)] = 1,
@@ -190,11 +190,11 @@ def evaluate(
     )
     requests = _requests(request, policies, folder, _path(output), checkpoints)
     if exit_code := run_evaluations(requests, quiet):
-        pass_on_signal(exit_code)
+        reraise_signal(exit_code)
     return read_lives(requests)
 
 
-@public
+@public_api
 def summarize(
     results: pl.DataFrame | PathLike | Run | Sequence[PathLike | Run], *, prefix: str = "eval_", quiet: bool = False
 ) -> pl.DataFrame:
@@ -223,7 +223,7 @@ def summarize(
     return pl.concat([each.leaderboard() for each in standings], how="diagonal")
 
 
-@public
+@public_api
 def report(
     *sources: PathLike | Run,
     output: PathLike | None = None,

@@ -58,13 +58,13 @@ def add_allow_import(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-import", action="append", default=[], metavar="MODULE", help=text)
 
 
-def count(least: int = 1, most: int = 10**9) -> Callable[[str], int]:
+def count_argument(least: int = 1, most: int = 10**9) -> Callable[[str], int]:
     """An argparse type for a whole number, which may be written as 1e3 or 1_000."""
 
     def read(text: str) -> int:
-        from nmmo_sim.settings import read_count
+        from nmmo_sim.settings import parse_count
 
-        number = read_count(text)
+        number = parse_count(text)
         if not isinstance(number, int) or not least <= number <= most:
             raise argparse.ArgumentTypeError(f"{text!r} should be a whole number from {least} to {most:,}")
         return number

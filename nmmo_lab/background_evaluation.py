@@ -16,7 +16,7 @@ from evaluation.provenance import Provenance
 from evaluation.request import EvaluationRequest
 from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_common.errors import UserError
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_sim.processes import kill_child, start_child
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
 class BackgroundEvaluator:
     """One at a time. If it falls behind, it passes over all but the newest policy that is waiting."""
 
-    def __init__(self, request: Request, policy: Policy) -> None:
+    def __init__(self, request: TrainingRequest, policy: Policy) -> None:
         train, options = request.settings.train, request.options
         self._contests = contests = contests_of(request.settings.env)
         if contests:

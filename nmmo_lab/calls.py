@@ -49,7 +49,7 @@ def _section(name: str, values: Any, keywords: list[str]) -> dict[str, Any]:
     return {str(key).replace("-", "_"): plain(value) for key, value in values.items()}
 
 
-def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def public_api(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Arguments are checked against their annotations, and extra keywords are sections. Notices show unless `quiet`."""
     signature = inspect.signature(function)
     keywords = [name for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD]
@@ -73,7 +73,7 @@ def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return call
 
 
-def pass_on_signal(exit_code: int) -> NoReturn:
+def reraise_signal(exit_code: int) -> NoReturn:
     """A signal was held back until the work was saved. It now reaches the caller, so that a loop of calls stops."""
     signal.raise_signal(number := exit_code - 128)
     raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(exit_code)  # the caller's handler returned

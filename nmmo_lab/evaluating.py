@@ -10,7 +10,7 @@ from typing import Any
 from agent_zoo.policy_file import read_policy_bytes
 from evaluation.request import EvaluationRequest
 from evaluation.runs import evaluate_all
-from evaluation.settings import Mode
+from evaluation.settings import EvaluationMode
 from nmmo_common.errors import UserError
 from nmmo_lab.config.games import game_of, note_training_game
 from nmmo_lab.config.request import play_settings
@@ -22,7 +22,7 @@ EVALUATIONS_FOLDER = Path("evaluations")
 
 
 def evaluation_request(
-    folder: Path | None, mode: Mode, config: Path | None, given: Layer, **fields: Any
+    folder: Path | None, mode: EvaluationMode, config: Path | None, given: Layer, **fields: Any
 ) -> EvaluationRequest:
     """`given` overrides the file `config`, and `fields` are the request's own. With no `folder`, choose one later."""
     settings = play_settings(config, given, fields.get("agent_sources", ()))

@@ -14,11 +14,11 @@ from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.arguments import flag_words
 from nmmo_lab.config.settings import Settings
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.worlds import derive_seed
-from reinforcement_learning.cloning import Cloning
-from reinforcement_learning.imitation import Distillation, TaughtPPO
-from reinforcement_learning.imitation_settings import files_at
+from reinforcement_learning.cloning import BehaviourCloning
+from reinforcement_learning.imitation import Distillation, KickstartedPPO
+from reinforcement_learning.imitation_settings import find_recordings
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.recordings import Recording
 from reinforcement_learning.teachers import LiveTeacher
@@ -35,12 +35,12 @@ def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) ->
     raw = read_policy_bytes(path)
     player = load(str(path.absolute()), seed, raw)
     assert isinstance(player, Actor)
-    player.policy.agent.require_able(env)
+    player.policy.agent.require_can_play(env)
     return player, hashlib.sha256(raw).hexdigest()
 
 
 def _open_recordings(source: str, env: EnvSettings) -> list[Recording]:
-    if not (files := files_at(source)):
+    if not (files := find_recordings(source)):
         raise UserError(f"There is no recording (*.npz) at {source}. `nmmo-lab record POLICY` writes one.")
     first, *others = recordings = [Recording(file) for file in files]
     for other in others:
@@ -55,7 +55,7 @@ def _open_recordings(source: str, env: EnvSettings) -> list[Recording]:
 
 
 def _differences(env: EnvSettings, other: EnvSettings) -> str:
-    own, theirs = (each.model_dump(exclude={*NOT_RULES, "num_maps"}) for each in (env, other))
+    own, theirs = (each.model_dump(exclude={*NON_RULE_SETTINGS, "num_maps"}) for each in (env, other))
     return ", ".join(f"env.{key} {own[key]} against {theirs[key]}" for key in own if own[key] != theirs[key])
 
 
@@ -64,12 +64,12 @@ def with_teacher(learner: Callable[..., Learner], settings: Settings, load: Play
     imitation = settings.imitation
     if imitation.recording:
         recordings = _open_recordings(imitation.recording, settings.env)
-        return functools.partial(Cloning, imitation=imitation, recordings=recordings, load=load)
+        return functools.partial(BehaviourCloning, imitation=imitation, recordings=recordings, load=load)
     if not (source := imitation.teacher):
         return learner
 
     def make_teacher(seed: int) -> LiveTeacher:
         return LiveTeacher(*load_player(source, load, settings.env, derive_seed(seed)))
 
-    kind = Distillation if settings.run.learner == "imitate" else TaughtPPO
+    kind = Distillation if settings.run.learner == "imitate" else KickstartedPPO
     return functools.partial(kind, imitation=imitation, make_teacher=make_teacher)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import polars as pl
 
-from analysis.groups import Group, group_repeats
-from analysis.repeats import Repeat, read_repeats
+from analysis.groups import ResultGroup, group_repeats
+from analysis.repeats import EvaluationRepeat, read_repeats
 from evaluation.episode_files import read_episodes
 from evaluation.request import EvaluationRequest
 from evaluation.results import episodes_path
@@ -52,7 +52,7 @@ def read_lives(requests: Sequence[EvaluationRequest]) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _selected(repeat: Repeat, names: Mapping[str, str]) -> Repeat:
+def _selected(repeat: EvaluationRepeat, names: Mapping[str, str]) -> EvaluationRepeat:
     """With only some of its policies, under new `names`."""
 
     def of(table: pl.DataFrame | None) -> pl.DataFrame | None:
@@ -72,7 +72,7 @@ def _selected(repeat: Repeat, names: Mapping[str, str]) -> Repeat:
     )
 
 
-def _repeat_of(file: Path, lives: pl.DataFrame) -> Repeat:
+def _repeat_of(file: Path, lives: pl.DataFrame) -> EvaluationRepeat:
     if not (file.is_file() and episodes_path(file).is_file()):
         raise UserError(f"These lives are from {file}, which is gone or lacks its Parquet file. Evaluate again.")
     run, policies = lives["run"][0], lives["policy"].unique().to_list()
@@ -86,7 +86,7 @@ def _repeat_of(file: Path, lives: pl.DataFrame) -> Repeat:
     return _selected(repeat, {policy.removeprefix(f"{run}/" if run else ""): policy for policy in policies})
 
 
-def groups_of(lives: pl.DataFrame) -> list[Group]:
+def groups_of(lives: pl.DataFrame) -> list[ResultGroup]:
     """The results that `lives` holds, sorted into those that can be ranked together."""
     if missing := [name for name in (*_SCORED, "run", "file") if name not in lives.columns]:
         raise UserError(f"The lives lack the columns {', '.join(missing)}. Give what nmmo_lab.evaluate returned.")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from curriculum_generation.curriculum import Curriculum
 from evaluation.provenance import Provenance
-from evaluation.scoring import upstream_weight, weights_of
+from evaluation.scoring import scoring_weights, upstream_weight
 from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_lab.config.settings import Layer, Settings
-from nmmo_sim.settings import NOT_RULES
+from nmmo_sim.settings import NON_RULE_SETTINGS
 
 
 class Measure(NamedTuple):
@@ -31,7 +31,7 @@ def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer
     if contests := contests_of(settings.env):
         against = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
         return Measure(_hash(against, settings.train.eval_episodes), as_before=False)
-    tasks, weights = curriculum.tasks, weights_of(curriculum.tasks)
+    tasks, weights = curriculum.tasks, scoring_weights(curriculum.tasks)
     played = Provenance.of("pve", {}, tasks, task_game_of(settings.env)).identity()
     # Release 0.1 weighted tasks without a category by the words in their names.
     same_scale = any(weight for _, weight in weights.values()) and (
@@ -44,6 +44,6 @@ def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer
 def training_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
     played = Provenance.of("pve", {}, curriculum.tasks, settings.env).identity()
     unchanged = _unchanged(settings, before, "run", "curriculum", "sampler") and _unchanged(
-        settings, before, "env", *settings.env.model_dump(exclude=NOT_RULES)
+        settings, before, "env", *settings.env.model_dump(exclude=NON_RULE_SETTINGS)
     )
     return Measure(_hash(played, settings.run.sampler), unchanged)

@@ -5,7 +5,7 @@ from typing import get_args
 
 from agent_zoo.settings import YardstickName
 from evaluation.settings import evaluation_env
-from nmmo_lab.arguments import Parser, add_allow_import, count
+from nmmo_lab.arguments import Parser, add_allow_import, count_argument
 from nmmo_lab.config.flags import add_flag
 from nmmo_lab.config.games import NOT_FOR_PLAY
 from nmmo_sim.settings import Engine, EnvSettings
@@ -14,7 +14,7 @@ from reinforcement_learning.settings import Device
 
 def add_play_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("-s", "--seed", type=count(0, 10**17), default=1, help="the first seed; later ones count on [1]")
+    add("-s", "--seed", type=count_argument(0, 10**17), default=1, help="the first seed; later ones count on [1]")
     add(
         "--yardstick",
         action="append",

@@ -9,16 +9,16 @@ from pathlib import Path
 from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
-from nmmo_common.signals import noting_signals
+from nmmo_common.files import atomic_write
+from nmmo_common.signals import defer_stop_signals
 from nmmo_common.tensors import CPU
 from nmmo_lab.imitating import load_player
 from nmmo_lab.progress import progress_bar
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Rules, derive_seed
+from nmmo_sim.worlds import WorldConfig, derive_seed
 from reinforcement_learning.recorder import Recorder
-from reinforcement_learning.recording_files import Header, task_key, write_chunk, write_header
+from reinforcement_learning.recording_files import RecordingHeader, task_fingerprint, write_chunk, write_header
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,10 @@ def record(options: argparse.Namespace, env: EnvSettings) -> int:
     player, identity = load_player(options.policy, load, env, derive_seed(seed))
     episodes: list[list[int]] = []
     with (
-        replacing(path) as file,
-        closing(make_worlds(Rules(curriculum.tasks, env), 1, options.engine, "serial")) as worlds,
+        atomic_write(path) as file,
+        closing(make_worlds(WorldConfig(curriculum.tasks, env), 1, options.engine, "serial")) as worlds,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
-        noting_signals() as signals,
+        defer_stop_signals() as signals,
         progress_bar("Recording", options.num_episode) as advance,
     ):
         recorder = Recorder(worlds, player)
@@ -59,9 +59,9 @@ def record(options: argparse.Namespace, env: EnvSettings) -> int:
                 advance(1)
         if not episodes:
             raise KeyboardInterrupt
-        tasks = [(task.name, task_key(task)) for task in map(curriculum.tasks.__getitem__, recorder.tasks)]
+        tasks = [(task.name, task_fingerprint(task)) for task in map(curriculum.tasks.__getitem__, recorder.tasks)]
         facts = {"player": Path(options.policy).name, "identity": identity, "curriculum": curriculum.source}
-        write_header(archive, Header(**facts, seed=seed, env=env, tasks=tasks, episodes=episodes))
+        write_header(archive, RecordingHeader(**facts, seed=seed, env=env, tasks=tasks, episodes=episodes))
 
     if recorder.forbidden:
         log.warning(

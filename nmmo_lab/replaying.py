@@ -22,16 +22,16 @@ from analysis.viewer.scenes import Scene, scenes_of, scenes_of_replay
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from evaluation.entrants import Entrant, entrants
-from evaluation.recording import Recording
+from evaluation.recording import ReplayRecorder
 from evaluation.replay_files import METADATA_SUFFIX, REPLAY_SUFFIX, metadata_path, write_metadata, write_replay
 from nmmo_common.errors import UserError, suggest
-from nmmo_common.signals import noting_signals
+from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.browser import open_in_browser
 from nmmo_lab.config.games import read_game
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.progress import progress_bar
-from nmmo_sim.worlds import Rules, derive_seed
+from nmmo_sim.worlds import WorldConfig, derive_seed
 from reinforcement_learning.devices import choose_device
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class Stage:
     folder: Path
     entrants: dict[str, Entrant]
     curriculum: Curriculum
-    rules: Rules
+    rules: WorldConfig
     settings: Settings
     agent_sources: Sequence[str]
 
@@ -96,21 +96,21 @@ class Stage:
         env = read_game(options, "pvp")
         curriculum = load_curriculum(options.curriculum or "heldout", options.allow_import).for_games(env)
         _note_idle_tasks(curriculum, given=bool(options.curriculum))
-        rules = Rules(curriculum.tasks, env, evaluation_maps=True)
+        rules = WorldConfig(curriculum.tasks, env, evaluation_maps=True)
         entered = entrants(options.policy_dir, options.yardstick, writing, env.num_agents)
         return cls(options.policy_dir, entered, curriculum, rules, settings, options.agent)
 
-    def recording(self, seed: int, task: int | None) -> Recording:
+    def recording(self, seed: int, task: int | None) -> ReplayRecorder:
         env, device = self.rules.env, choose_device(self.settings.train.device)
         load, players = PlayerLoader(self.curriculum, env.seats, device, self.agent_sources), {}
         for number, (name, entrant) in enumerate(self.entrants.items()):
             players[name] = player = load(entrant.source, derive_seed(seed, number, 0), entrant.content)
             try:
                 if isinstance(player, Actor):
-                    player.policy.agent.require_able(env)
+                    player.policy.agent.require_can_play(env)
             except UserError as error:
                 raise UserError(f"{entrant.source}: {error}") from None
-        return Recording(players, self.rules, self.settings.run.engine, seed, task)
+        return ReplayRecorder(players, self.rules, self.settings.run.engine, seed, task)
 
     @_tuned_for_recording()
     def record(self, seed: int, task: int | None, with_replay: bool = True) -> Path:
@@ -140,13 +140,13 @@ def _animate(path: Path, scenes: Iterator[Scene]) -> None:
     log.info("Wrote %s.", path)
 
 
-def run_replay(request: Request) -> int:
+def run_replay(request: TrainingRequest) -> int:
     options, settings = request.options, request.settings
     folder, curriculum = options.eval_model_path, request.load_tasks(settings.run.curriculum).for_games(settings.env)
     _note_idle_tasks(curriculum, given="run.curriculum" in request.written)
     task, sources = find_task(curriculum, options.task_to_assign), [options.agent] if options.agent else []
     entered = entrants(folder, (), seats=settings.env.num_agents)
-    stage = Stage(folder, entered, curriculum, Rules(curriculum.tasks, settings.env), settings, sources)
+    stage = Stage(folder, entered, curriculum, WorldConfig(curriculum.tasks, settings.env), settings, sources)
     request.report_for_replay()
     atexit.register(gc.freeze)  # spares Python a slow last search of torch's and Numba's objects for garbage
     path = stage.record(settings.train.seed, task)
@@ -175,7 +175,7 @@ def run_watch(options: argparse.Namespace, settings: Settings) -> None:
 
     from analysis.viewer.live import LiveServer
 
-    with LiveServer(options.host, options.port) as server, noting_signals() as signals:
+    with LiveServer(options.host, options.port) as server, defer_stop_signals() as signals:
         print(f"Watch at {server.url} (Ctrl-C stops).", flush=True)
         if not options.no_open:
             open_in_browser(server.url)

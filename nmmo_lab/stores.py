@@ -42,7 +42,7 @@ def digest_of(source: IO[bytes], copy_to: IO[bytes] | None = None) -> str:
 
 
 def _is_a_runs(name: str) -> bool:
-    return name in CHANGING_FILES or files.update_of(name) is not None
+    return name in CHANGING_FILES or files.update_number_of(name) is not None
 
 
 class _Versioned(BaseModel):

@@ -15,8 +15,8 @@ from typing import IO
 from filelock import FileLock, Timeout
 
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
-from nmmo_common.locks import how_to_unlock
+from nmmo_common.files import atomic_write
+from nmmo_common.locks import unlock_hint
 from nmmo_lab.config.files import CONFIG_FILE
 from nmmo_lab.run_history import History, saved_update
 from nmmo_lab.stores import CHANGING_FILES, Manifest, Store, digest_of
@@ -57,7 +57,9 @@ def _best(copies: Copies) -> str | None:
 
 def _policies(names: Iterable[str], up_to: int, best: str | None, everything: bool) -> list[str]:
     """A policy file that is ahead of the state is no part of it."""
-    updates = {name: update for name in names if (update := files.update_of(name)) is not None and update <= up_to}
+    updates = {
+        name: update for name in names if (update := files.update_number_of(name)) is not None and update <= up_to
+    }
     ordered = sorted(updates, key=updates.__getitem__)
     return [name for name in ordered if everything or name in (ordered[-1], best)]
 
@@ -189,9 +191,9 @@ def _fetch_into(run: Path, store: Store, manifest: Manifest, everything: bool) -
     # and the state last.
     with ExitStack() as stack:
         for name in sorted((name for name in names if name in changing), key=METRICS_FILE.__eq__):
-            _fetch_file(store, manifest, name, stack.enter_context(replacing(run / name)))
+            _fetch_file(store, manifest, name, stack.enter_context(atomic_write(run / name)))
         for name in (name for name in names if name not in changing):
-            with replacing(run / name) as target:
+            with atomic_write(run / name) as target:
                 _fetch_file(store, manifest, name, target)
     return len(names)
 
@@ -207,6 +209,6 @@ def fetch(run: Path, url: str, everything: bool) -> None:
     except Timeout:
         raise UserError(
             f"Another process is training in {run}. Stop it, or fetch into a new folder."
-            + how_to_unlock(run / files.LOCK_FILE)
+            + unlock_hint(run / files.LOCK_FILE)
         ) from None
     print(f"Fetched {count} files into {run}.")

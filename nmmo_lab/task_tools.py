@@ -52,7 +52,7 @@ def check_tasks(options: Namespace) -> None:
     problems += [f"{name}: {reason}" for name, reason in checking.check_tasks(tasks, options.engine).items()]
     if problems:
         raise UserError("\n  ".join([f"{options.set} has {len(problems)} to put right:", *problems]))
-    print(f"All {len(tasks):,} tasks are sound, and each was played for {checking.TICKS} ticks.")
+    print(f"All {len(tasks):,} tasks are sound, and each was played for {checking.CHECK_TICKS} ticks.")
 
 
 def embed_tasks(options: Namespace) -> None:

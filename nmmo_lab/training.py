@@ -24,22 +24,22 @@ from nmmo_lab.arguments import flag_words
 from nmmo_lab.background_evaluation import BackgroundEvaluator
 from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
 from nmmo_lab.config.flags import as_flags
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.imitating import with_teacher
 from nmmo_lab.measures import evaluation_measure, training_measure
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks, import_callback
 from reinforcement_learning.devices import choose_device, own_torch_settings
 from reinforcement_learning.display import Display
 from reinforcement_learning.learners import learner_class
-from reinforcement_learning.loop import prepare, train
-from reinforcement_learning.memory import require_room
+from reinforcement_learning.loop import restore_run, train
+from reinforcement_learning.memory import require_memory
 from reinforcement_learning.placement import choose_placement, open_worlds
 from reinforcement_learning.ppo import require_auxiliary_losses_taken
-from reinforcement_learning.ranks import ALONE, Ranks, joining_ranks
+from reinforcement_learning.ranks import SINGLE_PROCESS, Ranks, process_group
 from reinforcement_learning.run_folder import RunFolder
 from reinforcement_learning.trackers import TensorBoard, WeightsAndBiases, wandb_is_set_up
 from reinforcement_learning.trainer import Trainer
@@ -55,7 +55,7 @@ _SETTING_OF_SHAPE = {
 }
 
 
-class Outcome(NamedTuple):
+class TrainingOutcome(NamedTuple):
     path: Path  # the run's folder
     finished: bool  # it has taken all its steps
     exit_code: int  # 0, or 128 plus the number of a signal that stopped it
@@ -104,7 +104,7 @@ def make_trainer(
     init_from: Path | None = None,
     task_encoder: str | None = None,
     curriculum: Curriculum | None = None,
-    ranks: Ranks = ALONE,
+    ranks: Ranks = SINGLE_PROCESS,
     parent_bytes: bytes | None = None,
 ) -> Iterator[Trainer]:
     """`sources` are where the user said that agents' code is. `task_encoder` is that of a run that continues.
@@ -118,16 +118,16 @@ def make_trainer(
     if not init_from and not task_encoder:
         vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
         policy.network.meet_tasks(torch.tensor(vectors, dtype=torch.float32))
-    rules = Rules(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
+    rules = WorldConfig(curriculum.tasks, settings.env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     sampler = functools.partial(make_sampler, run.sampler, curriculum.drawn, settings=settings.syllabus)
     learner = learner_class(run.learner)
     uses_teams, own = getattr(learner, "uses_teams", False), settings.of_learner
     learner = functools.partial(learner, own=own) if own else learner
     device, which_worlds = choose_device(train.device), (rules, train.num_envs, run.engine, run.vectorization)
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
-    require_room(policy.network, train, settings.env.num_agents, placement, device, getattr(own, "replay_mb", 0))
+    require_memory(policy.network, train, settings.env.num_agents, placement, device, getattr(own, "replay_mb", 0))
     seats = train.num_envs * settings.env.seats
-    load_teacher = PlayerLoader(curriculum, seats, device, sources, placement.frames, train.bf16)
+    load_teacher = PlayerLoader(curriculum, seats, device, sources, placement.sim_device, train.bf16)
     require_auxiliary_losses_taken(policy.network, run.learner)
     learner = with_teacher(learner, settings, load_teacher)
     worlds = open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)
@@ -141,7 +141,7 @@ def make_trainer(
             sources,
             sampler,
             ranks,
-            placement.frames,
+            placement.sim_device,
             learner,
             run.learner,
             uses_teams,
@@ -160,7 +160,7 @@ def _new_run_folder(data_dir: Path, agent: str) -> Path:
     raise UserError(f"No free run name in {data_dir}. Give one with -n.")
 
 
-def _with_width_of(curriculum: Curriculum, request: Request) -> Settings:
+def _with_width_of(curriculum: Curriculum, request: TrainingRequest) -> Settings:
     """Unless the user chose a task_size, it is that of the task file's vectors."""
     settings = request.settings
     listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
@@ -172,7 +172,7 @@ def _with_width_of(curriculum: Curriculum, request: Request) -> Settings:
     return replace(settings, env=settings.env.model_copy(update={"task_size": curriculum.width})).checked()
 
 
-def _trackers(request: Request, trainer: Trainer) -> list[object]:
+def _trackers(request: TrainingRequest, trainer: Trainer) -> list[object]:
     settings, trackers = request.settings, list[object]()
     if settings.train.tensorboard:
         trackers.append(TensorBoard(trainer.agent_steps))
@@ -191,14 +191,16 @@ def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
         loaded.append(run.load_state())
         return bool(loaded[0])
 
-    if not ranks.as_leader(load):
+    if not ranks.run_on_leader(load):
         return None
-    return loaded[0] if ranks.leads else run.map_state()
+    return loaded[0] if ranks.is_leader else run.map_state()
 
 
-def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: Ranks, quiet: bool) -> Outcome:
+def _train_in(
+    run: RunFolder, request: TrainingRequest, curriculum: Curriculum, ranks: Ranks, quiet: bool
+) -> TrainingOutcome:
     settings, options, path = _with_width_of(curriculum, request), request.options, run.path
-    own_callbacks = [import_callback(source) for source in options.callback if ranks.leads]
+    own_callbacks = [import_callback(source) for source in options.callback if ranks.is_leader]
     if state := _load_state(run, ranks):
         _check_shape(path, state["policy"]["shape"], settings)
     sources = [options.agent] if options.agent else []
@@ -212,7 +214,7 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
 
     with make_trainer(settings, sources, init_from, encoder, curriculum, ranks, raw) as trainer, ExitStack() as stack:
         evaluator = None
-        if settings.train.eval_interval and ranks.leads:
+        if settings.train.eval_interval and ranks.is_leader:
             evaluator = stack.enter_context(closing(BackgroundEvaluator(request, trainer.policy)))
         request.report()
         across = f", with {ranks.count} ranks" * (ranks.count > 1)
@@ -220,50 +222,50 @@ def _train_in(run: RunFolder, request: Request, curriculum: Curriculum, ranks: R
         if trainer.device.type == "cuda":
             where = "GPU" if trainer.collector.worlds.takes_tensors else "CPU"
             log.info("The preset is %s, with %d worlds on the %s.", settings.run.preset, settings.train.num_envs, where)
-        prepare(trainer, run, state)
+        restore_run(trainer, run, state)
         del state
         best, earlier = BestPolicy(run, bool(settings.train.eval_interval)), before.general if before else {}
         if evaluator:
             best.compare_by(*evaluation_measure(settings, evaluator.curriculum, earlier))
-        elif ranks.leads:
+        elif ranks.is_leader:
             best.compare_by(*training_measure(settings, curriculum, earlier))
-        callbacks = Callbacks([*_trackers(request, trainer), *own_callbacks] if ranks.leads else [])
-        ranks.as_leader(lambda: write_text(path / CONFIG_FILE, resolved_config(settings, parent)))
+        callbacks = Callbacks([*_trackers(request, trainer), *own_callbacks] if ranks.is_leader else [])
+        ranks.run_on_leader(lambda: write_text(path / CONFIG_FILE, resolved_config(settings, parent)))
         if init_from:  # from here on the run needs neither the flag nor the file
             first_state = trainer.state_dict()
-            ranks.as_leader(lambda: run.save_state(first_state))
+            ranks.run_on_leader(lambda: run.save_state(first_state))
 
         described = {"agent": settings.agent.name, **settings.as_layer()} | ({"parent": parent} if parent else {})
         stack.enter_context(callbacks.following(path, described, lambda: trainer.finished))
-        verbose = settings.train.verbose and ranks.leads and not quiet
+        verbose = settings.train.verbose and ranks.is_leader and not quiet
         display = Display(f"{settings.agent.name}: {path.name}", settings.train.total_timesteps, verbose)
         signal = train(trainer, run, display, callbacks, evaluator, best)
     if models := run.models():
         log.info("The latest policy is %s.", models[-1])
     if not trainer.finished:
         log.info("To continue, run the same command with %s", shlex.join(flag_words("-n", path.name)))
-    return Outcome(path, trainer.finished, 128 + signal if signal else 0)
+    return TrainingOutcome(path, trainer.finished, 128 + signal if signal else 0)
 
 
-def train_run(request: Request, quiet: bool = False) -> Outcome:
+def train_run(request: TrainingRequest, quiet: bool = False) -> TrainingOutcome:
     """`quiet` hides the progress, and leaves the run's settings as they are."""
     settings, name = request.settings, request.options.exp_name
     data_dir, curriculum = Path(settings.train.data_dir).expanduser(), request.load_tasks(settings.run.curriculum)
     curriculum = curriculum.for_games(settings.env)
-    with own_torch_settings(), joining_ranks(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
+    with own_torch_settings(), process_group(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
         run = RunFolder(
-            ranks.as_leader(lambda: data_dir / name if name else _new_run_folder(data_dir, settings.agent.name))
+            ranks.run_on_leader(lambda: data_dir / name if name else _new_run_folder(data_dir, settings.agent.name))
         )
 
         def hold_folder() -> None:
             stack.enter_context(run)
 
-        ranks.as_leader(hold_folder)
-        if not ranks.leads:  # the leader speaks for all
+        ranks.run_on_leader(hold_folder)
+        if not ranks.is_leader:  # the leader speaks for all
             stack.callback(logging.disable, logging.root.manager.disable)
             logging.disable(max(logging.INFO, logging.root.manager.disable))
         return _train_in(run, request, curriculum, ranks, quiet)
 
 
-def run_training(request: Request) -> int:
+def run_training(request: TrainingRequest) -> int:
     return train_run(request).exit_code

@@ -29,7 +29,7 @@ class Head(IntEnum):
     USE_ITEM = 11
 
 
-class Rows(IntEnum):
+class PointerTarget(IntEnum):
     """What a head's options point at. The last option of a pointing head is "do nothing"."""
 
     NONE = 0
@@ -42,7 +42,7 @@ class HeadSpec(NamedTuple):
     action: str
     argument: str
     options: int
-    points_at: Rows
+    points_at: PointerTarget
 
     @property
     def name(self) -> str:
@@ -50,18 +50,18 @@ class HeadSpec(NamedTuple):
 
 
 HEADS = (
-    HeadSpec("Attack", "Style", 3, Rows.NONE),
-    HeadSpec("Attack", "Target", ENTITIES_IN_VIEW + 1, Rows.ENTITIES),
-    HeadSpec("Buy", "MarketItem", MARKET_SIZE + 1, Rows.MARKET),
-    HeadSpec("Destroy", "InventoryItem", INVENTORY_SIZE + 1, Rows.INVENTORY),
-    HeadSpec("Give", "InventoryItem", INVENTORY_SIZE + 1, Rows.INVENTORY),
-    HeadSpec("Give", "Target", ENTITIES_IN_VIEW + 1, Rows.ENTITIES),
-    HeadSpec("GiveGold", "Price", PRICES, Rows.NONE),
-    HeadSpec("GiveGold", "Target", ENTITIES_IN_VIEW + 1, Rows.ENTITIES),
-    HeadSpec("Move", "Direction", len(Direction), Rows.NONE),
-    HeadSpec("Sell", "InventoryItem", INVENTORY_SIZE + 1, Rows.INVENTORY),
-    HeadSpec("Sell", "Price", PRICES, Rows.NONE),
-    HeadSpec("Use", "InventoryItem", INVENTORY_SIZE + 1, Rows.INVENTORY),
+    HeadSpec("Attack", "Style", 3, PointerTarget.NONE),
+    HeadSpec("Attack", "Target", ENTITIES_IN_VIEW + 1, PointerTarget.ENTITIES),
+    HeadSpec("Buy", "MarketItem", MARKET_SIZE + 1, PointerTarget.MARKET),
+    HeadSpec("Destroy", "InventoryItem", INVENTORY_SIZE + 1, PointerTarget.INVENTORY),
+    HeadSpec("Give", "InventoryItem", INVENTORY_SIZE + 1, PointerTarget.INVENTORY),
+    HeadSpec("Give", "Target", ENTITIES_IN_VIEW + 1, PointerTarget.ENTITIES),
+    HeadSpec("GiveGold", "Price", PRICES, PointerTarget.NONE),
+    HeadSpec("GiveGold", "Target", ENTITIES_IN_VIEW + 1, PointerTarget.ENTITIES),
+    HeadSpec("Move", "Direction", len(Direction), PointerTarget.NONE),
+    HeadSpec("Sell", "InventoryItem", INVENTORY_SIZE + 1, PointerTarget.INVENTORY),
+    HeadSpec("Sell", "Price", PRICES, PointerTarget.NONE),
+    HeadSpec("Use", "InventoryItem", INVENTORY_SIZE + 1, PointerTarget.INVENTORY),
 )
 NUM_HEADS = len(HEADS)
 TOKEN, TOKENS = NUM_HEADS, 127  # its column, and its options

@@ -10,7 +10,7 @@ from nmmo_common.imports import describe_failure
 from nmmo_sim.frame import Frame, seat_of
 from nmmo_sim.game import EVENT_INDEX, MAX_AGENTS, EntityColumn, Event
 from nmmo_sim.tasks import ArrayPredicate, Task
-from nmmo_sim.worlds import Snapshot, Start, Worlds
+from nmmo_sim.worlds import EpisodeStart, Snapshot, Worlds
 
 _MEMORY = np.dtype(
     [(name, "f8") for name in ("progress", "max_progress")] + [("reward_ticks", "i4"), ("events", "i4", (len(Event),))]
@@ -74,7 +74,7 @@ class CustomTaskWorlds:
         self._memory = np.zeros(count * seats, _MEMORY)
         self._by_name = {f"custom.{name}": self._memory.reshape(count, -1)[name] for name in _MEMORY.names or ()}
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
+    def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
         frame, memory = self.worlds.step(actions, starts), self._memory
         agents, seats = frame.agents, frame.seats
         memory[seats[agents["born"]]] = 0

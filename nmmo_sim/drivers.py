@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nmmo_sim.actions import OPTION_COUNTS, TOKENS, Head
-from nmmo_sim.frame import Frame, spans
+from nmmo_sim.frame import Frame, expand_spans
 from nmmo_sim.game import INVENTORY_SIZE, MAP_MIDDLE, VISION, EntityColumn, Item, ItemColumn, Material, System
 from nmmo_sim.steering import DO_NOTHING, beside, forage, has_system, pick, pull_towards, views
 from nmmo_sim.tactician import tactician
@@ -28,7 +28,7 @@ def forager(frame: Frame, rng: np.random.Generator) -> np.ndarray:
     tiles, legal = views(frame), frame.legal()
     actions = np.tile(DO_NOTHING, (len(frame), 1))
     actions[:, Head.MOVE] = forage(frame, 12.0 * np.isin(tiles, [*_AMMO_SOURCES, Material.HERB]), rng)
-    agent, option, index = spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
+    agent, option, index = expand_spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
     legal[Head.USE_ITEM][agent, option] &= frame.items[index, ItemColumn.EQUIPPED] == 0
     legal[Head.USE_ITEM][:, -1] = False
     for head in (Head.USE_ITEM, Head.ATTACK_TARGET, Head.ATTACK_STYLE):
@@ -66,7 +66,7 @@ def adventurer(frame: Frame, rng: np.random.Generator) -> np.ndarray:
     legal[Head.ATTACK_TARGET][agent[spared], option[spared]] = False
 
     # Keep on what is equipped, and favour the own style's weapon and ammunition.
-    agent, option, index = spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
+    agent, option, index = expand_spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
     kind, equipped = frame.items[index, ItemColumn.TYPE_ID], frame.items[index, ItemColumn.EQUIPPED] > 0
     prized = (kind <= Item.BOTTOM) | (kind == Item.SPEAR + style[agent]) | (kind == Item.WHETSTONE + style[agent])
     armed = np.bincount(agent[equipped & (kind == Item.SPEAR + style[agent])], minlength=count) > 0

@@ -15,8 +15,8 @@ from nmmo_sim.games.checks import engine_problems, idle_settings
 from nmmo_sim.processes import ProcessWorker
 from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec
-from nmmo_sim.workers import ANSWER_SECONDS, SpreadWorlds
-from nmmo_sim.worlds import Camera, Rules, Worlds
+from nmmo_sim.workers import ANSWER_SECONDS, DistributedWorlds
+from nmmo_sim.worlds import Camera, WorldConfig, Worlds
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ NMMO_ONLY = (
 )
 
 
-def _local_worlds(engine: Engine, rules: Rules, numbers: range, threads: int = 1) -> Worlds:
+def _local_worlds(engine: Engine, rules: WorldConfig, numbers: range, threads: int = 1) -> Worlds:
     if engine == "nmmo":
         from nmmo_sim.reference.worlds import NmmoWorlds
 
@@ -49,7 +49,7 @@ def _note_idle(settings: str, game: str) -> None:
     log.warning("These settings have no effect in %s: %s.", game, settings)
 
 
-def require_playable(rules: Rules, engine: Engine) -> None:
+def require_playable(rules: WorldConfig, engine: Engine) -> None:
     if problem := next(engine_problems(rules.env, engine == "native"), None):
         raise UserError(problem)
     rules.require_tasks()
@@ -58,7 +58,7 @@ def require_playable(rules: Rules, engine: Engine) -> None:
 
 
 def make_worlds(
-    rules: Rules,
+    rules: WorldConfig,
     count: int,
     engine: Engine = "native",
     vectorization: HostVectorization | None = None,
@@ -86,7 +86,7 @@ def make_worlds(
         cores, make_worker = connect(cores), functools.partial(RayWorker, local)
     workers = min(math.ceil(count / worlds_per_worker), cores)
     bounds = [count * worker // workers for worker in range(workers + 1)]
-    return SpreadWorlds(make_worker, [range(low, high) for low, high in pairwise(bounds)], timeout)
+    return DistributedWorlds(make_worker, [range(low, high) for low, high in pairwise(bounds)], timeout)
 
 
 def camera_of(worlds: Any) -> Camera:

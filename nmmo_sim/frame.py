@@ -8,17 +8,17 @@ import numpy as np
 
 from nmmo_sim.actions import MASK_BYTES, ActionMask
 from nmmo_sim.game import (
+    AGENT_CAPACITY,
     ENTITY_COLUMNS,
     ITEM_COLUMNS,
     MAX_AGENTS,
-    MOST_AGENTS,
     VIEW_SIDE,
     VIEW_TILES,
     EntityColumn,
     Event,
 )
 
-AGENT = np.dtype(
+AGENT_DTYPE = np.dtype(
     [
         # The task. On the tick of death it is still evaluated.
         ("task_reward", "f8"),  # the change in progress, or 0 while the agent is frozen
@@ -72,12 +72,12 @@ AGENT = np.dtype(
     ],
     align=True,
 )
-EVENT = np.dtype(
+EVENT_DTYPE = np.dtype(
     [("world", "i4")] + [(name, "i2") for name in ("entity", "event", "type", "level", "number", "gold", "target")],
     align=True,
 )
 # An episode is `lost` when it is over for a reason outside the game: its worker failed, or it was abandoned.
-WORLD = np.dtype(
+WORLD_INFO_DTYPE = np.dtype(
     [
         ("score", "f8"),  # the winning score
         ("world", "i4"),
@@ -85,7 +85,7 @@ WORLD = np.dtype(
         ("map_id", "i4"),
         ("setup", "i4"),  # its game's place in the mix
         ("level", "i4"),
-        ("winners", "u1", (MOST_AGENTS // 8,)),  # see `winners_of`
+        ("winners", "u1", (AGENT_CAPACITY // 8,)),  # see `winners_of`
         ("over", "?"),
         ("lost", "?"),
     ],
@@ -109,7 +109,7 @@ def _join(parts: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
     return np.concatenate([part.view(raw) for part in parts]).view(dtype)
 
 
-def spans(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def expand_spans(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For every element of some spans: its span, its place in the span, and its flat index."""
     owner = np.repeat(np.arange(len(counts)), counts)
     place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
@@ -134,24 +134,24 @@ class Frame:
     Agents that are not `born` are the previous frame's acting agents, in the same order.
     """
 
-    agents: np.ndarray  # AGENT records
+    agents: np.ndarray  # AGENT_DTYPE records
     entities: np.ndarray  # int16 [rows, EntityColumn]: each entity that someone sees, once
     seen: np.ndarray  # int32 indices of `entities`
     items: np.ndarray  # int16 [rows, ItemColumn]: each world's market, then its inventories
-    events: np.ndarray  # EVENT records, in the order in which they happened
-    worlds: np.ndarray  # a WORLD record for each world that is in play
+    events: np.ndarray  # EVENT_DTYPE records, in the order in which they happened
+    worlds: np.ndarray  # a WORLD_INFO_DTYPE record for each world that is in play
 
     @classmethod
     def zeros(
         cls, agents: int = 0, entities: int = 0, seen: int = 0, items: int = 0, events: int = 0, worlds: int = 0
     ) -> "Frame":
         return cls(
-            _zeros(agents, AGENT),
+            _zeros(agents, AGENT_DTYPE),
             np.zeros((entities, ENTITY_COLUMNS), np.int16),
             np.zeros(seen, np.int32),
             np.zeros((items, ITEM_COLUMNS), np.int16),
-            _zeros(events, EVENT),
-            _zeros(worlds, WORLD),
+            _zeros(events, EVENT_DTYPE),
+            _zeros(worlds, WORLD_INFO_DTYPE),
         )
 
     @classmethod
@@ -162,7 +162,7 @@ class Frame:
         sizes = np.array([(len(f.agents), len(f.entities), len(f.seen), len(f.items)) for f in frames])
         agent_counts, _, seen_counts, _ = sizes.T
         _, first_entity, first_seen, first_item = (np.cumsum(sizes, axis=0) - sizes).T.astype(np.int32)
-        agents = _join([f.agents for f in frames], AGENT)
+        agents = _join([f.agents for f in frames], AGENT_DTYPE)
         for field in ("seen_start", "heard_start"):
             agents[field] += np.repeat(first_seen, agent_counts)
         for field in ("inventory_start", "market_start"):
@@ -172,8 +172,8 @@ class Frame:
             np.concatenate([f.entities for f in frames]),
             np.concatenate([f.seen for f in frames]) + np.repeat(first_entity, seen_counts),
             np.concatenate([f.items for f in frames]),
-            _join([f.events for f in frames], EVENT),
-            _join([f.worlds for f in frames], WORLD),
+            _join([f.events for f in frames], EVENT_DTYPE),
+            _join([f.worlds for f in frames], WORLD_INFO_DTYPE),
         )
 
     def __len__(self) -> int:
@@ -212,12 +212,12 @@ class Frame:
 
     def in_view(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every sighting: the agent's index, the option that points at the entity, and its row."""
-        agent, option, index = spans(self.agents["seen_start"], self.agents["seen_count"])
+        agent, option, index = expand_spans(self.agents["seen_start"], self.agents["seen_count"])
         return agent, option, self.entities[self.seen[index]]
 
     def heard(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every row of Communication: the agent's index, the row's place, and its HEARD_COLUMNS."""
-        agent, place, index = spans(self.agents["heard_start"], self.agents["heard_count"])
+        agent, place, index = expand_spans(self.agents["heard_start"], self.agents["heard_count"])
         return agent, place, self.entities[:, HEARD_COLUMNS][self.seen[index]]
 
 
@@ -226,5 +226,5 @@ def seat_of(world: np.ndarray, agent_id: np.ndarray, extra_seats: np.ndarray | i
 
 
 def winners_of(worlds: np.ndarray | np.void) -> np.ndarray:
-    """Booleans [worlds, MOST_AGENTS], by id - 1. A winning team's dead are among them."""
+    """Booleans [worlds, AGENT_CAPACITY], by id - 1. A winning team's dead are among them."""
     return np.unpackbits(worlds["winners"], axis=-1, bitorder="little").view(bool)

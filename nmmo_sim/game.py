@@ -21,8 +21,8 @@ FULL = 100  # health, food and water
 MAX_AGENTS = 128
 MAX_NPCS = 512
 MAX_HORIZON = 8192
-MOST_LEVELS = 15
-MOST_AGENTS = 512  # on the nmmo engine: the edge of the largest map has little more room
+LEVEL_CAPACITY = 15
+AGENT_CAPACITY = 512  # on the nmmo engine: the edge of the largest map has little more room
 
 
 class System(IntEnum):
@@ -45,7 +45,7 @@ class System(IntEnum):
         return f"{self.name}_SYSTEM_ENABLED"
 
 
-class Cause(IntEnum):
+class DeathCause(IntEnum):
     """What took an agent's last health."""
 
     NONE = 0
@@ -58,7 +58,7 @@ class Cause(IntEnum):
     KING_DIED = 7
 
 
-class Mark(IntEnum):
+class CentreMark(IntEnum):
     """The centre of a race or a hill, to an agent that has it in view."""
 
     NONE = 0

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from nmmo_common.files import cache_folder, replacing
-from nmmo_sim.worlds import Rules
+from nmmo_common.files import atomic_write, cache_folder
+from nmmo_sim.worlds import WorldConfig
 
 _VERSION = 2
 # A map depends on how many there are: that sets its roughness.
@@ -23,7 +23,7 @@ _NOISE = (
 _SHAPED_BY = ("MAP_SIZE", "MAP_CENTER", "MAP_N", *(f"TERRAIN_{name}" for name in _NOISE))
 
 
-def cached_map(maker: str, rules: Rules, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_map(maker: str, rules: WorldConfig, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
     """Read a map's heights from the cache, or make it if its file is missing or damaged."""
     config = rules.config
     folder = cache_folder() / f"maps-{_VERSION}" / "_".join([maker, *(str(config[name]) for name in _SHAPED_BY)])
@@ -36,6 +36,6 @@ def cached_map(maker: str, rules: Rules, map_id: int, make: Callable[[], np.ndar
     np.save(raw, made)
     with suppress(OSError):  # a cache that cannot be written only costs time
         folder.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(zlib.compress(raw.getvalue()))
     return made

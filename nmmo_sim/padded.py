@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.actions import HEADS, NUM_OPTIONS, TOKENS, ActionMask
-from nmmo_sim.frame import HEARD_COLUMNS, Frame, spans
+from nmmo_sim.frame import HEARD_COLUMNS, Frame, expand_spans
 from nmmo_sim.game import (
     ENTITIES_IN_VIEW,
     INVENTORY_SIZE,
@@ -55,7 +55,7 @@ class Extras(NamedTuple):
 
     @classmethod
     def with_game(cls, env: EnvSettings) -> "Extras":
-        """Also `Game`, wherever `frame_of` would be wrong to assume the default game."""
+        """Also `Game`, wherever `frame_from_observations` would be wrong to assume the default game."""
         extras = cls.of(env)
         differs = any(setup.game is not _DEFAULT or setup.systems != _DEFAULT.systems for setup in env.setups)
         return extras._replace(game=differs or extras.fog)
@@ -65,13 +65,13 @@ _NO_EXTRAS = Extras()
 
 
 def _pad(table: np.ndarray, starts: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
-    agent, place, index = spans(starts, counts)
+    agent, place, index = expand_spans(starts, counts)
     padded = np.zeros((len(starts), size, table.shape[1]), np.int16)
     padded[agent, place] = table[index]
     return padded
 
 
-def from_edge(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+def distance_from_edge(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
     """Of the whole array, void included."""
     return np.minimum(np.minimum(rows, cols), MAP_SIDE - 1 - np.maximum(rows, cols))
 
@@ -84,11 +84,13 @@ def fog_in_view(agents: np.ndarray) -> np.ndarray:
     """Tile's fourth column, [agents, tiles]: the damage a tick where it is above 0, and otherwise how far off it is."""
     row, col = (agents["state"][:, axis, None] for axis in (EntityColumn.ROW, EntityColumn.COL))
     rows, cols = row + _ROW_OFFSETS, col + _COL_OFFSETS
-    fog = np.take_along_axis(agents["fog"], from_edge(rows, cols) - from_edge(row, col) + VISION, axis=1)
+    fog = np.take_along_axis(
+        agents["fog"], distance_from_edge(rows, cols) - distance_from_edge(row, col) + VISION, axis=1
+    )
     return np.where(is_safe(rows, cols, agents["safe_side"][:, None]), np.int16(SAFE), fog)
 
 
-def game_facts(agents: np.ndarray) -> np.ndarray:
+def game_observation(agents: np.ndarray) -> np.ndarray:
     """The observation `Game`, [agents, GAME_WIDTH]."""
     facts = np.column_stack([agents[name] for name in (*GAME_FACTS, "fog")])
     facts[agents["died"]] = 0
@@ -111,7 +113,7 @@ def padded_arrays(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_E
     targets: dict[str, dict[str, np.ndarray]] = {}
     for head, spec in enumerate(HEADS):
         targets.setdefault(spec.action, {})[spec.argument] = legal[head].view(np.int8)
-    more = {"Game": game_facts(agents)} if extras.game else {}
+    more = {"Game": game_observation(agents)} if extras.game else {}
     if extras.communication:
         targets["Comm"] = {"Token": np.tile(np.arange(TOKENS) < extras.tokens, (len(frame), 1)).view(np.int8)}
         rows = frame.entities[:, HEARD_COLUMNS][frame.seen]
@@ -128,10 +130,10 @@ def padded_arrays(frame: Frame, task_vectors: np.ndarray, extras: Extras = _NO_E
     }
 
 
-def by_seat(arrays: Any, places: tuple[np.ndarray, ...], seats: tuple[int, ...]) -> Any:
+def scatter_to_seats(arrays: Any, places: tuple[np.ndarray, ...], seats: tuple[int, ...]) -> Any:
     """An array with a row for each agent, or a dict of such, spread over all the seats. Empty seats are zero."""
     if isinstance(arrays, dict):
-        return {key: by_seat(value, places, seats) for key, value in arrays.items()}
+        return {key: scatter_to_seats(value, places, seats) for key, value in arrays.items()}
     spread = np.zeros((*seats, *arrays.shape[1:]), arrays.dtype)
     spread[places] = arrays
     return spread
@@ -190,7 +192,7 @@ def _read_game(agents: np.ndarray, views: Sequence[Observation]) -> None:
         agents["fog"][rows] = facts[:, len(GAME_FACTS) :]
 
 
-def frame_of(views: Sequence[Observation]) -> Frame:
+def frame_from_observations(views: Sequence[Observation]) -> Frame:
     """A frame of what these agents observe. Agent i has task i; nothing is shared, and counters are 0."""
     frames = []
     for task, view in enumerate(views):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_sim.game import Cause, Material, NpcType
+from nmmo_sim.game import DeathCause, Material, NpcType
 
 TILE_COLOURS = {
     Material.VOID: "#14161a",
@@ -28,14 +28,14 @@ POLICY_COLOURS = (  # teams have them too, and there are usually sixteen
     *("#6f8bff", "#00d69a", "#ff2bf1", "#ffc2d4", "#b5651d", "#1e3cff", "#fff7a8", "#8a2be2"),
 )
 CAUSE_COLOURS = {
-    Cause.NONE: "#a9aeb8",
-    Cause.AGENT: "#ff4d4d",
-    Cause.NPC: "#ffa24d",
-    Cause.FOG: "#e08cff",
-    Cause.HUNGER: "#b6e85a",
-    Cause.THIRST: "#63c7ff",
-    Cause.HUNGER_AND_THIRST: "#5ff0d0",
-    Cause.KING_DIED: "#ffe14d",
+    DeathCause.NONE: "#a9aeb8",
+    DeathCause.AGENT: "#ff4d4d",
+    DeathCause.NPC: "#ffa24d",
+    DeathCause.FOG: "#e08cff",
+    DeathCause.HUNGER: "#b6e85a",
+    DeathCause.THIRST: "#63c7ff",
+    DeathCause.HUNGER_AND_THIRST: "#5ff0d0",
+    DeathCause.KING_DIED: "#ffe14d",
 }
 FOG_COLOUR = "#7a1fa2"
 

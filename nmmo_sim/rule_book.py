@@ -10,15 +10,15 @@ from pydantic import TypeAdapter
 from nmmo_common.errors import suggest
 from nmmo_sim.actions import TOKENS
 from nmmo_sim.game import (
+    AGENT_CAPACITY,
     ENTITIES_IN_VIEW,
     INVENTORY_SIZE,
+    LEVEL_CAPACITY,
     MAP_SIDE,
     MARKET_SIZE,
     MAX_AGENTS,
     MAX_HORIZON,
     MAX_NPCS,
-    MOST_AGENTS,
-    MOST_LEVELS,
     PRICES,
     TEAMMATES_HEARD,
     VISION,
@@ -66,7 +66,7 @@ def level_thresholds(levels: int) -> list[int]:
 
 RULES: dict[str, Rule] = {
     **{system.switch: Rule(True, f"The {system.name.lower()} system") for system in System},
-    "PLAYER_N": Rule(128, "Agents in a world", (), (1, MOST_AGENTS), (1, MAX_AGENTS), setting="num_agents"),
+    "PLAYER_N": Rule(128, "Agents in a world", (), (1, AGENT_CAPACITY), (1, MAX_AGENTS), setting="num_agents"),
     "HORIZON": Rule(1024, "Ticks in an episode", (), (1, 32766), (1, MAX_HORIZON), setting="max_episode_length"),
     "MAP_CENTER": Rule(128, "Side of the playable square, an even number", (), (32, 1024), setting="map_size"),
     "MAP_N": Rule(256, "Maps to draw from", (), (1, 100_000), setting="num_maps"),
@@ -130,7 +130,7 @@ RULES: dict[str, Rule] = {
     **_for(
         "PROGRESSION",
         PROGRESSION_BASE_LEVEL=Rule(1, "Level at which every skill starts", (), (0, 99)),
-        PROGRESSION_LEVEL_MAX=Rule(10, "Highest level", (), (1, 99), (1, MOST_LEVELS)),
+        PROGRESSION_LEVEL_MAX=Rule(10, "Highest level", (), (1, 99), (1, LEVEL_CAPACITY)),
         PROGRESSION_EXP_THRESHOLD=Rule(level_thresholds(10), "Experience that each level takes", (), (0, 32767)),
         PROGRESSION_COMBAT_XP_SCALE=Rule(6, "Experience for a blow", ("COMBAT",)),
         PROGRESSION_AMMUNITION_XP_SCALE=Rule(15, "Experience for ore, a tree or a crystal", ("PROFESSION",)),
@@ -211,7 +211,7 @@ RULES: dict[str, Rule] = {
     "PROVIDE_NOOP_ACTION_TARGET": Rule(True, "Give each pointing head an option that does nothing", frame=(1, 1)),
     "USE_CYTHON": Rule(True, "Let nmmo use its compiled helpers", native=(1, 1)),
 }
-SETTING_OF = {name: rule.setting for name, rule in RULES.items() if rule.setting}
+SETTING_OF_RULE = {name: rule.setting for name, rule in RULES.items() if rule.setting}
 
 _NEVER_READ = "has no effect in nmmo 2.1.2. Leave it out"
 _IS_CODE = "is code, which no setting can hold. Subclass nmmo's Config, and use nmmo.Env itself"

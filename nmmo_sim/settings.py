@@ -10,12 +10,12 @@ from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.games.checks import problems
 from nmmo_sim.games.setups import Setup, setups_of
-from nmmo_sim.rule_book import RULES, SETTING_OF, read_rules
+from nmmo_sim.rule_book import RULES, SETTING_OF_RULE, read_rules
 
 Engine = Literal["native", "nmmo"]
 HostVectorization = Literal["serial", "multiprocessing", "ray"]
 Vectorization = Literal[HostVectorization, "cuda"]
-NOT_RULES = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
+NON_RULE_SETTINGS = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
 
 
 def _refuse_boolean(value: Any) -> Any:
@@ -24,7 +24,7 @@ def _refuse_boolean(value: Any) -> Any:
     return value
 
 
-def read_count(value: Any) -> Any:
+def parse_count(value: Any) -> Any:
     """People write counts as 1e7 or 10_000_000, which YAML and flags deliver as text."""
     if isinstance(value, str):
         try:
@@ -36,7 +36,7 @@ def read_count(value: Any) -> Any:
     return _refuse_boolean(value)
 
 
-Count = Annotated[int, BeforeValidator(read_count)]
+Count = Annotated[int, BeforeValidator(parse_count)]
 Number = Annotated[float, BeforeValidator(_refuse_boolean)]
 
 
@@ -60,7 +60,7 @@ def _read_game(value: Any) -> Any:
 
 
 def _read_difficulty(value: Any) -> Any:
-    value = read_count(value)
+    value = parse_count(value)
     if value not in ("adaptive", "fixed") and not (isinstance(value, int) and 1 <= value <= 10_000):
         raise ValueError("should be adaptive, fixed, or a level from 1 to 10000")
     return value
@@ -107,12 +107,14 @@ class EnvSettings(Section):
         if not isinstance(given := values.get("rules") or {}, Mapping):
             raise ValueError("The rules should be `NAME: value` pairs, with a space after each colon.")
         rules = read_rules(given)
-        return {SETTING_OF[name]: rules[name] for name in rules.keys() & SETTING_OF} | values | {"rules": rules}
+        return (
+            {SETTING_OF_RULE[name]: rules[name] for name in rules.keys() & SETTING_OF_RULE} | values | {"rules": rules}
+        )
 
     @model_validator(mode="after")
     def _check_games(self) -> Self:
-        for name in self.rules.keys() & SETTING_OF:
-            if (value := getattr(self, setting := SETTING_OF[name])) != self.rules[name]:
+        for name in self.rules.keys() & SETTING_OF_RULE:
+            if (value := getattr(self, setting := SETTING_OF_RULE[name])) != self.rules[name]:
                 raise ValueError(f"env.{setting} is {value} and the rule {name} is {self.rules[name]}. Give only one.")
         if problem := next(problems(self, self.setups), None):
             raise ValueError(problem)
@@ -128,12 +130,12 @@ class EnvSettings(Section):
         return max(self.num_agents, MAX_AGENTS)
 
 
-def layered_env(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+def merge_env_layers(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """Two layers of unchecked `env` values as one. Rules merge by name, and a rule and its setting are one value."""
     old, new = (layer.get("rules") or {} for layer in (lower, upper))
     if not (isinstance(old, Mapping) and isinstance(new, Mapping)):  # which validation refuses
         return {**lower, **upper, "rules": new if isinstance(old, Mapping) else old}
     old, new = ({str(name).strip().upper(): value for name, value in each.items()} for each in (old, new))
-    rules = {name: value for name, value in old.items() if SETTING_OF.get(name) not in upper} | new
-    kept = {key: value for key, value in lower.items() if key != "rules" and key not in map(SETTING_OF.get, new)}
+    rules = {name: value for name, value in old.items() if SETTING_OF_RULE.get(name) not in upper} | new
+    kept = {key: value for key, value in lower.items() if key != "rules" and key not in map(SETTING_OF_RULE.get, new)}
     return kept | dict(upper) | ({"rules": rules} if rules else {})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.compile_cache import compiled
+from nmmo_common.compile_cache import cached_njit
 from nmmo_sim.actions import HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction, EntityColumn, Material, System
@@ -21,7 +21,7 @@ def pick(allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where(allowed.any(axis=1), choice, allowed.shape[1] - 1)
 
 
-@compiled
+@cached_njit
 def step_towards(passable: np.ndarray, appeal: np.ndarray) -> np.ndarray:
     """For each view, the first step to the reachable tile whose appeal less its distance is highest."""
     moves = np.full(len(passable), _STAY)

@@ -6,7 +6,7 @@ It eats and drinks, keeps ahead of the fog, makes for its game's goal, and strik
 import numpy as np
 
 from nmmo_sim.actions import TOKEN, Head
-from nmmo_sim.frame import Frame, spans
+from nmmo_sim.frame import Frame, expand_spans
 from nmmo_sim.game import EXP_COLUMN, MAP_MIDDLE, VIEW_SIDE, VISION, EntityColumn, ItemColumn, NpcType, Skill
 from nmmo_sim.games.definition import NMMO_GAMES
 from nmmo_sim.padded import fog_in_view
@@ -58,7 +58,7 @@ def _goals(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _use_an_item(frame: Frame, usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    agent, option, index = spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
+    agent, option, index = expand_spans(frame.agents["inventory_start"], frame.agents["inventory_count"])
     items, state = frame.items[index], frame.agents["state"][agent]
     wanted = (items[:, ItemColumn.HEALTH_RESTORE] == 0) | (state[:, _HEALTH] < _FIT)
     wanted &= (items[:, ItemColumn.RESOURCE_RESTORE] == 0) | (

@@ -8,7 +8,7 @@ from nmmo_common.imports import import_code
 _LIST_NAMES = ("curriculum", "tasks")  # the first is upstream's custom
 
 
-def listed_in(source: str) -> list[Any]:
+def tasks_listed_in(source: str) -> list[Any]:
     module = import_code(source)
     for name in _LIST_NAMES:
         if isinstance(listed := getattr(module, name, None), list | tuple):

@@ -162,13 +162,13 @@ class NmmoSpec:
 Goal = Predicate | Sum | Product | Threshold | Clip | ArrayPredicate | NmmoSpec | float
 
 
-def walk(goal: Goal) -> Iterator[Goal]:
+def walk_goal(goal: Goal) -> Iterator[Goal]:
     """Every term of a goal, each after its parts."""
     if isinstance(goal, Sum | Product):
         for part in goal.parts:
-            yield from walk(part)
+            yield from walk_goal(part)
     elif isinstance(goal, Threshold | Clip):
-        yield from walk(goal.part)
+        yield from walk_goal(goal.part)
     yield goal
 
 
@@ -190,7 +190,7 @@ class Task:
     shown_as: tuple[float, ...] | None = None  # of a game's own task: how its vector starts, whatever the encoder
 
     def __post_init__(self) -> None:
-        if sum(1 for _ in walk(self.goal)) > MAX_TERMS:
+        if sum(1 for _ in walk_goal(self.goal)) > MAX_TERMS:
             raise UserError(f"{self.name} has more than {MAX_TERMS} terms. Make it simpler.")
         if not 0 <= self.weight < math.inf:
             raise UserError(f"{self.name} has the weight {self.weight}, which should be 0 or more.")
@@ -198,7 +198,7 @@ class Task:
             raise UserError(f"reward_to cannot be {self.reward_to!r}. {suggest(self.reward_to, REWARD_TO)}")
         if self.reward_to == "team" and isinstance(self.goal, ArrayPredicate):
             raise UserError(f"{self.label} is a predicate over single agents, so it cannot have reward_to: team.")
-        if self.reward_to == "team" and any(map(_divides_by_zero, walk(self.goal))):
+        if self.reward_to == "team" and any(map(_divides_by_zero, walk_goal(self.goal))):
             raise UserError("AllMembersWithinRange has no value for a team at dist 0. Use 0.5 for the same tile.")
 
     @property

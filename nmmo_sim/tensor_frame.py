@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmmo_common.tensors import Records, on_host, rows_where
-from nmmo_sim.frame import AGENT, EVENT, WORLD, Frame, FrameArrays
+from nmmo_common.tensors import RecordTensor, as_numpy_view, nonzero_rows
+from nmmo_sim.frame import AGENT_DTYPE, EVENT_DTYPE, WORLD_INFO_DTYPE, Frame, FrameArrays
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS
 
 
@@ -16,12 +16,12 @@ from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS
 class TensorFrame:
     """`Frame` says what each part holds. On the CPU, the two share their memory."""
 
-    agents: Records
+    agents: RecordTensor
     entities: Tensor
     seen: Tensor
     items: Tensor
-    events: Records
-    worlds: Records
+    events: RecordTensor
+    worlds: RecordTensor
 
     @classmethod
     def zeros(
@@ -35,12 +35,12 @@ class TensorFrame:
         worlds: int = 0,
     ) -> "TensorFrame":
         return cls(
-            Records.zeros(agents, AGENT, device),
+            RecordTensor.zeros(agents, AGENT_DTYPE, device),
             torch.zeros(entities, ENTITY_COLUMNS, dtype=torch.int16, device=device),
             torch.zeros(seen, dtype=torch.int32, device=device),
             torch.zeros(items, ITEM_COLUMNS, dtype=torch.int16, device=device),
-            Records.zeros(events, EVENT, device),
-            Records.zeros(worlds, WORLD, device),
+            RecordTensor.zeros(events, EVENT_DTYPE, device),
+            RecordTensor.zeros(worlds, WORLD_INFO_DTYPE, device),
         )
 
     @classmethod
@@ -48,13 +48,15 @@ class TensorFrame:
         if isinstance(frame, TensorFrame):
             return frame if frame.device.type == device.type else cls(*(part.to(device) for part in frame.arrays))
         parts = (
-            Records.of(array, device) if array.dtype.names else torch.from_numpy(np.ascontiguousarray(array)).to(device)
+            RecordTensor.of(array, device)
+            if array.dtype.names
+            else torch.from_numpy(np.ascontiguousarray(array)).to(device)
             for array in frame.arrays
         )
         return cls(*parts)  # type: ignore[arg-type]
 
     def numpy(self) -> Frame:
-        return Frame(*on_host(TensorFrame.of(self, torch.device("cpu")).arrays))
+        return Frame(*as_numpy_view(TensorFrame.of(self, torch.device("cpu")).arrays))
 
     def __len__(self) -> int:
         return len(self.agents)
@@ -69,7 +71,7 @@ class TensorFrame:
 
     def select(self, rows: Tensor) -> "TensorFrame":
         """Some of the agents, by index or by mask, as a copy. The other arrays are shared."""
-        return replace(self, agents=self.agents.take(rows_where(rows) if rows.dtype == torch.bool else rows))
+        return replace(self, agents=self.agents.take(nonzero_rows(rows) if rows.dtype == torch.bool else rows))
 
     @functools.cached_property
     def ended(self) -> Tensor:

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from nmmo_common.errors import UserError
-from nmmo_sim.frame import WORLD, Frame
-from nmmo_sim.worlds import Snapshot, Start
+from nmmo_sim.frame import WORLD_INFO_DTYPE, Frame
+from nmmo_sim.worlds import EpisodeStart, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -42,19 +42,19 @@ class _Share:
         self.failures: list[float] = []
         self.lost = False  # its worker is new, and the loss is not yet reported
 
-    def cut_off(self, starts: Mapping[int, Start]) -> Frame:
+    def cut_off(self, starts: Mapping[int, EpisodeStart]) -> Frame:
         """The last frame again, as the end of every episode that was under way or about to begin."""
         frame = self.last.select(~self.last.ended)
         frame.agents["cut_off"] = True
         for field in ("born", "task_reward", "new_events", "revived", "cause", "killer"):
             frame.agents[field] = 0
         numbers = sorted({*self.last.worlds["world"][~self.last.worlds["over"]].tolist(), *starts})
-        worlds = np.zeros(len(numbers), WORLD)
+        worlds = np.zeros(len(numbers), WORLD_INFO_DTYPE)
         worlds["world"], worlds["over"], worlds["lost"] = numbers, True, True
         return replace(frame, events=frame.events[:0], worlds=worlds)
 
 
-class SpreadWorlds:
+class DistributedWorlds:
     takes_tensors = False
 
     def __init__(
@@ -63,7 +63,7 @@ class SpreadWorlds:
         self._make_worker, self.timeout = make_worker, timeout
         self.shares = [_Share(numbers, make_worker(numbers)) for numbers in shares]
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
+    def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
         acting = [np.count_nonzero(~share.last.ended) for share in self.shares]
         own_starts = [{n: starts[n] for n in share.numbers if n in starts} for share in self.shares]
         frames = self._call("step", list(zip(np.split(actions, np.cumsum(acting)[:-1]), own_starts, strict=True)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.games.setups import Setup, config_rules, drawn_kinds, with_own_tasks
+from nmmo_sim.games.setups import Setup, config_rules, drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
 
@@ -18,7 +18,7 @@ NO_ACTIONS = np.zeros((0, NUM_HEADS), np.int32)
 
 
 @dataclass(frozen=True)
-class Start:
+class EpisodeStart:
     """How a world begins its next episode. What is not given is drawn, as nmmo draws it."""
 
     seed: int | None = None  # None carries on with the world's generator
@@ -29,7 +29,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Rules:
+class WorldConfig:
     """All that an engine needs to know of the game. The games' own tasks are added to `tasks`."""
 
     tasks: Sequence[Task]
@@ -38,7 +38,7 @@ class Rules:
     early_stop: int = 0  # in a game without winners, an episode is cut off once this many agents or fewer live
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tasks", with_own_tasks(self.setups, self.tasks))
+        object.__setattr__(self, "tasks", with_game_tasks(self.setups, self.tasks))
 
     @property
     def setups(self) -> list[Setup]:
@@ -49,24 +49,24 @@ class Rules:
         """Every rule, before any game has set its own."""
         return config_rules(self.env) | {"TERRAIN_FLIP_SEED": self.evaluation_maps} | self.env.rules
 
-    def drawable(self, reward_to: str) -> np.ndarray:
+    def drawable_tasks(self, reward_to: str) -> np.ndarray:
         """The indices of the curriculum's tasks for agents, or for teams."""
         return np.flatnonzero([task.reward_to == reward_to and task.shown_as is None for task in self.tasks])
 
-    def chances(self, reward_to: str) -> np.ndarray:
-        """For each of `drawable`."""
-        weights = np.array([self.tasks[index].weight for index in self.drawable(reward_to)], float)
+    def task_probs(self, reward_to: str) -> np.ndarray:
+        """For each of `drawable_tasks`."""
+        weights = np.array([self.tasks[index].weight for index in self.drawable_tasks(reward_to)], float)
         return weights / weights.sum()
 
     def require_tasks(self) -> None:
         for game in (setup.game for setup in self.setups if setup.game.goal is None):
-            if not any(self.tasks[index].weight for index in self.drawable(game.reward_to)):
+            if not any(self.tasks[index].weight for index in self.drawable_tasks(game.reward_to)):
                 raise UserError(
                     f"The game {game.name} draws tasks with `reward_to: {game.reward_to}`, and there are none with a "
                     f"weight above 0. Choose other tasks, such as the set {'team' if game.teams else 'training'}."
                 )
 
-    def check(self, start: Start) -> None:
+    def check(self, start: EpisodeStart) -> None:
         if start.seed is not None and start.seed < 0:
             raise UserError(f"The seed is {start.seed}, and should be 0 or more.")
         if start.map_id is not None and not 1 <= start.map_id <= self.env.num_maps:
@@ -78,7 +78,7 @@ class Rules:
             or not ((start.tasks >= 0) & (start.tasks < len(self.tasks))).all()
         ):
             raise UserError(f"Give each of the {self.env.num_agents} agents a task index below {len(self.tasks)}.")
-        drawn = drawn_kinds(self.setups if start.setup is None else [self.setups[start.setup]])
+        drawn = drawn_task_kinds(self.setups if start.setup is None else [self.setups[start.setup]])
         given = {self.tasks[index].reward_to for index in start.tasks.tolist() if self.tasks[index].shown_as is None}
         if len(drawn) != 1 or given != drawn:
             raise UserError(
@@ -90,7 +90,7 @@ class Rules:
 class Worlds(Protocol):
     takes_tensors: bool  # on a GPU: actions may be a tensor, and frames are TensorFrames
 
-    def step(self, actions: Any, starts: Mapping[int, Start]) -> Any:
+    def step(self, actions: Any, starts: Mapping[int, EpisodeStart]) -> Any:
         """Advance every running world by a tick, and give its frame.
 
         `actions` is [agents, heads], or one wider with tokens, for the last frame's agents that had not ended. Each
@@ -107,7 +107,7 @@ class Worlds(Protocol):
     def close(self) -> None: ...
 
 
-class Overview(NamedTuple):
+class WorldOverview(NamedTuple):
     tiles: np.ndarray  # [160, 160] materials
     entities: np.ndarray  # [rows, EntityColumn]: the living NPCs, then the living agents
     fog: np.ndarray | None = None  # [160, 160] as Tile's fourth column would show it, in a game that has fog
@@ -117,7 +117,7 @@ class Overview(NamedTuple):
 class Camera(Protocol):
     """Sees the whole of one world, without changing it."""
 
-    def overview(self) -> Overview: ...
+    def overview(self) -> WorldOverview: ...
 
     def packet(self) -> dict[str, Any]:
         """As in nmmo's replays. It is to be called on every tick of an episode, or on none."""
@@ -131,7 +131,7 @@ def check_actions(shape: Sequence[int], acting: int) -> None:
         raise ValueError(f"Expected actions of shape {(acting, NUM_HEADS)}, or with tokens, not {tuple(shape)}")
 
 
-def no_room(map_id: int, size: int) -> UserError:
+def no_spawn_room_error(map_id: int, size: int) -> UserError:
     return UserError(
         f"Map {map_id} has too little room for its resources at env.map_size {size}. Use a larger size, or lower the "
         "rules PROGRESSION_SPAWN_CLUSTERS and PROGRESSION_SPAWN_UNIFORMS, or turn off PROFESSION_SYSTEM_ENABLED."

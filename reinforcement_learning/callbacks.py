@@ -9,7 +9,7 @@ from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_common.imports import describe_failure, import_name
-from nmmo_common.signals import noting_signals
+from nmmo_common.signals import defer_stop_signals
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Callbacks:
         """Tells of the run's start, and of how it ends."""
         self.tell("on_start", run, settings)
         try:
-            with noting_signals() as signals:
+            with defer_stop_signals() as signals:
                 yield
             if signals and not is_finished():
                 self.tell("on_interrupt")

@@ -58,8 +58,8 @@ class Checkpoints:
         """Every rank calls this."""
         trainer = self._trainer
         results = trainer.task_results.drain() if with_model else {}
-        state, seated = trainer.state_dict(), trainer.ranks.from_all(trainer.seats.sources)
-        trainer.ranks.as_leader(lambda: self._write(state, results, with_model, last, set().union(*seated)))
+        state, seated = trainer.state_dict(), trainer.ranks.all_gather(trainer.seats.sources)
+        trainer.ranks.run_on_leader(lambda: self._write(state, results, with_model, last, set().union(*seated)))
 
     def _write(self, state: dict[str, Any], results: dict[str, Any], model: bool, last: bool, seated: set[str]) -> None:
         run, update = self._run, self._trainer.updates

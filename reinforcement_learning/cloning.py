@@ -13,16 +13,16 @@ from agent_zoo.actor import Actor, Decision
 from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler
-from nmmo_common.tensors import Buffer
+from nmmo_common.tensors import RowBuffer
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import Snapshot, Start, derive_seed
-from reinforcement_learning.advice import Advice, advice_of_actions
+from nmmo_sim.worlds import EpisodeStart, Snapshot, derive_seed
+from reinforcement_learning.advice import TeacherTargets, targets_from_actions
 from reinforcement_learning.collector import Collector
 from reinforcement_learning.imitation import Distillation
 from reinforcement_learning.imitation_settings import ImitationSettings
-from reinforcement_learning.learner import Learned
+from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.pool import LEARNER, TrainingSeats
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.recording_files import Chunk
@@ -50,7 +50,7 @@ class RecordedWorlds:
         self._chunks: dict[int, Chunk] = {}
         self._actions = np.zeros((0, NUM_HEADS + 1), np.int16)  # for the living of the present frame
 
-    def step(self, actions: Any, starts: Mapping[int, Start]) -> Frame:
+    def step(self, actions: Any, starts: Mapping[int, EpisodeStart]) -> Frame:
         for world, cursor in enumerate(self._cursors):
             if world in starts:
                 episode = int(self._rng.integers(len(self._episodes)))
@@ -124,12 +124,12 @@ class _RecordedTeacher:
 
     def __init__(self, worlds: RecordedWorlds, follower: Actor, collector: Collector) -> None:
         self._worlds, self._follower, self.collector = worlds, follower, collector
-        self.played = Buffer(torch.zeros(0, NUM_HEADS + 1, dtype=torch.int32, device=follower.place))
+        self.played = RowBuffer(torch.zeros(0, NUM_HEADS + 1, dtype=torch.int32, device=follower.sim_device))
 
-    def advise(self, frame: TensorFrame, decision: Decision) -> Advice:
+    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
         actions = self.played.append(self._worlds.actions())
-        self._follower.note_actions(frame.seats, actions.clamp(min=0))
-        return advice_of_actions(actions)
+        self._follower.set_previous_actions(frame.seats, actions.clamp(min=0))
+        return targets_from_actions(actions)
 
     def state_dict(self) -> dict[str, Any]:
         return self._worlds.state_dict() | {"collector": self.collector.state_dict()}
@@ -138,7 +138,7 @@ class _RecordedTeacher:
         return self._worlds.load_state_dict(state) and self.collector.load_state_dict(state["collector"])
 
 
-class Cloning(Distillation):
+class BehaviourCloning(Distillation):
     """It learns from recorded steps alone. The trainer's own rollouts only measure how the student plays."""
 
     def __init__(
@@ -157,7 +157,14 @@ class Cloning(Distillation):
         # The same network, with a wrapper whose memory is of the recorded lives
         twin = replace(policy, wrapper=type(policy.wrapper)(policy.wrapper.settings))
         follower = Actor(
-            twin, vectors, settings.num_envs * env.seats, seed, actor.device, settings.bf16, actor.place, graphs=False
+            twin,
+            vectors,
+            settings.num_envs * env.seats,
+            seed,
+            actor.device,
+            settings.bf16,
+            actor.sim_device,
+            graphs=False,
         )
         worlds = RecordedWorlds(recordings, load.curriculum, settings.num_envs, derive_seed(seed))
         alone = settings.model_copy(update={"pool_kernel": (0,)})
@@ -168,12 +175,14 @@ class Cloning(Distillation):
         seats.players[LEARNER] = self._student = Student(follower, self._recorded)  # type: ignore[assignment]
         self._follower, self._vectors, self.player = follower, vectors, actor
 
-    def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
+    def update(
+        self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
+    ) -> UpdateResult:
         self._recorded.played.clear()
         recorded = self._recorded.collector.collect(lambda done: on_progress(done / 3))
         losses, _ = super().update(recorded, learning_rate, lambda done: on_progress((1 + 2 * done) / 3))
-        steps = sum(self._ranks.from_all(len(recorded)))
-        return Learned(losses | {"recorded_steps": steps}, self.targets(trajectories).advantage.abs())
+        steps = sum(self._ranks.all_gather(len(recorded)))
+        return UpdateResult(losses | {"recorded_steps": steps}, self.targets(trajectories).advantage.abs())
 
     def actions(self, trajectories: Trajectories, steps: Tensor) -> Tensor:
         heads = NUM_HEADS + self._actor.network.sends_tokens

@@ -10,15 +10,15 @@ from torch import Tensor
 
 from agent_zoo.actor import Actor, Decision
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
-from nmmo_common.tensors import Records, launch, rows_where
-from nmmo_sim.frame import AGENT
+from nmmo_common.tensors import RecordTensor, launch_kernel, nonzero_rows
+from nmmo_sim.frame import AGENT_DTYPE
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Worlds
 from reinforcement_learning.global_state import GlobalState
-from reinforcement_learning.play import Tick, play
+from reinforcement_learning.play import TickResult, play
 from reinforcement_learning.pool import LEARNER, TrainingSeats
-from reinforcement_learning.rollout import Rollout, Seen, Steps
+from reinforcement_learning.rollout import Rollout, RolloutObservations, RolloutSteps
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.statistics import MEMORY, NOTE_EVENTS, game_statistics, join_reports, life_statistics
 from reinforcement_learning.stored_worlds import load_memory, load_worlds, store_memory, store_worlds
@@ -29,14 +29,22 @@ LIFE_FACTS = ("task", "reward_ticks")  # reported with a life's statistics, but 
 
 def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) -> Tensor:
     """`wrapper.reward`, without leaving a GPU if the wrapper is compiled."""
-    place = after.device
+    sim_device = after.device
     if not (isinstance(wrapper, CompiledRewards) and wrapper.is_compiled):
-        return torch.tensor(wrapper.reward(before.numpy(), after.numpy()), dtype=torch.float64, device=place)
+        return torch.tensor(wrapper.reward(before.numpy(), after.numpy()), dtype=torch.float64, device=sim_device)
     died, progress = after.agents["died"], after.agents["task_reward"]
     if not wrapper.settings.use_custom_reward:
         return progress.masked_fill(died, 0)
     bonus = progress.new_zeros(len(after))
-    launch(wrapper.kernels.BONUS, place, len(after), wrapper.weights_on(place), before.arrays, after.arrays, bonus)
+    launch_kernel(
+        wrapper.kernels.BONUS,
+        sim_device,
+        len(after),
+        wrapper.weights_on(sim_device),
+        before.arrays,
+        after.arrays,
+        bonus,
+    )
     outcome = after.agents["outcome"]
     outcome = outcome.where(~died, outcome.clamp(min=0))
     return (progress.masked_fill(died | after.agents["revived"], -1) + bonus).add_(
@@ -45,7 +53,7 @@ def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) 
 
 
 @dataclass
-class Played:
+class RolloutStats:
     """What else came of a rollout."""
 
     lives: dict[str, np.ndarray] = field(default_factory=dict)  # the statistics of those that ended
@@ -54,7 +62,7 @@ class Played:
 
 
 class Collector:
-    """The same on either processor: all work for each agent is a kernel or a tensor operation on `actor.place`."""
+    """The same on either processor: all work for each agent is a kernel or a tensor operation on `actor.sim_device`."""
 
     def __init__(
         self,
@@ -68,17 +76,17 @@ class Collector:
         self._global_state = global_state
         self._states: Tensor | None = None  # of the latest frame
         self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
-        self._place, actor.observer.keeps_steps = actor.place, True
-        self._memory = Records.zeros(seats.owners.size, MEMORY, self._place)
-        self._ticks = play(worlds, seats, place=self._place)
-        self.played = Played()
+        self._sim_device, actor.observer.keeps_steps = actor.sim_device, True
+        self._memory = RecordTensor.zeros(seats.owners.size, MEMORY, self._sim_device)
+        self._ticks = play(worlds, seats, sim_device=self._sim_device)
+        self.played = RolloutStats()
 
     def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
         """Whole ticks, until there are `batch_size` steps and `bptt_horizon` ticks. It also renews `played`."""
-        settings, played = self._settings, Played()
+        settings, played = self._settings, RolloutStats()
         team_size = self._global_state.shape.size if self._global_state else 0
-        rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._place, team_size)
-        ended, memories, of_pool, over = [np.zeros(0, AGENT)], [np.zeros(0, MEMORY)], [], []
+        rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._sim_device, team_size)
+        ended, memories, of_pool, over = [np.zeros(0, AGENT_DTYPE)], [np.zeros(0, MEMORY)], [], []
         self.actor.observer.clear()
         while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
@@ -87,10 +95,12 @@ class Collector:
             if LEARNER in tick.decisions:
                 self._add(rollout, tick.decisions[LEARNER], tick.frame, states)
             self._states = states
-            launch(NOTE_EVENTS, self._place, len(tick.frame), tick.frame.agents, tick.frame.events, self._memory)
+            launch_kernel(
+                NOTE_EVENTS, self._sim_device, len(tick.frame), tick.frame.agents, tick.frame.events, self._memory
+            )
             if len(own := tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))):
                 ended.append(own.agents)
-                memories.append(self._memory.take(torch.from_numpy(own.seats).to(self._place)).numpy())
+                memories.append(self._memory.take(torch.from_numpy(own.seats).to(self._sim_device)).numpy())
             of_pool += [self.seats.report(tick.ended)] if self.seats.num_opponents else []
             over.append(tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]])
             played.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))
@@ -108,7 +118,7 @@ class Collector:
 
     def _add(self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, states: Tensor | None) -> None:
         acted = ~decision.frame.agents["cut_off"]
-        rows = rows_where(acted)
+        rows = nonzero_rows(acted)
         before = decision.frame.select(rows)
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats := before.seats))
         wrapper, observer = self.actor.policy.wrapper, self.actor.observer
@@ -118,14 +128,14 @@ class Collector:
         self._memory["return"][seats] += reward
 
         slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]
-        seen = Seen(decision.frame.seats, decision.value, acted)
-        steps = Steps(slots, decision.log_prob[rows], reward, terminated)
+        seen = RolloutObservations(decision.frame.seats, decision.value, acted)
+        steps = RolloutSteps(slots, decision.log_prob[rows], reward, terminated)
         rollout.add(seen, decision.frame.agents["born"], decision.state, steps)
         if self._global_state and self._states is not None and states is not None:
             rollout.add_teams(*self._global_state.places(before), self._states, states)
 
-    def _add_final_values(self, rollout: Rollout, last: Tick) -> None:
-        owners = torch.from_numpy(self.seats.owners).to(self._place).take(last.frame.seats)
+    def _add_final_values(self, rollout: Rollout, last: TickResult) -> None:
+        owners = torch.from_numpy(self.seats.owners).to(self._sim_device).take(last.frame.seats)
         if len(waiting := last.frame.select((owners == LEARNER) & ~last.frame.agents["died"])):
             rollout.add_final(waiting.seats, self.actor.values(waiting))
 
@@ -144,7 +154,7 @@ class Collector:
         if restored := frame is not None and self.seats.restore(state["seats"]):
             load_memory(self._memory, state["statistics"])
         if self._global_state and frame is not None:
-            self._states = self._global_state.of(TensorFrame.of(frame, self._place))
+            self._states = self._global_state.of(TensorFrame.of(frame, self._sim_device))
         # Restored worlds wait for their agents' actions, even when they are to start again.
-        self._ticks = play(self.worlds, self.seats, frame, not restored, self._place)
+        self._ticks = play(self.worlds, self.seats, frame, not restored, self._sim_device)
         return restored

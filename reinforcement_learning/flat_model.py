@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.heads import ActionDistribution
-from agent_zoo.network import Model, Output, Sequences
+from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.observer import Observer
 from agent_zoo.padding import bucket, pad_rows
 from agent_zoo.settings import Shape
-from nmmo_common.tensors import Buffer
+from nmmo_common.tensors import RowBuffer
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,23 @@ class FlatModel(Model):
             nn.init.orthogonal_(layer.weight, 0.01)
             nn.init.zeros_(layer.bias)
 
-    def observer(self, task_table: Tensor, place: torch.device) -> "FlatObserver":
-        return FlatObserver(self, task_table, place)
+    def observer(self, task_table: Tensor, sim_device: torch.device) -> "FlatObserver":
+        return FlatObserver(self, task_table, sim_device)
 
-    def forward(self, batch: Any, state: Tensor, sequences: Sequences | None = None) -> Output:
+    def forward(self, batch: Any, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
         hidden = self.trunk(batch.vector)
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = hidden + memory
         logits = self.logits(hidden).float().view(-1, *self.choices).where(batch.legal, ILLEGAL)
-        return Output(ActionDistribution(logits, logits[:, :0]), self.value(hidden).float()[:, 0], state)
+        return ModelOutput(ActionDistribution(logits, logits[:, :0]), self.value(hidden).float()[:, 0], state)
 
 
 class FlatObserver(Observer):
-    def __init__(self, model: FlatModel, task_table: Tensor, place: torch.device) -> None:
-        super().__init__(model, task_table, place)
-        self._vectors = Buffer(torch.zeros(0, model.inputs))
-        self._legal = Buffer(torch.zeros(0, *model.choices, dtype=torch.bool))
+    def __init__(self, model: FlatModel, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(model, task_table, sim_device)
+        self._vectors = RowBuffer(torch.zeros(0, model.inputs))
+        self._legal = RowBuffer(torch.zeros(0, *model.choices, dtype=torch.bool))
 
     def __len__(self) -> int:
         return len(self._vectors)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nmmo_sim.game import FULL, MAP_MIDDLE, EntityColumn, Mark
+from nmmo_sim.game import FULL, MAP_MIDDLE, CentreMark, EntityColumn
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning.trajectories import TeamShape
@@ -62,6 +62,6 @@ def _describe(frame: TensorFrame) -> Tensor:
     ring = (distance * _RINGS).long().clamp(max=_RINGS - 1)
     row, column = ((position + 1) * _GRID / 2).long().clamp(0, _GRID - 1).unbind(1)
     numbers = (torch.ones_like(distance), distance, state[:, _COMBAT_LEVELS].amax(1) / 10, agents["progress"].float())
-    parts = [torch.stack(numbers, 1), (agents["mark"] == Mark.OURS)[:, None], position, state[:, _NEEDS] / FULL]
+    parts = [torch.stack(numbers, 1), (agents["mark"] == CentreMark.OURS)[:, None], position, state[:, _NEEDS] / FULL]
     parts += [functional.one_hot(ring, _RINGS), functional.one_hot(row * _GRID + column, _GRID**2)]
     return torch.cat(parts, 1).masked_fill_(agents["died"][:, None], 0)

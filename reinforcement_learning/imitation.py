@@ -8,13 +8,13 @@ import numpy as np
 from torch import Tensor
 
 from agent_zoo.actor import Actor
-from agent_zoo.network import Output
-from reinforcement_learning.advice import divergence
+from agent_zoo.network import ModelOutput
+from reinforcement_learning.advice import kl_from_teacher
 from reinforcement_learning.imitation_settings import ImitationSettings
-from reinforcement_learning.learner import Learned
-from reinforcement_learning.losses import Targets
+from reinforcement_learning.learner import UpdateResult
+from reinforcement_learning.losses import PPOTargets
 from reinforcement_learning.minibatches import Minibatch, steps_of
-from reinforcement_learning.ppo import PPO, Share
+from reinforcement_learning.ppo import PPO, MinibatchShard
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.teachers import Student, Teacher
@@ -23,7 +23,7 @@ from reinforcement_learning.trajectories import Trajectories
 log = logging.getLogger(__name__)
 
 
-class TaughtPPO(PPO):
+class KickstartedPPO(PPO):
     """PPO's loss plus the KL divergence from a teacher, with a weight that falls to 0. `player` takes its seats."""
 
     def __init__(
@@ -46,10 +46,12 @@ class TaughtPPO(PPO):
         fade_steps = self._imitation.fade_steps or self._settings.total_timesteps / 2
         return self._imitation.kl_weight * max(0, 1 - self._steps_taught / fade_steps)
 
-    def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
+    def update(
+        self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
+    ) -> UpdateResult:
         learned = super().update(trajectories, learning_rate, on_progress)
         dropped = float(self._student.dropped(trajectories.observation).sum()) if self._student.listens else 0
-        steps, dropped = np.sum(self._ranks.from_all((len(trajectories), dropped)), axis=0).tolist()
+        steps, dropped = np.sum(self._ranks.all_gather((len(trajectories), dropped)), axis=0).tolist()
         figures = {"teacher_weight": self.kl_weight}
         if self._student.listens:  # to what the network closed, add what its filter did
             figures["unavailable"] = learned.losses["unavailable"] + dropped / steps
@@ -60,21 +62,23 @@ class TaughtPPO(PPO):
         self._steps_taught = steps
         self._student.listens = self.kl_weight > 0  # a teacher that no longer counts takes no time either
 
-    def gather(self, trajectories: Trajectories, targets: Tensor, share: Share) -> tuple[Minibatch, Tensor]:
+    def gather(self, trajectories: Trajectories, targets: Tensor, share: MinibatchShard) -> tuple[Minibatch, Tensor]:
         minibatch, whole = super().gather(trajectories, targets, share)
         if not self._student.listens:
             return minibatch, whole
         size, _, slots = minibatch.inputs.short_legal.shape
-        chances = self._student.targets(trajectories.observation[steps_of(trajectories, share.taken)], size, slots)
+        probs = self._student.targets(trajectories.observation[steps_of(trajectories, share.taken)], size, slots)
         # A graph would keep a plain number for good.
-        return minibatch._replace(taught=(chances, chances.new_full((), self.kl_weight))), whole
+        return minibatch._replace(taught=(probs, probs.new_full((), self.kl_weight))), whole
 
-    def losses(self, output: Output, minibatch: Minibatch, old: Targets, moments: Tensor | None) -> dict[str, Tensor]:
+    def losses(
+        self, output: ModelOutput, minibatch: Minibatch, old: PPOTargets, moments: Tensor | None
+    ) -> dict[str, Tensor]:
         losses = super().losses(output, minibatch, old, moments)
         if minibatch.taught is None:
             return losses
-        chances, weight = minibatch.taught
-        kl, closed = ((values * old.weight).sum() for values in divergence(chances, output.choices))
+        probs, weight = minibatch.taught
+        kl, closed = ((values * old.weight).sum() for values in kl_from_teacher(probs, output.choices))
         return losses | {"total": losses["total"] + weight * kl, "teacher_kl": kl, "unavailable": closed}
 
     def state_dict(self) -> dict[str, Any]:
@@ -93,7 +97,7 @@ class TaughtPPO(PPO):
             log.warning("The teacher or the recording starts afresh, since it or the worlds have changed.")
 
 
-class Distillation(TaughtPPO):
+class Distillation(KickstartedPPO):
     """The divergence takes the place of the policy gradient. The value is still learned, for PPO to go on from."""
 
     @property
@@ -103,7 +107,9 @@ class Distillation(TaughtPPO):
     def _count_steps(self, steps: int) -> None:
         """Nothing fades here."""
 
-    def losses(self, output: Output, minibatch: Minibatch, old: Targets, moments: Tensor | None) -> dict[str, Tensor]:
+    def losses(
+        self, output: ModelOutput, minibatch: Minibatch, old: PPOTargets, moments: Tensor | None
+    ) -> dict[str, Tensor]:
         losses, settings = super().losses(output, minibatch, old, moments), self._settings
         del losses["clipfrac"]
         policy_loss = self.kl_weight * losses["teacher_kl"]

@@ -11,7 +11,7 @@ from nmmo_sim.settings import Count, Number, Section
 NOT_FOR_IMITATION = ("clip_coef", "norm_adv")  # the `train` settings of the policy gradient
 
 
-def files_at(source: str) -> list[Path]:
+def find_recordings(source: str) -> list[Path]:
     """That file, or the recordings in that folder, without hidden ones such as macOS leaves."""
     path = Path(source).expanduser()
     return [path] if path.is_file() else sorted(path.glob("[!.]*.[nN][pP][zZ]"))

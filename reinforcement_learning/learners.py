@@ -30,18 +30,18 @@ UNUSED_TRAIN_SETTINGS = {"mappo": _VALUE_CLIPPING, "vdn": _POLICY_GRADIENT, "qmi
 _METHODS = ("update", "state_dict", "load_state_dict", "rank_state_dict", "load_rank_state_dict")
 
 
-def is_users_own(name: str) -> bool:
+def is_custom_learner(name: str) -> bool:
     return ":" in name
 
 
-def require_known(name: str) -> None:
-    if name not in LEARNERS and not is_users_own(name):
+def require_known_learner(name: str) -> None:
+    if name not in LEARNERS and not is_custom_learner(name):
         raise UserError(f"There is no learner {name!r}. {suggest(name, LEARNERS)} Your own is MODULE:NAME.")
 
 
 def learner_class(name: str) -> "Callable[..., Learner]":
     """MODULE:NAME is imported, so the caller must know that the user asked for it."""
-    require_known(name)
+    require_known_learner(name)
     if name in LEARNERS:
         return import_name(LEARNERS[name])
     found = import_name(name)

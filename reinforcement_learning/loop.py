@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_zoo.policy_file import policy_files
 from nmmo_common.errors import UserError
-from nmmo_common.signals import noting_signals
+from nmmo_common.signals import defer_stop_signals
 from reinforcement_learning.best_policy import BestPolicy
 from reinforcement_learning.callbacks import Callbacks
 from reinforcement_learning.checkpoints import Checkpoints, Evaluator, cannot_write, checkpoint_is_due
@@ -33,7 +33,7 @@ def _given_opponents(settings: TrainSettings) -> list[str]:
     return [*map(str, files), *settings.pool_yardsticks]
 
 
-def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
+def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
     """Bring the trainer and the folder to the saved state, if there is one."""
     settings, trainer.seats.run_folder = trainer.settings, run.path
     for source in _given_opponents(settings):  # a bad file is found now, not hours in
@@ -48,7 +48,7 @@ def prepare(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> N
         if state and (due or run.model_path(trainer.updates).exists()):
             run.save_model(trainer.policy, trainer.updates)  # in case it was killed just before, or is damaged
 
-    trainer.ranks.as_leader(tidy)
+    trainer.ranks.run_on_leader(tidy)
 
 
 def _export_last_saved(trainer: Trainer, run: RunFolder) -> None:
@@ -85,7 +85,7 @@ def train(
     deadline = began + 60 * (settings.max_minutes or float("inf"))
     stopping, stop_signal = trainer.finished, None
 
-    with noting_signals() as signals, display:
+    with defer_stop_signals() as signals, display:
 
         def on_progress(phase: str, done: float) -> None:
             # Several ranks can stop only together, between updates.
@@ -94,18 +94,18 @@ def train(
             display.show_phase(phase, done)
 
         while not stopping:
-            if any(ranks.from_all(trainer.seats.needs_opponents(trainer.updates))):
-                candidates = ranks.as_leader(lambda: _given_opponents(settings) or checkpoints.past_selves())
+            if any(ranks.all_gather(trainer.seats.needs_opponents(trainer.updates))):
+                candidates = ranks.run_on_leader(lambda: _given_opponents(settings) or checkpoints.past_selves())
                 trainer.seats.draw_opponents(candidates, trainer.updates)
             try:
                 metrics = trainer.update(on_progress)
             except _UpdateAbandoned:
                 _export_last_saved(trainer, run)
                 return next(iter(signals))
-            ranks.as_leader(lambda: _report(trainer, run, metrics, callbacks))  # noqa: B023
+            ranks.run_on_leader(lambda: _report(trainer, run, metrics, callbacks))  # noqa: B023
 
             now = time.monotonic()
-            wishes = ranks.from_all((next(iter(signals), 0), now >= deadline, now >= saved + settings.save_seconds))
+            wishes = ranks.all_gather((next(iter(signals), 0), now >= deadline, now >= saved + settings.save_seconds))
             stop_signal, out_of_time, save_due = map(max, zip(*wishes, strict=True))
             stopping = bool(stop_signal or out_of_time or trainer.finished)
             if stopping or save_due or checkpoint_is_due(trainer):

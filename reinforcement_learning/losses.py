@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
-from nmmo_common.tensors import launch
+from nmmo_common.rules import device_function
+from nmmo_common.tensors import launch_kernel
 from reinforcement_learning.settings import TrainSettings
 
 
-@rule
+@device_function
 def discount_back(last: int, td_error: np.ndarray, continues: np.ndarray, decay: float, out: np.ndarray) -> None:
     """Only a run's last step does anything: it walks back to the first."""
     if continues[last]:
@@ -48,11 +48,11 @@ def advantages(
     td_error = td_error.to(kernel_device)
     continues = continues.to(kernel_device)
     result = torch.empty_like(td_error, dtype=torch.float32)
-    launch(_DISCOUNT_BACK, result.device, len(result), td_error, continues, float(gamma * lam), result)
+    launch_kernel(_DISCOUNT_BACK, result.device, len(result), td_error, continues, float(gamma * lam), result)
     return result.to(value.device)
 
 
-class Targets(NamedTuple):
+class PPOTargets(NamedTuple):
     """What was recorded for a minibatch. Each is [steps]."""
 
     weight: Tensor  # 1 / steps for a real step, counting every rank's, and 0 for padding
@@ -61,7 +61,7 @@ class Targets(NamedTuple):
     advantage: Tensor
 
 
-class Losses(NamedTuple):
+class PPOLosses(NamedTuple):
     total: Tensor
     policy_loss: Tensor
     value_loss: Tensor
@@ -74,10 +74,10 @@ def ppo_losses(
     log_prob: Tensor,
     entropy: Tensor,
     value: Tensor,
-    old: Targets,
+    old: PPOTargets,
     settings: TrainSettings,
     moments: Tensor | None = None,
-) -> Losses:
+) -> PPOLosses:
     """Means over the real steps. The first three arguments are [steps].
 
     When these steps are one rank's part of a minibatch, `moments` are the mean and deviation of the whole's advantages.
@@ -104,4 +104,6 @@ def ppo_losses(
     value_loss, entropy = 0.5 * mean(squared_error), mean(entropy)
 
     total = policy_loss + settings.vf_coef * value_loss - settings.ent_coef * entropy
-    return Losses(total, policy_loss, value_loss, entropy, mean(ratio - 1 - log_ratio), mean((ratio - 1).abs() > clip))
+    return PPOLosses(
+        total, policy_loss, value_loss, entropy, mean(ratio - 1 - log_ratio), mean((ratio - 1).abs() > clip)
+    )

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from agent_zoo.actor import Actor
-from reinforcement_learning.learner import Learned
-from reinforcement_learning.losses import Targets, advantages
+from reinforcement_learning.learner import UpdateResult
+from reinforcement_learning.losses import PPOTargets, advantages
 from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ppo import PPO
 from reinforcement_learning.ranks import Ranks
@@ -47,16 +47,18 @@ class MAPPO(PPO):
         self.critic = seeded(seed, lambda: Critic(teams, own.critic_size)).to(actor.device)
         self._critic_optimizer = Optimizer(actor, settings.model_copy(update={"optimizer": "adam"}), ranks, self.critic)
 
-    def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
+    def update(
+        self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
+    ) -> UpdateResult:
         losses, abs_advantage = super().update(trajectories, learning_rate, on_progress)
         self._critic_optimizer.set_rate(self._own.critic_learning_rate * learning_rate / self._settings.learning_rate)
-        return Learned(losses | {"critic_loss": self._fit_critic(trajectories)}, abs_advantage)
+        return UpdateResult(losses | {"critic_loss": self._fit_critic(trajectories)}, abs_advantage)
 
-    def targets(self, trajectories: Trajectories) -> Targets:
+    def targets(self, trajectories: Trajectories) -> PPOTargets:
         """The dead have no steps, so they are in neither the loss nor the advantages' statistics."""
-        place, team_step = trajectories.log_prob.device, trajectories.require_teams().team_step
-        value, advantage = (column.to(place)[team_step] for column in self.team_targets(trajectories))
-        return Targets(torch.ones_like(advantage), trajectories.log_prob, value, advantage)
+        sim_device, team_step = trajectories.log_prob.device, trajectories.require_teams().team_step
+        value, advantage = (column.to(sim_device)[team_step] for column in self.team_targets(trajectories))
+        return PPOTargets(torch.ones_like(advantage), trajectories.log_prob, value, advantage)
 
     @torch.no_grad()
     def team_targets(self, trajectories: Trajectories) -> tuple[Tensor, Tensor]:
@@ -66,7 +68,7 @@ class MAPPO(PPO):
         next_value = self.critic(*self._critic_inputs(trajectories, after=True)) * ~teams.terminated.to(device)
         reward, continues = teams.reward.to(device) / self._teams.size, teams.continues.to(device)
         gamma, lam = settings.gamma, settings.gae_lambda
-        return value, advantages(reward, value, next_value, continues, gamma, lam, self._actor.place)
+        return value, advantages(reward, value, next_value, continues, gamma, lam, self._actor.sim_device)
 
     def _critic_inputs(self, trajectories: Trajectories, after: bool = False) -> list[Tensor]:
         t, teams = trajectories, trajectories.require_teams()
@@ -86,7 +88,7 @@ class MAPPO(PPO):
             loss = 0.5 * (self.critic(*(part[chosen] for part in inputs)) - returns[chosen]).square().mean()
             optimizer.step(optimizer.gradient_of(loss / self._ranks.count))
             losses.append(loss.detach())
-        return float(np.mean(self._ranks.from_all(torch.stack(losses).mean().item())))
+        return float(np.mean(self._ranks.all_gather(torch.stack(losses).mean().item())))
 
     def state_dict(self) -> dict[str, Any]:
         critic = {"critic": self.critic.state_dict(), "critic_optimizer": self._critic_optimizer.state_dict()}

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from agent_zoo.actor import Actor
 from agent_zoo.batch import PolicyInput
-from agent_zoo.network import Sequences
+from agent_zoo.network import SequenceLayout
 from agent_zoo.padding import bucket, pad_rows
-from nmmo_sim.frame import spans
+from nmmo_sim.frame import expand_spans
 from reinforcement_learning.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
@@ -22,14 +22,14 @@ class Minibatch(NamedTuple):
 
     inputs: PolicyInput
     states: Tensor
-    sequences: Sequences
+    sequences: SequenceLayout
     slots: Tensor  # [steps, heads]
     columns: Tensor  # [steps, any]: the learner's own numbers
-    sequel: "Sequel | None" = None  # for a model with auxiliary losses
+    sequel: "NextSteps | None" = None  # for a model with auxiliary losses
     taught: tuple[Tensor, Tensor] | None = None  # a teacher's chances [steps, heads, slots], and their weight
 
 
-class Sequel(NamedTuple):
+class NextSteps(NamedTuple):
     """The fields of `Transitions` that a rollout gives."""
 
     actions: Tensor
@@ -42,7 +42,7 @@ def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator,
     """The sequences of each minibatch of an epoch. Every rank has as many, however few sequences it collected."""
     count = len(trajectories.sequence_starts)
     # Even sizes: a last minibatch of a few sequences would take as large a step on far less.
-    return np.array_split(rng.permutation(count), math.ceil(max(ranks.from_all(count)) / rows))
+    return np.array_split(rng.permutation(count), math.ceil(max(ranks.all_gather(count)) / rows))
 
 
 def gather_minibatch(
@@ -50,7 +50,7 @@ def gather_minibatch(
 ) -> Minibatch:
     """Of the `chosen` sequences. `columns` has a row for each step of the trajectories."""
     device, rows, horizon = trajectories.sequence_states.device, settings.batch_rows, settings.bptt_horizon
-    sequence, time, indices = spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
+    sequence, time, indices = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
     count, size = len(indices), bucket(len(indices), device)
     # Padding repeats real rows, and evenly: a GPU is slow to sum the many gradients of one row, even zeros.
     grid, cell = np.arange(horizon * rows) % count, np.resize(time * rows + sequence, size)
@@ -64,7 +64,7 @@ def gather_minibatch(
     return Minibatch(
         trajectories.inputs.batch(trajectories.observation.index_select(0, steps[:count])),
         trajectories.sequence_states.index_select(0, sequences),
-        Sequences(cells.view(horizon, rows), places),
+        SequenceLayout(cells.view(horizon, rows), places),
         trajectories.slots[steps].to(device),
         columns[steps].to(device),
     )
@@ -72,17 +72,17 @@ def gather_minibatch(
 
 def steps_of(trajectories: Trajectories, chosen: np.ndarray) -> Tensor:
     """Those of the `chosen` sequences, in a minibatch's order and without its padding."""
-    steps = spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])[2]
+    steps = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])[2]
     return torch.from_numpy(steps).to(trajectories.observation.device)
 
 
-def gather_sequel(trajectories: Trajectories, steps: Tensor, actions: Tensor) -> Sequel:
+def gather_next_steps(trajectories: Trajectories, steps: Tensor, actions: Tensor) -> NextSteps:
     """`actions` are those of the steps."""
     t, device, terminated = trajectories, trajectories.sequence_states.device, trajectories.terminated[steps]
     following = t.inputs.batch(t.observation[steps].where(terminated, t.next_observation[steps]))
     columns = actions.long(), t.reward[steps].float(), terminated
     actions, reward, terminated = (pad_rows(column, len(following.seat)).to(device) for column in columns)
-    return Sequel(actions, reward, terminated, following)
+    return NextSteps(actions, reward, terminated, following)
 
 
 def evaluate_actions(actor: Actor, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:

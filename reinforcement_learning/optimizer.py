@@ -19,7 +19,7 @@ class Optimizer:
         network = actor.network if network is None else network
         self._ranks, self._max_norm, parameters = ranks, settings.max_grad_norm, list(network.parameters())
         self._trained = [parameter for parameter in parameters if parameter.requires_grad]
-        ranks.copy_from_leader(network)
+        ranks.broadcast_weights(network)
         # A graph would keep a plain number for good.
         self._rate = torch.zeros((), device=actor.device) if actor.device.type == "cuda" else None
         matrices = [p for p in parameters if settings.optimizer == "muon" and p.ndim > 1]
@@ -42,7 +42,7 @@ class Optimizer:
 
     def step(self, gradient: Tensor) -> Tensor:
         """`gradient` is this rank's share. Returns the norm of the whole, before clipping."""
-        return self._step(self._ranks.summed(gradient))
+        return self._step(self._ranks.all_reduce_sum(gradient))
 
     def _optimizer_step(self, gradient: Tensor) -> Tensor:
         for parameter, part in zip(self._trained, gradient.split([p.numel() for p in self._trained]), strict=True):

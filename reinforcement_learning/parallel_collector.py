@@ -17,7 +17,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.flat_model import FlatModel, FlatObserver
-from reinforcement_learning.rollout import Rollout, Seen, Steps
+from reinforcement_learning.rollout import Rollout, RolloutObservations, RolloutSteps
 from reinforcement_learning.team_networks import seeded
 from reinforcement_learning.trajectories import TeamShape, Trajectories
 
@@ -98,10 +98,10 @@ class ParallelCollector:
         if len(seats):
             acted, was_born = (torch.from_numpy(flags.ravel())[seats] for flags in (acting, born))
             own = seats[acted]
-            steps = Steps(
+            steps = RolloutSteps(
                 slots[own], log_prob[acted], *(torch.from_numpy(each[acting]) for each in (reward, terminated))
             )
-            rollout.add(Seen(seats, value, acted), was_born, states, steps)
+            rollout.add(RolloutObservations(seats, value, acted), was_born, states, steps)
             rollout.add_teams(own // self.teams.size, own % self.teams.size, before, torch.tensor(self._states))
 
     @torch.no_grad()

@@ -12,7 +12,7 @@ from nmmo_common.tensors import CPU
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.settings import Engine, Vectorization
 from nmmo_sim.tasks import ArrayPredicate, NmmoSpec
-from nmmo_sim.worlds import Rules, Worlds
+from nmmo_sim.worlds import WorldConfig, Worlds
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ INSTALL = "pip install 'nmmo-lab[cuda]', or '.[cuda]' in a clone"
 
 
 class Placement(NamedTuple):
-    frames: torch.device  # with filters, inputs, rewards and statistics
+    sim_device: torch.device  # with filters, inputs, rewards and statistics
     gpu_worlds: bool
 
 
@@ -30,16 +30,16 @@ def why_no_gpu_kernels(device: torch.device) -> str | None:
     """Plays a few ticks on both processors, and compares them."""
     if importlib.util.find_spec("numba_cuda") is None:
         return f"the extra `cuda` is missing ({INSTALL})"
-    from nmmo_sim.parity.processors import quick_difference
+    from nmmo_sim.parity.processors import quick_gpu_difference
 
     try:
-        difference = quick_difference(device)
+        difference = quick_gpu_difference(device)
     except Exception as error:  # compilers and drivers fail in many ways
         return f"the engine cannot run on this GPU ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
     return difference and f"this GPU plays otherwise than the CPU, at {difference}"
 
 
-def _why_no_gpu_worlds(rules: Rules, engine: Engine, device: torch.device) -> str | None:
+def _why_no_gpu_worlds(rules: WorldConfig, engine: Engine, device: torch.device) -> str | None:
     if device.type != "cuda":
         return "the network is on the CPU (it needs a GPU, and --train.device cuda or auto)"
     if engine != "native":
@@ -50,7 +50,12 @@ def _why_no_gpu_worlds(rules: Rules, engine: Engine, device: torch.device) -> st
 
 
 def choose_placement(
-    rules: Rules, count: int, engine: Engine, vectorization: Vectorization | None, device: torch.device, compiled: bool
+    rules: WorldConfig,
+    count: int,
+    engine: Engine,
+    vectorization: Vectorization | None,
+    device: torch.device,
+    compiled: bool,
 ) -> Placement:
     """`compiled` says that some player gains from frames on the GPU."""
     obstacle = _why_no_gpu_worlds(rules, engine, device)
@@ -68,7 +73,7 @@ def choose_placement(
 
 def open_worlds(
     placement: Placement,
-    rules: Rules,
+    rules: WorldConfig,
     count: int,
     engine: Engine,
     vectorization: Vectorization | None,

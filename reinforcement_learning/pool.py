@@ -14,7 +14,7 @@ from agent_zoo.yardsticks import YARDSTICKS, Yardstick
 from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import Start, derive_seed
+from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.settings import TrainSettings, pool_roles
 from reinforcement_learning.statistics import join_reports
 
@@ -84,13 +84,13 @@ class TrainingSeats:
         self.players[key], self._sources[key] = self.load_opponent(source, seed), source
         return key
 
-    def next_episode(self, world: int) -> Start:
+    def next_episode(self, world: int) -> EpisodeStart:
         self.owners[world] = LEARNER
         for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
             del self.players[key], self._sources[key]
         seed, tasks = self._first_seeds.pop(world, None), self._sampler.sample(self._num_agents)
         abandon_at = 0 if seed is None else math.ceil(self._longest_first_episode * (world + 1) / len(self.owners))
-        return Start(seed=seed, tasks=tasks, abandon_at=abandon_at)
+        return EpisodeStart(seed=seed, tasks=tasks, abandon_at=abandon_at)
 
     def take_seats(self, begun: np.ndarray) -> None:
         self.owners[begun["world"], : self._num_agents] = np.array([LEARNER, *self._line_up])[

@@ -9,23 +9,23 @@ import torch
 from torch import Tensor
 
 from agent_zoo.actor import Actor
-from agent_zoo.network import Model, Output, Transitions
+from agent_zoo.network import Model, ModelOutput, Transitions
 from agent_zoo.slots import Slots
 from nmmo_common.errors import UserError
 from nmmo_common.graphs import prefetched
 from nmmo_common.tensors import CPU
 from reinforcement_learning.auxiliary import AuxiliaryLosses
-from reinforcement_learning.learner import Learned
+from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.learners import LEARNERS, learner_class
-from reinforcement_learning.losses import Losses, Targets, advantages, ppo_losses
-from reinforcement_learning.minibatches import Minibatch, gather_minibatch, gather_sequel, minibatches, steps_of
+from reinforcement_learning.losses import PPOLosses, PPOTargets, advantages, ppo_losses
+from reinforcement_learning.minibatches import Minibatch, gather_minibatch, gather_next_steps, minibatches, steps_of
 from reinforcement_learning.optimizer import Optimizer
-from reinforcement_learning.ranks import ALONE, Ranks
+from reinforcement_learning.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
 
-class Share(NamedTuple):
+class MinibatchShard(NamedTuple):
     """One rank's sequences of a minibatch, and what it must know of the whole."""
 
     chosen: np.ndarray
@@ -39,14 +39,16 @@ class Share(NamedTuple):
 
 
 class PPO:
-    def __init__(self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks = ALONE) -> None:
+    def __init__(self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks = SINGLE_PROCESS) -> None:
         self._actor, self._settings, self._ranks = actor, settings, ranks
         self._optimizer, self._rng = Optimizer(actor, settings, ranks), np.random.default_rng(seed)
-        self._names: tuple[str, ...] = Losses._fields  # of what `losses_and_gradient` stacks
+        self._names: tuple[str, ...] = PPOLosses._fields  # of what `losses_and_gradient` stacks
         self._auxiliary = AuxiliaryLosses(actor.network)
         self.losses_and_gradient = actor.graphed(self._losses_and_gradient)
 
-    def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
+    def update(
+        self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
+    ) -> UpdateResult:
         """The losses are means over all the minibatches."""
         settings, targets = self._settings, self.targets(trajectories)
         self._optimizer.set_rate(learning_rate)
@@ -57,41 +59,43 @@ class PPO:
                 on_progress((epoch + done / len(shares)) / settings.update_epochs)
                 losses, gradient = self.losses_and_gradient(*inputs)
                 results.append(torch.cat([losses, self._optimizer.step(gradient)[None]]))
-            *means, grad_norm = np.sum(self._ranks.from_all(torch.stack(results).mean(0).tolist()), axis=0).tolist()
+            *means, grad_norm = np.sum(self._ranks.all_gather(torch.stack(results).mean(0).tolist()), axis=0).tolist()
             epochs.append(dict(zip(self._names, means, strict=True), grad_norm=grad_norm / self._ranks.count))
             if settings.target_kl is not None and epochs[-1]["approx_kl"] > settings.target_kl:
                 break
         figures = {name: float(np.mean([epoch[name] for epoch in epochs])) for name in epochs[0]}
-        explained = float(np.mean(self._ranks.from_all(_explained_variance(targets, self._actor.device))))
-        return Learned(figures | {"epochs": len(epochs), "explained_variance": explained}, targets.advantage.abs())
+        explained = float(np.mean(self._ranks.all_gather(_explained_variance(targets, self._actor.device))))
+        return UpdateResult(figures | {"epochs": len(epochs), "explained_variance": explained}, targets.advantage.abs())
 
-    def targets(self, trajectories: Trajectories) -> Targets:
+    def targets(self, trajectories: Trajectories) -> PPOTargets:
         """For every step, each with a weight of 1."""
         t, settings = trajectories, self._settings
         continues = ~(t.terminated | t.truncated)
         advantage = advantages(t.reward, t.value, t.next_value, continues, settings.gamma, settings.gae_lambda)
-        return Targets(torch.ones_like(advantage), t.log_prob, t.value, advantage)
+        return PPOTargets(torch.ones_like(advantage), t.log_prob, t.value, advantage)
 
-    def shares(self, trajectories: Trajectories, advantage: Tensor) -> list[Share]:
+    def shares(self, trajectories: Trajectories, advantage: Tensor) -> list[MinibatchShard]:
         """This rank's, of each minibatch of an epoch."""
         dealt = minibatches(trajectories, self._settings.batch_rows, self._rng, self._ranks)
         if self._ranks.count == 1:
-            return [Share(chosen, int(trajectories.sequence_lengths[chosen].sum()), None) for chosen in dealt]
+            return [MinibatchShard(chosen, int(trajectories.sequence_lengths[chosen].sum()), None) for chosen in dealt]
         powers = advantage.double().cpu().numpy() ** np.arange(3)[:, None]
         by_sequence = np.add.reduceat(powers, trajectories.sequence_starts, axis=1)
-        sums = np.sum(self._ranks.from_all([by_sequence[:, chosen].sum(axis=1) for chosen in dealt]), axis=0)
+        sums = np.sum(self._ranks.all_gather([by_sequence[:, chosen].sum(axis=1) for chosen in dealt]), axis=0)
         return [
-            Share(chosen, int(steps), (total / steps, max(squares / steps - (total / steps) ** 2, 0) ** 0.5))
+            MinibatchShard(chosen, int(steps), (total / steps, max(squares / steps - (total / steps) ** 2, 0) ** 0.5))
             for chosen, (steps, total, squares) in zip(dealt, sums.tolist(), strict=True)
         ]
 
-    def gather(self, trajectories: Trajectories, targets: Tensor, share: Share) -> tuple[Minibatch, Tensor]:
+    def gather(self, trajectories: Trajectories, targets: Tensor, share: MinibatchShard) -> tuple[Minibatch, Tensor]:
         """Also gives each step's weight, followed by the moments if there are any."""
         weight = 1 / share.steps if len(share.chosen) else 0.0
         minibatch = gather_minibatch(trajectories, share.taken, targets, self._settings)
         if self._actor.network.has_auxiliary_losses:
             steps = steps_of(trajectories, share.taken)
-            minibatch = minibatch._replace(sequel=gather_sequel(trajectories, steps, self.actions(trajectories, steps)))
+            minibatch = minibatch._replace(
+                sequel=gather_next_steps(trajectories, steps, self.actions(trajectories, steps))
+            )
         return minibatch, torch.tensor([weight, *(share.moments or ())], device=self._actor.device)
 
     def actions(self, trajectories: Trajectories, steps: Tensor) -> Tensor:
@@ -99,14 +103,16 @@ class PPO:
         agents = trajectories.inputs.agents.take(trajectories.observation[steps])
         return Slots(agents, CPU).to_actions(trajectories.slots[steps])
 
-    def losses(self, output: Output, minibatch: Minibatch, old: Targets, moments: Tensor | None) -> dict[str, Tensor]:
+    def losses(
+        self, output: ModelOutput, minibatch: Minibatch, old: PPOTargets, moments: Tensor | None
+    ) -> dict[str, Tensor]:
         """All are logged, and "total" is lowered."""
         log_prob, entropy = output.choices.evaluate(minibatch.slots.long())
         return ppo_losses(log_prob, entropy, output.value, old, self._settings, moments)._asdict()
 
     def _losses_and_gradient(self, minibatch: Minibatch, whole: Tensor) -> tuple[Tensor, Tensor]:
         """This rank's share of each."""
-        targets = Targets(*minibatch.columns.T.contiguous())._replace(weight=(minibatch.inputs.seat != 0) * whole[0])
+        targets = PPOTargets(*minibatch.columns.T.contiguous())._replace(weight=(minibatch.inputs.seat != 0) * whole[0])
         moments = whole[1:] if len(whole) > 1 else None
         output = self._actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
         losses = self.losses(output, minibatch, targets, moments)
@@ -137,7 +143,7 @@ def require_auxiliary_losses_taken(model: Model, learner: str) -> None:
         raise UserError(f"{name} has auxiliary losses, which the learner {learner} does not add. Use --learner ppo.")
 
 
-def _explained_variance(targets: Targets, device: torch.device) -> float:
+def _explained_variance(targets: PPOTargets, device: torch.device) -> float:
     """On the network's device, so that its rounding does not depend on where the worlds are."""
     value, advantage = targets.value.to(device), targets.advantage.to(device)
     spread = float((value + advantage).var(correction=0))

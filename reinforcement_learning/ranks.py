@@ -17,27 +17,27 @@ class Ranks:
     """Every rank must make the same calls in the same order."""
 
     def __init__(self, rank: int = 0, count: int = 1) -> None:
-        self.rank, self.count, self.leads = rank, count, rank == 0
+        self.rank, self.count, self.is_leader = rank, count, rank == 0
 
-    def from_all(self, value: Shared) -> list[Shared]:
+    def all_gather(self, value: Shared) -> list[Shared]:
         values: list[Any] = [value] * self.count
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
 
-    def to_leader(self, value: Shared) -> list[Shared]:
+    def gather_to_leader(self, value: Shared) -> list[Shared]:
         """The others get an empty list."""
-        values: list[Any] = [value] * self.count * self.leads
+        values: list[Any] = [value] * self.count * self.is_leader
         if self.count > 1:
             distributed.gather_object(value, values or None)
         return values
 
-    def as_leader(self, work: Callable[[], Shared]) -> Shared:
+    def run_on_leader(self, work: Callable[[], Shared]) -> Shared:
         """Only the leader does it. All get its result, or its refusal."""
         if self.count == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_leader:
             try:
                 outcome[0] = work()
             except (UserError, OSError) as error:
@@ -47,24 +47,24 @@ class Ranks:
             raise outcome[1]
         return outcome[0]
 
-    def copy_from_leader(self, network: nn.Module) -> None:
+    def broadcast_weights(self, network: nn.Module) -> None:
         for tensor in network.state_dict().values() if self.count > 1 else ():
             distributed.broadcast(tensor, 0)
 
-    def summed(self, tensor: torch.Tensor) -> torch.Tensor:
+    def all_reduce_sum(self, tensor: torch.Tensor) -> torch.Tensor:
         """In place."""
         if self.count > 1:
             distributed.all_reduce(tensor)
         return tensor
 
 
-ALONE = Ranks()
+SINGLE_PROCESS = Ranks()
 
 
 @contextmanager
-def joining_ranks(device: torch.device) -> Iterator[Ranks]:
+def process_group(device: torch.device) -> Iterator[Ranks]:
     if "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield ALONE
+        yield SINGLE_PROCESS
         return
     if device.type == "cuda":
         if (local_rank := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():

@@ -10,9 +10,9 @@ from agent_zoo.yardsticks import Yardstick
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS, TOKEN, ActionMask, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import Direction
-from nmmo_sim.worlds import NO_ACTIONS, Start, Worlds
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, Worlds
 from reinforcement_learning.advice import DEPENDS_ON
-from reinforcement_learning.recording_files import CHUNK_TICKS, Chunk, Played, are_legal
+from reinforcement_learning.recording_files import CHUNK_TICKS, Chunk, RecordedActions, are_legal
 
 
 def within_masks(actions: np.ndarray, frame: Frame) -> tuple[np.ndarray, ActionMask, int]:
@@ -43,7 +43,7 @@ class Recorder:
         self.forbidden = 0  # choices of a yardstick that became "do nothing"
 
     def episode(self, seed: int) -> Iterator[Chunk]:
-        frame = self._worlds.step(NO_ACTIONS, {0: Start(seed)})
+        frame = self._worlds.step(NO_ACTIONS, {0: EpisodeStart(seed)})
         chunk = Chunk([self._renumbered(frame)], [])
         while not frame.worlds["over"][0]:
             chunk.played.append(played := self._play(frame.select(~frame.ended)))
@@ -53,14 +53,14 @@ class Recorder:
                 yield chunk
                 chunk = Chunk(chunk.frames[-1:], [])
 
-    def _play(self, frame: Frame) -> Played:
+    def _play(self, frame: Frame) -> RecordedActions:
         if isinstance(self._player, Yardstick):
             actions, legal, forbidden = within_masks(self._player.act(frame).actions, frame)
             self.forbidden += forbidden
-            return Played(actions.astype(np.int16), legal.pack(), np.full(len(frame), np.nan, np.float32))
+            return RecordedActions(actions.astype(np.int16), legal.pack(), np.full(len(frame), np.nan, np.float32))
         decision = self._player.act(frame)
         masks = decision.frame.agents["masks"].numpy()
-        return Played(decision.actions.short().numpy(), masks, decision.log_prob.numpy())
+        return RecordedActions(decision.actions.short().numpy(), masks, decision.log_prob.numpy())
 
     def _renumbered(self, frame: Frame) -> Frame:
         agents = frame.agents.copy()

@@ -11,11 +11,11 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field, PositiveInt
 
-from curriculum_generation.task_data import entry_of
+from curriculum_generation.task_data import task_to_entry
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import MASK_BYTES, NUM_HEADS, OPTION_COUNTS, TOKENS, ActionMask
 from nmmo_sim.frame import Frame, FrameArrays
-from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MARKET_SIZE, MOST_AGENTS
+from nmmo_sim.game import AGENT_CAPACITY, ENTITIES_IN_VIEW, INVENTORY_SIZE, MARKET_SIZE
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Task
 
@@ -25,18 +25,18 @@ _HEADER = "header.json"
 _LARGEST_MEMBER = 1 << 28  # bytes, unpacked: several times a chunk of the largest game
 
 
-class Header(BaseModel):
+class RecordingHeader(BaseModel):
     player: str
     identity: str  # a yardstick's name, or the SHA-256 of a policy file
     seed: int
     env: EnvSettings
     curriculum: str
-    tasks: list[tuple[str, str]]  # those that were played: a name and a `task_key`
+    tasks: list[tuple[str, str]]  # those that were played: a name and a `task_fingerprint`
     # The steps of each chunk of each episode
     episodes: list[Annotated[list[PositiveInt], Field(min_length=1)]] = Field(min_length=1)
 
 
-class Played(NamedTuple):
+class RecordedActions(NamedTuple):
     """A row for each agent of a frame that has not ended."""
 
     actions: np.ndarray  # int16 [agents, heads]
@@ -46,12 +46,12 @@ class Played(NamedTuple):
 
 class Chunk(NamedTuple):
     frames: list[Frame]  # of one world; the last is also the next chunk's first
-    played: list[Played]  # on each frame but the last
+    played: list[RecordedActions]  # on each frame but the last
 
 
-def task_key(task: Task) -> str:
+def task_fingerprint(task: Task) -> str:
     """Changes with what the task asks for, but not with its weight."""
-    entry = {key: value for key, value in (entry_of(task) or {}).items() if key not in ("weight", "category")}
+    entry = {key: value for key, value in (task_to_entry(task) or {}).items() if key not in ("weight", "category")}
     return hashlib.sha256(json.dumps([task.name, entry], sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -70,7 +70,7 @@ def _member(episode: int, chunk: int, name: str) -> str:
 def write_chunk(archive: zipfile.ZipFile, episode: int, number: int, chunk: Chunk) -> None:
     tables = [frame.arrays for frame in chunk.frames]
     arrays = {"sizes": np.array([[len(table) for table in own] for own in tables])}
-    for names, rows in ((FrameArrays._fields, tables), (Played._fields, chunk.played)):
+    for names, rows in ((FrameArrays._fields, tables), (RecordedActions._fields, chunk.played)):
         arrays |= {name: _joined(parts) for name, parts in zip(names, zip(*rows, strict=True), strict=True)}
     for name, array in arrays.items():
         with archive.open(_member(episode, number, name), "w") as member:
@@ -82,7 +82,7 @@ def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate(parts, out=np.zeros((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype))
 
 
-def write_header(archive: zipfile.ZipFile, header: Header) -> None:
+def write_header(archive: zipfile.ZipFile, header: RecordingHeader) -> None:
     content = {"format": FORMAT, "version": VERSION, **header.model_dump(mode="json")}
     with archive.open(_HEADER, "w") as member:
         member.write(json.dumps(content).encode())
@@ -103,7 +103,7 @@ def _require(condition: Any) -> None:
         raise ValueError("The arrays do not fit each other.")
 
 
-def read_header(archive: zipfile.ZipFile) -> Header:
+def read_header(archive: zipfile.ZipFile) -> RecordingHeader:
     _require(max(member.file_size for member in archive.infolist()) <= _LARGEST_MEMBER)
     content = json.loads(archive.read(_HEADER))
     _require(content["format"] == FORMAT)
@@ -111,7 +111,7 @@ def read_header(archive: zipfile.ZipFile) -> Header:
         raise UserError(
             f"{archive.filename} has format version {version}, and this nmmo-lab reads up to {VERSION}. Upgrade it."
         )
-    return Header.model_validate(content)
+    return RecordingHeader.model_validate(content)
 
 
 def _like(stored: np.ndarray, empty: np.ndarray) -> np.ndarray:
@@ -125,12 +125,12 @@ def _like(stored: np.ndarray, empty: np.ndarray) -> np.ndarray:
     return array
 
 
-def _check(frame: Frame, header: Header) -> None:
+def _check(frame: Frame, header: RecordingHeader) -> None:
     """Kernels follow these indices without bounds checks."""
     agents = frame.agents
     for span, table, most in (
         ("seen", frame.seen, ENTITIES_IN_VIEW),
-        ("heard", frame.seen, MOST_AGENTS),
+        ("heard", frame.seen, AGENT_CAPACITY),
         ("inventory", frame.items, INVENTORY_SIZE),
         ("market", frame.items, MARKET_SIZE),
     ):
@@ -141,7 +141,7 @@ def _check(frame: Frame, header: Header) -> None:
     _require((agents["id"] >= 1) & (agents["id"] <= header.env.num_agents))
 
 
-def read_chunk(archive: zipfile.ZipFile, header: Header, episode: int, number: int) -> Chunk:
+def read_chunk(archive: zipfile.ZipFile, header: RecordingHeader, episode: int, number: int) -> Chunk:
     def read(name: str) -> np.ndarray:
         with archive.open(_member(episode, number, name)) as member:
             return np.lib.format.read_array(member, allow_pickle=False)
@@ -154,9 +154,12 @@ def read_chunk(archive: zipfile.ZipFile, header: Header, episode: int, number: i
     frames = [Frame(*own) for own in zip(*tables, strict=True)]
     for frame in frames:
         _check(frame, header)
-    played, counts = Played(*map(read, Played._fields)), [int((~frame.ended).sum()) for frame in frames[:-1]]
+    played, counts = (
+        RecordedActions(*map(read, RecordedActions._fields)),
+        [int((~frame.ended).sum()) for frame in frames[:-1]],
+    )
     _require([len(part) == sum(counts) == header.episodes[episode][number] for part in played])
     _require([len(frame) == count for frame, count in zip(frames[1:], counts, strict=True)])
     _require(played.masks.shape[1] == MASK_BYTES and are_legal(played.actions, ActionMask.unpack(played.masks)).all())
     by_tick = zip(*(np.split(part, np.cumsum(counts)[:-1]) for part in played), strict=True)
-    return Chunk(frames, [Played(*own) for own in by_tick])
+    return Chunk(frames, [RecordedActions(*own) for own in by_tick])

@@ -14,8 +14,8 @@ from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import ActionMask
-from nmmo_sim.frame import Frame, spans
-from reinforcement_learning.recording_files import Chunk, read_chunk, read_header, reading, task_key
+from nmmo_sim.frame import Frame, expand_spans
+from reinforcement_learning.recording_files import Chunk, read_chunk, read_header, reading, task_fingerprint
 
 _SHUFFLED_TOGETHER = 65_536  # steps
 
@@ -49,7 +49,7 @@ class Steps(NamedTuple):
 
 def _kept_rows(agents: np.ndarray, *names: str) -> np.ndarray:
     """The rows of one table that these spans cover. The spans are made to point among them."""
-    rows = np.unique(np.concatenate([spans(agents[f"{n}_start"], agents[f"{n}_count"])[2] for n in names]))
+    rows = np.unique(np.concatenate([expand_spans(agents[f"{n}_start"], agents[f"{n}_count"])[2] for n in names]))
     for name in names:
         agents[f"{name}_start"] = rows.searchsorted(agents[f"{name}_start"])
     return rows
@@ -103,7 +103,7 @@ class Recording:
 
     def task_numbers(self, curriculum: Curriculum) -> np.ndarray:
         """The place of each of `tasks` in a curriculum."""
-        numbers = {task_key(task): number for number, task in enumerate(curriculum.tasks)}
+        numbers = {task_fingerprint(task): number for number, task in enumerate(curriculum.tasks)}
         if missing := [name for name, key in self.header.tasks if key not in numbers]:
             raise UserError(
                 f"{self.path} has tasks that {curriculum.source!r} lacks or defines otherwise, such as {missing[0]}. "

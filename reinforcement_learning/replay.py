@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.network import Sequences
+from agent_zoo.network import SequenceLayout
 from agent_zoo.observer import Observer
 from nmmo_common.errors import UserError
-from nmmo_sim.frame import spans
+from nmmo_sim.frame import expand_spans
 from reinforcement_learning.trajectories import Trajectories
 
 log = logging.getLogger(__name__)
 
 
-class Stored(NamedTuple):
-    """One rollout, on the host. `Trajectories` and `Teams` describe most of these."""
+class StoredRollout(NamedTuple):
+    """One rollout, on the host. `Trajectories` and `TeamTrajectories` describe most of these."""
 
     observation: np.ndarray  # for each step of an agent
     next_observation: np.ndarray
@@ -40,7 +40,7 @@ class Unroll(NamedTuple):
     """The network's input for some agents' consecutive observations. Each agent's are together and in order."""
 
     inputs: PolicyInput
-    sequences: Sequences
+    sequences: SequenceLayout
     agents: Tensor  # for each column of `sequences`, its row of `TeamBatch.recurrent`
 
 
@@ -61,34 +61,36 @@ class TeamBatch(NamedTuple):
 
 
 def cut_sequences(continues: np.ndarray, horizon: int, burn_in: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`Stored.starts`, `burn_in` and `lengths`. Every step is learned from in exactly one sequence.
+    """`StoredRollout.starts`, `burn_in` and `lengths`. Every step is learned from in exactly one sequence.
 
     States are stored every `horizon` steps. With a horizon of 4 and a burn-in of 1, a run of 11 steps gives
     0-4, (4) 5-8 and (8) 9-10. Nothing comes before the first, so it has no burn-in and is longer instead.
     """
     ends = np.flatnonzero(~continues) + 1
     run_lengths = np.diff(ends, prepend=0)
-    run, number, _ = spans(ends, np.maximum(1, -(-(run_lengths - burn_in) // horizon)))
+    run, number, _ = expand_spans(ends, np.maximum(1, -(-(run_lengths - burn_in) // horizon)))
     starts, burnt = (ends - run_lengths)[run] + number * horizon, burn_in * (number > 0)
     return starts, burnt, np.minimum(starts + horizon + burn_in, ends[run]) - starts - burnt
 
 
-class Replay:
+class ReplayBuffer:
     """It holds the latest rollouts that fit its budget. Each keeps its inputs in the form of its agent's observer."""
 
     def __init__(self, observer: Observer, horizon: int, burn_in: int, megabytes: float, setting: str) -> None:
         """`setting` is the name of the budget, for messages."""
         self._observer, self._horizon, self._burn_in = observer, horizon, burn_in
         self._budget, self._setting = megabytes * 1e6, setting
-        self._rollouts: deque[tuple[Stored, Observer]] = deque()
+        self._rollouts: deque[tuple[StoredRollout, Observer]] = deque()
         self.steps = self.nbytes = 0
 
-    def add(self, trajectories: Trajectories) -> Stored:
+    def add(self, trajectories: Trajectories) -> StoredRollout:
         t, teams = trajectories, trajectories.require_teams()
         parts = (t.observation.int(), t.next_observation.int(), t.slots, t.terminated, torch.tensor(t.sequence_starts))
         parts_of_teams = (teams.members.int(), teams.state, teams.next_state, teams.reward)
         arrays = [part.cpu().numpy() for part in (*parts, t.sequence_states, *parts_of_teams)]
-        stored = Stored._make([*arrays, *cut_sequences(teams.continues.cpu().numpy(), self._horizon, self._burn_in)])
+        stored = StoredRollout._make(
+            [*arrays, *cut_sequences(teams.continues.cpu().numpy(), self._horizon, self._burn_in)]
+        )
         if (size := _size(stored, t.inputs.kept())) > self._budget:
             raise UserError(
                 f"One rollout takes {size / 1e6:,.1f} MB, and {self._setting} is {self._budget / 1e6:g}. "
@@ -97,7 +99,7 @@ class Replay:
         self._keep(stored, [rows.clone() for rows in t.inputs.kept()])
         return stored
 
-    def _keep(self, stored: Stored, kept: list[Tensor]) -> None:
+    def _keep(self, stored: StoredRollout, kept: list[Tensor]) -> None:
         self._rollouts.append((stored, self._observer.holding(kept)))
         self.steps, self.nbytes = self.steps + len(stored.slots), self.nbytes + _size(stored, kept)
         while self.nbytes > self._budget:
@@ -114,7 +116,7 @@ class Replay:
         """Of the `chosen` sequences of one rollout."""
         stored, inputs = self._rollouts[which]
         burnt, lengths = stored.burn_in[chosen], stored.lengths[chosen]
-        sequence, time, team_steps = spans(stored.starts[chosen] + burnt, lengths)
+        sequence, time, team_steps = expand_spans(stored.starts[chosen] + burnt, lengths)
         steps, beginnings = stored.members[team_steps], np.cumsum(lengths) - lengths
         acts = steps >= 0
 
@@ -124,14 +126,14 @@ class Replay:
         firsts, own_counts, own_burnt = steps[beginnings][alive], counts[alive], burnt[alive.nonzero()[0]]
         rows = np.zeros_like(counts)
         rows[alive] = own_rows = own_counts + ~stored.terminated[firsts + own_counts - 1]
-        agent, tick, step = spans(firsts, own_rows)
+        agent, tick, step = expand_spans(firsts, own_rows)
         final = tick == own_counts[agent]  # the observation after its last step
         step -= final
         observations = np.where(final, stored.next_observation[step], stored.observation[step])
 
         burn_in = None
         if len(warmed := np.flatnonzero(own_burnt)) and stored.recurrent.shape[1]:
-            earlier = spans(firsts[warmed] - own_burnt[warmed], own_burnt[warmed])[2]
+            earlier = expand_spans(firsts[warmed] - own_burnt[warmed], own_burnt[warmed])[2]
             burn_in = _unroll(inputs, stored.observation[earlier], own_burnt[warmed], warmed, device)
         first_rows = np.cumsum(rows).reshape(rows.shape) - rows
         columns = (
@@ -172,23 +174,23 @@ class Replay:
             if [(rows.dtype, rows.shape[1:]) for rows in saved["inputs"]] != [(r.dtype, r.shape[1:]) for r in own]:
                 log.warning("The replay buffer starts empty, since the agent's inputs have changed.")
                 return
-            stored = Stored(**{name: tensor.numpy().copy() for name, tensor in saved["stored"].items()})
+            stored = StoredRollout(**{name: tensor.numpy().copy() for name, tensor in saved["stored"].items()})
             kept = [rows.to(like.device, copy=True) for rows, like in zip(saved["inputs"], own, strict=True)]
             self._keep(stored, kept)
 
 
-def _size(stored: Stored, kept: list[Tensor]) -> int:
+def _size(stored: StoredRollout, kept: list[Tensor]) -> int:
     return sum(array.nbytes for array in stored) + sum(rows.nbytes for rows in kept)
 
 
 def _unroll(
     inputs: Observer, observations: np.ndarray, lengths: np.ndarray, agents: np.ndarray, device: torch.device
 ) -> Unroll:
-    batch = inputs.batch(torch.from_numpy(observations).to(inputs.place, torch.int64))
-    column, tick, _ = spans(lengths, lengths)
+    batch = inputs.batch(torch.from_numpy(observations).to(inputs.sim_device, torch.int64))
+    column, tick, _ = expand_spans(lengths, lengths)
     cell = tick * len(lengths) + column
     grid = np.arange(lengths.max() * len(lengths)) % len(cell)  # past its end, a column repeats real rows
     grid[cell] = np.arange(len(cell))
     arrays = grid.reshape(-1, len(lengths)), np.resize(cell, len(batch.seat)), agents
     on_grid, cells, own = (torch.from_numpy(array).to(device) for array in arrays)
-    return Unroll(batch, Sequences(on_grid, cells), own)
+    return Unroll(batch, SequenceLayout(on_grid, cells), own)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from agent_zoo.observer import Observer
-from nmmo_common.tensors import rows_where
-from reinforcement_learning.trajectories import Teams, Trajectories
+from nmmo_common.tensors import nonzero_rows
+from reinforcement_learning.trajectories import TeamTrajectories, Trajectories
 
 
-class Seen(NamedTuple):
+class RolloutObservations(NamedTuple):
     """Observations, in the order in which the observer numbers them.
 
     One that the agent acted on is a step. The others are final: its episode was cut off, or the rollout closed.
@@ -22,7 +22,7 @@ class Seen(NamedTuple):
     acted: Tensor
 
 
-class Steps(NamedTuple):
+class RolloutSteps(NamedTuple):
     """Of one tick, or of many in the order in which they were taken."""
 
     slots: Tensor
@@ -40,20 +40,20 @@ class _TeamTick(NamedTuple):
 
 
 class Rollout:
-    def __init__(self, num_seats: int, horizon: int, place: torch.device, team_size: int = 0) -> None:
+    def __init__(self, num_seats: int, horizon: int, sim_device: torch.device, team_size: int = 0) -> None:
         """With a `team_size`, `add_teams` follows each `add`."""
         self._horizon, self._team_size = horizon, team_size
-        self._steps_of_life = torch.zeros(num_seats, dtype=torch.int64, device=place)
-        self._seen: list[Seen] = []
-        self._done: list[Steps] = []
+        self._steps_of_life = torch.zeros(num_seats, dtype=torch.int64, device=sim_device)
+        self._seen: list[RolloutObservations] = []
+        self._done: list[RolloutSteps] = []
         self._opens: list[Tensor] = []  # for each step: it is the first of a sequence
         self._states: list[Tensor] = []  # of those
         self._teams: list[_TeamTick] = []
         self.steps = self.ticks = 0
 
-    def add(self, seen: Seen, born: Tensor, states: Tensor, steps: Steps) -> None:
+    def add(self, seen: RolloutObservations, born: Tensor, states: Tensor, steps: RolloutSteps) -> None:
         """`born` and the recurrent `states` have a row for each of `seen`, and `steps` for those that acted."""
-        rows = rows_where(seen.acted)
+        rows = nonzero_rows(seen.acted)
         seats = seen.seat[rows]
         so_far = self._steps_of_life[seats].masked_fill_(born[rows], 0)
         self._steps_of_life.index_copy_(0, seats, so_far + 1)
@@ -69,18 +69,18 @@ class Rollout:
         self._teams.append(_TeamTick(teams, before[teams], after[teams], counts, member))
 
     def add_final(self, seats: Tensor, value: Tensor) -> None:
-        self._seen.append(Seen(seats, value, torch.zeros_like(value, dtype=torch.bool)))
+        self._seen.append(RolloutObservations(seats, value, torch.zeros_like(value, dtype=torch.bool)))
 
     def trajectories(self, inputs: Observer) -> Trajectories:
-        seen = Seen(*map(torch.cat, zip(*self._seen, strict=True)))
-        done = Steps(*map(torch.cat, zip(*self._done, strict=True)))
+        seen = RolloutObservations(*map(torch.cat, zip(*self._seen, strict=True)))
+        done = RolloutSteps(*map(torch.cat, zip(*self._done, strict=True)))
         opens, states = torch.cat(self._opens), torch.cat(self._states)
         by_seat = seen.seat.argsort(stable=True)
         acted = seen.acted[by_seat]
         # Unless it died, an agent's next observation is the next of its seat.
         observation, next_observation = by_seat[acted], by_seat.roll(-1)[acted]
         step = (seen.acted.cumsum(0) - 1)[observation]  # its place in `done`
-        reward, terminated, starts = done.reward[step], done.terminated[step], rows_where(opens[step])
+        reward, terminated, starts = done.reward[step], done.terminated[step], nonzero_rows(opens[step])
         truncated = ~terminated & ~seen.acted[next_observation]
         sequence_starts = starts.cpu().numpy()
         return Trajectories(
@@ -100,14 +100,14 @@ class Rollout:
             teams=self._by_team(step, reward, terminated, truncated) if self._team_size else None,
         )
 
-    def _by_team(self, step: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> Teams:
+    def _by_team(self, step: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> TeamTrajectories:
         played = _TeamTick(*map(torch.cat, zip(*self._teams, strict=True)))
         order = played.team.argsort(stable=True)
         team_step = order.argsort().repeat_interleave(played.acted)[step]
         members = step.new_full((len(order), self._team_size), -1)
         members[team_step, played.member[step]] = torch.arange(len(step), device=step.device)
         absent = members < 0
-        return Teams(
+        return TeamTrajectories(
             members,
             team_step,
             played.state[order],

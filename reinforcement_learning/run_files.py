@@ -31,7 +31,7 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
             yield from parse_lines(file)
 
 
-def update_of(name: str) -> int | None:
+def update_number_of(name: str) -> int | None:
     """120 for model_000120.pt, and None for what is not a run's policy file."""
     return int(match[1]) if (match := re.fullmatch(r"model_(\d+)\.pt", name)) else None
 
@@ -45,7 +45,7 @@ def read_best(run: Path) -> dict[str, Any]:
 
 def model_files(run: Path) -> list[Path]:
     """Oldest first."""
-    numbered = ((update_of(path.name), path) for path in run.glob("model_*.pt"))
+    numbered = ((update_number_of(path.name), path) for path in run.glob("model_*.pt"))
     return [path for _, path in sorted(pair for pair in numbered if pair[0] is not None)]
 
 

@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from agent_zoo.policy import Policy
 from agent_zoo.policy_file import DamagedFile, is_intact, load_versioned, save_policy, save_versioned
 from nmmo_common.errors import UserError
-from nmmo_common.files import replacing
-from nmmo_common.locks import how_to_unlock
+from nmmo_common.files import atomic_write
+from nmmo_common.locks import unlock_hint
 from reinforcement_learning import run_files as files
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class RunFolder:
         except Timeout:
             raise UserError(
                 f"Another process is training in {self.path}. Stop it, or choose another -n."
-                + how_to_unlock(self.path / files.LOCK_FILE)
+                + unlock_hint(self.path / files.LOCK_FILE)
             ) from None
         for leftover in self.path.glob(".*.partial"):
             leftover.unlink()
@@ -100,7 +100,7 @@ class RunFolder:
         """Drop the lines of updates that were not saved, which will be played again, and set their policies aside."""
         for name in (files.METRICS_FILE, files.TASK_METRICS_FILE, files.EVALUATIONS_FILE):
             if (path := self.path / name).exists():
-                with replacing(path) as file:
+                with atomic_write(path) as file:
                     kept = (line for line in files.read_lines(path) if line["update"] <= update)
                     file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
         for model in self.models():

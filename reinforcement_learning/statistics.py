@@ -6,7 +6,7 @@ import numpy as np
 
 from agent_zoo.frame_rules import events_of, seat_of
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import (
     COMBAT_SKILLS,
@@ -15,7 +15,7 @@ from nmmo_sim.game import (
     ITEM_TYPES,
     LEVEL_COLUMN,
     MAX_AGENTS,
-    Cause,
+    DeathCause,
     Event,
     Skill,
 )
@@ -38,11 +38,11 @@ _SKILL_GROUPS = {
     "max_harvest_skill_consum": (Skill.FISHING, Skill.HERBALISM),
 }
 _DEATHS = {
-    "attacked": (Cause.AGENT, Cause.NPC),
-    "starved": (Cause.HUNGER, Cause.HUNGER_AND_THIRST),
-    "dehydrated": (Cause.THIRST, Cause.HUNGER_AND_THIRST),
-    "fog": (Cause.FOG,),
-    "king_died": (Cause.KING_DIED,),
+    "attacked": (DeathCause.AGENT, DeathCause.NPC),
+    "starved": (DeathCause.HUNGER, DeathCause.HUNGER_AND_THIRST),
+    "dehydrated": (DeathCause.THIRST, DeathCause.HUNGER_AND_THIRST),
+    "fog": (DeathCause.FOG,),
+    "king_died": (DeathCause.KING_DIED,),
 }
 _KINDS = len(Event)
 _TOTALS = ("earned_gold", "max_damage", "agent_kill_count", "npc_kill_count", "unique_events")
@@ -53,7 +53,7 @@ _TOTALS = ("earned_gold", "max_damage", "agent_kill_count", "npc_kill_count", "u
 MEMORY = np.dtype([*((name, "f8") for name in ("return", *_TOTALS)), ("had", "i2", (_KINDS, ITEM_TYPES))], align=True)
 
 
-@rule
+@device_function
 def note_events(index: int, agents: np.ndarray, events: np.ndarray, memories: np.ndarray) -> None:
     agent_id, world = agents[index].id, agents[index].world
     memory = memories[seat_of(agents[index])]

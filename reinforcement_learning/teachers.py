@@ -7,16 +7,16 @@ from torch import Tensor
 
 from agent_zoo.actor import Actor, Decision
 from agent_zoo.yardsticks import Yardstick
-from nmmo_common.tensors import Buffer
+from nmmo_common.tensors import RowBuffer
 from nmmo_sim.actions import NUM_HEADS, TOKENS
-from nmmo_sim.frame import spans
+from nmmo_sim.frame import expand_spans
 from nmmo_sim.tensor_frame import TensorFrame
-from reinforcement_learning.advice import Advice, advice_of_actions, advice_of_policy, targets_of
+from reinforcement_learning.advice import TeacherTargets, targets_from_actions, targets_from_policy, to_student_slots
 from reinforcement_learning.recorder import within_masks
 
 
 class Teacher(Protocol):
-    def advise(self, frame: TensorFrame, decision: Decision) -> Advice:
+    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
         """`frame` has nmmo's masks, and `decision` is the student's on it."""
 
     def state_dict(self) -> dict[str, Any]: ...
@@ -31,13 +31,13 @@ class LiveTeacher:
     def __init__(self, player: Actor | Yardstick, identity: str) -> None:
         self._player, self._identity = player, identity
 
-    def advise(self, frame: TensorFrame, decision: Decision) -> Advice:
+    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
         if isinstance(self._player, Yardstick):
             on_host = frame.numpy()
-            return advice_of_actions(torch.from_numpy(within_masks(self._player.act(on_host).actions, on_host)[0]))
+            return targets_from_actions(torch.from_numpy(within_masks(self._player.act(on_host).actions, on_host)[0]))
         _, output, slots = self._player.act_with_output(frame)
-        self._player.note_actions(frame.seats, decision.actions)
-        return advice_of_policy(self._player.behaviour(output), slots, len(frame))
+        self._player.set_previous_actions(frame.seats, decision.actions)
+        return targets_from_policy(self._player.behaviour(output), slots, len(frame))
 
     def state_dict(self) -> dict[str, Any]:
         return {"identity": self._identity, "player": self._player.state_dict()}
@@ -53,25 +53,31 @@ class Student:
 
     def __init__(self, actor: Actor, teacher: Teacher) -> None:
         self._actor, self._teacher, self.listens = actor, teacher, True
-        whole, real = (torch.zeros(0, dtype=kind, device=actor.place) for kind in (torch.int16, torch.float32))
-        self._place, self._slot, self._chance = Buffer(whole), Buffer(whole), Buffer(real)  # by target
-        self._first, self._count, self._dropped = Buffer(whole.long()), Buffer(whole.long()), Buffer(real)  # by step
+        whole, real = (torch.zeros(0, dtype=kind, device=actor.sim_device) for kind in (torch.int16, torch.float32))
+        self._head_index, self._slot, self._prob = RowBuffer(whole), RowBuffer(whole), RowBuffer(real)  # by target
+        self._first, self._count, self._dropped = (
+            RowBuffer(whole.long()),
+            RowBuffer(whole.long()),
+            RowBuffer(real),
+        )  # by step
 
     def act(self, frame: TensorFrame) -> Decision:
         if not len(self._actor.observer):  # a new rollout
-            for buffer in (self._place, self._slot, self._chance, self._first, self._count, self._dropped):
+            for buffer in (self._head_index, self._slot, self._prob, self._first, self._count, self._dropped):
                 buffer.clear()
         decision = self._actor.act(frame)
         if self.listens:
-            advice = Advice(*(column.to(self._actor.place) for column in self._teacher.advise(frame, decision)))
-            targets, dropped = targets_of(advice, decision.frame.agents, self._actor.network.sends_tokens)
+            advice = TeacherTargets(
+                *(column.to(self._actor.sim_device) for column in self._teacher.targets_for(frame, decision))
+            )
+            targets, dropped = to_student_slots(advice, decision.frame.agents, self._actor.network.sends_tokens)
             counts = torch.bincount(targets.agent, minlength=len(frame))
-            self._first.append(len(self._chance) + counts.cumsum(0) - counts)
+            self._first.append(len(self._prob) + counts.cumsum(0) - counts)
             self._count.append(counts)
             self._dropped.append(dropped)
-            self._place.append(targets.place)
+            self._head_index.append(targets.head_index)
             self._slot.append(targets.option)
-            self._chance.append(targets.chance)
+            self._prob.append(targets.prob)
         return decision
 
     def dropped(self, observations: Tensor) -> Tensor:
@@ -81,15 +87,15 @@ class Student:
     def targets(self, observations: Tensor, size: int, slots: int) -> Tensor:
         """Chances [size, heads, slots or more], on the network's device. The padding has none."""
         first, count = (buffer.rows[observations].cpu().numpy() for buffer in (self._first, self._count))
-        step, _, index = (torch.from_numpy(part).to(self._actor.place) for part in spans(first, count))
-        step, place, slot, chance = (
+        step, _, index = (torch.from_numpy(part).to(self._actor.sim_device) for part in expand_spans(first, count))
+        step, head_index, slot, prob = (
             column.to(self._actor.device)
             for column in (
                 step,
-                self._place.rows[index].long(),
+                self._head_index.rows[index].long(),
                 self._slot.rows[index].long(),
-                self._chance.rows[index],
+                self._prob.rows[index],
             )
         )
         heads = NUM_HEADS + self._actor.network.sends_tokens
-        return chance.new_zeros(size, heads, max(slots, TOKENS)).index_put_((step, place, slot), chance)
+        return prob.new_zeros(size, heads, max(slots, TOKENS)).index_put_((step, head_index, slot), prob)

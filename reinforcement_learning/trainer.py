@@ -13,13 +13,13 @@ import torch
 
 from agent_zoo.actor import Actor
 from agent_zoo.policy import Policy
-from agent_zoo.policy_file import describe
+from agent_zoo.policy_file import policy_metadata
 from agent_zoo.seating import PlayerLoader
 from curriculum_generation.curriculum import Curriculum
-from curriculum_generation.samplers import Outcomes, Sampler
+from curriculum_generation.samplers import Sampler, TaskOutcomes
 from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
-from nmmo_sim.settings import NOT_RULES, EnvSettings
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.worlds import Worlds, derive_seed
 from reinforcement_learning.collector import LIFE_FACTS, Collector
 from reinforcement_learning.devices import choose_device
@@ -27,7 +27,7 @@ from reinforcement_learning.global_state import GlobalState
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.pool import LEARNER, TrainingSeats
 from reinforcement_learning.ppo import PPO
-from reinforcement_learning.ranks import ALONE, Ranks
+from reinforcement_learning.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.statistics import TaskResults, join_reports, mean_of_reports
 
@@ -55,13 +55,13 @@ class Trainer:
         settings: TrainSettings,
         agent_sources: Sequence[str] = (),
         make_sampler: Callable[[int], Sampler] = lambda seed: Sampler(),
-        ranks: Ranks = ALONE,
-        place: torch.device = CPU,
+        ranks: Ranks = SINGLE_PROCESS,
+        sim_device: torch.device = CPU,
         make_learner: Callable[..., Learner] = PPO,
         learner_name: str = "ppo",
         uses_teams: bool = False,
     ) -> None:
-        """`place` is where frames are."""
+        """`sim_device` is where frames are."""
 
         def seed(purpose: int) -> int:
             return derive_seed(settings.seed, purpose, *([ranks.rank, 0] if ranks.rank else []))
@@ -71,7 +71,9 @@ class Trainer:
         num_seats, self._task_names = settings.num_envs * env.seats, [task.name for task in curriculum.tasks]
         self._vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         graphs = not (settings.compile and settings.compile_mode in ("reduce-overhead", "max-autotune"))  # its own
-        self.actor = Actor(policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, place, graphs)
+        self.actor = Actor(
+            policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, sim_device, graphs
+        )
         if settings.compile:
             policy.network.compile_tiles(settings.compile_mode)
         global_state, self._learner_name = GlobalState(env, settings.num_envs) if uses_teams else None, learner_name
@@ -82,10 +84,10 @@ class Trainer:
         self.sampler = make_sampler(seed(_TASKS))
         what_it_draws = [type(self.sampler).__name__, *((t.name, t.weight > 0, t.category) for t in curriculum.tasks)]
         self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
-        load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, place, settings.bf16)
+        load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, sim_device, settings.bf16)
         self.seats = TrainingSeats(self.actor, settings, env, load_opponent, self.sampler, ranks.rank)
         self.seats.players[LEARNER] = getattr(self.learner, "player", self.actor)  # it may also ask a teacher
-        self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NOT_RULES)
+        self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
         self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)
         self.collector = Collector(worlds, self.seats, self.actor, settings, global_state)
@@ -143,7 +145,7 @@ class Trainer:
 
     def _note_lives(self) -> dict[str, float]:
         """Returns the mean statistics of those that ended in the last rollout, on any rank."""
-        played = self.ranks.from_all(self.collector.played)
+        played = self.ranks.all_gather(self.collector.played)
         self.world_ticks += sum(each.world_ticks for each in played)
         joined = join_reports([each.lives for each in played])
         self._lives = {name: values for name, values in joined.items() if not name.startswith(("pool/", "games/"))}
@@ -152,14 +154,14 @@ class Trainer:
             means["return"] = means["stats/task/max_progress"]
         return {"agent_episodes": len(joined.get("length", ())), **means}
 
-    def _outcomes(self, tasks: np.ndarray, abs_advantage: np.ndarray) -> Outcomes:
+    def _outcomes(self, tasks: np.ndarray, abs_advantage: np.ndarray) -> TaskOutcomes:
         count = len(self._task_names)
         own = np.stack([np.bincount(tasks, abs_advantage, count), np.bincount(tasks, minlength=count)])
-        abs_advantage, steps = np.sum(self.ranks.from_all(own), axis=0)
+        abs_advantage, steps = np.sum(self.ranks.all_gather(own), axis=0)
         keys = ("task", "length", "return", "stats/task/completed", "reward_ticks", "stats/task/max_progress")
         task, length, reward, completed, ticks, progress = (self._lives.get(key, np.zeros(0, int)) for key in keys)
         self.task_results.add(task, progress, ticks)
-        return Outcomes(task, length, reward, completed, ticks, abs_advantage, steps)
+        return TaskOutcomes(task, length, reward, completed, ticks, abs_advantage, steps)
 
     def ended_lives(self) -> Iterator[dict[str, Any]]:
         """Those of the last update."""
@@ -177,9 +179,9 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         """Between updates, all that the next one depends on. Only the leader's is whole."""
-        leaders, *others = self.ranks.to_leader(self._own_state()) or [{}]
+        leaders, *others = self.ranks.gather_to_leader(self._own_state()) or [{}]
         return {
-            "policy": describe(self.policy),
+            "policy": policy_metadata(self.policy),
             "counters": (self.updates, self.agent_steps, self.world_ticks, self.uptime),
             "weights": self.policy.network.state_dict(),
             "learner_name": self._learner_name,

@@ -14,7 +14,7 @@ class TeamShape(NamedTuple):
     state_width: int
 
 
-class Teams(NamedTuple):
+class TeamTrajectories(NamedTuple):
     """The same play with a row for each tick of each team, ordered by team and then by time.
 
     A team goes on for as long as any member does. In a game without teams, each agent is one.
@@ -56,15 +56,15 @@ class Trajectories:
     sequence_lengths: np.ndarray
     sequence_states: Tensor  # the recurrent state at its start
 
-    teams: Teams | None = None  # for a learner with `uses_teams`
+    teams: TeamTrajectories | None = None  # for a learner with `uses_teams`
 
     def __len__(self) -> int:
         return len(self.reward)
 
-    def require_teams(self) -> Teams:
+    def require_teams(self) -> TeamTrajectories:
         assert self.teams is not None, "Only a learner whose class sets `uses_teams = True` is given teams."
         return self.teams
 
     def agents(self, field: str) -> Tensor:
-        """A field of each step's AGENT record, such as "task"."""
+        """A field of each step's AGENT_DTYPE record, such as "task"."""
         return self.inputs.agents[field][self.observation]

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from agent_zoo.actor import Actor
-from agent_zoo.network import Model, Output
-from reinforcement_learning.learner import Learned
+from agent_zoo.network import Model, ModelOutput
+from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.losses import advantages
 from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.ranks import Ranks
-from reinforcement_learning.replay import Replay, TeamBatch
+from reinforcement_learning.replay import ReplayBuffer, TeamBatch
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.team_networks import require_same_teams, seeded
 from reinforcement_learning.team_settings import VdnSettings
@@ -25,7 +25,7 @@ from reinforcement_learning.trajectories import TeamShape, Trajectories
 log = logging.getLogger(__name__)
 
 
-class Sum(nn.Module):
+class SumMixer(nn.Module):
     def forward(self, values: Tensor, state: Tensor) -> Tensor:
         return values.sum(1)
 
@@ -45,7 +45,7 @@ class TdLosses(NamedTuple):
     target_value: Tensor
 
 
-def action_values(output: Output, slots: Tensor, scale: float) -> Tensor:
+def action_values(output: ModelOutput, slots: Tensor, scale: float) -> Tensor:
     """[N]. The value is that of the best action, and each head subtracts how far its choice falls short of its best."""
     return output.value[: len(slots)] + scale * output.choices.below_best(slots)
 
@@ -74,41 +74,47 @@ class VDN:
         self._optimizer = Optimizer(actor, settings, ranks, self.online)
         self.target = copy.deepcopy(self.online).requires_grad_(False).to(actor.device)
         budget = f"{type(self).__name__.lower()}.replay_mb"
-        self.replay = Replay(actor.observer, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)
+        self.replay_buffer = ReplayBuffer(actor.observer, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)
         self._rng, self._steps = np.random.default_rng(seed), 0
         actor.policy.greedy = True
         actor.explore(self.epsilon)
 
     def _mixer(self) -> nn.Module:
         """It takes the members' values [steps, team size], with 0 for the dead, and the global state."""
-        return Sum()
+        return SumMixer()
 
     @property
     def epsilon(self) -> float:
         own = self._own
         return own.epsilon_end + (own.epsilon_start - own.epsilon_end) * max(0, 1 - self._steps / own.epsilon_steps)
 
-    def update(self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]) -> Learned:
+    def update(
+        self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
+    ) -> UpdateResult:
         """It replays `update_epochs` times as many sequences as the rollout has."""
         settings, surprise = self._settings, self._td_errors(trajectories).abs()
         sequences, steps = zip(
-            *self._ranks.from_all((len(self.replay.add(trajectories).starts), len(trajectories))), strict=True
+            *self._ranks.all_gather((len(self.replay_buffer.add(trajectories).starts), len(trajectories))), strict=True
         )
         rows = max(1, settings.batch_rows // self._teams.size)
         count, results = math.ceil(settings.update_epochs * max(sequences) / rows), []
         self._optimizer.set_rate(learning_rate)
         for done in range(count):
             on_progress(done / count)
-            losses = self.losses(self.replay.sample(rows, self._rng, self._actor.device))
+            losses = self.losses(self.replay_buffer.sample(rows, self._rng, self._actor.device))
             norm = self._optimizer.step(self._optimizer.gradient_of(losses.total / self._ranks.count))
             results.append(torch.stack([*losses, norm]).detach())
-            self._follow_online()
-        means = np.mean(self._ranks.from_all(torch.stack(results).mean(0).tolist()), axis=0).tolist()
+            self.polyak_update()
+        means = np.mean(self._ranks.all_gather(torch.stack(results).mean(0).tolist()), axis=0).tolist()
         figures = dict(zip((*TdLosses._fields, "grad_norm"), means, strict=True))
-        figures |= {"epsilon": self.epsilon, "replay_steps": self.replay.steps, "replay_mb": self.replay.nbytes / 1e6}
+        figures |= {
+            "epsilon": self.epsilon,
+            "replay_steps": self.replay_buffer.steps,
+            "replay_mb": self.replay_buffer.nbytes / 1e6,
+        }
         self._steps += sum(steps)
         self._actor.explore(self.epsilon)
-        return Learned(figures, surprise)
+        return UpdateResult(figures, surprise)
 
     def losses(self, batch: TeamBatch) -> TdLosses:
         scale, output = self._own.advantage_scale, self._unroll(self.online.agent, batch)
@@ -120,12 +126,17 @@ class VDN:
             members = best[(batch.row + 1) * batch.goes_on].where(batch.goes_on, 0)
             next_value = self.target.mixer(members, batch.next_state).where(batch.goes_on.any(1), 0)
             target = lambda_returns(
-                batch.reward, next_value, batch.continues, self._settings.gamma, self._own.td_lambda, self._actor.place
+                batch.reward,
+                next_value,
+                batch.continues,
+                self._settings.gamma,
+                self._own.td_lambda,
+                self._actor.sim_device,
             )
         error = value - target
         return TdLosses(error.square().mean(), error.abs().mean(), value.mean(), target.mean())
 
-    def _unroll(self, network: Model, batch: TeamBatch) -> Output:
+    def _unroll(self, network: Model, batch: TeamBatch) -> ModelOutput:
         state = batch.recurrent
         if early := batch.burn_in:
             with torch.no_grad(), self._actor.precision():
@@ -135,7 +146,7 @@ class VDN:
             return network(batch.unroll.inputs, state, batch.unroll.sequences)
 
     @torch.no_grad()
-    def _follow_online(self) -> None:
+    def polyak_update(self) -> None:
         for target, online in zip(self.target.parameters(), self.online.parameters(), strict=True):
             target.lerp_(online, self._own.target_rate)
         for kept, present in zip(self.target.buffers(), self.online.buffers(), strict=True):
@@ -169,7 +180,7 @@ class VDN:
         self._actor.explore(self.epsilon)
 
     def rank_state_dict(self) -> dict[str, Any]:
-        replay = self.replay.state_dict() if self._own.save_replay else None
+        replay = self.replay_buffer.state_dict() if self._own.save_replay else None
         return {"shuffling": self._rng.bit_generator.state, "replay": replay}
 
     def load_rank_state_dict(self, state: dict[str, Any]) -> None:
@@ -177,4 +188,4 @@ class VDN:
         if state["replay"] is None:
             log.warning("The replay buffer was not saved, so it starts empty and the run goes on differently.")
         else:
-            self.replay.load_state_dict(state["replay"])
+            self.replay_buffer.load_state_dict(state["replay"])

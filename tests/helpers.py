@@ -22,8 +22,8 @@ from nmmo_sim.drivers import DRIVERS
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
-from reinforcement_learning.losses import Targets
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
+from reinforcement_learning.losses import PPOTargets
 from reinforcement_learning.minibatches import evaluate_actions, gather_minibatch
 
 ROOT = Path(__file__).parents[1]
@@ -71,17 +71,17 @@ def reference(*parts):
 
 
 def rules(early_stop=0, tasks=HELDOUT.tasks, **env):
-    return Rules(tasks, EnvSettings(**{"num_maps": 2} | env), early_stop=early_stop)
+    return WorldConfig(tasks, EnvSettings(**{"num_maps": 2} | env), early_stop=early_stop)
 
 
 def drive(worlds, count, ticks, driver="adventurer", seed=0):
     """Frames of `count` worlds, which start again as they end."""
     rng = np.random.default_rng(seed)
-    frame = worlds.step(NO_ACTIONS, {world: Start(seed + world) for world in range(count)})
+    frame = worlds.step(NO_ACTIONS, {world: EpisodeStart(seed + world) for world in range(count)})
     for _ in range(ticks):
         yield frame
         over = frame.worlds["world"][frame.worlds["over"]].tolist()
-        frame = worlds.step(DRIVERS[driver](frame.select(~frame.ended), rng), dict.fromkeys(over, Start()))
+        frame = worlds.step(DRIVERS[driver](frame.select(~frame.ended), rng), dict.fromkeys(over, EpisodeStart()))
 
 
 @functools.cache
@@ -116,7 +116,7 @@ def replayed(trainer, trajectories, chosen):
     """For the real steps of some sequences: (log-probability, value) now, and as they were recorded."""
     targets = torch.stack(trainer.learner.targets(trajectories), 1)
     minibatch = gather_minibatch(trajectories, chosen, targets, trainer.settings)
-    (log_prob, _, value), old = evaluate_actions(trainer.actor, minibatch), Targets(*minibatch.columns.T)
+    (log_prob, _, value), old = evaluate_actions(trainer.actor, minibatch), PPOTargets(*minibatch.columns.T)
     real = minibatch.inputs.seat != 0
     return torch.stack([log_prob, value])[:, real], torch.stack([old.log_prob, old.value])[:, real]
 

@@ -8,13 +8,13 @@ from agent_zoo.adept import fields, game_features, goal_features
 from agent_zoo.adept.map_memory import SEARCH, find_way, forget, remember
 from agent_zoo.adept.prerequisites import NEEDS, find_needs
 from agent_zoo.frame_rules import seat_of
-from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, Layout, head_of
+from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
 from agent_zoo.swift import features as swift
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import MOVES, ROUTES
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule, widen
-from nmmo_sim.actions import Rows
+from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import MAP_MIDDLE
 from nmmo_sim.games.definition import NMMO_GAMES
@@ -28,9 +28,9 @@ class Knowledge(NamedTuple):
     maps: Any  # MAP_MEMORY records, by seat. It is empty if the policy keeps none.
 
 
-@rule
+@device_function
 def _describe_way(agent: Record, memory: Record, search: Record, facts: Record, moves: np.ndarray) -> None:
-    row, col, half_map = widen(agent.state[r.ROW]), widen(agent.state[r.COL]), (agent.map_size or 128) // 2
+    row, col, half_map = as_int64(agent.state[r.ROW]), as_int64(agent.state[r.COL]), (agent.map_size or 128) // 2
     steps, first_moves = find_way(memory, search, row, col, half_map)
     straight = abs(row - MAP_MIDDLE) + abs(col - MAP_MIDDLE)
     facts.has_way, facts.way_length, facts.centre_shut = 1, min(steps / 64, 3.0), memory.margin > 0
@@ -39,14 +39,14 @@ def _describe_way(agent: Record, memory: Record, search: Record, facts: Record, 
         moves[move].way = first_moves >> move & 1
 
 
-@rule
+@device_function
 def describe(
     index: int,
     scratch: Record,
     frame: FrameArrays,
     known: Knowledge,
     firsts: np.ndarray,
-    layout: Layout,
+    layout: SlotLayout,
     steps: np.ndarray,
     rows: np.ndarray,
 ) -> None:
@@ -71,7 +71,7 @@ def describe(
             forget(memory)
         is_driven = _IS_FOR_CENTRE[agent.game] or agent.safe_side > 0  # the fog drives everyone there
         if is_driven or goal.go_deep:
-            remember(memory, agent.tiles, widen(agent.state[r.ROW]), widen(agent.state[r.COL]))
+            remember(memory, agent.tiles, as_int64(agent.state[r.ROW]), as_int64(agent.state[r.COL]))
             if is_driven or needs.trained >= 1:
                 _describe_way(agent, memory, scratch.search, facts, moves)
 
@@ -80,11 +80,11 @@ def describe(
     for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
         option, row = layout.pointer_option[pointer], rows[layout.pointer_row[pointer]]
         points_at = POINTS_AT[head_of(layout, pointer)]
-        if points_at == Rows.ENTITIES.value:
+        if points_at == PointerTarget.ENTITIES.value:
             other = frame.entities[frame.seen[agent.seen_start + option]]
             game_features.describe_side(agent, other, row)
             row[fields.PREY] = goal_features.is_prey(needs, other)
-        elif points_at == Rows.MARKET.value:
+        elif points_at == PointerTarget.MARKET.value:
             goal_features.describe_item(goal, needs, frame.items[agent.market_start + option], False, row)
             facts.wanted_on_sale = max(facts.wanted_on_sale, row[fields.WANTED])
             facts.tool_on_sale = max(facts.tool_on_sale, row[fields.GOOD_TOOL])

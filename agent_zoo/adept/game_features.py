@@ -9,7 +9,7 @@ from agent_zoo.adept.fields import WORDS
 from agent_zoo.frame_rules import is_teammate
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import MOVES
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, MAP_MIDDLE, MAP_SIDE, ROW_STEP, VISION, EntityColumn, System
 from nmmo_sim.games.definition import NMMO_GAMES
@@ -20,13 +20,13 @@ _FREEZE, _MESSAGE = int(EntityColumn.FREEZE), int(EntityColumn.MESSAGE)
 _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 
 
-@rule
+@device_function
 def _gain(rows: float, cols: float, move: int) -> float:
     """On a place that is `rows` and `cols` away: from -1 to 1, the cosine of the angle to it."""
     return (rows * _ROW_STEP[move] + cols * _COL_STEP[move]) / max(math.sqrt(1.0 * rows * rows + cols * cols), 1.0)
 
 
-@rule
+@device_function
 def _log1p(count: float) -> float:
     """By roots and a series, which round alike on a CPU and a GPU. Their logarithms do not."""
     root = math.sqrt(math.sqrt(math.sqrt(1 + count)))
@@ -34,22 +34,22 @@ def _log1p(count: float) -> float:
     return 16 * z * (1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7 + z * z / 9))))
 
 
-@rule
+@device_function
 def _nearness(gap: float) -> float:
     return 1 / (1 + gap / 8)
 
 
-@rule
+@device_function
 def _is_king(agent: Record, entity_id: int) -> bool:
     return agent.game == _KINGS and entity_id > 0 and (entity_id - 1) % agent.team_size == 0
 
 
-@rule
+@device_function
 def _from_middle(row: int, col: int) -> int:
     return max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE))
 
 
-@rule
+@device_function
 def describe_game(agent: Record, facts: Record, moves: np.ndarray) -> None:
     own, size = agent.state, agent.map_size or 128  # a frame that is made from nmmo's observations may not say
     facts.game[agent.game], facts.level, facts.map_size = 1, r.log_scale(agent.level), size / 128
@@ -64,14 +64,14 @@ def describe_game(agent: Record, facts: Record, moves: np.ndarray) -> None:
         moves[move].centre = _from_middle(own[r.ROW] + _ROW_STEP[move], own[r.COL] + _COL_STEP[move]) == 0
 
 
-@rule
+@device_function
 def _ring(row: int, col: int) -> int:
     return min(row, col, MAP_SIDE - 1 - row, MAP_SIDE - 1 - col)
 
 
-@rule
+@device_function
 def describe_fog(agent: Record, facts: Record, moves: np.ndarray) -> None:
-    row, col = widen(agent.state[r.ROW]), widen(agent.state[r.COL])
+    row, col = as_int64(agent.state[r.ROW]), as_int64(agent.state[r.COL])
     facts.has_fog = agent.safe_side > 0
     if not agent.safe_side or 2 * _from_middle(row, col) < agent.safe_side:
         return
@@ -82,7 +82,7 @@ def describe_fog(agent: Record, facts: Record, moves: np.ndarray) -> None:
         moves[move].fog = inwards * (facts.fog_nearness + facts.fog_damage)
 
 
-@rule
+@device_function
 def describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
     """From the Communication observation: each living teammate's id, place and message."""
     own, others = agent.state, agent.heard_count - 1
@@ -95,7 +95,7 @@ def describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
         mate = frame.entities[index]
         if mate[r.ID] == agent.id:
             continue
-        rows, cols = widen(mate[r.ROW] - own[r.ROW]), widen(mate[r.COL] - own[r.COL])
+        rows, cols = as_int64(mate[r.ROW] - own[r.ROW]), as_int64(mate[r.COL] - own[r.COL])
         total_rows, total_cols = total_rows + rows, total_cols + cols
         top, bottom, left, right = min(top, rows), max(bottom, rows), min(left, cols), max(right, cols)
         if _is_king(agent, mate[r.ID]):
@@ -115,14 +115,14 @@ def describe_team(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
         moves[move].team = _gain(mean_rows, mean_cols, move) * 2 * facts.team_distance
 
 
-@rule
+@device_function
 def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.ndarray) -> None:
     own, mates, foes, weakest, least_health = agent.state, 0.0, 0.0, -1, np.inf
     for index in frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]:
         other = frame.entities[index]
         if other[r.ID] == agent.id:
             continue
-        rows, cols = widen(other[r.ROW] - own[r.ROW]), widen(other[r.COL] - own[r.COL])
+        rows, cols = as_int64(other[r.ROW] - own[r.ROW]), as_int64(other[r.COL] - own[r.COL])
         gap, is_mate = max(abs(rows), abs(cols)), is_teammate(agent, other[r.ID])
         is_foe, is_king = other[r.NPC_TYPE] == 0 and not is_mate, _is_king(agent, other[r.ID]) and not is_mate
         weight = 0.5 - gap / 18
@@ -157,7 +157,7 @@ def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
             moves[move].weakest_foe = _gain(prey[r.ROW] - own[r.ROW], prey[r.COL] - own[r.COL], move)
 
 
-@rule
+@device_function
 def describe_side(agent: Record, other: np.ndarray, row: np.ndarray) -> None:
     """Of an entity that it can point at."""
     row[fields.TEAMMATE], row[fields.KING] = is_teammate(agent, other[r.ID]), _is_king(agent, other[r.ID])

@@ -5,19 +5,19 @@ import numpy as np
 from agent_zoo.adept import fields
 from agent_zoo.adept.prerequisites import is_good_tool, is_wanted
 from agent_zoo.swift import rows as r
-from agent_zoo.swift.routes import FAR, HERE, MOVES, SIDE, STEPS, Place
-from nmmo_common.rules import Record, rule, widen
+from agent_zoo.swift.routes import FAR, HERE, MOVES, SIDE, STEPS, Destination
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import VIEW_SIDE, VISION, Direction, Item, Material, Skill
 
 # By gathering skill: where it is practised, and what is left of a resource that soon grows back
 _PLACE, _REMAINS = np.full((2, len(Skill) + 1), -1)
-_PLACE[Skill.FISHING :] = Place.BY_FISH, Place.HERB, Place.ORE, Place.TREE, Place.CRYSTAL
+_PLACE[Skill.FISHING :] = Destination.BY_FISH, Destination.HERB, Destination.ORE, Destination.TREE, Destination.CRYSTAL
 _REMAINS[Skill.PROSPECTING :] = Material.SLAG, Material.STUMP, Material.FRAGMENT
 _USABLE, _BETTER_THAN_WORN = 7, 5  # columns of swift's row for an item
 
 
-@rule
+@device_function
 def describe_needs(goal: Record, aims: np.ndarray, needs: Record, facts: Record, styles: np.ndarray) -> None:
     for aim in range(len(facts.aims)):
         facts.aims[aim] = aims[aim]
@@ -29,15 +29,15 @@ def describe_needs(goal: Record, aims: np.ndarray, needs: Record, facts: Record,
     facts.needs_tool, facts.tool_trained = needs.tool > 0, needs.tool_trained
     facts.tool_held, facts.tool_in_hand = needs.tool_held, needs.tool_in_hand
     if 0 < goal.skill <= r.STYLES and (facts.untrained or goal.train or goal.hit):
-        styles[widen(goal.skill) - 1].wanted = 1
+        styles[as_int64(goal.skill) - 1].wanted = 1
 
 
-@rule
+@device_function
 def _nearness(steps: int) -> float:
     return max(1 - steps / 16, 0.0)
 
 
-@rule
+@device_function
 def describe_source(needs: Record, routes: Record, tiles: np.ndarray, facts: Record, moves: np.ndarray) -> None:
     """The resource that it should harvest, and the places where that will grow back."""
     place, remains = _PLACE[needs.gathers], _REMAINS[needs.gathers]
@@ -49,7 +49,7 @@ def describe_source(needs: Record, routes: Record, tiles: np.ndarray, facts: Rec
     for row in range(VIEW_SIDE):
         for col in range(VIEW_SIDE):
             cell = (row + 1) * SIDE + col + 1
-            steps, first_moves = widen(routes.steps[cell]), widen(routes.first_moves[cell])
+            steps, first_moves = as_int64(routes.steps[cell]), as_int64(routes.first_moves[cell])
             if tiles[row * VIEW_SIDE + col] == remains and steps <= to_site:
                 to_site, site_moves = steps, first_moves | site_moves * (steps == to_site)
             if routes.places[cell] >> place & 1 and 0 < steps < FAR:
@@ -63,12 +63,12 @@ def describe_source(needs: Record, routes: Record, tiles: np.ndarray, facts: Rec
         each.onto_source = move != Direction.STAY.value and routes.places[HERE + STEPS[move]] >> place & 1
 
 
-@rule
+@device_function
 def is_prey(needs: Record, other: np.ndarray) -> bool:
     return needs.prey_level > 0 and other[r.ID] < 0 and r.best_level(other, r.STYLES) >= needs.prey_level
 
 
-@rule
+@device_function
 def describe_prey(
     agent: Record, frame: FrameArrays, scratch: Record, depth: float, facts: Record, moves: np.ndarray
 ) -> None:
@@ -87,15 +87,15 @@ def describe_prey(
             for col in range(max(cols - r.REACH, -VISION), min(cols + r.REACH, VISION) + 1):
                 steps, first_moves = routes.steps[HERE + row * SIDE + col], routes.first_moves[HERE + row * SIDE + col]
                 if 0 <= steps <= nearest:
-                    nearest, prey_moves = widen(steps), widen(first_moves) | prey_moves * (steps == nearest)
+                    nearest, prey_moves = as_int64(steps), as_int64(first_moves) | prey_moves * (steps == nearest)
     facts.prey_near, facts.prey_in_reach = _nearness(nearest), nearest == 0
-    inwards = routes.best_moves[Place.TOWARDS_MIDDLE.value]
+    inwards = routes.best_moves[Destination.TOWARDS_MIDDLE.value]
     for move in range(MOVES):
         moves[move].prey = prey_moves >> move & 1
         moves[move].deeper = (inwards >> move & 1) * facts.too_shallow * (nearest == FAR)
 
 
-@rule
+@device_function
 def describe_item(goal: Record, needs: Record, item: np.ndarray, mine: bool, row: np.ndarray) -> None:
     """After swift has described it. An item on the market is wanted only if it is what the agent lacks."""
     kind, wanted, good_tool = item[r.KIND], is_wanted(goal, needs, item), is_good_tool(needs, item)

@@ -6,7 +6,7 @@ Tiles that the agent has not seen count as free, so the way changes as it learns
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.game import COL_STEP, MAP_MIDDLE, MAP_SIDE, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction
 
 # A row of the map is three words of 54 bits, so that a search takes a step from all of a row's tiles at once.
@@ -20,7 +20,7 @@ MAP_MEMORY = np.dtype([("walls", "i8", (_WORDS, MAP_SIDE)), ("margin", "i8")], a
 SEARCH = np.dtype([("reached", "i8", (2, _WORDS + 2, MAP_SIDE))], align=True)
 
 
-@rule
+@device_function
 def forget(memory: Record) -> None:
     memory.margin = 0
     for word in range(_WORDS):
@@ -28,21 +28,21 @@ def forget(memory: Record) -> None:
             memory.walls[word, row] = 0
 
 
-@rule
+@device_function
 def remember(memory: Record, tiles: np.ndarray, own_row: int, own_col: int) -> None:
     for col in range(max(own_col - VISION, 0), min(own_col + VISION + 1, MAP_SIDE)):
         word, bit = col // _BITS, col % _BITS
         for row in range(max(own_row - VISION, 0), min(own_row + VISION + 1, MAP_SIDE)):
             material = tiles[(row - own_row + VISION) * VIEW_SIDE + col - own_col + VISION]
-            memory.walls[word, row] |= widen(not PASSABLE[material]) << bit
+            memory.walls[word, row] |= as_int64(not PASSABLE[material]) << bit
 
 
-@rule
+@device_function
 def _holds(tiles: np.ndarray, row: int, col: int) -> bool:
     return tiles[1 + col // _BITS, row] >> col % _BITS & 1 == 1
 
 
-@rule
+@device_function
 def _spread(walls: np.ndarray, before: np.ndarray, after: np.ndarray, first: int, last: int) -> bool:
     """One step in every direction, over these rows. False if it reached nothing new."""
     new = 0
@@ -59,7 +59,7 @@ def _spread(walls: np.ndarray, before: np.ndarray, after: np.ndarray, first: int
     return new != 0
 
 
-@rule
+@device_function
 def _start(memory: Record, search: Record) -> None:
     for word in range(_WORDS + 2):
         for row in range(MAP_SIDE):
@@ -70,7 +70,7 @@ def _start(memory: Record, search: Record) -> None:
             search.reached[0, 1 + word, row] |= 1 << bit & ~memory.walls[word, row]
 
 
-@rule
+@device_function
 def find_way(memory: Record, search: Record, row: int, col: int, half_map: int) -> tuple[int, int]:
     """Its length, and a bit for each Direction with which a shortest way begins. Breadth first, from the aim."""
     while max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)) > memory.margin:

@@ -12,13 +12,13 @@ from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
 from agent_zoo.adept.observer import AdeptObserver
 from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.heads import ActionDistribution
-from agent_zoo.network import Output, Sequences
+from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
 from agent_zoo.swift.cpu_heads import output_parts
 from agent_zoo.swift.network import TASK_AXES, Swift, start_orthogonal
 from agent_zoo.swift.observer import SwiftBatch
-from curriculum_generation.structure_encoder import LEAST_READABLE_WIDTH
+from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
 
@@ -75,7 +75,7 @@ class Adept(Swift):
             log.warning(
                 "adept can read no goal from these tasks' vectors, so policy.reads_goal and the shaping that follows "
                 "from the task have no effect. They need the built-in encoder, and an env.task_size of %d or more.",
-                LEAST_READABLE_WIDTH,
+                MIN_READABLE_WIDTH,
             )
 
     def task_table(self, vectors: Tensor) -> Tensor:
@@ -83,10 +83,10 @@ class Adept(Swift):
         goals = torch.from_numpy(read_goals(vectors.numpy(force=True)).view("f4").reshape(-1, GOAL_WIDTH))
         return torch.cat([super().task_table(vectors), goals.to(vectors.device) * self.shape.options["reads_goal"]], 1)
 
-    def observer(self, task_table: Tensor, place: torch.device) -> AdeptObserver:
-        return AdeptObserver(self, task_table, place)
+    def observer(self, task_table: Tensor, sim_device: torch.device) -> AdeptObserver:
+        return AdeptObserver(self, task_table, sim_device)
 
-    def forward(self, batch: SwiftBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
+    def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         by_task = self.task(batch.task_vectors[:, :TASK_AXES]) * self.shape.options["task_gain"]
         scale, shift = functional.embedding(batch.task, by_task).chunk(2, dim=1)
         hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), 1 + scale).relu_()
@@ -100,4 +100,4 @@ class Adept(Swift):
         # With nobody to hear it, it has one token, which keeps that choice's noise out of the gradient.
         may_say = (batch.own[:, HEARS, None] > 0) | (torch.arange(WORDS, device=words.device) == 0)
         tokens = functional.pad(words.where(may_say, ILLEGAL), (0, PRICES - WORDS), value=ILLEGAL)
-        return Output(ActionDistribution(short, torch.cat([prices, tokens[:, None]], dim=1)), value, state, hidden)
+        return ModelOutput(ActionDistribution(short, torch.cat([prices, tokens[:, None]], dim=1)), value, state, hidden)

@@ -10,7 +10,7 @@ from agent_zoo.adept.map_memory import MAP_MEMORY
 from agent_zoo.network import Model
 from agent_zoo.slots import Slots
 from agent_zoo.swift.observer import SwiftObserver
-from nmmo_common.tensors import Records, launch, rows_where
+from nmmo_common.tensors import RecordTensor, launch_kernel, nonzero_rows
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.tensor_frame import TensorFrame
 
@@ -22,20 +22,23 @@ class AdeptObserver(SwiftObserver):
 
     step, row_width = STEP, ROW_WIDTH
 
-    def __init__(self, model: Model, task_table: Tensor, place: torch.device) -> None:
-        super().__init__(model, task_table, place)
-        self._remembers, self._maps = model.shape.options["remembers_map"], Records.zeros(0, MAP_MEMORY, place)
+    def __init__(self, model: Model, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(model, task_table, sim_device)
+        self._remembers, self._maps = (
+            model.shape.options["remembers_map"],
+            RecordTensor.zeros(0, MAP_MEMORY, sim_device),
+        )
 
     def _make_room(self, seats: int) -> None:
         if (missing := -(-seats // MAX_AGENTS) * MAX_AGENTS - len(self._maps)) > 0:
-            self._maps = Records(torch.nn.functional.pad(self._maps.raw, (0, 0, 0, missing)), MAP_MEMORY)
+            self._maps = RecordTensor(torch.nn.functional.pad(self._maps.raw, (0, 0, 0, missing)), MAP_MEMORY)
 
-    def describe(self, frame: TensorFrame, slots: Slots, steps: Records, rows: Tensor) -> None:
+    def describe(self, frame: TensorFrame, slots: Slots, steps: RecordTensor, rows: Tensor) -> None:
         if self._remembers and len(frame):
             self._make_room(int(frame.seats.max()) + 1)
         goals = self.task_table[:, -GOAL_WIDTH:].to(frame.device).contiguous()
-        known = Knowledge(Records(goals.view(torch.uint8), GOAL), goals, self._maps)
-        launch(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
+        known = Knowledge(RecordTensor(goals.view(torch.uint8), GOAL), goals, self._maps)
+        launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
 
     def strays(self, steps: Tensor, moves: Tensor) -> Tensor:
         """1 where an unfinished task leads to the centre and the move does not begin a shortest known way, else 0."""
@@ -45,11 +48,11 @@ class AdeptObserver(SwiftObserver):
         return (1 - along) * counts
 
     def state_dict(self) -> dict[str, Tensor]:
-        seats = rows_where(self._maps.raw.any(1))  # only agents that make for the centre remember anything
+        seats = nonzero_rows(self._maps.raw.any(1))  # only agents that make for the centre remember anything
         return {"seats": seats.cpu(), "maps": self._maps.take(seats).raw.cpu()}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        self._maps = Records.zeros(0, MAP_MEMORY, self.place)
+        self._maps = RecordTensor.zeros(0, MAP_MEMORY, self.sim_device)
         if len(state.get("seats", ())):
             self._make_room(int(state["seats"].max()) + 1)
-            self._maps.raw[state["seats"].to(self.place)] = state["maps"].to(self.place)
+            self._maps.raw[state["seats"].to(self.sim_device)] = state["maps"].to(self.sim_device)

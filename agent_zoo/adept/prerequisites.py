@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_zoo.swift import rows as r
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.game import (
     INVENTORY_SIZE,
     ITEM_GROUPS,
@@ -60,20 +60,20 @@ NEEDS = np.dtype(
 )
 
 
-@rule
+@device_function
 def is_wanted(goal: Record, needs: Record, item: np.ndarray) -> bool:
     wanted = item[r.KIND] == goal.item_kind
     for piece in range(PIECES if goal.arm else 0):
-        wanted |= item[r.KIND] == _ARMS[min(widen(goal.skill), 3), piece]
+        wanted |= item[r.KIND] == _ARMS[min(as_int64(goal.skill), 3), piece]
     return wanted and item[r.LEVEL] >= needs.level
 
 
-@rule
+@device_function
 def is_good_tool(needs: Record, item: np.ndarray) -> bool:
     return item[r.KIND] == needs.tool and item[r.LEVEL] >= needs.level - 1
 
 
-@rule
+@device_function
 def _trained(own: np.ndarray, skill: int, level: int) -> float:
     """Skill 0 is the best of them all."""
     experience = 0
@@ -83,13 +83,13 @@ def _trained(own: np.ndarray, skill: int, level: int) -> float:
     return 1.0 if experience >= _EXPERIENCE[level] else experience / _EXPERIENCE[level]
 
 
-@rule
+@device_function
 def fitness_for_centre(own: np.ndarray) -> float:
     """At 1 it should set out, since it has the levels or can wait no longer. It never falls."""
     return min(max(_trained(own, 0, _LEVEL_FOR_CENTRE), own[_TIME_ALIVE] / _LATEST_START), 1.0)
 
 
-@rule
+@device_function
 def _look_for(inventory: np.ndarray, kind: int, level: int) -> tuple[bool, bool]:
     """Whether one is held, and whether one is equipped."""
     held = worn = False
@@ -99,20 +99,20 @@ def _look_for(inventory: np.ndarray, kind: int, level: int) -> tuple[bool, bool]
     return held, worn
 
 
-@rule
+@device_function
 def _check_items(goal: Record, inventory: np.ndarray, needs: Record) -> None:
     pieces = PIECES if goal.arm else 1 if goal.item_kind else 0
     for piece in range(pieces):
-        kind = _ARMS[min(widen(goal.skill), 3), piece] if goal.arm else widen(goal.item_kind)
+        kind = _ARMS[min(as_int64(goal.skill), 3), piece] if goal.arm else as_int64(goal.item_kind)
         held, worn = _look_for(inventory, kind, needs.level)
         needs.held, needs.worn = needs.held + held / pieces, needs.worn + worn / pieces
         if not needs.lacks and (not held or goal.harvest or goal.consume or goal.own):  # those take more than one
             needs.lacks = kind
 
 
-@rule
+@device_function
 def find_needs(goal: Record, own: np.ndarray, inventory: np.ndarray, needs: Record) -> None:
-    level, skill = max(widen(goal.level), 1), widen(goal.skill)
+    level, skill = max(as_int64(goal.level), 1), as_int64(goal.skill)
     needs.level, needs.lacks, needs.gathers, needs.tool, needs.prey_level = level, 0, 0, 0, 0
     needs.trained = needs.tool_trained = needs.tool_held = needs.tool_in_hand = needs.held = needs.worn = 0
     _check_items(goal, inventory, needs)
@@ -122,7 +122,7 @@ def find_needs(goal: Record, own: np.ndarray, inventory: np.ndarray, needs: Reco
     elif goal.train:
         needs.trained = _trained(own, skill, level if goal.level else MAX_LEVEL)
     elif goal.equip or goal.consume or goal.arm:
-        skill = skill if goal.arm else _USED_WITH[widen(goal.item_kind)]
+        skill = skill if goal.arm else _USED_WITH[as_int64(goal.item_kind)]
         needs.trained = _trained(own, skill, level)
     if (goal.train or goal.equip) and skill >= _FIRST_GATHERING and (goal.train or needs.trained < 1):
         needs.gathers = skill

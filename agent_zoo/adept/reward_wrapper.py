@@ -20,7 +20,7 @@ class Shaping(NamedTuple):
 
 
 class AdeptRewards(CompiledRewards):
-    rules = "agent_zoo.adept.rules"
+    kernel_module = "agent_zoo.adept.rules"
     needs_observer = ("straying_cost",)
 
     class Settings(SwiftRewards.Settings):
@@ -56,9 +56,9 @@ class AdeptRewards(CompiledRewards):
 
     def weights_on(self, device: "torch.device | None") -> Shaping:
         if device is not None and device not in self._goals:
-            from nmmo_common.tensors import Records
+            from nmmo_common.tensors import RecordTensor
 
-            self._goals[device] = Records.of(self._goals[None], device)
+            self._goals[device] = RecordTensor.of(self._goals[None], device)
         return Shaping(super().weights_on(device), self._goals[device])
 
     def observed_bonus(self, observer: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":

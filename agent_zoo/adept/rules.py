@@ -9,7 +9,7 @@ from agent_zoo.swift import rows as r
 from agent_zoo.swift import rules as swift
 from agent_zoo.swift.action_filter import OFFERS, narrow_options
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_MIDDLE, Direction, Event, Item
@@ -22,7 +22,7 @@ _ENOUGH_DEFENSE = 75
 _CROP_OF_SKILL = np.array([0, 0, 0, 0, Item.RATION, Item.POTION, Item.WHETSTONE, Item.ARROW, Item.RUNES])
 
 
-@rule
+@device_function
 def _readiness(goal: Record, agent: Record, items: np.ndarray, needs: Record) -> float:
     """A potential: only its changes are paid, so dropping and taking up a tool earns nothing. It fills in `needs`."""
     inventory = items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
@@ -37,7 +37,7 @@ def _readiness(goal: Record, agent: Record, items: np.ndarray, needs: Record) ->
     return 0.5 * needs.trained + (1.5 if goal.equip and needs.held else getting)
 
 
-@rule
+@device_function
 def _for_attempt(needs: Record, event: Record) -> float:
     """A harvest or a kill that had a chance of yielding what it lacks. A weapon takes 40 harvests on average."""
     if event.event == Event.HARVEST_ITEM.value:
@@ -45,7 +45,7 @@ def _for_attempt(needs: Record, event: Record) -> float:
     return 0.05 * (event.event == Event.PLAYER_KILL.value and event.target < 0 and event.level >= needs.prey_level > 0)
 
 
-@rule
+@device_function
 def _way_made(goal: Record, agent: Record) -> float:
     """Up to 1 for depth, and a little for the defense that it takes and for the last steps onto the centre itself."""
     depth = 2 * agent.exploration / (agent.map_size or 128)
@@ -54,7 +54,7 @@ def _way_made(goal: Record, agent: Record) -> float:
     return depth * depth + 0.2 * defense + 0.15 * goal.occupy * max(1 - gap / 16, 0.0)
 
 
-@rule
+@device_function
 def _for_pursuit(
     index: int, needs: Record, weights: Record, goal: Record, before: FrameArrays, after: FrameArrays
 ) -> float:
@@ -72,7 +72,7 @@ def _for_pursuit(
     return weights.pursuit_weight * gain
 
 
-@rule
+@device_function
 def _for_fighting(weights: Record, agent: Record, events: np.ndarray) -> float:
     reward, for_hit = 0.0, weights.general_weight * weights.aggression_cost + weights.hit_weight
     for i in events_of(events, agent.world):
@@ -83,7 +83,7 @@ def _for_fighting(weights: Record, agent: Record, events: np.ndarray) -> float:
     return reward
 
 
-@rule
+@device_function
 def bonus(
     index: int, needs: Record, shaping: Shaping, before: FrameArrays, after: FrameArrays, out: np.ndarray
 ) -> None:
@@ -102,7 +102,7 @@ def bonus(
         out[index] += _for_fighting(weights, agent, after.events)
 
 
-@rule
+@device_function
 def restrict(index: int, offers: Record, shaping: Shaping, frame: FrameArrays, previous: np.ndarray) -> None:
     masks = frame.agents[index].masks
     may_hold_fire, may_stay = is_open(masks, _ATTACK, ENTITIES_IN_VIEW), is_open(masks, _MOVE, Direction.STAY.value)

@@ -13,7 +13,7 @@ _ENTITY_FEATURES = ENTITY_COLUMNS - 1 + _NPC_TYPES
 _ITEM_FEATURES = ITEM_TYPES + 2 + len(blocks.ITEM_NUMBERS)
 
 
-class _Tiles(blocks.TileEncoder):
+class _StartKitTileEncoder(blocks.TileEncoder):
     def __init__(self, width: int) -> None:
         super().__init__(96, 32, width)
         self.rows, self.cols = (nn.Parameter(torch.randn(VIEW_SIDE, 32)) for _ in range(2))
@@ -37,7 +37,7 @@ class StartKit(Model):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.tiles = _Tiles(shape.width)
+        self.tiles = _StartKitTileEncoder(shape.width)
         self.target = nn.Linear(_ENTITY_FEATURES, shape.row_width)
         self.own = nn.Linear(_ENTITY_FEATURES, shape.width)
         self.item_numbers = blocks.Columns(blocks.ITEM_NUMBERS, [1 / 100] * len(blocks.ITEM_NUMBERS))

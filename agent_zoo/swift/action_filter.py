@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_zoo.frame_rules import close_option, close_options, is_open, next_open, open_option
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction, ItemColumn
@@ -15,7 +15,7 @@ _KIND, _LEVEL, _COST = int(ItemColumn.TYPE_ID), int(ItemColumn.LEVEL), int(ItemC
 OFFERS = np.dtype([("cheapest", "i2", (ITEM_TYPES * (MAX_LEVEL + 1),))], align=True)  # by item and level: an option
 
 
-@rule
+@device_function
 def _keep_first(masks: np.ndarray, head: int, count: int, most: int) -> int:
     """Of the open options below `count`. Returns how many are kept."""
     kept, option = 0, next_open(masks, head, 0, count)
@@ -25,7 +25,7 @@ def _keep_first(masks: np.ndarray, head: int, count: int, most: int) -> int:
     return kept
 
 
-@rule
+@device_function
 def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapest: np.ndarray) -> None:
     """The cheapest of each item and level. Agents start at different listings, so that they do not all want one."""
     for kind in range(len(cheapest)):
@@ -45,11 +45,11 @@ def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapes
             close_option(masks, _BUY, option)
 
 
-@rule
+@device_function
 def narrow_options(index: int, offers: Record, settings: np.ndarray, frame: FrameArrays, previous: np.ndarray) -> None:
     """A head whose choice could not matter is left one option, which keeps its noise out of the gradient."""
     agent = frame.agents[index]
-    masks, seen, carried = agent.masks, widen(agent.seen_count), widen(agent.inventory_count)
+    masks, seen, carried = agent.masks, as_int64(agent.seen_count), as_int64(agent.inventory_count)
     open_option(masks, _ATTACK, ENTITIES_IN_VIEW)
     open_option(masks, _MOVE, Direction.STAY.value)
     if not _keep_first(masks, _ATTACK, seen, MOST_TARGETS):

@@ -13,8 +13,8 @@ from agent_zoo.swift.observer import SwiftBatch
 from agent_zoo.swift.routes import MOVES
 from agent_zoo.swift.rows import STYLES
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
-from nmmo_common.tensors import CPU, launch
+from nmmo_common.rules import device_function
+from nmmo_common.tensors import CPU, launch_kernel
 from nmmo_sim.game import PRICES
 
 PRICE_CURVES = 8
@@ -48,13 +48,13 @@ def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
     return total  # type: ignore[return-value]
 
 
-@rule
+@device_function
 def _add(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> None:
     for i in range(count):
         target[i] += weight * source[i]
 
 
-@rule
+@device_function
 def _past_last_legal(allowed: np.ndarray) -> int:
     end = 0
     for price in range(PRICES):
@@ -62,7 +62,7 @@ def _past_last_legal(allowed: np.ndarray) -> int:
     return end
 
 
-@rule
+@device_function
 def _starts(options: _Options) -> tuple[int, int, int, int, int]:
     """Of the second to the sixth of `output_parts`."""
     move_query = _POINTING * options.rows.shape[1]
@@ -71,7 +71,7 @@ def _starts(options: _Options) -> tuple[int, int, int, int, int]:
     return move_query, style_query, move, move + MOVES, move + MOVES + STYLES
 
 
-@rule
+@device_function
 def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
     own, legal, logits, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
     move_query, style_query, move_bias, style_bias, curves = _starts(options)
@@ -104,7 +104,7 @@ def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray,
             out[price] = out[price] if allowed[price] else ILLEGAL
 
 
-@rule
+@device_function
 def unscore(
     index: int, options: _Options, short: np.ndarray, prices: np.ndarray, value: np.ndarray, outputs: np.ndarray
 ) -> None:
@@ -145,11 +145,11 @@ class FusedHeads(torch.autograd.Function):
         )
         context.options, context.shape = options, outputs.shape
         short, prices = (outputs.new_empty(flags.shape) for flags in legal)
-        launch(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
+        launch_kernel(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
         return short, prices, outputs[:, -1].clone()
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         outputs = grads[0].new_empty(context.shape)
-        launch(_UNSCORE, CPU, len(outputs), context.options, *(grad.contiguous() for grad in grads), outputs)
+        launch_kernel(_UNSCORE, CPU, len(outputs), context.options, *(grad.contiguous() for grad in grads), outputs)
         return outputs, None, None, None

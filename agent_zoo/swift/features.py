@@ -5,7 +5,7 @@ Trained policies depend on these numbers. A change to them needs a new agent, or
 
 import numpy as np
 
-from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, Layout, head_of
+from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import (
     FAR,
@@ -14,14 +14,14 @@ from agent_zoo.swift.routes import (
     PLACES,
     ROUTES,
     STEPS,
-    Place,
+    Destination,
     find_routes,
     mark_square,
     mark_terrain,
 )
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule
-from nmmo_sim.actions import Rows
+from nmmo_common.rules import Record, device_function
+from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, ROW_STEP, Direction, Item, NpcType
 
@@ -41,7 +41,7 @@ STEP = np.dtype(
 )
 
 
-@rule
+@device_function
 def _describe_self(me: Record, own: np.ndarray, tick: int, out: np.ndarray) -> None:
     for need in range(3):
         level = own[r.HEALTH + need]
@@ -66,7 +66,7 @@ def _describe_self(me: Record, own: np.ndarray, tick: int, out: np.ndarray) -> N
         out[29 + skill] = 2 * (own[r.LEVELS + 2 * skill] - 1) / MAX_LEVEL
 
 
-@rule
+@device_function
 def _describe_routes(routes: Record, own: np.ndarray, out: np.ndarray, moves: np.ndarray) -> None:
     for place in range(PLACES):
         steps = routes.distance[place]
@@ -80,7 +80,7 @@ def _describe_routes(routes: Record, own: np.ndarray, out: np.ndarray, moves: np
         for place in range(PLACES):
             moves[move, place] = routes.best_moves[place] >> move & 1
         for place in range(PLACES - 1):
-            gathered = stays and place < Place.BY_WATER.value
+            gathered = stays and place < Destination.BY_WATER.value
             moves[move, PLACES + place] = routes.places[cell] >> place & 1 and not gathered
         moves[move, 19] = stays
         moves[move, 20] = min(routes.food_ahead[move], 4.0) / 2
@@ -92,7 +92,7 @@ def _describe_routes(routes: Record, own: np.ndarray, out: np.ndarray, moves: np
         moves[move, 24] = (rows * _COL_STEP[move] - cols * _ROW_STEP[move]) / max(abs(rows), abs(cols), 1)
 
 
-@rule
+@device_function
 def _feel(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, column: int) -> None:
     """Add how much nearer each move comes to `other`, which matters more the nearer it is."""
     rows, cols = other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL]
@@ -103,7 +103,7 @@ def _feel(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, 
         moves[move, column] += weight * closing * (1 - gap / 9)
 
 
-@rule
+@device_function
 def _describe_others(
     me: Record,
     routes: Record,
@@ -133,7 +133,9 @@ def _describe_others(
                 agent, agent_gap = index, gap
             continue
         if r.health_left(me, own, other, r.hits_to_kill(me, other)) > 0.25:
-            mark_square(routes, other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL], r.REACH, Place.NEAR_PREY.value)
+            mark_square(
+                routes, other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL], r.REACH, Destination.NEAR_PREY.value
+            )
             counts[1] += 0.25
             gap -= 4 * (other[r.ATTACKER] == own[r.ID])  # the one that it is already hunting comes first
             if gap < prey_gap:
@@ -151,7 +153,9 @@ def _describe_others(
     if prey >= 0:
         _feel(own, entities[prey], 1.0, moves, 29)
         best = entities[best_prey]
-        mark_square(routes, best[r.ROW] - own[r.ROW], best[r.COL] - own[r.COL], r.REACH, Place.NEAR_BEST_PREY.value)
+        mark_square(
+            routes, best[r.ROW] - own[r.ROW], best[r.COL] - own[r.COL], r.REACH, Destination.NEAR_BEST_PREY.value
+        )
         counts[3] = 2 * r.best_level(best, r.STYLES) / MAX_LEVEL
     for i in range(3):
         counts[i] = min(counts[i], 3.0)
@@ -167,7 +171,7 @@ def _describe_others(
         styles[style, 3] = own[r.LEVELS + 2 * style] == MAX_LEVEL
 
 
-@rule
+@device_function
 def _describe_inventory(me: Record, inventory: np.ndarray, out: np.ndarray) -> None:
     for place in range(len(inventory)):
         item = inventory[place]
@@ -179,13 +183,13 @@ def _describe_inventory(me: Record, inventory: np.ndarray, out: np.ndarray) -> N
     out[3 * r.KINDS + 1] = len(inventory) == INVENTORY_SIZE
 
 
-@rule
+@device_function
 def describe(
     index: int,
     scratch: Record,
     frame: FrameArrays,
     firsts: np.ndarray,
-    layout: Layout,
+    layout: SlotLayout,
     steps: np.ndarray,
     rows: np.ndarray,
 ) -> None:
@@ -207,9 +211,9 @@ def describe(
     for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
         option, row = layout.pointer_option[pointer], rows[layout.pointer_row[pointer]]
         points_at = POINTS_AT[head_of(layout, pointer)]
-        if points_at == Rows.ENTITIES.value:
+        if points_at == PointerTarget.ENTITIES.value:
             r.describe_entity(me, own, frame.entities[in_view[option]], row)
-        elif points_at == Rows.MARKET.value:
+        elif points_at == PointerTarget.MARKET.value:
             offer = frame.items[agent.market_start + option]
             r.describe_item(me, own, offer, False, row)
             vector[_ITEMS + 2 * r.KINDS + offer[r.KIND] - Item.HAT.value] = 0.5

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.heads import ActionDistribution, place_logits, pointer_scores
-from agent_zoo.network import Model, Output, Sequences
+from agent_zoo.heads import ActionDistribution, assemble_logits, pointer_scores
+from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS
 from agent_zoo.swift.cpu_heads import PRICE_CURVES, FusedHeads, output_parts
@@ -80,17 +80,17 @@ class Swift(Model):
     def task_table(self, vectors: Tensor) -> Tensor:
         return (vectors - self.task_mean) @ self.task_axes
 
-    def observer(self, task_table: Tensor, place: torch.device) -> SwiftObserver:
-        return SwiftObserver(self, task_table, place)
+    def observer(self, task_table: Tensor, sim_device: torch.device) -> SwiftObserver:
+        return SwiftObserver(self, task_table, sim_device)
 
-    def forward(self, batch: SwiftBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
+    def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         for_first, for_second = functional.embedding(batch.task, self.task(batch.task_vectors)).chunk(2, dim=1)
         hidden = self.first(batch.own).add_(for_first).relu_()
         hidden = self.second(hidden).add_(for_second).relu_()
         if self.state_size:
             memory, state = self._recur(hidden, state, sequences)
             hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
-        return Output(*self.choices_of(self.outputs(hidden).float(), batch), state, hidden)
+        return ModelOutput(*self.choices_of(self.outputs(hidden).float(), batch), state, hidden)
 
     def choices_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Also the value."""
@@ -106,4 +106,4 @@ class Swift(Model):
             style = style + (batch.styles * style_query[:, None]).sum(-1)
             prices = torch.addmm(self.price_prior, prices.reshape(-1, PRICE_CURVES), self.price_curves)
         scores = pointer_scores(queries.reshape(-1, batch.rows.shape[1]), batch.rows, batch)
-        return place_logits(scores, style, move, prices.view(-1, 2, PRICES), batch), value.squeeze(1)
+        return assemble_logits(scores, style, move, prices.view(-1, 2, PRICES), batch), value.squeeze(1)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
 from agent_zoo.frame_rules import copy_row, copy_table
-from agent_zoo.gathering import Gathering
+from agent_zoo.gathering import InputBuilder
 from agent_zoo.network import Model
 from agent_zoo.observer import Observer
 from agent_zoo.padding import list_bucket
@@ -17,8 +17,8 @@ from agent_zoo.slots import ROWS, Slots
 from agent_zoo.swift.features import DESCRIBE, STEP
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
-from nmmo_common.tensors import Buffer, Packed, Records, launch
+from nmmo_common.rules import device_function
+from nmmo_common.tensors import PackedTensors, RecordTensor, RowBuffer, launch_kernel
 from nmmo_sim.tensor_frame import TensorFrame
 
 
@@ -43,7 +43,7 @@ class _Features(NamedTuple):
     rows: Any
 
 
-@rule
+@device_function
 def copy_step(index: int, steps: np.ndarray, kept: _Kept, firsts: np.ndarray, out: _Features) -> None:
     step, first_kept, first = kept.steps[steps[index]], kept.first_row[steps[index]], firsts[ROWS, index]
     copy_row(step.own, out.own[index])
@@ -58,15 +58,18 @@ COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
 class SwiftObserver(Observer):
     step, row_width = STEP, ROW_WIDTH
 
-    def __init__(self, model: Model, task_table: Tensor, place: torch.device) -> None:
-        super().__init__(model, task_table, place)
-        rows, indices = torch.zeros(0, self.row_width, device=place), torch.zeros(0, dtype=torch.int64, device=place)
-        self._kept = _Kept(Buffer(Records.zeros(0, self.step, place)), Buffer(rows), Buffer(indices))
+    def __init__(self, model: Model, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(model, task_table, sim_device)
+        rows, indices = (
+            torch.zeros(0, self.row_width, device=sim_device),
+            torch.zeros(0, dtype=torch.int64, device=sim_device),
+        )
+        self._kept = _Kept(RowBuffer(RecordTensor.zeros(0, self.step, sim_device)), RowBuffer(rows), RowBuffer(indices))
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
         if not self.keeps_steps:
             self.clear()
-        gathering, kept, count, first = Gathering(frame, self.task_table), self._kept, len(frame), len(self)
+        gathering, kept, count, first = InputBuilder(frame, self.task_table), self._kept, len(frame), len(self)
         slots = gathering.slots
         self._agents.append(frame.agents)
         torch.add(slots.firsts[ROWS, :-1], len(kept.rows), out=kept.first_row.extend(count))
@@ -75,24 +78,24 @@ class SwiftObserver(Observer):
         self.describe(frame, slots, steps, rows)
         return self._batch(gathering, torch.arange(first, first + count, device=frame.device)), slots
 
-    def describe(self, frame: TensorFrame, slots: Slots, steps: Records, rows: Tensor) -> None:
-        launch(DESCRIBE, frame.device, len(frame), frame.arrays, slots.firsts, slots.layout, steps, rows)
+    def describe(self, frame: TensorFrame, slots: Slots, steps: RecordTensor, rows: Tensor) -> None:
+        launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, slots.firsts, slots.layout, steps, rows)
 
     def batch(self, steps: Tensor) -> SwiftBatch:
-        return self._batch(Gathering(replace(self._nothing, agents=self.agents.take(steps)), self.task_table), steps)
+        return self._batch(InputBuilder(replace(self._nothing, agents=self.agents.take(steps)), self.task_table), steps)
 
     def clear(self) -> None:
         for buffer in (self._agents, *self._kept):
             buffer.clear()
 
-    def _batch(self, gathering: Gathering, steps: Tensor) -> SwiftBatch:
+    def _batch(self, gathering: InputBuilder, steps: Tensor) -> SwiftBatch:
         slots, size, device = gathering.slots, gathering.size, gathering.device
-        packed = Packed(
+        packed = PackedTensors(
             steps.device,
             **{name: ((size, *self.step[name].shape), torch.float32) for name in STEP.names or ()},
             rows=((list_bucket(slots.totals[ROWS], size, device), self.row_width), torch.float32),
         )
         kept = _Kept(*(buffer.rows for buffer in self._kept))
-        launch(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))
+        launch_kernel(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))
         fields: dict[str, Any] = gathering.upload({}) | packed.to(device)
         return SwiftBatch(**fields)

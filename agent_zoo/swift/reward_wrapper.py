@@ -6,7 +6,7 @@ from nmmo_sim.settings import Number
 
 
 class SwiftRewards(CompiledRewards):
-    rules = "agent_zoo.swift.rules"
+    kernel_module = "agent_zoo.swift.rules"
 
     class Settings(WrapperSettings):
         task_weight: Number = 3.0

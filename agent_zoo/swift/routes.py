@@ -4,11 +4,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.game import MAP_MIDDLE, PASSABLE, VIEW_SIDE, VISION, Direction, Material
 
 
-class Place(IntEnum):
+class Destination(IntEnum):
     """Somewhere that an agent may want to stand."""
 
     FOOD = 0
@@ -23,7 +23,7 @@ class Place(IntEnum):
     TOWARDS_MIDDLE = 9
 
 
-PLACES, MOVES = len(Place), len(Direction)
+PLACES, MOVES = len(Destination), len(Direction)
 SIDE = VIEW_SIDE + 2  # with a wall around the view
 CELLS = SIDE * SIDE
 HERE = CELLS // 2
@@ -33,7 +33,7 @@ FAR = 100
 _PLACE_OF_MATERIAL = np.zeros(len(Material), np.int64)
 _PLACE_OF_MATERIAL[[Material.FOILAGE, Material.TREE, Material.ORE, Material.CRYSTAL, Material.HERB]] = 1 << np.arange(5)
 _SHORE_OF_MATERIAL = np.zeros(len(Material), np.int64)
-_SHORE_OF_MATERIAL[[Material.FISH, Material.WATER]] = 1 << Place.BY_FISH, 1 << Place.BY_WATER
+_SHORE_OF_MATERIAL[[Material.FISH, Material.WATER]] = 1 << Destination.BY_FISH, 1 << Destination.BY_WATER
 _ROW, _COL = np.array(np.divmod(np.arange(CELLS), SIDE)) - SIDE // 2
 _ON_RIM = np.maximum(abs(_ROW), abs(_COL)) == VISION
 _FIRST_MOVES = (np.arange(1 << MOVES)[:, None] >> np.arange(MOVES) & 1).astype(np.float32)
@@ -58,7 +58,7 @@ ROUTES = np.dtype(
 _UNREACHED = 3 * FAR
 
 
-@rule
+@device_function
 def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
     for cell in range(CELLS):
         routes.places[cell], routes.steps[cell], routes.first_moves[cell] = 0, -1, 0
@@ -73,7 +73,7 @@ def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
                     routes.places[cell + STEPS[direction]] |= shore
 
 
-@rule
+@device_function
 def mark_square(routes: Record, row: int, col: int, radius: int, place: int) -> None:
     """`row` and `col` are relative to the agent."""
     for r in range(max(row - radius, -VISION), min(row + radius, VISION) + 1):
@@ -81,7 +81,7 @@ def mark_square(routes: Record, row: int, col: int, radius: int, place: int) -> 
             routes.places[HERE + r * SIDE + c] |= 1 << place
 
 
-@rule
+@device_function
 def _flood(routes: Record) -> int:
     """Breadth first. Returns how many cells are in the queue, nearest first."""
     routes.steps[HERE], routes.first_moves[HERE], routes.queue[0] = 0, 1 << Direction.STAY.value, HERE
@@ -102,7 +102,7 @@ def _flood(routes: Record) -> int:
     return tail
 
 
-@rule
+@device_function
 def _note_places(routes: Record, places: int, steps: int, moves: int) -> None:
     for place in range(PLACES - 1):
         present = places >> place & 1
@@ -112,7 +112,7 @@ def _note_places(routes: Record, places: int, steps: int, moves: int) -> None:
         routes.plenty[place] += present * _NEARNESS[steps]
 
 
-@rule
+@device_function
 def find_routes(routes: Record, own_row: int, own_col: int) -> None:
     for place in range(PLACES):
         routes.distance[place], routes.best_moves[place], routes.plenty[place] = FAR, 0, 0
@@ -123,7 +123,7 @@ def find_routes(routes: Record, own_row: int, own_col: int) -> None:
         cell = routes.queue[index]
         places, steps, moves = routes.places[cell], routes.steps[cell], routes.first_moves[cell]
         if not index:  # what is here is gathered before the agent moves, and only water stays
-            places &= -1 << Place.BY_WATER.value
+            places &= -1 << Destination.BY_WATER.value
         if places:
             _note_places(routes, places, steps, moves)
         routes.by_first_moves[0, moves] += (places & 1) * _NEARNESS[steps]
@@ -134,8 +134,8 @@ def find_routes(routes: Record, own_row: int, own_col: int) -> None:
             cost = max(rows, cols) + 0.5 * min(rows, cols) + _DETOUR_COST * steps if rows + cols else -1.0
             if cost < least_cost:
                 least_cost = cost
-                routes.distance[Place.TOWARDS_MIDDLE.value] = steps
-                routes.best_moves[Place.TOWARDS_MIDDLE.value] = moves
+                routes.distance[Destination.TOWARDS_MIDDLE.value] = steps
+                routes.best_moves[Destination.TOWARDS_MIDDLE.value] = moves
     for move in range(MOVES):
         food = room = 0.0
         for moves in range(1 << MOVES):

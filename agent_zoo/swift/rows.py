@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.game import FULL, INVENTORY_SIZE, ITEM_TYPES, MAX_LEVEL, VISION, EntityColumn, Item, ItemColumn, NpcType
 
 ROW_WIDTH = 32
@@ -37,12 +37,12 @@ SELF = np.dtype(
 )
 
 
-@rule
+@device_function
 def log_scale(count: int) -> float:
     return LOG_SCALE[min(max(count, 0), len(LOG_SCALE) - 1)]
 
 
-@rule
+@device_function
 def best_level(entity: np.ndarray, skills: int) -> int:
     level = 0
     for skill in range(skills):
@@ -50,7 +50,7 @@ def best_level(entity: np.ndarray, skills: int) -> int:
     return level
 
 
-@rule
+@device_function
 def take_stock(me: Record, own: np.ndarray, inventory: np.ndarray) -> None:
     me.top_level, me.carried = best_level(own, 8), len(inventory)
     me.defense = 5 * me.top_level
@@ -72,13 +72,13 @@ def take_stock(me: Record, own: np.ndarray, inventory: np.ndarray) -> None:
         me.offense[style] = 10 + 5 * own[LEVELS + 2 * style] + me.gear_offense[style]
 
 
-@rule
+@device_function
 def _npc_strength(npc: np.ndarray) -> float:
     """Its offense and defense, which its gear level gives away from its second tick on."""
     return 1.6 * npc[GEAR] + 0.5 if npc[GEAR] else 8.0 * best_level(npc, STYLES) - 6
 
 
-@rule
+@device_function
 def _weakness(entity: np.ndarray) -> int:
     """The style that hurts it most, or -1."""
     melee, ranged, mage = entity[EXPS], entity[EXPS + 2], entity[EXPS + 4]
@@ -87,14 +87,14 @@ def _weakness(entity: np.ndarray) -> int:
     return 2 if melee >= max(ranged, mage) else 0 if ranged >= mage else 1
 
 
-@rule
+@device_function
 def damage_to(me: Record, other: np.ndarray, style: int) -> float:
     defense = _npc_strength(other) if other[ID] < 0 else 5.0 * best_level(other, 8) + 3 * other[GEAR]
     offense = me.offense[style]
     return max(offense * (1.5 if style == _weakness(other) else 1.0) - defense, 0.25 * offense)
 
 
-@rule
+@device_function
 def damage_from(me: Record, other: np.ndarray) -> float:
     """An estimate, if it fought back."""
     if other[NPC_TYPE] == NpcType.PASSIVE.value:
@@ -103,18 +103,18 @@ def damage_from(me: Record, other: np.ndarray) -> float:
     return max(1.25 * offense - me.defense, 0.25 * offense)
 
 
-@rule
+@device_function
 def distance(own: np.ndarray, other: np.ndarray) -> int:
     return max(abs(other[ROW] - own[ROW]), abs(other[COL] - own[COL]))
 
 
-@rule
+@device_function
 def hits_to_kill(me: Record, other: np.ndarray) -> float:
     best = max(damage_to(me, other, 0), damage_to(me, other, 1), damage_to(me, other, 2))
     return 1.0 * math.ceil(other[HEALTH] / best)
 
 
-@rule
+@device_function
 def health_left(me: Record, own: np.ndarray, other: np.ndarray, hits: float) -> float:
     """After a fight to the death, as a share of full health, if the agent heals meanwhile."""
     healing = 5.0 * (own[FOOD] > FULL // 2 and own[WATER] > FULL // 2)
@@ -124,7 +124,7 @@ def health_left(me: Record, own: np.ndarray, other: np.ndarray, hits: float) -> 
 SUMMARY_WIDTH = 10  # the first of an entity's numbers also go to the trunk
 
 
-@rule
+@device_function
 def describe_entity(me: Record, own: np.ndarray, other: np.ndarray, out: np.ndarray) -> None:
     hits = hits_to_kill(me, other)
     left, level = health_left(me, own, other, hits), best_level(other, STYLES)
@@ -147,7 +147,7 @@ def describe_entity(me: Record, own: np.ndarray, other: np.ndarray, out: np.ndar
         out[18] = other[ATTACKER] != 0 and other[ATTACKER] != own[ID]
 
 
-@rule
+@device_function
 def describe_item(me: Record, own: np.ndarray, item: np.ndarray, mine: bool, out: np.ndarray) -> None:
     kind, level = item[KIND], item[LEVEL]
     slot, skill = _SLOT_OF[kind], _SKILL_OF[kind]

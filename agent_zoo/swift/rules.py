@@ -7,7 +7,7 @@ import numpy as np
 from agent_zoo.frame_rules import events_of
 from agent_zoo.swift.action_filter import OFFERS, narrow_options
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.frame import ALWAYS_NEW_EVENTS, FrameArrays
 from nmmo_sim.game import EXP_COLUMN, FULL, EntityColumn, Event
 
@@ -19,7 +19,7 @@ _MASTERY = (np.arange(_TOP_EXPERIENCE + 1) / _TOP_EXPERIENCE) ** 0.75  # about t
 _ALWAYS_NEW = np.isin(np.arange(max(Event) + 1), ALWAYS_NEW_EVENTS)
 
 
-@rule
+@device_function
 def _standing(weights: Record, agent: Record) -> float:
     comfort = mastery = 0.0
     for column in _NEEDS:
@@ -35,7 +35,7 @@ def _standing(weights: Record, agent: Record) -> float:
     )
 
 
-@rule
+@device_function
 def _for_event(weights: Record, event: Record) -> float:
     kind, on_agent = event.event, event.target > 0
     return (
@@ -46,7 +46,7 @@ def _for_event(weights: Record, event: Record) -> float:
     )
 
 
-@rule
+@device_function
 def general_shaping(weights: Record, was: Record, agent: Record, events: np.ndarray) -> float:
     for_events, agent_id = 0.0, agent.id
     for i in events_of(events, agent.world):
@@ -56,7 +56,7 @@ def general_shaping(weights: Record, was: Record, agent: Record, events: np.ndar
     return _standing(weights, agent) - _standing(weights, was) + for_events
 
 
-@rule
+@device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     if not agent.died:

@@ -32,7 +32,7 @@ for _skill in Skill:
 _DIVISORS |= {EntityColumn.ALCHEMY_LEVEL: 100, EntityColumn.ALCHEMY_EXP: 10}  # swapped, as published
 
 
-class _Tiles(blocks.TileEncoder):
+class _TakeruTileEncoder(blocks.TileEncoder):
     def __init__(self, width: int) -> None:
         super().__init__(32, 16, width)
         self.materials = nn.Parameter(torch.randn(blocks.MATERIALS, 32))
@@ -47,7 +47,7 @@ class Takeru(Model):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.tiles = _Tiles(shape.width)
+        self.tiles = _TakeruTileEncoder(shape.width)
         self.entity_features = blocks.Features(
             blocks.Codes(_CODE_OFFSETS, limit=255),
             blocks.Columns(list(_DIVISORS), [1 / divisor for divisor in _DIVISORS.values()]),

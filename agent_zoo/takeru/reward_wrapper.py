@@ -2,7 +2,7 @@ from agent_zoo.rewards import CompiledRewards, ExploreSettings, GivingSettings
 
 
 class TakeruRewards(CompiledRewards):
-    rules = "agent_zoo.takeru.rules"
+    kernel_module = "agent_zoo.takeru.rules"
 
     class Settings(GivingSettings, ExploreSettings):
         pass

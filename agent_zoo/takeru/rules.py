@@ -2,18 +2,18 @@ import numpy as np
 
 from agent_zoo.frame_rules import forbid_giving
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.frame import FrameArrays
 
 
-@rule
+@device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     if not (agent.died or agent.cut_off):
         out[index] = weights.explore_bonus_weight * min(agent.new_events, weights.clip_unique_event)
 
 
-@rule
+@device_function
 def restrict(index: int, settings: np.ndarray, frame: FrameArrays, previous_actions: np.ndarray) -> None:
     if settings[0].disable_give:
         forbid_giving(frame.agents[index].masks)

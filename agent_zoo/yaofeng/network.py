@@ -21,7 +21,7 @@ class _ImageNorm(nn.LayerNorm):
         return blocks.layer_norm(image.permute(0, 2, 3, 1), weight, bias).permute(0, 3, 1, 2)
 
 
-class _Tiles(blocks.TileEncoder):
+class _YaofengTileEncoder(blocks.TileEncoder):
     agents_at_once = 64
 
     def __init__(self, width: int) -> None:
@@ -52,7 +52,7 @@ class Yaofeng(Model):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         width, row_width = shape.width, shape.row_width
-        self.tiles = _Tiles(width)
+        self.tiles = _YaofengTileEncoder(width)
         self.tile_norm = nn.LayerNorm(width)
         self.entity_features = blocks.Features(blocks.Codes(_CODE_OFFSETS, limit=511), blocks.Columns(_NUMBERS))
         self.entity = nn.Sequential(

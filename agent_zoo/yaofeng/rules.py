@@ -2,7 +2,7 @@ import numpy as np
 
 from agent_zoo.frame_rules import close_option, forbid_giving
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import EXP_COLUMN, EntityColumn, NpcType
@@ -11,7 +11,7 @@ _DEFENSE_UNIT = 45  # a tool's, over the three styles
 _EXPERIENCE = tuple(map(int, EXP_COLUMN.values()))
 
 
-@rule
+@device_function
 def _worth(weights: Record, agent: Record) -> float:
     experience = 0
     for column in _EXPERIENCE:
@@ -25,7 +25,7 @@ def _worth(weights: Record, agent: Record) -> float:
     )
 
 
-@rule
+@device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     weights, agent = settings[0], after.agents[index]
     if not (agent.died or agent.cut_off):
@@ -35,7 +35,7 @@ def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArr
         )
 
 
-@rule
+@device_function
 def restrict(index: int, settings: np.ndarray, frame: FrameArrays, previous_actions: np.ndarray) -> None:
     agent = frame.agents[index]
     if settings[0].disable_give:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis.viewer.scenes import Scene
 from analysis.viewer.stills import Painter
-from nmmo_common.files import replacing
+from nmmo_common.files import atomic_write
 
 GIF_TICKS, _EVERY, _MILLISECONDS, _LAST_MILLISECONDS, _MARKED_TICKS = 240, 2, 90, 1500, 20
 
@@ -20,5 +20,5 @@ def write_gif(path: Path, scenes: Iterator[Scene]) -> None:
         deaths = [death for scene in ticks[max(tick - _MARKED_TICKS, 0) : tick + 1] for death in scene["deaths"]]
         pictures.append(painter.paint(tick, ticks[tick], deaths, winners if tick == last else ()))
     durations = [_MILLISECONDS] * (len(pictures) - 1) + [_LAST_MILLISECONDS if winners else _MILLISECONDS]
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         pictures[0].save(file, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0)

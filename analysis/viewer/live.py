@@ -14,7 +14,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
-from analysis.viewer.page import as_json, page
+from analysis.viewer.page import as_json, viewer_page
 from analysis.viewer.scenes import Scene
 from nmmo_common.errors import UserError
 
@@ -29,7 +29,7 @@ class LiveServer:
     """A page that joins late is sent the game so far, and then told that it has reached the present."""
 
     def __init__(self, host: str, port: int) -> None:
-        self._private, self._page = _is_loopback(host), page(None)
+        self._private, self._page = _is_loopback(host), viewer_page(None)
         self._changed, self._open = threading.Condition(), True
         self._game: list[str] = []
         silent = logging.Logger(

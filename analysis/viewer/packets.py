@@ -78,7 +78,7 @@ class Npc(Struct, gc=False):
     history: _History
 
 
-class Player(Struct, gc=False):
+class PlayerPacket(Struct, gc=False):
     base: _Base
     history: _History
     resource: _Needs
@@ -97,7 +97,7 @@ class Fog(Struct, frozen=True):
 class Packet(Struct):
     border: int
     resource: list[tuple[_Place, _Place]]
-    player: dict[int, Player]
+    player: dict[int, PlayerPacket]
     npc: dict[int, Npc]
     config: Fog = Fog()
 
@@ -105,11 +105,11 @@ class Packet(Struct):
 parse_packet = msgspec.json.Decoder(Packet, strict=False).decode
 
 
-def levels_of(player: Player) -> list[int]:
+def levels_of(player: PlayerPacket) -> list[int]:
     return [skill.level for skill in astuple(player.skills)]
 
 
-def items_of(player: Player) -> list[tuple[str, int, int, int]]:
+def items_of(player: PlayerPacket) -> list[tuple[str, int, int, int]]:
     """Each as its name, level, quantity and whether it is equipped."""
     worn, items = [item for item in astuple(player.inventory.equipment) if item], []
     for item in player.inventory.items:

@@ -38,7 +38,7 @@ def _packed(scenes: Iterable[Scene]) -> str:
         return base64.b64encode(b"".join(packer.map(gzip.compress, lines)) + gzip.flush()).decode()
 
 
-def page(scenes: Iterable[Scene] | None) -> str:
+def viewer_page(scenes: Iterable[Scene] | None) -> str:
     """Without scenes, it takes them from a WebSocket at its own address. Names travel only inside the packed data."""
     files = resources.files(__package__)
     packed = _packed(scenes) if scenes else ""

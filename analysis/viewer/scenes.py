@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, Player, items_of, levels_of, parse_packet
-from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
+from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, PlayerPacket, items_of, levels_of, parse_packet
+from evaluation.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
-from nmmo_sim.game import Cause, Event, Material
+from nmmo_sim.game import DeathCause, Event, Material
 from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS
 
 Scene = dict[str, Any]
@@ -18,14 +18,14 @@ Scene = dict[str, Any]
 AGENT_COLUMNS = ("id", "row", "col", "target", "health", "food", "water", "gold", "freeze", "token")
 NPC_COLUMNS = ("id", "row", "col", "target", "kind")
 CAUSES = {
-    Cause.NONE: "cause not recorded",
-    Cause.AGENT: "killed by an agent",
-    Cause.NPC: "killed by an NPC",
-    Cause.FOG: "died in the fog",
-    Cause.HUNGER: "died of hunger",
-    Cause.THIRST: "died of thirst",
-    Cause.HUNGER_AND_THIRST: "died of hunger and thirst",
-    Cause.KING_DIED: "died with its king",
+    DeathCause.NONE: "cause not recorded",
+    DeathCause.AGENT: "killed by an agent",
+    DeathCause.NPC: "killed by an NPC",
+    DeathCause.FOG: "died in the fog",
+    DeathCause.HUNGER: "died of hunger",
+    DeathCause.THIRST: "died of thirst",
+    DeathCause.HUNGER_AND_THIRST: "died of hunger and thirst",
+    DeathCause.KING_DIED: "died with its king",
 }
 _SEIZED = int(Event.SEIZE_TILE)
 
@@ -53,7 +53,7 @@ class _Log:
 class _Director:
     """Turns the packets of one game, in order, into scenes."""
 
-    def __init__(self, tiles: Any, metadata: Metadata, first: Packet) -> None:
+    def __init__(self, tiles: Any, metadata: ReplayMetadata, first: Packet) -> None:
         self._tiles, self._metadata, self._first = np.array(tiles, int), metadata, first
         self._side = side = len(self._tiles)
         if self._tiles.shape != (side, side) or side > LARGEST_MAP or not np.isin(self._tiles, list(Material)).all():
@@ -63,7 +63,7 @@ class _Director:
         self._fog = (self._border - np.arange(side // 2)).astype(np.float16)  # by distance from the array's edge
         self._holder = 0
         self._tokens: dict[int, int] = {}
-        self._shown: dict[int, Player] = {}  # each agent, as it was when its details last changed
+        self._shown: dict[int, PlayerPacket] = {}  # each agent, as it was when its details last changed
         self._living: dict[int, Any] = {}  # on the tick before
 
     def setting(self, title: str) -> Scene:
@@ -167,7 +167,7 @@ class _Director:
         }
 
 
-def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: Metadata, title: str) -> Iterator[Scene]:
+def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: ReplayMetadata, title: str) -> Iterator[Scene]:
     """The setting, each tick, and the ending. The metadata may grow as the packets come."""
     for tick, packet in enumerate(map(parse_packet, packets)):
         if not tick:
@@ -180,7 +180,7 @@ def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: Metadata, ti
 def scenes_of_replay(path: Path) -> Iterator[Scene]:
     content, beside = read_replay(path), metadata_path(path)
     try:
-        metadata = read_metadata(beside) if beside.is_file() else Metadata(agents={})
+        metadata = read_metadata(beside) if beside.is_file() else ReplayMetadata(agents={})
         yield from scenes_of(next(content), content, metadata, path.name)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise UserError(f"{path} is not a replay of this game: {type(error).__name__}: {str(error)[:80]}.") from error

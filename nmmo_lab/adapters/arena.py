@@ -17,10 +17,10 @@ from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.games.definition import Winners
-from nmmo_sim.games.setups import drawn_kinds
+from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.padded import Extras
 from nmmo_sim.settings import Engine, EnvSettings, HostVectorization
-from nmmo_sim.worlds import Rules, Start
+from nmmo_sim.worlds import EpisodeStart, WorldConfig
 
 NOT_UNDER_WAY = "No episode is under way. Call reset() first."
 NO_COPY = "The state of a real nmmo.Env cannot be copied. Copy it before its first reset(), or use the native engine."
@@ -51,17 +51,17 @@ def _check_early_stop(early_stop: int, env: EnvSettings) -> None:
         raise UserError(f"{given}, so every episode would stop at once. Make it {env.num_agents - 1} or less.")
 
 
-def rules_and_vectors(
+def world_config_and_vectors(
     curriculum: str | Path, env: Mapping[str, Any], allow_import: Collection[str] = (), early_stop: int = 0
-) -> tuple[Rules, np.ndarray]:
+) -> tuple[WorldConfig, np.ndarray]:
     """A task file's vectors set the default width."""
     tasks = load_curriculum(curriculum, allow_import)
     settings = validate(EnvSettings, "env", {"task_size": tasks.width, **env} if tasks.width else env)
-    if curriculum != "training" and not drawn_kinds(settings.setups):
+    if curriculum != "training" and not drawn_task_kinds(settings.setups):
         raise UserError(f"The curriculum has no effect in {settings.game}, which sets its own task. Leave it out.")
     _check_early_stop(early_stop, settings)
     tasks = tasks.for_games(settings)
-    return Rules(tasks.tasks, settings, early_stop=early_stop), tasks.vectors(tasks.encoder, settings.task_size)
+    return WorldConfig(tasks.tasks, settings, early_stop=early_stop), tasks.vectors(tasks.encoder, settings.task_size)
 
 
 def _wrapper(name: str | None, changes: Mapping[str, Any]) -> RewardWrapper | None:
@@ -94,7 +94,7 @@ class Arena:
         self._wrapper_source = reward_wrapper, dict(reward_settings or {})
         self._wrapper = _wrapper(*self._wrapper_source)
         early_stop = self._wrapper.settings.early_stop_agent_num if self._wrapper else 0
-        self.rules, self.task_vectors = rules_and_vectors(curriculum, env, allow_import, early_stop)
+        self.rules, self.task_vectors = world_config_and_vectors(curriculum, env, allow_import, early_stop)
         self._show_tasks_to_wrapper()
         self.task_names = [task.name for task in self.rules.tasks]
         self.extras, self.game_names = Extras.with_game(self.rules.env), [s.game.name for s in self.rules.setups]
@@ -138,11 +138,11 @@ class Arena:
             statuses.append(GameStatus(self.game_names[setup], level, tick, over, winners, score))
         return statuses
 
-    def begin(self, starts: Mapping[int, Start]) -> Frame:
+    def begin(self, starts: Mapping[int, EpisodeStart]) -> Frame:
         """`starts` names every world."""
         return self._show(self.worlds.step(np.zeros((len(self.acting), NUM_HEADS), np.int32), starts))
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> tuple[Frame, np.ndarray]:
+    def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> tuple[Frame, np.ndarray]:
         """The next frame, and a reward for each of its agents."""
         before, frame = self.acting, self.worlds.step(actions, starts)
         reward = frame.reward

@@ -13,9 +13,9 @@ from nmmo_lab.adapters.checks import check_choice, optional_integer
 from nmmo_sim.engines import camera_of
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS, MAP_SIDE, EntityColumn
-from nmmo_sim.padded import GAME_WIDTH, by_seat, game_facts
+from nmmo_sim.padded import GAME_WIDTH, game_observation, scatter_to_seats
 from nmmo_sim.picture import PALETTE, indexed_picture
-from nmmo_sim.worlds import Start, derive_seed
+from nmmo_sim.worlds import EpisodeStart, derive_seed
 
 ByAgent = dict[Any, Any]
 Step = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
@@ -48,7 +48,7 @@ class OneWorld(pettingzoo.ParallelEnv):
         if (game := options.get("game")) is not None:
             check_choice(f"game in {self._settings.game} called", game, self._arena.game_names)
             setup = self._arena.game_names.index(game)
-        start = Start(seed, optional_integer("map_id", options.get("map_id") or map_id), setup=setup)
+        start = EpisodeStart(seed, optional_integer("map_id", options.get("map_id") or map_id), setup=setup)
         frame, self._first_seed = self._arena.begin({0: start}), None
         if seed is not None:
             self.np_random = np.random.default_rng(derive_seed(seed))
@@ -64,7 +64,7 @@ class OneWorld(pettingzoo.ParallelEnv):
         return {"result": self.game._asdict()} if ended else {}
 
     def _by_seat(self, frame: Frame, arrays: Any) -> Any:
-        return by_seat(arrays, (frame.agents["id"] - 1,), (self._settings.num_agents,))
+        return scatter_to_seats(arrays, (frame.agents["id"] - 1,), (self._settings.num_agents,))
 
     def _facts_by_seat(self) -> dict[str, np.ndarray]:
         frame = self._arena.latest()
@@ -81,7 +81,7 @@ class OneWorld(pettingzoo.ParallelEnv):
             return np.zeros(self.state_space.shape, np.float32)
         living = frame.select(~frame.agents["died"])
         columns = [living.agents["state"], living.agents["progress"], np.ones(len(living))]
-        columns += [game_facts(living.agents)] if self.extras.game else []
+        columns += [game_observation(living.agents)] if self.extras.game else []
         return self._by_seat(living, np.column_stack(columns).astype(np.float32))
 
     def render(self) -> np.ndarray | None:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.gathering import Gathering
-from agent_zoo.heads import place_logits
-from agent_zoo.network import Model, Output, Sequences
+from agent_zoo.gathering import InputBuilder
+from agent_zoo.heads import assemble_logits
+from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, Slots
 from nmmo_common.errors import UserError
@@ -27,7 +27,7 @@ _BEFORE_TASK = ("AgentId", "CurrentTick", "Entity", "Inventory", "Market")  # Pu
 
 
 @dataclass(frozen=True)
-class FlatBatch(PolicyInput):
+class PufferBatch(PolicyInput):
     before_task: Tensor
     after_task: Tensor
 
@@ -43,16 +43,16 @@ class _PufferNetwork(Model):
         )
         self.policy = make_policy(emulation.PettingZooPufferEnv(env))
 
-    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[FlatBatch, Slots]:  # type: ignore[override]
-        gathering, arrays = Gathering(frame, task_table), padded_arrays(frame, np.zeros((len(task_table), 0)))
+    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[PufferBatch, Slots]:  # type: ignore[override]
+        gathering, arrays = InputBuilder(frame, task_table), padded_arrays(frame, np.zeros((len(task_table), 0)))
         parts = [frame.legal().flags, *(arrays[key].reshape(len(frame), -1) for key in _BEFORE_TASK)]
         gathering.add(before_task=np.concatenate(parts, axis=1, dtype=np.int16, casting="unsafe"))
         gathering.add(after_task=arrays["Tile"].reshape(len(frame), -1))
         agent, head, option = gathering.slots.pointers()
         gathering.add_options(agent * NUM_OPTIONS + OPTION_STARTS[POINTING_HEADS][head] + option)
-        return FlatBatch(**gathering.upload(extras)), gathering.slots
+        return PufferBatch(**gathering.upload(extras)), gathering.slots
 
-    def forward(self, batch: FlatBatch, state: Tensor, sequences: Sequences | None = None) -> Output:  # type: ignore[override]
+    def forward(self, batch: PufferBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         flat = torch.cat([batch.before_task.float(), batch.task_vectors[batch.task], batch.after_task.float()], dim=1)
         hidden, lookup = self.policy.encode_observations(flat)
         if self.state_size:
@@ -70,8 +70,8 @@ class _PufferNetwork(Model):
             torch.stack(heads, dim=1)
             for heads in ([logits[h] for h in PRICE_HEADS], [logits[h][:, -1] for h in POINTING_HEADS])
         )
-        choices = place_logits(scores, logits[Head.ATTACK_STYLE], logits[Head.MOVE], prices, batch, nothing)
-        return Output(choices, value.float().flatten(), state)
+        choices = assemble_logits(scores, logits[Head.ATTACK_STYLE], logits[Head.MOVE], prices, batch, nothing)
+        return ModelOutput(choices, value.float().flatten(), state)
 
 
 def puffer_network(policy_class: Callable[..., Any], **arguments: Any) -> type[Model]:

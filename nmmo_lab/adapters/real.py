@@ -10,14 +10,14 @@ from nmmo_lab.adapters.arena import NO_COPY, NOT_UNDER_WAY
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.games.checks import engine_problems
-from nmmo_sim.padded import Extras, Observation, game_facts
+from nmmo_sim.padded import Extras, Observation, game_observation
 from nmmo_sim.reference.env import Env
 from nmmo_sim.reference.worlds import NmmoWorld
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 
 
 class RealEnv(Env):
-    def __init__(self, rules: Rules, task_vectors: np.ndarray) -> None:
+    def __init__(self, rules: WorldConfig, task_vectors: np.ndarray) -> None:
         super().__init__(rules, task_vectors)
         self._task_vectors, self._has_game_key = task_vectors, Extras.with_game(rules.env).game
         self._beyond_frames = next(engine_problems(rules.env, native=False), None)
@@ -41,5 +41,5 @@ class RealEnv(Env):
             record["state"][[EntityColumn.ROW, EntityColumn.COL]] = players[agent].pos if agent in players else 0
             record["died"] = agent not in players
         NmmoWorld.read_game(self, frame.agents, frame.worlds[0])
-        facts = game_facts(frame.agents)
+        facts = game_observation(frame.agents)
         return {agent: {**view, "Game": facts[row]} for row, (agent, view) in enumerate(observations.items())}

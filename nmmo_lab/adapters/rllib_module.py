@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from agent_zoo import blocks
 from agent_zoo.heads import ILLEGAL
 from nmmo_lab.adapters.spaces import heads_of
-from nmmo_sim.actions import Rows
+from nmmo_sim.actions import PointerTarget
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, ITEM_TYPES, VIEW_TILES, EntityColumn, ItemColumn
 from nmmo_sim.padded import Extras
 
-_TABLES = {Rows.ENTITIES: "Entity", Rows.INVENTORY: "Inventory", Rows.MARKET: "Market"}
+_TABLES = {PointerTarget.ENTITIES: "Entity", PointerTarget.INVENTORY: "Inventory", PointerTarget.MARKET: "Market"}
 _ROW_WIDTH = 16
 
 

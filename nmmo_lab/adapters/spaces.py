@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium import spaces
 
 from nmmo_sim import game
-from nmmo_sim.actions import HEADS, TOKENS, HeadSpec, Rows
+from nmmo_sim.actions import HEADS, TOKENS, HeadSpec, PointerTarget
 from nmmo_sim.frame import HEARD_COLUMNS
 from nmmo_sim.padded import GAME_WIDTH, Extras
 
-TOKEN_HEAD = HeadSpec("Comm", "Token", TOKENS, Rows.NONE)
+TOKEN_HEAD = HeadSpec("Comm", "Token", TOKENS, PointerTarget.NONE)
 
 
 def heads_of(extras: Extras) -> tuple[HeadSpec, ...]:

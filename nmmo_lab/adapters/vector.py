@@ -10,8 +10,8 @@ from nmmo_lab.adapters.arena import Arena, GameStatus, endings
 from nmmo_lab.adapters.checks import check_choice, integer_array, optional_integer
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
 from nmmo_sim.frame import Frame
-from nmmo_sim.padded import by_seat, padded_arrays
-from nmmo_sim.worlds import Start, derive_seed
+from nmmo_sim.padded import padded_arrays, scatter_to_seats
+from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.settings import MAX_WORLDS
 
 Info = dict[str, np.ndarray]
@@ -50,8 +50,10 @@ class VectorEnv:
 
     def reset(self, seed: int | None = None) -> tuple[Any, Info]:
         seed = self._first_seed if seed is None else optional_integer("seed", seed)
-        self._arena.rules.check(Start(seed))
-        starts = {world: Start(None if seed is None else derive_seed(seed, world)) for world in range(self.num_worlds)}
+        self._arena.rules.check(EpisodeStart(seed))
+        starts = {
+            world: EpisodeStart(None if seed is None else derive_seed(seed, world)) for world in range(self.num_worlds)
+        }
         self._first_seed = None
         return self._observe(self._arena.begin(starts))
 
@@ -61,7 +63,7 @@ class VectorEnv:
         actions = integer_array(actions, shape, "The actions")
         chosen = actions[acting["world"], acting["id"] - 1] if self._padded else actions[~last.ended]
         over = last.worlds["world"][last.worlds["over"]].tolist()
-        frame, reward = self._arena.step(chosen, dict.fromkeys(over, Start()))
+        frame, reward = self._arena.step(chosen, dict.fromkeys(over, EpisodeStart()))
         observation, info = self._observe(frame)
         reward, terminated, truncated = self._laid_out(frame, reward.astype(np.float32), *endings(frame))
         return observation, reward, terminated, truncated, info
@@ -70,7 +72,7 @@ class VectorEnv:
         if not self._padded:
             return [array.copy() for array in arrays]
         places = frame.agents["world"], frame.agents["id"] - 1
-        return [by_seat(array, places, (self.num_worlds, self.num_agents)) for array in arrays]
+        return [scatter_to_seats(array, places, (self.num_worlds, self.num_agents)) for array in arrays]
 
     def _observe(self, frame: Frame) -> tuple[Any, Info]:
         facts = {"alive": ~frame.ended, **{name: frame.agents[name] for name in _INFO_FIELDS}}

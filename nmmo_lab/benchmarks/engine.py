@@ -15,7 +15,7 @@ from nmmo_sim.drivers import DRIVERS
 from nmmo_sim.engines import require_playable
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,12 @@ _MANY_WORLDS = 64
 _LEAST_SECONDS = 2
 
 
-def _record(rules: Rules, driver: str, steps: int) -> list[Episode]:
+def _record(rules: WorldConfig, driver: str, steps: int) -> list[Episode]:
     episodes: list[Episode] = []
     rng = np.random.default_rng(0)
     with closing(NativeWorlds(rules, range(1))) as worlds:
         while steps > 0:
-            frame = worlds.step(NO_ACTIONS, {0: Start(len(episodes))})
+            frame = worlds.step(NO_ACTIONS, {0: EpisodeStart(len(episodes))})
             episodes.append([])
             while not frame.worlds["over"][0]:
                 acting = frame.select(~frame.ended)
@@ -40,11 +40,11 @@ def _record(rules: Rules, driver: str, steps: int) -> list[Episode]:
     return episodes
 
 
-def _native_seconds(rules: Rules, episodes: list[Episode], count: int, threads: int) -> float:
+def _native_seconds(rules: WorldConfig, episodes: list[Episode], count: int, threads: int) -> float:
     """For one world's share, when `count` worlds all play the recording."""
-    calls: list[tuple[np.ndarray, dict[int, Start]]] = []
+    calls: list[tuple[np.ndarray, dict[int, EpisodeStart]]] = []
     for seed, episode in enumerate(episodes):
-        calls.append((NO_ACTIONS, dict.fromkeys(range(count), Start(seed))))
+        calls.append((NO_ACTIONS, dict.fromkeys(range(count), EpisodeStart(seed))))
         calls += [(np.tile(actions, (count, 1)), {}) for _, actions in episode]
     passes: list[float] = []
     with closing(NativeWorlds(rules, range(count), threads)) as worlds:
@@ -56,7 +56,7 @@ def _native_seconds(rules: Rules, episodes: list[Episode], count: int, threads: 
     return float(np.mean(passes[1:])) / count
 
 
-def _nmmo_seconds(rules: Rules, episodes: list[Episode]) -> float | None:
+def _nmmo_seconds(rules: WorldConfig, episodes: list[Episode]) -> float | None:
     """nmmo.Env alone, without the cost of reading it into frames."""
     try:
         from nmmo_sim.reference.env import Env
@@ -66,9 +66,9 @@ def _nmmo_seconds(rules: Rules, episodes: list[Episode]) -> float | None:
     env, seconds = Env(rules), 0.0
     for seed, episode in enumerate(episodes):
         ticks = [dict(zip(ids, map(to_nmmo_action, actions), strict=True)) for ids, actions in episode]
-        env.begin(Start(seed))  # makes the map
+        env.begin(EpisodeStart(seed))  # makes the map
         began = time.perf_counter()
-        env.begin(Start(seed))
+        env.begin(EpisodeStart(seed))
         for actions in ticks:
             env.step(actions)
         seconds += time.perf_counter() - began
@@ -78,7 +78,7 @@ def _nmmo_seconds(rules: Rules, episodes: list[Episode]) -> float | None:
 def bench_engine(driver: str, least_steps: int, env: EnvSettings) -> dict[str, Any]:
     if env.difficulty == "adaptive":  # or the recording would be played again at other levels
         env = env.model_copy(update={"difficulty": "fixed"})
-    rules = Rules(load_curriculum("training").for_games(env).tasks, env, early_stop=8)
+    rules = WorldConfig(load_curriculum("training").for_games(env).tasks, env, early_stop=8)
     require_playable(rules, "native")
     episodes = _record(rules, driver, least_steps)
     steps = sum(len(ids) for episode in episodes for ids, _ in episode)

@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 import torch
 
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.training import make_trainer
 
 _SIDE = 2048
@@ -28,7 +28,7 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def bench_training(request: Request, updates: int, warm_up: int) -> dict[str, Any]:
+def bench_training(request: TrainingRequest, updates: int, warm_up: int) -> dict[str, Any]:
     gflops, settings = matmul_gflops(), request.settings
     with make_trainer(settings, curriculum=request.load_tasks(settings.run.curriculum)) as trainer:
         for _ in range(warm_up):

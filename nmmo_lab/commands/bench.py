@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.flags import add_game_flags, given_settings
 from nmmo_lab.config.request import read_request
 from nmmo_lab.config.validation import validate
@@ -14,8 +14,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("what", choices=["engine", "train"], help="`bench train` also takes the flags of `train`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     if arguments[:1] == ["train"]:
-        parser.add_argument("--updates", type=count(), default=2, help="updates to time [2]")
-        parser.add_argument("--warm-up", type=count(0), default=0, help="updates to run first, untimed [0]")
+        parser.add_argument("--updates", type=count_argument(), default=2, help="updates to time [2]")
+        parser.add_argument("--warm-up", type=count_argument(0), default=0, help="updates to run first, untimed [0]")
         request = read_request(parser, arguments)
         options = request.options
 
@@ -26,7 +26,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         drivers = ["random", "adventurer", "tactician"]
         parser.add_argument("--driver", choices=drivers, default="random", help="who acts [random]")
         add_game_flags(parser)
-        parser.add_argument("--steps", type=count(most=10**6), default=20_000, help="agent steps to record [20000]")
+        parser.add_argument(
+            "--steps", type=count_argument(most=10**6), default=20_000, help="agent steps to record [20000]"
+        )
         options = parser.read(arguments)
         env = validate(EnvSettings, "env", given_settings(options).get("env", {}))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.request import read_play_settings
 from nmmo_lab.play_flags import add_play_flags
 
@@ -13,7 +13,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     add("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the replays")
     add("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     add("-t", "--task-to-assign", action="append", default=[], metavar="TASK", help="an index or name [every task]")
-    add("-r", "--repeat", type=count(), default=1, metavar="N", help="episodes for each task [1]")
+    add("-r", "--repeat", type=count_argument(), default=1, metavar="N", help="episodes for each task [1]")
     add("--no-replays", action="store_true", help="write only the metadata, which is all that the table needs")
     add_play_flags(parser)
     options = parser.read(arguments)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, Mode
-from nmmo_lab.arguments import Parser, count
+from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, EvaluationMode
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.flags import given_settings
 from nmmo_lab.play_flags import add_play_flags
 from nmmo_sim.settings import Vectorization
@@ -17,18 +17,25 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add("more_runs", type=Path, nargs="*", metavar="RUNS", help="more runs, or folders of them")
     add(
         "mode",
-        choices=get_args(Mode),
+        choices=get_args(EvaluationMode),
         help=f"pve: each policy in turn has all the seats, or plays to win against {OPPONENT}; pvp: they share them",
     )
     add("-t", "--task-file", metavar="TASKS", help="a task set or task file [heldout, or team for team_tasks]")
     add(
         "-n",
         "--num-episode",
-        type=count(),
+        type=count_argument(),
         metavar="N",
         help="episodes in a repeat [{pve} for pve, {pvp} for pvp]".format(**DEFAULT_EPISODES),
     )
-    add("-r", "--repeat", type=count(), default=1, metavar="N", help="repeats, each with its own seed and file [1]")
+    add(
+        "-r",
+        "--repeat",
+        type=count_argument(),
+        default=1,
+        metavar="N",
+        help="repeats, each with its own seed and file [1]",
+    )
     add("--save-file-prefix", metavar="PREFIX", help="results go to PREFIX_<seed>.json [eval_<mode>]")
     add(
         "--deal-tasks",
@@ -36,7 +43,12 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         help="deal every task to every policy, by its weight in the score, instead of drawing: fewer episodes do",
     )
     add("--wrong-tasks", action="store_true", help="the control: show each agent another task's vector")
-    add("--checkpoints", type=count(), metavar="N", help="of each run in a folder of runs, evenly spaced [the last]")
+    add(
+        "--checkpoints",
+        type=count_argument(),
+        metavar="N",
+        help="of each run in a folder of runs, evenly spaced [the last]",
+    )
     add("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
     add("--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results")
     add_play_flags(parser)

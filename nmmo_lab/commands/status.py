@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nmmo_common.files import require_folder
-from nmmo_common.locks import holder_of
+from nmmo_common.locks import lock_holder
 from nmmo_lab.arguments import Parser
 from nmmo_lab.config.files import CONFIG_FILE, read_config
-from nmmo_sim.settings import read_count
+from nmmo_sim.settings import parse_count
 from reinforcement_learning.run_files import LOCK_FILE, METRICS_FILE, is_in_use, read_lines
 
 
@@ -18,12 +18,12 @@ def _progress(run: Path) -> str:
         return "no update yet"
     steps, total = (
         lines[0]["agent_step"],
-        read_count(read_config(run / CONFIG_FILE).general.get("train", {}).get("total_timesteps")),
+        parse_count(read_config(run / CONFIG_FILE).general.get("train", {}).get("total_timesteps")),
     )
     if not isinstance(total, int):
         return f"{steps:,} steps"
     state = "training" if is_in_use(run) else "finished" if steps >= total else "stopped"
-    if state == "training" and (holder := holder_of(run / LOCK_FILE)):  # which may have been killed on another node
+    if state == "training" and (holder := lock_holder(run / LOCK_FILE)):  # which may have been killed on another node
         state = f"locked by {holder}"
     return f"{state}  {min(steps / total, 1):.0%}  {steps:,}/{total:,} steps  {lines[0]['SPS']:,.0f} steps/s"
 

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 
 from nmmo_common.errors import UserError
-from nmmo_lab.arguments import Parser, count, flag_words
+from nmmo_lab.arguments import Parser, count_argument, flag_words
 from nmmo_lab.commands.train import add_training_flags
 from nmmo_lab.config.request import read_request
-from nmmo_lab.studies.orders import Order
+from nmmo_lab.studies.orders import RunSpec
 
 
 def _grid(given: Sequence[str]) -> dict[str, list[str]]:
@@ -21,12 +21,12 @@ def _grid(given: Sequence[str]) -> dict[str, list[str]]:
     return grid
 
 
-def read_order(arguments: Sequence[str], varied_agent: str | None) -> Order:
+def read_order(arguments: Sequence[str], varied_agent: str | None) -> RunSpec:
     """From flags of `nmmo-lab train`, which are read as those of the varied agent if there is one."""
     add_training_flags(parser := Parser("nmmo-lab train"))
     # The user's own -a comes later and wins, so a clash shows.
     request = read_request(parser, [*(flag_words("--agent", varied_agent) if varied_agent else ()), *arguments])
-    order = Order(request.options, request.flags)
+    order = RunSpec(request.options, request.flags)
     return order if request.options.agent == varied_agent else order.with_agent(varied_agent)
 
 
@@ -36,9 +36,19 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("name", metavar="NAME", help="the study's folder, in train.data_dir")
     add("--vary", action="append", default=[], metavar="SECTION.KEY=A,B", help="a setting, or `agent`, and its values")
-    add("--seeds", type=count(), default=3, metavar="N", help="seeds for each combination, from train.seed on [3]")
     add(
-        "-j", "--jobs", type=count(), metavar="N", help="runs at once [one a GPU, or else one a core, as memory allows]"
+        "--seeds",
+        type=count_argument(),
+        default=3,
+        metavar="N",
+        help="seeds for each combination, from train.seed on [3]",
+    )
+    add(
+        "-j",
+        "--jobs",
+        type=count_argument(),
+        metavar="N",
+        help="runs at once [one a GPU, or else one a core, as memory allows]",
     )
     if arguments and arguments[0].startswith("-") and not {"-h", "--help"} & set(arguments):
         raise UserError("The study's name comes first, as in `nmmo-lab study NAME --seeds 3`.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from nmmo_lab.arguments import Parser, add_allow_import, count
+from nmmo_lab.arguments import Parser, add_allow_import, count_argument
 from nmmo_sim.settings import Engine
 from reinforcement_learning.settings import Device
 
@@ -23,7 +23,7 @@ def _add_flags(action: str, parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     if action == "stats":
         add("run", type=Path, metavar="RUN", help="a run's folder")
-        add("--last", type=count(), metavar="N", help="only since its Nth latest policy file [all]")
+        add("--last", type=count_argument(), metavar="N", help="only since its Nth latest policy file [all]")
         return
     add("set", metavar="SET", help="a task set or a task file")
     add_allow_import(parser)
@@ -38,13 +38,18 @@ def _add_flags(action: str, parser: argparse.ArgumentParser) -> None:
             help="a causal model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]",
         )
         add("--dtype", choices=["float32", "bfloat16", "float16"], default="float32", help="to compute in [float32]")
-        add("--batch-size", type=count(), default=16, metavar="N", help="it does not change the vectors [16]")
+        add("--batch-size", type=count_argument(), default=16, metavar="N", help="it does not change the vectors [16]")
         add("--device", choices=get_args(Device), default="auto", help="[auto]")
         add("--trust-remote-code", action="store_true", help="run code that comes with the model")
     elif action == "export":
         add("-o", "--output", type=Path, metavar="FILE.pkl", help="the pickle; without this or --projector, both")
         add("--projector", type=Path, metavar="DIR", help="write vectors.tsv and metadata.tsv there")
-        add("--task-size", type=count(8, 16384), metavar="N", help="the width, if the tasks have no vectors yet [2048]")
+        add(
+            "--task-size",
+            type=count_argument(8, 16384),
+            metavar="N",
+            help="the width, if the tasks have no vectors yet [2048]",
+        )
     else:
         add("-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf or .svg [SET.png, in the working folder]")
 

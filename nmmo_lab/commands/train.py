@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nmmo_common.errors import UserError
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.request import read_request
 from reinforcement_learning.run_files import latest_policy
 
@@ -34,7 +34,12 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     add("-p", "--eval-model-path", type=Path, metavar="DIR", help="replay: the policies, whose folder gets the replay")
     add("-t", "--task-to-assign", metavar="TASK", help="replay: give every agent the task of this index or name")
     add("--gif", type=Path, metavar="FILE", help="replay: also write a short animation")
-    add("--trials", type=count(), metavar="N", help="sweep: all workers' trials [its run_cap, a whole grid, or 20]")
+    add(
+        "--trials",
+        type=count_argument(),
+        metavar="N",
+        help="sweep: all workers' trials [its run_cap, a whole grid, or 20]",
+    )
     add("--wandb-sweep", nargs="?", const="new", metavar="ID", help="sweep: let W&B choose, in a new sweep or this one")
     request = read_request(parser, arguments)
     options = request.options

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Any
 
 from nmmo_common.errors import UserError
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.flags import add_game_flags, given_settings
 from nmmo_lab.config.validation import validate
 from nmmo_sim.games import DEFAULT_GAME
@@ -22,13 +22,17 @@ _GAME_STEPS, _GPU_STEPS, _GPU_WORLDS = 300_000, 100_000_000, 32
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
     add = parser.add_argument
-    add("--seeds", type=count(most=10_000), help="scenarios to play; six take some minutes [30, or 1 with --game]")
-    add("--first-seed", type=count(0), default=1, help="the seed also chooses driver and settings [1]")
-    add("--workers", type=count(), help="processes [one a core]")
+    add(
+        "--seeds",
+        type=count_argument(most=10_000),
+        help="scenarios to play; six take some minutes [30, or 1 with --game]",
+    )
+    add("--first-seed", type=count_argument(0), default=1, help="the seed also chooses driver and settings [1]")
+    add("--workers", type=count_argument(), help="processes [one a core]")
     add("--vectorization", choices=["cuda"], help="compare worlds on the GPU with worlds on the CPU, not with nmmo")
     add(
         "--steps",
-        type=count(most=10**12),
+        type=count_argument(most=10**12),
         help=f"agent steps in all [{_GAME_STEPS} with --game, {_GPU_STEPS} with cuda]",
     )
     add("--random-rules", action="store_true", help="draw each scenario's game and rules at random")
@@ -88,14 +92,14 @@ def _mapping(workers: int, scenarios_each: int | None) -> Iterator[Callable[...,
 def _against_cpu(scenarios: Sequence[Any], workers: int, agent_steps: int) -> int:
     import torch
 
-    from nmmo_sim.parity.processors import play_on_both
+    from nmmo_sim.parity.processors import compare_cpu_and_gpu
     from reinforcement_learning.placement import why_no_gpu_kernels
 
     device = torch.device("cuda")
     if fault := why_no_gpu_kernels(device) if torch.cuda.is_available() else "torch finds no CUDA GPU":
         raise UserError(f"--vectorization cuda cannot be verified: {fault}.")
     play = functools.partial(
-        play_on_both, count=_GPU_WORLDS, agent_steps=-(-agent_steps // len(scenarios)), device=device
+        compare_cpu_and_gpu, count=_GPU_WORLDS, agent_steps=-(-agent_steps // len(scenarios)), device=device
     )
     steps = resets = 0
     with _mapping(workers, None) as mapped:

@@ -27,9 +27,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         write_gif(options.gif, scenes_of_replay(options.replay))
         print(f"Wrote {options.gif}.")
     if options.output or not options.gif:
-        from analysis.viewer.page import page
+        from analysis.viewer.page import viewer_page
 
-        html = page(scenes_of_replay(options.replay))
+        html = viewer_page(scenes_of_replay(options.replay))
         write_text(path := options.output or options.replay.with_suffix(".html"), html)
         print(f"Wrote {path}.")
         if not options.no_open:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nmmo_lab.arguments import Parser, count
+from nmmo_lab.arguments import Parser, count_argument
 from nmmo_lab.config.request import read_play_settings
 from nmmo_lab.play_flags import add_play_flags
 
@@ -14,8 +14,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     add("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     add("-t", "--task-to-assign", metavar="TASK", help="give every agent the task of this index or name")
     add("--host", default="127.0.0.1", help="the address to listen on; anyone who reaches it can watch [127.0.0.1]")
-    add("--port", type=count(0, 65535), default=0, help="[any that is free]")
-    add("--speed", type=count(1, 1000), default=10, metavar="N", help="ticks a second [10]")
+    add("--port", type=count_argument(0, 65535), default=0, help="[any that is free]")
+    add("--speed", type=count_argument(1, 1000), default=10, metavar="N", help="ticks a second [10]")
     add("--no-open", action="store_true", help="only print the address")
     add("--gif", type=Path, metavar="FILE", help="write a short animation instead")
     add_play_flags(parser)

@@ -14,7 +14,7 @@ from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.presets import automatic_preset, plain_preset, preset_layer
 from nmmo_lab.config.settings import DEBUG, Layer, RunSettings, Settings, sections_of, with_rules_in_env, without_effect
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import layered_env, read_count
+from nmmo_sim.settings import merge_env_layers, parse_count
 from reinforcement_learning.settings import TrainSettings
 
 
@@ -43,7 +43,7 @@ def _merged(layers: Iterable[Layer]) -> dict[str, dict[str, Any]]:
     merged: dict[str, dict[str, Any]] = defaultdict(dict)
     for layer in layers:
         for name, values in layer.items():
-            merged[name] = layered_env(merged[name], values) if name == "env" else merged[name] | dict(values)
+            merged[name] = merge_env_layers(merged[name], values) if name == "env" else merged[name] | dict(values)
     return merged
 
 
@@ -115,7 +115,7 @@ def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: b
     if debug or (file and file.agent):
         return plain_preset(agent)
     on_gpu = _merged([{"train": TrainSettings().model_dump()}, agent.overrides, agent.presets.get("gpu", {})])
-    return automatic_preset(agent, written, read_count(on_gpu["train"]["batch_size"]))
+    return automatic_preset(agent, written, parse_count(on_gpu["train"]["batch_size"]))
 
 
 def _replaced_by(preset: str, agent: Agent, file: ConfigFile | None) -> Layer:
@@ -129,8 +129,8 @@ def _replaced_by(preset: str, agent: Agent, file: ConfigFile | None) -> Layer:
 def _fitting_debug(own: Layer) -> Layer:
     """An agent whose own minibatch is larger than the debug batch takes fewer sequences."""
     train = {**TrainSettings().model_dump(), **own.get("train", {})}
-    most = max(1, DEBUG["train"]["batch_size"] // read_count(train["bptt_horizon"]))
-    return _merged([DEBUG, {"train": {"batch_rows": most}} if read_count(train["batch_rows"]) > most else {}])
+    most = max(1, DEBUG["train"]["batch_size"] // parse_count(train["bptt_horizon"]))
+    return _merged([DEBUG, {"train": {"batch_rows": most}} if parse_count(train["batch_rows"]) > most else {}])
 
 
 def _staged_layer(values: Layer, file: ConfigFile | None) -> Layer:

@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 
 from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
 from curriculum_generation.builtin import BUILTIN_SETS
-from curriculum_generation.curriculum import Curriculum, is_code, load_curriculum
+from curriculum_generation.curriculum import Curriculum, is_python_source, load_curriculum
 from curriculum_generation.settings import SyllabusName
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.arguments import Parser, add_allow_import, flag_words
@@ -20,9 +20,9 @@ from nmmo_lab.config.games import NOT_FOR_PLAY
 from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, sections_of, with_rules_in_env, without_effect
-from nmmo_sim.games.setups import drawn_kinds
-from nmmo_sim.rule_book import SETTING_OF
-from reinforcement_learning.learners import is_users_own
+from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.rule_book import SETTING_OF_RULE
+from reinforcement_learning.learners import is_custom_learner
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _PLAY_SETTINGS = ("run.engine", "run.vectorization", "run.worker_timeout", "trai
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainingRequest:
     options: argparse.Namespace  # all that is no setting, under the names of the flags of `train`
     settings: Settings
     stored: ConfigFile | None  # the named run's own config file, if it has begun
@@ -45,7 +45,7 @@ class Request:
         """A config file can name a Python task file, but only the command line can have it run."""
         allowed = self.options.allow_import
         typed = [value for values in self.flags.values() for value in values.values()]
-        if is_code(source) and source not in (*typed, *allowed):
+        if is_python_source(source) and source not in (*typed, *allowed):
             flag = shlex.join(flag_words("--allow-import", source))
             raise UserError(f"The tasks, {source}, are code. If you trust that, pass {flag}")
         return load_curriculum(source, allowed)
@@ -54,7 +54,7 @@ class Request:
         """A config file can name a learner of the user's own, but only the command line can have it imported."""
         learner, allowed = self.settings.run.learner, self.options.allow_import
         source = learner.rpartition(":")[0]
-        if is_users_own(learner) and learner != self.flags.get("run", {}).get("learner") and source not in allowed:
+        if is_custom_learner(learner) and learner != self.flags.get("run", {}).get("learner") and source not in allowed:
             flag = shlex.join(flag_words("--allow-import", source))
             raise UserError(f"The learner, {learner}, is code. If you trust that, pass {flag}")
 
@@ -63,7 +63,7 @@ class Request:
         """What the user chose, by "section.key"."""
         return written_values(self.settings.agent, self.file, self.flags, self.options.debug)
 
-    def resolved_again(self, flags: Layer, default_preset: str | None) -> "Request":
+    def resolved_again(self, flags: Layer, default_preset: str | None) -> "TrainingRequest":
         """With these flags for its settings. Its own `flags` stay those that were typed."""
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
         request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
@@ -102,13 +102,13 @@ class Request:
 
 
 def _idle_in_games(settings: Settings) -> list[str]:
-    kinds = drawn_kinds(settings.env.setups)
+    kinds = drawn_task_kinds(settings.env.setups)
     built_in = settings.run.curriculum in BUILTIN_SETS and settings.run.curriculum != "team"
     draws = kinds - {"team"} if built_in else kinds
     env = settings.env  # one that is given at its default does not win over a game's own value
     overruled = [
         f"env.{setting}"
-        for name, setting in SETTING_OF.items()
+        for name, setting in SETTING_OF_RULE.items()
         if all(name in setup.draws or setup.rules[name] != getattr(env, setting) for setup in env.setups)
     ]
     return (
@@ -170,7 +170,7 @@ def on_this_machine(settings: Settings, flags: Layer) -> Settings:
     return replace(settings, train=settings.train.model_copy(update={"device": "auto"}))
 
 
-class Origin(NamedTuple):
+class RunOrigin(NamedTuple):
     """What a run's settings start from."""
 
     agent: Agent
@@ -178,7 +178,7 @@ class Origin(NamedTuple):
     stored: ConfigFile | None
 
 
-def find_origin(early: argparse.Namespace, data_dir: object = None) -> Origin:
+def find_origin(early: argparse.Namespace, data_dir: object = None) -> RunOrigin:
     """`early` needs only `agent`, `exp_name`, `config` and `debug`. `data_dir` is train.data_dir, if it was given."""
     if (name := early.exp_name) is not None and (name in ("", ".", "..") or Path(name).name != name):
         raise UserError(f"The run's name, {name!r}, should be a plain name; choose its folder with --train.data-dir")
@@ -192,7 +192,7 @@ def find_origin(early: argparse.Namespace, data_dir: object = None) -> Origin:
         agent = asked or _agent_of(stored)
         if agent.name != stored.agent:
             raise UserError(f"{stored.path.parent} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
-    return Origin(agent, file, stored)
+    return RunOrigin(agent, file, stored)
 
 
 def _check_sections(given: Layer, known: Collection[str]) -> None:
@@ -201,7 +201,7 @@ def _check_sections(given: Layer, known: Collection[str]) -> None:
             raise UserError(f"{name} is not a section that can be given here. {suggest(name, known)}")
 
 
-def training_request(origin: Origin, options: argparse.Namespace, flags: Layer) -> Request:
+def training_request(origin: RunOrigin, options: argparse.Namespace, flags: Layer) -> TrainingRequest:
     """`flags` are the settings that were typed, or given to the call."""
     agent, file, stored = origin
     _check_sections(flags, [*sections_of(agent), RULES_SECTION])
@@ -212,13 +212,13 @@ def training_request(origin: Origin, options: argparse.Namespace, flags: Layer) 
     default_preset = preset_of_run(stored, agent) if stored else plain_preset(agent) if replaying else None
     settings, notes = resolution(agent, file, flags, options.debug, default_preset)
     settings = on_this_machine(settings if replaying else settings.checked(), flags)
-    request = Request(options, settings, stored, file, flags, notes)
+    request = TrainingRequest(options, settings, stored, file, flags, notes)
     if not replaying:
         request._require_learner_allowed()
     return request
 
 
-def read_request(parser: Parser, arguments: Sequence[str]) -> Request:
+def read_request(parser: Parser, arguments: Sequence[str]) -> TrainingRequest:
     """Which flags exist depends on the agent, which may depend on the run, so the line is read twice."""
     scout = Parser(parser.prog, add_help=False)
     _add_choosing_flags(scout)

@@ -11,10 +11,10 @@ from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, Wrapper
 from curriculum_generation.settings import SamplerName, SyllabusSettings
 from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
-from nmmo_sim.games.setups import drawn_kinds
-from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, layered_env
+from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, merge_env_layers
 from reinforcement_learning.imitation_settings import NOT_FOR_IMITATION, ImitationSettings
-from reinforcement_learning.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known
+from reinforcement_learning.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known_learner
 from reinforcement_learning.settings import TrainSettings, pool_roles
 from reinforcement_learning.team_settings import MappoSettings, QmixSettings, VdnSettings
 
@@ -102,7 +102,7 @@ def with_rules_in_env(layer: Layer) -> Layer:
     folded = {name: values for name, values in layer.items() if name != RULES_SECTION}
     if rules := layer.get(RULES_SECTION):
         env = layer.get("env", {})
-        folded["env"] = {**env, "rules": layered_env({"rules": env.get("rules")}, {"rules": rules})["rules"]}
+        folded["env"] = {**env, "rules": merge_env_layers({"rules": env.get("rules")}, {"rules": rules})["rules"]}
     return folded
 
 
@@ -128,7 +128,7 @@ class Settings:
 
     def checked(self) -> Self:
         """Refuses sections that cannot train together. Playing needs none of this."""
-        require_known(self.run.learner)
+        require_known_learner(self.run.learner)
         for name, value, other, expected in (
             ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
             ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
@@ -145,12 +145,12 @@ class Settings:
             )
         for setup in self.env.setups:
             pool_roles(self.train.pool_kernel, setup)
-        if self.run.sampler != "weight" and len(drawn_kinds(self.env.setups)) != 1:
+        if self.run.sampler != "weight" and len(drawn_task_kinds(self.env.setups)) != 1:
             raise UserError(
                 f"The sampler {self.run.sampler} needs games that draw tasks of one kind, for agents or for teams, "
                 f"and env.game is {self.env.game}. Leave the sampler out."
             )
-        self.agent.require_able(self.env)
+        self.agent.require_can_play(self.env)
         self._check_imitation()
         return self
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from nmmo_lab.api import PathLike, Policy, Positive, policy_file
-from nmmo_lab.calls import pass_on_signal, plain, public
-from nmmo_lab.studies.orders import Order
+from nmmo_lab.calls import plain, public_api, reraise_signal
+from nmmo_lab.studies.orders import RunSpec
 from nmmo_lab.studies.plan import plan_study
 from nmmo_sim.settings import Count
 from reinforcement_learning.run_files import latest_policy
 
 
-@public
+@public_api
 def study(
     name: str,
     agent: PathLike | None = None,
@@ -49,7 +49,7 @@ def study(
         debug=False,
     )
     grid = {key: [*map(plain, values)] for key, values in (vary or {}).items()}
-    plan = plan_study(name, grid, seeds, Order(options, sections).with_agent)
+    plan = plan_study(name, grid, seeds, RunSpec(options, sections).with_agent)
     if stopped := run_study(plan, jobs):
-        pass_on_signal(stopped)
+        reraise_signal(stopped)
     return plan.folder

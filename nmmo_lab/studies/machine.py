@@ -13,24 +13,24 @@ from nmmo_common.cores import usable_cores
 from nmmo_common.tensors import CPU
 from nmmo_lab.config.settings import Settings
 from reinforcement_learning.devices import choose_device
-from reinforcement_learning.memory import estimate
+from reinforcement_learning.memory import estimate_memory
 from reinforcement_learning.placement import Placement
 
 _BYTES_A_PROCESS = 1_000_000_000  # Python, torch and the compiled engine
 
 
-class Share(NamedTuple):
+class WorkerResources(NamedTuple):
     cores: list[int]
     environment: dict[str, str]
 
 
 def _bytes_needed(settings: Settings) -> int:
     network = Policy.untrained(settings.agent, settings.shape, settings.reward_wrapper, STRUCTURE_ENCODER).network
-    needs = estimate(network, settings.train, settings.env.num_agents, Placement(CPU, False), CPU)
+    needs = estimate_memory(network, settings.train, settings.env.num_agents, Placement(CPU, False), CPU)
     return needs.host + _BYTES_A_PROCESS * (1 + bool(settings.train.eval_interval))
 
 
-def share_machine(settings: Collection[Settings], runs: int, jobs: int | None) -> list[Share]:
+def share_machine(settings: Collection[Settings], runs: int, jobs: int | None) -> list[WorkerResources]:
     """One for each worker. Without `jobs` there is a worker for each GPU, or else each core, as far as memory goes."""
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(usable_cores()))
     gpus: list[str] = []
@@ -46,5 +46,5 @@ def share_machine(settings: Collection[Settings], runs: int, jobs: int | None) -
         environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(each))}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = gpus[worker % len(gpus)]
-        shares.append(Share([cores[(worker * each + i) % len(cores)] for i in range(each)], environment))
+        shares.append(WorkerResources([cores[(worker * each + i) % len(cores)] for i in range(each)], environment))
     return shares

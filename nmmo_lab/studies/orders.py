@@ -6,29 +6,29 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nmmo_common.errors import UserError
-from nmmo_lab.config.request import Request, find_origin, training_request
+from nmmo_lab.config.request import TrainingRequest, find_origin, training_request
 from nmmo_lab.config.settings import Layer, with_rules_in_env
 
 
 @dataclass(frozen=True)
-class Order:
+class RunSpec:
     options: argparse.Namespace  # all that is no setting
     sections: Layer
 
-    def request(self) -> Request:
+    def request(self) -> TrainingRequest:
         """It is made anew each time, since a run that has begun goes on with its stored settings."""
         origin = find_origin(self.options, self.sections.get("train", {}).get("data_dir"))
         return training_request(origin, self.options, self.sections)
 
-    def with_options(self, **options: Any) -> "Order":
+    def with_options(self, **options: Any) -> "RunSpec":
         return replace(self, options=argparse.Namespace(**vars(self.options) | options))
 
-    def with_agent(self, varied: str | None) -> "Order":
+    def with_agent(self, varied: str | None) -> "RunSpec":
         if varied and self.options.agent:
             raise UserError("agent is both varied and given one value. Remove one.")
         return self.with_options(agent=varied) if varied else self
 
-    def with_settings(self, values: Mapping[str, Any]) -> "Order":
+    def with_settings(self, values: Mapping[str, Any]) -> "RunSpec":
         """`values` are by "section.key"."""
         sections = {name: dict(section) for name, section in self.sections.items()}
         for name, value in values.items():

@@ -16,12 +16,12 @@ from filelock import FileLock
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.files import require_small, write_text
 from nmmo_lab.config.flags import read_value
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import RULES_SECTION, sections_of
-from nmmo_lab.studies.orders import Order
-from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
+from nmmo_lab.studies.orders import RunSpec
+from nmmo_lab.sweeps.conditions import changed_conditions, conditions_of, fixed_settings
 from nmmo_sim.rule_book import RULES
-from reinforcement_learning.run_files import METRICS_FILE, STATE_FILE, read_lines, update_of
+from reinforcement_learning.run_files import METRICS_FILE, STATE_FILE, read_lines, update_number_of
 
 STUDY_FILE, STUDY_VERSION = "study.json", 1
 MAX_RUNS = 1000
@@ -29,13 +29,13 @@ _LONGEST_NAME = 120
 
 Grid = Mapping[str, Sequence[Any]]  # by "section.key", or "agent"
 # What holds for all runs, given a varied agent or None. Which flags there are depends on the agent.
-Fixed = Callable[[str | None], Order]
+Fixed = Callable[[str | None], RunSpec]
 
 
 @dataclass(frozen=True)
 class PlannedRun:
     path: Path
-    order: Order
+    order: RunSpec
     total_steps: int
 
     @property
@@ -50,7 +50,7 @@ class PlannedRun:
     def progress(self) -> float:
         """It is 1 only once the last policy file is written."""
         for line in deque(read_lines(self.path / METRICS_FILE), maxlen=1):
-            saved = line["update"] in (update_of(file.name) for file in self.path.glob("model_*.pt"))
+            saved = line["update"] in (update_number_of(file.name) for file in self.path.glob("model_*.pt"))
             return min(line["agent_step"] / self.total_steps, 1 if saved else 0.99)
         return 0
 
@@ -59,10 +59,10 @@ class PlannedRun:
 class Plan:
     folder: Path
     runs: list[PlannedRun]  # the first seed of every setting comes first, so that an unfinished study is balanced
-    requests: dict[str, Request]  # by the setting's name
+    requests: dict[str, TrainingRequest]  # by the setting's name
 
 
-def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[Request, Order]:
+def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[TrainingRequest, RunSpec]:
     order = fixed(str(point["agent"]) if "agent" in point else None)
     base = order.request()
     settings = [f"{name}.{key}" for name, values in base.settings.as_layer().items() for key in values]
@@ -89,7 +89,7 @@ def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[Request, Order
     return request, order
 
 
-def _name_of(varied: Sequence[str], request: Request) -> str:
+def _name_of(varied: Sequence[str], request: TrainingRequest) -> str:
     """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
     settings, parts = request.settings, []
     layer = {name: getattr(settings, name).model_dump(mode="json") for name in sections_of(settings.agent)}
@@ -169,7 +169,7 @@ def record_conditions(plan: Plan) -> None:
         before = _read_conditions(plan.folder / STUDY_FILE)
         for setting, conditions in now.items():
             begun = any(plan.folder.glob(f"{setting}seed=*/{STATE_FILE}"))
-            if begun and (changes := differences(before.get(setting, {}), conditions)):
+            if begun and (changes := changed_conditions(before.get(setting, {}), conditions)):
                 raise UserError(
                     f"The runs in {plan.folder} began with other settings: {'; '.join(changes)}. "
                     "Put that back, or choose another name."

@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from filelock import FileLock, Timeout
 
 from nmmo_common.errors import UserError
-from nmmo_common.signals import noting_signals
-from nmmo_lab.studies.machine import Share, share_machine
+from nmmo_common.signals import defer_stop_signals
+from nmmo_lab.studies.machine import WorkerResources, share_machine
 from nmmo_lab.studies.plan import Plan, PlannedRun, record_conditions
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS, _REPORT_SECONDS = 0.5, 30
 
 
-def _start_worker(runs: Sequence[PlannedRun], share: Share, tried: str) -> subprocess.Popen[bytes]:
+def _start_worker(runs: Sequence[PlannedRun], share: WorkerResources, tried: str) -> subprocess.Popen[bytes]:
     """A new interpreter, since a fork is unsafe after torch has run, and a spawn would run the user's script again."""
     worker = subprocess.Popen(
         [sys.executable, "-P", "-u", "-m", "nmmo_lab.studies.worker"],
@@ -70,7 +70,7 @@ def run_study(plan: Plan, jobs: int | None = None) -> int:
             "Training %d of %d runs, %d at a time. Each one's output is in %s.",
             *(len(waiting), len(plan.runs), len(shares), plan.folder / "*.log"),
         )
-        with noting_signals() as signals, tempfile.TemporaryDirectory() as tried, ExitStack() as stack:
+        with defer_stop_signals() as signals, tempfile.TemporaryDirectory() as tried, ExitStack() as stack:
             # Leaving a worker's context closes its input, and waits while it saves. All are told before any is awaited.
             workers = [stack.enter_context(_start_worker(waiting, share, tried)) for share in shares]
             for pipe in filter(None, (worker.stdin for worker in workers)):

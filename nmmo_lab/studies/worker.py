@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nmmo_common.errors import UserError
-from nmmo_common.signals import noting_signals
+from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.notices import as_user_errors, showing_notices
 from nmmo_lab.studies.plan import PlannedRun
 
@@ -43,7 +43,7 @@ def main() -> None:
     cores, tried_folder, runs = pickle.load(sys.stdin.buffer)  # from the parent's own pipe
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
-    with noting_signals() as signals:
+    with defer_stop_signals() as signals:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
         for run in runs:
             tried = Path(tried_folder, run.path.name)

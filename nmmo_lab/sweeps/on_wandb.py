@@ -11,16 +11,16 @@ import yaml
 
 from nmmo_common.errors import UserError
 from nmmo_common.imports import import_extra
-from nmmo_common.signals import noting_signals
-from nmmo_lab.config.request import Request
-from nmmo_lab.sweeps.space import Space
-from nmmo_lab.sweeps.trials import play_trial, trial_request
+from nmmo_common.signals import defer_stop_signals
+from nmmo_lab.config.request import TrainingRequest
+from nmmo_lab.sweeps.space import SearchSpace
+from nmmo_lab.sweeps.trials import run_trial, trial_request
 from reinforcement_learning.trackers import wandb_is_set_up
 
 log = logging.getLogger(__name__)
 
 
-def _for_wandb(space: Space, trials: int | None) -> dict[str, Any]:
+def _for_wandb(space: SearchSpace, trials: int | None) -> dict[str, Any]:
     """Nothing is left to W&B's defaults, which are not ours."""
     parameters = {
         name: parameter.model_dump(mode="json", exclude_unset=True) for name, parameter in space.spelled_out().items()
@@ -40,7 +40,7 @@ def _drawn_values() -> dict[str, Any]:
 class _Worker:
     """W&B's agent calls `trial` on a thread of its own, where no signal arrives, and hides what it raises."""
 
-    def __init__(self, request: Request, space: Space, folder: Path) -> None:
+    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path) -> None:
         self._request, self._space, self._folder = request, space, folder
         self._playing = threading.Lock()
         self._error: BaseException | None = None
@@ -56,7 +56,7 @@ class _Worker:
             log.info("Not starting this trial: %s", error)
             self.values.append(None)
             return
-        self.values.append(play_trial(own, run, self._space.metric.name, name)[1])
+        self.values.append(run_trial(own, run, self._space.metric.name, name)[1])
 
     @property
     def _is_stopping(self) -> bool:
@@ -83,7 +83,7 @@ class _Worker:
             except Exception as error:
                 self._error = error
 
-        with noting_signals() as self._signals:
+        with defer_stop_signals() as self._signals:
             (thread := threading.Thread(target=run_agent, daemon=True)).start()
             while thread.is_alive() and (self._playing.locked() or not self._is_stopping):
                 thread.join(0.1)
@@ -92,7 +92,7 @@ class _Worker:
         return 128 + next(iter(self._signals)) if self._signals else 0
 
 
-def run_wandb_sweep(request: Request, space: Space, folder: Path) -> int:
+def run_wandb_sweep(request: TrainingRequest, space: SearchSpace, folder: Path) -> int:
     if request.options.no_track or not wandb_is_set_up():
         raise UserError("--wandb-sweep needs W&B. Run `wandb login` and leave out --no-track, or sweep without it.")
     wandb, place, trials = import_extra("wandb", "tracking"), request.settings.wandb, request.options.trials

@@ -15,15 +15,15 @@ from filelock import FileLock, Timeout
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
-from nmmo_common.locks import how_to_unlock
+from nmmo_common.locks import unlock_hint
 from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.presets import SIZES, plain_preset
-from nmmo_lab.config.request import Request, preset_of_run
+from nmmo_lab.config.request import TrainingRequest, preset_of_run
 from nmmo_lab.config.settings import DEFAULT_SWEEP
-from nmmo_lab.sweeps.conditions import conditions_of, differences, fixed_settings
-from nmmo_lab.sweeps.space import Space, read_space
-from nmmo_lab.sweeps.trials import check_metric, play_trial, trial_request
+from nmmo_lab.sweeps.conditions import changed_conditions, conditions_of, fixed_settings
+from nmmo_lab.sweeps.space import SearchSpace, read_space
+from nmmo_lab.sweeps.trials import check_metric, run_trial, trial_request
 from nmmo_sim.worlds import derive_seed
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ _LOCK_SECONDS = 120  # a worker holds the study only to draw a trial or to enter
 
 
 class Sweep:
-    def __init__(self, request: Request, space: Space, folder: Path) -> None:
+    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path) -> None:
         self._request, self._space, self.folder = request, space, folder
         self._optuna = optuna = import_extra("optuna", "sweeps")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -55,7 +55,7 @@ class Sweep:
                 held = self._lock.acquire(timeout=_LOCK_SECONDS)
                 break
             except Timeout:  # and go on waiting: this worker may have a result to enter
-                log.warning("Waiting for another worker's turn to end.%s", how_to_unlock(Path(self._lock.lock_file)))
+                log.warning("Waiting for another worker's turn to end.%s", unlock_hint(Path(self._lock.lock_file)))
         with held:
             yield
 
@@ -89,7 +89,7 @@ class Sweep:
 
     def _check_conditions(self, conditions: dict[str, Any]) -> None:
         stored, begun = self._study.user_attrs.get("conditions"), self._trials("RUNNING", "COMPLETE", "FAIL")
-        if begun and (changes := differences(stored, conditions) if stored else self._changes_since(begun)):
+        if begun and (changes := changed_conditions(stored, conditions) if stored else self._changes_since(begun)):
             raise UserError(
                 f"New trials could not be compared with those in {self.folder}: {'; '.join(changes)}. "
                 "Put that back, or choose another -n."
@@ -104,7 +104,7 @@ class Sweep:
                 log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
                 now = trial_request(self._request, trial.user_attrs["settings"], path.parent)
                 from_tasks = ["env.task_size"] * bool(now.load_tasks(now.settings.run.curriculum).width)
-                return differences(
+                return changed_conditions(
                     *(fixed_settings(s, from_tasks) for s in (read_config(path).general, now.settings.as_layer()))
                 )
         log.info("This sweep did not record its fixed settings, so they cannot be checked.")
@@ -163,7 +163,7 @@ class Sweep:
     def _play(self, trial: Any) -> int:
         values, run, metric = trial.user_attrs["settings"], self._run_of(trial.number), self._space.metric.name
         log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
-        stopped, value = play_trial(trial_request(self._request, values, run), run, metric, str(trial.number))
+        stopped, value = run_trial(trial_request(self._request, values, run), run, metric, str(trial.number))
         if stopped:
             return stopped
         with self._holding_study():
@@ -187,7 +187,7 @@ class Sweep:
             if running:
                 log.info("Other workers are still on %d trials.", len(running))
             for trial in running:
-                if way_out := how_to_unlock(self._lock_of(trial.number)):
+                if way_out := unlock_hint(self._lock_of(trial.number)):
                     log.info("Trial %d is unfinished.%s", trial.number, way_out)
             if done:
                 best = self._study.best_trial
@@ -200,7 +200,7 @@ class Sweep:
         return 0
 
 
-def _in_sweeps_project(request: Request, space: Space) -> Request:
+def _in_sweeps_project(request: TrainingRequest, space: SearchSpace) -> TrainingRequest:
     """The section's `project` and `entity` are its trials' too, unless a flag says otherwise."""
     typed = request.flags.get("wandb", {})
     place = {key: value for key, value in space.wandb.items() if key not in typed}
@@ -211,7 +211,7 @@ def _in_sweeps_project(request: Request, space: Space) -> Request:
     return replace(request, settings=settings, flags={**request.flags, "wandb": {**typed, **place}})
 
 
-def _with_one_preset(request: Request, space: Space, folder: Path) -> Request:
+def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path) -> TrainingRequest:
     """Unless the user names a preset, it is that of earlier trials. To vary a size is to choose it."""
     agent, earlier = request.settings.agent, min(folder.glob(f"trial_*/{CONFIG_FILE}"), default=None)
     if earlier and "run.preset" not in space.parameters:
@@ -223,7 +223,7 @@ def _with_one_preset(request: Request, space: Space, folder: Path) -> Request:
     return request if preset == request.settings.run.preset else request.resolved_again(request.flags, preset)
 
 
-def run_sweep(request: Request) -> int:
+def run_sweep(request: TrainingRequest) -> int:
     file, settings = request.file, request.settings
     content, origin = (
         (file.sweep, str(file.path)) if file and file.sweep is not None else (DEFAULT_SWEEP, "The default")

@@ -40,7 +40,7 @@ class _Sweep(Section):
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     method: str
     name: str
     metric: Metric
@@ -87,7 +87,7 @@ def _flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tupl
             yield f"{prefix}{key}".replace("-", "_"), content
 
 
-def read_space(content: Any, agent: Agent, origin: str) -> Space:
+def read_space(content: Any, agent: Agent, origin: str) -> SearchSpace:
     settings = {f"{name}.{key}": info for name, s in sections_of(agent).items() for key, info in s.model_fields.items()}
     types = {name: info.annotation for name, info in settings.items() if name != "env.rules"}
     types |= {
@@ -111,4 +111,4 @@ def read_space(content: Any, agent: Agent, origin: str) -> Space:
         raise UserError(f"{origin}: {error}") from None
     counts = {name for name in parameters if _is_count(types[name])}
     place = sweep.model_dump(include={"project", "entity"}, exclude_none=True)
-    return Space(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap, sweep.description, place)
+    return SearchSpace(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap, sweep.description, place)

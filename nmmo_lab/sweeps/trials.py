@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.config.request import Request
+from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.training import run_training
 from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
-from reinforcement_learning.learners import is_users_own
-from reinforcement_learning.losses import Losses
+from reinforcement_learning.learners import is_custom_learner
+from reinforcement_learning.losses import PPOLosses
 from reinforcement_learning.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
 from reinforcement_learning.statistics import EpisodeStatistics, game_statistics
 from reinforcement_learning.trainer import LossNotFinite
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _JUDGED_SHARE = 0.2
 
 
-def trial_request(base: Request, values: Mapping[str, Any], run: Path) -> Request:
+def trial_request(base: TrainingRequest, values: Mapping[str, Any], run: Path) -> TrainingRequest:
     """Raises a UserError if the values do not fit together."""
     flags = {name: dict(section) for name, section in base.flags.items()}
     for name, value in {**values, "train.data_dir": str(run.parent)}.items():
@@ -42,11 +42,11 @@ def check_metric(name: str, settings: Settings) -> None:
     agent = Frame.zeros(1)
     agent.agents["id"] = 1
     logged = [*EpisodeStatistics(1).report(agent), "SPS"]
-    learner, of_ppo = settings.run.learner, (*Losses._fields, "grad_norm", "explained_variance")
+    learner, of_ppo = settings.run.learner, (*PPOLosses._fields, "grad_norm", "explained_variance")
     of_q_learning = (*TdLosses._fields, "grad_norm")
     losses = {"mappo": (*of_ppo, "critic_loss"), "vdn": of_q_learning, "qmix": of_q_learning}.get(learner, of_ppo)
     logged += [f"losses/{loss}" for loss in losses]
-    logged += [name] * (is_users_own(learner) and name.startswith("losses/"))  # it names them itself
+    logged += [name] * (is_custom_learner(learner) and name.startswith("losses/"))  # it names them itself
     logged += ["pool/length", "pool/max_progress", "pool/win_rate"] * any(settings.train.pool_kernel)
     games = [setup.game for setup in settings.env.setups]
     logged += [*game_statistics(Frame.zeros().worlds, games)] * (settings.env.game != DEFAULT_GAME)
@@ -70,7 +70,7 @@ def judge(run: Path, metric: str) -> float | None:
     return float(np.average([line[metric] for line in lines], weights=weights)) if lines else None
 
 
-def play_trial(request: Request, run: Path, metric: str, label: str) -> tuple[int, float | None]:
+def run_trial(request: TrainingRequest, run: Path, metric: str, label: str) -> tuple[int, float | None]:
     """The exit code if a signal stopped it, or else 0, and its figure if it gave one."""
     try:
         if stopped := run_training(request):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Spawn, Teams, Winners
 from nmmo_sim.games.setups import FOUNDATIONS, Setup, chosen_rules, config_rules
-from nmmo_sim.rule_book import RULES, SETTING_OF
+from nmmo_sim.rule_book import RULES, SETTING_OF_RULE
 
 if TYPE_CHECKING:
     from nmmo_sim.settings import EnvSettings
@@ -96,14 +96,14 @@ def problems(env: "EnvSettings", setups: Sequence[Setup]) -> Iterator[str]:
 
 def idle_settings(env: "EnvSettings", setups: Sequence[Setup]) -> list[str]:
     """`env` settings that were changed, for a system that none of the games has."""
-    changed = [name for name, value in chosen_rules(env).items() if name in SETTING_OF and value]
-    return [f"env.{SETTING_OF[name]}" for name in changed if not any(setup.reads(name) for setup in setups)]
+    changed = [name for name, value in chosen_rules(env).items() if name in SETTING_OF_RULE and value]
+    return [f"env.{SETTING_OF_RULE[name]}" for name in changed if not any(setup.reads(name) for setup in setups)]
 
 
 def engine_problems(env: "EnvSettings", native: bool) -> Iterator[str]:
     """What frames cannot hold, and what the native engine cannot play."""
     for name, value in config_rules(env).items():
-        rule, called = RULES[name], f"env.{SETTING_OF[name]} ({name})" if name in SETTING_OF else name
+        rule, called = RULES[name], f"env.{SETTING_OF_RULE[name]} ({name})" if name in SETTING_OF_RULE else name
         for who, limits, way_out in (
             ("frames hold", rule.frame, "nmmo_lab.nmmo_env(rules=...) is the real nmmo.Env, which takes it"),
             ("the native engine takes", rule.native if native else None, "Pass --engine nmmo"),

@@ -12,7 +12,7 @@ import numpy as np
 from nmmo_sim.game import System
 from nmmo_sim.games import DEFAULT_GAME, read_mix
 from nmmo_sim.games.definition import WHOLE_EPISODE, Draw, Game, Npcs, Teams
-from nmmo_sim.rule_book import RULES, SETTING_OF, level_thresholds
+from nmmo_sim.rule_book import RULES, SETTING_OF_RULE, level_thresholds
 from nmmo_sim.tasks import Task
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Setup:
 def config_rules(env: "EnvSettings") -> dict[str, Any]:
     """Every rule, before any game has set its own. Maps are made from these."""
     rules = {name: rule.default for name, rule in RULES.items()}
-    rules |= {name: getattr(env, setting) for name, setting in SETTING_OF.items()}
+    rules |= {name: getattr(env, setting) for name, setting in SETTING_OF_RULE.items()}
     rules["PROVIDE_DEATH_FOG_OBS"] = any(game.name != DEFAULT_GAME for game, _ in read_mix(env.game))
     rules["PROGRESSION_EXP_THRESHOLD"] = level_thresholds(env.rules.get("PROGRESSION_LEVEL_MAX", 10))
     return rules | env.rules
@@ -82,9 +82,9 @@ def config_rules(env: "EnvSettings") -> dict[str, Any]:
 
 def chosen_rules(env: "EnvSettings") -> dict[str, Any]:
     """Those that win over a game's own. Agents and evaluation have no resilient agents without being asked."""
-    usual = {name: [RULES[name].default] for name in SETTING_OF}
+    usual = {name: [RULES[name].default] for name in SETTING_OF_RULE}
     usual["RESOURCE_RESILIENT_POPULATION"].append(0)
-    settings = {name: getattr(env, setting) for name, setting in SETTING_OF.items()}
+    settings = {name: getattr(env, setting) for name, setting in SETTING_OF_RULE.items()}
     return {name: value for name, value in settings.items() if value not in usual[name]} | env.rules
 
 
@@ -128,12 +128,12 @@ def setups_of(env: "EnvSettings") -> list[Setup]:
     return [_setup(game, weight, env) for game, weight in read_mix(env.game)]
 
 
-def drawn_kinds(setups: Sequence[Setup]) -> set[str]:
+def drawn_task_kinds(setups: Sequence[Setup]) -> set[str]:
     """Whom the tasks that these games draw from a curriculum are for: agent, team, both or neither."""
     return {setup.game.reward_to for setup in setups if setup.game.goal is None}
 
 
-def with_own_tasks(setups: Sequence[Setup], tasks: Sequence[Task]) -> list[Task]:
+def with_game_tasks(setups: Sequence[Setup], tasks: Sequence[Task]) -> list[Task]:
     """A curriculum's tasks, and then the games' own. Frames number tasks by this list."""
     own = {task.label: task for setup in setups if (task := setup.game.task)}
     return [task for task in tasks if task.shown_as is None] + list(own.values())

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.actions import Head
-from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, PASSABLE, ROW_STEP, Cause, Event, ItemColumn, NpcType
+from nmmo_sim.game import COL_STEP, ITEM_COLUMNS, PASSABLE, ROW_STEP, DeathCause, Event, ItemColumn, NpcType
 from nmmo_sim.games.definition import Revival
 from nmmo_sim.native.choices import chosen_own_item
 from nmmo_sim.native.entities import TILE_STEP, age, can_act, distance_to_middle, heal, remove_entity, tile_of
@@ -19,7 +19,7 @@ from nmmo_sim.native.teams import leader_of, team_of
 _ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 
 
-@rule
+@device_function
 def upkeep(w: World, agent: Entity) -> None:
     player = w.players[agent.id - 1]
     age(w, agent, equipment_total(w, player, ItemColumn.LEVEL.value))
@@ -37,14 +37,14 @@ def upkeep(w: World, agent: Entity) -> None:
         player.immortal, player.mortal_at, agent.npc_type = False, 0, NpcType.PLAYER.value
 
 
-@rule
+@device_function
 def use_item(w: World, agent: Entity) -> None:
     item = w.items[chosen_own_item(w, agent, Head.USE_ITEM.value)]
     if item.id and can_use(agent, item, 0):
         use(w, agent, item)
 
 
-@rule
+@device_function
 def destroy_item(w: World, agent: Entity) -> None:
     item = w.items[chosen_own_item(w, agent, Head.DESTROY_ITEM.value)]
     if item.id and not item.equipped:
@@ -52,7 +52,7 @@ def destroy_item(w: World, agent: Entity) -> None:
         log(w, agent, Event.DESTROY_ITEM)
 
 
-@rule
+@device_function
 def move(w: World, entity: Entity) -> bool:
     """Agents and NPCs alike. Staying counts as a move."""
     if entity.move == NONE or not can_act(entity) or not PASSABLE[w.tiles[tile_of(entity) + TILE_STEP[entity.move]]]:
@@ -62,7 +62,7 @@ def move(w: World, entity: Entity) -> bool:
     return True
 
 
-@rule
+@device_function
 def _count_occupants(w: World, change: int) -> None:
     for slot in w.living[: w.num_living]:
         w.occupants[tile_of(w.entities[slot])] += change
@@ -70,7 +70,7 @@ def _count_occupants(w: World, change: int) -> None:
         w.occupants[tile_of(w.entities[slot])] += change
 
 
-@rule
+@device_function
 def move_onto_free_tiles(w: World) -> None:
     """Anyone is in an agent's way, even one killed on this tick, and so is the agent itself if it stays."""
     _count_occupants(w, 1)
@@ -84,7 +84,7 @@ def move_onto_free_tiles(w: World) -> None:
     _count_occupants(w, -1)
 
 
-@rule
+@device_function
 def note_exploration(w: World, agent: Entity) -> None:
     player = w.players[agent.id - 1]
     progress = w.rules.MAP_CENTER // 2 - distance_to_middle(agent)
@@ -93,7 +93,7 @@ def note_exploration(w: World, agent: Entity) -> None:
         log(w, agent, Event.GO_FARTHEST).number = progress
 
 
-@rule
+@device_function
 def send_token(w: World, agent: Entity) -> None:
     """It shows as one more, until it is replaced."""
     player = w.players[agent.id - 1]
@@ -101,7 +101,7 @@ def send_token(w: World, agent: Entity) -> None:
         agent.message = player.token + 1
 
 
-@rule
+@device_function
 def _leave_behind(w: World, slot: int) -> None:
     player = w.players[slot]
     w.num_left_behind[slot] = player.num_carried
@@ -111,7 +111,7 @@ def _leave_behind(w: World, slot: int) -> None:
     destroy_inventory(w, player)
 
 
-@rule
+@device_function
 def remove_dead_agents(w: World) -> None:
     """Those that are to be revived keep their table rows, and only become the least senior."""
     kept = dead = 0
@@ -134,9 +134,9 @@ def remove_dead_agents(w: World) -> None:
             w.living[i] = w.seniority[i]
 
 
-@rule
+@device_function
 def follow_dead_kings(w: World) -> None:
     for slot in w.living[: w.num_living]:
         if w.entities[leader_of(w, team_of(w, slot))].health == 0:
-            w.entities[slot].health, w.players[slot].cause = 0, Cause.KING_DIED.value
+            w.entities[slot].health, w.players[slot].cause = 0, DeathCause.KING_DIED.value
     remove_dead_agents(w)

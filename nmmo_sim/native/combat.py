@@ -1,7 +1,7 @@
 """Attacks, kills and loot."""
 
-from nmmo_common.rules import Record, rule, widen
-from nmmo_sim.game import MAX_AGENTS, Cause, Event, ItemColumn
+from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_sim.game import MAX_AGENTS, DeathCause, Event, ItemColumn
 from nmmo_sim.native.entities import can_act, combat_level, distance, gain_experience, is_immortal, pay, top_level
 from nmmo_sim.native.events import log, log_item
 from nmmo_sim.native.items import (
@@ -22,17 +22,17 @@ from nmmo_sim.rule_book import DAMAGE_FORMULAS
 _ORIGINAL_FORMULA = DAMAGE_FORMULAS.index("original")
 
 
-@rule
+@device_function
 def _by_style(style: int, melee: int, ranged: int, mage: int) -> int:
     return melee if style == 0 else ranged if style == 1 else mage
 
 
-@rule
+@device_function
 def reach(w: World, style: int) -> int:
     return _by_style(style, w.rules.COMBAT_MELEE_REACH, w.rules.COMBAT_RANGE_REACH, w.rules.COMBAT_MAGE_REACH)
 
 
-@rule
+@device_function
 def wound(w: World, victim: Entity, damage: int, attacker_id: int, style: int) -> None:
     """`attacker_id` is 0 for the fog."""
     blow = w.blows[w.num_blows]
@@ -46,16 +46,18 @@ def wound(w: World, victim: Entity, damage: int, attacker_id: int, style: int) -
     if blow.fatal and victim.id > 0:
         player = w.players[victim.id - 1]
         player.killer = attacker_id
-        player.cause = Cause.AGENT.value if attacker_id > 0 else Cause.NPC.value if attacker_id else Cause.FOG.value
+        player.cause = (
+            DeathCause.AGENT.value if attacker_id > 0 else DeathCause.NPC.value if attacker_id else DeathCause.FOG.value
+        )
 
 
-@rule
+@device_function
 def is_immune(w: World, victim: Entity) -> bool:
     """To other agents; NPCs attack regardless."""
     return victim.id > 0 and victim.time_alive < w.rules.COMBAT_SPAWN_IMMUNITY
 
 
-@rule
+@device_function
 def _multiplier(w: World, style: int, victim: Entity) -> float:
     """Mage beats melee, melee beats range, range beats mage: against the most practised style."""
     melee, ranged, mage = victim.skills[0].exp, victim.skills[1].exp, victim.skills[2].exp
@@ -65,7 +67,7 @@ def _multiplier(w: World, style: int, victim: Entity) -> float:
     return w.rules.COMBAT_WEAKNESS_MULTIPLIER if (style + 1) % STYLES == practised else 1.0
 
 
-@rule
+@device_function
 def _bare_offense(r: Record, style: int, level: int) -> int:
     if not r.PROGRESSION_SYSTEM_ENABLED:
         return _by_style(style, r.COMBAT_MELEE_DAMAGE, r.COMBAT_RANGE_DAMAGE, r.COMBAT_MAGE_DAMAGE)
@@ -77,20 +79,20 @@ def _bare_offense(r: Record, style: int, level: int) -> int:
     )
 
 
-@rule
+@device_function
 def _gear(w: World, agent: Entity, column: int) -> int:
     return equipment_total(w, w.players[agent.id - 1], column) if w.rules.EQUIPMENT_SYSTEM_ENABLED else 0
 
 
-@rule
+@device_function
 def _offense(w: World, attacker: Entity, style: int) -> int:
     if attacker.id < 0:
         return attacker.offense if w.rules.EQUIPMENT_SYSTEM_ENABLED else _bare_offense(w.rules, style, 0)
     gear = _gear(w, attacker, ItemColumn.MELEE_ATTACK + style)
-    return _bare_offense(w.rules, style, widen(attacker.skills[style].level)) + gear
+    return _bare_offense(w.rules, style, as_int64(attacker.skills[style].level)) + gear
 
 
-@rule
+@device_function
 def _defense(w: World, victim: Entity, style: int) -> int:
     if victim.id < 0:
         return victim.defense
@@ -98,7 +100,7 @@ def _defense(w: World, victim: Entity, style: int) -> int:
     return bare * w.rules.PROGRESSION_SYSTEM_ENABLED + _gear(w, victim, ItemColumn.MELEE_DEFENSE + style)
 
 
-@rule
+@device_function
 def _damage(w: World, attacker: Entity, victim: Entity, style: int) -> int:
     offense, defense = _offense(w, attacker, style), _defense(w, victim, style)
     if w.rules.COMBAT_DAMAGE_FORMULA == _ORIGINAL_FORMULA:
@@ -109,7 +111,7 @@ def _damage(w: World, attacker: Entity, victim: Entity, style: int) -> int:
     return int(max(min(damage, 1.0 * INT16_MAX), 0.0))
 
 
-@rule
+@device_function
 def _score_hit(w: World, agent: Entity, victim: Entity, style: int, damage: int) -> None:
     player = w.players[agent.id - 1]
     ammunition = w.items[player.equipment[QUIVER]]
@@ -124,7 +126,7 @@ def _score_hit(w: World, agent: Entity, victim: Entity, style: int, damage: int)
     gain_experience(w, agent, style + 1, w.rules.PROGRESSION_COMBAT_XP_SCALE)
 
 
-@rule
+@device_function
 def _loot_agent(w: World, killer: Entity, victim: Entity) -> None:
     player = w.players[victim.id - 1]
     if killer.id < 0:
@@ -138,16 +140,16 @@ def _loot_agent(w: World, killer: Entity, victim: Entity) -> None:
             log_item(w, killer, Event.LOOT_ITEM, item)
 
 
-@rule
+@device_function
 def _drop(w: World, npc: Entity, which: int) -> int:
     """The row of a new item, or 0."""
     if not npc.drops[which]:
         return 0
     uniform(w.rng)  # nmmo rolls for it, though it is certain
-    return widen(make_item(w, npc.drops[which], combat_level(npc)).id)
+    return as_int64(make_item(w, npc.drops[which], combat_level(npc)).id)
 
 
-@rule
+@device_function
 def _loot_npc(w: World, killer: Entity, npc: Entity) -> None:
     armor, tool = _drop(w, npc, 0), _drop(w, npc, 1)  # both take a row before either gives one back
     for row in (armor, tool):
@@ -155,7 +157,7 @@ def _loot_npc(w: World, killer: Entity, npc: Entity) -> None:
             collect(w, killer, w.items[row], Event.LOOT_ITEM)
 
 
-@rule
+@device_function
 def _kill(w: World, killer: Entity, victim: Entity) -> None:
     event = log(w, killer, Event.PLAYER_KILL)
     event.level, event.target = combat_level(victim), victim.id
@@ -169,11 +171,11 @@ def _kill(w: World, killer: Entity, victim: Entity) -> None:
         _loot_npc(w, killer, victim)
 
 
-@rule
+@device_function
 def attack(w: World, attacker: Entity) -> None:
     if attacker.victim == NONE or not can_act(attacker):
         return
-    victim, style = w.entities[attacker.victim], widen(attacker.style)
+    victim, style = w.entities[attacker.victim], as_int64(attacker.style)
     if victim.id == attacker.id or victim.health == 0 or distance(attacker, victim) > reach(w, style):
         return
     if attacker.id > 0 and is_immune(w, victim):

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmmo_common.tensors import Records, launch
+from nmmo_common.tensors import RecordTensor, launch_kernel
 from nmmo_sim.native import layout, snapshots
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
 from nmmo_sim.native.starts import PAST, Starter
 from nmmo_sim.native.task_table import TaskTable, compile_tasks
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
 
 class CudaWorlds:
@@ -20,17 +20,19 @@ class CudaWorlds:
 
     takes_tensors = True
 
-    def __init__(self, rules: Rules, count: int, device: torch.device) -> None:
+    def __init__(self, rules: WorldConfig, count: int, device: torch.device) -> None:
         terms, *tables = compile_tasks(rules)
         self.device, self._acting = device, 0
-        self._tasks = TaskTable._make([Records.of(terms, device), *(torch.tensor(t, device=device) for t in tables)])
+        self._tasks = TaskTable._make(
+            [RecordTensor.of(terms, device), *(torch.tensor(t, device=device) for t in tables)]
+        )
         self._starter = Starter(rules, count)
         self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
-        self.state = Records.zeros(count, layout.WORLD, device)
+        self.state = RecordTensor.zeros(count, layout.WORLD_STATE_DTYPE, device)
         self.state["number"].copy_(torch.arange(count))
-        self._firsts = Records.zeros(count, layout.FRAME_SIZES, device)
+        self._firsts = RecordTensor.zeros(count, layout.FRAME_SIZES, device)
 
-    def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, Start]) -> TensorFrame:
+    def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, EpisodeStart]) -> TensorFrame:
         state, device = self.state, self.device
         check_actions(actions.shape, self._acting)
         options = torch.as_tensor(actions, device=device)
@@ -41,14 +43,14 @@ class CudaWorlds:
             generators, *others = (snapshots.field(state, name) for name in PAST)
             past = [generators.take(indices).numpy(), *(field[indices].cpu().numpy() for field in others)]
             records = self._starter.records(list(starts), list(starts.values()), past)
-            launch(PREPARE, device, len(records), state, Records.of(records, device))
-        launch(ADVANCE, device, len(state), state, self._firsts, options.contiguous(), self._tasks)
+            launch_kernel(PREPARE, device, len(records), state, RecordTensor.of(records, device))
+        launch_kernel(ADVANCE, device, len(state), state, self._firsts, options.contiguous(), self._tasks)
         if starts:
             self._starter.check_maps(records, state["map_failed"][indices].cpu().numpy())
         return self._frame()
 
     def snapshot(self) -> Snapshot:
-        fields, blank = {}, np.zeros(0, layout.WORLD)
+        fields, blank = {}, np.zeros(0, layout.WORLD_STATE_DTYPE)
         for name in snapshots.FIELDS:
             values = snapshots.field(self.state, name).to("cpu", copy=True, memory_format=torch.contiguous_format)
             fields[name] = values.numpy().view(snapshots.field(blank, name).dtype)
@@ -70,6 +72,6 @@ class CudaWorlds:
         sizes = state["frame_sizes"].raw.view(torch.int64).T.contiguous()  # [parts, worlds]
         *lengths, self._acting = sizes.sum(1).tolist()
         firsts, frame = (sizes.cumsum(1) - sizes).T.flatten(), TensorFrame.zeros(device, *lengths)
-        self._firsts = Records(firsts.view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
-        launch(FILL_FRAME, device, len(state), state, self._firsts, frame.arrays)
+        self._firsts = RecordTensor(firsts.view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
+        launch_kernel(FILL_FRAME, device, len(state), state, self._firsts, frame.arrays)
         return frame

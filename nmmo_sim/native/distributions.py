@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.np.random import _constants as tables
 
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.native.rng import next_word, uniform
 
 # For each of 256 layers: the draws that lie wholly under the curve, its width for each draw, and its height
@@ -14,15 +14,15 @@ _DECAY_INSIDE, _DECAY_WIDTH, _DECAY_HEIGHT = tables.ke_double.astype(np.int64), 
 _NORMAL_TAIL, _PER_NORMAL_TAIL, _DECAY_TAIL = tables.ziggurat_nor_r, tables.ziggurat_nor_inv_r, tables.ziggurat_exp_r
 
 
-@rule
+@device_function
 def _height_in_layer(rng: Record, heights: np.ndarray, layer: int) -> float:
     return (heights[layer - 1] - heights[layer]) * uniform(rng) + heights[layer]
 
 
-@rule
+@device_function
 def _exponential(rng: Record) -> float:
     while True:
-        bits = widen(next_word(rng) >> np.uint64(3))
+        bits = as_int64(next_word(rng) >> np.uint64(3))
         layer, across = bits & 255, bits >> 8
         x = across * _DECAY_WIDTH[layer]
         if across < _DECAY_INSIDE[layer]:
@@ -33,7 +33,7 @@ def _exponential(rng: Record) -> float:
             return x
 
 
-@rule
+@device_function
 def _normal_tail(rng: Record) -> float:
     while True:
         beyond = -_PER_NORMAL_TAIL * math.log1p(-uniform(rng))
@@ -41,10 +41,10 @@ def _normal_tail(rng: Record) -> float:
             return _NORMAL_TAIL + beyond
 
 
-@rule
+@device_function
 def _normal(rng: Record) -> float:
     while True:
-        bits = widen(next_word(rng))
+        bits = as_int64(next_word(rng))
         layer, across = bits & 255, bits >> 9 & (2**52 - 1)
         x = across * _NORMAL_WIDTH[layer] * (1 - 2 * (bits >> 8 & 1))
         if across < _NORMAL_INSIDE[layer]:
@@ -55,7 +55,7 @@ def _normal(rng: Record) -> float:
             return x
 
 
-@rule
+@device_function
 def _small_gamma(rng: Record, shape: float) -> float:
     while True:
         draw, limit = uniform(rng), _exponential(rng)
@@ -65,7 +65,7 @@ def _small_gamma(rng: Record, shape: float) -> float:
             return x
 
 
-@rule
+@device_function
 def _gamma(rng: Record, shape: float) -> float:
     if shape < 1:
         return _small_gamma(rng, shape)
@@ -82,7 +82,7 @@ def _gamma(rng: Record, shape: float) -> float:
                 return scale * cube
 
 
-@rule
+@device_function
 def beta(rng: Record, a: float, b: float) -> float:
     """One of the shapes is above 1, and neither is 1. Otherwise NumPy takes other routes."""
     first = _gamma(rng, a)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, MAX_AGENTS, Event, Skill
 from nmmo_sim.native.events import log
 from nmmo_sim.native.layout import INT16_MAX, NONE, STYLES
@@ -14,7 +14,7 @@ NEIGHBOURS = (-MAP_SIDE, MAP_SIDE, -1, 1)  # in the order in which nmmo fishes
 _SKILLS = len(Skill)
 
 
-@rule
+@device_function
 def place_entity(w: World, slot: int, table_row: int, entity_id: int, tile: int) -> Entity:
     entity = w.entities[slot]
     for column in range(len(entity.columns)):
@@ -27,34 +27,34 @@ def place_entity(w: World, slot: int, table_row: int, entity_id: int, tile: int)
     return entity
 
 
-@rule
+@device_function
 def restore(w: World, entity: Entity) -> None:
     entity.health = w.rules.PLAYER_BASE_HEALTH
     entity.food = entity.water = w.rules.RESOURCE_BASE * w.rules.RESOURCE_SYSTEM_ENABLED
 
 
-@rule
+@device_function
 def heal(w: World, entity: Entity, amount: int) -> None:
     entity.health = min(entity.health + amount, w.rules.PLAYER_BASE_HEALTH)
 
 
-@rule
+@device_function
 def can_act(entity: Entity) -> bool:
     return entity.health > 0 and entity.freeze == 0
 
 
-@rule
+@device_function
 def is_immortal(w: World, slot: int) -> bool:
     return 0 <= slot < MAX_AGENTS and w.players[slot].immortal
 
 
-@rule
+@device_function
 def remove_entity(w: World, entity: Entity) -> None:
     w.slot_in_row[entity.table_row] = NONE
     release_row(w.entity_rows, entity.table_row)
 
 
-@rule
+@device_function
 def age(w: World, entity: Entity, item_level: int) -> None:
     """The first thing in a tick, so `attacker_id` and `item_level` show a tick late."""
     if entity.damage == 0:
@@ -65,27 +65,27 @@ def age(w: World, entity: Entity, item_level: int) -> None:
     entity.time_alive += 1
 
 
-@rule
+@device_function
 def tile_of(entity: Entity) -> int:
     return entity.row * MAP_SIDE + entity.col
 
 
-@rule
+@device_function
 def distance(a: Entity, b: Entity) -> int:
     return max(abs(a.row - b.row), abs(a.col - b.col))
 
 
-@rule
+@device_function
 def distance_to_middle(entity: Entity) -> int:
     return max(abs(entity.row - MAP_MIDDLE), abs(entity.col - MAP_MIDDLE))
 
 
-@rule
+@device_function
 def in_combat(w: World, entity: Entity) -> bool:
     return entity.latest_combat_tick > 0 and w.tick - entity.latest_combat_tick < w.rules.COMBAT_STATUS_DURATION
 
 
-@rule
+@device_function
 def _highest_level(entity: Entity, skills: int) -> int:
     level = 0
     for skill in range(skills):
@@ -93,17 +93,17 @@ def _highest_level(entity: Entity, skills: int) -> int:
     return level
 
 
-@rule
+@device_function
 def top_level(entity: Entity) -> int:
     return _highest_level(entity, _SKILLS)
 
 
-@rule
+@device_function
 def combat_level(entity: Entity) -> int:
     return _highest_level(entity, STYLES)
 
 
-@rule
+@device_function
 def level_at(w: World, experience: int) -> int:
     level = 0
     while level < w.rules.PROGRESSION_LEVEL_MAX and experience >= w.rules.PROGRESSION_EXP_THRESHOLD[level]:
@@ -111,7 +111,7 @@ def level_at(w: World, experience: int) -> int:
     return level
 
 
-@rule
+@device_function
 def gain_experience(w: World, entity: Entity, skill_id: int, amount: int) -> None:
     if not w.rules.PROGRESSION_SYSTEM_ENABLED:
         return
@@ -124,7 +124,7 @@ def gain_experience(w: World, entity: Entity, skill_id: int, amount: int) -> Non
         event.type, event.level = skill_id, skill.level
 
 
-@rule
+@device_function
 def pay(giver: Entity, taker: Entity, amount: int) -> None:
     giver.gold -= amount
     taker.gold = min(taker.gold + amount, INT16_MAX)

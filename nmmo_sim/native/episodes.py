@@ -12,7 +12,7 @@ from nmmo_sim.native import layout
 from nmmo_sim.native.spawning import RECONS
 from nmmo_sim.rule_book import DAMAGE_FORMULAS
 from nmmo_sim.tasks import REWARD_TO
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 
 EPISODE = np.dtype([("rules", layout.EPISODE_RULES), ("game", layout.GAME)])
 _CROPS = ("ORE", "TREE", "CRYSTAL", "HERB", "FISH")
@@ -28,7 +28,7 @@ def _rule_values(values: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(stored.get(name, values[name]) for name in layout.EPISODE_RULES.names or ())
 
 
-def episode_record(rules: Rules, place: int, setup: Setup, level: int, drawn: Mapping[str, Any]) -> np.ndarray:
+def episode_record(rules: WorldConfig, place: int, setup: Setup, level: int, drawn: Mapping[str, Any]) -> np.ndarray:
     """`place` is the setup's in the mix."""
     values, game = {**setup.rules, **drawn} | ({"MAP_CENTER": level} if setup.grows else {}), setup.game
     record = np.zeros((), EPISODE)

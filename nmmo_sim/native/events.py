@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule
+from nmmo_common.rules import Record, device_function
 from nmmo_sim.frame import ALWAYS_NEW_EVENTS
 from nmmo_sim.game import EVENT_INDEX, Event
 from nmmo_sim.native.records import Entity, ItemRow, World
@@ -10,7 +10,7 @@ from nmmo_sim.native.records import Entity, ItemRow, World
 _ALWAYS_NEW = np.isin(np.arange(max(Event) + 1), ALWAYS_NEW_EVENTS)
 
 
-@rule
+@device_function
 def log(w: World, actor: Entity, kind: Event) -> Record:
     """Add an event, and return it for the caller to fill in."""
     event = w.events[w.num_events]
@@ -20,14 +20,14 @@ def log(w: World, actor: Entity, kind: Event) -> Record:
     return event
 
 
-@rule
+@device_function
 def log_item(w: World, actor: Entity, kind: Event, item: ItemRow) -> Record:
     event = log(w, actor, kind)
     event.type, event.level, event.number, event.target = item.type_id, item.level, item.quantity, item.id
     return event
 
 
-@rule
+@device_function
 def count_new_events(w: World) -> None:
     for i in range(w.num_present):
         w.players[w.present[i]].new_events = 0

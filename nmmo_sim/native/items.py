@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.game import INVENTORY_SIZE, ITEM_GROUPS, ITEM_TYPES, SKILL_OF_ITEM, Event, Item
 from nmmo_sim.native.entities import heal, top_level
 from nmmo_sim.native.events import log_item
@@ -20,7 +20,7 @@ _SLOT_OF[list(ITEM_GROUPS["ammo"])] = QUIVER
 _SKILL_OF = np.array([SKILL_OF_ITEM.get(kind, 0) for kind in range(ITEM_TYPES)])  # type: ignore[call-overload]
 
 
-@rule
+@device_function
 def make_item(w: World, kind: int, level: int) -> ItemRow:
     row = take_row(w.item_rows)
     item = w.items[row]
@@ -48,7 +48,7 @@ def make_item(w: World, kind: int, level: int) -> ItemRow:
     return item
 
 
-@rule
+@device_function
 def take_away(w: World, item: ItemRow) -> None:
     """Out of its owner's inventory, and so off the market and no longer equipped."""
     player = w.players[item.owner_id - 1]
@@ -63,7 +63,7 @@ def take_away(w: World, item: ItemRow) -> None:
     player.num_carried = kept
 
 
-@rule
+@device_function
 def destroy(w: World, item: ItemRow) -> None:
     if item.owner_id:
         take_away(w, item)
@@ -71,18 +71,18 @@ def destroy(w: World, item: ItemRow) -> None:
     release_row(w.item_rows, item.id)
 
 
-@rule
+@device_function
 def destroy_inventory(w: World, player: Player) -> None:
     while player.num_carried:
         destroy(w, w.items[player.carried[0]])
 
 
-@rule
+@device_function
 def has_space(player: Player) -> bool:
     return player.num_carried < INVENTORY_SIZE
 
 
-@rule
+@device_function
 def _matching_stack(w: World, player: Player, item: ItemRow) -> int:
     """The row of the carried ammunition that `item` would join, or 0."""
     if _SLOT_OF[item.type_id] == QUIVER:
@@ -93,12 +93,12 @@ def _matching_stack(w: World, player: Player, item: ItemRow) -> int:
     return 0
 
 
-@rule
+@device_function
 def can_take(w: World, player: Player, item: ItemRow) -> bool:
     return has_space(player) or _matching_stack(w, player, item) != 0
 
 
-@rule
+@device_function
 def receive(w: World, agent: Entity, item: ItemRow) -> bool:
     """Whether the item got a place of its own. Otherwise it joined a stack or was lost."""
     player = w.players[agent.id - 1]
@@ -114,7 +114,7 @@ def receive(w: World, agent: Entity, item: ItemRow) -> bool:
     return True
 
 
-@rule
+@device_function
 def collect(w: World, agent: Entity, item: ItemRow, event: Event) -> None:
     """Pick up a new item. With a full inventory it is lost, even if it would join a stack."""
     if agent.id > 0 and has_space(w.players[agent.id - 1]):
@@ -124,7 +124,7 @@ def collect(w: World, agent: Entity, item: ItemRow, event: Event) -> None:
         destroy(w, item)
 
 
-@rule
+@device_function
 def can_use(agent: Entity, item: ItemRow, least_top_level: int) -> bool:
     """The masks take an agent's best level to be at least 1, and the rules do not."""
     skill = _SKILL_OF[item.type_id]
@@ -132,12 +132,12 @@ def can_use(agent: Entity, item: ItemRow, least_top_level: int) -> bool:
     return item.listed_price == 0 and item.level <= level
 
 
-@rule
+@device_function
 def can_part_with(item: ItemRow) -> bool:
     return item.equipped == 0 and item.listed_price == 0
 
 
-@rule
+@device_function
 def use(w: World, agent: Entity, item: ItemRow) -> None:
     slot = _SLOT_OF[item.type_id]
     if slot == NONE:
@@ -158,7 +158,7 @@ def use(w: World, agent: Entity, item: ItemRow) -> None:
         log_item(w, agent, Event.EQUIP_ITEM, item)
 
 
-@rule
+@device_function
 def equipment_total(w: World, player: Player, column: int) -> int:
     total = 0
     for slot in range(EQUIPMENT_SLOTS):

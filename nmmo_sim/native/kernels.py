@@ -7,9 +7,9 @@ import threading
 import numpy as np
 
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule, sync_lanes
+from nmmo_common.rules import device_function, sync_lanes
 from nmmo_sim.frame import Frame, FrameArrays
-from nmmo_sim.native.layout import FRAME_SIZES, START, WORLD
+from nmmo_sim.native.layout import FRAME_SIZES, START, WORLD_STATE_DTYPE
 from nmmo_sim.native.reporting import report
 from nmmo_sim.native.task_table import TERM, TaskTable
 from nmmo_sim.native.tick import begin_episode, take_start, tick
@@ -20,12 +20,12 @@ log = logging.getLogger(__name__)
 _WORLDS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
 
 
-@rule
+@device_function
 def prepare(index: int, worlds: np.ndarray, starts: np.ndarray) -> None:
     take_start(worlds[starts[index].index], starts[index])
 
 
-@rule
+@device_function
 def advance(index: int, worlds: np.ndarray, firsts: np.ndarray, actions: np.ndarray, tasks: TaskTable) -> None:
     w = worlds[index]
     starting, running = w.starting, w.running
@@ -39,7 +39,7 @@ def advance(index: int, worlds: np.ndarray, firsts: np.ndarray, actions: np.ndar
         sizes.agents = sizes.entities = sizes.seen = sizes.items = sizes.events = sizes.worlds = sizes.actions = 0
 
 
-@rule
+@device_function
 def fill_frame(index: int, worlds: np.ndarray, firsts: np.ndarray, frame: FrameArrays) -> None:
     if worlds[index].frame_sizes.worlds:
         report(worlds[index], frame, firsts[index])
@@ -51,16 +51,16 @@ PREPARE, ADVANCE, FILL_FRAME = (Kernel(each, _WORLDS_PER_THREAD, lanes=True) for
 @functools.cache
 def load_kernels() -> tuple[Kernel, Kernel, Kernel]:
     """Compile for the CPU now, or read them from the cache. Returns PREPARE, ADVANCE and FILL_FRAME for it."""
-    worlds, firsts = np.zeros(0, WORLD), np.zeros(0, FRAME_SIZES)
+    worlds, firsts = np.zeros(0, WORLD_STATE_DTYPE), np.zeros(0, FRAME_SIZES)
     tasks = TaskTable(np.zeros(0, TERM), np.zeros(0, np.int64), np.zeros((2, 0)))
     # Loading from the cache is quicker than this.
     notice = threading.Timer(3, log.warning, ["Compiling the game engine. This is done once, and takes a minute."])
     notice.start()
     try:
         return (
-            PREPARE.for_types_of(worlds, np.zeros(0, START)),
-            ADVANCE.for_types_of(worlds, firsts, NO_ACTIONS, tasks),
-            FILL_FRAME.for_types_of(worlds, firsts, Frame.zeros().arrays),
+            PREPARE.specialize(worlds, np.zeros(0, START)),
+            ADVANCE.specialize(worlds, firsts, NO_ACTIONS, tasks),
+            FILL_FRAME.specialize(worlds, firsts, Frame.zeros().arrays),
         )
     finally:
         notice.cancel()

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_common.rules import MOST_LANES
+from nmmo_common.rules import MAX_LANES
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.frame import EVENT
+from nmmo_sim.frame import EVENT_DTYPE
 from nmmo_sim.game import (
     ENTITIES_IN_VIEW,
     INVENTORY_SIZE,
     ITEM_TYPES,
+    LEVEL_CAPACITY,
     MAP_SIDE,
     MARKET_SIZE,
     MAX_AGENTS,
     MAX_NPCS,
-    MOST_LEVELS,
     VIEW_TILES,
     VISION,
     EntityColumn,
@@ -172,7 +172,7 @@ SEARCH = _record(
 )
 
 # An episode's rules, under nmmo's names. No fog is NO_FOG, and a damage formula is its place among them.
-_RULE_TYPES = {bool: ("?",), float: ("f8",), list: ("i4", (MOST_LEVELS,))}
+_RULE_TYPES = {bool: ("?",), float: ("f8",), list: ("i4", (LEVEL_CAPACITY,))}
 EPISODE_RULES = _record(*[(name, *_RULE_TYPES.get(type(rule.default), ("i4",))) for name, rule in RULES.items()])
 
 # These are as `Game` has them.
@@ -258,7 +258,7 @@ STATE: list[Any] = [
     ("num_regrowing", "i4"),
     ("is_regrowing", "u1", (MAP_TILES,)),
     ("paths", PATHS),
-    ("events", EVENT, (EVENTS_PER_TICK,)),
+    ("events", EVENT_DTYPE, (EVENTS_PER_TICK,)),
     ("num_events", "i4"),
     ("ordered_slots", "i2", (ENTITY_ROWS,)),  # the entities that someone sees, in the order of the frame
 ]
@@ -279,7 +279,7 @@ _SCRATCH = [
     ("at_or_above", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("at_or_left_of", "u8", ((ENTITY_ROWS + 63) // 64, MAP_SIDE)),
     ("num_indexed", "i4"),
-    ("stacks", "f8", (MOST_LANES, MAX_TERMS)),
+    ("stacks", "f8", (MAX_LANES, MAX_TERMS)),
 ]
 
 BLOW = _record(*[(name, "i2") for name in ("attacker", "victim", "style", "damage", "fatal")])  # ids; the fog's is 0
@@ -294,7 +294,7 @@ _REPLAY = [
     ("num_left_behind", "i2", (MAX_AGENTS,)),
 ]
 
-WORLD = _record(*STATE, *_SCRATCH, *_REPLAY)
+WORLD_STATE_DTYPE = _record(*STATE, *_SCRATCH, *_REPLAY)
 
 # How one world is to begin its next episode
 START = _record(

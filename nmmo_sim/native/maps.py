@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_common.compile_cache import compiled
+from nmmo_common.compile_cache import cached_njit
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
 
 # Ken Perlin's permutation
@@ -30,7 +30,7 @@ _SKEW, _UNSKEW = (3**0.5 - 1) / 2, (3 - 3**0.5) / 6
 _BY_HEIGHT = np.array([Material.WATER, Material.GRASS, Material.FOILAGE, Material.STONE], np.uint8)
 
 
-@compiled
+@cached_njit
 def _simplex_layer(x_origin: int, y_origin: int, frequency: float) -> np.ndarray:
     layer = np.zeros((MAP_SIDE, MAP_SIDE))
     for row in range(MAP_SIDE):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.actions import MASK_BYTES, OPTION_STARTS, Head, idle_masks
 from nmmo_sim.game import ENTITIES_IN_VIEW, PASSABLE, PRICES, Direction
 from nmmo_sim.native.combat import is_immune
@@ -15,19 +15,19 @@ _IDLE = idle_masks()
 _LEAST_GOLD_TO_GIVE = 3
 
 
-@rule
+@device_function
 def _allow(masks: np.ndarray, head: int, option: int, allowed: bool) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] |= allowed << (bit & 7)
 
 
-@rule
+@device_function
 def _forbid(masks: np.ndarray, head: int, option: int) -> None:
     bit = OPTION_STARTS[head] + option
     masks[bit >> 3] &= ~(1 << (bit & 7))
 
 
-@rule
+@device_function
 def _mask_attacks(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     for option in range(player.num_seen):
         other = w.entities[player.seen[option]]
@@ -38,7 +38,7 @@ def _mask_attacks(w: World, agent: Entity, player: Player, masks: np.ndarray) ->
             _forbid(masks, Head.ATTACK_TARGET.value, ENTITIES_IN_VIEW)  # with a target, it must attack
 
 
-@rule
+@device_function
 def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     for option in range(player.num_shown_items):
         item = w.items[player.shown_items[option]]
@@ -51,7 +51,7 @@ def _mask_items(w: World, agent: Entity, player: Player, masks: np.ndarray) -> N
             _allow(masks, Head.BUY_ITEM.value, option, True)
 
 
-@rule
+@device_function
 def _mask_gifts(w: World, agent: Entity, player: Player, masks: np.ndarray) -> None:
     has_gold = agent.gold >= _LEAST_GOLD_TO_GIVE
     if not has_gold and not player.num_shown_items:
@@ -66,7 +66,7 @@ def _mask_gifts(w: World, agent: Entity, player: Player, masks: np.ndarray) -> N
             _forbid(masks, Head.GOLD_AMOUNT.value, option)
 
 
-@rule
+@device_function
 def write_masks(w: World, agent: Entity, masks: np.ndarray) -> None:
     for byte in range(MASK_BYTES):
         masks[byte] = _IDLE[byte]

@@ -1,6 +1,6 @@
 """How NPCs come and go: scattered over the map, as soldiers, or in waves."""
 
-from nmmo_common.rules import rule, widen
+from nmmo_common.rules import as_int64, device_function
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, MAX_AGENTS, MAX_NPCS, PASSABLE, Item, NpcType
 from nmmo_sim.games.definition import Npcs
 from nmmo_sim.native.distributions import beta
@@ -17,7 +17,7 @@ _WAVE_WAIT, _FEW_LEFT = 20, 3  # the next wave comes after so many ticks, or whe
 _WAVES_SPREAD_AT = 0.4  # the danger from which they come to the quadrants
 
 
-@rule
+@device_function
 def _add_npc(w: World, tile: int, kind: int) -> Entity:
     table_row = take_row(w.entity_rows)
     npc = place_entity(w, MAX_AGENTS + table_row, table_row, w.next_npc_id, tile)
@@ -28,7 +28,7 @@ def _add_npc(w: World, tile: int, kind: int) -> Entity:
     return npc
 
 
-@rule
+@device_function
 def _kind_at(w: World, danger: float) -> int:
     """0 where none spawns."""
     if danger >= w.rules.NPC_SPAWN_AGGRESSIVE:
@@ -38,13 +38,13 @@ def _kind_at(w: World, danger: float) -> int:
     return NpcType.PASSIVE.value if danger >= w.rules.NPC_SPAWN_PASSIVE else 0
 
 
-@rule
+@device_function
 def _danger(w: World, depth: int) -> float:
     """From 0 at the edge to 1 in the middle."""
     return 2 * depth / w.rules.MAP_CENTER
 
 
-@rule
+@device_function
 def _tile_at_depth(w: World, depth: int) -> int:
     """Somewhere on the ring of a dead NPC. The floats round as nmmo's do."""
     size, border = w.rules.MAP_CENTER, w.game.border
@@ -56,7 +56,7 @@ def _tile_at_depth(w: World, depth: int) -> int:
     return across * MAP_SIDE + along if side < 2 else along * MAP_SIDE + across
 
 
-@rule
+@device_function
 def _outfit(w: World, npc: Entity) -> None:
     rules, level = w.rules, 0
     if rules.PROGRESSION_SYSTEM_ENABLED:
@@ -75,7 +75,7 @@ def _outfit(w: World, npc: Entity) -> None:
         npc.drops[1] = integer(w.rng, Item.ROD.value, Item.CHISEL + 1)
 
 
-@rule
+@device_function
 def _scatter(w: World) -> None:
     """Replace the dead at their own depth first. An attempt on an impassable tile is lost."""
     first, last = w.game.border, w.game.border + w.rules.MAP_CENTER - 1
@@ -97,7 +97,7 @@ def _scatter(w: World) -> None:
             _outfit(w, npc)
 
 
-@rule
+@device_function
 def _tile_in_square(w: World, corner: int, side: int) -> int:
     """A passable one, or NONE if there is none, where nmmo would look for ever."""
     has_room = False
@@ -111,14 +111,14 @@ def _tile_in_square(w: World, corner: int, side: int) -> int:
     return NONE
 
 
-@rule
+@device_function
 def _add_soldier(w: World, tile: int, rally: int) -> None:
     if tile != NONE:
         npc = _add_npc(w, tile, NpcType.AGGRESSIVE.value)
         npc.is_soldier, npc.rally = True, rally
 
 
-@rule
+@device_function
 def _muster_soldiers(w: World) -> None:
     side = w.rules.MAP_CENTER // 8
     for place in range(w.game.num_teams):
@@ -129,17 +129,17 @@ def _muster_soldiers(w: World) -> None:
             _add_soldier(w, _tile_in_square(w, MIDDLE_TILE + top * MAP_SIDE + left, side), rally)
     on_edge = shuffle_edge(w)
     for i in range(min(w.game.level * w.game.num_teams, 2 * w.rules.MAP_CENTER)):
-        _add_soldier(w, widen(w.deck[on_edge - 1 - i]), MIDDLE_TILE)
+        _add_soldier(w, as_int64(w.deck[on_edge - 1 - i]), MIDDLE_TILE)
 
 
-@rule
+@device_function
 def _reinforce_soldiers(w: World) -> None:
     radius = w.rules.MAP_CENTER // 6
     for _ in range(min(w.num_living, w.game.level) // 2 - w.num_npcs):
         _add_soldier(w, _tile_in_square(w, MIDDLE_TILE - radius * (MAP_SIDE + 1), 2 * radius + 1), MIDDLE_TILE)
 
 
-@rule
+@device_function
 def _send_wave(w: World) -> None:
     hunters = w.num_living - w.game.fewest_living
     if hunters < w.num_npcs or (w.num_npcs > _FEW_LEFT and w.tick - w.last_wave <= _WAVE_WAIT):
@@ -153,7 +153,7 @@ def _send_wave(w: World) -> None:
     w.wave_danger, w.last_wave = w.wave_danger + _DANGER_STEP, w.tick
 
 
-@rule
+@device_function
 def spawn_npcs(w: World) -> None:
     """At the start, and after each tick."""
     if not w.rules.NPC_SYSTEM_ENABLED:
@@ -170,7 +170,7 @@ def spawn_npcs(w: World) -> None:
         _muster_soldiers(w)
 
 
-@rule
+@device_function
 def _forget(w: World, slot: int) -> None:
     """Before its slot is used again. One that it attacked may still make for where it died."""
     for other in w.npcs[: w.num_npcs]:
@@ -181,7 +181,7 @@ def _forget(w: World, slot: int) -> None:
             npc.attacking_npc, npc.ghost_tile = GHOST, tile_of(w.entities[slot])
 
 
-@rule
+@device_function
 def remove_dead_npcs(w: World) -> None:
     kept = 0
     for i in range(w.num_npcs):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule, widen
+from nmmo_common.rules import as_int64, device_function
 from nmmo_sim.game import COL_STEP, MAP_SIDE, PASSABLE, ROW_STEP, VISION, Direction, NpcType
 from nmmo_sim.native.combat import reach
 from nmmo_sim.native.entities import TILE_STEP, age, distance, heal, is_immortal, tile_of
@@ -18,7 +18,7 @@ _SEARCHES_WITHIN = 10  # steps; from further off, a soldier only leans towards i
 _LEANING = 3
 
 
-@rule
+@device_function
 def _wander(w: World, npc: Entity) -> int:
     w.wander_cursor = (w.wander_cursor + 1) & (WANDER_RING - 1)
     first, tile = w.wander_ring[w.wander_cursor], tile_of(npc)
@@ -29,7 +29,7 @@ def _wander(w: World, npc: Entity) -> int:
     return Direction.NORTH.value
 
 
-@rule
+@device_function
 def _nearest_target(w: World, npc: Entity) -> int:
     """Ties go to the lowest table row, and agents hold their rows in the order of their ids.
 
@@ -44,14 +44,14 @@ def _nearest_target(w: World, npc: Entity) -> int:
     return nearest
 
 
-@rule
+@device_function
 def _can_follow(w: World, npc: Entity, slot: int) -> bool:
     if slot < 0 or is_immortal(w, slot):
         return False
     return w.entities[slot].health > 0 and distance(npc, w.entities[slot]) <= VISION
 
 
-@rule
+@device_function
 def choose_quarry(w: World, npc: Entity) -> None:
     if npc.npc_type == NpcType.PASSIVE:
         return
@@ -63,7 +63,7 @@ def choose_quarry(w: World, npc: Entity) -> None:
         npc.quarry = _nearest_target(w, npc)
 
 
-@rule
+@device_function
 def _appeal(w: World, tile: int, direction: int, rows: int, cols: int) -> float:
     """Of a step, to one whose goal is `rows` and `cols` away."""
     if not PASSABLE[w.tiles[tile + TILE_STEP[direction]]]:
@@ -71,7 +71,7 @@ def _appeal(w: World, tile: int, direction: int, rows: int, cols: int) -> float:
     return 1 + _LEANING * max(_ROW_STEP[direction] * rows + _COL_STEP[direction] * cols, 0) / (abs(rows) + abs(cols))
 
 
-@rule
+@device_function
 def _march(w: World, tile: int, goal: int) -> int:
     rows, cols = goal // MAP_SIDE - tile // MAP_SIDE, goal % MAP_SIDE - tile % MAP_SIDE
     if abs(rows) + abs(cols) <= _SEARCHES_WITHIN:
@@ -94,24 +94,24 @@ def _march(w: World, tile: int, goal: int) -> int:
     return only_way
 
 
-@rule
+@device_function
 def decide(w: World, npc: Entity) -> None:
     npc.victim, tile = NONE, tile_of(npc)
     if npc.rally and max(abs(npc.rally // MAP_SIDE - npc.row), abs(npc.rally % MAP_SIDE - npc.col)) <= _RALLIED_WITHIN:
         npc.rally = 0
     if npc.quarry == NONE:
-        npc.move = _march(w, tile, widen(npc.rally)) if npc.rally else _wander(w, npc)
+        npc.move = _march(w, tile, as_int64(npc.rally)) if npc.rally else _wander(w, npc)
         return
-    goal = widen(npc.ghost_tile) if npc.quarry == GHOST else tile_of(w.entities[npc.quarry])
+    goal = as_int64(npc.ghost_tile) if npc.quarry == GHOST else tile_of(w.entities[npc.quarry])
     gap = max(abs(goal // MAP_SIDE - npc.row), abs(goal % MAP_SIDE - npc.col))
-    can_attack = gap <= reach(w, widen(npc.style)) and not is_immortal(w, npc.quarry)
+    can_attack = gap <= reach(w, as_int64(npc.style)) and not is_immortal(w, npc.quarry)
     charges = can_attack or not npc.is_soldier
     npc.move = next_move(w.paths, w.search, w.tiles, tile, goal) if charges else _march(w, tile, goal)
     if can_attack and npc.quarry != GHOST:
         npc.victim = npc.quarry
 
 
-@rule
+@device_function
 def recover(w: World, npc: Entity) -> None:
     age(w, npc, npc.gear_level)
     heal(w, npc, 1)

@@ -18,7 +18,7 @@ from nmmo_sim.game import (
     MAP_MIDDLE,
     MAP_SIDE,
     MAX_AGENTS,
-    Cause,
+    DeathCause,
     EntityColumn,
     Event,
     Item,
@@ -30,8 +30,8 @@ from nmmo_sim.games import GAMES
 from nmmo_sim.games.definition import NMMO_GAMES, Teams
 from nmmo_sim.native.layout import NO_FOG
 from nmmo_sim.native.worlds import NativeWorlds
-from nmmo_sim.padded import SAFE, from_edge, is_safe
-from nmmo_sim.worlds import Overview
+from nmmo_sim.padded import SAFE, distance_from_edge, is_safe
+from nmmo_sim.worlds import WorldOverview
 
 _NPC_NAMES = {NpcType.PASSIVE: "Passive", NpcType.NEUTRAL: "Neutral", NpcType.AGGRESSIVE: "Hostile"}
 _COLOURS = ("#00ff00", "#ffff00", "#ff00ff", "#bb0000")  # by NpcType
@@ -161,15 +161,15 @@ class NativeCamera:
         self._soldiers: dict[int, str] = {}  # their names, which are needed after their slots have been freed
         self._before = self._world["entities"]["columns"][:MAX_AGENTS].copy()
 
-    def overview(self) -> Overview:
+    def overview(self) -> WorldOverview:
         w = self._world
         slots = np.concatenate([w["npcs"][: w["num_npcs"]], w["living"][: w["num_living"]]])
         tiles, fog = w["tiles"].reshape(MAP_SIDE, MAP_SIDE).copy(), None
         if w["rules"]["DEATH_FOG_ONSET"] != NO_FOG:
             rows, cols = np.indices(tiles.shape)
-            fog = w["fog"].round().astype(np.int16)[from_edge(rows, cols)]
+            fog = w["fog"].round().astype(np.int16)[distance_from_edge(rows, cols)]
             fog[is_safe(rows, cols, 2 * w["rules"]["DEATH_FOG_FINAL_SIZE"] + 1)] = SAFE
-        return Overview(tiles, w["entities"]["columns"][slots], fog, int(w["holder"]))
+        return WorldOverview(tiles, w["entities"]["columns"][slots], fog, int(w["holder"]))
 
     def _blows(self) -> list[tuple[int, ...]]:
         return self._world["blows"][: self._world["num_blows"]].tolist()
@@ -194,7 +194,7 @@ class NativeCamera:
         """It died where it stood, and it ate and drank on that tick unless the fog came first."""
         rules, before, events = self._world["rules"], self._before[slot], self._events_of(slot)["event"]
         row[_PLACE], row[[EntityColumn.HEALTH, EntityColumn.FREEZE]] = before[_PLACE], 0
-        full, has_upkeep = rules["RESOURCE_BASE"], self._world["players"]["cause"][slot] != Cause.FOG
+        full, has_upkeep = rules["RESOURCE_BASE"], self._world["players"]["cause"][slot] != DeathCause.FOG
         for need, event in ((EntityColumn.FOOD, Event.EAT_FOOD), (EntityColumn.WATER, Event.DRINK_WATER)):
             left = max(before[need] - rules["RESOURCE_DEPLETION_RATE"] * has_upkeep, 0)
             row[need] = min(left + int(full * rules["RESOURCE_HARVEST_RESTORE_FRACTION"]) * (event in events), full)
@@ -245,7 +245,7 @@ class NativeCamera:
             held[place], counts[place] = w["left_behind"][slot], w["num_left_behind"][slot]
             if players["revived"][slot]:
                 self._undo_revival(slot, rows[place])
-            elif causes[place] == Cause.KING_DIED:
+            elif causes[place] == DeathCause.KING_DIED:
                 rows[place, EntityColumn.HEALTH] = self._health_before_its_king_died(slot)
         called = [self._names[who] for who in (slots + 1).tolist()]
         held[..., _NOT_SHOWN] = 0  # so that items which look alike share their text
@@ -266,7 +266,7 @@ class NativeCamera:
     def _listed(self) -> np.ndarray:
         w, items = self._world, self._world["items"]
         listed, present = [items["columns"][w["market"][: w["num_listed"]]]], w["present"][: w["num_present"]]
-        for slot in present[w["players"]["cause"][present] == Cause.KING_DIED]:
+        for slot in present[w["players"]["cause"][present] == DeathCause.KING_DIED]:
             rows = w["left_behind"][slot, : w["num_left_behind"][slot]]
             is_fresh = (
                 w["tick"] - items["listed_tick"][rows[:, ItemColumn.ID]] <= w["rules"]["EXCHANGE_LISTING_DURATION"]

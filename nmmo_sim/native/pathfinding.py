@@ -5,7 +5,7 @@ The memory is part of the rules: a remembered step can differ from what a fresh 
 
 import numpy as np
 
-from nmmo_common.rules import Record, across_lanes, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function, lane_range
 from nmmo_sim.game import MAP_SIDE, PASSABLE, Direction
 from nmmo_sim.native.entities import TILE_STEP
 from nmmo_sim.native.layout import MAP_TILES, PATH_SLOTS, SEARCH_BUDGET
@@ -14,14 +14,14 @@ _SEARCH_ORDER = np.array([Direction.NORTH, Direction.WEST, Direction.SOUTH, Dire
 _MOST_PATHS = PATH_SLOTS * 7 // 8  # a fuller table is slow to probe
 
 
-@rule
+@device_function
 def forget_paths(paths: Record) -> None:
-    for slot in across_lanes(PATH_SLOTS):
+    for slot in lane_range(PATH_SLOTS):
         paths.keys[slot] = 0
     paths.count = paths.overflows = 0
 
 
-@rule
+@device_function
 def _slot_for(paths: Record, key: int) -> int:
     slot = (key * 2654435761 >> 20) & (PATH_SLOTS - 1)
     while paths.keys[slot] != 0 and paths.keys[slot] != key:
@@ -29,7 +29,7 @@ def _slot_for(paths: Record, key: int) -> int:
     return slot
 
 
-@rule
+@device_function
 def _remember(paths: Record, start: int, goal: int, move: int) -> None:
     key = start * MAP_TILES + goal
     slot = _slot_for(paths, key)
@@ -41,9 +41,9 @@ def _remember(paths: Record, start: int, goal: int, move: int) -> None:
     paths.keys[slot], paths.moves[slot] = key, move
 
 
-@rule
+@device_function
 def _push(search: Record, entry: int) -> None:
-    place = widen(search.heap_size)
+    place = as_int64(search.heap_size)
     search.heap_size += 1
     while place > 0 and search.heap[(place - 1) // 2] > entry:
         search.heap[place] = search.heap[(place - 1) // 2]
@@ -51,7 +51,7 @@ def _push(search: Record, entry: int) -> None:
     search.heap[place] = entry
 
 
-@rule
+@device_function
 def _pop(search: Record) -> int:
     least = search.heap[0]
     search.heap_size -= 1
@@ -68,12 +68,12 @@ def _pop(search: Record) -> int:
     return least
 
 
-@rule
+@device_function
 def _walking_distance(a: int, b: int) -> int:
     return abs(a // MAP_SIDE - b // MAP_SIDE) + abs(a % MAP_SIDE - b % MAP_SIDE)
 
 
-@rule
+@device_function
 def _search(search: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[int, int]:
     """The tile to head for (`start` if there is no way), and how many tiles were reached."""
     search.heap_size = 0
@@ -85,10 +85,10 @@ def _search(search: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[i
         tile = _pop(search) % MAP_TILES
         if tile == goal:
             break
-        steps = widen(search.cost[tile])
+        steps = as_int64(search.cost[tile])
         for direction in _SEARCH_ORDER:
             neighbour = tile + TILE_STEP[direction]
-            known = widen(search.cost[neighbour])
+            known = as_int64(search.cost[neighbour])
             if not PASSABLE[tiles[neighbour]] or 0 < known <= steps + 1:
                 continue
             search.cost[neighbour], search.entered_by[neighbour] = steps + 1, direction
@@ -103,7 +103,7 @@ def _search(search: Record, tiles: np.ndarray, start: int, goal: int) -> tuple[i
     return nearest, reached
 
 
-@rule
+@device_function
 def next_move(paths: Record, search: Record, tiles: np.ndarray, start: int, goal: int) -> int:
     """The direction to take from `start` towards `goal`."""
     if start == goal:
@@ -116,7 +116,7 @@ def next_move(paths: Record, search: Record, tiles: np.ndarray, start: int, goal
     if tile == start:
         _remember(paths, start, goal, move)
     while tile != start:
-        move = widen(search.entered_by[tile])
+        move = as_int64(search.entered_by[tile])
         tile -= TILE_STEP[move]
         _remember(paths, tile, goal, move)
     for i in range(reached):

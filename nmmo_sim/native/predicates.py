@@ -2,7 +2,7 @@
 
 import math
 
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 from nmmo_sim.game import INVENTORY_SIZE, MAP_MIDDLE, MAP_SIDE, VIEW_TILES, EntityColumn, Item
 from nmmo_sim.native.items import HAND, QUIVER
 from nmmo_sim.native.layout import EQUIPMENT_SLOTS
@@ -12,7 +12,7 @@ from nmmo_sim.native.teams import end_of, leader_of, living_members, members, te
 from nmmo_sim.native.winning import holding_team
 
 
-@rule
+@device_function
 def _is_target(w: World, team: int, slot: int, term: Record) -> bool:
     if slot >= w.rules.PLAYER_N:
         return False
@@ -22,7 +22,7 @@ def _is_target(w: World, team: int, slot: int, term: Record) -> bool:
     return theirs != team if term.kind == Target.OTHERS else theirs == (team + term.kind) % w.game.num_teams
 
 
-@rule
+@device_function
 def _sees(w: World, team: int, player: Player, term: Record) -> bool:
     found = False
     if term.op == Op.SEES_TILE:
@@ -34,7 +34,7 @@ def _sees(w: World, team: int, player: Player, term: Record) -> bool:
     return found
 
 
-@rule
+@device_function
 def _read_views(w: World, team: int, term: Record) -> bool:
     """Whether any sees it; or for FREE_SPACE, whether all have it."""
     for slot in members(w, team):
@@ -46,13 +46,13 @@ def _read_views(w: World, team: int, term: Record) -> bool:
     return term.op == Op.FREE_SPACE
 
 
-@rule
+@device_function
 def _count_targets(w: World, team: int, term: Record) -> tuple[int, int]:
     """The living, and all."""
     if term.kind != Target.OTHERS:
         theirs = (team + term.kind) % w.game.num_teams
         if term.leaders:
-            return widen(w.entities[leader_of(w, theirs)].health > 0), 1
+            return as_int64(w.entities[leader_of(w, theirs)].health > 0), 1
         return living_members(w, theirs), end_of(w, theirs) - leader_of(w, theirs)
     if not term.leaders or w.game.team_size == 1:
         return w.num_living - living_members(w, team), w.rules.PLAYER_N - end_of(w, team) + leader_of(w, team)
@@ -62,7 +62,7 @@ def _count_targets(w: World, team: int, term: Record) -> tuple[int, int]:
     return alive, w.game.num_teams - 1
 
 
-@rule
+@device_function
 def _read_targets(w: World, team: int, term: Record) -> float:
     alive, total = _count_targets(w, team, term)
     total = max(total, 1)
@@ -77,7 +77,7 @@ def _read_targets(w: World, team: int, term: Record) -> float:
     return w.tick / w.rules.HORIZON if alive else 0.0
 
 
-@rule
+@device_function
 def _deviation(w: World, team: int, column: int, count: int) -> float:
     """Of the living. As NumPy does, it adds the squares in eight running sums, and then those left over in turn."""
     total = 0
@@ -98,7 +98,7 @@ def _deviation(w: World, team: int, column: int, count: int) -> float:
     return math.sqrt(squares / count)
 
 
-@rule
+@device_function
 def _extent(w: World, team: int, column: int) -> int:
     low, high = MAP_SIDE, 0
     for slot in members(w, team):
@@ -107,7 +107,7 @@ def _extent(w: World, team: int, column: int) -> int:
     return high - low
 
 
-@rule
+@device_function
 def _togetherness(w: World, team: int, within: float) -> float:
     count, size = living_members(w, team), w.rules.MAP_CENTER
     if count == 0:
@@ -121,7 +121,7 @@ def _togetherness(w: World, team: int, within: float) -> float:
     return total / 3
 
 
-@rule
+@device_function
 def _nearness(w: World, team: int, term: Record) -> float:
     """Of the nearest living member to a tile, or how long the team has held it."""
     gap = math.inf
@@ -136,7 +136,7 @@ def _nearness(w: World, team: int, term: Record) -> float:
     return term.amount * (1.0 - gap / (w.rules.MAP_CENTER // 2))
 
 
-@rule
+@device_function
 def _count_items(w: World, player: Player, term: Record) -> int:
     count = 0
     for i in range(player.num_carried):
@@ -146,7 +146,7 @@ def _count_items(w: World, player: Player, term: Record) -> int:
     return count
 
 
-@rule
+@device_function
 def _is_armed(w: World, player: Player, term: Record) -> bool:
     for slot in range(EQUIPMENT_SLOTS):
         if not player.equipment[slot] or w.items[player.equipment[slot]].level < term.level:
@@ -156,7 +156,7 @@ def _is_armed(w: World, player: Player, term: Record) -> bool:
     return weapon.type_id == Item.SPEAR + style and ammunition.type_id == Item.WHETSTONE + style
 
 
-@rule
+@device_function
 def _count_for(w: World, agent: Entity, player: Player, term: Record) -> int:
     if term.op == Op.ON_TILE:
         return agent.row == term.row and agent.col == term.col
@@ -171,7 +171,7 @@ def _count_for(w: World, agent: Entity, player: Player, term: Record) -> int:
     return _is_armed(w, player, term) if term.op == Op.ARMED else _count_items(w, player, term)
 
 
-@rule
+@device_function
 def read_predicate(w: World, team: int, term: Record, tally: int) -> float:
     """Before it is clipped."""
     if term.op <= Op.PROFIT:

@@ -3,7 +3,7 @@
 A task's subject is a team, which may be one agent. Its leader keeps the counts, and all share the progress.
 """
 
-from nmmo_common.rules import Record, across_lanes, lane, rule
+from nmmo_common.rules import Record, device_function, lane_index, lane_range
 from nmmo_sim.game import Event
 from nmmo_sim.native.layout import NONE
 from nmmo_sim.native.predicates import read_predicate
@@ -13,7 +13,7 @@ from nmmo_sim.native.task_table import Op, TaskTable
 from nmmo_sim.native.teams import leader_of, members, team_of
 
 
-@rule
+@device_function
 def deal_tasks(w: World, tasks: TaskTable) -> None:
     for team in range(w.game.num_teams):
         task = w.game.task
@@ -25,7 +25,7 @@ def deal_tasks(w: World, tasks: TaskTable) -> None:
             w.players[slot].task = task
 
 
-@rule
+@device_function
 def _contribution(term: Record, event: Record) -> int:
     """What an event adds to a term's running count."""
     gold_in = event.gold if event.event == Event.EARN_GOLD or event.event == Event.LOOT_GOLD else 0
@@ -46,15 +46,15 @@ def _contribution(term: Record, event: Record) -> int:
     return gold_in - gold_out if term.op == Op.PROFIT else 0
 
 
-@rule
+@device_function
 def _clip(value: float, low: float, high: float) -> float:
     return max(min(value, high), low)
 
 
-@rule
+@device_function
 def _evaluate(w: World, team: int, tasks: TaskTable) -> float:
     player = w.players[leader_of(w, team)]
-    first, depth, stack = tasks.starts[player.task], 0, w.stacks[lane()]
+    first, depth, stack = tasks.starts[player.task], 0, w.stacks[lane_index()]
     for i in range(tasks.starts[player.task + 1] - first):
         term = tasks.terms[first + i]
         if term.op == Op.CONSTANT:
@@ -75,7 +75,7 @@ def _evaluate(w: World, team: int, tasks: TaskTable) -> float:
     return _clip(stack[0], 0.0, 1.0)
 
 
-@rule
+@device_function
 def tally_events(w: World, tasks: TaskTable) -> None:
     for i in range(w.num_events):
         event = w.events[i]
@@ -86,10 +86,10 @@ def tally_events(w: World, tasks: TaskTable) -> None:
                 player.tallies[k] += _contribution(tasks.terms[first + k], event)
 
 
-@rule
+@device_function
 def update_tasks(w: World, tasks: TaskTable) -> None:
     """Also for those who just died. A completed task stays so and gives no more."""
-    for i in across_lanes(w.num_present):
+    for i in lane_range(w.num_present):
         team = team_of(w, w.present[i])
         if i and team_of(w, w.present[i - 1]) == team:
             continue

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nmmo_common.rules import Record, across_lanes, lane, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function, lane_index, lane_range
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, VIEW_TILES, VISION, ItemColumn, Mark
+from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, VIEW_TILES, VISION, CentreMark, ItemColumn
 from nmmo_sim.games.definition import Centre
 from nmmo_sim.native.entities import distance_to_middle
 from nmmo_sim.native.fog import show_fog
@@ -16,13 +16,13 @@ from nmmo_sim.native.teams import end_of, leader_of, team_of
 from nmmo_sim.native.winning import goes_on, holding_team
 
 
-@rule
+@device_function
 def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
     for i in range(count):
         target[i] = source[i]
 
 
-@rule
+@device_function
 def _describe_game(w: World, agent: Entity, player: Player, out: Record) -> None:
     game, team = w.game, team_of(w, agent.id - 1)
     out.team, out.leader, out.team_size = team, leader_of(w, team) + 1, end_of(w, team) - leader_of(w, team)
@@ -35,11 +35,15 @@ def _describe_game(w: World, agent: Entity, player: Player, out: Record) -> None
     show_fog(w, agent, out)
     if game.centre != Centre.PLAIN and distance_to_middle(agent) <= VISION:
         out.mark = (
-            Mark.FREE.value if not w.holder else Mark.OURS.value if holding_team(w) == team else Mark.THEIRS.value
+            CentreMark.FREE.value
+            if not w.holder
+            else CentreMark.OURS.value
+            if holding_team(w) == team
+            else CentreMark.THEIRS.value
         )
 
 
-@rule
+@device_function
 def _summarize(w: World, out: Record) -> None:
     out.world, out.tick, out.map_id, out.over = w.number, w.tick, w.map_id, not w.running
     out.setup, out.level, out.score, out.lost = (
@@ -52,7 +56,7 @@ def _summarize(w: World, out: Record) -> None:
         out.winners[slot >> 3] |= w.players[slot].won << (slot & 7)
 
 
-@rule
+@device_function
 def _describe(w: World, agent: Entity, player: Player, out: Record) -> None:
     out.world, out.id, out.tick = w.number, agent.id, w.tick
     out.born, out.died = w.tick == 0, agent.health == 0
@@ -69,23 +73,23 @@ def _describe(w: World, agent: Entity, player: Player, out: Record) -> None:
     write_masks(w, agent, out.masks)
 
 
-@rule
+@device_function
 def report(w: World, frame: FrameArrays, first: Record) -> None:
     """`frame` is zeroed, and `first` says where this world's part of each array starts."""
-    if lane() == 0:
+    if lane_index() == 0:
         _summarize(w, frame.worlds[first.worlds])
-    for i in across_lanes(w.frame_sizes.entities):
+    for i in lane_range(w.frame_sizes.entities):
         _copy(w.entities[w.ordered_slots[i]].columns, frame.entities[first.entities + i], ENTITY_COLUMNS)
-    for i in across_lanes(w.num_listed):
+    for i in lane_range(w.num_listed):
         _copy(w.items[w.market[i]].columns, frame.items[first.items + i], ITEM_COLUMNS)
-    for i in across_lanes(w.num_events):
+    for i in lane_range(w.num_events):
         frame.events[first.events + i] = w.events[i]
-    num_heard = widen(w.num_living * w.rules.COMMUNICATION_SYSTEM_ENABLED)
-    for i in across_lanes(num_heard):
+    num_heard = as_int64(w.num_living * w.rules.COMMUNICATION_SYSTEM_ENABLED)
+    for i in lane_range(num_heard):
         frame.seen[first.seen + i] = first.entities + w.entities[w.heard[i]].shown_as
 
     next_seen, next_item, counted = first.seen + num_heard, first.items + w.num_listed, 0
-    for i in across_lanes(widen(w.num_present)):
+    for i in lane_range(as_int64(w.num_present)):
         # An agent's spans follow those of all the living before it, whichever lane writes them.
         for slot in w.present[counted:i]:
             if w.entities[slot].health > 0:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule, widen
-from nmmo_sim.game import Cause, Event, Item, Material, Skill
+from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_sim.game import DeathCause, Event, Item, Material, Skill
 from nmmo_sim.native.entities import NEIGHBOURS, gain_experience, heal, tile_of
 from nmmo_sim.native.events import log
 from nmmo_sim.native.items import HAND, collect, make_item
@@ -20,12 +20,12 @@ _YIELD[Material.CRYSTAL] = Skill.ALCHEMY, Item.CHISEL, Item.RUNES, Item.BOW
 _HARVESTED = np.isin(np.arange(len(Material)), [Material.SCRUB, *np.flatnonzero(_YIELD["item"]) - 1])
 
 
-@rule
+@device_function
 def _privation(w: World, player: Player, rate: int) -> int:
-    return int(rate * w.rules.RESOURCE_DAMAGE_REDUCTION) if player.resilient else widen(rate)
+    return int(rate * w.rules.RESOURCE_DAMAGE_REDUCTION) if player.resilient else as_int64(rate)
 
 
-@rule
+@device_function
 def heal_or_starve(w: World, agent: Entity) -> None:
     player, rules, before = w.players[agent.id - 1], w.rules, agent.health
     if min(agent.food, agent.water) > rules.RESOURCE_HEALTH_REGEN_THRESHOLD * rules.RESOURCE_BASE:
@@ -36,12 +36,12 @@ def heal_or_starve(w: World, agent: Entity) -> None:
     if thirsty:
         agent.health = max(agent.health - _privation(w, player, rules.RESOURCE_DEHYDRATION_RATE), 0)
     if agent.health == 0:
-        alone = Cause.HUNGER.value if hungry else Cause.THIRST.value
-        player.cause = Cause.HUNGER_AND_THIRST.value if hungry and thirsty else alone
+        alone = DeathCause.HUNGER.value if hungry else DeathCause.THIRST.value
+        player.cause = DeathCause.HUNGER_AND_THIRST.value if hungry and thirsty else alone
     player.health_restore = agent.health - before
 
 
-@rule
+@device_function
 def _deplete(w: World, tile: int) -> None:
     w.tiles[tile] -= 1
     if not w.is_regrowing[tile]:
@@ -50,7 +50,7 @@ def _deplete(w: World, tile: int) -> None:
         w.num_regrowing += 1
 
 
-@rule
+@device_function
 def _collect_crop(w: World, agent: Entity, crop: Record) -> None:
     held = w.items[w.players[agent.id - 1].equipment[HAND]]
     level = min(held.level + 1, w.rules.PROGRESSION_LEVEL_MAX) if held.type_id == crop.tool else 1
@@ -64,7 +64,7 @@ def _collect_crop(w: World, agent: Entity, crop: Record) -> None:
         collect(w, agent, w.items[weapon_row], Event.HARVEST_ITEM)
 
 
-@rule
+@device_function
 def _reap(w: World, agent: Entity, material: int) -> None:
     crop, rules = _YIELD[material], w.rules
     if rules.ITEM_SYSTEM_ENABLED:
@@ -73,7 +73,7 @@ def _reap(w: World, agent: Entity, material: int) -> None:
     gain_experience(w, agent, crop.skill, experience)
 
 
-@rule
+@device_function
 def gather(w: World, agent: Entity) -> None:
     """Fish, and then harvest. The herb that marks a centre is harvested even without the profession system."""
     tile, fished = tile_of(agent), False
@@ -83,13 +83,13 @@ def gather(w: World, agent: Entity) -> None:
             fished = True
     if fished:
         _reap(w, agent, Material.FISH.value)
-    underfoot = widen(w.tiles[tile])
+    underfoot = as_int64(w.tiles[tile])
     if _YIELD[underfoot].item:
         _deplete(w, tile)
         _reap(w, agent, underfoot)
 
 
-@rule
+@device_function
 def drink_and_eat(w: World, agent: Entity) -> None:
     tile, full, by_water = tile_of(agent), w.rules.RESOURCE_BASE, False
     helping = int(full * w.rules.RESOURCE_HARVEST_RESTORE_FRACTION)
@@ -106,7 +106,7 @@ def drink_and_eat(w: World, agent: Entity) -> None:
         log(w, agent, Event.EAT_FOOD)
 
 
-@rule
+@device_function
 def regrow(w: World) -> None:
     """A tile leaves the list a tick after it regrows, so one harvested at once keeps its place."""
     kept = 0

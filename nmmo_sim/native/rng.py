@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nmmo_common.rules import Record, rule, widen
+from nmmo_common.rules import Record, as_int64, device_function
 
 # Numba turns a mix of signed and unsigned 64-bit numbers into floats, so every constant is unsigned.
 _MULTIPLIER_HIGH = np.uint64(0x2360ED051FC65DA4)
@@ -30,7 +30,7 @@ def generator_of(rng: Record) -> np.random.Generator:
     return np.random.Generator(bits)
 
 
-@rule
+@device_function
 def _high_product(a: Any, b: Any) -> Any:
     a_low, a_high, b_low, b_high = a & _LOW_HALF, a >> _HALF, b & _LOW_HALF, b >> _HALF
     middle = a_high * b_low + ((a_low * b_low) >> _HALF)
@@ -38,7 +38,7 @@ def _high_product(a: Any, b: Any) -> Any:
     return a_high * b_high + (middle >> _HALF) + (other_middle >> _HALF)
 
 
-@rule
+@device_function
 def next_word(rng: Record) -> Any:
     high = _high_product(rng.state_low, _MULTIPLIER_LOW)
     high += rng.state_high * _MULTIPLIER_LOW + rng.state_low * _MULTIPLIER_HIGH
@@ -49,25 +49,25 @@ def next_word(rng: Record) -> Any:
     return (mixed >> turn) | (mixed << ((np.uint64(64) - turn) & np.uint64(63)))
 
 
-@rule
+@device_function
 def _next_half_word(rng: Record) -> int:
     if rng.has_spare:
         rng.has_spare = 0
-        return widen(rng.spare)
+        return as_int64(rng.spare)
     word = next_word(rng)
     rng.spare, rng.has_spare = word >> _HALF, 1
-    return widen(word & _LOW_HALF)
+    return as_int64(word & _LOW_HALF)
 
 
-@rule
+@device_function
 def uniform(rng: Record) -> float:
-    return widen(next_word(rng) >> np.uint64(11)) / 2.0**53
+    return as_int64(next_word(rng) >> np.uint64(11)) / 2.0**53
 
 
-@rule
+@device_function
 def integer(rng: Record, low: int, high: int) -> int:
     """From `low` up to but not including `high`, by Lemire's rejection. The span is below 2**31."""
-    span = widen(high - low)
+    span = as_int64(high - low)
     if span == 1:
         return low
     scaled = _next_half_word(rng) * span
@@ -77,7 +77,7 @@ def integer(rng: Record, low: int, high: int) -> int:
     return low + (scaled >> 32)
 
 
-@rule
+@device_function
 def shuffle(rng: Record, values: np.ndarray, count: int) -> None:
     """Shuffle the first `count` values. Here NumPy rejects by masking."""
     mask = 2**31 - 1
@@ -90,7 +90,7 @@ def shuffle(rng: Record, values: np.ndarray, count: int) -> None:
         values[last], values[other] = values[other], values[last]
 
 
-@rule
+@device_function
 def sample(rng: Record, population: int, out: np.ndarray, count: int) -> None:
     """`choice` without replacement: Floyd's method, and then a shuffle that rejects by Lemire's."""
     for i in range(count):
@@ -104,7 +104,7 @@ def sample(rng: Record, population: int, out: np.ndarray, count: int) -> None:
         out[last], out[other] = out[other], out[last]
 
 
-@rule
+@device_function
 def weighted_choice(rng: Record, cumulative: np.ndarray) -> int:
     """The first index whose cumulative probability is above a uniform draw."""
     draw = uniform(rng)

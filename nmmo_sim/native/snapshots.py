@@ -12,8 +12,8 @@ import numpy as np
 from nmmo_sim.game import MAP_SIDE
 from nmmo_sim.native import layout, version_1
 from nmmo_sim.native.episodes import episode_record
-from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Threshold, walk
-from nmmo_sim.worlds import Rules, Snapshot
+from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Threshold, walk_goal
+from nmmo_sim.worlds import Snapshot, WorldConfig
 
 TASKS = "tasks"  # the entry that holds a hash of the tasks and of which maps are played
 GAME = "game"  # the same for these settings, unless they are the defaults
@@ -28,11 +28,11 @@ def _leaves(name: str, dtype: np.dtype) -> Iterator[str]:
             yield from _leaves(f"{name}.{part}", dtype.base[part])
 
 
-FIELDS = [leaf for name, *_ in layout.STATE for leaf in _leaves(name, layout.WORLD[name])]
+FIELDS = [leaf for name, *_ in layout.STATE for leaf in _leaves(name, layout.WORLD_STATE_DTYPE[name])]
 
 
 def field(worlds: Any, name: str) -> Any:
-    """A view, of an array or of `Records`, by a name such as "entities.skills.exp"."""
+    """A view, of an array or of `RecordTensor`, by a name such as "entities.skills.exp"."""
     return functools.reduce(operator.getitem, name.split("."), worlds)
 
 
@@ -56,7 +56,7 @@ def _hash(facts: Any) -> np.ndarray:
     return np.frombuffer(hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).digest(), np.uint8)
 
 
-def _settings_of(rules: Rules) -> dict[str, int]:
+def _settings_of(rules: WorldConfig) -> dict[str, int]:
     env = rules.env
     return {
         "num_agents": env.num_agents,
@@ -72,7 +72,7 @@ def _settings_of(rules: Rules) -> dict[str, int]:
     }
 
 
-def _of_the_only_game(rules: Rules, snapshot: Snapshot) -> Snapshot:
+def _of_the_only_game(rules: WorldConfig, snapshot: Snapshot) -> Snapshot:
     """What worlds lack that were stored when `tasks` was the only game, and its fog moved a tile a tick."""
     episode = episode_record(rules, 0, rules.env.setups[0], 0, {})
     ticks_of_fog = (snapshot["tick"] - max(int(episode["rules"]["DEATH_FOG_ONSET"]), 1) + 1).clip(0)
@@ -82,7 +82,7 @@ def _of_the_only_game(rules: Rules, snapshot: Snapshot) -> Snapshot:
     unsafe = fog[:, : layout.FOG_RINGS - episode["rules"]["DEATH_FOG_FINAL_SIZE"]]
     own |= {
         "fog": fog,
-        "fog_shown": np.pad(unsafe, ((0, 0), (0, layout.WORLD["fog_shown"].shape[0] - unsafe.shape[1]))),
+        "fog_shown": np.pad(unsafe, ((0, 0), (0, layout.WORLD_STATE_DTYPE["fog_shown"].shape[0] - unsafe.shape[1]))),
     }
     return own | {"seniority": snapshot["living"], "frame_sizes.actions": snapshot["num_living"] * snapshot["running"]}
 
@@ -90,15 +90,15 @@ def _of_the_only_game(rules: Rules, snapshot: Snapshot) -> Snapshot:
 class Snapshots:
     """`beside` is state that is kept outside the worlds' records, by name."""
 
-    def __init__(self, rules: Rules, count: int, beside: Snapshot) -> None:
+    def __init__(self, rules: WorldConfig, count: int, beside: Snapshot) -> None:
         self._rules, self._settings, self._count, self._beside = rules, _settings_of(rules), count, beside
         self._game = rules.env.model_dump(include=_GAME_SETTINGS, exclude_defaults=True)
 
     @functools.cached_property
     def _labels(self) -> Snapshot:
-        tasks = [[float(task.weight), *map(_definition, walk(task.goal))] for task in self._rules.tasks]
+        tasks = [[float(task.weight), *map(_definition, walk_goal(task.goal))] for task in self._rules.tasks]
         labels = {f"settings.{name}": np.array(value, np.int32) for name, value in self._settings.items()}
-        kinds = {GAME: _hash([self._game, self._rules.drawable("team").tolist()])} if self._game else {}
+        kinds = {GAME: _hash([self._game, self._rules.drawable_tasks("team").tolist()])} if self._game else {}
         return labels | kinds | {TASKS: _hash([self._rules.evaluation_maps, tasks])}
 
     def labelled(self, fields: Snapshot) -> Snapshot:
@@ -119,7 +119,7 @@ class Snapshots:
         if not self._fits(snapshot):
             return None
         defaults = layout.DEFAULTS | ({} if "fog" in snapshot else _of_the_only_game(self._rules, snapshot))
-        fields, blank = {}, np.zeros(0, layout.WORLD)
+        fields, blank = {}, np.zeros(0, layout.WORLD_STATE_DTYPE)
         for name in FIELDS:
             shape, dtype = (self._count, *field(blank, name).shape[1:]), field(blank, name).dtype
             fields[name] = snapshot[name].astype(dtype) if name in snapshot else np.full(shape, defaults[name], dtype)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import rule, widen
+from nmmo_common.rules import as_int64, device_function
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, PASSABLE, NpcType
 from nmmo_sim.games.definition import Revival, Spawn
 from nmmo_sim.native.entities import place_entity, restore
@@ -19,7 +19,7 @@ _RING_ROWS, _RING_COLS = np.cos(_ANGLES), np.sin(_ANGLES)
 _QUADRANT_STEP = np.array([MAP_SIDE + 1, 1 - MAP_SIDE, -MAP_SIDE - 1, MAP_SIDE - 1])
 
 
-@rule
+@device_function
 def _edge_tile(w: World, side: int, along: int) -> int:
     """Clockwise from the top left corner."""
     low, high = w.game.border, w.game.border + w.rules.MAP_CENTER
@@ -28,10 +28,10 @@ def _edge_tile(w: World, side: int, along: int) -> int:
     return high * MAP_SIDE + high - 1 - along if side == 2 else (high - 1 - along) * MAP_SIDE + low
 
 
-@rule
+@device_function
 def shuffle_edge(w: World) -> int:
     """Into the deck. Returns the number of tiles, which are dealt from the last."""
-    size = widen(w.rules.MAP_CENTER)
+    size = as_int64(w.rules.MAP_CENTER)
     for side in range(4):
         for along in range(size):
             w.deck[side * size + along] = _edge_tile(w, side, along)
@@ -39,19 +39,19 @@ def shuffle_edge(w: World) -> int:
     return 4 * size
 
 
-@rule
+@device_function
 def ring_tile(w: World, place: int) -> int:
     """One of eight. It may be water or stone."""
     radius = w.rules.MAP_CENTER // 4
     return (MAP_MIDDLE + int(radius * _RING_ROWS[place])) * MAP_SIDE + MAP_MIDDLE + int(radius * _RING_COLS[place])
 
 
-@rule
+@device_function
 def quadrant_tile(w: World, quadrant: int) -> int:
     return MAP_MIDDLE * MAP_SIDE + MAP_MIDDLE + w.rules.MAP_CENTER // 4 * _QUADRANT_STEP[quadrant]
 
 
-@rule
+@device_function
 def _shuffle_team_tiles(w: World) -> None:
     each_side = (w.game.num_teams + 3) // 4
     for place in range(4 * each_side):
@@ -61,7 +61,7 @@ def _shuffle_team_tiles(w: World) -> None:
     shuffle(w.rng, w.deck, 4 * each_side)
 
 
-@rule
+@device_function
 def _give_birth(w: World, slot: int, tile: int) -> None:
     agent, player, rules = place_entity(w, slot, take_row(w.entity_rows), slot + 1, tile), w.players[slot], w.rules
     agent.gold = rules.EXCHANGE_BASE_GOLD * rules.EXCHANGE_SYSTEM_ENABLED
@@ -71,14 +71,14 @@ def _give_birth(w: World, slot: int, tile: int) -> None:
     w.living[slot] = w.present[slot] = w.seniority[slot] = slot
 
 
-@rule
+@device_function
 def _shield(w: World, agent: Entity, tile: int, ticks: int) -> None:
     """It is put on a tile, frozen and immortal."""
     agent.row, agent.col = divmod(tile, MAP_SIDE)
     agent.freeze, agent.npc_type, w.players[agent.id - 1].immortal = ticks, NpcType.IMMORTAL.value, True
 
 
-@rule
+@device_function
 def _post_recons(w: World) -> None:
     for team in range(w.game.num_teams):
         sample(w.rng, end_of(w, team) - leader_of(w, team), w.deck, RECONS)
@@ -88,14 +88,14 @@ def _post_recons(w: World) -> None:
             w.players[slot].is_recon = True
 
 
-@rule
+@device_function
 def spawn_agents(w: World) -> None:
     """The players' records are already zero."""
     count, on_edge = w.rules.PLAYER_N, shuffle_edge(w)  # nmmo shuffles the edge for teams too
     if w.game.spawn != Spawn.EDGE:
         _shuffle_team_tiles(w)
     for slot in range(count):
-        _give_birth(w, slot, widen(w.deck[on_edge - 1 - slot if w.game.spawn == Spawn.EDGE else team_of(w, slot)]))
+        _give_birth(w, slot, as_int64(w.deck[on_edge - 1 - slot if w.game.spawn == Spawn.EDGE else team_of(w, slot)]))
     w.num_living = w.num_present = count
 
     if w.rules.RESOURCE_SYSTEM_ENABLED:
@@ -108,7 +108,7 @@ def spawn_agents(w: World) -> None:
         _post_recons(w)
 
 
-@rule
+@device_function
 def _revival_tile(w: World) -> int:
     low, high = w.game.border, w.game.border + w.rules.MAP_CENTER
     if w.game.revival == Revival.ON_EDGE:
@@ -121,7 +121,7 @@ def _revival_tile(w: World) -> int:
     return tile
 
 
-@rule
+@device_function
 def revive_the_dead(w: World) -> None:
     """They are still listed among the living, and are the least senior."""
     for slot in w.seniority[: w.num_living]:

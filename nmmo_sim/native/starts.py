@@ -1,4 +1,4 @@
-"""From settings and `Start`s to the records that worlds begin from, on either processor.
+"""From settings and `EpisodeStart`s to the records that worlds begin from, on either processor.
 
 The map, the game and a variant's values are drawn here, in nmmo's order. The engine draws all that follows.
 """
@@ -15,14 +15,14 @@ from nmmo_sim.native import layout, rng
 from nmmo_sim.native.difficulty import Levels
 from nmmo_sim.native.episodes import episode_record
 from nmmo_sim.native.maps import make_heights, terrain_of
-from nmmo_sim.worlds import Rules, Start, no_room
+from nmmo_sim.worlds import EpisodeStart, WorldConfig, no_spawn_room_error
 
 _MAPS_IN_MEMORY = 2048  # 25 KB each
 _ALL_GRASS = (-1.0, 2.0, 2.0)
 PAST = ("rng", "decided", "game.setup")  # the fields of a world on which its next episode depends
 
 
-def _load_terrain(rules: Rules, map_id: int, limits: tuple[float, ...]) -> np.ndarray:
+def _load_terrain(rules: WorldConfig, map_id: int, limits: tuple[float, ...]) -> np.ndarray:
     return terrain_of(cached_map("native", rules, map_id, lambda: make_heights(map_id, rules.config)), limits)
 
 
@@ -33,7 +33,7 @@ def _height_limits(rules: np.ndarray) -> tuple[float, ...]:
 
 
 class Starter:
-    def __init__(self, rules: Rules, count: int) -> None:
+    def __init__(self, rules: WorldConfig, count: int) -> None:
         self._rules, self._setups = rules, rules.env.setups
         weights = np.array([setup.weight for setup in self._setups])
         cumulative = np.cumsum(weights / weights.sum())  # normalized twice, as NumPy's `choice` does
@@ -45,14 +45,14 @@ class Starter:
         episode = episode_record(self._rules, place, self._setups[place], level, drawn)
         return episode, _height_limits(episode["rules"])
 
-    def _generator(self, record: np.void, start: Start, old: np.void) -> np.random.Generator:
+    def _generator(self, record: np.void, start: EpisodeStart, old: np.void) -> np.random.Generator:
         if start.seed is None and old["increment_low"]:
             return rng.generator_of(old)
         generator = np.random.Generator(np.random.PCG64(start.seed))
         record["wander_ring"], record["seeded"] = generator.integers(0, 4, layout.WANDER_RING), True
         return generator
 
-    def records(self, indices: Sequence[int], starts: Sequence[Start], past: Sequence[np.ndarray]) -> np.ndarray:
+    def records(self, indices: Sequence[int], starts: Sequence[EpisodeStart], past: Sequence[np.ndarray]) -> np.ndarray:
         """A START record for each of some worlds. `past` has each field of PAST, for those worlds."""
         for start in starts:
             self._rules.check(start)
@@ -81,4 +81,4 @@ class Starter:
 
     def check_maps(self, records: np.ndarray, failed: np.ndarray) -> None:
         if failed.any():
-            raise no_room(records["map_id"][failed][0], records["rules"]["MAP_CENTER"][failed][0])
+            raise no_spawn_room_error(records["map_id"][failed][0], records["rules"]["MAP_CENTER"][failed][0])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.game import MAP_MIDDLE, Event, Item, Material, Skill
-from nmmo_sim.tasks import ITEM_EVENTS, REWARD_TO, Clip, Goal, Predicate, Product, Sum, Task, Threshold, walk
-from nmmo_sim.worlds import Rules
+from nmmo_sim.tasks import ITEM_EVENTS, REWARD_TO, Clip, Goal, Predicate, Product, Sum, Task, Threshold, walk_goal
+from nmmo_sim.worlds import WorldConfig
 
 
 class Op(IntEnum):
@@ -97,7 +97,7 @@ def _seizing(args: Any, row: float, col: float, usual_bonus: float) -> Term:
     return Term(Op.NEARNESS, row=row, col=col, ticks=args["num_ticks"], **bonuses)
 
 
-def _predicate_term(predicate: Predicate, task: Task, rules: Rules) -> Term:
+def _predicate_term(predicate: Predicate, task: Task, rules: WorldConfig) -> Term:
     name, args, kind = predicate.name, predicate.args, _kind(predicate.args)
     level = args.get("level", 0)
     if name in ITEM_EVENTS:
@@ -162,7 +162,7 @@ def _predicate_term(predicate: Predicate, task: Task, rules: Rules) -> Term:
     raise AssertionError(f"no term for {name}")
 
 
-def _term(goal: Goal, task: Task, rules: Rules) -> Term:
+def _term(goal: Goal, task: Task, rules: WorldConfig) -> Term:
     match goal:
         case Predicate():
             term, target = (
@@ -189,17 +189,17 @@ class TaskTable(NamedTuple):
     cumulative_weights: np.ndarray  # [2, tasks]: of those for agents, and of those for teams
 
 
-def _cumulative_weights(rules: Rules, reward_to: str) -> np.ndarray:
+def _cumulative_weights(rules: WorldConfig, reward_to: str) -> np.ndarray:
     chances = np.zeros(len(rules.tasks))
-    if not any(rules.tasks[index].weight for index in rules.drawable(reward_to)):
+    if not any(rules.tasks[index].weight for index in rules.drawable_tasks(reward_to)):
         return chances
-    chances[rules.drawable(reward_to)] = rules.chances(reward_to)
+    chances[rules.drawable_tasks(reward_to)] = rules.task_probs(reward_to)
     cumulative = np.cumsum(chances)  # normalized twice, as NumPy's `choice` does
     return cumulative / cumulative[-1]
 
 
-def compile_tasks(rules: Rules) -> TaskTable:
-    programs = [[tuple(_term(goal, task, rules)) for goal in walk(task.goal)] for task in rules.tasks]
+def compile_tasks(rules: WorldConfig) -> TaskTable:
+    programs = [[tuple(_term(goal, task, rules)) for goal in walk_goal(task.goal)] for task in rules.tasks]
     return TaskTable(
         np.array([term for program in programs for term in program], TERM),
         np.cumsum([0] + [len(program) for program in programs], dtype=np.int64),

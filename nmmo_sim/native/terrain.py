@@ -1,6 +1,6 @@
 """At each reset, resources are strewn anew over the map's bare terrain."""
 
-from nmmo_common.rules import Record, across_lanes, lane, rule, sync_lanes
+from nmmo_common.rules import Record, device_function, lane_index, lane_range, sync_lanes
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, Material
 from nmmo_sim.games.definition import Centre
 from nmmo_sim.native.entities import NEIGHBOURS
@@ -14,13 +14,13 @@ _MOST_MISSES = 100_000
 _CLEARING = 2  # tiles of grass on each side of a marked centre
 
 
-@rule
+@device_function
 def random_tile(rng: Record, low: int, high: int) -> int:
     row = integer(rng, low, high)
     return row * MAP_SIDE + integer(rng, low, high)
 
 
-@rule
+@device_function
 def _random_grass(w: World, rng: Record, margin: int) -> int:
     low, high = w.game.border + margin, MAP_SIDE - w.game.border - margin
     for _ in range(0 if w.map_failed else _MOST_MISSES):
@@ -31,7 +31,7 @@ def _random_grass(w: World, rng: Record, margin: int) -> int:
     return low * MAP_SIDE + low
 
 
-@rule
+@device_function
 def _plant_cluster(w: World, rng: Record, material: Material) -> None:
     tile = _random_grass(w, rng, 2)
     w.tiles[tile] = material
@@ -40,7 +40,7 @@ def _plant_cluster(w: World, rng: Record, material: Material) -> None:
             w.tiles[tile + step] = material
 
 
-@rule
+@device_function
 def _stock_fish(w: World, rng: Record, count: int) -> None:
     """In water that touches grass."""
     low, high = w.game.border + 2, MAP_SIDE - w.game.border - 1
@@ -62,12 +62,12 @@ def _stock_fish(w: World, rng: Record, count: int) -> None:
     w.map_failed |= stocked < count
 
 
-@rule
+@device_function
 def _draw_border(w: World) -> None:
     """Void outside, a ring of grass to spawn on, and no wall just inside it."""
     edge = MAP_MIDDLE - w.game.border
     for row in range(MAP_SIDE):
-        for col in across_lanes(MAP_SIDE):
+        for col in lane_range(MAP_SIDE):
             ring, tile = max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)), row * MAP_SIDE + col
             if ring > edge:
                 w.tiles[tile] = Material.VOID
@@ -77,7 +77,7 @@ def _draw_border(w: World) -> None:
                 w.tiles[tile] = Material.FOILAGE
 
 
-@rule
+@device_function
 def _strew_resources(w: World) -> None:
     rules, w.map_failed = w.rules, False
     if rules.PROFESSION_SYSTEM_ENABLED:
@@ -94,7 +94,7 @@ def _strew_resources(w: World) -> None:
                 w.tiles[_random_grass(w, w.rng, 1)] = material
 
 
-@rule
+@device_function
 def _mark_centre(w: World) -> None:
     for row in range(-_CLEARING, _CLEARING + 1):
         for col in range(-_CLEARING, _CLEARING + 1):
@@ -102,21 +102,21 @@ def _mark_centre(w: World) -> None:
     w.tiles[MIDDLE_TILE] = Material.HERB
 
 
-@rule
+@device_function
 def lay_out_map(w: World) -> None:
     """`tiles` holds the bare terrain. Every lane must call it."""
     if not w.rules.MAP_RESET_FROM_FRACTAL:  # nmmo's stored maps get their border first
         _draw_border(w)
     sync_lanes()
-    if lane() == 0:
+    if lane_index() == 0:
         _strew_resources(w)
     sync_lanes()
     if w.rules.TERRAIN_DISABLE_STONE:
-        for tile in across_lanes(MAP_TILES):
+        for tile in lane_range(MAP_TILES):
             if w.tiles[tile] == Material.STONE:
                 w.tiles[tile] = Material.GRASS
     sync_lanes()
     _draw_border(w)
     sync_lanes()
-    if lane() == 0 and w.game.centre != Centre.PLAIN:
+    if lane_index() == 0 and w.game.centre != Centre.PLAIN:
         _mark_centre(w)

@@ -5,7 +5,7 @@ Rules whose order matters run on lane 0. The others are shared out among a GPU's
 
 import numpy as np
 
-from nmmo_common.rules import Record, across_lanes, lane, rule, sync_lanes
+from nmmo_common.rules import Record, device_function, lane_index, lane_range, sync_lanes
 from nmmo_sim.games.definition import Centre, Revival, Spawn
 from nmmo_sim.native.agents import (
     destroy_item,
@@ -38,28 +38,28 @@ from nmmo_sim.native.vision import look_around
 from nmmo_sim.native.winning import goes_on, judge, seize_hill
 
 
-@rule
+@device_function
 def take_start(w: World, start: Record) -> None:
     """The world's next step begins an episode."""
     w.rng, w.map_id, w.tasks_given, w.starting = start.rng, start.map_id, start.tasks_given, True
     w.abandon_at, w.rules, w.game, w.map_rng = start.abandon_at, start.rules, start.game, start.map_rng
     if start.seeded:
         w.wander_cursor = 0
-        for i in across_lanes(WANDER_RING):
+        for i in lane_range(WANDER_RING):
             w.wander_ring[i] = start.wander_ring[i]
-    for tile in across_lanes(MAP_TILES):
+    for tile in lane_range(MAP_TILES):
         w.tiles[tile], w.is_regrowing[tile] = start.tiles[tile], False
-    for slot in across_lanes(len(w.players)):
+    for slot in lane_range(len(w.players)):
         w.players[slot] = start.blank_player
         w.players[slot].task = start.tasks[slot]
-    for row in across_lanes(ENTITY_ROWS):
+    for row in lane_range(ENTITY_ROWS):
         w.slot_in_row[row] = NONE
-    for row in across_lanes(ITEM_ROWS):
+    for row in lane_range(ITEM_ROWS):
         w.items[row].listed_price = w.items[row].serial = 0
     forget_paths(w.paths)
 
 
-@rule
+@device_function
 def _clear(w: World) -> None:
     w.tick = w.num_events = w.num_blows = w.num_fallen = w.num_listed = w.last_serial = 0
     w.num_npcs = w.num_vacancies = w.first_vacancy = w.num_regrowing = 0
@@ -70,11 +70,11 @@ def _clear(w: World) -> None:
     reset_rows(w.item_rows)
 
 
-@rule
+@device_function
 def begin_episode(w: World, tasks: TaskTable) -> None:
     """`tiles` holds the bare terrain of the chosen map."""
     lay_out_map(w)
-    if lane() == 0:
+    if lane_index() == 0:
         _clear(w)
         if w.game.spawn == Spawn.EDGE:  # the order decides their table rows
             spawn_npcs(w)
@@ -86,7 +86,7 @@ def begin_episode(w: World, tasks: TaskTable) -> None:
     look_around(w)
 
 
-@rule
+@device_function
 def _act_in_turn(w: World) -> None:
     """Within each rule, agents go in the order of their ids, and then NPCs from the oldest."""
     entities, agents, npcs = w.entities, w.living[: w.num_living], w.npcs[: w.num_npcs]
@@ -113,7 +113,7 @@ def _act_in_turn(w: World) -> None:
         move_onto_free_tiles(w)
 
 
-@rule
+@device_function
 def _settle_in_turn(w: World, tasks: TaskTable) -> None:
     agents = w.living[: w.num_living]
     for agent in agents:
@@ -145,24 +145,24 @@ def _settle_in_turn(w: World, tasks: TaskTable) -> None:
     w.running = goes_on(w) and w.tick != w.abandon_at
 
 
-@rule
+@device_function
 def tick(w: World, actions: np.ndarray, tasks: TaskTable) -> None:
-    for i in across_lanes(w.num_living):
+    for i in lane_range(w.num_living):
         bind_action(w, w.entities[w.living[i]], actions[i])
-    for i in across_lanes(w.num_npcs):
+    for i in lane_range(w.num_npcs):
         choose_quarry(w, w.entities[w.npcs[i]])
         recover(w, w.entities[w.npcs[i]])
     sync_lanes()
-    if lane() == 0:
+    if lane_index() == 0:
         _act_in_turn(w)
     sync_lanes()
     if w.rules.ALLOW_MOVE_INTO_OCCUPIED_TILE:
-        for i in across_lanes(w.num_living):
+        for i in lane_range(w.num_living):
             w.players[w.living[i]].moved = move(w, w.entities[w.living[i]])
-    for i in across_lanes(w.num_npcs):
+    for i in lane_range(w.num_npcs):
         move(w, w.entities[w.npcs[i]])
     sync_lanes()
-    if lane() == 0:
+    if lane_index() == 0:
         _settle_in_turn(w, tasks)
     look_around(w)
     update_tasks(w, tasks)

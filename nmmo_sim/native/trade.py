@@ -1,6 +1,6 @@
 """The market, and gifts between agents."""
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.game import MARKET_SIZE, MAX_AGENTS, Event
 from nmmo_sim.native.choices import can_handle_items, chosen_item, chosen_own_item, chosen_price
@@ -11,13 +11,13 @@ from nmmo_sim.native.records import Entity, ItemRow, World
 from nmmo_sim.native.rng import shuffle
 
 
-@rule
+@device_function
 def can_buy(w: World, buyer: Entity, item: ItemRow) -> bool:
     affordable = 0 < item.listed_price <= buyer.gold
     return affordable and item.owner_id != buyer.id and can_take(w, w.players[buyer.id - 1], item)
 
 
-@rule
+@device_function
 def _buy(w: World, buyer: Entity) -> None:
     item = w.items[chosen_item(w, buyer, Head.BUY_ITEM.value)]
     if not can_buy(w, buyer, item):
@@ -30,7 +30,7 @@ def _buy(w: World, buyer: Entity) -> None:
     log(w, seller, Event.EARN_GOLD).gold = price
 
 
-@rule
+@device_function
 def buy_in_random_order(w: World) -> None:
     """Everyone who pointed at a listing is shuffled, whether or not they can buy it."""
     buyers = 0
@@ -43,7 +43,7 @@ def buy_in_random_order(w: World) -> None:
         _buy(w, w.entities[w.deck[i]])
 
 
-@rule
+@device_function
 def sell(w: World, seller: Entity) -> None:
     item = w.items[chosen_own_item(w, seller, Head.SELL_ITEM.value)]
     price = chosen_price(w, seller, Head.SELL_PRICE.value)
@@ -52,7 +52,7 @@ def sell(w: World, seller: Entity) -> None:
         log_item(w, seller, Event.LIST_ITEM, item).gold = price
 
 
-@rule
+@device_function
 def refresh_market(w: World) -> None:
     """Drop the old listings and line up the rest. Only if listings last longer than usual can there be too many."""
     w.num_listed = 0
@@ -65,13 +65,13 @@ def refresh_market(w: World) -> None:
             w.num_listed += 1
 
 
-@rule
+@device_function
 def _can_receive_gifts(w: World, giver: Entity, slot: int) -> bool:
     # No need to check the distance: the giver saw the taker, and nobody has moved since.
     return w.rules.ITEM_ALLOW_GIFT and 0 <= slot < MAX_AGENTS and slot != giver.id - 1 and w.entities[slot].health > 0
 
 
-@rule
+@device_function
 def give_item(w: World, giver: Entity) -> None:
     item = w.items[chosen_own_item(w, giver, Head.GIVE_ITEM.value)]
     taker = w.players[giver.id - 1].give_to
@@ -83,7 +83,7 @@ def give_item(w: World, giver: Entity) -> None:
         log(w, giver, Event.GIVE_ITEM)
 
 
-@rule
+@device_function
 def give_gold(w: World, giver: Entity) -> None:
     taker, amount = w.players[giver.id - 1].pay_to, chosen_price(w, giver, Head.GOLD_AMOUNT.value)
     if _can_receive_gifts(w, giver, taker) and 0 < amount <= giver.gold and can_handle_items(w, giver):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from nmmo_sim.native.task_table import Op, compile_tasks
-from nmmo_sim.worlds import Rules, Snapshot
+from nmmo_sim.worlds import Snapshot, WorldConfig
 
 FINGERPRINT = "fingerprint_v1"
 _FINGERPRINT_BYTES = 32
@@ -26,7 +26,7 @@ def _printed_dtype() -> str:
     return Path(__file__).with_name("version_1.txt").read_text().strip()
 
 
-def fingerprint(rules: Rules, settings: dict[str, int]) -> np.ndarray:
+def fingerprint(rules: WorldConfig, settings: dict[str, int]) -> np.ndarray:
     settings = {name: settings[name] for name in np.dtype(ast.literal_eval(_printed_dtype()))["settings"].names or ()}
     digest = hashlib.sha256(f"{_printed_dtype()} {settings} {rules.evaluation_maps}".encode())
     table, numbers = compile_tasks(rules), {name: number for number, name in enumerate(_OPS.split(), 1)}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmmo_common.rules import across_lanes, lane, rule, sync_lanes, trailing_zeros, widen
+from nmmo_common.rules import as_int64, device_function, lane_index, lane_range, sync_lanes, trailing_zeros
 from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_SIDE, TEAMMATES_HEARD, VIEW_SIDE, VISION
 from nmmo_sim.native.entities import tile_of
 from nmmo_sim.native.layout import NONE
@@ -12,7 +12,7 @@ from nmmo_sim.native.teams import members
 _ONE = np.uint64(1)
 
 
-@rule
+@device_function
 def _number_entities(w: World) -> None:
     """In table order."""
     count = 0
@@ -22,13 +22,13 @@ def _number_entities(w: World) -> None:
     w.num_indexed = count
 
 
-@rule
+@device_function
 def _index_entities(w: World, count: int) -> None:
     """Make a bit set of the entities up to each row and column.
 
     Those in a window are then found by two differences and an intersection, without a scan.
     """
-    for word in across_lanes((count + 63) // 64):
+    for word in lane_range((count + 63) // 64):
         above, left = w.at_or_above[word], w.at_or_left_of[word]
         for line in range(MAP_SIDE):
             above[line] = left[line] = 0
@@ -43,7 +43,7 @@ def _index_entities(w: World, count: int) -> None:
             cols_so_far = left[line] = cols_so_far | left[line]
 
 
-@rule
+@device_function
 def _see_entities(w: World, agent: Entity, player: Player, count: int) -> None:
     """In a crowd, where nmmo raises an error, the first hundred in table order, the agent among them."""
     seen, others = 0, 0
@@ -52,7 +52,7 @@ def _see_entities(w: World, agent: Entity, player: Player, count: int) -> None:
         cols = w.at_or_left_of[word, agent.col + VISION] ^ w.at_or_left_of[word, agent.col - VISION - 1]
         near = rows & cols
         while near:
-            slot = w.ordered_slots[64 * word + widen(trailing_zeros(near))]
+            slot = w.ordered_slots[64 * word + as_int64(trailing_zeros(near))]
             near &= near - _ONE
             if slot != agent.id - 1:
                 if others == ENTITIES_IN_VIEW - 1:
@@ -64,7 +64,7 @@ def _see_entities(w: World, agent: Entity, player: Player, count: int) -> None:
     player.num_seen = seen
 
 
-@rule
+@device_function
 def _see_tiles(w: World, agent: Entity, player: Player) -> None:
     corner = tile_of(agent) - VISION * MAP_SIDE - VISION
     for row in range(VIEW_SIDE):
@@ -74,7 +74,7 @@ def _see_tiles(w: World, agent: Entity, player: Player) -> None:
             player.tiles[row * VIEW_SIDE + col] = w.tiles[first + np.uint64(col)]
 
 
-@rule
+@device_function
 def _see_inventory(player: Player) -> None:
     for i in range(player.num_carried):
         place = i
@@ -85,7 +85,7 @@ def _see_inventory(player: Player) -> None:
     player.num_shown_items = player.num_carried
 
 
-@rule
+@device_function
 def _hear_teammates(w: World) -> None:
     count = 0
     for team in range(w.game.num_teams):
@@ -97,7 +97,7 @@ def _hear_teammates(w: World) -> None:
             w.players[slot].heard_first, w.players[slot].heard_count = first, min(count - first, TEAMMATES_HEARD)
 
 
-@rule
+@device_function
 def _size_frame(w: World, count: int) -> None:
     sizes = w.frame_sizes
     sizes.worlds, sizes.agents, sizes.events, sizes.items = 1, w.num_present, w.num_events, w.num_listed
@@ -116,20 +116,20 @@ def _size_frame(w: World, count: int) -> None:
             sizes.entities += 1
 
 
-@rule
+@device_function
 def look_around(w: World) -> None:
     """Refresh every view, and count what the frame will hold."""
-    if lane() == 0:
+    if lane_index() == 0:
         _number_entities(w)
     sync_lanes()
-    count = widen(w.num_indexed)
+    count = as_int64(w.num_indexed)
     _index_entities(w, count)
     sync_lanes()
-    for i in across_lanes(w.num_living):
+    for i in lane_range(w.num_living):
         agent, player = w.entities[w.living[i]], w.players[w.living[i]]
         _see_entities(w, agent, player, count)
         _see_tiles(w, agent, player)
         _see_inventory(player)
     sync_lanes()
-    if lane() == 0:
+    if lane_index() == 0:
         _size_frame(w, count)

@@ -1,6 +1,6 @@
 """The hill, the winners and their score. Winners are judged before tasks, so a completed task wins a tick later."""
 
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_sim.game import MAP_MIDDLE, Event
 from nmmo_sim.games.definition import Score, Winners
 from nmmo_sim.native.entities import distance_to_middle
@@ -10,12 +10,12 @@ from nmmo_sim.native.records import World
 from nmmo_sim.native.teams import leader_of, members, team_of
 
 
-@rule
+@device_function
 def holding_team(w: World) -> int:
     return team_of(w, w.holder - 1) if w.holder else NONE
 
 
-@rule
+@device_function
 def seize_hill(w: World) -> None:
     """It takes being alone there."""
     there, slot = 0, 0
@@ -30,35 +30,35 @@ def seize_hill(w: World) -> None:
         event.number = event.gold = MAP_MIDDLE
 
 
-@rule
+@device_function
 def _last_team(w: World) -> int:
     if w.num_living and team_of(w, w.living[0]) == team_of(w, w.living[w.num_living - 1]):
         return team_of(w, w.living[0])
     return NONE
 
 
-@rule
+@device_function
 def _crown_team(w: World, team: int) -> None:
     if team != NONE:
         for slot in members(w, team):
             w.players[slot].won = w.decided = True
 
 
-@rule
+@device_function
 def _crown_survivors(w: World) -> None:
     if w.num_living <= 1 or w.tick >= w.rules.HORIZON:
         for slot in w.living[: w.num_living] if w.num_living else w.present[: w.num_present]:
             w.players[slot].won = w.decided = True
 
 
-@rule
+@device_function
 def _crown_the_done(w: World) -> None:
     for team in range(w.game.num_teams):
         if w.players[leader_of(w, team)].progress >= 1:
             _crown_team(w, team)
 
 
-@rule
+@device_function
 def _score(w: World) -> float:
     if w.game.score <= Score.ONE:
         return 1.0 if w.game.score == Score.ONE else 0.0
@@ -72,7 +72,7 @@ def _score(w: World) -> float:
     return (speed + alive / winners) / 2
 
 
-@rule
+@device_function
 def judge(w: World) -> None:
     how = w.game.winners
     if how == Winners.NONE or w.tick < w.game.earliest_win:
@@ -89,7 +89,7 @@ def judge(w: World) -> None:
         w.winning_score = _score(w)
 
 
-@rule
+@device_function
 def goes_on(w: World) -> bool:
     """By the game's own rules."""
     return w.tick < w.rules.HORIZON and w.num_living > w.game.fewest_living and not w.decided

@@ -10,19 +10,19 @@ from nmmo_sim.native import layout, snapshots
 from nmmo_sim.native.kernels import load_kernels
 from nmmo_sim.native.starts import PAST, Starter
 from nmmo_sim.native.task_table import compile_tasks
-from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
 
 class NativeWorlds:
     takes_tensors = False
 
-    def __init__(self, rules: Rules, numbers: range, threads: int = 1) -> None:
+    def __init__(self, rules: WorldConfig, numbers: range, threads: int = 1) -> None:
         self._prepare, self._advance, self._fill_frame = load_kernels()
         count = len(numbers)
         self._numbers, self._threads, self._tasks = numbers, threads, compile_tasks(rules)
         self._starter = Starter(rules, count)
         self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
-        self.state = np.zeros(count, layout.WORLD)
+        self.state = np.zeros(count, layout.WORLD_STATE_DTYPE)
         self.state["number"] = numbers
         # Looking a field up in so large a record is slow, so these views are made once.
         self._past = [snapshots.field(self.state, name) for name in PAST]
@@ -32,7 +32,7 @@ class NativeWorlds:
         parts = np.zeros((count + 1, len(layout.FRAME_PARTS)), np.int64)
         self._ends, self._totals, self._firsts = parts[1:], parts[-1], parts.view(layout.FRAME_SIZES).ravel()
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
+    def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
         # With one world a tick takes about as long as twenty calls of NumPy, so this makes few.
         state = self.state
         check_actions(actions.shape, self._acting)

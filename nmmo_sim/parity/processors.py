@@ -11,7 +11,7 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.native.cuda_worlds import CudaWorlds
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity.scenarios import Scenario, scenario
-from nmmo_sim.worlds import NO_ACTIONS, Start, derive_seed
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, derive_seed
 
 _TICKS_BETWEEN_SNAPSHOTS = 256
 
@@ -40,12 +40,12 @@ def _difference(on_cpu: dict[str, np.ndarray], on_gpu: dict[str, np.ndarray]) ->
     return None
 
 
-def play_on_both(played: Scenario, count: int, agent_steps: int, device: torch.device) -> Agreement:
+def compare_cpu_and_gpu(played: Scenario, count: int, agent_steps: int, device: torch.device) -> Agreement:
     """`count` worlds with seeds of their own, which start again as they end."""
     cpu, gpu = NativeWorlds(played.rules, range(count)), CudaWorlds(played.rules, count, device)
     seed = played.starts[0].seed or 0
     rng, actions, steps, resets, tick = np.random.default_rng(seed), NO_ACTIONS, 0, 0, 0
-    starts = {world: Start(derive_seed(seed, world), abandon_at=17 * (world % 4 == 3)) for world in range(count)}
+    starts = {world: EpisodeStart(derive_seed(seed, world), abandon_at=17 * (world % 4 == 3)) for world in range(count)}
     while True:
         on_gpu, frame = gpu.step(actions, starts), cpu.step(actions, starts)
         steps += len(actions)
@@ -54,12 +54,12 @@ def play_on_both(played: Scenario, count: int, agent_steps: int, device: torch.d
             difference = _difference(cpu.snapshot(), gpu.snapshot())
         if difference or steps >= agent_steps:
             return Agreement(steps, resets, difference and f"step {tick}, {difference}")
-        starts = dict.fromkeys(frame.worlds["world"][frame.worlds["over"]].tolist(), Start())
+        starts = dict.fromkeys(frame.worlds["world"][frame.worlds["over"]].tolist(), EpisodeStart())
         actions = DRIVERS[played.driver](frame.select(~frame.ended), rng)
         resets, tick = resets + len(starts), tick + 1
 
 
-def quick_difference(device: torch.device) -> str | None:
+def quick_gpu_difference(device: torch.device) -> str | None:
     """Some thirty ticks of two worlds, with fights and a reset."""
     played = scenario(1, "random", num_maps=1, max_episode_length=20, spawn_immunity=0)
-    return play_on_both(played, 2, 7000, device).difference
+    return compare_cpu_and_gpu(played, 2, 7000, device).difference

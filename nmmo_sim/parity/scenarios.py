@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nmmo_sim.game import Event
-from nmmo_sim.games.setups import drawn_kinds
+from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Task, Threshold
-from nmmo_sim.worlds import Rules, Start
+from nmmo_sim.worlds import EpisodeStart, WorldConfig
 
 
 def _is(name: str, **args: Any) -> Predicate:
@@ -84,9 +84,9 @@ TEAM_TASKS += [Task(f"Team{i}", {}, goal, 3, reward_to="team") for i, goal in en
 
 @dataclass(frozen=True)
 class Scenario:
-    rules: Rules
+    rules: WorldConfig
     driver: str
-    starts: tuple[Start, ...]  # an episode each, in one world
+    starts: tuple[EpisodeStart, ...]  # an episode each, in one world
     cast: bool = False  # give the first episode's tasks to agents that will make progress on them
     least_steps: int = 0  # more episodes follow until there are so many agent steps
 
@@ -106,9 +106,9 @@ def scenario(
     **env: Any,
 ) -> Scenario:
     settings = EnvSettings(**env)
-    tasks = [task for task in TASKS + TEAM_TASKS if task.reward_to in drawn_kinds(settings.setups)]
-    rules = Rules(tasks, settings, evaluation_maps, early_stop)
-    return Scenario(rules, driver, (Start(seed),) + (Start(),) * (episodes - 1), cast, least_steps)
+    tasks = [task for task in TASKS + TEAM_TASKS if task.reward_to in drawn_task_kinds(settings.setups)]
+    rules = WorldConfig(tasks, settings, evaluation_maps, early_stop)
+    return Scenario(rules, driver, (EpisodeStart(seed),) + (EpisodeStart(),) * (episodes - 1), cast, least_steps)
 
 
 _ROTATION: list[dict[str, Any]] = [

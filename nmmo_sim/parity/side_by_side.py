@@ -9,16 +9,16 @@ import numpy as np
 
 from nmmo_sim.drivers import DRIVERS
 from nmmo_sim.frame import Frame, winners_of
-from nmmo_sim.game import LEVEL_COLUMN, Cause, EntityColumn, Event, NpcType
+from nmmo_sim.game import LEVEL_COLUMN, DeathCause, EntityColumn, Event, NpcType
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity.compare import first_difference
 from nmmo_sim.parity.scenarios import Scenario
 from nmmo_sim.reference.worlds import NmmoWorld
 from nmmo_sim.tasks import SIGNATURES
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 
-def _ending(frame: Frame, rules: Rules) -> str:
+def _ending(frame: Frame, rules: WorldConfig) -> str:
     agents = frame.agents
     winners = agents[winners_of(frame.worlds)[0][agents["id"] - 1]]
     at_horizon = frame.worlds["tick"][0] == rules.env.max_episode_length
@@ -46,7 +46,7 @@ class Coverage:
     levels: set[tuple[str, int]] = field(default_factory=set)  # a game, and a level at which it was played
     labels: set[str] = field(default_factory=set)  # of tasks on which someone made progress
 
-    def note(self, frame: Frame, rules: Rules) -> None:
+    def note(self, frame: Frame, rules: WorldConfig) -> None:
         agents, entities = frame.agents, frame.entities
         self.agent_steps += int(np.count_nonzero(~agents["born"]))
         self.last_tick = max(self.last_tick, int(frame.worlds["tick"].max()))
@@ -56,7 +56,7 @@ class Coverage:
         self.aggressive_npcs_fighting += int(np.count_nonzero(aggressive[:, EntityColumn.LATEST_COMBAT_TICK]))
         self.events.update(Event(code).name for code in frame.events["event"].tolist())
         self.labels.update(rules.tasks[task].label for task in agents["task"][agents["task_reward"] > 0])
-        self.causes.update(Cause(cause).name for cause in agents["cause"].tolist() if cause)
+        self.causes.update(DeathCause(cause).name for cause in agents["cause"].tolist() if cause)
         if (world := frame.worlds[0])["over"]:
             game = rules.env.setups[world["setup"]].game
             self.endings[f"{game.name}: {_ending(frame, rules)}"] += 1
@@ -86,7 +86,7 @@ def _cast_tasks(scenario: Scenario) -> np.ndarray:
     rng, script, able = np.random.default_rng(seed), list[np.ndarray](), []
     with closing(NativeWorlds(rules, range(1))) as worlds:
         for task in range(len(rules.tasks)):
-            frame = worlds.step(NO_ACTIONS, {0: Start(seed, tasks=np.full(seats, task))})
+            frame = worlds.step(NO_ACTIONS, {0: EpisodeStart(seed, tasks=np.full(seats, task))})
             while not frame.worlds["over"][0]:
                 tick = frame.worlds["tick"][0]
                 if tick == len(script):
@@ -109,7 +109,7 @@ def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
     if scenario.cast:
         first = replace(first, tasks=_cast_tasks(scenario))
     with closing(NativeWorlds(scenario.rules, range(1))) as native:
-        for episode, start in enumerate(chain([first, *later], repeat(Start())), 1):
+        for episode, start in enumerate(chain([first, *later], repeat(EpisodeStart())), 1):
             if episode > len(scenario.starts) and coverage.agent_steps >= scenario.least_steps:
                 break
             frame, expected = native.step(NO_ACTIONS, {0: start}), reference.begin(start)

@@ -9,7 +9,7 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays, used_rows
 from nmmo_sim.reference.env import make_config
 from nmmo_sim.reference.package import nmmo, observation, scripted_bots
-from nmmo_sim.worlds import Rules
+from nmmo_sim.worlds import WorldConfig
 
 
 def _numbered(chosen: dict[Any, dict[Any, Any]]) -> list[int]:
@@ -29,7 +29,7 @@ class Bots:
     """A driver. Each seat has a bot of its own, made anew at birth."""
 
     def __init__(self, name: str) -> None:
-        self._kind, self._config = getattr(scripted_bots, name.title()), make_config(Rules([]))
+        self._kind, self._config = getattr(scripted_bots, name.title()), make_config(WorldConfig([]))
         nmmo.Action.hook(self._config)  # as making an Env would
         self._view = observation.Observation(self._config, 1).reset(None)
         self._bots: dict[int, Any] = {}

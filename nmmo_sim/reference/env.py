@@ -12,7 +12,7 @@ from nmmo_sim.reference import corrections
 from nmmo_sim.reference.games import game_class
 from nmmo_sim.reference.package import nmmo, terrain
 from nmmo_sim.reference.task_specs import to_task_spec
-from nmmo_sim.worlds import Rules, Start, no_room
+from nmmo_sim.worlds import EpisodeStart, WorldConfig, no_spawn_room_error
 
 
 @functools.cache
@@ -22,7 +22,7 @@ def _config_class(communication: bool) -> type:
     return type(nmmo.config.Medium)("Config", tuple(getattr(nmmo.config, name) for name in names), {})
 
 
-def make_config(rules: Rules, **more: Any) -> Any:
+def make_config(rules: WorldConfig, **more: Any) -> Any:
     """Systems are switched off for each episode, so that observations keep their shapes."""
     setups = rules.env.setups
     config = _config_class(any(System.COMMUNICATION in setup.systems for setup in setups))()
@@ -47,7 +47,7 @@ class _NoMapsInAdvance(nmmo.MapGenerator):
 
 
 class Env(nmmo.Env):
-    def __init__(self, rules: Rules, task_vectors: np.ndarray | None = None) -> None:
+    def __init__(self, rules: WorldConfig, task_vectors: np.ndarray | None = None) -> None:
         rules.require_tasks()
         self.rules = rules
         self.specs = {index: to_task_spec(task) for index, task in enumerate(rules.tasks) if task.shown_as is None}
@@ -61,7 +61,7 @@ class Env(nmmo.Env):
         corrections.after_init(self)
         self._process_map, self.realm.map._process_map = self.realm.map._process_map, self._lay_out_map
 
-    def begin(self, start: Start) -> dict[int, Any]:
+    def begin(self, start: EpisodeStart) -> dict[int, Any]:
         self.rules.check(start)
         game = None if start.setup is None else self.game_packs[start.setup]
         return self.reset(start.seed, map_id=start.map_id, tasks=start.tasks, game=game)[0]
@@ -95,4 +95,4 @@ class Env(nmmo.Env):
                 map_dict["map"] = tiles.astype(int)
             return self._process_map(map_dict, rng)
         except RuntimeError:  # too little water, or so little grass that its search recurses too deep
-            raise no_room(self.map_id, config.MAP_CENTER) from None
+            raise no_spawn_room_error(self.map_id, config.MAP_CENTER) from None

@@ -45,7 +45,7 @@ class _Adjusted:
             return super()._define_tasks()  # type: ignore[misc]
         if env.task_indices is None:
             drawn = self._np_random.choice(
-                env.rules.drawable(game.reward_to), len(teams), p=env.rules.chances(game.reward_to)
+                env.rules.drawable_tasks(game.reward_to), len(teams), p=env.rules.task_probs(game.reward_to)
             )
         else:
             drawn = env.task_indices[[team[0] - 1 for team in teams]]

@@ -9,7 +9,7 @@ import numpy as np
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.reference.package import replay_helper
 from nmmo_sim.reference.worlds import NmmoWorlds
-from nmmo_sim.worlds import Overview
+from nmmo_sim.worlds import WorldOverview
 
 
 class NmmoCamera:
@@ -19,12 +19,12 @@ class NmmoCamera:
         self._realm = next(iter(worlds.worlds.values())).env.realm
         self._helper: Any = None
 
-    def overview(self) -> Overview:
+    def overview(self) -> WorldOverview:
         tiles = np.array([[tile.state.index for tile in row] for row in self._realm.map.tiles], np.uint8)
         rows = self._realm.datastore.table("Entity").where_neq(EntityColumn.ID, 0)
         rows = rows[np.argsort(rows[:, EntityColumn.ID] > 0, kind="stable")].astype(np.int16)
         fog = None if self._realm.config.DEATH_FOG_ONSET is None else self._realm.fog_map.round().astype(np.int16)
-        return Overview(tiles, rows, fog, next(iter(self._realm.seize_status.values()), (0, 0))[0])
+        return WorldOverview(tiles, rows, fog, next(iter(self._realm.seize_status.values()), (0, 0))[0])
 
     def packet_json(self, names: Mapping[int, str]) -> str:
         """`names` are for agents that are not to have nmmo's own, by id."""

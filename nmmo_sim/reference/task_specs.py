@@ -7,7 +7,7 @@ from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_sim.reference.package import base_predicates, item, material, skill, task_spec
-from nmmo_sim.task_modules import listed_in
+from nmmo_sim.task_modules import tasks_listed_in
 from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold
 
 _CLASSES_IN = {"item": item, "skill": skill, "combat_style": skill, "tile_type": material}
@@ -90,7 +90,7 @@ def _composite(tree: tuple[Any, ...], for_teams: bool) -> Callable[..., float]:
 
 def to_task_spec(task: Task) -> Any:
     if isinstance(task.goal, NmmoSpec):
-        listed = copy.copy(listed_in(task.goal.source)[task.goal.index])
+        listed = copy.copy(tasks_listed_in(task.goal.source)[task.goal.index])
         listed.name = task.name  # which may say more than nmmo's own
         return listed
     if isinstance(task.goal, ArrayPredicate):

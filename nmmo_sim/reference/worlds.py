@@ -7,27 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.actions import to_nmmo_action
-from nmmo_sim.frame import ALWAYS_NEW_EVENTS, EVENT, Frame
+from nmmo_sim.frame import ALWAYS_NEW_EVENTS, EVENT_DTYPE, Frame
 from nmmo_sim.game import (
+    AGENT_CAPACITY,
     MAP_MIDDLE,
     MAX_AGENTS,
-    MOST_AGENTS,
     VIEW_SIDE,
     VISION,
-    Cause,
+    CentreMark,
+    DeathCause,
     EntityColumn,
     Event,
-    Mark,
 )
 from nmmo_sim.games.definition import NMMO_GAMES, Centre, Winners
-from nmmo_sim.padded import from_edge, pack_masks, used_rows
+from nmmo_sim.padded import distance_from_edge, pack_masks, used_rows
 from nmmo_sim.reference.env import Env
-from nmmo_sim.worlds import Rules, Snapshot, Start, check_actions
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
-_PRIVATIONS = {(True, False): Cause.HUNGER, (False, True): Cause.THIRST, (True, True): Cause.HUNGER_AND_THIRST}
+_PRIVATIONS = {
+    (True, False): DeathCause.HUNGER,
+    (False, True): DeathCause.THIRST,
+    (True, True): DeathCause.HUNGER_AND_THIRST,
+}
 
 
-class Output(NamedTuple):
+class NmmoStepOutput(NamedTuple):
     """What nmmo itself returned. It reuses the observations' arrays on the next tick."""
 
     observations: dict[int, Any]
@@ -41,23 +45,23 @@ def _set_spans(agents: np.ndarray, name: str, first: int, counts: list[int]) -> 
 
 
 class NmmoWorld:
-    def __init__(self, rules: Rules, number: int) -> None:
+    def __init__(self, rules: WorldConfig, number: int) -> None:
         self.env, self._rules, self._number = Env(rules), rules, number
-        self.output = Output({}, {}, {}, {})
+        self.output = NmmoStepOutput({}, {}, {}, {})
         self.acting: list[int] = []
         self._abandon_at = self._events_read = 0
         self._events_had: set[tuple[int, ...]] = set()
         self._states = np.zeros((rules.env.num_agents + 1, len(EntityColumn)), int)  # by id, a tick ago
 
-    def begin(self, start: Start) -> Frame:
+    def begin(self, start: EpisodeStart) -> Frame:
         self._events_had.clear()
         self._abandon_at, self._events_read = start.abandon_at, 0
-        self.output = Output(self.env.begin(start), {}, {}, {})
+        self.output = NmmoStepOutput(self.env.begin(start), {}, {}, {})
         return self._read({})
 
     def step(self, actions: np.ndarray) -> Frame:
         *output, infos = self.env.step(dict(zip(self.acting, map(to_nmmo_action, actions), strict=True)))
-        self.output = Output(*output)
+        self.output = NmmoStepOutput(*output)
         return self._read({agent: next(iter(info["task"].values()))["reward"] for agent, info in infos.items()})
 
     def _read_events(self) -> tuple[np.ndarray, Counter[int], set[int]]:
@@ -65,7 +69,7 @@ class NmmoWorld:
         rows = self.env.realm.datastore.table("Event")._data[1 + self._events_read :]
         rows = rows[: np.count_nonzero(rows[:, 0])].astype(int).tolist()
         self._events_read += len(rows)
-        events = np.array([(self._number, entity, *rest) for _, entity, _, *rest in rows], EVENT)
+        events = np.array([(self._number, entity, *rest) for _, entity, _, *rest in rows], EVENT_DTYPE)
         late = {who for _, who, tick, kind, *_ in rows if kind == Event.AGENT_CULLED and tick > self.env.realm.tick}
         new_events: Counter[int] = Counter()
         for kind in events[["entity", "event", "type", "level"]].tolist():
@@ -83,7 +87,7 @@ class NmmoWorld:
         summary["world"], summary["tick"], summary["map_id"] = self._number, realm.tick, self.env.map_id
         summary["setup"], summary["level"] = self.env.game_packs.index(game), game.level
         summary["score"] = game.winning_score if winners else 0
-        summary["winners"] = np.packbits(np.isin(np.arange(MOST_AGENTS) + 1, winners), axis=0, bitorder="little")
+        summary["winners"] = np.packbits(np.isin(np.arange(AGENT_CAPACITY) + 1, winners), axis=0, bitorder="little")
         return summary
 
     def _read(self, task_rewards: Mapping[int, float]) -> Frame:
@@ -159,10 +163,10 @@ class NmmoWorld:
             holder, _ = next(iter(env.realm.seize_status.values()), (0, 0))
             ours = leaders.searchsorted(holder, "right") - 1 == team
             gap = np.maximum(abs(rows - MAP_MIDDLE), abs(cols - MAP_MIDDLE))
-            marks = np.where(ours, Mark.OURS, Mark.THEIRS if holder else Mark.FREE)
+            marks = np.where(ours, CentreMark.OURS, CentreMark.THEIRS if holder else CentreMark.FREE)
             agents["mark"] = marks * (living & (gap <= config.PLAYER_VISION_RADIUS))
         if config.PROVIDE_DEATH_FOG_OBS and config.DEATH_FOG_ONSET is not None:
-            rings = from_edge(rows, cols)[:, None] + np.arange(VIEW_SIDE) - VISION
+            rings = distance_from_edge(rows, cols)[:, None] + np.arange(VIEW_SIDE) - VISION
             agents["safe_side"] = (2 * config.DEATH_FOG_FINAL_SIZE + 1) * living
             shown = rings < MAP_MIDDLE - config.DEATH_FOG_FINAL_SIZE
             agents["fog"] = env.realm.fog_map.diagonal()[rings].round() * (shown & living[:, None])
@@ -173,12 +177,15 @@ class NmmoWorld:
             record, agent = agents[row], int(agents["id"][row])
             health, food, water = self._states[agent, EntityColumn.HEALTH : EntityColumn.WATER + 1].tolist()
             if agent in killers:
-                record["killer"], record["cause"] = killers[agent], Cause.AGENT if killers[agent] > 0 else Cause.NPC
+                record["killer"], record["cause"] = (
+                    killers[agent],
+                    DeathCause.AGENT if killers[agent] > 0 else DeathCause.NPC,
+                )
             elif agent in fell_with_king:
-                record["cause"] = Cause.KING_DIED
+                record["cause"] = DeathCause.KING_DIED
             else:  # the fog comes before all else in a tick
                 in_fog = record["state"][EntityColumn.DAMAGE] >= health
-                record["cause"] = Cause.FOG if in_fog else _PRIVATIONS[food == 0, water == 0]
+                record["cause"] = DeathCause.FOG if in_fog else _PRIVATIONS[food == 0, water == 0]
         self._states[agents["id"]] = agents["state"]
 
     def _read_heard(self, agents: np.ndarray) -> list[int]:
@@ -197,10 +204,10 @@ class NmmoWorld:
 class NmmoWorlds:
     takes_tensors = False
 
-    def __init__(self, rules: Rules, numbers: range) -> None:
+    def __init__(self, rules: WorldConfig, numbers: range) -> None:
         self.worlds = {number: NmmoWorld(rules, number) for number in numbers}
 
-    def step(self, actions: np.ndarray, starts: Mapping[int, Start]) -> Frame:
+    def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
         ends = np.cumsum([len(world.acting) for world in self.worlds.values()])
         check_actions(actions.shape, int(ends[-1]))
         return Frame.join(

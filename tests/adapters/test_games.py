@@ -5,9 +5,9 @@ from pettingzoo.test import parallel_api_test
 import nmmo_lab
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import Head
-from nmmo_sim.game import EntityColumn, Mark
+from nmmo_sim.game import CentreMark, EntityColumn
 from nmmo_sim.games import GAMES
-from nmmo_sim.padded import GAME_FACTS, frame_of, observations
+from nmmo_sim.padded import GAME_FACTS, frame_from_observations, observations
 from nmmo_sim.tactician import tactician
 from nmmo_sim.worlds import derive_seed
 
@@ -36,7 +36,7 @@ def test_observations_lie_in_their_space_and_give_back_the_frame(game):
         if tick % 6 == 0 and len(living):
             views = observations(living, env.task_vectors, env._arena.extras)
             assert env.single_observation_space.contains(views[0])
-            again = frame_of(views)
+            again = frame_from_observations(views)
             for field in (*GAME_FACTS, "fog", "id", "tick", "state", "tiles", "masks"):
                 np.testing.assert_array_equal(again.agents[field], living.agents[field], field)
             np.testing.assert_equal([again.heard(), again.in_view()], [living.heard(), living.in_view()])
@@ -45,7 +45,7 @@ def test_observations_lie_in_their_space_and_give_back_the_frame(game):
         if not frame.ended.all():
             actions[~frame.ended] = tactician(frame.select(~frame.ended), rng)
         frame = env.step(actions)[0]
-    assert (marks != {Mark.NONE}) == (game in ("race_to_center", "king_of_the_hill"))
+    assert (marks != {CentreMark.NONE}) == (game in ("race_to_center", "king_of_the_hill"))
 
 
 def test_the_default_game_keeps_its_spaces_under_other_rules():

@@ -14,18 +14,18 @@ from agent_zoo.adept.map_memory import MAP_MEMORY, SEARCH, find_way, remember
 from agent_zoo.adept.prerequisites import NEEDS, find_needs
 from curriculum_generation.builtin import heldout, long_tasks, training, training_broad
 from curriculum_generation.definitions import make_task
-from curriculum_generation.structure_encoder import LEAST_READABLE_WIDTH, STRUCTURE_ENCODER, encode_structure
-from nmmo_common.compile_cache import compiled
+from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH, STRUCTURE_ENCODER, encode_structure
+from nmmo_common.compile_cache import cached_njit
 from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, EXP_COLUMN, ROW_STEP, EntityColumn, Item, ItemColumn, Material, Skill
-from nmmo_sim.padded import frame_of, observations
+from nmmo_sim.padded import frame_from_observations, observations
 from nmmo_sim.tasks import Task
 from nmmo_sim.tensor_frame import TensorFrame
 from tests.helpers import HELDOUT, ONE_UPDATE, assert_same_run, busy_frames, make_actor, make_policy, train
 
-WIDTH = LEAST_READABLE_WIDTH
+WIDTH = MIN_READABLE_WIDTH
 ARROWS = make_task("HarvestItem", item="Arrow", level=3, quantity=20)
 
 
@@ -83,7 +83,7 @@ def _way(memory, search, tiles, row, col):
     return find_way(memory[0], search[0], row, col, 64)
 
 
-way = compiled(_way, remember.__module__)
+way = cached_njit(_way, remember.__module__)
 
 
 @given(st.integers(0, 2**32 - 1), st.floats(0, 0.45))
@@ -167,7 +167,7 @@ def fresh_actor():
 
 def test_its_choices_follow_from_nmmos_observation_alone():
     frame = living()
-    from_nmmo = frame_of(observations(frame, HELDOUT.vectors(STRUCTURE_ENCODER, 8)))
+    from_nmmo = frame_from_observations(observations(frame, HELDOUT.vectors(STRUCTURE_ENCODER, 8)))
     for name in ("task", "world", "map_size", "systems", "game"):
         from_nmmo.agents[name] = frame.agents[name]
     ours, theirs = (fresh_actor().forward_step(each, advance=False)[0] for each in (frame, from_nmmo))

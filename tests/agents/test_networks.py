@@ -12,7 +12,7 @@ from agent_zoo import gathering, heads, padding
 from agent_zoo import slots as slots_module
 from agent_zoo.cpu_heads import EvaluateBlock, sample_block
 from agent_zoo.heads import ILLEGAL, ActionDistribution
-from agent_zoo.network import Encoding, Network, Sequences
+from agent_zoo.network import Encoding, Network, SequenceLayout
 from agent_zoo.padding import bucket, pad_rows
 from agent_zoo.registry import PUBLISHED_AGENTS
 from agent_zoo.settings import Shape
@@ -85,7 +85,9 @@ def test_gradients_equal_a_plain_padded_network(name, layers, width):
     actor.network.load_state_dict(as_ours(torch.Tensor.detach))
     batch, slots = actor.observer.observe(TensorFrame.of(frame, CPU))
     cells = pad_rows(torch.arange(30), len(batch.tiles))
-    output = actor.run(batch, torch.zeros(10, actor.network.state_size), Sequences(torch.arange(30).view(3, 10), cells))
+    output = actor.run(
+        batch, torch.zeros(10, actor.network.state_size), SequenceLayout(torch.arange(30).view(3, 10), cells)
+    )
     chosen = ActionDistribution(*(torch.where(legal, 0, ILLEGAL) for legal in (batch.short_legal, batch.price_legal)))
     chosen, _ = chosen.sample(torch.rand(len(batch.tiles), NUM_HEADS))
     log_prob, entropy = output.choices.evaluate(chosen)

@@ -10,7 +10,7 @@ import yaml
 
 import agent_zoo
 import nmmo_lab
-from agent_zoo.policy_file import describe, load_policy, save_policy
+from agent_zoo.policy_file import load_policy, policy_metadata, save_policy
 from agent_zoo.registry import PUBLISHED_AGENTS
 from nmmo_common.errors import UserError
 from tests.helpers import RunsOnLoad, make_policy, reference, same_weights
@@ -22,7 +22,7 @@ def test_a_policy_survives_saving_and_needs_no_code_to_read(name):
     save_policy(policy, Path("ünï code.pt"))
     assert torch.load("ünï code.pt", weights_only=True)["version"] == 1
     loaded = load_policy(Path("ünï code.pt"))
-    assert describe(loaded) == describe(policy)
+    assert policy_metadata(loaded) == policy_metadata(policy)
     assert same_weights(loaded.network.state_dict(), policy.network.state_dict())
 
 

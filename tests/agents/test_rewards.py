@@ -11,7 +11,7 @@ from nmmo_sim.drivers import adventurer
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.reference.env import Env
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from reinforcement_learning.statistics import EpisodeStatistics
 from tests.helpers import busy_frames, make_actor, make_policy, rules
 
@@ -114,7 +114,7 @@ def test_rewards_and_statistics_equal_those_from_nmmos_state_over_two_episodes()
         "plain": make_policy(use_custom_reward=False).wrapper,
     }
     seen = defaultdict(set)
-    for start in (Start(5), Start()):
+    for start in (EpisodeStart(5), EpisodeStart()):
         frame, diaries = worlds.step(NO_ACTIONS, {0: start}), defaultdict(Diary)
         env.begin(start)
         statistics.observe(frame)

@@ -11,16 +11,16 @@ from agent_zoo.pointing import BagProducts, PairProducts
 from agent_zoo.policy_file import load_policy
 from agent_zoo.registry import find_agent
 from agent_zoo.swift.cpu_heads import FusedHeads
-from agent_zoo.swift.routes import Place
+from agent_zoo.swift.routes import Destination
 from nmmo_common.tensors import CPU
 from nmmo_lab.config.layers import resolve
 from nmmo_sim.actions import Head
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import COL_STEP, PASSABLE, ROW_STEP, EntityColumn, Event, ItemColumn, Material
-from nmmo_sim.padded import frame_of, observations
+from nmmo_sim.padded import frame_from_observations, observations
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from reinforcement_learning.muon import orthogonalized
 from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, replayed, rules
 
@@ -44,7 +44,7 @@ def test_it_has_under_a_million_parameters():
 
 def test_its_inputs_follow_from_nmmos_observation_alone_and_are_well_scaled():
     frame = living()
-    from_nmmo = frame_of(observations(frame, HELDOUT.vectors("structure-1", 8)))
+    from_nmmo = frame_from_observations(observations(frame, HELDOUT.vectors("structure-1", 8)))
     from_nmmo.agents["task"] = frame.agents["task"]
     for ours, theirs in zip(features_of(frame), features_of(from_nmmo), strict=True):
         np.testing.assert_array_equal(ours, theirs)
@@ -73,7 +73,10 @@ def test_the_moves_marked_as_towards_food_are_those_that_begin_a_shortest_walk(s
     frame = living().select(np.arange(1))
     frame.agents["tiles"] = tiles.ravel()
     after = np.array([_steps_to_food(tiles, (7 + ROW_STEP[move], 7 + COL_STEP[move])) for move in range(4)])
-    assert features_of(frame).moves[0, :, Place.FOOD].tolist() == [*((after == after.min()) & (after < np.inf)), False]
+    assert features_of(frame).moves[0, :, Destination.FOOD].tolist() == [
+        *((after == after.min()) & (after < np.inf)),
+        False,
+    ]
 
 
 def test_its_filter_only_narrows_the_masks_but_for_standing_still_and_holding_fire():
@@ -159,7 +162,7 @@ def test_the_fused_heads_and_their_gradient_equal_the_plain_ones():
 def test_the_value_that_closes_a_rollout_is_the_one_that_acting_then_gives():
     """On the shipped policy's own play, in which the filter changes what it sees of the market."""
     actor, worlds = make_actor(load_policy(ROOT / "policies" / "swift.pt"), 1), make_worlds(rules(), 1)
-    frame, matters = worlds.step(NO_ACTIONS, {0: Start(1)}), 0
+    frame, matters = worlds.step(NO_ACTIONS, {0: EpisodeStart(1)}), 0
     for _ in range(150):
         acting = frame.select(~frame.ended)
         closing, unfiltered = actor.values(acting), actor.forward_step(acting, advance=False)[0].value[: len(acting)]

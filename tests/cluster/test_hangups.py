@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from nmmo_common.signals import noting_signals
-from reinforcement_learning.run_files import model_files, update_of
+from nmmo_common.signals import defer_stop_signals
+from reinforcement_learning.run_files import model_files, update_number_of
 from tests.helpers import read_metrics, read_until, start, train, wait_until
 
 
 def assert_last_update_is_saved():
-    assert update_of(model_files(Path("runs/run"))[-1].name) == read_metrics("runs/run")[-1]["update"]
+    assert update_number_of(model_files(Path("runs/run"))[-1].name) == read_metrics("runs/run")[-1]["update"]
 
 
 def test_a_run_whose_pipe_is_closed_saves():
@@ -43,7 +43,7 @@ def test_a_run_whose_terminal_is_closed_saves():
 def test_a_hangup_is_noted_except_under_nohup(before, noted):
     original = signal.signal(signal.SIGHUP, before)
     try:
-        with noting_signals() as signals:
+        with defer_stop_signals() as signals:
             signal.raise_signal(signal.SIGHUP)
         assert (list(signals), signal.getsignal(signal.SIGHUP)) == (noted, before)
     finally:

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from nmmo_common.packing import unpack
+from nmmo_common.packing import decompress_arrays
 from tests.cluster.test_ranks import TORCHRUN, _gloo_on_loopback  # noqa: F401
 from tests.helpers import ROOT, SAMPLES, read_metrics, start, train
 
@@ -17,4 +17,4 @@ def test_two_ranks_clone_from_places_of_their_own_with_auxiliary_losses():
     assert all(line["losses/recorded_steps"] >= 2 * 256 and line["losses/auxiliary/move"] > 0 for line in lines)
     first, second = (own.get("learners_own", own)["teacher"] for own in (state, *state["other_ranks"]))
     assert first["rng"] != second["rng"]
-    assert unpack(first["collector"]["worlds"])["cursors"].shape == (2, 4)
+    assert decompress_arrays(first["collector"]["worlds"])["cursors"].shape == (2, 4)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 import torch
 
-from nmmo_common.packing import unpack
+from nmmo_common.packing import decompress_arrays
 from tests.helpers import ROOT, assert_same_run, read_metrics, read_until, same_weights, start, train, without_timings
 
 pytestmark = pytest.mark.loopback
@@ -55,7 +55,9 @@ def test_two_ranks_write_one_set_of_files_stop_together_and_continue_exactly(suc
     assert stopped_at < len(lines)
     assert lines[0]["agent_step"] >= 2 * 256
     whole = torch.load("runs/whole/trainer_state.pt")
-    worlds = [unpack(state["collector"]["worlds"])["rng.state_low"] for state in (whole, *whole["other_ranks"])]
+    worlds = [
+        decompress_arrays(state["collector"]["worlds"])["rng.state_low"] for state in (whole, *whole["other_ranks"])
+    ]
     assert len({generator for own in worlds for generator in own.tolist()}) == 4
 
     assert "had 2 ranks and now has 1" in succeeds("train", "-n", "whole", "--train.total-timesteps", 5600)

@@ -116,7 +116,7 @@ def played(monkeypatch):
     """The settings of each trial, which is not trained."""
     played = []
     monkeypatch.setattr(
-        "nmmo_lab.sweeps.running.play_trial", lambda request, *_: (played.append(request.settings) or 0, len(played))
+        "nmmo_lab.sweeps.running.run_trial", lambda request, *_: (played.append(request.settings) or 0, len(played))
     )
     return played
 

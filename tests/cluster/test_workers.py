@@ -15,8 +15,8 @@ from nmmo_common.errors import UserError
 from nmmo_sim.drivers import forager
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.processes import ProcessWorker
-from nmmo_sim.workers import SpreadWorlds
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.workers import DistributedWorlds
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import ROOT, assert_same_run, have_ended, read_until, rules, start, train, wait_until
 
 SLOW_ON_RAY = [pytest.mark.loopback, pytest.mark.cluster]
@@ -61,14 +61,14 @@ def fragile(request):
 
         request.getfixturevalue("ray")
     make_worker = functools.partial(kind, functools.partial(Fragile, Path.cwd()))
-    with closing(SpreadWorlds(make_worker, [range(1), range(1, 2)])) as worlds:
+    with closing(DistributedWorlds(make_worker, [range(1), range(1, 2)])) as worlds:
         yield worlds
     pids = [int(path.stem) for path in Path().glob("*.pid")]
     wait_until(lambda: have_ended(psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)), 30)
 
 
 def test_a_worker_that_raises_dies_or_hangs_is_replaced_and_nobody_dies_of_it(fragile):
-    frame, rng = fragile.step(NO_ACTIONS, {0: Start(1), 1: Start(2)}), np.random.default_rng(0)
+    frame, rng = fragile.step(NO_ACTIONS, {0: EpisodeStart(1), 1: EpisodeStart(2)}), np.random.default_rng(0)
     for fault, reason in (
         ("raise", "ValueError: out of luck"),
         ("SIGKILL", "memory"),
@@ -81,7 +81,7 @@ def test_a_worker_that_raises_dies_or_hangs_is_replaced_and_nobody_dies_of_it(fr
         assert frame.worlds[["over", "lost"]].tolist() == [(False, False), (True, True)]
         assert frame.agents["cut_off"].tolist() == [False] * 6 + [True] * 6
         assert not (frame.agents["died"] | frame.finished).any()
-        frame = fragile.step(forager(frame.select(~frame.ended), rng), {1: Start(3)})
+        frame = fragile.step(forager(frame.select(~frame.ended), rng), {1: EpisodeStart(3)})
         assert frame.worlds["tick"].tolist() == [tick + 2, 0]
         assert any(reason in message for message in _warnings)
 
@@ -100,7 +100,7 @@ def test_a_worker_that_keeps_failing_stops_the_run(fragile):
     Path("fault").write_text("always")
     with pytest.raises(UserError, match=r"worlds 1 to 1 raised ValueError.*4 times"):
         for _ in range(9):
-            fragile.step(NO_ACTIONS, {1: Start(1)})
+            fragile.step(NO_ACTIONS, {1: EpisodeStart(1)})
 
 
 @pytest.mark.parametrize("fragile", ["processes", pytest.param("ray", marks=SLOW_ON_RAY)], indirect=True)

@@ -11,17 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmmo_common import compile_cache
-from nmmo_common.packing import pack, unpack
-from nmmo_common.tensors import CPU, Buffer, Records
+from nmmo_common.packing import compress_arrays, decompress_arrays
+from nmmo_common.tensors import CPU, RecordTensor, RowBuffer
 from nmmo_sim.native import layout, snapshots
 
 KERNEL = """
 import numpy as np
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from mine.middle import STEP
 
-@rule
+@device_function
 def fill(index, out):
     out[index] = STEP * index
 
@@ -89,15 +89,19 @@ def test_the_source_hash_follows_every_form_of_import(monkeypatch, kernel_file, 
 
 
 def test_a_field_of_records_is_numpys():
-    worlds = np.random.default_rng(0).integers(0, 2, 3 * layout.WORLD.itemsize, np.uint8).view(layout.WORLD)
-    records = Records.of(worlds, CPU)[1:]
+    worlds = (
+        np.random.default_rng(0)
+        .integers(0, 2, 3 * layout.WORLD_STATE_DTYPE.itemsize, np.uint8)
+        .view(layout.WORLD_STATE_DTYPE)
+    )
+    records = RecordTensor.of(worlds, CPU)[1:]
     for name in snapshots.FIELDS:
         assert snapshots.field(records, name).numpy().tobytes() == snapshots.field(worlds[1:], name).tobytes(), name
 
 
 @given(st.lists(st.none() | st.lists(st.integers(0, 99))))
 def test_a_buffer_holds_what_was_added_since_it_was_cleared(changes):
-    buffer, expected = Buffer(torch.zeros(0, dtype=torch.int64)), []
+    buffer, expected = RowBuffer(torch.zeros(0, dtype=torch.int64)), []
     for rows in changes:
         buffer.clear() if rows is None else buffer.append(torch.tensor(rows, dtype=torch.int64))
         expected = [] if rows is None else expected + rows
@@ -106,6 +110,6 @@ def test_a_buffer_holds_what_was_added_since_it_was_cleared(changes):
 
 def test_packed_arrays_come_back_whatever_their_size():
     arrays = {"none": np.zeros((0, 3)), "large": np.arange(3_000_000, dtype=np.uint32)[::-1], "flags": np.eye(3) > 0}
-    torch.save(pack(arrays), "packed.pt")
-    for name, array in unpack(torch.load("packed.pt", weights_only=True)).items():
+    torch.save(compress_arrays(arrays), "packed.pt")
+    for name, array in decompress_arrays(torch.load("packed.pt", weights_only=True)).items():
         np.testing.assert_array_equal(array, arrays[name], strict=True)

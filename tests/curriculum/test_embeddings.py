@@ -11,7 +11,7 @@ from agent_zoo.policy_file import load_policy, save_policy
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.embedded_files import write_embedded
 from curriculum_generation.language_encoder import LanguageEncoder
-from curriculum_generation.meanings import prompt
+from curriculum_generation.meanings import task_prompt
 from nmmo_common.errors import UserError
 from tests.helpers import HELDOUT, ROOT, RunsOnLoad, make_policy, train
 
@@ -33,7 +33,7 @@ def _empty_embedding_cache(monkeypatch, tmp_path):
 
 
 def test_the_prompt_gives_the_predicate_its_arguments_and_the_definition_of_each_part():
-    text = prompt(TASKS[-1])
+    text = task_prompt(TASKS[-1])
     for part in (
         "PracticeSkillWithTool",
         "skill = Fishing, exp = 100",
@@ -44,7 +44,7 @@ def test_the_prompt_gives_the_predicate_its_arguments_and_the_definition_of_each
 
 
 def test_a_vector_does_not_depend_on_its_batch(encoder):
-    short, long = prompt(TASKS[0]), prompt(TASKS[-1])
+    short, long = task_prompt(TASKS[0]), task_prompt(TASKS[-1])
     alone, together = encoder.encode_batch([short]), encoder.encode_batch([long, short])
     assert len(long) > 1.5 * len(short)
     np.testing.assert_allclose(together[1], alone[0], rtol=2e-3, atol=1e-4)  # a step of float16

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from curriculum_generation.curriculum import load_curriculum
-from curriculum_generation.samplers import Outcomes, make_sampler
+from curriculum_generation.samplers import TaskOutcomes, make_sampler
 from curriculum_generation.settings import SyllabusSettings
 from tests.helpers import HELDOUT, ONE_UPDATE, agents_of, assert_same_run, read_metrics, start, train
 
@@ -20,7 +20,9 @@ def sampler(name, tasks=STAGED, **settings):
 def outcomes(tasks, completed=False, reward_ticks=0, abs_advantage=1.0, count=50):
     task, completed, reward_ticks = np.broadcast_arrays(tasks, completed, reward_ticks)
     ones = np.ones(count)
-    return Outcomes(task, np.full(len(task), 9), 1.0 * completed, completed, reward_ticks, abs_advantage * ones, ones)
+    return TaskOutcomes(
+        task, np.full(len(task), 9), 1.0 * completed, completed, reward_ticks, abs_advantage * ones, ones
+    )
 
 
 def test_a_task_is_learnable_by_upstreams_rule_over_its_last_fifty_results():

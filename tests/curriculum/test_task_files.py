@@ -16,10 +16,10 @@ from curriculum_generation.checking import progress_range
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.definitions import make_task
 from curriculum_generation.meanings import MEANINGS
-from curriculum_generation.task_data import entry_of, read_entry
+from curriculum_generation.task_data import read_entry, task_to_entry
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tasks import SIGNATURES, Clip, Product, Sum, Task, Threshold, walk
+from nmmo_sim.tasks import SIGNATURES, Clip, Product, Sum, Task, Threshold, walk_goal
 from tests.helpers import HELDOUT, ROOT, assert_frames_equal, code_blocks, drive, rules, start
 
 FILE = """\
@@ -122,13 +122,13 @@ GOALS = st.recursive(
         st.builds(Clip, parts, _NUMBERS, _NUMBERS),
     ),
     max_leaves=6,
-).filter(lambda goal: len(list(walk(goal))) <= 32)
+).filter(lambda goal: len(list(walk_goal(goal))) <= 32)
 
 
 @given(GOALS)
 def test_a_task_survives_being_written_as_data(goal):
     task = Task("Mine", {"a": 1}, goal, 2, "x")
-    assert read_entry(json.loads(json.dumps(entry_of(task)))) == [task]
+    assert read_entry(json.loads(json.dumps(task_to_entry(task)))) == [task]
 
 
 def test_composites_are_equal_on_both_engines_and_stay_in_their_range():

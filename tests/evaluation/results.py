@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from evaluation.episode_files import Episodes, episode_rows
+from evaluation.episode_files import EpisodeTable, episode_rows
 from evaluation.life_records import CAUSES, LIFE
 from evaluation.provenance import Provenance
 from evaluation.results import write_results
-from evaluation.scoring import weights_of
+from evaluation.scoring import scoring_weights
 from evaluation.settings import evaluation_env
 from tests.helpers import HELDOUT
 
@@ -38,7 +38,7 @@ def match_episodes(
         drawn[:, list(policies).index(policy), task] = False
     rows = episode_rows(lives[drawn], seed, policies, [task.name for task in tasks], CAUSES)
     provenance = Provenance.of(mode, policies, tasks, evaluation_env(mode).model_copy(update=env), **rules)
-    return Episodes(rows, weights_of(tasks), {}, provenance)
+    return EpisodeTable(rows, scoring_weights(tasks), {}, provenance)
 
 
 def write_match(progress_of, seed=1, folder=".", **options):

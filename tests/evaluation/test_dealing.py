@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from benchmarks.dealing import measure
 from evaluation.dealing import lives_needed, task_order
 from evaluation.episode_files import read_episodes
-from evaluation.scoring import weights_of
+from evaluation.scoring import scoring_weights
 from tests.evaluation.results import table
 from tests.helpers import HELDOUT
 
-WEIGHTS = np.array([weight for _, weight in weights_of(HELDOUT.tasks).values()])
+WEIGHTS = np.array([weight for _, weight in scoring_weights(HELDOUT.tasks).values()])
 SHORT = ("--env.max-episode-length", 2, "--env.num-npcs", 0, "--env.num-maps", 1)
 
 

@@ -29,7 +29,7 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import Event
 from nmmo_sim.reference.package import scripted_bots
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, rules
 
 
@@ -186,11 +186,11 @@ def test_the_forager_outlives_random_play():
 def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
     game = rules(num_agents=12, num_npcs=120, spawn_immunity=0)
     inside = make_worlds(game, 1, "nmmo", "serial")
-    inside.step(NO_ACTIONS, {0: Start(2)})
+    inside.step(NO_ACTIONS, {0: EpisodeStart(2)})
     env, rng = inside.worlds[0].env, np.random.default_rng(5)
     bots = {agent: getattr(scripted_bots, name[5:].title())(env.config, agent) for agent in env.agents}
     ours, player, kinds = make_worlds(game, 1), Yardstick(name, 5), set()
-    frame = ours.step(NO_ACTIONS, {0: Start(2)})
+    frame = ours.step(NO_ACTIONS, {0: EpisodeStart(2)})
     for _ in range(80):
         for bot in bots.values():
             bot.set_rng(rng)

@@ -17,10 +17,10 @@ from agent_zoo.yardsticks import Yardstick
 from analysis.behaviour import behaviour_table
 from analysis.viewer.scenes import AGENT_COLUMNS, scenes_of, scenes_of_replay
 from curriculum_generation.definitions import make_task
-from evaluation.recording import Recording
-from evaluation.replay_files import Metadata, metadata_path, read_metadata, read_replay
+from evaluation.recording import ReplayRecorder
+from evaluation.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_sim.engines import camera_of, make_worlds
-from nmmo_sim.game import Cause, Event, Item, Skill
+from nmmo_sim.game import DeathCause, Event, Item, Skill
 from nmmo_sim.games import GAMES as ALL_GAMES
 from nmmo_sim.reference.package import replay_helper
 from nmmo_sim.settings import EnvSettings
@@ -57,16 +57,16 @@ FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
 HUNGRY = {"RESOURCE_BASE": 40, "RESOURCE_DEPLETION_RATE": 9, "RESOURCE_STARVATION_RATE": 30}
 # A game, its settings, and what must come up in it
 GAMES = [
-    ("race_to_center", {"rules": HUNGRY}, {"revived", Cause.HUNGER}),
-    ("race_to_center", {"rules": QUICK_FOG}, {"revived", Cause.FOG}),
-    ("comm_together", {"num_agents": 32, "rules": FRAIL | {"MAP_CENTER": 32}}, {"revived", Cause.AGENT}),
+    ("race_to_center", {"rules": HUNGRY}, {"revived", DeathCause.HUNGER}),
+    ("race_to_center", {"rules": QUICK_FOG}, {"revived", DeathCause.FOG}),
+    ("comm_together", {"num_agents": 32, "rules": FRAIL | {"MAP_CENTER": 32}}, {"revived", DeathCause.AGENT}),
     (
         "protect_the_king",
         {"num_agents": 32, "team_size": 4, "rules": HUNGRY | {"PLAYER_HEALTH_INCREMENT": 2}},
-        {Cause.KING_DIED},
+        {DeathCause.KING_DIED},
     ),
-    ("king_of_the_hill", {"rules": QUICK_FOG}, {Cause.FOG}),
-    ("sandwich", {"rules": FRAIL}, {Cause.NPC}),
+    ("king_of_the_hill", {"rules": QUICK_FOG}, {DeathCause.FOG}),
+    ("sandwich", {"rules": FRAIL}, {DeathCause.NPC}),
     ("radio_raid", {"num_agents": 48, "difficulty": 50}, set()),
     ("team_battle", {"rules": {"PROGRESSION_SYSTEM_ENABLED": False, "RESOURCE_SYSTEM_ENABLED": False}}, set()),
     ("survive", {"rules": {"PROGRESSION_BASE_LEVEL": 3, "IMMORTAL": True} | QUICK_FOG}, set()),
@@ -175,7 +175,7 @@ def test_conditioning_on_team_tasks_and_on_a_games_own_keeps_unlike_games_apart(
 
 def test_scenes_show_the_engines_own_fog_and_holder():
     game = rules(game="king_of_the_hill", num_agents=16, rules={"DEATH_FOG_ONSET": 9, "DEATH_FOG_SPEED": 1 / 9})
-    recording, holders = Recording({"p": Yardstick("tactician", 0)}, game, "native", 1), set()
+    recording, holders = ReplayRecorder({"p": Yardstick("tactician", 0)}, game, "native", 1), set()
     scenes = scenes_of(recording.tiles, recording.packets(), recording.metadata, "")
     next(scenes)
     for tick, scene in enumerate(itertools.takewhile(lambda scene: "fog" in scene, scenes)):
@@ -190,7 +190,7 @@ def test_scenes_show_the_engines_own_fog_and_holder():
 def test_a_replay_with_version_2_metadata_opens():
     setting, *ticks, ending = scenes_of_replay(SAMPLES / "replay_v2" / "kings.replay.lzma")
     assert [agent for agent, facts in setting["agents"].items() if facts["king"]] == [1, 5]
-    assert Cause.KING_DIED in [death["cause"] for scene in ticks for death in scene["deaths"]]
+    assert DeathCause.KING_DIED in [death["cause"] for scene in ticks for death in scene["deaths"]]
     assert ending["winners"] == [1, 2, 3, 4]
 
 
@@ -235,7 +235,7 @@ def test_the_behaviour_table_by_hand():
     events += [event(t, 2, Event.LEVEL_UP, Skill.FISHING, level) for t, level in ((7, 2), (9, 3))]
     events += [event(8, agent, Event.HARVEST_ITEM, Item.RATION, 1, 1) for agent in (2, 2, 3)]
     agents = {agent: {"policy": "p", "task": task} for agent, task in ((2, "A"), (1, "A"), (3, "B"))}
-    a, b = behaviour_table([Metadata(tick=100, agents=agents, events=events)]).to_dicts()
+    a, b = behaviour_table([ReplayMetadata(tick=100, agents=agents, events=events)]).to_dicts()
     expected = {"0_NAME": "A", "1_COUNT": 2, "2_AGENT_LIFESPAN_AVG": 65, "2_AGENT_LIFESPAN_SD": 35}
     expected |= {
         "3_PROGRESS_TO_CENTER_AVG": 3,
@@ -257,7 +257,7 @@ def test_the_behaviour_table_by_hand():
 def test_nmmos_own_metadata_gives_the_table_that_ours_does_and_its_replay_opens(succeeds):
     tasks = [make_task("EquipItem", item="Hat", level=1, num_agent=1), make_task("TickGE", num_tick=99)]
     game = rules(tasks=tasks, num_agents=16, num_npcs=30, max_episode_length=50)
-    recording = Recording({"p": Yardstick("random", 0)}, game, "nmmo", 1)
+    recording = ReplayRecorder({"p": Yardstick("random", 0)}, game, "nmmo", 1)
     realm = recording._worlds.worlds[0].env.realm
     (helper := realm.record_replay(replay_helper.FileReplayHelper())).reset()
     lifespans = [tick for frame in recording.frames() for tick in frame.agents["tick"][frame.ended]]

@@ -7,7 +7,7 @@ import pytest
 from analysis import result_figures
 from analysis.drawing import labels
 from analysis.groups import group_repeats
-from analysis.learning_curves import Run, binned, group_runs, learning_curves, read_run
+from analysis.learning_curves import RunCurves, binned, group_runs, learning_curves, read_run
 from analysis.repeats import read_repeats
 from analysis.standings import Standings
 from tests.evaluation.results import around, write_match
@@ -79,7 +79,7 @@ def test_in_charts_a_task_that_was_not_sampled_looks_unlike_0():
 @pytest.mark.parametrize("first_step_of_long", [10, 500])  # the second never overlaps the short run
 def test_each_seed_is_drawn_to_its_end(first_step_of_long):
     def run(steps, value):
-        return Run(Path(), {}, {"length": np.array([(step, value, 1) for step in steps], float)}, steps[-1], 0)
+        return RunCurves(Path(), {}, {"length": np.array([(step, value, 1) for step in steps], float)}, steps[-1], 0)
 
     figure = learning_curves({"a": [run(range(10, 201, 10), 1), run(range(first_step_of_long, 1001, 10), 3)]})
     points = np.concatenate([line.get_xydata() for line in figure.axes[0].lines])

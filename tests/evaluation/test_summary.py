@@ -10,7 +10,7 @@ import pytest
 
 from curriculum_generation.definitions import make_task
 from evaluation.results import write_results
-from evaluation.scoring import category_and_weight, upstream_weight, weights_of
+from evaluation.scoring import category_and_weight, scoring_weights, upstream_weight
 from tests.evaluation.results import around, match_episodes, table, write_match
 from tests.helpers import HELDOUT, ROOT, reference
 
@@ -35,8 +35,8 @@ def test_the_held_out_weights_add_up_to_100():
 
 def test_the_competitions_weights_go_to_its_own_tasks_and_not_to_their_namesakes():
     survive, sooner = HELDOUT.tasks[0], make_task("TickGE", num_tick=9)
-    assert list(weights_of([survive, sooner]).values()) == [("survival", pytest.approx(100 / 6)), ("etc", 0)]
-    assert list(weights_of([replace(survive, goal=sooner.goal)]).values()) == [("etc", 0)]
+    assert list(scoring_weights([survive, sooner]).values()) == [("survival", pytest.approx(100 / 6)), ("etc", 0)]
+    assert list(scoring_weights([replace(survive, goal=sooner.goal)]).values()) == [("etc", 0)]
 
 
 @pytest.mark.parametrize("stored", ["today", "by release 0.1", "as JSON alone"])

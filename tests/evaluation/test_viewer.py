@@ -16,9 +16,9 @@ from agent_zoo.policy_file import save_policy
 from agent_zoo.yardsticks import Yardstick
 from analysis.viewer.live import LiveServer
 from analysis.viewer.scenes import scenes_of_replay
-from evaluation.recording import Recording
+from evaluation.recording import ReplayRecorder
 from evaluation.replay_files import metadata_path, read_replay, write_metadata, write_replay
-from nmmo_sim.game import Cause
+from nmmo_sim.game import DeathCause
 from nmmo_sim.picture import CAUSE_COLOURS, POLICY_COLOURS, rgb
 from nmmo_sim.tasks import Predicate, Task
 from tests.evaluation.test_uncertainty import around, write_match
@@ -51,7 +51,7 @@ def page(browser):
 
 def record(name, players=("tactician",), **env):
     game = rules(**{"num_agents": 16, "num_npcs": 20, "num_maps": 1, "max_episode_length": 60} | env)
-    recording = Recording({player: Yardstick(player, 0) for player in players}, game, "native", 1)
+    recording = ReplayRecorder({player: Yardstick(player, 0) for player in players}, game, "native", 1)
     write_replay(path := Path(f"{name}.replay.lzma"), recording.tiles, recording.packets())
     write_metadata(metadata_path(path), recording.metadata)
     return path, recording.metadata
@@ -99,7 +99,9 @@ def screen_place(page, row, col):
 def test_a_replay_plays_pauses_scrubs_zooms_and_shows_a_clicked_agent(page, succeeds):
     task = Task(f"</script>{MARKUP}", {}, Predicate("TickGE", {"num_tick": 200}))
     players = {name: Yardstick("forager", 0) for name in (MARKUP, "plain")}
-    recording = Recording(players, rules(tasks=[task], num_agents=16, num_npcs=30, max_episode_length=60), "native", 1)
+    recording = ReplayRecorder(
+        players, rules(tasks=[task], num_agents=16, num_npcs=30, max_episode_length=60), "native", 1
+    )
     write_replay(path := Path("a game.replay.lzma"), recording.tiles, recording.packets())
     write_metadata(metadata_path(path), recording.metadata)
     succeeds("view", path)
@@ -140,7 +142,7 @@ def test_a_death_has_a_cause_a_killer_and_marks_that_lead_to_its_tick(page, view
     path, metadata = record("deaths", ("random", "tactician"), num_agents=32, rules=frail)
     view(path)
     expect(page.locator("#deaths li")).to_have_count(len(metadata.deaths))
-    killed = next(death for death in metadata.deaths if death.cause == Cause.AGENT)
+    killed = next(death for death in metadata.deaths if death.cause == DeathCause.AGENT)
     page.locator("#deaths button").nth(metadata.deaths.index(killed)).click()
     expect_tick(page, killed.tick)
     killer = f"agent {killed.killer} ({metadata.agents[killed.killer].policy})"
@@ -162,7 +164,7 @@ def test_a_death_has_a_cause_a_killer_and_marks_that_lead_to_its_tick(page, view
         return own if own not in places.values() else None
 
     starved = next(
-        d for d in metadata.deaths if d.cause in (Cause.HUNGER, Cause.HUNGER_AND_THIRST) and place_if_alone(d)
+        d for d in metadata.deaths if d.cause in (DeathCause.HUNGER, DeathCause.HUNGER_AND_THIRST) and place_if_alone(d)
     )
     page.locator("#choose").select_option("0")
     go_to(page, starved.tick)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import nmmo_lab
 from analysis.wins import confidence_of_lead, win_interval
-from evaluation.episode_files import Episodes, episode_rows
+from evaluation.episode_files import EpisodeTable, episode_rows
 from evaluation.life_records import CAUSES, LIFE
 from evaluation.provenance import Provenance
 from evaluation.results import write_results
@@ -33,7 +33,7 @@ def write_wins(winners, names, owners, folder=".", mode="pvp", teams=None, **env
     provenance = Provenance.of(mode, policies, [], EnvSettings(game="team_battle", **env))
     facts = {"scored_by": "wins", "game": "team_battle", "teams": teams or len(owners), "team_size": 2}
     path = Path(folder, f"eval_{mode}-battle_1.json")
-    write_results(path, Episodes(rows, {"TeamBattle": UNSCORED}, facts, provenance))
+    write_results(path, EpisodeTable(rows, {"TeamBattle": UNSCORED}, facts, provenance))
 
 
 def test_undecided_episodes_shared_wins_and_unequal_shares_are_accounted_for(succeeds):

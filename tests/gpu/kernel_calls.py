@@ -17,7 +17,7 @@ def kernel_calls():
     calls, call = {}, Kernel.__call__
 
     def noting(kernel, count, *arguments, **options):
-        if not kernel.rule.__module__.endswith("cpu_heads"):
+        if not kernel.function.__module__.endswith("cpu_heads"):
             calls[kernel, form_of(arguments)] = None
         call(kernel, count, *arguments, **options)
 

@@ -8,12 +8,12 @@ import torch
 
 from nmmo_common.cuda_kernels import _example, compile_ptx, form_of
 from nmmo_common.kernels import Kernel
-from nmmo_common.rules import rule
+from nmmo_common.rules import device_function
 from nmmo_common.tensors import CPU
 from nmmo_sim.native.cuda_worlds import CudaWorlds
 from nmmo_sim.native.distributions import beta
 from nmmo_sim.native.layout import GENERATOR
-from nmmo_sim.parity.processors import play_on_both, quick_difference
+from nmmo_sim.parity.processors import compare_cpu_and_gpu, quick_gpu_difference
 from nmmo_sim.parity.scenarios import scenario
 from tests.gpu.kernel_calls import kernel_calls
 
@@ -24,12 +24,12 @@ def _words(argument):
     return 5 + 2 * argument.ndim if hasattr(argument, "ndim") else 1
 
 
-@rule
+@device_function
 def _draw_danger(index, generators, out):
     out[index] = beta(generators[index], 2.0, 0.5)
 
 
-@rule
+@device_function
 def _without_logarithms(rng, a, b):
     return a
 
@@ -37,7 +37,9 @@ def _without_logarithms(rng, a, b):
 def test_every_kernel_compiles_to_ptx_that_rounds_as_the_cpu_does(monkeypatch):
     pytest.importorskip("numba_cuda")
     calls = kernel_calls()
-    assert {"advance", "describe", "copy_rows", "note_events", "discount_back"} < {k.rule.__name__ for k, _ in calls}
+    assert {"advance", "describe", "copy_rows", "note_events", "discount_back"} < {
+        k.function.__name__ for k, _ in calls
+    }
     # CUDA's own logarithms fuse. They may differ in their last bit, and a wave's danger only meets thresholds.
     assert b".entry" in compile_ptx(Kernel(_draw_danger), form_of((np.zeros(0, GENERATOR), np.zeros(0))), (9, 0))
     monkeypatch.setattr("nmmo_sim.native.npc_spawning.beta", _without_logarithms)
@@ -53,7 +55,7 @@ def test_every_kernel_compiles_to_ptx_that_rounds_as_the_cpu_does(monkeypatch):
 @pytest.mark.parametrize(("game", "driver"), [("tasks", "outlaw"), ("meta:mini_gen,radio_raid", "rowdy")])
 def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots(game, driver):
     played = scenario(1, driver, game=game, num_maps=2, max_episode_length=30)
-    result = play_on_both(played, 3, 25_000, CPU)
+    result = compare_cpu_and_gpu(played, 3, 25_000, CPU)
     assert (result.difference, result.resets >= 3) == (None, True)
     first, second = (CudaWorlds(played.rules, 1, CPU) for _ in range(2))
     frame = first.step(torch.zeros(0, 12), {0: played.starts[0]})
@@ -61,7 +63,7 @@ def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots(g
 
 
 def test_a_difference_between_the_processors_is_found_and_named(monkeypatch):
-    assert quick_difference(CPU) is None
+    assert quick_gpu_difference(CPU) is None
     step = CudaWorlds.step
 
     def faulty(worlds, *arguments):
@@ -69,4 +71,4 @@ def test_a_difference_between_the_processors_is_found_and_named(monkeypatch):
         return step(worlds, *arguments)
 
     monkeypatch.setattr(CudaWorlds, "step", faulty)
-    assert quick_difference(CPU) == "step 4, frame agents.state[133, 11]: CPU 1, GPU 2"
+    assert quick_gpu_difference(CPU) == "step 4, frame agents.state[133, 11]: CPU 1, GPU 2"

@@ -14,7 +14,7 @@ from nmmo_common import tensors
 from nmmo_common.graphs import map_tensors
 from nmmo_common.tensors import CPU
 from nmmo_sim.games import GAMES
-from nmmo_sim.parity.processors import play_on_both
+from nmmo_sim.parity.processors import compare_cpu_and_gpu
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning import placement
@@ -48,13 +48,13 @@ def living(tick):
 
 def test_every_game_equals_the_cpus():
     played = scenario(1, "rowdy", game=",".join(GAMES), num_maps=2, max_episode_length=60)
-    assert play_on_both(played, 64, 600_000, GPU).difference is None
+    assert compare_cpu_and_gpu(played, 64, 600_000, GPU).difference is None
 
 
 @pytest.mark.parametrize("driver", ["random", "adventurer", "outlaw"])
 def test_worlds_equal_the_cpus(driver):
     played = scenario(1, driver, num_maps=2, max_episode_length=120, death_fog_tick=100, map_size=96)
-    result = play_on_both(played, 4, 60_000, GPU)
+    result = compare_cpu_and_gpu(played, 4, 60_000, GPU)
     assert result.difference is None
     assert result.resets >= 4
 
@@ -63,7 +63,7 @@ def test_worlds_equal_the_cpus(driver):
 def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, agent):
     trainer_with(CUDA)  # sets the precision
     cpu = make_actor(make_policy(agent, 32, 2))
-    gpu = make_actor(make_policy(agent, 32, 2), device="cuda", place=GPU)
+    gpu = make_actor(make_policy(agent, 32, 2), device="cuda", sim_device=GPU)
     expected, got = cpu.act(living(0)), gpu.act(living(0))
     np.testing.assert_array_equal(got.frame.numpy().agents["masks"], expected.frame.numpy().agents["masks"])
     torch.testing.assert_close(got.value.cpu(), expected.value, atol=1e-4, rtol=1e-4)
@@ -76,14 +76,16 @@ def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, ag
         logits.append(slots.by_option(*(block[: len(living(1))].cpu().numpy() for block in output.choices), -1e9))
     for head in logits[0]:
         np.testing.assert_allclose(logits[1][head], logits[0][head], atol=2e-3, rtol=1e-3)
-    frames = [[TensorFrame.of(frame, place) for frame in (living(0), busy_frames()[1])] for place in (CPU, GPU)]
+    frames = [
+        [TensorFrame.of(frame, sim_device) for frame in (living(0), busy_frames()[1])] for sim_device in (CPU, GPU)
+    ]
     assert torch.equal(*(rewards_of(cpu.policy.wrapper, *pair).cpu() for pair in frames))
 
 
 @pytest.mark.parametrize("agent", ["swift", "adept"])
 def test_features_equal_the_cpus_exactly(agent):
     kept = []
-    for options in ({}, {"device": "cuda", "place": GPU}):
+    for options in ({}, {"device": "cuda", "sim_device": GPU}):
         actor = make_actor(make_policy(agent, task_width=512), **options)  # Wide enough for adept to read its goal.
         actor.act(living(0))
         kept.append([actor.observer._kept.steps.rows.raw.cpu(), actor.observer._kept.rows.rows.cpu()])

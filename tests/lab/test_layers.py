@@ -247,7 +247,7 @@ def test_all_trials_of_a_sweep_have_one_preset(gpu, succeeds, monkeypatch, varie
         presets.append((request.settings.run.preset, request.settings.train.bf16))
         return 0, 1.0
 
-    monkeypatch.setattr(running, "play_trial", play)
+    monkeypatch.setattr(running, "run_trial", play)
     if earlier:
         _begin_run(swift("--preset", "cpu"), "runs/s/trial_0000", released=True)
     sweep = {"method": "grid", "metric": {"name": "return"}, "parameters": {f"train.{varied}": {"values": values}}}

@@ -12,7 +12,7 @@ import pytest
 
 from agent_zoo.policy_file import load_policy
 from curriculum_generation.curriculum import LANGUAGE_ENCODER, load_curriculum
-from curriculum_generation.meanings import MEANINGS, prompt
+from curriculum_generation.meanings import MEANINGS, task_prompt
 from tests.helpers import ROOT, SAMPLES, busy_frames, make_actor, read_metrics, train
 
 
@@ -49,7 +49,7 @@ def test_version_1_task_files_give_the_tasks_and_vectors_that_they_did():
 
 
 def test_the_prompts_that_policies_were_trained_on_never_change():
-    prompts = "".join(map(prompt, load_curriculum("training").tasks)) + str(MEANINGS)
+    prompts = "".join(map(task_prompt, load_curriculum("training").tasks)) + str(MEANINGS)
     assert (LANGUAGE_ENCODER, hashlib.sha256(prompts.encode()).hexdigest()[:16]) == ("lm-1", "ee04f976d330e81e")
 
 

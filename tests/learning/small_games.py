@@ -6,7 +6,7 @@ from pettingzoo import ParallelEnv
 
 from reinforcement_learning.learners import OWN_SETTINGS, learner_class
 from reinforcement_learning.parallel_collector import ParallelCollector
-from reinforcement_learning.ranks import ALONE
+from reinforcement_learning.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
 
 
@@ -74,7 +74,7 @@ def learner_of(name, game, envs=2, recurrent=True, train=(), **own):
     collector = ParallelCollector([game() for _ in range(envs)], 0, 32, recurrent)
     settings = TrainSettings(**{"bptt_horizon": 3, "max_grad_norm": 10, **dict(train)})
     return collector, learner_class(name)(
-        collector.actor, settings, 0, ALONE, collector.teams, OWN_SETTINGS[name](**own)
+        collector.actor, settings, 0, SINGLE_PROCESS, collector.teams, OWN_SETTINGS[name](**own)
     )
 
 

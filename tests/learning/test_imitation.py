@@ -11,15 +11,21 @@ from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.heads import ActionDistribution
 from agent_zoo.policy_file import save_policy
 from agent_zoo.slots import SLOT_ORDER, Slots
-from nmmo_common.tensors import CPU, Records
+from nmmo_common.tensors import CPU, RecordTensor
 from nmmo_lab.arguments import Parser
 from nmmo_lab.config.request import read_request
-from nmmo_lab.sweeps.conditions import conditions_of, differences
+from nmmo_lab.sweeps.conditions import changed_conditions, conditions_of
 from nmmo_sim.actions import HEADS, TOKEN, Head
 from nmmo_sim.drivers import random_legal
 from nmmo_sim.game import System
 from nmmo_sim.steering import DO_NOTHING
-from reinforcement_learning.advice import DEPENDS_ON, advice_of_actions, advice_of_policy, divergence, targets_of
+from reinforcement_learning.advice import (
+    DEPENDS_ON,
+    kl_from_teacher,
+    targets_from_actions,
+    targets_from_policy,
+    to_student_slots,
+)
 from reinforcement_learning.recordings import Recording
 from tests.helpers import (
     ONE_UPDATE,
@@ -54,7 +60,7 @@ def chances_by_option(values, slots, count):
 
 def dense(targets, count):
     values = np.zeros((count, 13, 400), np.float32)
-    values[targets.agent, targets.place, targets.option] = targets.chance
+    values[targets.agent, targets.head_index, targets.option] = targets.prob
     return values
 
 
@@ -63,34 +69,34 @@ def dense(targets, count):
 def test_each_chance_reaches_the_same_option_whatever_the_student_closes(seed):
     frame, rng = living(), np.random.default_rng(seed)
     _, output, slots = make_actor(make_policy("swift", seed=seed)).act_with_output(frame)
-    chances = np.zeros((slots.size, 12, 400), np.float32)
+    probs = np.zeros((slots.size, 12, 400), np.float32)
     short, prices = (block.softmax(-1).numpy() for block in output.choices)
-    chances[:, :10, : short.shape[2]], chances[:, 10:, :99] = short, prices
-    teachers = chances_by_option(chances, slots, len(frame))
+    probs[:, :10, : short.shape[2]], probs[:, 10:, :99] = short, prices
+    teachers = chances_by_option(probs, slots, len(frame))
 
     legal = frame.legal()
     legal.flags &= rng.random(legal.flags.shape) < 0.7
     legal.reopen_empty_heads()
     frame.agents["masks"] = legal.pack()
-    agents = Records.of(frame.agents, CPU)
-    targets, dropped = targets_of(advice_of_policy(output.choices, slots, len(frame)), agents, False)
+    agents = RecordTensor.of(frame.agents, CPU)
+    targets, dropped = to_student_slots(targets_from_policy(output.choices, slots, len(frame)), agents, False)
     students, lost = chances_by_option(dense(targets, len(frame)), Slots(agents, CPU), len(frame)), 0
     for head in Head:
         wanted = teachers[head] * (1 - teachers[DEPENDS_ON[head]][:, -1:] if head in DEPENDS_ON else 1)
         np.testing.assert_allclose(students[head], wanted * legal[head], atol=2e-4)
         lost += (wanted * ~legal[head]).sum(1)
     np.testing.assert_allclose(dropped, lost, atol=3e-3)
-    assert dropped.mean() > 0.5 and (targets.option[targets.place < 8] > 1).any()
+    assert dropped.mean() > 0.5 and (targets.option[targets.head_index < 8] > 1).any()
 
 
 def test_certain_advice_gives_the_slots_of_those_actions():
     frame = living()
-    actions, agents = random_legal(frame, np.random.default_rng(0)), Records.of(frame.agents, CPU)
-    targets, dropped = targets_of(advice_of_actions(torch.from_numpy(actions)), agents, False)
-    chances = dense(targets, len(frame))[:, :12]
-    played = Slots(agents, CPU).to_actions(torch.from_numpy(chances.argmax(2)).short().contiguous()).numpy()
+    actions, agents = random_legal(frame, np.random.default_rng(0)), RecordTensor.of(frame.agents, CPU)
+    targets, dropped = to_student_slots(targets_from_actions(torch.from_numpy(actions)), agents, False)
+    probs = dense(targets, len(frame))[:, :12]
+    played = Slots(agents, CPU).to_actions(torch.from_numpy(probs.argmax(2)).short().contiguous()).numpy()
     has_target = np.empty(played.shape, bool)
-    has_target[:, SLOT_ORDER] = chances.any(2)
+    has_target[:, SLOT_ORDER] = probs.any(2)
     for head in Head:
         other = DEPENDS_ON.get(head)
         assert (has_target[:, head] == (other is None or actions[:, other] != DO_NOTHING[other])).all()
@@ -100,10 +106,10 @@ def test_certain_advice_gives_the_slots_of_those_actions():
 def test_a_token_counts_only_where_it_is_heard():
     frame = living().select(np.arange(2))
     frame.agents["systems"] = [0, 1 << System.COMMUNICATION]
-    advice, agents = advice_of_actions(torch.tensor([[-1] * 12 + [5]] * 2)), Records.of(frame.agents, CPU)
-    targets, dropped = targets_of(advice, agents, True)
+    advice, agents = targets_from_actions(torch.tensor([[-1] * 12 + [5]] * 2)), RecordTensor.of(frame.agents, CPU)
+    targets, dropped = to_student_slots(advice, agents, True)
     assert [column.tolist() for column in (*targets, dropped)] == [[1], [TOKEN], [5], [1], [0, 0]]
-    targets, dropped = targets_of(advice, agents, False)
+    targets, dropped = to_student_slots(advice, agents, False)
     assert (len(targets.agent), dropped.tolist()) == (0, [0, 1])
 
 
@@ -112,7 +118,7 @@ def test_the_divergence_of_a_hand_worked_step():
     rest = torch.tensor([[[np.log(3), 0.0], [0.0, ILLEGAL]]], dtype=torch.float32)
     # A whole head; half of one; and one whose chances fall on a closed slot and past the block's end
     targets = torch.tensor([[[0.75, 0.25, 0.0], [0.25, 0.25, 0.0], [0.0, 0.5, 0.5]]])
-    kl, closed = divergence(targets, ActionDistribution(short, rest))
+    kl, closed = kl_from_teacher(targets, ActionDistribution(short, rest))
     whole, half = 0.75 * np.log(1.5) + 0.25 * np.log(0.5), 0.5 * np.log(0.5 / 0.75) + 0.5 * np.log(0.5 / 0.25)
     assert (kl.item(), closed.item()) == pytest.approx((whole + half / 2, 1))
     assert torch.autograd.grad(kl, short)[0].flatten().tolist() == pytest.approx([-0.25, 0.25, 0])
@@ -191,7 +197,7 @@ def test_a_changed_teacher_is_noticed(succeeds):
     before = conditions()
     save_policy(make_policy("hybrid", layers=1), Path("teacher.pt"))
     assert "teacher or the recording starts afresh" in succeeds("train", "-n", "a")
-    assert "the hash of imitation.teacher" in differences(before, conditions())[0]
+    assert "the hash of imitation.teacher" in changed_conditions(before, conditions())[0]
 
 
 @pytest.mark.parametrize(

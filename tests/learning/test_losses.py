@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reinforcement_learning.losses import Targets, advantages, ppo_losses
+from reinforcement_learning.losses import PPOTargets, advantages, ppo_losses
 from reinforcement_learning.settings import TrainSettings
 
 
@@ -35,7 +35,7 @@ def _losses(padding=(), **settings):
         *padding,
     ]
     columns = torch.tensor(rows).T
-    return ppo_losses(*columns[:3], Targets(*columns[3:]), TrainSettings(**settings))
+    return ppo_losses(*columns[:3], PPOTargets(*columns[3:]), TrainSettings(**settings))
 
 
 def test_losses_by_hand():

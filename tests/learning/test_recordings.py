@@ -14,7 +14,7 @@ from nmmo_sim.actions import LEFT_OUT, Head
 from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import Direction, EntityColumn
 from nmmo_sim.padded import padded_arrays
-from nmmo_sim.worlds import NO_ACTIONS, Rules, Start, derive_seed
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig, derive_seed
 from reinforcement_learning import recordings
 from reinforcement_learning.recorder import Recorder, within_masks
 from reinforcement_learning.recordings import Recording
@@ -50,8 +50,8 @@ def test_recorded_actions_are_legal_and_bring_about_the_recorded_observations(su
         assert not chosen_are_open(steps.actions, steps.observation.legal()).all()
     assert Path("my récord.npz").stat().st_size < 2000 * len(steps.actions)
 
-    worlds = make_worlds(Rules(load_curriculum("heldout").for_games(env).tasks, env), 1)
-    frame, ticks = worlds.step(NO_ACTIONS, {0: Start(derive_seed(7, 0))}), steps.observation.agents["tick"]
+    worlds = make_worlds(WorldConfig(load_curriculum("heldout").for_games(env).tasks, env), 1)
+    frame, ticks = worlds.step(NO_ACTIONS, {0: EpisodeStart(derive_seed(7, 0))}), steps.observation.agents["tick"]
     for tick in range(ticks.max() + 1):
         now = ticks == tick
         np.testing.assert_equal(views(steps.observation.select(now)), views(frame.select(~frame.ended)))

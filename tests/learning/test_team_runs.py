@@ -74,9 +74,9 @@ def test_replayed_inputs_give_the_values_that_were_played(trainer_with, agent):
         f"-a {agent} --learner vdn --game team_tasks,survive --env.team-size 4 --recurrent.num-layers 1"
     )
     learner, played = trainer.learner, trainer.collector.collect()
-    stored = learner.replay.add(played)
+    stored = learner.replay_buffer.add(played)
     trainer.collector.collect()  # which overwrites the observer's own memory
-    batch = learner.replay.gather(0, np.arange(len(stored.starts)), CPU)
+    batch = learner.replay_buffer.gather(0, np.arange(len(stored.starts)), CPU)
     value = learner._unroll(trainer.actor.network, batch).value
     assert batch.burn_in
     for rows, mask, expected in (
@@ -122,8 +122,8 @@ def test_a_value_learners_policy_file_plays_greedily():
 def test_a_value_learner_runs_where_tensors_cannot_be_read(trainer_with, monkeypatch):
     """As a CUDA graph must act, and as a check that a minibatch has nothing left on the host."""
     trainer = trainer_with("-a adept --learner qmix --game team_battle --env.team-size 4")
-    trainer.learner.replay.add(trainer.collector.collect())
-    batch = map_tensors(lambda tensor: tensor.to("meta"), trainer.learner.replay.gather(0, np.arange(4), CPU))
+    trainer.learner.replay_buffer.add(trainer.collector.collect())
+    batch = map_tensors(lambda tensor: tensor.to("meta"), trainer.learner.replay_buffer.gather(0, np.arange(4), CPU))
     table = trainer.actor.observer.task_table.to("meta")
     monkeypatch.setattr(type(trainer.policy.network), "task_table", lambda *_: table)  # read once, before any acting
     actor = make_actor(trainer.policy, device="meta")
@@ -148,12 +148,12 @@ def test_the_docs_own_learner_trains_and_only_the_command_line_can_import_it(suc
     assert "--allow-import mine.py" in refuses("train", "-n", "pieces")
     succeeds("train", "-n", "pieces", "--allow-import", "mine.py", "--train.max-minutes", "~")
     assert_same_run("whole", "pieces")
-    assert "should be a class with the methods update" in refuses(*train("other", "mine.py:Learned"))
+    assert "should be a class with the methods update" in refuses(*train("other", "mine.py:UpdateResult"))
     assert "should take the arguments actor, settings, seed, ranks" in refuses(*train("other", "mine.py:Bare"))
 
 
 def test_a_greedy_teacher_advises_only_its_best_options():
     frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].ended), CPU)
     teacher = make_actor(load_policy(SAMPLES / "greedy_v2.pt"))
-    advice = LiveTeacher(teacher, "").advise(frame, make_actor(make_policy("swift")).act(frame))
-    assert advice.chance.tolist() == [1] * 12 * len(frame)
+    advice = LiveTeacher(teacher, "").targets_for(frame, make_actor(make_policy("swift")).act(frame))
+    assert advice.prob.tolist() == [1] * 12 * len(frame)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from agent_zoo.cpu_heads import ILLEGAL
 from agent_zoo.heads import ActionDistribution
-from agent_zoo.network import Output
+from agent_zoo.network import ModelOutput
 from nmmo_common.errors import UserError
 from nmmo_common.tensors import CPU
 from reinforcement_learning.flat_model import FlatBatch
@@ -33,11 +33,11 @@ def filled(name, game=Relay, **own):
         parameter.detach().normal_(0, 0.3, generator=generator)
     learner.target.load_state_dict(learner.online.state_dict())
     trajectories = collector.collect(8, 3)
-    return learner, trajectories, learner.replay.add(trajectories)
+    return learner, trajectories, learner.replay_buffer.add(trajectories)
 
 
 def batch_of(learner, *sequences):
-    return learner.replay.gather(0, np.array(sequences), CPU)
+    return learner.replay_buffer.gather(0, np.array(sequences), CPU)
 
 
 @pytest.mark.parametrize(("name", "greedy_return"), [("qmix", 8), ("vdn", 7)])
@@ -151,7 +151,10 @@ def test_every_step_is_learned_from_once_and_from_a_stored_state(runs, horizon, 
 
 def test_action_values_add_up_over_the_heads_and_exploring_is_uniform_over_the_legal():
     choices = ActionDistribution(torch.tensor([[[1.0, ILLEGAL, 4]]]), torch.tensor([[[2.0, 0], [ILLEGAL, -7]]]))
-    output, every = Output(choices, torch.tensor([10.0]), torch.zeros(0)), [*itertools.product((0, 2), (0, 1), (1,))]
+    output, every = (
+        ModelOutput(choices, torch.tensor([10.0]), torch.zeros(0)),
+        [*itertools.product((0, 2), (0, 1), (1,))],
+    )
     assert choices.best().tolist() == [[2, 0, 1]]
     assert [action_values(output, torch.tensor([slots]), 0.5).item() for slots in every] == [8.5, 7.5, 10, 9]
     short, prices = choices.epsilon_greedy(torch.tensor(0.2))
@@ -166,9 +169,9 @@ def test_action_values_add_up_over_the_heads_and_exploring_is_uniform_over_the_l
 
 def test_the_buffer_keeps_the_latest_rollouts_within_its_budget():
     collector, learner = learner_of("vdn", Relay, replay_mb=0.02)
-    added = [learner.replay.add(collector.collect(8, 3)) for _ in range(9)]
-    kept = len(saved := learner.replay.state_dict()["rollouts"])
-    assert 1 < kept < 9 and learner.replay.nbytes <= 20_000 < learner.replay.nbytes * (kept + 1) / kept
+    added = [learner.replay_buffer.add(collector.collect(8, 3)) for _ in range(9)]
+    kept = len(saved := learner.replay_buffer.state_dict()["rollouts"])
+    assert 1 < kept < 9 and learner.replay_buffer.nbytes <= 20_000 < learner.replay_buffer.nbytes * (kept + 1) / kept
     assert np.array_equal(saved[0]["stored"]["slots"], added[-kept].slots)
     with pytest.raises(UserError, match=r"vdn\.replay_mb is 0\.02"):
-        learner.replay.add(collector.collect(80, 3))
+        learner.replay_buffer.add(collector.collect(80, 3))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from nmmo_common.errors import UserError
 from nmmo_sim.engines import make_worlds
-from nmmo_sim.game import Cause
+from nmmo_sim.game import DeathCause
 from nmmo_sim.games import GAMES
 from nmmo_sim.parity.random_rules import random_scenario
 from nmmo_sim.parity.scenarios import scenario
@@ -18,7 +18,7 @@ from nmmo_sim.parity.side_by_side import play_side_by_side
 from nmmo_sim.reference.package import nmmo
 from nmmo_sim.rule_book import RULES, read_rules
 from nmmo_sim.tactician import tactician
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import ROOT, SAMPLES, rules
 
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
@@ -76,7 +76,7 @@ def test_each_way_of_ending_is_reached_and_agrees(name):
 
 def test_that_set_has_every_game_and_cause():
     assert {played.rules.env.game for played, *_ in PLAYED.values()} == {n for n in GAMES if ":" not in n} - {"tasks"}
-    assert {cause for _, _, *causes in PLAYED.values() for cause in causes} == {c.name for c in Cause} - {"NONE"}
+    assert {cause for _, _, *causes in PLAYED.values() for cause in causes} == {c.name for c in DeathCause} - {"NONE"}
 
 
 @pytest.mark.parametrize(
@@ -133,10 +133,10 @@ def play_out(worlds, starts):
 def test_levels_are_stored_with_the_worlds_and_outlast_reseeding():
     race = rules(game="race_to_center", num_agents=8)
     worlds, copy = make_worlds(race, 1), make_worlds(race, 1)
-    assert play_out(worlds, {0: Start(1)}).worlds["level"] == 40
-    assert play_out(worlds, {0: Start(2)}).worlds["level"] == 48
+    assert play_out(worlds, {0: EpisodeStart(1)}).worlds["level"] == 40
+    assert play_out(worlds, {0: EpisodeStart(2)}).worlds["level"] == 48
     assert copy.restore(worlds.snapshot()) is not None
-    assert copy.step(NO_ACTIONS, {0: Start(3)}).agents["map_size"].tolist() == [56] * 8
+    assert copy.step(NO_ACTIONS, {0: EpisodeStart(3)}).agents["map_size"].tolist() == [56] * 8
     for other in ({"difficulty": "fixed"}, {"rules": {"RESOURCE_BASE": 50}}, {"game": "tasks"}):
         assert (
             make_worlds(rules(**{"game": "race_to_center", "num_agents": 8} | other), 1).restore(worlds.snapshot())
@@ -146,9 +146,9 @@ def test_levels_are_stored_with_the_worlds_and_outlast_reseeding():
 
 def test_games_are_drawn_by_weight():
     worlds = make_worlds(rules(game="race_to_center=3,king_of_the_hill", num_agents=16), 1)
-    frame, drawn = worlds.step(NO_ACTIONS, {0: Start(1)}), Counter()
+    frame, drawn = worlds.step(NO_ACTIONS, {0: EpisodeStart(1)}), Counter()
     for _ in range(400):
-        frame = worlds.step(np.zeros((16, 12), np.int32), {0: Start()})
+        frame = worlds.step(np.zeros((16, 12), np.int32), {0: EpisodeStart()})
         drawn[int(frame.worlds["setup"][0])] += 1
     assert 270 < drawn[0] < 330
 
@@ -156,13 +156,13 @@ def test_games_are_drawn_by_weight():
 @pytest.mark.parametrize("engine", ["native", "nmmo"])
 def test_a_map_without_room_for_its_resources_is_refused_with_the_way_out(engine):
     with pytest.raises(UserError, match=r"too little room .* env.map_size 32.*PROGRESSION_SPAWN_UNIFORMS"):
-        make_worlds(rules(map_size=32, num_agents=8), 1, engine, "serial").step(NO_ACTIONS, {0: Start(1)})
+        make_worlds(rules(map_size=32, num_agents=8), 1, engine, "serial").step(NO_ACTIONS, {0: EpisodeStart(1)})
 
 
 def test_the_nmmo_engine_takes_more_agents_and_smaller_observations():
     smaller = {"PLAYER_VISION_RADIUS": 3, "ITEM_INVENTORY_CAPACITY": 2, "PLAYER_N_OBS": 4, "PRICE_N_OBS": 5}
     large = rules(game="team_battle", rules={"PLAYER_N": 160, "HORIZON": 3, **smaller})
-    frame = play_out(make_worlds(large, 2, "nmmo", "serial"), {0: Start(1), 1: Start(2)})
+    frame = play_out(make_worlds(large, 2, "nmmo", "serial"), {0: EpisodeStart(1), 1: EpisodeStart(2)})
     assert frame.seats.tolist() == list(range(320))
     assert frame.agents["seen_count"].max() == 4
     assert not frame.agents["tiles"].reshape(-1, 15, 15)[:, :4].any()
@@ -175,7 +175,7 @@ def test_the_game_that_the_docs_add_agrees(monkeypatch):
     monkeypatch.setitem(GAMES, "misty_hill", module["GAME"])
     played = game("misty_hill", episodes=2, max_episode_length=25)
     assert play_side_by_side(played)[1] is None
-    assert make_worlds(played.rules, 1).step(NO_ACTIONS, {0: Start(1)}).agents["map_size"][0] == 56
+    assert make_worlds(played.rules, 1).step(NO_ACTIONS, {0: EpisodeStart(1)}).agents["map_size"][0] == 56
 
 
 def test_stored_worlds_of_a_game_go_on():
@@ -189,4 +189,4 @@ def test_stored_worlds_of_a_game_go_on():
     while not frame.worlds["over"][0]:
         frame = worlds.step(tactician(frame.select(~frame.ended), rng), {})
     assert frame.agents["decided"].all()
-    assert worlds.step(NO_ACTIONS, {0: Start(setup=0)}).worlds["level"] == 20  # its second win at that level
+    assert worlds.step(NO_ACTIONS, {0: EpisodeStart(setup=0)}).worlds["level"] == 20  # its second win at that level

@@ -8,7 +8,7 @@ from nmmo_sim.engines import make_worlds
 from nmmo_sim.map_cache import cached_map
 from nmmo_sim.native.maps import make_heights
 from nmmo_sim.reference import env as reference_env
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import assert_frames_equal, rules
 
 
@@ -36,7 +36,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def _first_frame(**env):
-    return make_worlds(rules(**env), 1).step(NO_ACTIONS, {0: Start(seed=1, map_id=2)})
+    return make_worlds(rules(**env), 1).step(NO_ACTIONS, {0: EpisodeStart(seed=1, map_id=2)})
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from nmmo_sim.parity.side_by_side import play_side_by_side
 from nmmo_sim.reference.package import base_predicates
 from nmmo_sim.reference.worlds import NmmoWorld
 from nmmo_sim.tasks import SIGNATURES
-from nmmo_sim.worlds import Start
+from nmmo_sim.worlds import EpisodeStart
 
 SCENARIOS = {
     "random actions, three episodes": scenario(11, "random", episodes=3, early_stop=8),
@@ -89,7 +89,7 @@ def test_the_nmmo_engine_keeps_no_old_game_states():
     game = scenario(1, "random", num_agents=len(TASKS), num_npcs=0, num_maps=1, max_episode_length=4).rules
     world, counts = NmmoWorld(game, 0), []
     for _ in range(4):
-        world.begin(Start(1, tasks=np.arange(len(TASKS))))
+        world.begin(EpisodeStart(1, tasks=np.arange(len(TASKS))))
         while world.acting:
             world.step(np.full((len(world.acting), NUM_HEADS), -1))
         counts.append(game_states())

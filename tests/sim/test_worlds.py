@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmmo_common.errors import UserError
-from nmmo_common.packing import pack, unpack
+from nmmo_common.packing import compress_arrays, decompress_arrays
 from nmmo_sim.actions import NUM_HEADS, Head
 from nmmo_sim.drivers import adventurer, random_legal
 from nmmo_sim.engines import make_worlds
@@ -15,8 +15,8 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITIES_IN_VIEW, EntityColumn
 from nmmo_sim.native import layout, snapshots, version_1
 from nmmo_sim.native.worlds import NativeWorlds
-from nmmo_sim.padded import frame_of, observations
-from nmmo_sim.worlds import NO_ACTIONS, Start
+from nmmo_sim.padded import frame_from_observations, observations
+from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import HELDOUT, SAMPLES, assert_frames_equal, busy_frames, drive, rules
 
 SMALL = rules(early_stop=2, num_agents=10, num_npcs=20, max_episode_length=30)
@@ -60,7 +60,7 @@ def test_agents_are_born_once_and_end_once():
 @pytest.mark.parametrize("engine", ["native", "nmmo"])
 def test_a_world_stands_idle_until_it_is_started(engine):
     worlds = make_worlds(rules(num_agents=2, max_episode_length=1), 2, engine, "serial")
-    assert worlds.step(NO_ACTIONS, {1: Start(1)}).agents["world"].tolist() == [1, 1]
+    assert worlds.step(NO_ACTIONS, {1: EpisodeStart(1)}).agents["world"].tolist() == [1, 1]
     assert worlds.step(np.zeros((2, NUM_HEADS), int), {}).agents["cut_off"].all()
     assert len(worlds.step(NO_ACTIONS, {})) == 0
     with pytest.raises(ValueError, match="shape"):
@@ -76,7 +76,7 @@ def test_a_snapshot_continues_exactly(vectorization):
     with closing(make_worlds(SMALL, 2, "native", vectorization)) as copy:
         assert_frames_equal(copy.restore(original.snapshot()), frame)
         actions = random_legal(frame.select(~frame.ended), np.random.default_rng(0))
-        assert_frames_equal(copy.step(actions, {1: Start()}), original.step(actions, {1: Start()}))
+        assert_frames_equal(copy.step(actions, {1: EpisodeStart()}), original.step(actions, {1: EpisodeStart()}))
         assert copy.restore(make_worlds(rules(num_agents=9), 2).snapshot()) is None
         assert copy.restore(make_worlds(SMALL, 3).snapshot()) is None
 
@@ -107,7 +107,7 @@ def _busy_snapshot():
 
 def test_in_a_crowd_an_agent_sees_the_first_hundred_and_itself():
     worlds = make_worlds(rules(num_npcs=0), 1)
-    worlds.step(NO_ACTIONS, {0: Start(1)})
+    worlds.step(NO_ACTIONS, {0: EpisodeStart(1)})
     worlds.state["entities"]["row"][0, :128], worlds.state["entities"]["col"][0, :128] = 16, 40
     frame = worlds.step(np.full((128, NUM_HEADS), -1), {})
     seen = frame.in_view()[2][:, EntityColumn.ID].reshape(128, ENTITIES_IN_VIEW)
@@ -121,13 +121,19 @@ def test_frames_are_compact_and_survive_padding():
     living, vectors = frame.select(~frame.agents["died"]), HELDOUT.vectors(HELDOUT.encoder, 8)
     views = observations(living, vectors)
     assert any(view["Market"].any() for view in views)
-    np.testing.assert_equal(observations(frame_of(views), vectors[living.agents["task"]]), views)
+    np.testing.assert_equal(observations(frame_from_observations(views), vectors[living.agents["task"]]), views)
     np.testing.assert_equal(observations(Frame.join([busy_frames()[1], living]), vectors)[-len(views) :], views)
     assert living.legal()[Head.MOVE][:, -1].all()
 
 
 @pytest.mark.parametrize(
-    "start", [Start(seed=-1), Start(map_id=3), Start(tasks=np.full(10, 63)), Start(tasks=np.zeros(3, int))]
+    "start",
+    [
+        EpisodeStart(seed=-1),
+        EpisodeStart(map_id=3),
+        EpisodeStart(tasks=np.full(10, 63)),
+        EpisodeStart(tasks=np.zeros(3, int)),
+    ],
 )
 def test_a_bad_start_is_refused(start):
     with pytest.raises(UserError):
@@ -135,8 +141,8 @@ def test_a_bad_start_is_refused(start):
 
 
 def test_stored_worlds_belong_to_their_tasks_and_not_to_the_layout(monkeypatch):
-    stored = unpack(pack(_busy_snapshot()))
-    assert sum(array.nbytes for array in stored.values()) > 5 * len(pack(stored)["zlib"])
+    stored = decompress_arrays(compress_arrays(_busy_snapshot()))
+    assert sum(array.nbytes for array in stored.values()) > 5 * len(compress_arrays(stored)["zlib"])
     assert make_worlds(rules(tasks=HELDOUT.tasks[::-1]), 1).restore(stored) is None
     # A field that a later release drops is passed over, and one that it adds takes its declared default.
     stored["dropped"] = stored.pop("players.reward_ticks")
