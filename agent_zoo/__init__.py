@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nmmo_common.moved_modules import keep_old_import_paths
+
 if TYPE_CHECKING:
-    from agent_zoo.playable import PlayableAgent
+    from agent_zoo.core.players.playable import PlayableAgent
+
+keep_old_import_paths()
 
 
 def load(
@@ -16,7 +20,7 @@ def load(
     `agents` are the folders or import paths of your own agents, if the policy is of one.
     """
     # Imported here so that reading an agent's settings does not load torch.
-    from agent_zoo.playable import PlayableAgent
-    from agent_zoo.policy_file import load_policy
+    from agent_zoo.core.players.playable import PlayableAgent
+    from agent_zoo.core.policies.policy_file import load_policy
 
     return PlayableAgent(load_policy(Path(path), agents), seed, device)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
-from agent_zoo.pointing import bag_sums
+from agent_zoo.core.actions.pointing import bag_sums
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agent_zoo.batch import Batch, PolicyInput
-from agent_zoo.gathering import gather
-from agent_zoo.heads import ActionDistribution, ActionHeads
-from agent_zoo.observer import Observer
+from agent_zoo.core.actions.heads import ActionDistribution, ActionHeads
+from agent_zoo.core.actions.slots import Slots
+from agent_zoo.core.inputs.gathering import gather
+from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.settings import Shape
-from agent_zoo.slots import Slots
 from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
 

@@ -22,6 +22,7 @@ DEFAULT_AGENT = "neurips23_start_kit"
 PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
 BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift", "adept")
 ZOO_FOLDER = "agent_zoo"
+CORE_FOLDER = "core"
 PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "published": {},
     "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 2048, "bf16": True}},
@@ -66,7 +67,9 @@ class Agent:
 def _named_agents() -> dict[str, Path]:
     """The installed agents, and those under agent_zoo/ in the working folder."""
     zoos = (Path(ZOO_FOLDER), Path(__file__).parent)
-    return {file.parent.name: file.parent for zoo in zoos for file in sorted(zoo.glob("*/__init__.py"))}
+    folders = [file.parent for zoo in zoos for file in sorted(zoo.glob("*/__init__.py"))]
+    # core/ is shared code. The working folder may be another checkout, which has a core/ of its own.
+    return {folder.name: folder for folder in folders if folder.name != CORE_FOLDER}
 
 
 def agent_names() -> list[str]:

@@ -60,7 +60,7 @@ def _weights(names: tuple[str, ...], values: tuple[float, ...], device: "torch.d
     record = np.array([values], np.dtype([(name, "f8") for name in names], align=True))
     if device is None:
         return record
-    from nmmo_common.tensors import RecordTensor
+    from nmmo_common.compute.tensors import RecordTensor
 
     return RecordTensor.of(record, device)
 

@@ -16,7 +16,7 @@ import numpy as np
 import nmmo_lab
 from nmmo_lab.adapters.puffer import emulated
 from nmmo_sim.actions import OPTION_COUNTS, to_nmmo_action
-from nmmo_sim.ray_workers import start_local_ray
+from nmmo_sim.vector.ray_workers import start_local_ray
 
 TICKS, AGENTS, SECONDS = 20, 128, 3
 ACTIONS = np.random.default_rng(0).integers(OPTION_COUNTS, size=(TICKS, AGENTS, len(OPTION_COUNTS)))

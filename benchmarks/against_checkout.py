@@ -12,9 +12,13 @@ from pathlib import Path
 
 WORKER = """
 import sys
-from nmmo_lab.arguments import Parser
 from nmmo_lab.config.request import read_request
-from nmmo_lab.training import make_trainer
+try:
+    from nmmo_lab.cli.arguments import Parser
+    from nmmo_lab.workflows.training import make_trainer
+except ModuleNotFoundError:  # a checkout of commit 863cbca or earlier
+    from nmmo_lab.arguments import Parser
+    from nmmo_lab.training import make_trainer
 with make_trainer(read_request(Parser("worker"), sys.argv[1:]).settings) as trainer:
     for _ in sys.stdin:
         steps, line = trainer.agent_steps, trainer.update()

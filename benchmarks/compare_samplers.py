@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from analysis.scores import headline_figures
+from analysis.statistics.scores import headline_figures
 from nmmo_lab.cli import main
 
 FOLDER, SEEDS = Path("runs/samplers"), (1, 2, 3)

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.intervals import Lives, Sample
+from analysis.statistics.intervals import Lives, Sample
 from benchmarks.uncertainty import SEATS, simulations
-from evaluation.dealing import Dealer
-from evaluation.episode_files import read_episodes
-from evaluation.schedule import seat_numbers
+from evaluation.formats.episode_files import read_episodes
+from evaluation.protocol.dealing import Dealer
+from evaluation.protocol.schedule import seat_numbers
 
 EPISODES = (2, 4, 8, 16, 24, 48, 96)
 LUCK = {"maps matter most": 1.0}  # and 0.4 for the others, as in uncertainty.py

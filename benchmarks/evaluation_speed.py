@@ -10,13 +10,13 @@ from contextlib import closing
 
 import torch
 
-from agent_zoo.seating import PlayerLoader
+from agent_zoo.core.players.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.match import Match
 from evaluation.settings import WORLDS_AT_ONCE, evaluation_env
 from nmmo_lab.benchmarks.training import matmul_gflops
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import WorldConfig
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from agent_zoo.yardsticks import Yardstick
+from agent_zoo.core.players.yardsticks import Yardstick
 from analysis.viewer.scenes import AGENT_COLUMNS, NPC_COLUMNS, Scene, scenes_of
 from analysis.viewer.stills import Painter
 from curriculum_generation.curriculum import load_curriculum
-from evaluation.recording import ReplayRecorder
+from evaluation.replays.episode_recorder import ReplayRecorder
 from nmmo_sim.game import DeathCause
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import WorldConfig

@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from nmmo_lab.arguments import Parser
+from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.config.request import read_request
-from nmmo_lab.training import make_trainer
-from reinforcement_learning.run_folder import RunFolder
+from nmmo_lab.workflows.training import make_trainer
+from reinforcement_learning.runs.run_folder import RunFolder
 
 # Flags; seconds of training before the clock starts, in which most graphs are captured; seconds on the clock
 CASES = (

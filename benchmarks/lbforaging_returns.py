@@ -1,7 +1,7 @@
 """Train team learners on level-based foraging, and print their returns beside the published ones.
 
 pip install '.[benchmarks]'
-python -O benchmarks/lbforaging_returns.py --learners qmix --steps 1e6
+python -O -m benchmarks.lbforaging_returns --learners qmix --steps 1e6
 
 -O skips lbforaging's check of each observation. Results are added to a file, and those that it has are not run again.
 """
@@ -21,10 +21,10 @@ import torch
 from pettingzoo import ParallelEnv
 
 from nmmo_sim.settings import parse_count
-from reinforcement_learning.learners import OWN_SETTINGS, learner_class
-from reinforcement_learning.parallel_collector import ParallelCollector
-from reinforcement_learning.ranks import SINGLE_PROCESS
+from reinforcement_learning.algorithms.learners import OWN_SETTINGS, learner_class
+from reinforcement_learning.hardware.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
+from tests.support.parallel_collector import ParallelCollector
 
 TASKS = {"8x8-2p-2f-2s-coop": "Foraging-2s-8x8-2p-2f-coop-v3", "10x10-3p-3f-2s": "Foraging-2s-10x10-3p-3f-v3"}
 PUBLISHED = {"qmix": ("2M", 1.00, 0.90), "mappo": ("20M", 0.85, 0.72)}  # EPyMARL's steps, and a return for each task

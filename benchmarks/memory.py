@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reinforcement_learning.run_files import METRICS_FILE, read_lines
+from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines
 
 COMMAND = [sys.executable, "-m", "nmmo_lab"]
 WINDOW_MINUTES = 5

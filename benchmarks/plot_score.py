@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from analysis.drawing import colour, save_figure, styled
-from reinforcement_learning.run_files import METRICS_FILE, read_lines
+from analysis.figures.style import colour, save_figure, styled
+from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines
 
 
 def leaderboard(folder: Path) -> pl.DataFrame:

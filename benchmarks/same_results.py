@@ -196,10 +196,10 @@ def fingerprints_of_folder(folder: Path) -> dict[str, str]:
 
 def run_case(case: Case, checkout: Path, folder: Path) -> Result:
     """Run a case's commands in this process, in a new folder, and return the fingerprints of what they wrote."""
-    from nmmo_lab import cli
+    from nmmo_lab.cli import dispatch
 
-    if not Path(cli.__file__).resolve().is_relative_to(checkout):
-        raise RuntimeError(f"Python imported {cli.__file__}, which is not in {checkout}.")
+    if not Path(dispatch.__file__).resolve().is_relative_to(checkout):
+        raise RuntimeError(f"Python imported {dispatch.__file__}, which is not in {checkout}.")
 
     inputs = folder / "inputs"
     inputs.mkdir(parents=True)
@@ -209,7 +209,7 @@ def run_case(case: Case, checkout: Path, folder: Path) -> Result:
     start = time.perf_counter()
     with contextlib.chdir(folder):
         for command in case.commands:
-            if cli.main(command.split()) != 0:
+            if dispatch.main(command.split()) != 0:
                 raise RuntimeError(f"This command failed: nmmo-lab {command}")
     seconds = time.perf_counter() - start
     return Result(

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from scipy import special, stats
 
-from analysis import seed_statistics
+from analysis.statistics import seed_statistics
 
 TASKS = 63
 _DIFFICULTY = np.linspace(-2, 2, TASKS)

@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 
 from curriculum_generation.curriculum import load_curriculum
-from nmmo_sim.drivers import random_legal
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import winners_of
+from nmmo_sim.scripted.drivers import random_legal
+from nmmo_sim.scripted.tactician import tactician
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tactician import tactician
+from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 EPISODES = 8

@@ -20,10 +20,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import nmmo_lab
-from agent_zoo.policy import Policy
-from agent_zoo.policy_file import load_policy, save_policy
-from analysis.drawing import colour, save_figure, styled
-from reinforcement_learning.run_files import model_files, read_lines
+from agent_zoo.core.policies.policy import Policy
+from agent_zoo.core.policies.policy_file import load_policy, save_policy
+from analysis.figures.style import colour, save_figure, styled
+from reinforcement_learning.runs.run_files import model_files, read_lines
 
 LEARNERS, GAME, FOLDER = ("ppo", "mappo", "vdn", "qmix"), "king_of_the_hill", Path("runs/team_learners")
 TRAIN = {"num_envs": 6, "batch_size": 8192, "batch_rows": 128, "bptt_horizon": 8, "stagger_episodes": True}

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from analysis.intervals import Estimate, Lives, Sample, interquartile_mean
+from analysis.statistics.intervals import Estimate, Lives, Sample, interquartile_mean
 from curriculum_generation.builtin import heldout
-from evaluation.episode_files import read_episodes
-from evaluation.scoring import TaskWeights, scoring_weights
+from evaluation.formats.episode_files import read_episodes
+from evaluation.protocol.scoring import TaskWeights, scoring_weights
 
 SEATS = 128
 EPISODES = (1, 2, 4, 8, 32, 100)

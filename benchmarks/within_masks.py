@@ -6,7 +6,7 @@ python benchmarks/within_masks.py policies/adept.pt held/adept.pt
 import sys
 from pathlib import Path
 
-from agent_zoo.policy_file import load_policy, save_policy
+from agent_zoo.core.policies.policy_file import load_policy, save_policy
 
 if __name__ == "__main__":
     source, target = map(Path, sys.argv[1:])

@@ -7,7 +7,7 @@ from itertools import product
 
 from curriculum_generation.definitions import make_task
 from nmmo_sim.game import COMBAT_SKILLS, ITEM_GROUPS, Skill
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 _SKILLS = [skill.name.title() for skill in Skill]
 _STYLES = [skill.name.title() for skill in COMBAT_SKILLS]

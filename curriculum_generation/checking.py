@@ -10,12 +10,23 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_common.imports import describe_failure
-from nmmo_sim.custom_tasks import TaskFailed
-from nmmo_sim.drivers import forager
-from nmmo_sim.engines import NMMO_ONLY, make_worlds
 from nmmo_sim.game import INVENTORY_SIZE, ITEM_GROUPS, MAP_MIDDLE, MAX_AGENTS, MAX_LEVEL, Item
+from nmmo_sim.scripted.drivers import forager
 from nmmo_sim.settings import Engine, EnvSettings
-from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk_goal
+from nmmo_sim.tasks.custom_tasks import TaskFailed
+from nmmo_sim.tasks.definition import (
+    ArrayPredicate,
+    Clip,
+    Goal,
+    NmmoSpec,
+    Predicate,
+    Product,
+    Sum,
+    Task,
+    Threshold,
+    walk_goal,
+)
+from nmmo_sim.vector.engines import NMMO_ONLY, make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 CHECK_TICKS = 16

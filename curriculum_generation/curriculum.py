@@ -15,7 +15,7 @@ from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
 from nmmo_common.errors import UserError, suggest
 from nmmo_sim.games.setups import drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 LANGUAGE_ENCODER = "lm-1"  # its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>
 

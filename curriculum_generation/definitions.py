@@ -6,7 +6,7 @@ from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_sim.game import TOOL_OF_SKILL, Skill
-from nmmo_sim.tasks import Goal, Predicate, Product, Sum, Task, Threshold
+from nmmo_sim.tasks.definition import Goal, Predicate, Product, Sum, Task, Threshold
 
 
 def _practice_skill_with_tool(skill: str, exp: int) -> Goal:

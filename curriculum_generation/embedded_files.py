@@ -15,7 +15,7 @@ from curriculum_generation.task_data import read_entry, task_to_entry
 from curriculum_generation.task_files import guarded_importer, read_python_tasks, refuse
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
-from nmmo_sim.tasks import ArrayPredicate, Task
+from nmmo_sim.tasks.definition import ArrayPredicate, Task
 
 FORMAT, VERSION = "nmmo-lab embedded tasks", 1
 MAX_MEGABYTES = 1024

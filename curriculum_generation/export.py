@@ -11,7 +11,7 @@ from curriculum_generation.task_data import task_to_entry
 from curriculum_generation.upstream_tasks import ENCODER_TAG, ENTRY_TAG
 from nmmo_common.files import atomic_write, write_text
 from nmmo_common.imports import import_extra
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 
 def write_pickle(path: Path, tasks: Sequence[Task], encoder: str, vectors: np.ndarray) -> None:

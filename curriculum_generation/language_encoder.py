@@ -14,7 +14,7 @@ from curriculum_generation.meanings import task_prompt
 from nmmo_common.errors import UserError
 from nmmo_common.files import cache_folder
 from nmmo_common.imports import import_extra
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 DEFAULT_MODEL = "deepseek-ai/deepseek-coder-1.3b-instruct"
 _MOST_TOKENS = 2048

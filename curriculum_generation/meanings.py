@@ -5,7 +5,18 @@ Trained policies depend on the prompts: changing them needs a new encoder name.
 
 import inspect
 
-from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold, walk_goal
+from nmmo_sim.tasks.definition import (
+    ArrayPredicate,
+    Clip,
+    Goal,
+    NmmoSpec,
+    Predicate,
+    Product,
+    Sum,
+    Task,
+    Threshold,
+    walk_goal,
+)
 
 MEANINGS = {
     "Success": "always complete",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from curriculum_generation.settings import SamplerName, SyllabusSettings
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 
 class TaskOutcomes(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 
 from curriculum_generation.definitions import COMPOSITES
 from nmmo_sim.game import ITEM_GROUPS, SKILL_OF_ITEM, Item
-from nmmo_sim.tasks import ITEM_EVENTS, SIGNATURES, ArrayPredicate, NmmoSpec, Predicate, Task, walk_goal
+from nmmo_sim.tasks.definition import ITEM_EVENTS, SIGNATURES, ArrayPredicate, NmmoSpec, Predicate, Task, walk_goal
 
 STRUCTURE_ENCODER = "structure-1"
 

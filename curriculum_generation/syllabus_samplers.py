@@ -15,7 +15,7 @@ from curriculum_generation.samplers import Sampler, TaskOutcomes, drawable_tasks
 from curriculum_generation.settings import SyllabusSettings
 from nmmo_common.errors import UserError
 from nmmo_common.imports import import_extra
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from typing import Any
 from curriculum_generation.definitions import COMPOSITES, make_task
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
-from nmmo_sim.tasks import (
+from nmmo_sim.tasks.definition import (
     MAX_TERMS,
     SIGNATURES,
     ArrayPredicate,

@@ -15,8 +15,8 @@ from curriculum_generation.task_data import MAX_TASKS, Importer, read_entry
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_common.yaml_files import read_yaml
-from nmmo_sim.task_modules import tasks_listed_in
-from nmmo_sim.tasks import SIGNATURES, NmmoSpec, Task
+from nmmo_sim.tasks.definition import SIGNATURES, NmmoSpec, Task
+from nmmo_sim.tasks.task_modules import tasks_listed_in
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from curriculum_generation.task_data import read_entry
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_small
 from nmmo_common.inert_pickle import InertObject, InertUnpickler, inert_array
-from nmmo_sim.tasks import SIGNATURES, Task
+from nmmo_sim.tasks.definition import SIGNATURES, Task
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from evaluation.dealing import Dealer
-from evaluation.life_records import LIFE, lives_as_tensor
-from evaluation.schedule import Schedule, seat_numbers, team_of_seats
-from evaluation.wrong_tasks import MisledPlayer, WrongTasks
-from nmmo_common.tensors import CPU
+from evaluation.formats.life_records import LIFE, lives_as_tensor
+from evaluation.protocol.dealing import Dealer
+from evaluation.protocol.schedule import Schedule, seat_numbers, team_of_seats
+from evaluation.protocol.wrong_tasks import MisledPlayer, WrongTasks
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.frame import winners_of
 from nmmo_sim.game import MAX_AGENTS, DeathCause
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
-from reinforcement_learning.play import TickResult, play
-from reinforcement_learning.stored_worlds import load_worlds, store_worlds
+from reinforcement_learning.collection.play import TickResult, play
+from reinforcement_learning.collection.stored_worlds import load_worlds, store_worlds
 
 log = logging.getLogger(__name__)
 

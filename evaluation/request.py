@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from curriculum_generation.builtin import BUILTIN_SETS
-from evaluation.schedule import game_order
+from evaluation.protocol.schedule import game_order
 from evaluation.settings import OPPONENT, EvaluationMode, changed_env_settings, evaluation_env
 from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME

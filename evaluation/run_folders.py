@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder
-from reinforcement_learning.run_files import METRICS_FILE
+from reinforcement_learning.runs.run_files import METRICS_FILE
 
 
 def find_runs(folder: Path) -> list[Path]:

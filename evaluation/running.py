@@ -10,34 +10,34 @@ from typing import Any
 
 import numpy as np
 
-from agent_zoo.actor import Actor
-from agent_zoo.seating import PlayerLoader
+from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
-from evaluation.dealing import Dealer
-from evaluation.entrants import entrants
-from evaluation.episode_files import EpisodeTable, episode_rows, read_episodes
-from evaluation.impossible_tasks import impossible_tasks
-from evaluation.life_records import CAUSES, LIFE, lives_as_tensor
+from evaluation.formats.episode_files import EpisodeTable, episode_rows, read_episodes
+from evaluation.formats.life_records import CAUSES, LIFE, lives_as_tensor
+from evaluation.formats.meta_mmo_files import as_meta_json, meta_name
+from evaluation.formats.provenance import Provenance
+from evaluation.formats.result_files import episodes_path, write_results
+from evaluation.formats.unfinished import Unfinished
 from evaluation.match import Match
-from evaluation.meta_files import as_meta_json, meta_name
-from evaluation.provenance import Provenance
+from evaluation.protocol.dealing import Dealer
+from evaluation.protocol.entrants import entrants
+from evaluation.protocol.impossible_tasks import impossible_tasks
+from evaluation.protocol.schedule import Schedule
+from evaluation.protocol.scoring import UNSCORED, TaskWeights, scoring_weights
+from evaluation.protocol.wrong_tasks import WrongTasks, tasks_in_play
 from evaluation.request import EvaluationRequest
-from evaluation.results import episodes_path, write_results
-from evaluation.schedule import Schedule
-from evaluation.scoring import UNSCORED, TaskWeights, scoring_weights
 from evaluation.settings import GPU_WORLDS_AT_ONCE, OPPONENT, WORLDS_AT_ONCE, evaluation_env, training_changes
-from evaluation.unfinished import Unfinished
-from evaluation.wrong_tasks import WrongTasks, tasks_in_play
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
 from nmmo_common.signals import defer_stop_signals
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 from nmmo_sim.worlds import WorldConfig, Worlds, derive_seed
-from reinforcement_learning.devices import choose_device
-from reinforcement_learning.placement import choose_placement, open_worlds
+from reinforcement_learning.hardware.devices import choose_device
+from reinforcement_learning.hardware.placement import choose_placement, open_worlds
 
 log = logging.getLogger(__name__)
 

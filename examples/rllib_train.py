@@ -7,7 +7,7 @@ from ray.rllib.core.rl_module import MultiRLModuleSpec, RLModuleSpec
 
 from nmmo_lab.adapters.rllib_env import EpisodeStatisticsCallback, NmmoMultiAgentEnv
 from nmmo_lab.adapters.rllib_module import NmmoModule
-from nmmo_sim.ray_workers import start_local_ray
+from nmmo_sim.vector.ray_workers import start_local_ray
 
 POLICIES = ("even", "odd")
 GAME = {"num_agents": 8, "num_npcs": 32, "num_maps": 2, "task_size": 64, "max_episode_length": 48}

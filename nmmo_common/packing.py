@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from nmmo_common.cores import thread_pool
+from nmmo_common.compute.cores import thread_pool
 
 _PIECE_BYTES = 1 << 23
 

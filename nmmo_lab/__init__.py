@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from nmmo_lab.adapters.parallel import ParallelEnv
     from nmmo_lab.adapters.teams import TeamEnv, Teams
     from nmmo_lab.adapters.vector import VectorEnv
-    from nmmo_lab.api import Run, evaluate, report, summarize, train
-    from nmmo_lab.studies.api import study
+    from nmmo_lab.api.functions import Run, evaluate, report, summarize, train
+    from nmmo_lab.experiments.studies.api import study
     from nmmo_sim.settings import Engine
 
 __all__ = [
@@ -35,7 +35,12 @@ if not TYPE_CHECKING:  # or a type checker would let any misspelt name pass
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module("nmmo_lab.studies.api" if name == "study" else "nmmo_lab.api"), name)
+        return getattr(
+            importlib.import_module(
+                "nmmo_lab.experiments.studies.api" if name == "study" else "nmmo_lab.api.functions"
+            ),
+            name,
+        )
 
 
 def __dir__() -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from reinforcement_learning.live_view import LiveView
+from reinforcement_learning.runs.live_view import LiveView
 
 
 @contextmanager

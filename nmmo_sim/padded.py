@@ -23,7 +23,7 @@ from nmmo_sim.game import (
 )
 from nmmo_sim.games import DEFAULT_GAME, GAMES
 from nmmo_sim.games.definition import NMMO_GAMES
-from nmmo_sim.rule_book import RULES
+from nmmo_sim.games.rule_book import RULES
 from nmmo_sim.settings import EnvSettings
 
 Observation = Mapping[str, Any]

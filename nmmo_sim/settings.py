@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.games.checks import problems
+from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, read_rules
 from nmmo_sim.games.setups import Setup, setups_of
-from nmmo_sim.rule_book import RULES, SETTING_OF_RULE, read_rules
 
 Engine = Literal["native", "nmmo"]
 HostVectorization = Literal["serial", "multiprocessing", "ray"]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmmo_common.tensors import RecordTensor, as_numpy_view, nonzero_rows
+from nmmo_common.compute.tensors import RecordTensor, as_numpy_view, nonzero_rows
 from nmmo_sim.frame import AGENT_DTYPE, EVENT_DTYPE, WORLD_INFO_DTYPE, Frame, FrameArrays
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS
 

@@ -10,7 +10,7 @@ from nmmo_common.errors import UserError
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.games.setups import Setup, config_rules, drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tasks import Task
+from nmmo_sim.tasks.definition import Task
 
 Snapshot = dict[str, np.ndarray]  # by field name, each [worlds, ...]
 

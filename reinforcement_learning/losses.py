@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import device_function
-from nmmo_common.tensors import launch_kernel
+from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.tensors import launch_kernel
 from reinforcement_learning.settings import TrainSettings
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.actor import Actor
 from agent_zoo.batch import PolicyInput
+from agent_zoo.core.inputs.padding import bucket, pad_rows
+from agent_zoo.core.players.actor import Actor
 from agent_zoo.network import SequenceLayout
-from agent_zoo.padding import bucket, pad_rows
 from nmmo_sim.frame import expand_spans
-from reinforcement_learning.ranks import Ranks
+from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 

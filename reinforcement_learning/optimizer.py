@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from agent_zoo.actor import Actor
-from reinforcement_learning.muon import Muon
-from reinforcement_learning.ranks import Ranks
+from agent_zoo.core.players.actor import Actor
+from reinforcement_learning.algorithms.muon import Muon
+from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
 
 

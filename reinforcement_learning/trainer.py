@@ -11,25 +11,25 @@ import numpy as np
 import psutil
 import torch
 
-from agent_zoo.actor import Actor
-from agent_zoo.policy import Policy
-from agent_zoo.policy_file import policy_metadata
-from agent_zoo.seating import PlayerLoader
+from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.seating import PlayerLoader
+from agent_zoo.core.policies.policy import Policy
+from agent_zoo.core.policies.policy_file import policy_metadata
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler, TaskOutcomes
+from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
-from nmmo_common.tensors import CPU
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.worlds import Worlds, derive_seed
-from reinforcement_learning.collector import LIFE_FACTS, Collector
-from reinforcement_learning.devices import choose_device
-from reinforcement_learning.global_state import GlobalState
+from reinforcement_learning.algorithms.ppo import PPO
+from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
+from reinforcement_learning.collection.episode_statistics import TaskResults, join_reports, mean_of_reports
+from reinforcement_learning.collection.global_state import GlobalState
+from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
+from reinforcement_learning.hardware.devices import choose_device
+from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import Learner
-from reinforcement_learning.pool import LEARNER, TrainingSeats
-from reinforcement_learning.ppo import PPO
-from reinforcement_learning.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
-from reinforcement_learning.statistics import TaskResults, join_reports, mean_of_reports
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from agent_zoo.observer import Observer
+from agent_zoo.core.inputs.observer import Observer
 
 
 class TeamShape(NamedTuple):

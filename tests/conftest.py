@@ -81,9 +81,9 @@ def refuses(cli):
 
 @pytest.fixture
 def trainer_with():
-    from nmmo_lab.arguments import Parser
+    from nmmo_lab.cli.arguments import Parser
     from nmmo_lab.config.request import read_request
-    from nmmo_lab.training import make_trainer
+    from nmmo_lab.workflows.training import make_trainer
     from tests.helpers import TINY
 
     with ExitStack() as stack:

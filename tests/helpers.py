@@ -12,16 +12,16 @@ import psutil
 import pytest
 import torch
 
-from agent_zoo.actor import Actor
-from agent_zoo.policy import Policy
+from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.policies.policy import Policy
 from agent_zoo.registry import find_agent
 from agent_zoo.settings import PolicySettings, Shape
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER
-from nmmo_sim.drivers import DRIVERS
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.scripted.drivers import DRIVERS
 from nmmo_sim.settings import EnvSettings
+from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 from reinforcement_learning.losses import PPOTargets
 from reinforcement_learning.minibatches import evaluate_actions, gather_minibatch

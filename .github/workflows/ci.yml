@@ -40,4 +40,4 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: python -m pip install --constraint constraints.txt --editable . pytest hypothesis
-      - run: python -m pytest tests/lab/test_core.py
+      - run: python -m pytest tests/nmmo_lab/test_core.py

@@ -7,13 +7,13 @@ import numpy as np
 from agent_zoo.adept import fields, game_features, goal_features
 from agent_zoo.adept.map_memory import SEARCH, find_way, forget, remember
 from agent_zoo.adept.prerequisites import NEEDS, find_needs
-from agent_zoo.frame_rules import seat_of
-from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
+from agent_zoo.core.actions.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
+from agent_zoo.core.inputs.frame_access import seat_of
 from agent_zoo.swift import features as swift
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import MOVES, ROUTES
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
+from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import MAP_MIDDLE

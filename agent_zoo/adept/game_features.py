@@ -6,10 +6,10 @@ import numpy as np
 
 from agent_zoo.adept import fields
 from agent_zoo.adept.fields import WORDS
-from agent_zoo.frame_rules import is_teammate
+from agent_zoo.core.inputs.frame_access import is_teammate
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import MOVES
-from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, MAP_MIDDLE, MAP_SIDE, ROW_STEP, VISION, EntityColumn, System
 from nmmo_sim.games.definition import NMMO_GAMES

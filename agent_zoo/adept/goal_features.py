@@ -6,7 +6,7 @@ from agent_zoo.adept import fields
 from agent_zoo.adept.prerequisites import is_good_tool, is_wanted
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import FAR, HERE, MOVES, SIDE, STEPS, Destination
-from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import VIEW_SIDE, VISION, Direction, Item, Material, Skill
 

@@ -6,7 +6,7 @@ Tiles that the agent has not seen count as free, so the way changes as it learns
 
 import numpy as np
 
-from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.game import COL_STEP, MAP_MIDDLE, MAP_SIDE, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction
 
 # A row of the map is three words of 54 bits, so that a search takes a step from all of a row's tiles at once.

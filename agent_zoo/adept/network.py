@@ -10,11 +10,11 @@ from agent_zoo.adept import fields
 from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, ROW_WIDTH, STYLE_WIDTH, WORDS
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
 from agent_zoo.adept.observer import AdeptObserver
-from agent_zoo.cpu_heads import ILLEGAL
-from agent_zoo.heads import ActionDistribution
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
+from agent_zoo.core.actions.heads import ActionDistribution
+from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
-from agent_zoo.slots import POINTING_HEADS
 from agent_zoo.swift.cpu_heads import output_parts
 from agent_zoo.swift.network import TASK_AXES, Swift, start_orthogonal
 from agent_zoo.swift.observer import SwiftBatch

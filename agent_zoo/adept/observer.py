@@ -7,10 +7,10 @@ from agent_zoo.adept.features import DESCRIBE, Knowledge
 from agent_zoo.adept.fields import ROW_WIDTH, STEP
 from agent_zoo.adept.goals import AIMS, GOAL, GOAL_WIDTH
 from agent_zoo.adept.map_memory import MAP_MEMORY
+from agent_zoo.core.actions.slots import Slots
 from agent_zoo.network import Model
-from agent_zoo.slots import Slots
 from agent_zoo.swift.observer import SwiftObserver
-from nmmo_common.tensors import RecordTensor, launch_kernel, nonzero_rows
+from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.tensor_frame import TensorFrame
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent_zoo.swift import rows as r
-from nmmo_common.rules import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.game import (
     INVENTORY_SIZE,
     ITEM_GROUPS,
@@ -15,7 +15,7 @@ from nmmo_sim.game import (
     Item,
     Skill,
 )
-from nmmo_sim.rule_book import level_thresholds
+from nmmo_sim.games.rule_book import level_thresholds
 
 _CROPS = {
     Skill.FISHING: [Item.RATION],

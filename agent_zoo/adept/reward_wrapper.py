@@ -1,4 +1,4 @@
-"""The settings of adept's rewards, which rules.py works out."""
+"""The settings of adept's rewards, which reward_kernels.py works out."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +20,7 @@ class Shaping(NamedTuple):
 
 
 class AdeptRewards(CompiledRewards):
-    kernel_module = "agent_zoo.adept.rules"
+    kernel_module = "agent_zoo.adept.reward_kernels"
     needs_observer = ("straying_cost",)
 
     class Settings(SwiftRewards.Settings):
@@ -56,7 +56,7 @@ class AdeptRewards(CompiledRewards):
 
     def weights_on(self, device: "torch.device | None") -> Shaping:
         if device is not None and device not in self._goals:
-            from nmmo_common.tensors import RecordTensor
+            from nmmo_common.compute.tensors import RecordTensor
 
             self._goals[device] = RecordTensor.of(self._goals[None], device)
         return Shaping(super().weights_on(device), self._goals[device])

@@ -3,7 +3,7 @@ from nmmo_sim.settings import Number
 
 
 class StartKitRewards(CompiledRewards):
-    kernel_module = "agent_zoo.neurips23_start_kit.rules"
+    kernel_module = "agent_zoo.neurips23_start_kit.reward_kernels"
 
     class Settings(ExploreSettings):
         heal_bonus_weight: Number = 0.0

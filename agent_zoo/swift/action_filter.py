@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agent_zoo.frame_rules import close_option, close_options, is_open, next_open, open_option
-from nmmo_common.rules import Record, as_int64, device_function
+from agent_zoo.core.inputs.frame_access import close_option, close_options, is_open, next_open, open_option
+from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction, ItemColumn

@@ -7,14 +7,14 @@ import torch
 from numba.extending import register_jitable
 from torch import Tensor
 
-from agent_zoo.cpu_heads import ILLEGAL
-from agent_zoo.slots import POINTING_HEADS
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
+from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.swift.observer import SwiftBatch
 from agent_zoo.swift.routes import MOVES
 from agent_zoo.swift.rows import STYLES
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import device_function
-from nmmo_common.tensors import CPU, launch_kernel
+from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.tensors import CPU, launch_kernel
 from nmmo_sim.game import PRICES
 
 PRICE_CURVES = 8

@@ -5,7 +5,7 @@ Trained policies depend on these numbers. A change to them needs a new agent, or
 
 import numpy as np
 
-from agent_zoo.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
+from agent_zoo.core.actions.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
 from agent_zoo.swift import rows as r
 from agent_zoo.swift.routes import (
     FAR,
@@ -19,8 +19,8 @@ from agent_zoo.swift.routes import (
     mark_square,
     mark_terrain,
 )
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import COL_STEP, FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, ROW_STEP, Direction, Item, NpcType

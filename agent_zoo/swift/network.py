@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.heads import ActionDistribution, assemble_logits, pointer_scores
+from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, pointer_scores
+from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
-from agent_zoo.slots import POINTING_HEADS
 from agent_zoo.swift.cpu_heads import PRICE_CURVES, FusedHeads, output_parts
 from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH
 from agent_zoo.swift.observer import SwiftBatch, SwiftObserver

@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.frame_rules import copy_row, copy_table
-from agent_zoo.gathering import InputBuilder
+from agent_zoo.core.actions.slots import ROWS, Slots
+from agent_zoo.core.inputs.frame_access import copy_row, copy_table
+from agent_zoo.core.inputs.gathering import InputBuilder
+from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.padding import list_bucket
 from agent_zoo.network import Model
-from agent_zoo.observer import Observer
-from agent_zoo.padding import list_bucket
-from agent_zoo.slots import ROWS, Slots
 from agent_zoo.swift.features import DESCRIBE, STEP
 from agent_zoo.swift.rows import ROW_WIDTH
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import device_function
-from nmmo_common.tensors import PackedTensors, RecordTensor, RowBuffer, launch_kernel
+from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.tensors import PackedTensors, RecordTensor, RowBuffer, launch_kernel
 from nmmo_sim.tensor_frame import TensorFrame
 
 

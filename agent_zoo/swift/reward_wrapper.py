@@ -1,4 +1,4 @@
-"""The settings of swift's rewards, which rules.py works out."""
+"""The settings of swift's rewards, which reward_kernels.py works out."""
 
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.settings import WrapperSettings
@@ -6,7 +6,7 @@ from nmmo_sim.settings import Number
 
 
 class SwiftRewards(CompiledRewards):
-    kernel_module = "agent_zoo.swift.rules"
+    kernel_module = "agent_zoo.swift.reward_kernels"
 
     class Settings(WrapperSettings):
         task_weight: Number = 3.0

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from nmmo_common.rules import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_sim.game import MAP_MIDDLE, PASSABLE, VIEW_SIDE, VISION, Direction, Material
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nmmo_common.rules import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_sim.game import FULL, INVENTORY_SIZE, ITEM_TYPES, MAX_LEVEL, VISION, EntityColumn, Item, ItemColumn, NpcType
 
 ROW_WIDTH = 32

@@ -14,7 +14,7 @@ PUBLISHED_REWARDS = {
 
 
 class YaofengRewards(CompiledRewards):
-    kernel_module = "agent_zoo.yaofeng.rules"
+    kernel_module = "agent_zoo.yaofeng.reward_kernels"
 
     class Settings(GivingSettings):
         hp_bonus_weight: Number = 0.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, PlayerPacket, items_of, levels_of, parse_packet
-from evaluation.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
+from evaluation.replays.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
 from nmmo_sim.game import DeathCause, Event, Material
 from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from analysis.drawing import shortened
+from analysis.figures.style import shortened
 from analysis.viewer.scenes import AGENT_COLUMNS, NPC_COLUMNS, Scene
 from nmmo_sim.game import Material
 from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, PALETTE, POLICY_COLOURS, TILE_COLOURS, rgb

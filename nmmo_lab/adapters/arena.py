@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from agent_zoo.frame_rules import SPARE_TEAMMATES
+from agent_zoo.core.inputs.frame_access import SPARE_TEAMMATES
 from agent_zoo.registry import find_agent
 from agent_zoo.rewards import RewardWrapper
 from curriculum_generation.curriculum import load_curriculum
@@ -14,12 +14,12 @@ from nmmo_common.errors import UserError
 from nmmo_lab.adapters.checks import check_choice
 from nmmo_lab.config.validation import validate
 from nmmo_sim.actions import NUM_HEADS
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.padded import Extras
 from nmmo_sim.settings import Engine, EnvSettings, HostVectorization
+from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import EpisodeStart, WorldConfig
 
 NOT_UNDER_WAY = "No episode is under way. Call reset() first."

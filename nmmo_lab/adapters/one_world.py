@@ -10,11 +10,11 @@ from gymnasium import spaces
 from nmmo_common.errors import UserError
 from nmmo_lab.adapters.arena import NOT_UNDER_WAY, Arena, GameStatus
 from nmmo_lab.adapters.checks import check_choice, optional_integer
-from nmmo_sim.engines import camera_of
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS, MAP_SIDE, EntityColumn
 from nmmo_sim.padded import GAME_WIDTH, game_observation, scatter_to_seats
 from nmmo_sim.picture import PALETTE, indexed_picture
+from nmmo_sim.vector.engines import camera_of
 from nmmo_sim.worlds import EpisodeStart, derive_seed
 
 ByAgent = dict[Any, Any]

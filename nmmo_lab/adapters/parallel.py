@@ -12,7 +12,7 @@ from nmmo_lab.adapters.one_world import ByAgent, OneWorld, Step
 from nmmo_lab.adapters.spaces import action_space, observation_space
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import observations
-from reinforcement_learning.statistics import EpisodeStatistics
+from reinforcement_learning.collection.episode_statistics import EpisodeStatistics
 
 
 class ParallelEnv(OneWorld):

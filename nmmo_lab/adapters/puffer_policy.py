@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.gathering import InputBuilder
-from agent_zoo.heads import assemble_logits
+from agent_zoo.core.actions.heads import assemble_logits
+from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS, Slots
+from agent_zoo.core.inputs.gathering import InputBuilder
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
-from agent_zoo.slots import POINTING_HEADS, PRICE_HEADS, Slots
 from nmmo_common.errors import UserError
 from nmmo_lab.adapters import spaces
 from nmmo_lab.adapters.puffer import emulation

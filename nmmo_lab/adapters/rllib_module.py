@@ -13,7 +13,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor, nn
 
 from agent_zoo import blocks
-from agent_zoo.heads import ILLEGAL
+from agent_zoo.core.actions.heads import ILLEGAL
 from nmmo_lab.adapters.spaces import heads_of
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, ITEM_TYPES, VIEW_TILES, EntityColumn, ItemColumn

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from curriculum_generation.curriculum import load_curriculum
-from nmmo_common.cores import usable_cores
+from nmmo_common.compute.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import to_nmmo_action
-from nmmo_sim.drivers import DRIVERS
-from nmmo_sim.engines import require_playable
 from nmmo_sim.native.worlds import NativeWorlds
+from nmmo_sim.scripted.drivers import DRIVERS
 from nmmo_sim.settings import EnvSettings
+from nmmo_sim.vector.engines import require_playable
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 log = logging.getLogger(__name__)

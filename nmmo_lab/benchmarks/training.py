@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from nmmo_lab.config.request import TrainingRequest
-from nmmo_lab.training import make_trainer
+from nmmo_lab.workflows.training import make_trainer
 
 _SIDE = 2048
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from agent_zoo.registry import Agent
-from nmmo_lab.arguments import flag_words
+from nmmo_lab.cli.arguments import flag_words
 from nmmo_lab.config.settings import RULES_SECTION, Layer, sections_of
 from nmmo_sim.settings import EnvSettings
 

@@ -13,16 +13,16 @@ from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, is_python_source, load_curriculum
 from curriculum_generation.settings import SyllabusName
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.arguments import Parser, add_allow_import, flag_words
+from nmmo_lab.cli.arguments import Parser, add_allow_import, flag_words
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.flags import add_setting_flags, given_settings
 from nmmo_lab.config.games import NOT_FOR_PLAY
 from nmmo_lab.config.layers import resolution, written_values
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, sections_of, with_rules_in_env, without_effect
+from nmmo_sim.games.rule_book import SETTING_OF_RULE
 from nmmo_sim.games.setups import drawn_task_kinds
-from nmmo_sim.rule_book import SETTING_OF_RULE
-from reinforcement_learning.learners import is_custom_learner
+from reinforcement_learning.algorithms.learners import is_custom_learner
 from reinforcement_learning.settings import TrainSettings
 
 log = logging.getLogger(__name__)

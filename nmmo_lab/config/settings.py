@@ -13,10 +13,10 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, merge_env_layers
-from reinforcement_learning.imitation_settings import NOT_FOR_IMITATION, ImitationSettings
-from reinforcement_learning.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known_learner
+from reinforcement_learning.algorithms.imitation.settings import NOT_FOR_IMITATION, ImitationSettings
+from reinforcement_learning.algorithms.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known_learner
+from reinforcement_learning.algorithms.team_settings import MappoSettings, QmixSettings, VdnSettings
 from reinforcement_learning.settings import TrainSettings, pool_roles
-from reinforcement_learning.team_settings import MappoSettings, QmixSettings, VdnSettings
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
 

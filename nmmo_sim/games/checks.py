@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Spawn, Teams, Winners
+from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE
 from nmmo_sim.games.setups import FOUNDATIONS, Setup, chosen_rules, config_rules
-from nmmo_sim.rule_book import RULES, SETTING_OF_RULE
 
 if TYPE_CHECKING:
     from nmmo_sim.settings import EnvSettings

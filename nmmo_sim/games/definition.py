@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmmo_sim.game import System
-from nmmo_sim.tasks import Predicate, Task
+from nmmo_sim.tasks.definition import Predicate, Task
 
 # nmmo's classes. An agent's record says which it is in by its place here, so new ones go at the end.
 NMMO_GAMES = (

@@ -2,7 +2,7 @@
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Centre, Difficulty, Game, Score, Spawn, Teams, Winners, minigame
-from nmmo_sim.tasks import Predicate
+from nmmo_sim.tasks.definition import Predicate
 
 GAME = Game(
     "king_of_the_hill",

@@ -1,7 +1,7 @@
 """A team's king is its first member."""
 
 from nmmo_sim.games.definition import Game, Spawn, Teams, Winners
-from nmmo_sim.tasks import Predicate
+from nmmo_sim.tasks.definition import Predicate
 
 GAME = Game(
     "protect_the_king",

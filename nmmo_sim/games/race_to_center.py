@@ -2,7 +2,7 @@
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Centre, Difficulty, Game, Revival, Score, Winners, minigame
-from nmmo_sim.tasks import Predicate
+from nmmo_sim.tasks.definition import Predicate
 
 # nmmo's hash of the source of ProgressTowardCenter
 _HASH = (

@@ -2,7 +2,7 @@
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import WHOLE_EPISODE, Difficulty, Game, Npcs, Score, Spawn, Teams, Winners, minigame
-from nmmo_sim.tasks import Predicate
+from nmmo_sim.tasks.definition import Predicate
 
 GAME = Game(
     "radio_raid",

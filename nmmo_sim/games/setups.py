@@ -12,8 +12,8 @@ import numpy as np
 from nmmo_sim.game import System
 from nmmo_sim.games import DEFAULT_GAME, read_mix
 from nmmo_sim.games.definition import WHOLE_EPISODE, Draw, Game, Npcs, Teams
-from nmmo_sim.rule_book import RULES, SETTING_OF_RULE, level_thresholds
-from nmmo_sim.tasks import Task
+from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, level_thresholds
+from nmmo_sim.tasks.definition import Task
 
 if TYPE_CHECKING:
     from nmmo_sim.settings import EnvSettings

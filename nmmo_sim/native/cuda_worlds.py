@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmmo_common.tensors import RecordTensor, launch_kernel
-from nmmo_sim.native import layout, snapshots
+from nmmo_common.compute.tensors import RecordTensor, launch_kernel
+from nmmo_sim.native.episodes.starts import PAST, Starter
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
-from nmmo_sim.native.starts import PAST, Starter
-from nmmo_sim.native.task_table import TaskTable, compile_tasks
+from nmmo_sim.native.state import layout, snapshots
+from nmmo_sim.native.tasks.task_table import TaskTable, compile_tasks
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 

@@ -6,12 +6,12 @@ import threading
 
 import numpy as np
 
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import device_function, sync_lanes
+from nmmo_common.compute.device_functions import device_function, sync_lanes
+from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.frame import Frame, FrameArrays
-from nmmo_sim.native.layout import FRAME_SIZES, START, WORLD_STATE_DTYPE
-from nmmo_sim.native.reporting import report
-from nmmo_sim.native.task_table import TERM, TaskTable
+from nmmo_sim.native.output.frames import report
+from nmmo_sim.native.state.layout import FRAME_SIZES, START, WORLD_STATE_DTYPE
+from nmmo_sim.native.tasks.task_table import TERM, TaskTable
 from nmmo_sim.native.tick import begin_episode, take_start, tick
 from nmmo_sim.worlds import NO_ACTIONS
 

@@ -5,9 +5,18 @@ Rules whose order matters run on lane 0. The others are shared out among a GPU's
 
 import numpy as np
 
-from nmmo_common.rules import Record, device_function, lane_index, lane_range, sync_lanes
+from nmmo_common.compute.device_functions import Record, device_function, lane_index, lane_range, sync_lanes
 from nmmo_sim.games.definition import Centre, Revival, Spawn
-from nmmo_sim.native.agents import (
+from nmmo_sim.native.episodes.spawning import revive_the_dead, spawn_agents
+from nmmo_sim.native.episodes.terrain import lay_out_map
+from nmmo_sim.native.episodes.winning import goes_on, judge, seize_hill
+from nmmo_sim.native.output.vision import look_around
+from nmmo_sim.native.state.events import count_new_events
+from nmmo_sim.native.state.layout import ENTITY_ROWS, ITEM_ROWS, MAP_TILES, NONE, WANDER_RING
+from nmmo_sim.native.state.records import World
+from nmmo_sim.native.state.table_rows import reset_rows
+from nmmo_sim.native.systems.action_targets import bind_action
+from nmmo_sim.native.systems.agents import (
     destroy_item,
     follow_dead_kings,
     move,
@@ -18,24 +27,15 @@ from nmmo_sim.native.agents import (
     upkeep,
     use_item,
 )
-from nmmo_sim.native.choices import bind_action
-from nmmo_sim.native.combat import attack
-from nmmo_sim.native.events import count_new_events
-from nmmo_sim.native.fog import advance_fog, reset_fog
-from nmmo_sim.native.layout import ENTITY_ROWS, ITEM_ROWS, MAP_TILES, NONE, WANDER_RING
-from nmmo_sim.native.npc_spawning import remove_dead_npcs, spawn_npcs
-from nmmo_sim.native.npcs import choose_quarry, decide, recover
-from nmmo_sim.native.pathfinding import forget_paths
-from nmmo_sim.native.progress import deal_tasks, tally_events, update_tasks
-from nmmo_sim.native.records import World
-from nmmo_sim.native.resources import regrow
-from nmmo_sim.native.rows import reset_rows
-from nmmo_sim.native.spawning import revive_the_dead, spawn_agents
-from nmmo_sim.native.task_table import TaskTable
-from nmmo_sim.native.terrain import lay_out_map
-from nmmo_sim.native.trade import buy_in_random_order, give_gold, give_item, refresh_market, sell
-from nmmo_sim.native.vision import look_around
-from nmmo_sim.native.winning import goes_on, judge, seize_hill
+from nmmo_sim.native.systems.combat import attack
+from nmmo_sim.native.systems.fog import advance_fog, reset_fog
+from nmmo_sim.native.systems.npc_spawning import remove_dead_npcs, spawn_npcs
+from nmmo_sim.native.systems.npcs import choose_quarry, decide, recover
+from nmmo_sim.native.systems.pathfinding import forget_paths
+from nmmo_sim.native.systems.resources import regrow
+from nmmo_sim.native.systems.trade import buy_in_random_order, give_gold, give_item, refresh_market, sell
+from nmmo_sim.native.tasks.progress import deal_tasks, tally_events, update_tasks
+from nmmo_sim.native.tasks.task_table import TaskTable
 
 
 @device_function

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from nmmo_sim.frame import Frame
-from nmmo_sim.native import layout, snapshots
+from nmmo_sim.native.episodes.starts import PAST, Starter
 from nmmo_sim.native.kernels import load_kernels
-from nmmo_sim.native.starts import PAST, Starter
-from nmmo_sim.native.task_table import compile_tasks
+from nmmo_sim.native.state import layout, snapshots
+from nmmo_sim.native.tasks.task_table import compile_tasks
 from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE
-from nmmo_sim.native.layout import NONE
+from nmmo_sim.native.state.layout import NONE
 from nmmo_sim.padded import Extras, padded_arrays, used_rows
 from nmmo_sim.reference.worlds import NmmoWorld
 

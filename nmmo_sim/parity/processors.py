@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from nmmo_sim.drivers import DRIVERS
 from nmmo_sim.frame import Frame
 from nmmo_sim.native.cuda_worlds import CudaWorlds
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity.scenarios import Scenario, scenario
+from nmmo_sim.scripted.drivers import DRIVERS
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, derive_seed
 
 _TICKS_BETWEEN_SNAPSHOTS = 256

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from nmmo_sim.games import GAMES
+from nmmo_sim.games.rule_book import DAMAGE_FORMULAS, RULES, Rule
 from nmmo_sim.parity.scenarios import Scenario, scenario
-from nmmo_sim.rule_book import DAMAGE_FORMULAS, RULES, Rule
 from nmmo_sim.settings import EnvSettings
 
 # Where the usual spread would leave no game, or no room for resources

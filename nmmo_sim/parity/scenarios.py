@@ -6,7 +6,7 @@ from typing import Any
 from nmmo_sim.game import Event
 from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tasks import Clip, Goal, Predicate, Product, Sum, Task, Threshold
+from nmmo_sim.tasks.definition import Clip, Goal, Predicate, Product, Sum, Task, Threshold
 from nmmo_sim.worlds import EpisodeStart, WorldConfig
 
 

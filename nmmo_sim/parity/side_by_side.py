@@ -7,14 +7,14 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from nmmo_sim.drivers import DRIVERS
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.game import LEVEL_COLUMN, DeathCause, EntityColumn, Event, NpcType
 from nmmo_sim.native.worlds import NativeWorlds
 from nmmo_sim.parity.compare import first_difference
 from nmmo_sim.parity.scenarios import Scenario
 from nmmo_sim.reference.worlds import NmmoWorld
-from nmmo_sim.tasks import SIGNATURES
+from nmmo_sim.scripted.drivers import DRIVERS
+from nmmo_sim.tasks.definition import SIGNATURES
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Teams
-from nmmo_sim.map_cache import cached_map
+from nmmo_sim.native.episodes.map_cache import cached_map
 from nmmo_sim.reference import corrections
 from nmmo_sim.reference.games import game_class
 from nmmo_sim.reference.package import nmmo, terrain

@@ -7,8 +7,8 @@ from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_sim.reference.package import base_predicates, item, material, skill, task_spec
-from nmmo_sim.task_modules import tasks_listed_in
-from nmmo_sim.tasks import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold
+from nmmo_sim.tasks.definition import ArrayPredicate, Clip, Goal, NmmoSpec, Predicate, Product, Sum, Task, Threshold
+from nmmo_sim.tasks.task_modules import tasks_listed_in
 
 _CLASSES_IN = {"item": item, "skill": skill, "combat_style": skill, "tile_type": material}
 

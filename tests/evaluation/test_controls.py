@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from agent_zoo.policy_file import save_policy
-from agent_zoo.yardsticks import Yardstick
-from evaluation.episode_files import read_episodes
-from evaluation.impossible_tasks import reachable
+from agent_zoo.core.players.yardsticks import Yardstick
+from agent_zoo.core.policies.policy_file import save_policy
+from evaluation.formats.episode_files import read_episodes
 from evaluation.match import Match
-from evaluation.wrong_tasks import WrongTasks
-from nmmo_common.tensors import CPU
-from nmmo_sim.engines import make_worlds
+from evaluation.protocol.impossible_tasks import reachable
+from evaluation.protocol.wrong_tasks import WrongTasks
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.game import Material
-from tests.evaluation.results import around, table, write_match
+from nmmo_sim.vector.engines import make_worlds
 from tests.helpers import HELDOUT, make_policy, rules
+from tests.support.results import around, table, write_match
 
 GAME = ("--env.num-agents", 16, "--env.num-npcs", 8, "--env.max-episode-length", 8)
 

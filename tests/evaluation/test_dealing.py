@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.dealing import measure
-from evaluation.dealing import lives_needed, task_order
-from evaluation.episode_files import read_episodes
-from evaluation.scoring import scoring_weights
-from tests.evaluation.results import table
+from evaluation.formats.episode_files import read_episodes
+from evaluation.protocol.dealing import lives_needed, task_order
+from evaluation.protocol.scoring import scoring_weights
 from tests.helpers import HELDOUT
+from tests.support.results import table
 
 WEIGHTS = np.array([weight for _, weight in scoring_weights(HELDOUT.tasks).values()])
 SHORT = ("--env.max-episode-length", 2, "--env.num-npcs", 0, "--env.num-maps", 1)

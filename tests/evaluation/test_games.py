@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agent_zoo.policy_file import save_policy
-from evaluation import running, unfinished
-from evaluation.episode_files import read_episodes
+from agent_zoo.core.policies.policy_file import save_policy
+from evaluation import running
+from evaluation.formats import unfinished
+from evaluation.formats.episode_files import read_episodes
 from evaluation.request import EvaluationRequest
 from evaluation.settings import evaluation_env
 from tests.helpers import ROOT, SAMPLES, make_policy

@@ -18,17 +18,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_zoo.policy_file import save_policy
-from agent_zoo.yardsticks import Yardstick
-from evaluation.episode_files import read_episodes
-from evaluation.life_records import CAUSES
+from agent_zoo.core.players.yardsticks import Yardstick
+from agent_zoo.core.policies.policy_file import save_policy
+from evaluation.formats.episode_files import read_episodes
+from evaluation.formats.life_records import CAUSES
 from evaluation.match import Match, seating
-from nmmo_common.tensors import CPU
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.actions import Head
-from nmmo_sim.engines import make_worlds
 from nmmo_sim.game import Event
 from nmmo_sim.reference.package import scripted_bots
 from nmmo_sim.tensor_frame import TensorFrame
+from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, rules
 
@@ -204,8 +204,8 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name):
 
 def test_every_bot_plays_in_a_process_that_has_made_no_nmmo_env():
     program = """
-from agent_zoo.yardsticks import YARDSTICKS, Yardstick
-from nmmo_common.tensors import CPU
+from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.tensor_frame import TensorFrame
 from tests.helpers import busy_frames
 frame = TensorFrame.of(busy_frames()[0].select(~busy_frames()[0].agents["died"]), CPU)

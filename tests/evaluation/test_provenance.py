@@ -8,13 +8,13 @@ import pytest
 
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.definitions import make_task
-from evaluation.episode_files import PROVENANCE_KEY, read_episodes
-from evaluation.provenance import Provenance
-from evaluation.results import write_results
+from evaluation.formats.episode_files import PROVENANCE_KEY, read_episodes
+from evaluation.formats.provenance import Provenance
+from evaluation.formats.result_files import write_results
 from evaluation.settings import evaluation_env
-from nmmo_sim.tasks import Task
-from tests.evaluation.results import around, match_episodes, table, write_match
+from nmmo_sim.tasks.definition import Task
 from tests.helpers import HELDOUT, SAMPLES
+from tests.support.results import around, match_episodes, table, write_match
 
 LOW, HIGH = {"a": around(0.2), "b": around(0.1)}, {"a": around(0.8), "b": around(0.7)}
 

@@ -12,18 +12,18 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from agent_zoo.policy_file import save_policy
-from agent_zoo.yardsticks import Yardstick
-from analysis.behaviour import behaviour_table
+from agent_zoo.core.players.yardsticks import Yardstick
+from agent_zoo.core.policies.policy_file import save_policy
+from analysis.results.behaviour import behaviour_table
 from analysis.viewer.scenes import AGENT_COLUMNS, scenes_of, scenes_of_replay
 from curriculum_generation.definitions import make_task
-from evaluation.recording import ReplayRecorder
-from evaluation.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
-from nmmo_sim.engines import camera_of, make_worlds
+from evaluation.replays.episode_recorder import ReplayRecorder
+from evaluation.replays.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_sim.game import DeathCause, Event, Item, Skill
 from nmmo_sim.games import GAMES as ALL_GAMES
 from nmmo_sim.reference.package import replay_helper
 from nmmo_sim.settings import EnvSettings
+from nmmo_sim.vector.engines import camera_of, make_worlds
 from tests.helpers import HELDOUT, ROOT, SAMPLES, RunsOnLoad, assert_frames_equal, drive, make_policy, rules
 
 SMALL = ("--env.num-agents", 12, "--env.num-npcs", 20, "--env.max-episode-length", 20, "--env.num-maps", 2)
@@ -197,7 +197,7 @@ def test_a_replay_with_version_2_metadata_opens():
 @pytest.mark.parametrize("chunk", [7, 1 << 20])
 @pytest.mark.parametrize("style", [{}, {"indent": 1, "sort_keys": True}, {"ensure_ascii": False}])
 def test_a_replay_is_cut_into_its_packets_however_it_is_laid_out(monkeypatch, chunk, style):
-    monkeypatch.setattr("evaluation.replay_files._CHUNK", chunk)
+    monkeypatch.setattr("evaluation.replays.replay_files._CHUNK", chunk)
     packets = [{"border": tick, "name": name} for tick, name in enumerate(['{"border":', "é]}", "border"])]
     text = json.dumps({"map": [[1]], "packets": packets}, **style).replace("\n", "\r\n")
     Path("a.replay.json").write_text(text + "\n", "utf-8-sig")

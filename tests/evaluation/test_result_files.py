@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from evaluation import episode_files, results
+from evaluation.formats import episode_files, result_files
 from nmmo_common.errors import UserError
-from tests.evaluation.results import around, write_match
+from tests.support.results import around, write_match
 
 
 def contents():
@@ -52,7 +52,7 @@ def test_an_oversized_json_file_is_refused_unparsed(refuses, monkeypatch):
     monkeypatch.setattr(json, "loads", None)
     with Path("eval_pvp_1.json").open("wb") as file:
         file.truncate(200 << 20)
-    assert f"The limit is {results.MAX_MEGABYTES} MB" in refuses("summarize", ".")
+    assert f"The limit is {result_files.MAX_MEGABYTES} MB" in refuses("summarize", ".")
     Path("eval_pvp_1.json").write_bytes(b"[" + b"[]," * 3_000_000 + b"[]]")
     assert "eval_pvp_1.json is too large" in refuses("summarize", ".")
 
@@ -67,7 +67,7 @@ def test_too_many_rows_are_refused_from_the_footer(refuses):
 
 
 def test_a_folder_has_a_limit_too(refuses, monkeypatch):
-    monkeypatch.setattr("analysis.repeats.MAX_LIVES", 100)
+    monkeypatch.setattr("analysis.results.repeats.MAX_LIVES", 100)
     for seed in (1, 2):
         write_match({"a": around(0.2)}, seed, episodes=1)
     assert "more than 100 lives" in refuses("summarize", ".")

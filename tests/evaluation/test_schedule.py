@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluation.schedule import Schedule, game_order, rotation
+from evaluation.protocol.schedule import Schedule, game_order, rotation
 from nmmo_sim.settings import EnvSettings
 
 

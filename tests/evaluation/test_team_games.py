@@ -11,19 +11,19 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nmmo_lab
-from agent_zoo.policy_file import save_policy
-from analysis import result_figures
-from analysis.groups import group_repeats
-from analysis.repeats import read_repeats
-from analysis.scores import headline_figures
-from analysis.standings import Standings
-from evaluation.episode_files import read_episodes
+from agent_zoo.core.policies.policy_file import save_policy
+from analysis.figures import result_figures
+from analysis.results.groups import group_repeats
+from analysis.results.repeats import read_repeats
+from analysis.statistics.scores import headline_figures
+from analysis.statistics.standings import Standings
+from evaluation.formats.episode_files import read_episodes
 from evaluation.match import Match
 from evaluation.settings import contests_of, evaluation_env
 from nmmo_sim.games import GAMES
 from nmmo_sim.settings import EnvSettings
-from tests.evaluation.results import table
 from tests.helpers import SAMPLES, make_policy, read_metrics, train
+from tests.support.results import table
 
 HILL = {"game": "king_of_the_hill", "num_agents": 8, "team_size": 2, "num_maps": 1, "max_episode_length": 60}
 PLAYERS = ("--yardstick", "tactician", "--yardstick", "random")

@@ -3,12 +3,12 @@
 from unittest.mock import patch
 
 from agent_zoo.registry import BUILTIN_AGENTS
-from nmmo_common import tensors
-from nmmo_common.cuda_kernels import form_of
-from nmmo_common.kernels import Kernel
-from nmmo_lab.arguments import Parser
+from nmmo_common.compute import tensors
+from nmmo_common.compute.cuda_kernels import form_of
+from nmmo_common.compute.kernels import Kernel
+from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.config.request import read_request
-from nmmo_lab.training import make_trainer
+from nmmo_lab.workflows.training import make_trainer
 from nmmo_sim.native.cuda_worlds import CudaWorlds
 from tests.helpers import TINY
 
@@ -24,7 +24,7 @@ def kernel_calls():
     def open_worlds(placement, rules, count, *_):
         return CudaWorlds(rules, count, tensors.CPU)
 
-    with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.training.open_worlds", open_worlds):
+    with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.workflows.training.open_worlds", open_worlds):
         for agent in BUILTIN_AGENTS:
             with make_trainer(read_request(Parser("test"), [*TINY, "-a", agent]).settings) as trainer:
                 trainer.update()

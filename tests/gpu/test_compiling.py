@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from nmmo_common.cuda_kernels import _example, compile_ptx, form_of
-from nmmo_common.kernels import Kernel
-from nmmo_common.rules import device_function
-from nmmo_common.tensors import CPU
+from nmmo_common.compute.cuda_kernels import _example, compile_ptx, form_of
+from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.native.cuda_worlds import CudaWorlds
-from nmmo_sim.native.distributions import beta
-from nmmo_sim.native.layout import GENERATOR
+from nmmo_sim.native.state.distributions import beta
+from nmmo_sim.native.state.layout import GENERATOR
 from nmmo_sim.parity.processors import compare_cpu_and_gpu, quick_gpu_difference
 from nmmo_sim.parity.scenarios import scenario
 from tests.gpu.kernel_calls import kernel_calls
@@ -42,7 +42,7 @@ def test_every_kernel_compiles_to_ptx_that_rounds_as_the_cpu_does(monkeypatch):
     }
     # CUDA's own logarithms fuse. They may differ in their last bit, and a wave's danger only meets thresholds.
     assert b".entry" in compile_ptx(Kernel(_draw_danger), form_of((np.zeros(0, GENERATOR), np.zeros(0))), (9, 0))
-    monkeypatch.setattr("nmmo_sim.native.npc_spawning.beta", _without_logarithms)
+    monkeypatch.setattr("nmmo_sim.native.systems.npc_spawning.beta", _without_logarithms)
     for kernel, form in calls:
         ptx = compile_ptx(kernel, form, (9, 0)).decode()
         [parameters] = re.findall(r"\.entry \S+\((.*?)\)", ptx, re.DOTALL)

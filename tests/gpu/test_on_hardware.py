@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 import torch
 
-from agent_zoo.policy_file import save_policy
-from nmmo_common import tensors
-from nmmo_common.graphs import map_tensors
-from nmmo_common.tensors import CPU
+from agent_zoo.core.policies.policy_file import save_policy
+from nmmo_common.compute import tensors
+from nmmo_common.compute.graphs import map_tensors
+from nmmo_common.compute.tensors import CPU
 from nmmo_sim.games import GAMES
 from nmmo_sim.parity.processors import compare_cpu_and_gpu
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.tensor_frame import TensorFrame
-from reinforcement_learning import placement
-from reinforcement_learning.collector import rewards_of
+from reinforcement_learning.collection.collector import rewards_of
+from reinforcement_learning.hardware import placement
 from tests.helpers import (
     ONE_UPDATE,
     ROOT,

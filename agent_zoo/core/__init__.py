@@ -1,0 +1,1 @@
+"""The machinery that all agents share. This folder is not an agent."""

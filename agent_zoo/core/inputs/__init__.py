@@ -1,0 +1,1 @@
+"""Turning a frame into a model's input. Start with observer.py."""

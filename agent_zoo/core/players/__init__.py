@@ -1,0 +1,1 @@
+"""Policies and yardsticks as players that hold seats. Start with actor.py."""

@@ -1,0 +1,1 @@
+"""A policy, and the files that store one. Start with policy.py."""

@@ -1,0 +1,151 @@
+"""Policy files: a dict that `torch.load(weights_only=True)` reads. Upstream's files load here too."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+
+from agent_zoo.core.policies.policy import Policy
+from agent_zoo.core.policies.upstream_policy import is_upstream_file, read_upstream_policy
+from agent_zoo.registry import agent_named_in_file
+from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
+from nmmo_common.errors import UserError
+from nmmo_common.files import atomic_write, require_folder
+from nmmo_sim.settings import EnvSettings
+
+POLICY_FORMAT, POLICY_VERSION = "nmmo-lab policy", 2
+TRAINER_STATE_FILE = "trainer_state.pt"
+
+
+class DamagedFile(UserError):
+    pass
+
+
+class _InMemory(io.BytesIO):
+    """A file's bytes, which stand for its path in torch, in zipfile and in messages."""
+
+    def __init__(self, path: Path, content: bytes) -> None:
+        super().__init__(content)
+        self._path = path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+
+def _source(path: Path, content: bytes | None) -> Any:
+    return path if content is None else _InMemory(path, content)
+
+
+def save_versioned(
+    path: Path, file_format: str, version: int, content: dict[str, Any], keep_as: Path | None = None
+) -> None:
+    with atomic_write(path, keep_as) as file:
+        try:
+            torch.save({"format": file_format, "version": version, **content}, file)
+        except RuntimeError as error:  # how torch reports a full disk
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
+
+
+def is_intact(path: Path) -> bool:
+    """By its checksums, which torch writes but does not read."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except PermissionError:
+        raise
+    except Exception:  # a damaged archive can raise nearly anything
+        return False
+
+
+def load_versioned(path: Path, file_format: str, version: int, raw: bytes | None = None) -> dict[str, Any]:
+    try:
+        if not is_intact(_source(path, raw)):
+            raise zipfile.BadZipFile
+        content = torch.load(_source(path, raw), map_location="cpu", weights_only=True)
+    except OSError:
+        raise
+    except Exception as error:  # a damaged archive can raise nearly anything
+        raise DamagedFile(f"{path} is not an {file_format} file, or is damaged or cut short.") from error
+    if not isinstance(content, dict) or content.get("format") != file_format:
+        raise UserError(f"{path} is not an {file_format} file.")
+    if content.get("version") not in range(1, version + 1):
+        raise UserError(
+            f"{path} has format version {content.get('version')}, and this nmmo-lab reads up to {version}. Upgrade it."
+        )
+    return content
+
+
+def policy_metadata(policy: Policy) -> dict[str, Any]:
+    """All that a policy file holds but the weights."""
+    return {
+        "agent": policy.agent.name,
+        "agent_step": policy.agent_step,
+        "task_encoder": policy.task_encoder,
+        "shape": policy.network.shape._asdict(),
+        "reward_wrapper": policy.wrapper.settings.model_dump(mode="json"),
+        "game": policy.game,
+        "greedy": policy.greedy,
+    }
+
+
+def policy_file_version(policy: Policy) -> int:
+    """A release that reads only version 1 would sample a greedy policy's actions. It can play all the others."""
+    return 2 if policy.greedy else 1
+
+
+def save_policy(policy: Policy, path: Path) -> None:
+    weights = {name: tensor.cpu() for name, tensor in policy.network.state_dict().items()}
+    save_versioned(path, POLICY_FORMAT, policy_file_version(policy), policy_metadata(policy) | {"weights": weights})
+
+
+def _build(content: dict[str, Any], agent_sources: Sequence[str]) -> Policy:
+    agent, shape = agent_named_in_file(content["agent"], agent_sources), Shape(**content["shape"])
+    # The limits on settings hold for files too.
+    PolicySettings(input_size=shape.width, hidden_size=shape.row_width)
+    RecurrentSettings(hidden_size=shape.lstm_width or None, num_layers=shape.lstm_layers)
+    EnvSettings(task_size=shape.task_width)
+    rewards = agent.reward_wrapper.Settings(**content.get("reward_wrapper", agent.overrides.get("reward_wrapper", {})))
+    policy = Policy.untrained(agent, shape, rewards, content["task_encoder"])
+    policy.network.load_state_dict(content["weights"])
+    policy.agent_step, policy.game = content["agent_step"], content.get("game")
+    policy.greedy = bool(content.get("greedy"))
+    if not all(parameter.isfinite().all() for parameter in policy.network.parameters()):
+        raise UserError("Some of its weights are not finite. Use an earlier checkpoint.")
+    return policy
+
+
+def read_policy_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        raise UserError(f"There is no policy file {path}.")
+    return path.read_bytes()
+
+
+def load_policy(path: Path, agent_sources: Sequence[str] = (), raw: bytes | None = None) -> Policy:
+    """`agent_sources` are folders or import paths where the user says that agents' code is.
+
+    `raw` is the file's bytes, if they have been read already. `path` then only names it in messages.
+    """
+    raw = read_policy_bytes(path) if raw is None else raw
+    if not zipfile.is_zipfile(_source(path, raw)):
+        raise UserError(f"{path} is not a policy file, or is cut short.")
+    if is_upstream_file(_source(path, raw)):
+        content = read_upstream_policy(_source(path, raw))
+    else:
+        content = load_versioned(path, POLICY_FORMAT, POLICY_VERSION, raw)
+    try:
+        return _build(content, agent_sources)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    except (KeyError, TypeError, RuntimeError, ValidationError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise UserError(f"{path} does not fit the code of its agent, which may have changed since: {reason}") from error
+
+
+def policy_files(folder: Path) -> list[Path]:
+    """Every `*.pt` but the trainer's state. Hidden files, such as those that macOS leaves, are passed over."""
+    require_folder(folder)
+    return sorted(p for p in folder.glob("*.pt") if p.name != TRAINER_STATE_FILE and not p.name.startswith("."))

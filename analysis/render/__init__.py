@@ -1,0 +1,1 @@
+"""Writing HTML, Markdown, LaTeX and TSV. report.py builds the HTML report."""

@@ -1,0 +1,1 @@
+"""The files that an evaluation writes. Start with result_files.py."""

@@ -1,0 +1,1 @@
+"""Recording an episode as a replay, and the files that hold one."""

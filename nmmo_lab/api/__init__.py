@@ -1,0 +1,1 @@
+"""The Python API, which `nmmo_lab` exports. Start with functions.py."""

@@ -1,0 +1,22 @@
+"""Turn a folder's result files into upstream's score tables, and print the leaderboard."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nmmo_lab.cli.arguments import Parser
+
+
+def run(parser: Parser, arguments: Sequence[str]) -> None:
+    parser.add_argument(
+        "folders", type=Path, nargs="+", metavar="DIR", help="the folder, or the runs, that were evaluated"
+    )
+    parser.add_argument("-p", "--prefix", default="eval_", help="read the files named PREFIX*.json [eval_]")
+    options = parser.read(arguments)
+
+    from analysis.tables.study_summary import runs_to_summarize, summarize_runs
+    from analysis.tables.summary import summarize
+
+    if runs := runs_to_summarize(options.folders, options.prefix):
+        summarize_runs(runs, options.folders[0], options.prefix)
+    else:
+        summarize(options.folders[0], options.prefix)

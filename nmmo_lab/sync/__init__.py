@@ -1,0 +1,1 @@
+"""Copying a run to a remote store and back. Start with transfer.py."""

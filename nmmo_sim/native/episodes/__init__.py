@@ -1,0 +1,1 @@
+"""How an episode begins and ends: its rules, map, spawning and winners. Start with starts.py."""

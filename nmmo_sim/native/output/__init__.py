@@ -1,0 +1,1 @@
+"""What a world shows: views, action masks, frames and replay packets. Start with frames.py."""

@@ -1,0 +1,1 @@
+"""What a world holds, its random generator, and how it is stored. Start with layout.py."""

@@ -1,0 +1,1 @@
+"""Scripted players, which choose actions without a network. Start with drivers.py."""

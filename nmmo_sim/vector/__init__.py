@@ -1,0 +1,1 @@
+"""Making many worlds, and spreading them over processes or Ray actors. Start with engines.py."""

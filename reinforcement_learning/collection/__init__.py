@@ -1,0 +1,1 @@
+"""Playing worlds to collect trajectories. Start with play.py, and then collector.py."""

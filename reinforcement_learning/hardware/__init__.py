@@ -1,0 +1,1 @@
+"""Where training runs: devices, memory limits, and the processes that torchrun starts."""

@@ -1,0 +1,204 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_zoo.registry import PUBLISHED_AGENTS, find_agent
+from nmmo_lab.cli.arguments import Parser
+from nmmo_lab.cli.dispatch import COMMANDS
+from nmmo_lab.config.files import resolved_config
+from nmmo_lab.config.request import read_request
+from nmmo_lab.config.settings import sections_of
+from nmmo_lab.workflows.training import make_trainer
+from nmmo_sim.game import EntityColumn
+from tests.helpers import ROOT, TINY, reference
+
+
+def settings_of(*flags):
+    return read_request(Parser("test"), [str(flag) for flag in flags]).settings
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("train.learning_rate", "1e-4", 1e-4),
+        ("train.total_timesteps", "20_000_000", 20_000_000),
+        ("train.total_timesteps", "2e7", 20_000_000),
+        ("train.total_timesteps", "2.5e+6", 2_500_000),
+        ("train.target_kl", "0.02", 0.02),
+        ("train.target_kl", "~", None),
+        ("train.bf16", "True", True),
+        ("train.anneal_lr", "False", False),
+        ("train.pool_kernel", "0,0,1", (0, 0, 1)),
+        ("train.pool_kernel", "[0, 2]", (0, 2)),
+        ("train.pool_kernel", "0", (0,)),
+        ("train.data_dir", "2024", "2024"),
+        ("train.data_dir", "mes essais/été", "mes essais/été"),
+        ("env.resilient_population", "0.2", 0.2),
+        ("env.death_fog_tick", "100", 100),
+        ("reward_wrapper.hp_bonus_weight", "-1e-2", -0.01),
+    ],
+)
+def test_a_value_is_read_as_its_type_from_a_flag_or_a_file(key, text, value):
+    section, name = key.split(".")
+    Path("mine.yaml").write_text(f"yaofeng:\n  {section}:\n    {name}: {text}\n", encoding="utf-8")
+    for flags in ((f"--{key}", text), (f"--{key.replace('_', '-')}={text}",), ("--config", "mine.yaml")):
+        got = getattr(getattr(settings_of("-a", "yaofeng", *flags), section), name)
+        assert (got, type(got)) == (value, type(value))
+
+
+@given(st.integers(1, 10**15))
+def test_any_spelling_of_a_count_is_that_count(count):
+    for text in (str(count), f"{count:_}", f"{count:.15e}"):
+        assert settings_of("--train.total-timesteps", text).train.total_timesteps == count
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_may_be_saved_in_any_common_way(encoding):
+    Path("config.yaml").write_text("# réglages\ntrain:\n  gamma: 0.5  \nenv:\n", encoding=encoding, newline="\r\n")
+    assert settings_of().train.gamma == 0.5
+
+
+def test_values_are_layered():
+    Path("config.yaml").write_text(
+        "train: {gamma: 0.1, ent_coef: 0.1, vf_coef: 0.1, clip_coef: 0.2, update_epochs: 3, learning_rate: 5e-4}\n"
+        "yaofeng: {train: {ent_coef: 0.2, vf_coef: 0.2, clip_coef: 0.3}}\n"
+        "debug: {train: {vf_coef: 0.3, clip_coef: 0.4}}\n"
+    )
+    train = settings_of("-a", "yaofeng", "--debug", "--train.clip-coef", 0.5, "--train.no-anneal-lr").train
+    assert (train.gamma, train.ent_coef, train.vf_coef, train.clip_coef) == (0.1, 0.2, 0.3, 0.5)
+    assert (train.anneal_lr, train.batch_size) == (False, 1024)
+    # What a short file says wins over the agent's own, even where it is the default.
+    assert (train.update_epochs, train.learning_rate) == (3, 5e-4)
+    assert settings_of("-a", "yaofeng", "--no-recurrence").shape.lstm_layers == 0
+
+
+@pytest.mark.parametrize("agent", PUBLISHED_AGENTS)
+@pytest.mark.parametrize("debug", [(), ("--debug",)])
+def test_our_defaults_are_upstreams_and_its_file_loads_unchanged(agent, debug):
+    flags = ("-a", agent, "--train.device", "cpu", *debug)
+    ours, theirs = settings_of(*flags), settings_of(*flags, "--config", reference("upstream_config.yaml"))
+    assert ours.shape == theirs.shape
+    for section in ("train", "env", "reward_wrapper"):
+        assert ours.as_layer()[section] == theirs.as_layer()[section]
+    assert settings_of(*flags, "--config", ROOT / "config.yaml") == ours
+
+
+def test_training_with_upstreams_file_says_once_what_has_no_effect(succeeds):
+    output = succeeds("train", "--config", reference("upstream_config.yaml"), "--debug", "--train.total-timesteps", 1)
+    assert [output.count(key) for key in ("env_pool", "envs_per_batch", "maps_path")] == [1, 1, 1]
+
+
+def test_a_runs_config_file_gives_the_same_settings():
+    settings = settings_of("-a", "yaofeng", "--train.update-epochs", 3, "--train.pool-kernel", "0,1", "-c", "heldout")
+    Path("copy.yaml").write_text(resolved_config(settings))
+    assert settings_of("--config", "copy.yaml") == settings
+
+
+def test_config_yaml_is_what_the_settings_declare(succeeds):
+    assert (ROOT / "config.yaml").read_text() == succeeds("config"), "run: nmmo-lab config > config.yaml"
+
+
+def test_fog_begins_on_the_tick_that_the_flag_names():
+    flags = "--env.death-fog-tick 9 --env.num-npcs 0 --env.num-agents 64 --train.batch-size 4000"
+    with make_trainer(settings_of(*TINY, *flags.split())) as trainer:
+        steps = trainer.collector.collect(lambda done: None)
+    hurt = steps.agents("state")[:, EntityColumn.DAMAGE] > 0
+    assert steps.agents("tick")[hurt].min() == 10  # seen after tick 9 is played
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--train.learning-rat 1", "--train.learning-rat 1. Did you mean '--train.learning-rate'"),
+        ("-a yaofang", "'yaofang'. Did you mean 'yaofeng'"),
+        ("-a json", "'json' is not an agent"),
+        ("-c trainin", "'trainin' is neither a task set nor a file. Did you mean 'training'"),
+        ("--engine nativ", "engine cannot be 'nativ'. Did you mean 'native'"),
+        ("--train.batch-size 512", "train.batch_size is 512, less than one minibatch .* Make it 1024 or more"),
+        ("--train.num-envs -3", "train.num_envs is -3, but should be greater than or equal to 1"),
+        ("--train.num-envs 1.5", "train.num_envs is '1.5', but should be a valid integer"),
+        ("--train.total-timesteps 1e999999", "train.total_timesteps is '1e999999'"),
+        ("--train.gamma nan", "train.gamma is 'nan', but should be a finite number"),
+        ("--env.num-agents 513", "env.num_agents is 513, but should be less than or equal to 512"),
+        ("--env.num-agents 8", "early_stop_agent_num is 8 .* Make it 7 or less"),
+        ("--train.pool-kernel 1,2", "seats no learner"),
+        ("--train.pool-dir x", "seats no opponent"),
+        ("--policy.task-size 64", "policy.task_size is 64, but env.task_size is 2048"),
+        ("--config none.yaml", "no config file none.yaml"),
+        ("-n ../elsewhere", "should be a plain name"),
+        ("-t 3", "-t is for -m replay"),
+        ("-m replay", "Give it with -p"),
+        ("--train.gamma 2 --env.num-maps 0", "train.gamma is '2'.*\n.*env.num_maps is 0"),
+    ],
+)
+def test_a_bad_flag_is_refused_before_any_work(refuses, flags, message):
+    assert re.search(message, refuses("train", *flags.split()))
+    assert not [path for path in Path().rglob("*") if path != Path("runs")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("train:\n  gama: 0.9", "train.gama (set to 0.9) is not a setting. Did you mean 'gamma'"),
+        ("trian:\n  gamma: 0.9", "Did you mean 'train'"),
+        ("yaofang:\n  train: {gamma: 0.9}", "Did you mean 'yaofeng'"),
+        ("debug:\n  trian: {}", "debug.trian is not a section"),
+        ("train:\n  num_envs: yes", "train.num_envs is True, but should be a number"),
+        ("train:\n  gamma:0.9", "a space after each colon"),
+        ("train:\n\tgamma: 0.9", "line 2: not valid YAML"),
+        ("train: {gamma: 0.9}\ntrain: {seed: 2}", "line 2: not valid YAML: 'train' appears twice"),
+        ("train: !!python/object/apply:builtins.open [marker, w]", "not valid YAML"),
+        ("agent: ./somewhere", "cannot be found"),
+        ("train: &loop {seed: *loop}", "more than 100,000 values"),
+        ("- a list", "`key: value` lines"),
+        ("version: 2", "Upgrade"),
+        pytest.param("#" * 300_000, "The limit is 256 KB", id="large"),
+    ],
+)
+def test_a_bad_config_file_is_named_with_its_fault(refuses, text, message):
+    Path("config.yaml").write_text(text)
+    output = refuses("train")
+    assert "config.yaml" in output
+    assert message in output
+    assert list(Path().iterdir()) == [Path("config.yaml")]
+
+
+@pytest.mark.parametrize("agent", PUBLISHED_AGENTS)
+def test_help_explains_every_setting(cli, capsys, agent):
+    with pytest.raises(SystemExit):
+        cli("train", "-a", agent, "--help")
+    text = "".join(capsys.readouterr().out.split())
+    for section in sections_of(find_agent(agent)).values():
+        for key, field in section.model_fields.items():
+            assert key.replace("_", "-") in text
+            assert "".join(field.description.split()) in text
+
+
+def test_help_loads_nothing_heavy():
+    code = f"""
+import contextlib, sys
+from nmmo_lab.cli import main
+for command in {[[], *([name] for name in COMMANDS), ["bench", "train"]]}:
+    with contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+print("loaded:", {{"torch", "numba", "polars", "nmmo"}} & set(sys.modules))
+"""
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output.count("usage: nmmo-lab") == len(COMMANDS) + 2
+    assert output.endswith("loaded: set()\n")
+
+
+def test_a_count_with_a_huge_exponent_is_refused(refuses):
+    assert "train.total_timesteps" in refuses("train", "--train.total-timesteps", "1e999999999")
+
+
+def test_a_batch_that_cannot_fit_in_memory_is_refused_with_one_that_can(refuses, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2 * 10**9))
+    output = refuses("train", *TINY, "--train.batch-size", 2**24)
+    assert re.search(r"this machine has 2. --train.batch-size \d+ would fit", output)

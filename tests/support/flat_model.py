@@ -1,0 +1,72 @@
+"""A model and an observer for observations that are plain vectors, as other environments than Neural MMO give."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
+from agent_zoo.core.actions.heads import ActionDistribution
+from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.padding import bucket, pad_rows
+from agent_zoo.network import Model, ModelOutput, SequenceLayout
+from agent_zoo.settings import Shape
+from nmmo_common.compute.tensors import RowBuffer
+
+
+@dataclass(frozen=True)
+class FlatBatch:
+    vector: Tensor
+    legal: Tensor  # bool [N, heads, options]
+    seat: Tensor  # 0 for padding
+
+
+class FlatModel(Model):
+    """A dense layer, and then an LSTM or a second dense layer."""
+
+    def __init__(self, inputs: int, heads: int, options: int, width: int, recurrent: bool) -> None:
+        super().__init__(Shape(width, 1, 1, width * recurrent, int(recurrent)))
+        del self.heads
+        self.inputs, self.choices = inputs, (heads, options)
+        second = [] if recurrent else [nn.Linear(width, width), nn.ReLU()]
+        self.trunk = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), *second)
+        self.logits = nn.Linear(width, heads * options)
+        for layer in (self.logits, self.value):
+            nn.init.orthogonal_(layer.weight, 0.01)
+            nn.init.zeros_(layer.bias)
+
+    def observer(self, task_table: Tensor, sim_device: torch.device) -> "FlatObserver":
+        return FlatObserver(self, task_table, sim_device)
+
+    def forward(self, batch: Any, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
+        hidden = self.trunk(batch.vector)
+        if self.state_size:
+            memory, state = self._recur(hidden, state, sequences)
+            hidden = hidden + memory
+        logits = self.logits(hidden).float().view(-1, *self.choices).where(batch.legal, ILLEGAL)
+        return ModelOutput(ActionDistribution(logits, logits[:, :0]), self.value(hidden).float()[:, 0], state)
+
+
+class FlatObserver(Observer):
+    def __init__(self, model: FlatModel, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(model, task_table, sim_device)
+        self._vectors = RowBuffer(torch.zeros(0, model.inputs))
+        self._legal = RowBuffer(torch.zeros(0, *model.choices, dtype=torch.bool))
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    def keep(self, vectors: Tensor, legal: Tensor) -> FlatBatch:
+        """Each row becomes a step. The batch has no padding."""
+        parts = self._vectors.append(vectors), self._legal.append(legal), torch.ones(len(vectors))
+        return FlatBatch(*(part.to(self.task_table.device) for part in parts))
+
+    def batch(self, steps: Tensor) -> Any:
+        device = self.task_table.device
+        parts = self._vectors.rows[steps], self._legal.rows[steps], torch.ones(len(steps))
+        return FlatBatch(*(pad_rows(part, bucket(len(steps), device)).to(device) for part in parts))
+
+    def clear(self) -> None:
+        self._vectors.clear()
+        self._legal.clear()
