@@ -4,7 +4,7 @@ PIP := PIP_CONSTRAINT=constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO := runs/demo
 
-.PHONY: setup test test-gpu test-cluster lint demo system-tools
+.PHONY: setup test test-all test-gpu test-cluster lint demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -33,8 +33,12 @@ lint: setup
 system-tools:
 	@scripts/install_test_tools.sh
 
-test: lint system-tools
-	$(PYTEST) -m 'not loopback and not cluster'
+test: lint
+	$(PYTEST) -m 'not slow and not loopback and not cluster'
+
+# The tests that `make test` leaves out: those that are slow by nature, and those that start servers.
+test-all: setup system-tools
+	$(PYTEST) -m 'slow and not loopback and not cluster'
 	scripts/on_loopback.sh $(PYTEST) -m 'loopback and not cluster'
 
 test-gpu: setup
