@@ -11,11 +11,7 @@ from torch.nn import functional
 from agent_zoo.batch import Batch, PolicyInput
 from agent_zoo.core.actions.heads import ActionDistribution, ActionHeads
 from agent_zoo.core.actions.slots import Slots
-from agent_zoo.core.inputs.gathering import gather
-from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.settings import Shape
-from nmmo_sim.frame import Frame
-from nmmo_sim.tensor_frame import TensorFrame
 
 
 class Encoding(NamedTuple):
@@ -91,9 +87,8 @@ class Model(nn.Module):
         return not self._declares("waits_for_device")
 
     @property
-    def reads_tensors(self) -> bool:
-        """Otherwise its input is made with NumPy, from a `Frame`."""
-        return type(self).gather is Model.gather and not self.wants_padded
+    def needs_entities(self) -> bool:
+        return self._declares("reads_entities")
 
     def fit_task_projection(self, vectors: Tensor) -> None:
         """Called once on a new network, with the vectors of the tasks that it will train on."""
@@ -106,13 +101,14 @@ class Model(nn.Module):
         """What batches carry for each task. Nothing learned may go into it."""
         return vectors
 
-    def observer(self, task_table: Tensor, sim_device: torch.device) -> Observer:
-        return Observer(self, task_table, sim_device)
+    def gather(self, frame: Any, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[PolicyInput, Slots]:
+        """Return the default input for a frame. This is here only for networks that override it.
 
-    def gather(
-        self, frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray]
-    ) -> tuple[PolicyInput, Slots]:
-        return gather(frame, task_table, extras, self.wants_padded, self._declares("reads_entities"))
+        An override is given a NumPy `Frame`, and makes the input in place of the default observer.
+        """
+        from agent_zoo.core.inputs.gathering import gather
+
+        return gather(frame, task_table, extras, padded=self.wants_padded, in_view=self.needs_entities)
 
     def encode(self, batch: Batch) -> Encoding:
         raise NotImplementedError

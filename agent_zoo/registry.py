@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +16,8 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_sim.settings import EnvSettings
 
 if TYPE_CHECKING:
+    from agent_zoo.core.inputs.observer import Observer
+    from agent_zoo.core.inputs.store import ObservationStore
     from agent_zoo.network import Model
 
 DEFAULT_AGENT = "neurips23_start_kit"
@@ -26,6 +28,10 @@ CORE_FOLDER = "core"
 PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "published": {},
     "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 2048, "bf16": True}},
+}
+_DEFAULT_PARTS = {
+    "observer": "agent_zoo.core.inputs.observer:Observer",
+    "observation_store": "agent_zoo.core.inputs.store:FrameStore",
 }
 _SETS_NO_AGENT = (
     "is not an agent: it should set AGENT. `nmmo-lab new-agent NAME` writes an example. To port one in upstream's "
@@ -45,6 +51,8 @@ class Agent:
     package: str = ""
     presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # by name: more overrides
     uses_messages: bool = False  # it reads the Communication observation, without which some games make no sense
+    observer: str = ""  # "module:Class". Unset, it is that of the agent whose network this one's extends.
+    observation_store: str = ""  # likewise
 
     def require_can_play(self, env: EnvSettings) -> None:
         for game in (setup.game for setup in env.setups):
@@ -55,13 +63,39 @@ class Agent:
                 )
 
     def network_class(self) -> "type[Model]":
-        module, _, class_name = self.network.partition(":")
+        return self._import_class("network", self.network)
+
+    def observer_class(self, network_class: type) -> "type[Observer]":
+        return self._part_class("observer", network_class)
+
+    def store_class(self, network_class: type) -> "type[ObservationStore]":
+        return self._part_class("observation_store", network_class)
+
+    def _part_class(self, part: str, network_class: type) -> Any:
+        """Import the part that this agent names, or else the one that goes with its network."""
+        for agent in (self, *_agents_of_base_classes(network_class)):
+            if getattr(agent, part):
+                return agent._import_class(part, getattr(agent, part))
+        return self._import_class(part, _DEFAULT_PARTS[part])
+
+    def _import_class(self, part: str, source: str) -> Any:
+        module, _, class_name = source.partition(":")
         try:
             return getattr(importlib.import_module(module, self.package), class_name)
         except (ImportError, AttributeError) as error:
-            raise UserError(
-                f"The network {self.network!r} of the agent {self.name} cannot be loaded: {error}"
-            ) from error
+            raise UserError(f"The {part} {source!r} of the agent {self.name} cannot be loaded: {error}") from error
+
+
+def _agents_of_base_classes(network_class: type) -> Iterator[Agent]:
+    """Yield the agents whose network is this class or one that it extends, nearest first.
+
+    A class's agent is looked for in the package that defines the class, which has been imported already.
+    """
+    for base in network_class.__mro__:
+        package = getattr(sys.modules.get(base.__module__), "__package__", None) or ""
+        agent = getattr(sys.modules.get(package), "AGENT", None)
+        if isinstance(agent, Agent) and agent.network.endswith(f":{base.__name__}"):
+            yield replace(agent, name=package.rpartition(".")[2], package=package)
 
 
 def _named_agents() -> dict[str, Path]:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,6 +17,31 @@ from nmmo_sim.settings import Count, Number
 
 if TYPE_CHECKING:
     import torch
+
+    from nmmo_sim.tensor_frame import TensorFrame
+
+
+def _total_reward(arrays: ModuleType, settings: WrapperSettings, agents: Any, bonus: Callable[[], Any]) -> Any:
+    """Return nmmo's reward, plus the shaping, plus the weighted outcome of a decided game.
+
+    Args:
+        arrays: `numpy` or `torch`, whichever holds the agents' records.
+        settings: The wrapper's settings.
+        agents: The agents' records after the tick.
+        bonus: Computes the shaping. It is not called if the settings turn the shaping off.
+    """
+    died = agents["died"]
+    progress = agents["task_reward"]
+    if not settings.use_custom_reward:
+        return arrays.where(died, 0.0, progress)
+
+    # An agent that dies as its game is lost pays for the death alone.
+    outcome = arrays.where(died, agents["outcome"].clip(min=0), agents["outcome"])
+    nmmo_reward = arrays.where(died | agents["revived"], -1.0, progress)
+    shaped = nmmo_reward + bonus()
+    if arrays is np:
+        return shaped + settings.outcome_weight * outcome
+    return shaped.add_(outcome, alpha=settings.outcome_weight)  # The same sum, in one launch on a GPU.
 
 
 class RewardWrapper:
@@ -34,18 +60,23 @@ class RewardWrapper:
         """What to add to each agent's reward. The frames hold the same agents, a tick apart."""
         return np.zeros(len(after))
 
-    def observed_bonus(self, observer: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor | float":
-        """A bonus for `actions` that takes what the policy's observer worked out for those of its `steps`."""
+    def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor | float":
+        """A bonus for `actions` that takes what the policy's observation store holds for `steps`."""
         return 0.0
 
     def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
         """Close options in `legal`. `previous_actions` is [agents, heads], and 0 at birth."""
 
     def reward(self, before: Frame, after: Frame) -> np.ndarray:
-        if self.settings.use_custom_reward:
-            outcome = np.where(after.agents["died"], after.agents["outcome"].clip(0), after.agents["outcome"])
-            return after.reward + self.bonus(before, after) + self.settings.outcome_weight * outcome
-        return np.where(after.agents["died"], 0.0, after.agents["task_reward"])
+        """Return each agent's whole reward for the tick between two frames of the same agents."""
+        return _total_reward(np, self.settings, after.agents, lambda: self.bonus(before, after))
+
+    def reward_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
+        """Return `reward` as a float64 tensor on the frames' device."""
+        import torch
+
+        reward = self.reward(before.numpy(), after.numpy())
+        return torch.tensor(reward, dtype=torch.float64, device=after.device)
 
     def state_dict(self) -> dict[str, Any]:
         """What is saved with a run: as it stands, every attribute but the settings."""
@@ -88,6 +119,21 @@ class CompiledRewards(RewardWrapper):
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
         bonus = np.zeros(len(after))
         self.kernels.BONUS(len(after), self.weights_on(None), before.arrays, after.arrays, bonus)
+        return bonus
+
+    def reward_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
+        if not self.is_compiled:
+            return super().reward_tensor(before, after)
+        import torch
+
+        return _total_reward(torch, self.settings, after.agents, lambda: self._bonus_tensor(before, after))
+
+    def _bonus_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
+        from nmmo_common.compute.tensors import launch_kernel
+
+        bonus = after.agents["task_reward"].new_zeros(len(after))
+        weights = self.weights_on(after.device)
+        launch_kernel(self.kernels.BONUS, after.device, len(after), weights, before.arrays, after.arrays, bonus)
         return bonus
 
     def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.store import ObservationStore
 
 
 class TeamShape(NamedTuple):
@@ -40,7 +40,7 @@ class Trajectories:
     They last until the next `collect`, which reuses the memory of their inputs.
     """
 
-    inputs: Observer  # `inputs.batch(observation[steps])` is the model's input for some steps
+    inputs: ObservationStore  # `inputs.batch(observation[steps])` is the model's input for some steps
     observation: Tensor  # its number in `inputs`
     next_observation: Tensor  # the same agent's a tick later, the final one included; any, where `terminated`
     slots: Tensor  # [steps, heads]: the action, as the network numbers it

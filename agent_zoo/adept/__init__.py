@@ -22,6 +22,8 @@ class AdeptSettings(PolicySettings):
 
 AGENT = Agent(
     network=".network:Adept",
+    observer=".observer:AdeptObserver",
+    observation_store="agent_zoo.swift.store:FeatureStore",
     reward_wrapper=AdeptRewards,
     overrides={
         **swift.AGENT.overrides,

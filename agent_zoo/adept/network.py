@@ -9,15 +9,14 @@ from torch.nn import functional
 from agent_zoo.adept import fields
 from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, ROW_WIDTH, STYLE_WIDTH, WORDS
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
-from agent_zoo.adept.observer import AdeptObserver
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
+from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.cpu_heads import output_parts
 from agent_zoo.swift.network import TASK_AXES, Swift, start_orthogonal
-from agent_zoo.swift.observer import SwiftBatch
 from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
@@ -82,9 +81,6 @@ class Adept(Swift):
         """Swift's, and then each task's GOAL."""
         goals = torch.from_numpy(read_goals(vectors.numpy(force=True)).view("f4").reshape(-1, GOAL_WIDTH))
         return torch.cat([super().task_table(vectors), goals.to(vectors.device) * self.shape.options["reads_goal"]], 1)
-
-    def observer(self, task_table: Tensor, sim_device: torch.device) -> AdeptObserver:
-        return AdeptObserver(self, task_table, sim_device)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         by_task = self.task(batch.task_vectors[:, :TASK_AXES]) * self.shape.options["task_gain"]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from agent_zoo.adept.features import DESCRIBE, Knowledge
 from agent_zoo.adept.fields import ROW_WIDTH, STEP
-from agent_zoo.adept.goals import AIMS, GOAL, GOAL_WIDTH
+from agent_zoo.adept.goals import GOAL, GOAL_WIDTH
 from agent_zoo.adept.map_memory import MAP_MEMORY
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.network import Model
@@ -14,18 +14,16 @@ from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_row
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.tensor_frame import TensorFrame
 
-_GO_DEEP = AIMS.index("go_deep")
-
 
 class AdeptObserver(SwiftObserver):
     """Seeing a frame twice changes nothing, so asking for values leaves the memory as acting would."""
 
     step, row_width = STEP, ROW_WIDTH
 
-    def __init__(self, model: Model, task_table: Tensor, sim_device: torch.device) -> None:
-        super().__init__(model, task_table, sim_device)
+    def __init__(self, network: Model, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(network, task_table, sim_device)
         self._remembers, self._maps = (
-            model.shape.options["remembers_map"],
+            network.shape.options["remembers_map"],
             RecordTensor.zeros(0, MAP_MEMORY, sim_device),
         )
 
@@ -39,13 +37,6 @@ class AdeptObserver(SwiftObserver):
         goals = self.task_table[:, -GOAL_WIDTH:].to(frame.device).contiguous()
         known = Knowledge(RecordTensor(goals.view(torch.uint8), GOAL), goals, self._maps)
         launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
-
-    def strays(self, steps: Tensor, moves: Tensor) -> Tensor:
-        """1 where an unfinished task leads to the centre and the move does not begin a shortest known way, else 0."""
-        kept = self._kept.steps.rows
-        along, facts = kept["move_facts"]["way"][steps, moves.long()], kept["facts"]
-        counts = facts["has_way"][steps] * facts["aims"][steps, _GO_DEEP] * facts["for_critic"][steps, 1]
-        return (1 - along) * counts
 
     def state_dict(self) -> dict[str, Tensor]:
         seats = nonzero_rows(self._maps.raw.any(1))  # only agents that make for the centre remember anything

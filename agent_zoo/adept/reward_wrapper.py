@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.adept.goals import GOAL, read_goals
+from agent_zoo.adept.goals import AIMS, GOAL, read_goals
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.swift.reward_wrapper import SwiftRewards
 from nmmo_sim.actions import Head
@@ -12,6 +12,8 @@ from nmmo_sim.settings import Number
 
 if TYPE_CHECKING:
     import torch
+
+_GO_DEEP = AIMS.index("go_deep")
 
 
 class Shaping(NamedTuple):
@@ -61,8 +63,13 @@ class AdeptRewards(CompiledRewards):
             self._goals[device] = RecordTensor.of(self._goals[None], device)
         return Shaping(super().weights_on(device), self._goals[device])
 
-    def observed_bonus(self, observer: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
-        return -self.settings.straying_cost * observer.strays(steps, actions[:, Head.MOVE])
+    def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
+        """Charge for a move that leaves the shortest known way, while an unfinished task leads to the centre."""
+        features = store.features.steps.rows
+        facts = features["facts"]
+        follows_way = features["move_facts"]["way"][steps, actions[:, Head.MOVE].long()]
+        should_follow = facts["has_way"][steps] * facts["aims"][steps, _GO_DEEP] * facts["for_critic"][steps, 1]
+        return -self.settings.straying_cost * ((1 - follows_way) * should_follow)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: value for name, value in super().state_dict().items() if name != "_goals"}

@@ -5,6 +5,8 @@ from agent_zoo.swift.reward_wrapper import SwiftRewards
 
 AGENT = Agent(
     network=".network:Swift",
+    observer=".observer:SwiftObserver",
+    observation_store=".store:FeatureStore",
     reward_wrapper=SwiftRewards,
     overrides={
         "run": {"curriculum": "training_balanced"},

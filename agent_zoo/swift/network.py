@@ -10,9 +10,9 @@ from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, po
 from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
+from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.cpu_heads import PRICE_CURVES, FusedHeads, output_parts
 from agent_zoo.swift.features import MOVE_WIDTH, OWN_WIDTH, STYLE_WIDTH
-from agent_zoo.swift.observer import SwiftBatch, SwiftObserver
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
@@ -79,9 +79,6 @@ class Swift(Model):
 
     def task_table(self, vectors: Tensor) -> Tensor:
         return (vectors - self.task_mean) @ self.task_axes
-
-    def observer(self, task_table: Tensor, sim_device: torch.device) -> SwiftObserver:
-        return SwiftObserver(self, task_table, sim_device)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         for_first, for_second = functional.embedding(batch.task, self.task(batch.task_vectors)).chunk(2, dim=1)

@@ -1,19 +1,18 @@
-"""swift's observer keeps each step's features, so that learning does not work them out again."""
+"""swift's observer, which computes each agent's features from a frame."""
 
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import PolicyInput
 from agent_zoo.core.actions.slots import ROWS, Slots
 from agent_zoo.core.inputs.frame_access import copy_row, copy_table
 from agent_zoo.core.inputs.gathering import InputBuilder
 from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.core.inputs.padding import list_bucket
 from agent_zoo.network import Model
+from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.features import DESCRIBE, STEP
 from agent_zoo.swift.rows import ROW_WIDTH
 from nmmo_common.compute.device_functions import device_function
@@ -22,21 +21,21 @@ from nmmo_common.compute.tensors import PackedTensors, RecordTensor, RowBuffer, 
 from nmmo_sim.tensor_frame import TensorFrame
 
 
-@dataclass(frozen=True)
-class SwiftBatch(PolicyInput):
-    own: Tensor
-    moves: Tensor
-    styles: Tensor
-    rows: Tensor
+class FeatureTables(NamedTuple):
+    """The features of many steps. The fields are `RowBuffer`s, or their rows when a kernel is given them."""
+
+    steps: Any  # A record for each step, with the fields `own`, `moves` and `styles`.
+    rows: Any  # The features of all that each step can point at, end to end.
+    first_row: Any  # Where each step's part of `rows` starts.
+
+    def clear(self) -> None:
+        for buffer in self:
+            buffer.clear()
 
 
-class _Kept(NamedTuple):
-    steps: Any  # STEP records
-    rows: Any
-    first_row: Any  # by step
+class _BatchArrays(NamedTuple):
+    """The fields of a `SwiftBatch` that `copy_step` fills."""
 
-
-class _Features(NamedTuple):
     own: Any
     moves: Any
     styles: Any
@@ -44,58 +43,79 @@ class _Features(NamedTuple):
 
 
 @device_function
-def copy_step(index: int, steps: np.ndarray, kept: _Kept, firsts: np.ndarray, out: _Features) -> None:
-    step, first_kept, first = kept.steps[steps[index]], kept.first_row[steps[index]], firsts[ROWS, index]
+def copy_step(index: int, steps: np.ndarray, tables: FeatureTables, firsts: np.ndarray, out: _BatchArrays) -> None:
+    """Copy the features of step number `steps[index]` from the tables to position `index` of a batch."""
+    step = tables.steps[steps[index]]
     copy_row(step.own, out.own[index])
     copy_table(step.moves, out.moves[index])
     copy_table(step.styles, out.styles[index])
-    copy_table(kept.rows[first_kept : first_kept + firsts[ROWS, index + 1] - first], out.rows[first:])
+
+    source = tables.first_row[steps[index]]
+    target = firsts[ROWS, index]
+    num_rows = firsts[ROWS, index + 1] - target
+    copy_table(tables.rows[source : source + num_rows], out.rows[target:])
 
 
 COPY_STEP = Kernel(copy_step, grain=256, lanes=True)
 
 
 class SwiftObserver(Observer):
-    step, row_width = STEP, ROW_WIDTH
+    """An observer that writes features into tables, and copies a batch out of them.
 
-    def __init__(self, model: Model, task_table: Tensor, sim_device: torch.device) -> None:
-        super().__init__(model, task_table, sim_device)
-        rows, indices = (
-            torch.zeros(0, self.row_width, device=sim_device),
-            torch.zeros(0, dtype=torch.int64, device=sim_device),
+    A subclass with other features sets `step` and `row_width`, and overrides `describe`.
+    """
+
+    step = STEP  # The dtype of one step's features.
+    row_width = ROW_WIDTH
+
+    def __init__(self, network: Model, task_table: Tensor, sim_device: torch.device) -> None:
+        super().__init__(network, task_table, sim_device)
+        self._scratch = self.empty_tables()
+
+    def empty_tables(self) -> FeatureTables:
+        return FeatureTables(
+            steps=RowBuffer(RecordTensor.zeros(0, self.step, self.sim_device)),
+            rows=RowBuffer(torch.zeros(0, self.row_width, device=self.sim_device)),
+            first_row=RowBuffer(torch.zeros(0, dtype=torch.int64, device=self.sim_device)),
         )
-        self._kept = _Kept(RowBuffer(RecordTensor.zeros(0, self.step, sim_device)), RowBuffer(rows), RowBuffer(indices))
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
-        if not self.keeps_steps:
-            self.clear()
-        gathering, kept, count, first = InputBuilder(frame, self.task_table), self._kept, len(frame), len(self)
-        slots = gathering.slots
-        self._agents.append(frame.agents)
-        torch.add(slots.firsts[ROWS, :-1], len(kept.rows), out=kept.first_row.extend(count))
-        steps, rows = kept.steps.extend(count), kept.rows.extend(slots.totals[ROWS]).zero_()
+        self._scratch.clear()
+        return self.observe_into(self._scratch, frame)
+
+    def observe_into(self, tables: FeatureTables, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
+        """Do what `observe` does, and leave the features at the end of `tables`."""
+        builder = InputBuilder(frame, self.task_table)
+        slots = builder.slots
+        first_step = len(tables.steps)
+
+        torch.add(slots.firsts[ROWS, :-1], len(tables.rows), out=tables.first_row.extend(len(frame)))
+        steps = tables.steps.extend(len(frame))
+        rows = tables.rows.extend(slots.totals[ROWS])
+        # `describe` writes only the features that are not zero.
+        rows.zero_()
         steps.raw.zero_()
         self.describe(frame, slots, steps, rows)
-        return self._batch(gathering, torch.arange(first, first + count, device=frame.device)), slots
+
+        new_steps = torch.arange(first_step, len(tables.steps), device=frame.device)
+        return self.batch_from(tables, new_steps, builder), slots
 
     def describe(self, frame: TensorFrame, slots: Slots, steps: RecordTensor, rows: Tensor) -> None:
+        """Write each agent's features into `steps`, and those of all that it can point at into `rows`."""
         launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, slots.firsts, slots.layout, steps, rows)
 
-    def batch(self, steps: Tensor) -> SwiftBatch:
-        return self._batch(InputBuilder(replace(self._nothing, agents=self.agents.take(steps)), self.task_table), steps)
-
-    def clear(self) -> None:
-        for buffer in (self._agents, *self._kept):
-            buffer.clear()
-
-    def _batch(self, gathering: InputBuilder, steps: Tensor) -> SwiftBatch:
-        slots, size, device = gathering.slots, gathering.size, gathering.device
+    def batch_from(self, tables: FeatureTables, steps: Tensor, builder: InputBuilder) -> SwiftBatch:
+        """Return the batch of some steps in the tables. `builder` has the legal options of the same steps."""
+        slots = builder.slots
+        num_rows = list_bucket(slots.totals[ROWS], builder.size, builder.device)
         packed = PackedTensors(
             steps.device,
-            **{name: ((size, *self.step[name].shape), torch.float32) for name in STEP.names or ()},
-            rows=((list_bucket(slots.totals[ROWS], size, device), self.row_width), torch.float32),
+            own=((builder.size, *self.step["own"].shape), torch.float32),
+            moves=((builder.size, *self.step["moves"].shape), torch.float32),
+            styles=((builder.size, *self.step["styles"].shape), torch.float32),
+            rows=((num_rows, self.row_width), torch.float32),
         )
-        kept = _Kept(*(buffer.rows for buffer in self._kept))
-        launch_kernel(COPY_STEP, steps.device, len(steps), steps, kept, slots.firsts, _Features(**packed.tensors))
-        fields: dict[str, Any] = gathering.upload({}) | packed.to(device)
+        source = FeatureTables(*(buffer.rows for buffer in tables))
+        launch_kernel(COPY_STEP, steps.device, len(steps), steps, source, slots.firsts, _BatchArrays(**packed.tensors))
+        fields: dict[str, Any] = builder.upload({}) | packed.to(builder.device)
         return SwiftBatch(**fields)

@@ -43,7 +43,7 @@ class _PufferNetwork(Model):
         )
         self.policy = make_policy(emulation.PettingZooPufferEnv(env))
 
-    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[PufferBatch, Slots]:  # type: ignore[override]
+    def gather(self, frame: Frame, task_table: Tensor, extras: Mapping[str, np.ndarray]) -> tuple[PufferBatch, Slots]:
         gathering, arrays = InputBuilder(frame, task_table), padded_arrays(frame, np.zeros((len(task_table), 0)))
         parts = [frame.legal().flags, *(arrays[key].reshape(len(frame), -1) for key in _BEFORE_TASK)]
         gathering.add(before_task=np.concatenate(parts, axis=1, dtype=np.int16, casting="unsafe"))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
-from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.store import ObservationStore
 from agent_zoo.network import SequenceLayout
 from nmmo_common.errors import UserError
 from nmmo_sim.frame import expand_spans
@@ -74,13 +74,13 @@ def cut_sequences(continues: np.ndarray, horizon: int, burn_in: int) -> tuple[np
 
 
 class ReplayBuffer:
-    """It holds the latest rollouts that fit its budget. Each keeps its inputs in the form of its agent's observer."""
+    """It holds the latest rollouts that fit its budget. Each keeps its inputs in the form of its agent's store."""
 
-    def __init__(self, observer: Observer, horizon: int, burn_in: int, megabytes: float, setting: str) -> None:
+    def __init__(self, store: ObservationStore, horizon: int, burn_in: int, megabytes: float, setting: str) -> None:
         """`setting` is the name of the budget, for messages."""
-        self._observer, self._horizon, self._burn_in = observer, horizon, burn_in
+        self._store, self._horizon, self._burn_in = store, horizon, burn_in
         self._budget, self._setting = megabytes * 1e6, setting
-        self._rollouts: deque[tuple[StoredRollout, Observer]] = deque()
+        self._rollouts: deque[tuple[StoredRollout, ObservationStore]] = deque()
         self.steps = self.nbytes = 0
 
     def add(self, trajectories: Trajectories) -> StoredRollout:
@@ -91,20 +91,20 @@ class ReplayBuffer:
         stored = StoredRollout._make(
             [*arrays, *cut_sequences(teams.continues.cpu().numpy(), self._horizon, self._burn_in)]
         )
-        if (size := _size(stored, t.inputs.kept())) > self._budget:
+        if (size := _size(stored, t.inputs.tables())) > self._budget:
             raise UserError(
                 f"One rollout takes {size / 1e6:,.1f} MB, and {self._setting} is {self._budget / 1e6:g}. "
                 "Raise it, or lower train.batch_size and train.num_envs."
             )
-        self._keep(stored, [rows.clone() for rows in t.inputs.kept()])
+        self._keep(stored, [rows.clone() for rows in t.inputs.tables()])
         return stored
 
     def _keep(self, stored: StoredRollout, kept: list[Tensor]) -> None:
-        self._rollouts.append((stored, self._observer.holding(kept)))
+        self._rollouts.append((stored, self._store.with_tables(kept)))
         self.steps, self.nbytes = self.steps + len(stored.slots), self.nbytes + _size(stored, kept)
         while self.nbytes > self._budget:
             oldest, inputs = self._rollouts.popleft()
-            self.steps, self.nbytes = self.steps - len(oldest.slots), self.nbytes - _size(oldest, inputs.kept())
+            self.steps, self.nbytes = self.steps - len(oldest.slots), self.nbytes - _size(oldest, inputs.tables())
 
     def sample(self, count: int, rng: np.random.Generator, device: torch.device) -> TeamBatch:
         """Every sequence has the same chance. Those of one batch are of one rollout, and may repeat."""
@@ -158,14 +158,14 @@ class ReplayBuffer:
         rollouts = [
             {
                 "stored": {name: torch.from_numpy(array) for name, array in stored._asdict().items()},
-                "inputs": [rows.cpu() for rows in inputs.kept()],
+                "inputs": [rows.cpu() for rows in inputs.tables()],
             }
             for stored, inputs in self._rollouts
         ]
-        return {"rollouts": rollouts, "tasks": self._observer.task_table.cpu()}
+        return {"rollouts": rollouts, "tasks": self._store.task_table.cpu()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        own, tasks = self._observer.kept(), self._observer.task_table.cpu()
+        own, tasks = self._store.tables(), self._store.task_table.cpu()
         # Steps name their tasks by number.
         if tasks.shape != state["tasks"].shape or not torch.allclose(tasks, state["tasks"], atol=1e-2):
             log.warning("The replay buffer starts empty, since the tasks have changed.")
@@ -184,7 +184,7 @@ def _size(stored: StoredRollout, kept: list[Tensor]) -> int:
 
 
 def _unroll(
-    inputs: Observer, observations: np.ndarray, lengths: np.ndarray, agents: np.ndarray, device: torch.device
+    inputs: ObservationStore, observations: np.ndarray, lengths: np.ndarray, agents: np.ndarray, device: torch.device
 ) -> Unroll:
     batch = inputs.batch(torch.from_numpy(observations).to(inputs.sim_device, torch.int64))
     column, tick, _ = expand_spans(lengths, lengths)

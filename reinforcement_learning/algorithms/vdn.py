@@ -74,7 +74,7 @@ class VDN:
         self._optimizer = Optimizer(actor, settings, ranks, self.online)
         self.target = copy.deepcopy(self.online).requires_grad_(False).to(actor.device)
         budget = f"{type(self).__name__.lower()}.replay_mb"
-        self.replay_buffer = ReplayBuffer(actor.observer, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)
+        self.replay_buffer = ReplayBuffer(actor.store, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)
         self._rng, self._steps = np.random.default_rng(seed), 0
         actor.policy.greedy = True
         actor.explore(self.epsilon)

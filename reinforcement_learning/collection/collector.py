@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
-from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
 from nmmo_sim.frame import AGENT_DTYPE
 from nmmo_sim.games import DEFAULT_GAME
@@ -31,31 +30,6 @@ from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
 LIFE_FACTS = ("task", "reward_ticks")  # reported with a life's statistics, but not averaged
-
-
-def rewards_of(wrapper: RewardWrapper, before: TensorFrame, after: TensorFrame) -> Tensor:
-    """`wrapper.reward`, without leaving a GPU if the wrapper is compiled."""
-    sim_device = after.device
-    if not (isinstance(wrapper, CompiledRewards) and wrapper.is_compiled):
-        return torch.tensor(wrapper.reward(before.numpy(), after.numpy()), dtype=torch.float64, device=sim_device)
-    died, progress = after.agents["died"], after.agents["task_reward"]
-    if not wrapper.settings.use_custom_reward:
-        return progress.masked_fill(died, 0)
-    bonus = progress.new_zeros(len(after))
-    launch_kernel(
-        wrapper.kernels.BONUS,
-        sim_device,
-        len(after),
-        wrapper.weights_on(sim_device),
-        before.arrays,
-        after.arrays,
-        bonus,
-    )
-    outcome = after.agents["outcome"]
-    outcome = outcome.where(~died, outcome.clamp(min=0))
-    return (progress.masked_fill(died | after.agents["revived"], -1) + bonus).add_(
-        outcome, alpha=wrapper.settings.outcome_weight
-    )
 
 
 @dataclass
@@ -82,7 +56,7 @@ class Collector:
         self._global_state = global_state
         self._states: Tensor | None = None  # of the latest frame
         self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
-        self._sim_device, actor.observer.keeps_steps = actor.sim_device, True
+        self._sim_device, actor.keeps_observations = actor.sim_device, True
         self._memory = RecordTensor.zeros(seats.owners.size, MEMORY, self._sim_device)
         self._ticks = play(worlds, seats, sim_device=self._sim_device)
         self.played = RolloutStats()
@@ -93,7 +67,7 @@ class Collector:
         team_size = self._global_state.shape.size if self._global_state else 0
         rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._sim_device, team_size)
         ended, memories, of_pool, over = [np.zeros(0, AGENT_DTYPE)], [np.zeros(0, MEMORY)], [], []
-        self.actor.observer.clear()
+        self.actor.store.clear()
         while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
             tick = next(self._ticks)
@@ -120,17 +94,17 @@ class Collector:
             played.lives |= life_statistics(agents, np.concatenate(memories))
             played.lives |= {name: agents[name] for name in LIFE_FACTS}
         self._add_final_values(rollout, tick)
-        return rollout.trajectories(self.actor.observer)
+        return rollout.trajectories(self.actor.store)
 
     def _add(self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, states: Tensor | None) -> None:
         acted = ~decision.frame.agents["cut_off"]
         rows = nonzero_rows(acted)
         before = decision.frame.select(rows)
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats := before.seats))
-        wrapper, observer = self.actor.policy.wrapper, self.actor.observer
-        reward = rewards_of(wrapper, before, after)
+        wrapper, store = self.actor.policy.wrapper, self.actor.store
+        reward = wrapper.reward_tensor(before, after)
         if wrapper.needs_observer and wrapper.settings.use_custom_reward:
-            reward += wrapper.observed_bonus(observer, rows + (len(observer) - len(acted)), decision.actions[rows])
+            reward += wrapper.observed_bonus(store, rows + (len(store) - len(acted)), decision.actions[rows])
         self._memory["return"][seats] += reward
 
         slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.store import ObservationStore
 from nmmo_common.compute.tensors import nonzero_rows
 from reinforcement_learning.trajectories import TeamTrajectories, Trajectories
 
 
 class RolloutObservations(NamedTuple):
-    """Observations, in the order in which the observer numbers them.
+    """Observations, in the order in which the observation store numbers them.
 
     One that the agent acted on is a step. The others are final: its episode was cut off, or the rollout closed.
     """
@@ -71,7 +71,7 @@ class Rollout:
     def add_final(self, seats: Tensor, value: Tensor) -> None:
         self._seen.append(RolloutObservations(seats, value, torch.zeros_like(value, dtype=torch.bool)))
 
-    def trajectories(self, inputs: Observer) -> Trajectories:
+    def trajectories(self, inputs: ObservationStore) -> Trajectories:
         seen = RolloutObservations(*map(torch.cat, zip(*self._seen, strict=True)))
         done = RolloutSteps(*map(torch.cat, zip(*self._done, strict=True)))
         opens, states = torch.cat(self._opens), torch.cat(self._states)

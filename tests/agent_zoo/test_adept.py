@@ -225,10 +225,9 @@ def test_only_an_explorer_pays_for_straying_from_its_way():
     frame.agents["max_progress"], frame.agents["tiles"] = [0, 1, 0], Material.GRASS
     frame.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]] = 40, 100
     frame.agents["state"][:, EntityColumn.TIME_ALIVE] = 400
+    actor.keeps_observations = True
     actor.act(frame)
-    paid = [
-        actor.policy.wrapper.observed_bonus(actor.observer, torch.arange(3), torch.full((3, 12), m)) for m in range(5)
-    ]
+    paid = [actor.policy.wrapper.observed_bonus(actor.store, torch.arange(3), torch.full((3, 12), m)) for m in range(5)]
     expected = np.outer([-1, 0, -1, 0, -1], [actor.policy.wrapper.settings.straying_cost, 0, 0])  # south and west
     np.testing.assert_allclose(torch.stack(paid), expected, atol=1e-7)
     with pytest.raises(UserError, match="straying_cost"):

@@ -17,7 +17,6 @@ from nmmo_sim.games import GAMES
 from nmmo_sim.parity.processors import compare_cpu_and_gpu
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.tensor_frame import TensorFrame
-from reinforcement_learning.collection.collector import rewards_of
 from reinforcement_learning.hardware import placement
 from tests.helpers import (
     ONE_UPDATE,
@@ -79,7 +78,7 @@ def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, ag
     frames = [
         [TensorFrame.of(frame, sim_device) for frame in (living(0), busy_frames()[1])] for sim_device in (CPU, GPU)
     ]
-    assert torch.equal(*(rewards_of(cpu.policy.wrapper, *pair).cpu() for pair in frames))
+    assert torch.equal(*(cpu.policy.wrapper.reward_tensor(*pair).cpu() for pair in frames))
 
 
 @pytest.mark.parametrize("agent", ["swift", "adept"])
@@ -87,8 +86,9 @@ def test_features_equal_the_cpus_exactly(agent):
     kept = []
     for options in ({}, {"device": "cuda", "sim_device": GPU}):
         actor = make_actor(make_policy(agent, task_width=512), **options)  # Wide enough for adept to read its goal.
+        actor.keeps_observations = True
         actor.act(living(0))
-        kept.append([actor.observer._kept.steps.rows.raw.cpu(), actor.observer._kept.rows.rows.cpu()])
+        kept.append([actor.store.features.steps.rows.raw.cpu(), actor.store.features.rows.rows.cpu()])
     assert all(map(torch.equal, *kept))
 
 

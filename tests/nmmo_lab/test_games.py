@@ -147,7 +147,7 @@ def test_adept_sends_tokens_that_its_team_hears():
         steps = trainer.collector.collect()
     assert steps.slots.shape[1] == len(Head) + 1
     assert steps.slots[:, TOKEN].unique().tolist() == list(range(8))
-    heard = trainer.actor.observer.agents["state"][steps.next_observation, EntityColumn.MESSAGE]
+    heard = trainer.actor.store.agents["state"][steps.next_observation, EntityColumn.MESSAGE]
     assert torch.equal(heard, steps.slots[:, TOKEN] + 1)
 
 

@@ -52,7 +52,7 @@ def test_every_agent_trains_and_leaves_a_run_that_explains_itself(succeeds, agen
 def test_it_learns_what_is_rewarded(trainer_with):
     trainer = trainer_with("-a takeru --train.learning-rate 1e-2 --train.gamma 0 --train.update-epochs 2")
     trainer.policy.wrapper.reward = lambda before, after: (
-        1.0 * (trainer.actor._previous_actions.numpy()[before.seats, Head.MOVE] == 2)
+        1.0 * (trainer.actor._filter.previous_actions.numpy()[before.seats, Head.MOVE] == 2)
     )
     before = trainer.collector.collect().reward.mean()
     for _ in range(15):

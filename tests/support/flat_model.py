@@ -1,4 +1,4 @@
-"""A model and an observer for observations that are plain vectors, as other environments than Neural MMO give."""
+"""A model and a store for observations that are plain vectors, as other environments than Neural MMO give."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.core.inputs.padding import bucket, pad_rows
+from agent_zoo.core.inputs.store import ObservationStore
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from nmmo_common.compute.tensors import RowBuffer
@@ -36,9 +37,6 @@ class FlatModel(Model):
             nn.init.orthogonal_(layer.weight, 0.01)
             nn.init.zeros_(layer.bias)
 
-    def observer(self, task_table: Tensor, sim_device: torch.device) -> "FlatObserver":
-        return FlatObserver(self, task_table, sim_device)
-
     def forward(self, batch: Any, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
         hidden = self.trunk(batch.vector)
         if self.state_size:
@@ -48,25 +46,29 @@ class FlatModel(Model):
         return ModelOutput(ActionDistribution(logits, logits[:, :0]), self.value(hidden).float()[:, 0], state)
 
 
-class FlatObserver(Observer):
-    def __init__(self, model: FlatModel, task_table: Tensor, sim_device: torch.device) -> None:
-        super().__init__(model, task_table, sim_device)
-        self._vectors = RowBuffer(torch.zeros(0, model.inputs))
-        self._legal = RowBuffer(torch.zeros(0, *model.choices, dtype=torch.bool))
+class FlatStore(ObservationStore):
+    """A store that is handed vectors by its collector, and never a frame."""
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__(observer)
+        model: Any = observer.network
+        self.buffers = {
+            "vectors": RowBuffer(torch.zeros(0, model.inputs)),
+            "legal": RowBuffer(torch.zeros(0, *model.choices, dtype=torch.bool)),
+        }
 
     def __len__(self) -> int:
-        return len(self._vectors)
+        return len(self.buffers["vectors"])
+
+    def observe(self, frame: Any) -> Any:
+        raise NotImplementedError
 
     def keep(self, vectors: Tensor, legal: Tensor) -> FlatBatch:
         """Each row becomes a step. The batch has no padding."""
-        parts = self._vectors.append(vectors), self._legal.append(legal), torch.ones(len(vectors))
+        parts = self.buffers["vectors"].append(vectors), self.buffers["legal"].append(legal), torch.ones(len(vectors))
         return FlatBatch(*(part.to(self.task_table.device) for part in parts))
 
     def batch(self, steps: Tensor) -> Any:
         device = self.task_table.device
-        parts = self._vectors.rows[steps], self._legal.rows[steps], torch.ones(len(steps))
+        parts = self.buffers["vectors"].rows[steps], self.buffers["legal"].rows[steps], torch.ones(len(steps))
         return FlatBatch(*(pad_rows(part, bucket(len(steps), device)).to(device) for part in parts))
-
-    def clear(self) -> None:
-        self._vectors.clear()
-        self._legal.clear()

@@ -19,7 +19,7 @@ from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.algorithms.team_networks import seeded
 from reinforcement_learning.collection.rollout import Rollout, RolloutObservations, RolloutSteps
 from reinforcement_learning.trajectories import TeamShape, Trajectories
-from tests.support.flat_model import FlatModel, FlatObserver
+from tests.support.flat_model import FlatModel, FlatStore
 
 _MASK = "action_mask"
 
@@ -61,7 +61,12 @@ class ParallelCollector:
         self._acting, self._cut_off, self._born = np.zeros((3, len(envs), size), bool)
 
         model = seeded(seed, lambda: FlatModel(view + size, heads, options, width, recurrent))
-        policy = Policy(Agent(network=""), model, RewardWrapper(WrapperSettings()), task_encoder="")
+        policy = Policy(
+            Agent(network="", observation_store="tests.support.flat_model:FlatStore"),
+            model,
+            RewardWrapper(WrapperSettings()),
+            task_encoder="",
+        )
         self.actor = Actor(policy, np.zeros((1, 1)), 0, seed, device)
         self._memory = torch.zeros(len(envs) * size, model.state_size, device=device)
         self._rng, self._returns = np.random.default_rng(seed), np.zeros(len(envs))
@@ -73,12 +78,12 @@ class ParallelCollector:
     def collect(self, ticks: int, horizon: int) -> Trajectories:
         """An environment whose episode has ended takes one of the `ticks` to start again."""
         rollout = Rollout(self._acting.size, horizon, CPU, self.teams.size)
-        self.actor.observer.clear()
+        self.actor.store.clear()
         for _ in range(ticks):
             self._tick(rollout)
         if len(seats := torch.from_numpy(np.flatnonzero(self._acting | self._cut_off))):
             rollout.add_final(seats, self._decide(seats, advance=False)[2])
-        return rollout.trajectories(self.actor.observer)
+        return rollout.trajectories(self.actor.store)
 
     def _tick(self, rollout: Rollout) -> None:
         acting, born, before = self._acting.copy(), self._born.copy(), torch.tensor(self._states)
@@ -107,11 +112,9 @@ class ParallelCollector:
     @torch.no_grad()
     def _decide(self, seats: Tensor, advance: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Slots, their log-probabilities, values, and the recurrent states before."""
-        observer = self.actor.observer
-        assert isinstance(observer, FlatObserver)
-        batch: Any = observer.keep(
-            *(torch.from_numpy(each).flatten(0, 1)[seats] for each in (self._vectors, self._legal))
-        )
+        store = self.actor.store
+        assert isinstance(store, FlatStore)
+        batch: Any = store.keep(*(torch.from_numpy(each).flatten(0, 1)[seats] for each in (self._vectors, self._legal)))
         output = self.actor.run(batch, states := self._memory[seats])
         if advance:
             self._memory[seats] = output.state

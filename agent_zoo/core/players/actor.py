@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from agent_zoo.batch import PolicyInput
+from agent_zoo.core.actions.action_filter import ActionFilter
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.slots import Slots
-from agent_zoo.core.inputs.observer import filtered
 from agent_zoo.core.inputs.padding import pad_rows
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.wrapper_state import load_wrapper_state, wrapper_state
@@ -54,13 +54,15 @@ class Actor:
         self.sim_device = sim_device if policy.is_compiled else CPU
         self.network = policy.network.to(device)
         self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
-        self.observer = self.network.observer(self._task_table(task_vectors), self.sim_device)
+        self.observer = policy.new_observer(self._task_table(task_vectors), self.sim_device)
+        self.store = policy.new_store(self.observer)
+        self.keeps_observations = False  # A collector turns this on, and clears the store before each rollout.
         policy.wrapper.set_tasks(task_vectors)
         self._rng, self._heads = np.random.default_rng(seed), NUM_HEADS + self.network.sends_tokens
         # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
         self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
         self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
-        self._previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=self.sim_device)
+        self._filter = ActionFilter(policy.wrapper, num_seats, self.sim_device)
         self._epsilon = torch.zeros((), device=device)  # a graph would keep a plain number for good
         self._choose = self.graphed(self._sample)
 
@@ -96,14 +98,14 @@ class Actor:
 
     def act(self, frame: Frame | TensorFrame) -> Decision:
         frame = self._filtered(frame)
-        batch, slots = self.observer.observe(frame)
+        batch, slots = self._observe(frame)
         choice, state = self._choose(batch, self._draws(len(frame), slots.size), self._advance[1])
         return self._decision(frame, slots, choice, state)
 
     def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
         """As `act`, and also the network's output from which the actions were drawn."""
         frame = self._filtered(frame)
-        batch, slots = self.observer.observe(frame)
+        batch, slots = self._observe(frame)
         output, state = self._forward(batch, self._advance[1])
         choice = self._choice(output, self._draws(len(frame), slots.size))
         return self._decision(frame, slots, choice, state), output, slots
@@ -117,30 +119,29 @@ class Actor:
         choice = choice[: len(frame)].to(self.sim_device)
         chosen = choice[:, : self._heads].short()
         actions = slots.to_actions(chosen)
-        self._previous_actions.index_copy_(0, frame.seats, actions[:, :NUM_HEADS])
+        self._filter.record_actions(frame.seats, actions)
         return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
 
     def set_previous_actions(self, seats: Tensor, actions: Tensor) -> None:
         """Tell its filter what was played in these seats, if that was not its own last decision."""
-        self._previous_actions.index_copy_(
-            0, seats.to(self.sim_device), actions[:, :NUM_HEADS].to(self._previous_actions)
-        )
+        self._filter.record_actions(seats, actions)
 
     def values(self, frame: Frame | TensorFrame) -> Tensor:
         """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
-        batch, slots = self.observer.observe(self._filtered(frame))
+        batch, slots = self._observe(self._filtered(frame))
         no_draws = torch.zeros(slots.size, self._heads, device=self.device)
         return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.sim_device)
 
     def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[ModelOutput, Slots]:
         """The network's output, with no action filter."""
-        batch, slots = self.observer.observe(TensorFrame.of(frame, self.sim_device))
+        batch, slots = self._observe(TensorFrame.of(frame, self.sim_device))
         return self._forward(batch, self._advance[int(advance)])[0], slots
 
     def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
-        frame = TensorFrame.of(frame, self.sim_device)
-        previous = self._previous_actions.index_select(0, frame.seats).masked_fill_(frame.agents["born"][:, None], 0)
-        return filtered(frame, self.policy.wrapper, previous)
+        return self._filter.apply(TensorFrame.of(frame, self.sim_device))
+
+    def _observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
+        return self.store.observe(frame) if self.keeps_observations else self.observer.observe(frame)
 
     def _draws(self, count: int, size: int) -> Tensor:
         if self.device.type != "cuda":
@@ -166,7 +167,7 @@ class Actor:
     def state_dict(self) -> dict[str, Any]:
         return {
             "recurrent": self._state[1:].to("cpu", copy=True),
-            "previous_actions": self._previous_actions.to("cpu", copy=True),
+            "previous_actions": self._filter.previous_actions.to("cpu", copy=True),
             "rng": self._rng.bit_generator.state,
             "wrapper": wrapper_state(self.policy.wrapper),
             "observer": self.observer.state_dict(),
@@ -175,7 +176,7 @@ class Actor:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
         load_wrapper_state(self.policy.wrapper, state.get("wrapper"))
-        if len(state["recurrent"]) == len(self._previous_actions):  # with other worlds, every agent is born anew
+        if len(state["recurrent"]) == len(self._filter.previous_actions):  # with other worlds, every agent is born anew
             self._state[1:] = state["recurrent"]
-            self._previous_actions[:] = state["previous_actions"]
+            self._filter.previous_actions[:] = state["previous_actions"]
             self.observer.load_state_dict(state.get("observer", {}))

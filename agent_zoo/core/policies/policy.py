@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from agent_zoo.core.inputs.observer import Observer, input_needs_numpy
+from agent_zoo.core.inputs.store import ObservationStore
 from agent_zoo.network import Model
 from agent_zoo.registry import Agent
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
@@ -24,7 +26,22 @@ class Policy:
     @property
     def is_compiled(self) -> bool:
         """Whether its filter, inputs and rewards need no NumPy, so that frames can stay on a GPU."""
-        return isinstance(self.wrapper, CompiledRewards) and self.wrapper.is_compiled and self.network.reads_tensors
+        has_compiled_rewards = isinstance(self.wrapper, CompiledRewards) and self.wrapper.is_compiled
+        return has_compiled_rewards and not input_needs_numpy(self.network)
+
+    def new_observer(self, task_table: torch.Tensor, sim_device: torch.device) -> Observer:
+        """Return an observer for this policy's network, which remembers nothing yet."""
+        # A network written for an earlier release may make its observer itself.
+        if hasattr(type(self.network), "observer"):
+            network: Any = self.network
+            return network.observer(task_table, sim_device)
+        observer_class = self.agent.observer_class(type(self.network))
+        return observer_class(self.network, task_table, sim_device)
+
+    def new_store(self, observer: Observer) -> ObservationStore:
+        """Return an empty store for what that observer makes."""
+        store_class = self.agent.store_class(type(self.network))
+        return store_class(observer)
 
     @classmethod
     def untrained(

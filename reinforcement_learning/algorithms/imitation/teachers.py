@@ -54,7 +54,7 @@ class LiveTeacher:
 
 
 class Student:
-    """It takes an actor's seats, and keeps the teacher's targets by the numbers that the observer gives to steps."""
+    """It takes an actor's seats, and keeps the teacher's targets by the numbers that its store gives to steps."""
 
     def __init__(self, actor: Actor, teacher: Teacher) -> None:
         self._actor, self._teacher, self.listens = actor, teacher, True
@@ -67,7 +67,7 @@ class Student:
         )  # by step
 
     def act(self, frame: TensorFrame) -> Decision:
-        if not len(self._actor.observer):  # a new rollout
+        if not len(self._actor.store):  # a new rollout
             for buffer in (self._head_index, self._slot, self._prob, self._first, self._count, self._dropped):
                 buffer.clear()
         decision = self._actor.act(frame)
