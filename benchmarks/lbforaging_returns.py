@@ -21,7 +21,8 @@ import torch
 from pettingzoo import ParallelEnv
 
 from nmmo_sim.settings import parse_count
-from reinforcement_learning.algorithms.learners import OWN_SETTINGS, learner_class
+from reinforcement_learning.algorithms.learners import find_learner
+from reinforcement_learning.algorithms.spec import LearnerContext
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
 from tests.support.parallel_collector import ParallelCollector
@@ -100,8 +101,10 @@ def run(learner: str, task: str, food: int, steps: int, seed: int) -> dict[str, 
     train, own = SETTINGS[learner]
     own = own | ({} if learner == "mappo" else {"epsilon_steps": 60_000 * collector.teams.size})
     settings = TrainSettings(bptt_horizon=TICKS // 2, **train)
-    algorithm = learner_class(learner)(
-        collector.actor, settings, seed, SINGLE_PROCESS, collector.teams, OWN_SETTINGS[learner](**own)
+    spec = find_learner(learner)
+    assert spec.settings is not None
+    algorithm = spec.build(
+        LearnerContext(collector.actor, settings, seed, SINGLE_PROCESS, collector.teams, spec.settings(**own))
     )
     curve: list[float] = []
     while (done := collector.env_steps / steps) < 1:

@@ -4,29 +4,20 @@ import hashlib
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
 
-from agent_zoo.core.players.actor import Actor
-from agent_zoo.core.players.seating import PlayerLoader
-from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.policy_file import policy_metadata
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler, TaskOutcomes
-from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
-from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
-from nmmo_sim.worlds import Worlds, derive_seed
-from reinforcement_learning.algorithms.ppo import PPO
 from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
 from reinforcement_learning.collection.episode_statistics import TaskResults, join_reports, mean_of_reports
-from reinforcement_learning.collection.global_state import GlobalState
-from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
-from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.settings import TrainSettings
@@ -34,7 +25,6 @@ from reinforcement_learning.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 OnProgress = Callable[[str, float], None]  # the phase, and how much of it is done
-_SAMPLING, _SHUFFLING, _TASKS = range(3)
 
 
 class LossNotFinite(UserError):
@@ -45,52 +35,42 @@ def _unwatched(phase: str, done: float) -> None:
     pass
 
 
+@dataclass(frozen=True)
+class TrainingRun:
+    """What a run is, apart from how it collects and how it learns."""
+
+    settings: TrainSettings
+    learner_name: str
+    curriculum: Curriculum
+    task_vectors: np.ndarray  # the curriculum's tasks, as the policy's task encoder gives them
+    sampler: Sampler  # the one from which the collector's seats draw their tasks
+    ranks: Ranks = SINGLE_PROCESS
+
+
 class Trainer:
-    def __init__(
-        self,
-        policy: Policy,
-        worlds: Worlds,
-        env: EnvSettings,
-        curriculum: Curriculum,
-        settings: TrainSettings,
-        agent_sources: Sequence[str] = (),
-        make_sampler: Callable[[int], Sampler] = lambda seed: Sampler(),
-        ranks: Ranks = SINGLE_PROCESS,
-        sim_device: torch.device = CPU,
-        make_learner: Callable[..., Learner] = PPO,
-        learner_name: str = "ppo",
-        uses_teams: bool = False,
-    ) -> None:
-        """`sim_device` is where frames are."""
+    """Calls a collector and a learner in turn, reports each update's metrics, and holds the state of both."""
 
-        def seed(purpose: int) -> int:
-            return derive_seed(settings.seed, purpose, *([ranks.rank, 0] if ranks.rank else []))
+    def __init__(self, collector: Collector, learner: Learner, run: TrainingRun) -> None:
+        self.collector = collector
+        self.learner = learner
+        self.settings = run.settings
+        self.sampler = run.sampler
+        self.ranks = run.ranks
+        self.seats = collector.seats
+        self.actor = collector.actor
+        self.policy = collector.actor.policy
+        self.device = collector.actor.device
 
-        self.policy, self.settings, self.ranks = policy, settings, ranks
-        self.device = choose_device(settings.device, settings.torch_deterministic, settings.bf16)
-        num_seats, self._task_names = settings.num_envs * env.seats, [task.name for task in curriculum.tasks]
-        self._vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
-        graphs = not (settings.compile and settings.compile_mode in ("reduce-overhead", "max-autotune"))  # its own
-        self.actor = Actor(
-            policy, self._vectors, num_seats, seed(_SAMPLING), self.device, settings.bf16, sim_device, graphs
-        )
-        if settings.compile:
-            policy.network.compile_tiles(settings.compile_mode)
-        global_state, self._learner_name = GlobalState(env, settings.num_envs) if uses_teams else None, learner_name
-        teams = [global_state.shape] if global_state else []
-        self.learner = make_learner(self.actor, settings, seed(_SHUFFLING), ranks, *teams)
-        self.actor.set_tasks(self._vectors)  # now with the leader's weights
-
-        self.sampler = make_sampler(seed(_TASKS))
-        what_it_draws = [type(self.sampler).__name__, *((t.name, t.weight > 0, t.category) for t in curriculum.tasks)]
+        self._learner_name = run.learner_name
+        self._vectors = run.task_vectors
+        self._task_names = [task.name for task in run.curriculum.tasks]
+        self._num_drawn = len(run.curriculum.drawn)
+        what_it_draws = [
+            type(run.sampler).__name__,
+            *((t.name, t.weight > 0, t.category) for t in run.curriculum.tasks),
+        ]
         self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
-        load_opponent = PlayerLoader(curriculum, num_seats, self.device, agent_sources, sim_device, settings.bf16)
-        self.seats = TrainingSeats(self.actor, settings, env, load_opponent, self.sampler, ranks.rank)
-        self.seats.players[LEARNER] = getattr(self.learner, "player", self.actor)  # it may also ask a teacher
-        self._num_drawn, policy.game = len(curriculum.drawn), env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
-        self.seats.start_afresh(0)
         self.task_results = TaskResults(self._task_names)
-        self.collector = Collector(worlds, self.seats, self.actor, settings, global_state)
         self._lives: dict[str, np.ndarray] = {}
         self.updates = self.agent_steps = self.world_ticks = 0
         self.uptime = 0.0

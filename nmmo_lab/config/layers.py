@@ -178,7 +178,7 @@ def _validated(agent: Agent, sources: list[Source]) -> Settings:
             problems.append(str(error))
     if problems:
         raise UserError("\n".join(problems))
-    return Settings(agent, **resolved)
+    return Settings.of_sections(agent, resolved)
 
 
 def _overridden(settings: Settings, file: ConfigFile, flags: Layer, debug: bool, sources: list[Source]) -> list[str]:
@@ -190,7 +190,7 @@ def _overridden(settings: Settings, file: ConfigFile, flags: Layer, debug: bool,
         for name, key, value in _entries(layer):
             if key in flags.get(name, {}) or key in without_effect(sections[name]) or (name, key) == ("env", "rules"):
                 continue
-            held = getattr(getattr(settings, name), key)
+            held = getattr(settings.section(name), key)
             automatic = (name, key, value) == ("run", "preset", None)
             if not automatic and held != _typed(agent, name, key, value) and held != str(value):  # 2024 can be a folder
                 lost[labels.get((name, key), f"{agent.name}'s")][f"{name}.{key} {value}"] = None

@@ -83,7 +83,7 @@ class TrainingRequest:
         idle = [
             f"{name}.{key}"
             for name, section in sections_of(settings.agent).items()
-            for key in sorted(without_effect(section) & getattr(settings, name).model_fields_set)
+            for key in sorted(without_effect(section) & settings.section(name).model_fields_set)
         ]
         idle += [name for name in _idle_in_games(settings) if name in self.written]
         if file and file.named.get(EVALUATION) and settings.train.eval_interval:

@@ -13,9 +13,15 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorization, merge_env_layers
-from reinforcement_learning.algorithms.imitation.settings import NOT_FOR_IMITATION, ImitationSettings
-from reinforcement_learning.algorithms.learners import OWN_SETTINGS, UNUSED_TRAIN_SETTINGS, require_known_learner
-from reinforcement_learning.algorithms.team_settings import MappoSettings, QmixSettings, VdnSettings
+from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
+from reinforcement_learning.algorithms.learners import (
+    DEFAULT_LEARNER,
+    builtin_learners,
+    check_imitation_settings,
+    find_learner,
+    learner_sections,
+)
+from reinforcement_learning.algorithms.spec import LearnerSpec
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
@@ -57,8 +63,9 @@ class RunSettings(Section):
 
     preset: Literal["cpu", "gpu", "published"] | None = None
     """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
-    learner: str = "ppo"
-    """The algorithm: ppo, mappo, vdn, qmix, imitate, or your own as MODULE:NAME."""
+    learner: str = Field(
+        DEFAULT_LEARNER, description=f"The algorithm: {', '.join(builtin_learners())}, or your own as MODULE:NAME."
+    )
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
     sampler: SamplerName = "weight"
@@ -90,7 +97,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "policy": agent.policy_settings,
         "recurrent": RecurrentSettings,
         "reward_wrapper": agent.reward_wrapper.Settings,
-        **OWN_SETTINGS,
+        **learner_sections(),
         "syllabus": SyllabusSettings,
         "imitation": ImitationSettings,
         "wandb": WandbSettings,
@@ -122,13 +129,22 @@ class Settings:
     syllabus: SyllabusSettings
     imitation: ImitationSettings
     wandb: WandbSettings
-    mappo: MappoSettings
-    vdn: VdnSettings
-    qmix: QmixSettings
+    learner_settings: Mapping[str, Section]  # each built-in learner's own section, by its name
+
+    @classmethod
+    def of_sections(cls, agent: Agent, sections: Mapping[str, Any]) -> Self:
+        """Return the settings that hold `sections`, which are named as in `sections_of`."""
+        of_learners = {name: sections[name] for name in learner_sections()}
+        others = {name: section for name, section in sections.items() if name not in of_learners}
+        return cls(agent, learner_settings=of_learners, **others)
+
+    def section(self, name: str) -> Section:
+        """Return the section that a config file calls `name`."""
+        return self.learner_settings[name] if name in self.learner_settings else getattr(self, name)
 
     def checked(self) -> Self:
         """Refuses sections that cannot train together. Playing needs none of this."""
-        require_known_learner(self.run.learner)
+        learner = self.learner
         for name, value, other, expected in (
             ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
             ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
@@ -151,15 +167,16 @@ class Settings:
                 f"and env.game is {self.env.game}. Leave the sampler out."
             )
         self.agent.require_can_play(self.env)
-        self._check_imitation()
+        check_imitation_settings(learner, self.imitation, self.run.sampler)
+        self._check_refused_train_settings(learner)
         return self
 
-    def _check_imitation(self) -> None:
-        self.imitation.require_fitting(self.run.learner, self.run.sampler)
+    def _check_refused_train_settings(self, learner: LearnerSpec) -> None:
+        """Refuse such a setting only if the user chose its value, and not the defaults, the agent or a preset."""
         layers = [{"train": TrainSettings().model_dump()}, self.agent.overrides, *self.agent.presets.values()]
-        for key in NOT_FOR_IMITATION if self.run.learner == "imitate" else ():
+        for key in learner.refused_train_settings:
             if getattr(self.train, key) not in [layer.get("train", {}).get(key) for layer in layers]:
-                raise UserError(f"train.{key} is for the policy gradient, and imitate has none. Leave it out.")
+                raise UserError(f"train.{key} is for the policy gradient, and {learner.name} has none. Leave it out.")
 
     @property
     def stops_early(self) -> bool:
@@ -171,18 +188,20 @@ class Settings:
         return Shape.of(self.policy, self.recurrent, self.env.task_size)
 
     @property
-    def of_learner(self) -> Section | None:
-        return getattr(self, self.run.learner) if self.run.learner in OWN_SETTINGS else None
+    def learner(self) -> LearnerSpec:
+        """The spec of the run's learner. Reading it imports no code of the user's."""
+        return find_learner(self.run.learner)
 
     def unused_by_learner(self, section: str) -> set[str]:
-        if section in OWN_SETTINGS and section != self.run.learner:
-            return set(OWN_SETTINGS[section].model_fields)
-        return UNUSED_TRAIN_SETTINGS.get(self.run.learner, set()) if section == "train" else set()
+        """Return the keys of a section that the run's learner does not read."""
+        if section in self.learner_settings and section != self.run.learner:
+            return set(type(self.learner_settings[section]).model_fields)
+        return set(self.learner.unused_train_settings) if section == "train" else set()
 
     def as_layer(self) -> dict[str, dict[str, Any]]:
         """Every setting that has an effect."""
         dumps = {
-            name: getattr(self, name).model_dump(
+            name: self.section(name).model_dump(
                 mode="json", exclude=without_effect(section) | self.unused_by_learner(name)
             )
             for name, section in sections_of(self.agent).items()

@@ -1,10 +1,8 @@
 """Wiring a teacher or a recording to the learner of a run."""
 
-import functools
 import hashlib
 import logging
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 
 from agent_zoo.core.players.actor import Actor
@@ -16,12 +14,10 @@ from nmmo_lab.cli.arguments import flag_words
 from nmmo_lab.config.settings import Settings
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.worlds import derive_seed
-from reinforcement_learning.algorithms.imitation.behaviour_cloning import BehaviourCloning
-from reinforcement_learning.algorithms.imitation.distillation import Distillation, KickstartedPPO
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
 from reinforcement_learning.algorithms.imitation.teachers import LiveTeacher
+from reinforcement_learning.algorithms.spec import ImitationSource
 from reinforcement_learning.datasets.recordings import Recording
-from reinforcement_learning.learner import Learner
 
 log = logging.getLogger(__name__)
 
@@ -59,17 +55,17 @@ def _differences(env: EnvSettings, other: EnvSettings) -> str:
     return ", ".join(f"env.{key} {own[key]} against {theirs[key]}" for key in own if own[key] != theirs[key])
 
 
-def with_teacher(learner: Callable[..., Learner], settings: Settings, load: PlayerLoader) -> Callable[..., Learner]:
-    """`learner` as it is, unless the settings name a teacher or a recording."""
+def open_imitation_source(settings: Settings, load: PlayerLoader) -> ImitationSource | None:
+    """Return the teacher or the recordings that the settings name, or None if the run imitates nobody."""
     imitation = settings.imitation
     if imitation.recording:
-        recordings = _open_recordings(imitation.recording, settings.env)
-        return functools.partial(BehaviourCloning, imitation=imitation, recordings=recordings, load=load)
-    if not (source := imitation.teacher):
-        return learner
+        return ImitationSource(imitation, load, recordings=_open_recordings(imitation.recording, settings.env))
+    teacher = imitation.teacher
+    if not teacher:
+        return None
 
     def make_teacher(seed: int) -> LiveTeacher:
-        return LiveTeacher(*load_player(source, load, settings.env, derive_seed(seed)))
+        player, identity = load_player(teacher, load, settings.env, derive_seed(seed))
+        return LiveTeacher(player, identity)
 
-    kind = Distillation if settings.run.learner == "imitate" else KickstartedPPO
-    return functools.partial(kind, imitation=imitation, make_teacher=make_teacher)
+    return ImitationSource(imitation, load, make_teacher=make_teacher)

@@ -1,55 +1,115 @@
-"""The learners that --learner takes."""
+"""The list of built-in learners, and finding the spec of whatever `--learner` names."""
 
+import importlib
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_sim.settings import Section
-from reinforcement_learning.algorithms.team_settings import MappoSettings, QmixSettings, VdnSettings
+from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
+from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 
 if TYPE_CHECKING:
     from reinforcement_learning.learner import Learner
 
-# Imported when needed, since reading the settings should not load torch
-LEARNERS = {
-    "ppo": "reinforcement_learning.algorithms.ppo:PPO",
-    "mappo": "reinforcement_learning.algorithms.mappo:MAPPO",
-    "vdn": "reinforcement_learning.algorithms.vdn:VDN",
-    "qmix": "reinforcement_learning.algorithms.qmix:QMIX",
-    "imitate": "reinforcement_learning.algorithms.imitation.distillation:Distillation",
-}
-# A learner's own settings are in the section of its name.
-OWN_SETTINGS: dict[str, type[Section]] = {"mappo": MappoSettings, "vdn": VdnSettings, "qmix": QmixSettings}
+# Each of these modules has a `SPEC`. A new built-in learner needs a line here, and no other change outside its module.
+LEARNER_MODULES = [
+    "reinforcement_learning.algorithms.ppo",
+    "reinforcement_learning.algorithms.mappo",
+    "reinforcement_learning.algorithms.vdn",
+    "reinforcement_learning.algorithms.qmix",
+    "reinforcement_learning.algorithms.imitation",
+]
+DEFAULT_LEARNER = "ppo"
 
-_VALUE_CLIPPING = {"clip_vloss", "vf_clip_coef"}
-_POLICY_GRADIENT = {"gae_lambda", "norm_adv", "clip_coef", "ent_coef", "vf_coef", "target_kl", *_VALUE_CLIPPING}
-UNUSED_TRAIN_SETTINGS = {"mappo": _VALUE_CLIPPING, "vdn": _POLICY_GRADIENT, "qmix": _POLICY_GRADIENT}
+_LEARNER_METHODS = ("update", "state_dict", "load_state_dict", "rank_state_dict", "load_rank_state_dict")
 
-_METHODS = ("update", "state_dict", "load_state_dict", "rank_state_dict", "load_rank_state_dict")
+
+def builtin_learners() -> dict[str, LearnerSpec]:
+    """Return the specs of the built-in learners, by name."""
+    specs = [importlib.import_module(module).SPEC for module in LEARNER_MODULES]
+    return {spec.name: spec for spec in specs}
+
+
+def learner_sections() -> dict[str, type[Section]]:
+    """Return the config sections of the learners that have settings of their own, by the learner's name."""
+    return {name: spec.settings for name, spec in builtin_learners().items() if spec.settings}
 
 
 def is_custom_learner(name: str) -> bool:
+    """Return whether `name` names a class of the user's own, as `MODULE:NAME` or `FILE.py:NAME`."""
     return ":" in name
 
 
-def require_known_learner(name: str) -> None:
-    if name not in LEARNERS and not is_custom_learner(name):
-        raise UserError(f"There is no learner {name!r}. {suggest(name, LEARNERS)} Your own is MODULE:NAME.")
+def find_learner(name: str) -> LearnerSpec:
+    """Return a learner's spec without importing any code of the user's, so that `name` may come from a config file.
+
+    The spec of a user's learner cannot yet say whether it needs teams. To train, use `import_learner`.
+    """
+    if is_custom_learner(name):
+        return LearnerSpec(
+            name=name,
+            build=lambda context: import_learner(name).build(context),
+            losses=None,
+            supports_auxiliary_losses=True,  # Whether to add them is up to its author.
+        )
+    specs = builtin_learners()
+    if name not in specs:
+        raise UserError(f"There is no learner {name!r}. {suggest(name, specs)} Your own is MODULE:NAME.")
+    return specs[name]
 
 
-def learner_class(name: str) -> "Callable[..., Learner]":
-    """MODULE:NAME is imported, so the caller must know that the user asked for it."""
-    require_known_learner(name)
-    if name in LEARNERS:
-        return import_name(LEARNERS[name])
-    found = import_name(name)
-    if missing := [method for method in _METHODS if not callable(getattr(found, method, None))]:
+def import_learner(name: str) -> LearnerSpec:
+    """Return a learner's whole spec. This imports a user's learner, so the caller must know that they asked for it."""
+    spec = find_learner(name)
+    if not is_custom_learner(name):
+        return spec
+
+    learner_class = import_name(name)
+    needs_teams = bool(getattr(learner_class, "uses_teams", False))
+    _check_learner_class(name, learner_class, needs_teams)
+
+    def build(context: LearnerContext) -> "Learner":
+        teams = [context.teams] if needs_teams else []
+        return learner_class(context.actor, context.settings, context.seed, context.ranks, *teams)
+
+    return replace(spec, build=build, needs_teams=needs_teams)
+
+
+def _check_learner_class(name: str, learner_class: Any, needs_teams: bool) -> None:
+    """Refuse a user's class that lacks a learner's methods, or that does not take a learner's arguments."""
+    missing = [method for method in _LEARNER_METHODS if not callable(getattr(learner_class, method, None))]
+    if missing:
         raise UserError(f"{name} is not a learner: it should be a class with the methods {', '.join(missing)}.")
-    arguments = ["actor", "settings", "seed", "ranks", *["teams"] * getattr(found, "uses_teams", False)]
+
+    arguments = ["actor", "settings", "seed", "ranks"]
+    if needs_teams:
+        arguments.append("teams")
     try:
-        inspect.signature(found).bind(*arguments)
+        inspect.signature(learner_class).bind(*arguments)
     except TypeError:
         raise UserError(f"{name} is not a learner: it should take the arguments {', '.join(arguments)}.") from None
-    return found
+
+
+def check_imitation_settings(learner: LearnerSpec, imitation: ImitationSettings, sampler: str) -> None:
+    """Refuse `imitation` settings that the learner lacks but needs, or that would have no effect in this run."""
+    has_source = bool(imitation.teacher or imitation.recording)
+    if learner.needs_imitation_source and not has_source:
+        raise UserError(f"The learner {learner.name} needs --imitation.teacher POLICY or --imitation.recording FILE.")
+
+    given = list(imitation.model_dump(exclude_defaults=True))
+    for key in given:
+        if key not in learner.imitation_settings:
+            takers = sorted(name for name, spec in builtin_learners().items() if key in spec.imitation_settings)
+            raise UserError(
+                f"imitation.{key} is for --learner {' or '.join(takers)}, not for {learner.name}. "
+                "Leave one of them out."
+            )
+
+    if given and not has_source:
+        default = ImitationSettings.model_fields[given[0]].default or "~"
+        raise UserError(f"imitation.{given[0]} needs imitation.teacher. Name one, or put it back to {default}.")
+    if imitation.recording and sampler != "weight":
+        raise UserError(f"The sampler {sampler} cannot choose the tasks of a recording. Leave the sampler out.")

@@ -24,7 +24,7 @@ def kernel_calls():
     def open_worlds(placement, rules, count, *_):
         return CudaWorlds(rules, count, tensors.CPU)
 
-    with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.workflows.training.open_worlds", open_worlds):
+    with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.workflows.trainer_setup.open_worlds", open_worlds):
         for agent in BUILTIN_AGENTS:
             with make_trainer(read_request(Parser("test"), [*TINY, "-a", agent]).settings) as trainer:
                 trainer.update()

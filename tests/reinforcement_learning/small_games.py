@@ -4,7 +4,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from reinforcement_learning.algorithms.learners import OWN_SETTINGS, learner_class
+from reinforcement_learning.algorithms.learners import find_learner
+from reinforcement_learning.algorithms.spec import LearnerContext
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
 from tests.support.parallel_collector import ParallelCollector
@@ -73,9 +74,9 @@ class CutOffRelay(Relay):
 def learner_of(name, game, envs=2, recurrent=True, train=(), **own):
     collector = ParallelCollector([game() for _ in range(envs)], 0, 32, recurrent)
     settings = TrainSettings(**{"bptt_horizon": 3, "max_grad_norm": 10, **dict(train)})
-    return collector, learner_class(name)(
-        collector.actor, settings, 0, SINGLE_PROCESS, collector.teams, OWN_SETTINGS[name](**own)
-    )
+    spec = find_learner(name)
+    context = LearnerContext(collector.actor, settings, 0, SINGLE_PROCESS, collector.teams, spec.settings(**own))
+    return collector, spec.build(context)
 
 
 def learn(collector, learner, updates, ticks, rate):

@@ -10,7 +10,6 @@ from agent_zoo.takeru.network import Takeru
 from nmmo_lab import UserError
 from nmmo_sim.actions import Head
 from nmmo_sim.game import COL_STEP, ROW_STEP, EntityColumn
-from reinforcement_learning.algorithms import learners
 from tests.helpers import ROOT, SAMPLES, TINY, assert_same_run, code_blocks, final_weights, read_metrics, train
 
 EXAMPLE = ROOT / "examples" / "curious_agent"
@@ -76,6 +75,5 @@ def test_a_wrong_result_is_explained(trainer_with, monkeypatch, losses, message)
         trainer_with("-a takeru -c heldout").update()
 
 
-def test_a_learner_that_would_not_add_them_refuses(refuses, monkeypatch):
-    monkeypatch.setitem(learners.LEARNERS, "other", "reinforcement_learning.learner:Learner")
-    assert "other does not add" in refuses(*train("a", "-a", EXAMPLE, "-c", "heldout", "--learner", "other"))
+def test_a_learner_that_would_not_add_them_refuses(refuses):
+    assert "vdn does not add" in refuses(*train("a", "-a", EXAMPLE, "-c", "heldout", "--learner", "vdn"))

@@ -15,7 +15,7 @@ from nmmo_common.compute.graphs import map_tensors
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.native.cuda_worlds import CudaWorlds
-from reinforcement_learning.algorithms.ppo import PPO
+from reinforcement_learning.algorithms.ppo.ppo import PPO
 from tests.helpers import agents_of, largest_replay_error, without_timings
 from tests.reinforcement_learning.plain_wrappers import PLAIN
 
@@ -162,7 +162,7 @@ def test_the_compiled_path_equals_plain_numpy_on_real_play(trainer_with, agent, 
     general = trainer_with(flags)
     general.policy.wrapper = PLAIN[agent](general.policy.wrapper.settings)
     monkeypatch.setattr(
-        "nmmo_lab.workflows.training.open_worlds", lambda _, rules, count, *rest: CudaWorlds(rules, count, CPU)
+        "nmmo_lab.workflows.trainer_setup.open_worlds", lambda _, rules, count, *rest: CudaWorlds(rules, count, CPU)
     )
     compiled = trainer_with(flags)
     assert (compiled.policy.is_compiled, general.policy.is_compiled) == (True, False)

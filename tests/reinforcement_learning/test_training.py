@@ -16,7 +16,7 @@ from rich.console import Console
 from agent_zoo.core.policies.policy_file import load_policy
 from agent_zoo.registry import BUILTIN_AGENTS
 from nmmo_sim.actions import Head
-from reinforcement_learning.algorithms.ppo import PPO
+from reinforcement_learning.algorithms.ppo.ppo import PPO
 from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.runs import loop
 from reinforcement_learning.runs.display import Display

@@ -11,10 +11,10 @@ from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.network import ModelOutput
 from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
-from reinforcement_learning.algorithms.qmix import Mixer
-from reinforcement_learning.algorithms.replay_buffer import cut_sequences
+from reinforcement_learning.algorithms.qmix.qmix import Mixer
 from reinforcement_learning.algorithms.team_networks import seeded
-from reinforcement_learning.algorithms.vdn import action_values, lambda_returns
+from reinforcement_learning.algorithms.vdn.replay_buffer import cut_sequences
+from reinforcement_learning.algorithms.vdn.vdn import action_values, lambda_returns
 from reinforcement_learning.trajectories import TeamShape
 from tests.reinforcement_learning.small_games import CutOffRelay, Relay, TwoStep, learn, learner_of
 from tests.support.flat_model import FlatBatch

@@ -15,10 +15,7 @@ from nmmo_lab.config.settings import Settings
 from nmmo_lab.workflows.training import run_training
 from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
-from reinforcement_learning.algorithms.learners import is_custom_learner
-from reinforcement_learning.algorithms.vdn import TdLosses
 from reinforcement_learning.collection.episode_statistics import EpisodeStatistics, game_statistics
-from reinforcement_learning.losses import PPOLosses
 from reinforcement_learning.runs.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
 from reinforcement_learning.trainer import LossNotFinite
 
@@ -42,11 +39,10 @@ def check_metric(name: str, settings: Settings) -> None:
     agent = Frame.zeros(1)
     agent.agents["id"] = 1
     logged = [*EpisodeStatistics(1).report(agent), "SPS"]
-    learner, of_ppo = settings.run.learner, (*PPOLosses._fields, "grad_norm", "explained_variance")
-    of_q_learning = (*TdLosses._fields, "grad_norm")
-    losses = {"mappo": (*of_ppo, "critic_loss"), "vdn": of_q_learning, "qmix": of_q_learning}.get(learner, of_ppo)
-    logged += [f"losses/{loss}" for loss in losses]
-    logged += [name] * (is_custom_learner(learner) and name.startswith("losses/"))  # it names them itself
+    if settings.learner.losses is not None:
+        logged += [f"losses/{loss}" for loss in settings.learner.losses]
+    elif name.startswith("losses/"):  # A user's learner does not say beforehand what it logs.
+        logged.append(name)
     logged += ["pool/length", "pool/max_progress", "pool/win_rate"] * any(settings.train.pool_kernel)
     games = [setup.game for setup in settings.env.setups]
     logged += [*game_statistics(Frame.zeros().worlds, games)] * (settings.env.game != DEFAULT_GAME)

@@ -12,7 +12,7 @@ from agent_zoo.network import ModelOutput
 from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
 from reinforcement_learning.algorithms.imitation.teacher_targets import kl_from_teacher
 from reinforcement_learning.algorithms.imitation.teachers import Student, Teacher
-from reinforcement_learning.algorithms.ppo import PPO, MinibatchShard
+from reinforcement_learning.algorithms.ppo.ppo import PPO, MinibatchShard
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.losses import PPOTargets

@@ -10,12 +10,10 @@ from torch import Tensor
 
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.core.players.actor import Actor
-from agent_zoo.network import Model, ModelOutput, Transitions
+from agent_zoo.network import ModelOutput, Transitions
 from nmmo_common.compute.graphs import prefetched
 from nmmo_common.compute.tensors import CPU
-from nmmo_common.errors import UserError
-from reinforcement_learning.algorithms.auxiliary_losses import AuxiliaryLosses
-from reinforcement_learning.algorithms.learners import LEARNERS, learner_class
+from reinforcement_learning.algorithms.ppo.auxiliary_losses import AuxiliaryLosses
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.losses import PPOLosses, PPOTargets, advantages, ppo_losses
@@ -134,13 +132,6 @@ class PPO:
 
     def load_rank_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["shuffling"]
-
-
-def require_auxiliary_losses_taken(model: Model, learner: str) -> None:
-    """Of our learners, those built on PPO add them. What a user's own learner adds is its own affair."""
-    if model.has_auxiliary_losses and learner in LEARNERS and PPO not in getattr(learner_class(learner), "__mro__", ()):
-        name = type(model).__name__
-        raise UserError(f"{name} has auxiliary losses, which the learner {learner} does not add. Use --learner ppo.")
 
 
 def _explained_variance(targets: PPOTargets, device: torch.device) -> float:

@@ -1,23 +1,15 @@
-"""The `mappo`, `vdn` and `qmix` settings."""
+"""Value-decomposition networks. vdn.py has the algorithm, and replay_buffer.py the experience that it learns from."""
+
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from nmmo_sim.settings import Count, Number, Section
+from reinforcement_learning.algorithms.ppo import PPO_SETTINGS
+from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 
-_MAX_WIDTH = 4096
-
-
-class MappoSettings(Section):
-    """With --learner mappo: the central critic."""
-
-    critic_size: Count = Field(128, ge=1, le=_MAX_WIDTH)
-    """Width of its two hidden layers."""
-    critic_learning_rate: Number = Field(1e-3, gt=0)
-    """Adam's step size for it. It falls with train.learning_rate."""
-    critic_steps: Count = Field(32, ge=1)
-    """Its gradient steps in each update."""
-    critic_batch: Count = Field(256, ge=1, le=2**20)
-    """Steps of teams in each of those."""
+if TYPE_CHECKING:
+    from reinforcement_learning.learner import Learner
 
 
 class VdnSettings(Section):
@@ -43,10 +35,19 @@ class VdnSettings(Section):
     """Save the buffer with the run, without which it cannot be continued exactly."""
 
 
-class QmixSettings(VdnSettings):
-    """With --learner qmix: Q-learning from a replay buffer, with a mixer."""
+def build(context: LearnerContext) -> "Learner":
+    from reinforcement_learning.algorithms.vdn.vdn import VDN
 
-    mixer_size: Count = Field(32, ge=1, le=_MAX_WIDTH)
-    """Width of the mixer's hidden layer."""
-    hypernetwork_size: Count = Field(64, ge=1, le=_MAX_WIDTH)
-    """Width of the networks that make the mixer's weights from the global state."""
+    teams = context.require_teams()
+    return VDN(context.actor, context.settings, context.seed, context.ranks, teams, context.own_settings)
+
+
+SPEC = LearnerSpec(
+    name="vdn",
+    build=build,
+    losses=("total", "td_error", "team_value", "target_value", "grad_norm", "epsilon", "replay_steps", "replay_mb"),
+    settings=VdnSettings,
+    needs_teams=True,
+    replay_buffer_mb=lambda own_settings: own_settings.replay_mb,
+    unused_train_settings=PPO_SETTINGS,
+)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from agent_zoo.core.players.actor import Actor
-from reinforcement_learning.algorithms.ppo import PPO
+from reinforcement_learning.algorithms.mappo import MappoSettings
+from reinforcement_learning.algorithms.ppo.ppo import PPO
 from reinforcement_learning.algorithms.team_networks import require_same_teams, seeded
-from reinforcement_learning.algorithms.team_settings import MappoSettings
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.losses import PPOTargets, advantages

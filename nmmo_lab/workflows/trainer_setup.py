@@ -1,0 +1,226 @@
+"""Building a trainer from a run's settings: its policy, its worlds, its collector and its learner."""
+
+import logging
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.seating import PlayerLoader
+from agent_zoo.core.policies.policy import Policy
+from agent_zoo.core.policies.policy_file import load_policy
+from curriculum_generation.curriculum import Curriculum, load_curriculum
+from curriculum_generation.samplers import make_sampler
+from nmmo_common.errors import UserError
+from nmmo_lab.cli.arguments import flag_words
+from nmmo_lab.config.flags import as_flags
+from nmmo_lab.config.settings import Settings
+from nmmo_lab.workflows.imitation import open_imitation_source
+from nmmo_sim.settings import NON_RULE_SETTINGS
+from nmmo_sim.worlds import WorldConfig, derive_seed
+from reinforcement_learning.algorithms.learners import import_learner
+from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
+from reinforcement_learning.collection.collector import Collector
+from reinforcement_learning.collection.global_state import GlobalState
+from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
+from reinforcement_learning.hardware.devices import choose_device
+from reinforcement_learning.hardware.memory import require_memory
+from reinforcement_learning.hardware.placement import choose_placement, open_worlds
+from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
+from reinforcement_learning.trainer import Trainer, TrainingRun
+
+log = logging.getLogger(__name__)
+
+# The setting that gives each field of a network's `Shape`
+_SETTING_OF_SHAPE = {
+    "lstm_layers": "recurrent.num_layers",
+    "width": "policy.input_size",
+    "row_width": "policy.hidden_size",
+    "task_width": "env.task_size",
+    "lstm_width": "recurrent.hidden_size",
+}
+# In these modes, torch.compile captures CUDA graphs of its own, which cannot be captured inside ours.
+_COMPILE_MODES_WITH_GRAPHS = ("reduce-overhead", "max-autotune")
+
+
+class _RandomStream(IntEnum):
+    """The independent streams of random numbers that are derived from a run's seed."""
+
+    ACTIONS = 0
+    LEARNER = 1
+    TASKS = 2
+
+
+@contextmanager
+def make_trainer(
+    settings: Settings,
+    sources: Sequence[str] = (),
+    init_from: Path | None = None,
+    task_encoder: str | None = None,
+    curriculum: Curriculum | None = None,
+    ranks: Ranks = SINGLE_PROCESS,
+    parent_bytes: bytes | None = None,
+) -> Iterator[Trainer]:
+    """Build the trainer of a run, and close its worlds when the block ends.
+
+    Args:
+        settings: The run's settings.
+        sources: Where the user said that agents' code is.
+        init_from: A policy file whose network the run starts from.
+        task_encoder: The task encoder of a run that continues.
+        curriculum: The run's tasks, if they have been loaded already.
+        ranks: The processes that train together.
+        parent_bytes: The content of `init_from`, if it has been read already.
+    """
+    run, train, env = settings.run, settings.train, settings.env
+
+    # The tasks and the policy
+    curriculum = (curriculum or load_curriculum(run.curriculum)).for_games(env)
+    policy = _initial_policy(settings, curriculum, init_from, parent_bytes, sources, task_encoder)
+    policy.game = env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
+
+    # Whatever can be refused is refused before the worlds take their memory.
+    spec = import_learner(run.learner)
+    own_settings = settings.learner_settings.get(spec.name)
+    device = choose_device(train.device, train.torch_deterministic, train.bf16)
+    world_config = WorldConfig(curriculum.tasks, env, early_stop=settings.reward_wrapper.early_stop_agent_num)
+    which_worlds = (world_config, train.num_envs, run.engine, run.vectorization)
+    placement = choose_placement(*which_worlds, device, policy.is_compiled)
+    require_memory(policy.network, train, env.num_agents, placement, device, spec.replay_buffer_mb(own_settings))
+    _require_auxiliary_losses_supported(policy, spec)
+    load_player = PlayerLoader(
+        curriculum, train.num_envs * env.seats, device, sources, placement.sim_device, train.bf16
+    )
+    imitation = open_imitation_source(settings, load_player)
+
+    with closing(open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)) as worlds:
+        task_vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
+        actor = _make_actor(settings, policy, task_vectors, ranks, device, placement.sim_device)
+
+        # The learner
+        global_state = GlobalState(env, train.num_envs) if spec.needs_teams else None
+        learner = spec.build(
+            LearnerContext(
+                actor=actor,
+                settings=train,
+                seed=_seed_of(_RandomStream.LEARNER, train.seed, ranks),
+                ranks=ranks,
+                teams=global_state.shape if global_state else None,
+                own_settings=own_settings,
+                imitation=imitation,
+            )
+        )
+        # The learner's optimizer has given every rank the leader's weights, on which the encoded tasks depend.
+        actor.set_tasks(task_vectors)
+
+        # The collector
+        sampler_seed = _seed_of(_RandomStream.TASKS, train.seed, ranks)
+        sampler = make_sampler(run.sampler, curriculum.drawn, sampler_seed, settings=settings.syllabus)
+        seats = TrainingSeats(actor, train, env, load_player, sampler, ranks.rank)
+        # A learner with a teacher brings a player of its own, which asks the teacher at every step.
+        seats.players[LEARNER] = getattr(learner, "player", actor)
+        seats.start_afresh(update=0)
+        collector = Collector(worlds, seats, actor, train, global_state)
+
+        yield Trainer(collector, learner, TrainingRun(train, spec.name, curriculum, task_vectors, sampler, ranks))
+
+
+def check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> None:
+    """Refuse settings that give another network than the one stored in `source`, and name the flags that would fit."""
+
+    def by_setting(fields: Mapping[str, Any]) -> dict[str, Any]:
+        sizes = {setting: fields[field] for field, setting in _SETTING_OF_SHAPE.items()}
+        options = {f"policy.{key}": value for key, value in fields["options"].items()}
+        return sizes | options
+
+    stored = by_setting(shape)
+    wanted = by_setting(settings.shape._asdict())
+    if not stored["recurrent.num_layers"]:
+        del stored["recurrent.hidden_size"]
+    flags = as_flags({key: value for key, value in stored.items() if wanted.get(key) != value})
+    if flags:
+        raise UserError(f"The network in {source} has other sizes than these settings give. Pass {shlex.join(flags)}")
+
+
+def _seed_of(stream: _RandomStream, run_seed: int, ranks: Ranks) -> int:
+    """Return this rank's seed for a stream. The leader's are those of a run with a single process."""
+    if ranks.is_leader:
+        return derive_seed(run_seed, stream.value)
+    return derive_seed(run_seed, stream.value, ranks.rank, 0)
+
+
+def _initial_policy(
+    settings: Settings,
+    curriculum: Curriculum,
+    init_from: Path | None,
+    parent_bytes: bytes | None,
+    sources: Sequence[str],
+    task_encoder: str | None,
+) -> Policy:
+    """Return a new policy, with the network of `init_from` if there is one. A continued run loads its weights later."""
+    agent = settings.agent
+    policy = Policy.untrained(agent, settings.shape, settings.reward_wrapper, curriculum.encoder, settings.train.seed)
+    if init_from:
+        parent = load_policy(init_from, sources, parent_bytes)
+        if type(parent.network) is not type(policy.network):
+            flag = shlex.join(flag_words("-a", parent.agent.name))
+            raise UserError(f"{init_from} has the network of {parent.agent.name}, not of {agent.name}. Pass {flag}")
+        check_shape(init_from, parent.network.shape._asdict(), settings)
+        _warn_of_reward_changes(init_from, parent, settings)
+        policy.network = parent.network
+        policy.task_encoder = parent.task_encoder
+
+    if task_encoder:
+        policy.task_encoder = task_encoder
+    elif not init_from:
+        task_vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
+        policy.network.meet_tasks(torch.tensor(task_vectors, dtype=torch.float32))
+    return policy
+
+
+def _warn_of_reward_changes(source: Path, parent: Policy, settings: Settings) -> None:
+    """Say which reward settings of this run differ from those with which its parent was trained."""
+    theirs = parent.wrapper.settings.model_dump(mode="json")
+    ours = settings.reward_wrapper.model_dump(mode="json")
+    changed = [key for key in ours if key in theirs and theirs[key] != ours[key]]
+    if changed:
+        changes = ", ".join(f"{key} {theirs[key]} (here {ours[key]})" for key in changed)
+        flags = shlex.join(as_flags({f"reward_wrapper.{key}": theirs[key] for key in changed}))
+        log.warning("%s has other reward settings: %s. To keep its own, pass %s", source, changes, flags)
+
+
+def _require_auxiliary_losses_supported(policy: Policy, spec: LearnerSpec) -> None:
+    if policy.network.has_auxiliary_losses and not spec.supports_auxiliary_losses:
+        model = type(policy.network).__name__
+        raise UserError(f"{model} has auxiliary losses, which the learner {spec.name} does not add. Use --learner ppo.")
+
+
+def _make_actor(
+    settings: Settings,
+    policy: Policy,
+    task_vectors: np.ndarray,
+    ranks: Ranks,
+    device: torch.device,
+    sim_device: torch.device,
+) -> Actor:
+    train = settings.train
+    compiler_makes_graphs = train.compile and train.compile_mode in _COMPILE_MODES_WITH_GRAPHS
+    actor = Actor(
+        policy,
+        task_vectors,
+        num_seats=train.num_envs * settings.env.seats,
+        seed=_seed_of(_RandomStream.ACTIONS, train.seed, ranks),
+        device=device,
+        bf16=train.bf16,
+        sim_device=sim_device,
+        graphs=not compiler_makes_graphs,
+    )
+    if train.compile:
+        policy.network.compile_tiles(train.compile_mode)
+    return actor
