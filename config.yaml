@@ -1,8 +1,11 @@
 # Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
 # An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.
-# A value that only repeats a default gives way to the agent's own, and to its preset's.
-# `env` is for training. To evaluate on another game, add a section `evaluation` with an `env` of its own.
-version: 1
+version: 2
+
+# In a listing, a value that only repeats a default is taken as not written, so each agent and preset keeps its own.
+# Its `env` is for training alone. To evaluate on another game, add a section `evaluation` with an `env` of its own.
+# Remove this key to make every value in the file count.
+listing: true
 
 run:
   # The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's.

@@ -12,14 +12,15 @@ from pathlib import Path
 
 WORKER = """
 import sys
-from nmmo_lab.config.request import read_request
 try:
-    from nmmo_lab.cli.arguments import Parser
+    from nmmo_lab.cli.training_flags import request_from_flags
     from nmmo_lab.workflows.training import make_trainer
 except ModuleNotFoundError:  # a checkout of commit 863cbca or earlier
     from nmmo_lab.arguments import Parser
+    from nmmo_lab.config.request import read_request
     from nmmo_lab.training import make_trainer
-with make_trainer(read_request(Parser("worker"), sys.argv[1:]).settings) as trainer:
+    request_from_flags = lambda flags: read_request(Parser("worker"), flags)
+with make_trainer(request_from_flags(sys.argv[1:]).settings) as trainer:
     for _ in sys.stdin:
         steps, line = trainer.agent_steps, trainer.update()
         print(trainer.agent_steps - steps, line["SPS"], line["performance/memory_mb"], flush=True)

@@ -11,8 +11,7 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.workflows.training import make_trainer
 from reinforcement_learning.runs.run_folder import RunFolder
 
@@ -39,7 +38,7 @@ def matmul_tflops(side: int = 8192, repeats: int = 50) -> float:
 
 def measure(flags: str, warm_up: float, seconds: float, kernels: bool) -> list[str]:
     torch.cuda.reset_peak_memory_stats()
-    with make_trainer(read_request(Parser("gpu"), [*flags.split(), "--train.device=cuda"]).settings) as trainer:
+    with make_trainer(request_from_flags([*flags.split(), "--train.device=cuda"]).settings) as trainer:
         while trainer.uptime < warm_up:
             trainer.update()
         began, steps_before, lines = time.perf_counter(), trainer.agent_steps, []

@@ -1,3 +1,5 @@
+"""`python -m nmmo_lab` is the same as `nmmo-lab`."""
+
 import sys
 
 from nmmo_lab.cli import main

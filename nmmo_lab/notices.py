@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from nmmo_common.errors import UserError
 
-# The words of torch on a GPU, of torch on a CPU, and of the CUDA driver when it loads or launches one of our kernels.
+# These are the words of torch on a GPU, of torch on a CPU, and of the CUDA driver when it loads or launches a kernel.
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|CUDA_ERROR_OUT_OF_MEMORY")
 _PACKAGES = (
     "nmmo_lab",
@@ -24,34 +24,50 @@ _PACKAGES = (
 
 @contextmanager
 def showing_notices(only_unhandled: bool = False) -> Iterator[None]:
-    """Prints our packages' log to stderr. With `only_unhandled`, logging that the user has set up is left to work."""
+    """Print the log of this project's packages to stderr while the block runs.
+
+    With `only_unhandled`, a logger that the user has given a handler or a level is left as it is.
+    """
     handler = logging.StreamHandler(sys.stderr)
     with ExitStack() as stack:
-        for logger in map(logging.getLogger, _PACKAGES):
-            if only_unhandled and (logger.hasHandlers() or logger.level):
-                continue
-            stack.callback(setattr, logger, "propagate", logger.propagate)
-            stack.callback(logger.setLevel, logger.level)
-            stack.callback(logger.removeHandler, handler)
-            logger.propagate = False
-            logger.setLevel(logging.INFO)
-            logger.addHandler(handler)
+        for package in _PACKAGES:
+            logger = logging.getLogger(package)
+            is_set_up = logger.hasHandlers() or logger.level != logging.NOTSET
+            if not (only_unhandled and is_set_up):
+                stack.enter_context(_logging_to(handler, logger))
         yield
 
 
 @contextmanager
-def as_user_errors() -> Iterator[None]:
-    """A failure of the disk, the memory or the installation becomes a UserError, with the original as its cause."""
+def _logging_to(handler: logging.Handler, logger: logging.Logger) -> Iterator[None]:
+    """Send a logger's notices to `handler` instead of to its parent, and put the logger back afterwards."""
+    earlier_level = logger.level
+    earlier_propagate = logger.propagate
+    logger.propagate = False
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
     try:
         yield
-    except BrokenPipeError:  # nobody is left to read a message
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(earlier_level)
+        logger.propagate = earlier_propagate
+
+
+@contextmanager
+def as_user_errors() -> Iterator[None]:
+    """Turn a failure of the disk, the memory or the installation into a `UserError`, with the original as its cause."""
+    try:
+        yield
+    except BrokenPipeError:  # Nobody is left to read a message.
         raise
     except OSError as error:
-        raise UserError(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from error
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise UserError(message) from error
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
             raise
         raise UserError("Out of memory. Lower train.num_envs, train.batch_rows or train.batch_size.") from error
     except ModuleNotFoundError as error:
-        way_out = "Run `make setup`, and then `source .venv/bin/activate`; or install it with pip."
-        raise UserError(f"{error}. {way_out}") from error
+        hint = "Run `make setup`, and then `source .venv/bin/activate`; or install it with pip."
+        raise UserError(f"{error}. {hint}") from error

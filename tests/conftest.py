@@ -81,14 +81,13 @@ def refuses(cli):
 
 @pytest.fixture
 def trainer_with():
-    from nmmo_lab.cli.arguments import Parser
-    from nmmo_lab.config.request import read_request
+    from nmmo_lab.cli.training_flags import request_from_flags
     from nmmo_lab.workflows.training import make_trainer
     from tests.helpers import TINY
 
     with ExitStack() as stack:
 
         def make(flags):
-            return stack.enter_context(make_trainer(read_request(Parser("test"), [*TINY, *flags.split()]).settings))
+            return stack.enter_context(make_trainer(request_from_flags([*TINY, *flags.split()]).settings))
 
         yield make

@@ -20,27 +20,58 @@ from nmmo_lab.notices import as_user_errors, showing_notices
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_SIGNAL_EXIT_BASE = 128  # A process that a signal stopped exits with this plus the signal's number.
 
-def _checked(function: str, parameter: inspect.Parameter, value: Any) -> Any:
+
+def public_api(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Wrap a function of the Python API, so that bad input and failures of the machine raise `UserError`.
+
+    Each argument is checked against its annotation, and each extra keyword must be a section of settings. Notices are
+    shown during the call, unless its argument `quiet` is true.
+    """
+    signature = inspect.signature(function)
+    keywords = [name for name, parameter in signature.parameters.items() if parameter.kind is not parameter.VAR_KEYWORD]
+
+    def check(parameter: inspect.Parameter, value: Any) -> Any:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            sections = {name: _checked_section(name, values, keywords) for name, values in value.items()}
+            return with_rules_in_env(sections)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return tuple(_checked_argument(function.__name__, parameter, item) for item in value)
+        return _checked_argument(function.__name__, parameter, value)
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        bound = signature.bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
+            bound.arguments[name] = check(signature.parameters[name], value)
+        notices = nullcontext() if bound.arguments.get("quiet") else showing_notices(only_unhandled=True)
+        with notices, as_user_errors():
+            return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+def _checked_argument(function_name: str, parameter: inspect.Parameter, value: Any) -> Any:
+    """Return the value as the parameter's annotation reads it, or raise a `UserError` that names the parameter."""
+    adapter = TypeAdapter(parameter.annotation, config=ConfigDict(arbitrary_types_allowed=True))
     try:
-        return TypeAdapter(parameter.annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
+        return adapter.validate_python(value)
     except ValidationError as error:
-        first, *others = error.errors()  # a union gives a reason for each of its types
-        reason = f"See help(nmmo_lab.{function})" if others else first["msg"].replace("Input should", "It should")
-        if first["type"] == "sequence_str" and not others:
-            reason = f"Give a list, as in [{value!r}]"
-        shown = reprlib.repr(first["input"] if parameter.kind is parameter.VAR_POSITIONAL else value)
-        raise UserError(f"`{parameter.name}` cannot be {shown}. {reason}.") from None
+        problem, *other_problems = error.errors()
+
+    if other_problems:  # A union gives a reason for each of its types, and no single one helps.
+        reason = f"See help(nmmo_lab.{function_name})"
+    elif problem["type"] == "sequence_str":
+        reason = f"Give a list, as in [{value!r}]"
+    else:
+        reason = problem["msg"].replace("Input should", "It should")
+    bad_value = problem["input"] if parameter.kind is parameter.VAR_POSITIONAL else value
+    raise UserError(f"`{parameter.name}` cannot be {reprlib.repr(bad_value)}. {reason}.")
 
 
-def plain(value: Any) -> Any:
-    """As a config file would hold it."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _section(name: str, values: Any, keywords: list[str]) -> dict[str, Any]:
+def _checked_section(name: str, values: Any, keywords: list[str]) -> dict[str, Any]:
+    """Return an extra keyword argument as a section of settings. `keywords` are the function's own, for the hint."""
     if name not in RESERVED_NAMES:
         hint = suggest(name, [*keywords, *RESERVED_NAMES], "A setting goes in its section, as in env={'num_maps': 4}.")
         raise UserError(f"`{name}` is neither an argument nor a section of settings. {hint}")
@@ -49,31 +80,20 @@ def _section(name: str, values: Any, keywords: list[str]) -> dict[str, Any]:
     return {str(key).replace("-", "_"): plain(value) for key, value in values.items()}
 
 
-def public_api(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Arguments are checked against their annotations, and extra keywords are sections. Notices show unless `quiet`."""
-    signature = inspect.signature(function)
-    keywords = [name for name, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD]
-
-    @functools.wraps(function)
-    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        bound = signature.bind(*args, **kwargs)
-        for name, value in bound.arguments.items():
-            parameter = signature.parameters[name]
-            if parameter.kind is parameter.VAR_KEYWORD:
-                sections = {key: _section(key, values, keywords) for key, values in value.items()}
-                bound.arguments[name] = with_rules_in_env(sections)
-            elif parameter.kind is parameter.VAR_POSITIONAL:
-                bound.arguments[name] = tuple(_checked(function.__name__, parameter, each) for each in value)
-            else:
-                bound.arguments[name] = _checked(function.__name__, parameter, value)
-        notices = nullcontext() if bound.arguments.get("quiet") else showing_notices(only_unhandled=True)
-        with notices, as_user_errors():
-            return function(*bound.args, **bound.kwargs)
-
-    return call
+def plain(value: Any) -> Any:
+    """Return a value as a config file would hold it: NumPy's numbers and arrays as Python's, and a path as text."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value
 
 
 def reraise_signal(exit_code: int) -> NoReturn:
-    """A signal was held back until the work was saved. It now reaches the caller, so that a loop of calls stops."""
-    signal.raise_signal(number := exit_code - 128)
-    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(exit_code)  # the caller's handler returned
+    """Deliver the signal that was held back while the work was saved, so that a caller's loop of calls stops too."""
+    number = exit_code - _SIGNAL_EXIT_BASE
+    signal.raise_signal(number)
+    # The caller has a handler of its own, which returned. The call still has no result to give.
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
+    raise SystemExit(exit_code)

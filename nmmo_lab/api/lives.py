@@ -18,87 +18,128 @@ from evaluation.request import EvaluationRequest
 from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME
 
-_ORDER = ("policy", "episode", "seat")
-_SCORED = (*_ORDER, "seed", "task", "progress", "lifespan")
-_FIRST = ("policy", "run", "mode", "game", "seed", "episode", "map", "seat", "task", "category", "progress", "lifespan")
+_KEY_COLUMNS = ("policy", "episode", "seat")  # These identify a life within one result file.
+_SCORED_COLUMNS = (*_KEY_COLUMNS, "seed", "task", "progress", "lifespan")
+_LEADING_COLUMNS = (
+    "policy",
+    "run",
+    "mode",
+    "game",
+    "seed",
+    "episode",
+    "map",
+    "seat",
+    "task",
+    "category",
+    "progress",
+    "lifespan",
+)
 
 
-def _read(file: Path, run: str | None) -> pl.DataFrame:
-    """Every run names its policy files alike, so the name of the `run` goes before each."""
+def read_lives(requests: Sequence[EvaluationRequest]) -> pl.DataFrame:
+    """Return a row for each life of some evaluations that have ended."""
+    uses_of_name = Counter(request.folder.resolve().name for request in requests)
+    tables = []
+    for request in requests:
+        if not request.keep_results:
+            tables += [_lives_in(file, run=None) for file in request.result_files]
+            continue
+        name = request.folder.resolve().name
+        run = name if uses_of_name[name] == 1 else str(request.folder)
+        # A run's result file may be an earlier one, with more of its policies than were asked for.
+        is_asked_for = pl.col("policy").is_in([_policy_prefix(run) + policy for policy in request.policies or ()])
+        tables += [_lives_in(file, run).filter(is_asked_for) for file in request.result_files]
+    return pl.concat(tables)
+
+
+def _policy_prefix(run: str | None) -> str:
+    """Return what goes before the names of a run's policies, since every run names its policy files alike."""
+    return f"{run}/" if run else ""
+
+
+def _lives_in(file: Path, run: str | None) -> pl.DataFrame:
+    """Return the lives of one result file, with columns that say where they came from."""
     episodes = read_episodes(episodes_path(file))
     categories = {task: None if episodes.is_contest else category for task, (category, _) in episodes.weights.items()}
-    rows = episodes.rows.with_columns(
-        policy=pl.lit(f"{run}/" if run else "") + pl.col("policy"),
+    lives = episodes.rows.with_columns(
+        policy=pl.lit(_policy_prefix(run)) + pl.col("policy"),
         run=pl.lit(run, pl.String),
         mode=pl.lit(episodes.facts.get("mode"), pl.String),
         game=pl.lit(episodes.facts.get("game", DEFAULT_GAME)),
         category=pl.col("task").replace_strict(categories, return_dtype=pl.String),
         file=pl.lit(str(file.resolve())),
     )
-    return rows.select(*_FIRST, pl.exclude(_FIRST))
+    return lives.select(*_LEADING_COLUMNS, pl.exclude(_LEADING_COLUMNS))
 
 
-def read_lives(requests: Sequence[EvaluationRequest]) -> pl.DataFrame:
-    """Of evaluations that have ended."""
-    names, parts = Counter(request.folder.resolve().name for request in requests), []
-    for request in requests:
-        if request.keep_results:  # a run's file may be an earlier one, with more of its policies than were asked for
-            name = request.folder.resolve().name
-            run = name if names[name] == 1 else str(request.folder)
-            asked = pl.col("policy").is_in([f"{run}/{policy}" for policy in request.policies or ()])
-            parts += [_read(file, run).filter(asked) for file in request.result_files]
-        else:
-            parts += [_read(file, None) for file in request.result_files]
-    return pl.concat(parts)
+def groups_of(lives: pl.DataFrame) -> list[ResultGroup]:
+    """Return the results that `lives` holds, sorted into groups whose policies can be ranked together."""
+    missing = [name for name in (*_SCORED_COLUMNS, "run", "file") if name not in lives.columns]
+    if missing:
+        raise UserError(f"The lives lack the columns {', '.join(missing)}. Give what nmmo_lab.evaluate returned.")
+    if lives.is_empty():
+        raise UserError("The DataFrame holds no lives. Check the filter that made it.")
 
-
-def _selected(repeat: EvaluationRepeat, names: Mapping[str, str]) -> EvaluationRepeat:
-    """With only some of its policies, under new `names`."""
-
-    def of(table: pl.DataFrame | None) -> pl.DataFrame | None:
-        policy = pl.col("policy").cast(pl.String)
-        return None if table is None else table.filter(policy.is_in(list(names))).with_columns(policy.replace(names))
-
-    # In PvP the others were the pool, which is part of what was played.
-    kept = [name for name in repeat.provenance.policies if name in names or repeat.provenance.mode != "pve"]
-    hashes = {names.get(name, name): repeat.provenance.policies[name] for name in kept}
-    return replace(
-        repeat,
-        results={names[name]: own for name, own in repeat.results.items() if name in names},
-        provenance=repeat.provenance.model_copy(update={"policies": hashes}),
-        rows=of(repeat.rows),
-        deaths=of(repeat.deaths),
-        outcomes=of(repeat.outcomes),
-    )
+    lives_by_file = lives.group_by("file", maintain_order=True)
+    repeats = [_repeat_of(Path(file), lives_of_file) for (file,), lives_of_file in lives_by_file]
+    groups = group_repeats(sorted(repeats, key=lambda repeat: (repeat.mode, repeat.seed)))
+    for group in groups:
+        _require_distinct_seeds(group)
+    return groups
 
 
 def _repeat_of(file: Path, lives: pl.DataFrame) -> EvaluationRepeat:
+    """Return what a result file holds about the policies in `lives`, which must be all of their lives in that file."""
     if not (file.is_file() and episodes_path(file).is_file()):
         raise UserError(f"These lives are from {file}, which is gone or lacks its Parquet file. Evaluate again.")
-    run, policies = lives["run"][0], lives["policy"].unique().to_list()
-    stored = _read(file, run).filter(pl.col("policy").is_in(policies))
-    if not lives.select(_SCORED).sort(_ORDER).equals(stored.select(_SCORED).sort(_ORDER)):
+    run = lives["run"][0]
+    policies = lives["policy"].unique().to_list()
+    stored_lives = _lives_in(file, run).filter(pl.col("policy").is_in(policies))
+    if not _scored_part(lives).equals(_scored_part(stored_lives)):
         raise UserError(
             f"These lives are not those in {file}. A score needs each of a policy's lives once, so select only "
             "whole policies or seeds. If a later evaluation replaced that file, give each its own `output`."
         )
     [repeat] = [repeat for repeat in read_repeats(file.parent, file.name) if repeat.path == file]
-    return _selected(repeat, {policy.removeprefix(f"{run}/" if run else ""): policy for policy in policies})
+    new_names = {policy.removeprefix(_policy_prefix(run)): policy for policy in policies}
+    return _select_policies(repeat, new_names)
 
 
-def groups_of(lives: pl.DataFrame) -> list[ResultGroup]:
-    """The results that `lives` holds, sorted into those that can be ranked together."""
-    if missing := [name for name in (*_SCORED, "run", "file") if name not in lives.columns]:
-        raise UserError(f"The lives lack the columns {', '.join(missing)}. Give what nmmo_lab.evaluate returned.")
-    if lives.is_empty():
-        raise UserError("The DataFrame holds no lives. Check the filter that made it.")
-    repeats = [_repeat_of(Path(file), own) for (file,), own in lives.group_by("file", maintain_order=True)]
-    groups = group_repeats(sorted(repeats, key=lambda repeat: (repeat.mode, repeat.seed)))
-    for group in groups:
-        played = Counter((policy, repeat.seed) for repeat in group.repeats for policy in repeat.results)
-        if twice := next((pair for pair, count in played.items() if count > 1), None):
+def _scored_part(lives: pl.DataFrame) -> pl.DataFrame:
+    return lives.select(_SCORED_COLUMNS).sort(_KEY_COLUMNS)
+
+
+def _select_policies(repeat: EvaluationRepeat, new_names: Mapping[str, str]) -> EvaluationRepeat:
+    """Return a repeat with only the policies that are keys of `new_names`, each under its new name."""
+
+    def select(table: pl.DataFrame | None) -> pl.DataFrame | None:
+        if table is None:
+            return None
+        policy = pl.col("policy").cast(pl.String)
+        return table.filter(policy.is_in(list(new_names))).with_columns(policy.replace(new_names))
+
+    # In PvP the other policies were the opponents, so they stay in the record of what was played.
+    keeps_others = repeat.provenance.mode != "pve"
+    hashes = {
+        new_names.get(name, name): policy_hash
+        for name, policy_hash in repeat.provenance.policies.items()
+        if name in new_names or keeps_others
+    }
+    return replace(
+        repeat,
+        results={new_names[name]: results for name, results in repeat.results.items() if name in new_names},
+        provenance=repeat.provenance.model_copy(update={"policies": hashes}),
+        rows=select(repeat.rows),
+        deaths=select(repeat.deaths),
+        outcomes=select(repeat.outcomes),
+    )
+
+
+def _require_distinct_seeds(group: ResultGroup) -> None:
+    times_played = Counter((policy, repeat.seed) for repeat in group.repeats for policy in repeat.results)
+    for (policy, seed), count in times_played.items():
+        if count > 1:
             raise UserError(
-                f"Two evaluations hold {twice[0]} with seed {twice[1]}, so its episodes would count twice. "
+                f"Two evaluations hold {policy} with seed {seed}, so its episodes would count twice. "
                 "Leave it out of one, or evaluate with another seed."
             )
-    return groups

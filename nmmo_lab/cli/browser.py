@@ -1,4 +1,4 @@
-"""Showing a page."""
+"""Showing a page to the person who ran a command."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import webbrowser
 
 
 def open_in_browser(url: str) -> None:
-    """Only for a person at a desktop: elsewhere a text browser would take the terminal over."""
+    """Open a page, but only for a person at a desktop. Elsewhere a text browser would take the terminal over."""
     has_desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if has_desktop and sys.stdout.isatty():
         webbrowser.open(url)

@@ -1,4 +1,4 @@
-"""`nmmo-lab COMMAND`. A command's module is imported only when it runs, so that help is quick."""
+"""The entry point of `nmmo-lab COMMAND`. A command's module is imported only when it runs, so that help is quick."""
 
 import argparse
 import importlib
@@ -37,42 +37,63 @@ COMMANDS = {
     "verify": "check the native engine against nmmo, tick by tick",
     "bench": "measure the speed of the engine or of training",
 }
-_MODULE_NAMES = {"import": "import_policy", "new-agent": "new_agent"}
+# Every other command has a module of its own name.
+_MODULE_OF_COMMAND = {"import": "import_policy", "new-agent": "new_agent"}
 
-
-def _run(arguments: list[str]) -> int:
-    if not arguments or arguments[0].startswith("-"):
-        listing = "commands:\n" + "\n".join(f"  {name:<11}{text}" for name, text in COMMANDS.items())
-        parser = Parser(
-            "nmmo-lab",
-            usage="nmmo-lab COMMAND [--help]",
-            description=listing,
-            formatter_class=argparse.RawTextHelpFormatter,
-        )
-        parser.parse_args(arguments[:1] or ["--help"])
-    command, *rest = arguments
-    if command not in COMMANDS:
-        raise UserError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
-    module = importlib.import_module(f"nmmo_lab.cli.commands.{_MODULE_NAMES.get(command, command)}")
-    return module.run(Parser(f"nmmo-lab {command}", description=module.__doc__), rest) or 0
+_EXIT_BROKEN_PIPE = 1
+_EXIT_USER_ERROR = 2
+_EXIT_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is still shown
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """Run a command line, by default this process's, and return its exit code."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot encode is still shown.
     try:
         with showing_notices(), as_user_errors():
-            return _run(list(sys.argv[1:] if arguments is None else arguments))
+            return _run_command(list(arguments))
     except UserError as error:
-        message = str(error)
-    except BrokenPipeError:  # as in `nmmo-lab tasks list training | head`
+        _report_error(str(error))
+        return _EXIT_USER_ERROR
+    except BrokenPipeError:
+        # The reader has gone, as in `nmmo-lab tasks list training | head`. Python's last flush would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return _EXIT_BROKEN_PIPE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return 130
+        return _EXIT_INTERRUPTED
+
+
+def _run_command(arguments: list[str]) -> int:
+    if not arguments or arguments[0].startswith("-"):
+        # This prints the help and exits, or refuses the flag.
+        _overview_parser().parse_args(arguments[:1] or ["--help"])
+    command, *command_arguments = arguments
+    if command not in COMMANDS:
+        raise UserError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
+    module_name = _MODULE_OF_COMMAND.get(command, command)
+    module = importlib.import_module(f"nmmo_lab.cli.commands.{module_name}")
+    parser = Parser(f"nmmo-lab {command}", description=module.__doc__)
+    return module.run(parser, command_arguments) or 0
+
+
+def _overview_parser() -> Parser:
+    """Return a parser whose help lists the commands."""
+    lines = [f"  {name:<11}{summary}" for name, summary in COMMANDS.items()]
+    return Parser(
+        "nmmo-lab",
+        usage="nmmo-lab COMMAND [--help]",
+        description="\n".join(["commands:", *lines]),
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
+
+
+def _report_error(message: str) -> None:
     print(f"error: {message}", file=sys.stderr)
-    if error_file := os.environ.get("NMMO_LAB_ERROR_FILE"):  # for a script above torchrun, which hides exit codes
+    # torchrun hides exit codes, so a script above it learns of a user's error from this file.
+    error_file = os.environ.get("NMMO_LAB_ERROR_FILE")
+    if error_file:
         with suppress(OSError):
             Path(error_file).write_text(f"{message}\n")
-    return 2

@@ -1,34 +1,59 @@
-"""The flags of every command that plays a folder of policies."""
+"""The flags of every command that plays a folder of policies: `evaluate`, `watch` and `condition`."""
 
+import argparse
 from pathlib import Path
 from typing import get_args
 
 from agent_zoo.settings import YardstickName
 from evaluation.settings import evaluation_env
 from nmmo_lab.cli.arguments import Parser, add_allow_import, count_argument
-from nmmo_lab.config.flags import add_flag
-from nmmo_lab.config.games import NOT_FOR_PLAY
+from nmmo_lab.cli.setting_flags import add_flag, given_settings
+from nmmo_lab.config.play import MAX_SEED, NOT_FOR_PLAY, PlayRequest, play_env, play_settings
 from nmmo_sim.settings import Engine, EnvSettings
 from reinforcement_learning.settings import Device
 
 
 def add_play_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    add("-s", "--seed", type=count_argument(0, 10**17), default=1, help="the first seed; later ones count on [1]")
-    add(
+    """Add the flags that say who else plays, which game is played, and where it runs."""
+    yardsticks = get_args(YardstickName)
+    parser.add_argument(
+        "-s", "--seed", type=count_argument(0, MAX_SEED), default=1, help="the first seed; later ones count on [1]"
+    )
+    parser.add_argument(
         "--yardstick",
         action="append",
         default=[],
-        choices=get_args(YardstickName),
+        choices=yardsticks,
         metavar="NAME",
-        help=f"also seat this fixed player: {', '.join(get_args(YardstickName))}",
+        help=f"also seat this fixed player: {', '.join(yardsticks)}",
     )
-    add("-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own")
+    parser.add_argument(
+        "-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own"
+    )
     add_allow_import(parser)
-    add("--config", type=Path, metavar="FILE", help="take the game, engine, vectorization and device from this file")
-    add("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")
-    add("--train.device", choices=get_args(Device), dest="train.device", help="[auto]")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="take the game, engine, vectorization and device from this file"
+    )
+    parser.add_argument("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")
+    parser.add_argument("--train.device", choices=get_args(Device), dest="train.device", help="[auto]")
+
     group = parser.add_argument_group("env", "Another game than the standard one.")
-    standard = evaluation_env("pvp").model_dump(exclude=set(NOT_FOR_PLAY)) | {"num_maps": "4 for pve, or else 256"}
-    for key, default in standard.items():
-        add_flag(group, "env", key, EnvSettings.model_fields[key], default)
+    defaults = evaluation_env("pvp").model_dump(exclude=set(NOT_FOR_PLAY))
+    defaults["num_maps"] = "4 for pve, or else 256"
+    for key, default in defaults.items():
+        add_flag(group, "env", key, EnvSettings.model_fields[key], shown_default=default)
+
+
+def play_request(args: argparse.Namespace) -> PlayRequest:
+    """Return the request of `watch` or `condition`, whose policies share the seats as they do in PvP."""
+    flags = given_settings(args)
+    return PlayRequest(
+        folder=args.policy_dir,
+        settings=play_settings(args.config, flags, args.agent),
+        env=play_env(args.config, flags, "pvp", args.policy_dir),
+        seed=args.seed,
+        curriculum=args.curriculum,
+        yardsticks=args.yardstick,
+        agent_sources=args.agent,
+        allow_import=args.allow_import,
+    )

@@ -1,4 +1,8 @@
-"""Reading and writing config files."""
+"""Reading and writing config files.
+
+Every value in a file counts, unless the file says `listing: true`: then a value that only repeats a default is taken
+as not written. chosen.py applies that rule.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from agent_zoo.registry import BUILTIN_AGENTS, Agent, agent_names, find_agent
+from agent_zoo.registry import BUILTIN_AGENTS, PUBLISHED_AGENTS, Agent, agent_names, find_agent
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.yaml_files import read_yaml
 from nmmo_lab.config.settings import (
@@ -16,109 +20,189 @@ from nmmo_lab.config.settings import (
     RULES_SECTION,
     Layer,
     Settings,
+    entries,
     sections_of,
     with_rules_in_env,
     without_effect,
 )
 
 CONFIG_FILE = "config.yaml"
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2  # Version 2 added the key `listing`.
+RUN_CONFIG_VERSION = 1  # A run's own file does not need that key, so release 0.1 can still read it.
 MAX_KILOBYTES = 256
-EVALUATION = "evaluation"  # the section whose `env` is for the commands that play policies
-LISTING_SIZE = 20  # `train` settings. Upstream's file has 30, and ours and every run's have more.
+EVALUATION = "evaluation"  # This section's `env` is for the commands that play policies.
 
-_PLAIN_AGENT = Agent(network="")
-_SECTIONS = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
-# No agent's section can have these.
-RESERVED_NAMES = (
-    *_SECTIONS,
-    "version",
-    "agent",
-    "parent",
-    "debug",
-    "sweep",
-    EVALUATION,
-)
+_PLAIN_AGENT = Agent(network="")  # It changes nothing, so its sections hold the defaults.
+_SECTION_NAMES = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
+# An agent cannot have one of these names, because its section would be taken for something else.
+RESERVED_NAMES = (*_SECTION_NAMES, "version", "listing", "agent", "parent", "debug", "sweep", EVALUATION)
+
+_VERSION_1_LISTING_SIZE = 20
+
+_HEADER = f"""\
+# Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
+# An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.
+version: {CONFIG_VERSION}
+
+# In a listing, a value that only repeats a default is taken as not written, so each agent and preset keeps its own.
+# Its `env` is for training alone. To evaluate on another game, add a section `evaluation` with an `env` of its own.
+# Remove this key to make every value in the file count.
+listing: true
+"""
 
 
 @dataclass(frozen=True)
 class ConfigFile:
+    """A config file's content. Its structure has been checked, and its values have not.
+
+    Attributes:
+        path: Where it was read.
+        agent: The agent that it names, as a run's own file does. For that agent all its values count.
+        is_listing: Whether it lists the settings in full, so that a value can be there without anyone choosing it.
+        general: The sections at the top level, which are for every agent.
+        named: The layers that apply only sometimes: `debug`, `evaluation`, and each agent's.
+        sweep: The `sweep` section, which only a sweep checks.
+        parent: In a run's own file, the record of --init-from.
+    """
+
     path: Path
-    agent: str | None  # set in a run's own file, whose values are final for that agent
+    agent: str | None
+    is_listing: bool
     general: Layer
-    named: dict[str, Layer]  # `debug`, `evaluation`, and each agent's
-    sweep: Any = None  # checked only by a sweep
-    parent: Any = None  # in a run's own file, the record of --init-from
-
-    @property
-    def is_listing(self) -> bool:
-        """Whether it lists the settings in full, so that a value need not be there because someone chose it."""
-        return len(self.general.get("train", {})) >= LISTING_SIZE
-
-
-def _mapping(value: Any, path: Path, place: str) -> dict[str, Any]:
-    if not isinstance(value, dict | None):
-        raise UserError(f"{path}: {place} should hold `key: value` lines, with a space after each colon.")
-    return {str(key): item for key, item in (value or {}).items()}
-
-
-def _layer(content: dict[str, Any], path: Path, prefix: str = "") -> Layer:
-    for name in content:
-        if name not in _SECTIONS:
-            raise UserError(f"{path}: {prefix}{name} is not a section. {suggest(name, _SECTIONS)}")
-    layer = {
-        name: {key.replace("-", "_"): value for key, value in _mapping(values, path, prefix + name).items()}
-        for name, values in content.items()
-    }
-    return with_rules_in_env(layer)
-
-
-def _check_agent_section(name: str, value: Any, path: Path, known: Collection[str]) -> None:
-    """A section may be for an agent that is not at hand, unless it looks like a slip."""
-    choices = [*_SECTIONS, *known]
-    holds_sections = isinstance(value, dict) and all(key in _SECTIONS for key in value)
-    if name not in known and (not holds_sections or suggest(name, choices, otherwise="?") != "?"):
-        raise UserError(f"{path}: {name} is neither a section nor an agent. {suggest(name, choices)}")
+    named: dict[str, Layer]
+    sweep: Any = None
+    parent: Any = None
 
 
 def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
-    content = _mapping(read_yaml(path, "config file", MAX_KILOBYTES), path, "the file")
-    if (version := content.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, str(CONFIG_VERSION)):
-        raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
-    agent, sweep, parent = (content.pop(name, None) for name in ("agent", "sweep", "parent"))
-    general = _layer({name: content.pop(name) for name in _SECTIONS if name in content}, path)
+    """Read a config file. `agent_name` is that of an agent outside agent_zoo/, which may have a section too."""
+    content = _as_mapping(read_yaml(path, "config file", MAX_KILOBYTES), path, "the file")
+    version = _checked_version(content.pop("version"), path) if "version" in content else None
+    is_listing = content.pop("listing", None)
+    agent = content.pop("agent", None)
+    sweep = content.pop("sweep", None)
+    parent = content.pop("parent", None)
+
+    general = _as_layer({name: content.pop(name) for name in _SECTION_NAMES if name in content}, path)
+    named = _named_layers(content, path, agent_name)
+
+    if is_listing is None:
+        is_listing = _is_older_listing(version, general, named)
+    elif not isinstance(is_listing, bool):
+        raise UserError(f"{path}: listing should be true or false.")
+    return ConfigFile(
+        path=path,
+        agent=None if agent is None else str(agent),
+        is_listing=is_listing,
+        general=general,
+        named=named,
+        sweep=sweep,
+        parent=parent,
+    )
+
+
+def _checked_version(version: Any, path: Path) -> int:
+    for known in range(1, CONFIG_VERSION + 1):
+        if version in (known, str(known)):
+            return known
+    raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
+
+
+def _is_older_listing(version: int | None, general: Layer, named: dict[str, Layer]) -> bool:
+    """Return whether a file is a listing in a format that has no key to say so: version 1, or upstream's.
+
+    Release 0.1 took these for listings unless they had been cut down to fewer than 20 `train` settings, and they keep
+    that meaning. Upstream's file has no version, so a copy is known by what nobody writes by hand: a setting that has
+    no effect here, or a section for each published agent.
+    """
+    sections = sections_of(_PLAIN_AGENT)
+    has_ignored_setting = any(key in without_effect(sections[section]) for section, key, _ in entries(general))
+    has_published_agents = all(name in named for name in PUBLISHED_AGENTS)
+    is_upstreams = version is None and (has_ignored_setting or has_published_agents)
+    is_whole = len(general.get("train", {})) >= _VERSION_1_LISTING_SIZE
+    return (version == 1 or is_upstreams) and is_whole
+
+
+def _named_layers(content: dict[str, Any], path: Path, agent_name: str | None) -> dict[str, Layer]:
+    """Return the layers of `debug`, `evaluation` and the agents, which are all that is left in `content`."""
+    known_names = ["debug", EVALUATION, *agent_names()]
+    if agent_name:
+        known_names.append(agent_name)
     for name, value in content.items():
-        _check_agent_section(name, value, path, ["debug", EVALUATION, *agent_names(), *filter(None, [agent_name])])
-    named = {name: _layer(_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
-    if others := [name for name in named.get(EVALUATION, {}) if name != "env"]:
-        raise UserError(
-            f"{path}: {EVALUATION} takes only `env` and `rules`. Move {EVALUATION}.{others[0]} to the top level."
-        )
-    return ConfigFile(path, None if agent is None else str(agent), general, named, sweep, parent)
+        if name not in known_names:
+            _require_plausible_agent(name, value, path, known_names)
+
+    named = {name: _as_layer(_as_mapping(value, path, name), path, f"{name}.") for name, value in content.items()}
+    for section in named.get(EVALUATION, {}):
+        if section != "env":
+            raise UserError(
+                f"{path}: {EVALUATION} takes only `env` and `rules`. Move {EVALUATION}.{section} to the top level."
+            )
+    return named
 
 
-def _dump(content: Any) -> str:
-    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+def _require_plausible_agent(name: str, value: Any, path: Path, known_names: Collection[str]) -> None:
+    """Let an unknown name pass as an agent that is not at hand, unless it looks like a slip."""
+    choices = [*_SECTION_NAMES, *known_names]
+    holds_sections = isinstance(value, dict) and all(key in _SECTION_NAMES for key in value)
+    no_suggestion = "?"
+    resembles_known_name = suggest(name, choices, otherwise=no_suggestion) != no_suggestion
+    if resembles_known_name or not holds_sections:
+        raise UserError(f"{path}: {name} is neither a section nor an agent. {suggest(name, choices)}")
+
+
+def _as_layer(content: dict[str, Any], path: Path, prefix: str = "") -> Layer:
+    """Return some sections as a layer, with underscores in its keys. `prefix` says where in the file they are."""
+    for name in content:
+        if name not in _SECTION_NAMES:
+            raise UserError(f"{path}: {prefix}{name} is not a section. {suggest(name, _SECTION_NAMES)}")
+    layer = {}
+    for name, section in content.items():
+        values = _as_mapping(section, path, prefix + name)
+        layer[name] = {key.replace("-", "_"): value for key, value in values.items()}
+    return with_rules_in_env(layer)
+
+
+def _as_mapping(value: Any, path: Path, what: str) -> dict[str, Any]:
+    """Return a part of the file as a dict with text for keys. An empty part is allowed."""
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise UserError(f"{path}: {what} should hold `key: value` lines, with a space after each colon.")
+    return {str(key): item for key, item in value.items()}
 
 
 def resolved_config(settings: Settings, parent: Any = None) -> str:
-    head = {"version": CONFIG_VERSION, "agent": settings.agent.name} | ({"parent": parent} if parent else {})
-    return _dump(head | settings.as_layer())
+    """Return the text of a run's own config file, which gives the same settings when it is read."""
+    content = {"version": RUN_CONFIG_VERSION, "agent": settings.agent.name}
+    if parent:
+        content["parent"] = parent
+    return _to_yaml(content | settings.as_layer())
 
 
 def default_config() -> str:
-    lines = [
-        "# Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.",
-        "# An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.",
-        "# A value that only repeats a default gives way to the agent's own, and to its preset's.",
-        "# `env` is for training. To evaluate on another game, add a section `evaluation` with an `env` of its own.",
-        f"version: {CONFIG_VERSION}",
-    ]
+    """Return the text that `nmmo-lab config` prints: every default under its description, and each agent's values."""
+    blocks = [_HEADER]
     for name, section in sections_of(_PLAIN_AGENT).items():
-        if defaults := section().model_dump(mode="json", exclude=without_effect(section)):
-            lines += ["", f"{name}:"]
+        defaults = section().model_dump(mode="json", exclude=without_effect(section))
+        if not defaults:
+            continue
+        block = f"{name}:\n"
         for key, value in defaults.items():
-            shown = yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]
-            lines += [f"  # {section.model_fields[key].description}", f"  {key}: {shown}"]
-    named = {"debug": DEBUG, "sweep": DEFAULT_SWEEP} | {name: find_agent(name).overrides for name in BUILTIN_AGENTS}
-    return "\n".join(lines) + "\n" + "".join(f"\n{_dump({name: layer})}" for name, layer in named.items())
+            block += f"  # {section.model_fields[key].description}\n"
+            block += f"  {key}: {_to_inline_yaml(value)}\n"
+        blocks.append(block)
+
+    blocks.append(_to_yaml({"debug": DEBUG}))
+    blocks.append(_to_yaml({"sweep": DEFAULT_SWEEP}))
+    blocks += [_to_yaml({name: find_agent(name).overrides}) for name in BUILTIN_AGENTS]
+    return "\n".join(blocks)
+
+
+def _to_yaml(content: Any) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+
+
+def _to_inline_yaml(value: Any) -> str:
+    # PyYAML ends a lone scalar with a line of dots, so the value is dumped inside a list whose brackets are dropped.
+    return yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]

@@ -1,213 +1,204 @@
-"""Resolving settings: defaults, the agent's values, its preset, the file, `debug` and flags, each over the last."""
+"""Resolving a run's settings from layers of values, each of which overrides those before it.
+
+1. The sections' defaults
+2. The agent's own values
+3. Its preset's
+4. The config file's general sections
+5. The file's section for the agent
+6. With --debug, the built-in debug values and then the file's
+7. What the staged sampler implies, if that is chosen
+8. Flags
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
-
-from pydantic import TypeAdapter, ValidationError
 
 from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
+from nmmo_lab.config.chosen import debug_layer, edited_layers, file_layers, typed_value, written_values
 from nmmo_lab.config.files import ConfigFile
 from nmmo_lab.config.presets import automatic_preset, plain_preset, preset_layer
-from nmmo_lab.config.settings import DEBUG, Layer, RunSettings, Settings, sections_of, with_rules_in_env, without_effect
+from nmmo_lab.config.settings import (
+    DEBUG,
+    Layer,
+    RunSettings,
+    Settings,
+    entries,
+    merged,
+    sections_of,
+    with_rules_in_env,
+    without,
+    without_effect,
+)
 from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import merge_env_layers, parse_count
+from nmmo_sim.settings import parse_count
 from reinforcement_learning.settings import TrainSettings
 
 
-class Source(NamedTuple):
-    """One layer of values."""
+class Resolution(NamedTuple):
+    """Resolved settings, and sentences that name each value which the user wrote in the file and did not get."""
+
+    settings: Settings
+    notes: list[str]
+
+
+class _Source(NamedTuple):
+    """A layer, and the words for it in messages."""
 
     values: Layer
-    label: str  # ends the sentence "These values give way to ..."
-    origin: str = ""  # starts the message about a bad value
-
-
-class Resolution(NamedTuple):
-    settings: Settings
-    notes: list[str]  # which of the file's values did not reach the settings
-
-
-def _entries(layer: Layer) -> Iterator[tuple[str, str, Any]]:
-    return ((name, key, value) for name, values in layer.items() for key, value in values.items())
-
-
-def _without(layer: Layer, unwanted: Callable[[str, str, Any], bool]) -> Layer:
-    return {name: {k: v for k, v in values.items() if not unwanted(name, k, v)} for name, values in layer.items()}
-
-
-def _merged(layers: Iterable[Layer]) -> dict[str, dict[str, Any]]:
-    merged: dict[str, dict[str, Any]] = defaultdict(dict)
-    for layer in layers:
-        for name, values in layer.items():
-            merged[name] = merge_env_layers(merged[name], values) if name == "env" else merged[name] | dict(values)
-    return merged
-
-
-def _typed(agent: Agent, section: str, key: str, value: Any) -> Any:
-    """As the setting would hold it, so that "1e-4" equals 0.0001. A bad value stays, and is refused later."""
-    if field := sections_of(agent)[section].model_fields.get(key):
-        with suppress(ValidationError):
-            return TypeAdapter(field.rebuild_annotation()).validate_python(value)
-    return value
-
-
-def _is_default(agent: Agent, section: str, key: str, value: Any) -> bool:
-    field = sections_of(agent)[section].model_fields.get(key)
-    return field is not None and bool(_typed(agent, section, key, value) == field.default)
-
-
-def _listing_layers(agent: Agent, file: ConfigFile, preset: Layer) -> list[Layer]:
-    """A full listing suits every agent and preset: a value that it merely repeats undoes none of theirs."""
-    own = _merged([agent.overrides, preset])
-
-    def repeats_default(section: str, key: str, value: Any) -> bool:
-        if section == "recurrent" and key in ("input_size", "hidden_size"):  # upstream lists the policy's widths again
-            width = file.general.get("policy", {}).get(key)
-            if value == width and repeats_default("policy", key, width):
-                return True
-        return key in own[section] and _is_default(agent, section, key, value)
-
-    def repeats_agent(section: str, key: str, value: Any) -> bool:
-        agents = agent.overrides.get(section, {})
-        if key not in preset.get(section, {}) or key not in agents:
-            return False
-        return bool(_typed(agent, section, key, value) == _typed(agent, section, key, agents[key]))
-
-    return [_without(file.general, repeats_default), _without(file.named.get(agent.name, {}), repeats_agent)]
-
-
-def _file_layers(agent: Agent, file: ConfigFile | None, preset: Layer, replaced: Layer) -> list[Layer]:
-    """The general sections and the agent's, as far as they count. `replaced` is what a run's own file gives up."""
-    if file is None:
-        return [{}, {}]
-    general, section = file.general, file.named.get(agent.name, {})
-    if file.is_listing and file.agent == agent.name:
-        general = _without(general, lambda name, key, _: key in replaced.get(name, {}))
-    elif file.is_listing:
-        general, section = _listing_layers(agent, file, preset)
-    if file.agent not in (None, agent.name):  # its preset is that other agent's
-        general = _without(general, lambda *entry: entry[:2] == ("run", "preset"))
-    return [general, section]
-
-
-def _debug_layer(file: ConfigFile | None, debug: bool) -> Layer:
-    return file.named.get("debug", {}) if file and debug else {}
-
-
-def written_values(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool) -> dict[str, Any]:
-    """What the user chose, by "section.key", without what a full listing merely repeats."""
-    layers = _file_layers(agent, file, agent.presets.get("gpu", {}), {})
-    if file and file.is_listing and file.agent != agent.name:
-        layers[0] = _without(layers[0], lambda *entry: _is_default(agent, *entry))
-    merged = _merged([*layers, _debug_layer(file, debug), with_rules_in_env(flags)])
-    return {f"{name}.{key}": _typed(agent, name, key, value) for name, key, value in _entries(merged)}
-
-
-def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, default: str | None) -> str:
-    written = written_values(agent, file, flags, debug)
-    origin = {"preset": str(file.path)} if file and "preset" not in flags.get("run", {}) else {}
-    if preset := validate(RunSettings, "run", {"preset": written.get("run.preset")}, origin).preset or default:
-        return preset
-    if debug or (file and file.agent):
-        return plain_preset(agent)
-    on_gpu = _merged([{"train": TrainSettings().model_dump()}, agent.overrides, agent.presets.get("gpu", {})])
-    return automatic_preset(agent, written, parse_count(on_gpu["train"]["batch_size"]))
-
-
-def _replaced_by(preset: str, agent: Agent, file: ConfigFile | None) -> Layer:
-    """A run that takes another preset than it had gives up its values for the keys of both."""
-    recorded = file.general.get("run", {}).get("preset") if file else None
-    if preset == (recorded or plain_preset(agent)):
-        return {}
-    return _merged([agent.presets.get(str(recorded), {}), preset_layer(agent, preset)])
-
-
-def _fitting_debug(own: Layer) -> Layer:
-    """An agent whose own minibatch is larger than the debug batch takes fewer sequences."""
-    train = {**TrainSettings().model_dump(), **own.get("train", {})}
-    most = max(1, DEBUG["train"]["batch_size"] // parse_count(train["bptt_horizon"]))
-    return _merged([DEBUG, {"train": {"batch_rows": most}} if parse_count(train["batch_rows"]) > most else {}])
-
-
-def _staged_layer(values: Layer, file: ConfigFile | None) -> Layer:
-    """What the staged sampler implies. A run's own file already holds that, or what the user chose instead."""
-    run, stored = values.get("run", {}), file.general if file and file.agent else {}
-    if run.get("sampler") != "staged" or (
-        stored.get("run", {}).get("sampler") == "staged" and "use_custom_reward" in stored.get("reward_wrapper", {})
-    ):
-        return {}
-    own_tasks = str(run.get("curriculum", "training")) not in BUILTIN_SETS
-    return {"reward_wrapper": {"use_custom_reward": False}, "run": {} if own_tasks else {"curriculum": "staged"}}
-
-
-def _sources(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, preset: str) -> list[Source]:
-    """Weakest first."""
-    changes, agents, path = preset_layer(agent, preset), f"The agent {agent.name}", str(file.path) if file else ""
-    general, section = _file_layers(agent, file, changes, _replaced_by(preset, agent, file))
-    sources = [
-        Source(agent.overrides, f"{agent.name}'s", agents),
-        Source(changes, f"the {preset} preset's", agents),
-        Source(general, "its general ones", path),
-        Source(section, f"{agent.name}'s", path),
-        Source(_fitting_debug(_merged([agent.overrides, changes])) if debug else {}, "--debug's"),
-        Source(_debug_layer(file, debug), "--debug's", path),
-    ]
-    staged = _staged_layer(_merged([*(source.values for source in sources), flags]), file)
-    chosen = _merged([flags, {"run": {"preset": preset}}])
-    return [*sources, Source(staged, "the staged sampler's"), Source(chosen, f"{agent.name}'s")]
-
-
-def _validated(agent: Agent, sources: list[Source]) -> Settings:
-    sections, values = sections_of(agent), _merged(source.values for source in sources)
-    origins: dict[str, dict[str, str]] = defaultdict(dict)
-    for source in sources:
-        for name, changes in source.values.items():
-            if name not in sections:
-                raise UserError(f"{source.origin}: {name} is not a section. {suggest(name, sections)}")
-            origins[name] |= dict.fromkeys(changes, source.origin)
-    resolved: dict[str, Any] = {}
-    problems = []
-    for name, section in sections.items():
-        try:
-            resolved[name] = validate(section, name, values[name], origins[name])
-        except UserError as error:
-            problems.append(str(error))
-    if problems:
-        raise UserError("\n".join(problems))
-    return Settings.of_sections(agent, resolved)
-
-
-def _overridden(settings: Settings, file: ConfigFile, flags: Layer, debug: bool, sources: list[Source]) -> list[str]:
-    """A line for each layer that took the place of the file's values. A flag does so in plain sight."""
-    agent, sections = settings.agent, sections_of(settings.agent)
-    labels = {(name, key): source.label for source in sources for name, key, _ in _entries(source.values)}
-    lost: dict[str, dict[str, None]] = defaultdict(dict)
-    for layer in (file.general, file.named.get(agent.name, {}), _debug_layer(file, debug)):
-        for name, key, value in _entries(layer):
-            if key in flags.get(name, {}) or key in without_effect(sections[name]) or (name, key) == ("env", "rules"):
-                continue
-            held = getattr(settings.section(name), key)
-            automatic = (name, key, value) == ("run", "preset", None)
-            if not automatic and held != _typed(agent, name, key, value) and held != str(value):  # 2024 can be a folder
-                lost[labels.get((name, key), f"{agent.name}'s")][f"{name}.{key} {value}"] = None
-    return [f"These values of {file.path} give way to {label}: {', '.join(own)}." for label, own in lost.items()]
-
-
-def resolution(
-    agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False, default_preset: str | None = None
-) -> Resolution:
-    """Each section is checked, but not whether they can train together. `default_preset` replaces the automatic one."""
-    flags = with_rules_in_env(flags)
-    sources = _sources(agent, file, flags, debug, _choose_preset(agent, file, flags, debug, default_preset))
-    settings = _validated(agent, sources)
-    return Resolution(settings, _overridden(settings, file, flags, debug, sources) if file else [])
+    label: str  # This ends the sentence "These values give way to ...".
+    origin: str = ""  # This starts the message about a bad value.
 
 
 def resolve(
     agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False, default_preset: str | None = None
 ) -> Settings:
+    """Return the settings that `resolution` gives, checked to be fit for training."""
     return resolution(agent, file, flags, debug, default_preset).settings.checked()
+
+
+def resolution(
+    agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool = False, default_preset: str | None = None
+) -> Resolution:
+    """Lay all the layers over each other, and validate each section, but not whether they can train together.
+
+    `default_preset` takes the place of the automatic choice if the user names no preset.
+    """
+    flags = with_rules_in_env(flags)
+    preset = _choose_preset(agent, file, flags, debug, default_preset)
+    sources = _sources(agent, file, flags, debug, preset)
+    settings = _validated(agent, sources)
+    notes = _notes_on_overridden_values(settings, file, flags, debug, sources) if file else []
+    return Resolution(settings, notes)
+
+
+def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, default: str | None) -> str:
+    written = written_values(agent, file, flags, debug)
+    origins = {"preset": str(file.path)} if file and "preset" not in flags.get("run", {}) else {}
+    named_preset = validate(RunSettings, "run", {"preset": written.get("run.preset")}, origins).preset
+    if named_preset:
+        return named_preset
+    if default:
+        return default
+    if debug or (file and file.agent):
+        return plain_preset(agent)
+    return automatic_preset(agent, written)
+
+
+def _sources(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, preset: str) -> list[_Source]:
+    """Return the layers above the defaults, the weakest first."""
+    preset_values = preset_layer(agent, preset)
+    general, for_agent = file_layers(agent, file, preset_values)
+    if file and file.is_listing and file.agent == agent.name:
+        general = _without_former_preset(general, agent, preset)
+    built_in_debug = _built_in_debug_layer(merged([agent.overrides, preset_values])) if debug else {}
+
+    agent_label = f"{agent.name}'s"
+    agent_origin = f"The agent {agent.name}"
+    file_origin = str(file.path) if file else ""
+    sources = [
+        _Source(agent.overrides, agent_label, agent_origin),
+        _Source(preset_values, f"the {preset} preset's", agent_origin),
+        _Source(general, "its general ones", file_origin),
+        _Source(for_agent, agent_label, file_origin),
+        _Source(built_in_debug, "--debug's"),
+        _Source(debug_layer(file, debug), "--debug's", file_origin),
+    ]
+    all_values = merged([*(source.values for source in sources), flags])
+    sources.append(_Source(_staged_sampler_layer(all_values, file), "the staged sampler's"))
+    sources.append(_Source(merged([flags, {"run": {"preset": preset}}]), agent_label))
+    return sources
+
+
+def _without_former_preset(run_values: Layer, agent: Agent, preset: str) -> Layer:
+    """Return a run's stored values. If it is given another preset, it gives up every key that either preset sets."""
+    former_preset = run_values.get("run", {}).get("preset")
+    if preset == (former_preset or plain_preset(agent)):
+        return run_values
+    replaced = merged([agent.presets.get(str(former_preset), {}), preset_layer(agent, preset)])
+    return without(run_values, lambda section, key, _: key in replaced[section])
+
+
+def _built_in_debug_layer(agent_values: Layer) -> Layer:
+    """Return what --debug changes, with fewer sequences in a minibatch if the agent's would exceed the debug batch."""
+    train = {**TrainSettings().model_dump(), **agent_values.get("train", {})}
+    max_rows = max(1, DEBUG["train"]["batch_size"] // parse_count(train["bptt_horizon"]))
+    if parse_count(train["batch_rows"]) <= max_rows:
+        return DEBUG
+    return merged([DEBUG, {"train": {"batch_rows": max_rows}}])
+
+
+def _staged_sampler_layer(values: Layer, file: ConfigFile | None) -> Layer:
+    """Return what the staged sampler implies: no reward shaping, and its own tasks unless the user has a task file."""
+    run = values.get("run", {})
+    if run.get("sampler") != "staged":
+        return {}
+
+    # The file of a run that began with this sampler already holds these values, or what the user chose instead.
+    stored = file.general if file and file.agent else {}
+    began_staged = stored.get("run", {}).get("sampler") == "staged"
+    if began_staged and "use_custom_reward" in stored.get("reward_wrapper", {}):
+        return {}
+
+    implied: dict[str, dict[str, Any]] = {"reward_wrapper": {"use_custom_reward": False}}
+    if str(run.get("curriculum", "training")) in BUILTIN_SETS:
+        implied["run"] = {"curriculum": "staged"}
+    return implied
+
+
+def _validated(agent: Agent, sources: list[_Source]) -> Settings:
+    """Merge the sources into settings, or raise one `UserError` that names the bad values of all sections."""
+    sections = sections_of(agent)
+    values = merged(source.values for source in sources)
+    origins: dict[str, dict[str, str]] = defaultdict(dict)
+    for source in sources:
+        for name, keys in source.values.items():
+            if name not in sections:
+                raise UserError(f"{source.origin}: {name} is not a section. {suggest(name, sections)}")
+            origins[name] |= dict.fromkeys(keys, source.origin)
+
+    validated = {}
+    problems = []
+    for name, section in sections.items():
+        try:
+            validated[name] = validate(section, name, values[name], origins[name])
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError("\n".join(problems))
+    return Settings.of_sections(agent, validated)
+
+
+def _notes_on_overridden_values(
+    settings: Settings, file: ConfigFile, flags: Layer, debug: bool, sources: list[_Source]
+) -> list[str]:
+    """Return a sentence for each source that took the place of values which the user wrote in the file.
+
+    Flags get none, because they do so in plain sight.
+    """
+    agent = settings.agent
+    winner_of = {(section, key): source.label for source in sources for section, key, _ in entries(source.values)}
+    lost_to: dict[str, list[str]] = defaultdict(list)
+    for layer in (*edited_layers(agent, file), debug_layer(file, debug)):
+        for section, key, value in entries(layer):
+            if key in flags.get(section, {}) or not _was_overridden(settings, section, key, value):
+                continue
+            winner = winner_of.get((section, key), f"{agent.name}'s")
+            entry = f"{section}.{key} {value}"
+            if entry not in lost_to[winner]:
+                lost_to[winner].append(entry)
+    return [f"These values of {file.path} give way to {winner}: {', '.join(lost)}." for winner, lost in lost_to.items()]
+
+
+def _was_overridden(settings: Settings, section: str, key: str, value: Any) -> bool:
+    """Return whether the settings hold something other than a value of the file."""
+    if key in without_effect(sections_of(settings.agent)[section]):
+        return False
+    if (section, key) == ("env", "rules"):  # Each layer adds to the rules, so the result differs from any one.
+        return False
+    if (section, key, value) == ("run", "preset", None):  # This asks for the automatic choice.
+        return False
+    resolved = getattr(settings.section(section), key)
+    # YAML reads a folder called 2024 as a number, and its setting holds it as text.
+    return resolved not in (typed_value(settings.agent, section, key, value), str(value))

@@ -1,18 +1,22 @@
-"""Presets: an agent's values for some hardware, which are laid over its own."""
+"""Presets, which are an agent's values for one kind of hardware, and the choice of one when the user names none."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError
-from nmmo_lab.config.settings import Layer
+from nmmo_lab.config.settings import Layer, merged
+from nmmo_sim.settings import parse_count
+from reinforcement_learning.settings import TrainSettings
 
+# These `train` settings belong together, so a user who sets one of them is not given a preset's others.
 SIZES = ("num_envs", "batch_size", "batch_rows", "bptt_horizon")
-FEWEST_UPDATES = 100  # a run with fewer of the gpu preset's batches learns more from small ones
+# A run with fewer of the gpu preset's batches than this learns more from small batches.
+MIN_GPU_UPDATES = 100
 
 
 def preset_layer(agent: Agent, preset: str) -> Layer:
-    """Any agent's own values count as its `cpu` preset, unless it has another."""
+    """Return what a preset changes. An agent without a `cpu` preset has an empty one, which leaves its own values."""
     presets: Mapping[str, Layer] = {"cpu": {}, **agent.presets}
     if preset not in presets:
         raise UserError(f"The agent {agent.name} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
@@ -20,21 +24,35 @@ def preset_layer(agent: Agent, preset: str) -> Layer:
 
 
 def plain_preset(agent: Agent) -> str:
-    """The one that does not depend on the hardware."""
+    """Return the preset that an agent has when the hardware is not taken into account."""
     return "published" if "published" in agent.presets else "cpu"
 
 
-def automatic_preset(agent: Agent, written: Mapping[str, Any], batch_size: int) -> str:
-    """`written` is what the user chose, by "section.key", and `batch_size` is the gpu preset's."""
-    if (
-        "published" in agent.presets
-        or "gpu" not in agent.presets
-        or written.get("train.device") == "cpu"
-        or written.get("run.engine") == "nmmo"  # whose worlds are far too slow and large to play hundreds
-        or any(f"train.{key}" in written for key in SIZES)  # sizes belong together
-        or (isinstance(steps := written.get("train.total_timesteps"), int) and steps < FEWEST_UPDATES * batch_size)
-    ):
+def automatic_preset(agent: Agent, written: Mapping[str, Any]) -> str:
+    """Return `gpu` if there is a GPU and that preset suits the run, and otherwise the plain one.
+
+    `written` has the values that the user chose, by "section.key".
+    """
+    if not _suits_gpu_preset(agent, written):
         return plain_preset(agent)
+
     import torch
 
     return "gpu" if torch.cuda.is_available() else "cpu"
+
+
+def _suits_gpu_preset(agent: Agent, written: Mapping[str, Any]) -> bool:
+    if "published" in agent.presets or "gpu" not in agent.presets:
+        return False
+    if written.get("train.device") == "cpu":
+        return False
+    if written.get("run.engine") == "nmmo":  # Its worlds are far too slow and large to play hundreds of them.
+        return False
+    if any(f"train.{key}" in written for key in SIZES):
+        return False
+
+    on_gpu = merged([{"train": TrainSettings().model_dump()}, agent.overrides, agent.presets["gpu"]])
+    min_steps = MIN_GPU_UPDATES * parse_count(on_gpu["train"]["batch_size"])
+    steps = written.get("train.total_timesteps")
+    is_too_short = isinstance(steps, int) and steps < min_steps
+    return not is_too_short

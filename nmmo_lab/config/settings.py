@@ -1,6 +1,11 @@
-"""All the settings of a training run."""
+"""All the settings of a training run, and the layers of raw values from which they are made.
 
-from collections.abc import Mapping
+Each package declares its own sections as pydantic models. The docstrings of their fields become the flags' help and
+the comments in config.yaml.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -24,10 +29,12 @@ from reinforcement_learning.algorithms.learners import (
 from reinforcement_learning.algorithms.spec import LearnerSpec
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
-Layer = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
+# The values that one source gives, as {section: {key: value}}. They have not been validated.
+Layer = Mapping[str, Mapping[str, Any]]
 
 RULES_SECTION = "rules"
 
+# What --debug changes, beneath the `debug` section of a config file.
 DEBUG: Layer = {
     "train": {
         "num_envs": 1,
@@ -44,6 +51,7 @@ _WITHOUT_EFFECT: dict[type[Section], set[str]] = {
     EnvSettings: {"maps_path"},
 }
 
+# The sweep of a config file that has no `sweep` section.
 DEFAULT_SWEEP = {
     "method": "random",
     "metric": {"goal": "maximize", "name": "return"},
@@ -90,6 +98,7 @@ class WandbSettings(Section):
 
 
 def sections_of(agent: Agent) -> dict[str, type[Section]]:
+    """Return the class of each section, by its name in a config file. Two of them are the agent's own."""
     return {
         "run": RunSettings,
         "train": TrainSettings,
@@ -104,21 +113,53 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
     }
 
 
-def with_rules_in_env(layer: Layer) -> Layer:
-    """The section `rules` is another way to write env.rules."""
-    folded = {name: values for name, values in layer.items() if name != RULES_SECTION}
-    if rules := layer.get(RULES_SECTION):
-        env = layer.get("env", {})
-        folded["env"] = {**env, "rules": merge_env_layers({"rules": env.get("rules")}, {"rules": rules})["rules"]}
-    return folded
-
-
 def without_effect(section: type[Section]) -> set[str]:
+    """Return the keys of a section that are accepted for upstream's sake, and ignored."""
     return _WITHOUT_EFFECT.get(section, set())
+
+
+def entries(layer: Layer) -> Iterator[tuple[str, str, Any]]:
+    """Yield each (section, key, value) of a layer."""
+    for section, values in layer.items():
+        for key, value in values.items():
+            yield section, key, value
+
+
+def without(layer: Layer, is_unwanted: Callable[[str, str, Any], bool]) -> Layer:
+    """Return a layer without the entries for which `is_unwanted(section, key, value)` is true."""
+    return {
+        section: {key: value for key, value in values.items() if not is_unwanted(section, key, value)}
+        for section, values in layer.items()
+    }
+
+
+def merged(layers: Iterable[Layer]) -> dict[str, dict[str, Any]]:
+    """Return the layers as one, in which a later value wins. A section that none of them has reads as empty."""
+    result: dict[str, dict[str, Any]] = defaultdict(dict)
+    for layer in layers:
+        for section, values in layer.items():
+            if section == "env":  # Its rules are merged one by one, and some of them are settings too.
+                result[section] = merge_env_layers(result[section], values)
+            else:
+                result[section].update(values)
+    return result
+
+
+def with_rules_in_env(layer: Layer) -> Layer:
+    """Return a layer with its section `rules`, which is another way to write env.rules, moved there."""
+    result = {section: values for section, values in layer.items() if section != RULES_SECTION}
+    rules = layer.get(RULES_SECTION)
+    if rules:
+        env = layer.get("env", {})
+        all_rules = merge_env_layers({"rules": env.get("rules")}, {"rules": rules})["rules"]
+        result["env"] = {**env, "rules": all_rules}
+    return result
 
 
 @dataclass(frozen=True)
 class Settings:
+    """An agent, and a validated value for every setting of its run."""
+
     agent: Agent
     run: RunSettings
     train: TrainSettings
@@ -129,7 +170,7 @@ class Settings:
     syllabus: SyllabusSettings
     imitation: ImitationSettings
     wandb: WandbSettings
-    learner_settings: Mapping[str, Section]  # each built-in learner's own section, by its name
+    learner_settings: Mapping[str, Section]  # Each built-in learner's own section, by its name.
 
     @classmethod
     def of_sections(cls, agent: Agent, sections: Mapping[str, Any]) -> Self:
@@ -143,39 +184,46 @@ class Settings:
         return self.learner_settings[name] if name in self.learner_settings else getattr(self, name)
 
     def checked(self) -> Self:
-        """Refuses sections that cannot train together. Playing needs none of this."""
-        learner = self.learner
-        for name, value, other, expected in (
-            ("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size),
-            ("recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size),
-        ):
-            if value not in (None, expected):
-                raise UserError(
-                    f"{name} is {value}, but {other} is {expected}. Make them equal, or unset {name} with ~."
-                )
-        agents, early_stop = self.env.num_agents, self.reward_wrapper.early_stop_agent_num
-        if early_stop >= agents and self.stops_early:
-            raise UserError(
-                f"reward_wrapper.early_stop_agent_num is {early_stop} and env.num_agents is {agents}, "
-                f"so every episode would stop at once. Make it {agents - 1} or less."
-            )
+        """Return the settings, or raise a `UserError` if their sections cannot train together.
+
+        Playing policies needs none of these checks.
+        """
+        learner = self.learner  # This refuses an unknown learner.
+        _require_unset_or_equal("policy.task_size", self.policy.task_size, "env.task_size", self.env.task_size)
+        _require_unset_or_equal(
+            "recurrent.input_size", self.recurrent.input_size, "policy.input_size", self.policy.input_size
+        )
+        self._check_early_stop()
         for setup in self.env.setups:
-            pool_roles(self.train.pool_kernel, setup)
-        if self.run.sampler != "weight" and len(drawn_task_kinds(self.env.setups)) != 1:
-            raise UserError(
-                f"The sampler {self.run.sampler} needs games that draw tasks of one kind, for agents or for teams, "
-                f"and env.game is {self.env.game}. Leave the sampler out."
-            )
+            pool_roles(self.train.pool_kernel, setup)  # This refuses a kernel that does not fit the game's teams.
+        self._check_sampler()
         self.agent.require_can_play(self.env)
         check_imitation_settings(learner, self.imitation, self.run.sampler)
         self._check_refused_train_settings(learner)
         return self
 
+    def _check_early_stop(self) -> None:
+        num_agents = self.env.num_agents
+        early_stop = self.reward_wrapper.early_stop_agent_num
+        if early_stop >= num_agents and self.stops_early:
+            raise UserError(
+                f"reward_wrapper.early_stop_agent_num is {early_stop} and env.num_agents is {num_agents}, "
+                f"so every episode would stop at once. Make it {num_agents - 1} or less."
+            )
+
+    def _check_sampler(self) -> None:
+        if self.run.sampler != "weight" and len(drawn_task_kinds(self.env.setups)) != 1:
+            raise UserError(
+                f"The sampler {self.run.sampler} needs games that draw tasks of one kind, for agents or for teams, "
+                f"and env.game is {self.env.game}. Leave the sampler out."
+            )
+
     def _check_refused_train_settings(self, learner: LearnerSpec) -> None:
-        """Refuse such a setting only if the user chose its value, and not the defaults, the agent or a preset."""
+        """Refuse a setting that the learner cannot obey, unless its value is a default, the agent's or a preset's."""
         layers = [{"train": TrainSettings().model_dump()}, self.agent.overrides, *self.agent.presets.values()]
         for key in learner.refused_train_settings:
-            if getattr(self.train, key) not in [layer.get("train", {}).get(key) for layer in layers]:
+            built_in_values = [layer.get("train", {}).get(key) for layer in layers]
+            if getattr(self.train, key) not in built_in_values:
                 raise UserError(f"train.{key} is for the policy gradient, and {learner.name} has none. Leave it out.")
 
     @property
@@ -185,6 +233,7 @@ class Settings:
 
     @property
     def shape(self) -> Shape:
+        """The sizes of the network."""
         return Shape.of(self.policy, self.recurrent, self.env.task_size)
 
     @property
@@ -199,11 +248,18 @@ class Settings:
         return set(self.learner.unused_train_settings) if section == "train" else set()
 
     def as_layer(self) -> dict[str, dict[str, Any]]:
-        """Every setting that has an effect."""
-        dumps = {
-            name: self.section(name).model_dump(
-                mode="json", exclude=without_effect(section) | self.unused_by_learner(name)
-            )
-            for name, section in sections_of(self.agent).items()
-        }
-        return {name: values for name, values in dumps.items() if values}
+        """Return every setting that has an effect, as a config file would hold it."""
+        layer = {}
+        for name, section in sections_of(self.agent).items():
+            ignored = without_effect(section) | self.unused_by_learner(name)
+            values = self.section(name).model_dump(mode="json", exclude=ignored)
+            if values:
+                layer[name] = values
+        return layer
+
+
+def _require_unset_or_equal(name: str, value: int | None, other_name: str, other_value: int) -> None:
+    if value not in (None, other_value):
+        raise UserError(
+            f"{name} is {value}, but {other_name} is {other_value}. Make them equal, or unset {name} with ~."
+        )

@@ -12,24 +12,31 @@ from evaluation.many_runs import evaluate_all
 from evaluation.request import EvaluationRequest
 from evaluation.settings import EvaluationMode
 from nmmo_common.errors import UserError
-from nmmo_lab.config.games import game_of, note_training_game
-from nmmo_lab.config.request import play_settings
+from nmmo_lab.config.play import play_env, play_settings, warn_of_other_training_game
 from nmmo_lab.config.settings import Layer
 from nmmo_lab.progress import progress_bar
 from reinforcement_learning.hardware.devices import own_torch_settings
 
-EVALUATIONS_FOLDER = Path("evaluations")
+EVALUATIONS_FOLDER = Path("evaluations")  # Results go under here if the caller names no folder for them.
 
 
 def evaluation_request(
-    folder: Path | None, mode: EvaluationMode, config: Path | None, given: Layer, **fields: Any
+    folder: Path | None, mode: EvaluationMode, config: Path | None, flags: Layer, **fields: Any
 ) -> EvaluationRequest:
-    """`given` overrides the file `config`, and `fields` are the request's own. With no `folder`, choose one later."""
-    settings = play_settings(config, given, fields.get("agent_sources", ()))
+    """Return an evaluation's request, with its game and its hardware taken from settings.
+
+    Args:
+        folder: The folder of policies. If there is none, `with_results_in` must give the request one afterwards.
+        mode: "pve" or "pvp".
+        config: A config file, if one was named.
+        flags: The settings that were typed or passed, which override the file.
+        **fields: The other fields of `EvaluationRequest`.
+    """
+    settings = play_settings(config, flags, fields.get("agent_sources", ()))
     return EvaluationRequest(
         folder=folder or EVALUATIONS_FOLDER,
         mode=mode,
-        env=game_of(config, given, mode, folder),
+        env=play_env(config, flags, mode, folder),
         engine=settings.run.engine,
         vectorization=settings.run.vectorization,
         device=settings.train.device,
@@ -39,27 +46,40 @@ def evaluation_request(
 
 
 def with_results_in(folder: Path | None, request: EvaluationRequest, policies: Mapping[str, Path]) -> EvaluationRequest:
-    """The request for these files. With no `folder`, it gets one that only the same request would get again."""
+    """Return a copy of `request` that plays these policy files, and make the folder for its results.
+
+    If no folder is given, its name is a hash of the request and the files. So the same call finds its unfinished
+    evaluation again, and no other call overwrites its results.
+    """
     if not policies and not request.yardsticks:
         raise UserError("There is nothing to evaluate. Give at least one policy file or yardstick.")
-    if folders := [file for file in policies.values() if file.is_dir()]:
-        raise UserError(f"{folders[0]} is a folder. Give it alone, or list the policy files in it.")
+    for file in policies.values():
+        if file.is_dir():
+            raise UserError(f"{file} is a folder. Give it alone, or list the policy files in it.")
     hashes = {name: hashlib.sha256(read_policy_bytes(file)).hexdigest() for name, file in policies.items()}
-    for run in {file.parent for file in policies.values()} - {request.folder}:
-        note_training_game(run, request.game)
+
+    # `evaluation_request` has already looked at the request's own folder.
+    for source_folder in {file.parent for file in policies.values()} - {request.folder}:
+        warn_of_other_training_game(source_folder, request.game)
+
     if folder is None:
-        mark = hashlib.sha256(repr((request, hashes)).encode()).hexdigest()[:10]
-        folder = EVALUATIONS_FOLDER / f"{request.mode}_{mark}"
+        request_hash = hashlib.sha256(repr((request, hashes)).encode()).hexdigest()[:10]
+        folder = EVALUATIONS_FOLDER / f"{request.mode}_{request_hash}"
     folder.mkdir(parents=True, exist_ok=True)
     return replace(request, folder=folder, policies=policies)
 
 
 def run_evaluations(requests: Sequence[EvaluationRequest], quiet: bool = False) -> int:
-    """Returns 0, or 128 plus the number of a signal that stopped them."""
+    """Run evaluations one after another. Return 0, or 128 plus the number of a signal that stopped them."""
     try:
         with own_torch_settings():
             return evaluate_all(requests) if quiet else evaluate_all(requests, progress_bar)
     finally:
-        if requests[0].folder.parent == EVALUATIONS_FOLDER and requests[0].policies is not None:
-            with suppress(OSError):  # it is empty only if the evaluation was refused
-                requests[0].folder.rmdir()
+        _remove_unused_folder(requests[0])
+
+
+def _remove_unused_folder(request: EvaluationRequest) -> None:
+    """Remove the folder that `with_results_in` made, if it is empty because the evaluation was refused."""
+    if request.folder.parent == EVALUATIONS_FOLDER and request.policies is not None:
+        with suppress(OSError):
+            request.folder.rmdir()

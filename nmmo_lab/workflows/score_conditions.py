@@ -1,7 +1,11 @@
-"""What the scores of a run's policy files depend on, so that only like ones compete for the best."""
+"""What the scores of a run's policy files depend on, so that only like scores compete for the best policy.
+
+In both functions, `earlier_settings` are those in the run's config file before it was continued. A new run has none.
+"""
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from curriculum_generation.curriculum import Curriculum
@@ -13,37 +17,57 @@ from nmmo_sim.settings import NON_RULE_SETTINGS
 
 
 class Measure(NamedTuple):
+    """The conditions under which policies are scored.
+
+    Attributes:
+        identity: A hash of the conditions, which is stored with the best score.
+        as_before: Whether the conditions are unchanged, as far as the run's config file shows. This decides about
+            a best score of release 0.1, which stored no identity.
+    """
+
     identity: str
-    as_before: bool  # for scores that release 0.1 stored without one, as far as the run's config file shows
+    as_before: bool
+
+
+def evaluation_measure(settings: Settings, curriculum: Curriculum, earlier_settings: Layer) -> Measure:
+    """Return the conditions of a run that chooses its best policy by evaluations.
+
+    The number of episodes is one of them, since a task that no episode drew adds nothing to the score.
+    """
+    episodes = settings.train.eval_episodes
+    contests = contests_of(settings.env)
+    if contests:
+        game_identity = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
+        return Measure(_hash(game_identity, episodes), as_before=False)
+
+    weights = scoring_weights(curriculum.tasks)
+    game_identity = Provenance.of("pve", {}, curriculum.tasks, task_game_of(settings.env)).identity()
+
+    # Release 0.1 weighted tasks without a category by the words in their names.
+    has_weights = any(weight for _, weight in weights.values())
+    has_categories = any(task.category for task in curriculum.tasks)
+    has_same_scale = has_weights and (
+        has_categories or all(weight == upstream_weight(name) for name, weight in weights.items())
+    )
+    has_same_settings = _are_unchanged(settings, earlier_settings, "train", ["eval_tasks", "eval_episodes"])
+    return Measure(_hash(game_identity, weights, episodes), as_before=has_same_scale and has_same_settings)
+
+
+def training_measure(settings: Settings, curriculum: Curriculum, earlier_settings: Layer) -> Measure:
+    """Return the conditions of a run that chooses its best policy by the task progress that it makes in training."""
+    game_identity = Provenance.of("pve", {}, curriculum.tasks, settings.env).identity()
+    game_keys = settings.env.model_dump(exclude=NON_RULE_SETTINGS)
+    has_same_tasks = _are_unchanged(settings, earlier_settings, "run", ["curriculum", "sampler"])
+    has_same_game = _are_unchanged(settings, earlier_settings, "env", game_keys)
+    return Measure(_hash(game_identity, settings.run.sampler), as_before=has_same_tasks and has_same_game)
 
 
 def _hash(*facts: object) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
-def _unchanged(settings: Settings, before: Layer, section: str, *keys: str) -> bool:
-    now = settings.as_layer()[section]
-    return all(before.get(section, {}).get(key, now[key]) == now[key] for key in keys)
-
-
-def evaluation_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
-    """The number of episodes counts, since a task that none of them drew adds nothing to the score."""
-    if contests := contests_of(settings.env):
-        against = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
-        return Measure(_hash(against, settings.train.eval_episodes), as_before=False)
-    tasks, weights = curriculum.tasks, scoring_weights(curriculum.tasks)
-    played = Provenance.of("pve", {}, tasks, task_game_of(settings.env)).identity()
-    # Release 0.1 weighted tasks without a category by the words in their names.
-    same_scale = any(weight for _, weight in weights.values()) and (
-        any(task.category for task in tasks) or all(own == upstream_weight(name) for name, own in weights.items())
-    )
-    unchanged = _unchanged(settings, before, "train", "eval_tasks", "eval_episodes")
-    return Measure(_hash(played, weights, settings.train.eval_episodes), same_scale and unchanged)
-
-
-def training_measure(settings: Settings, curriculum: Curriculum, before: Layer) -> Measure:
-    played = Provenance.of("pve", {}, curriculum.tasks, settings.env).identity()
-    unchanged = _unchanged(settings, before, "run", "curriculum", "sampler") and _unchanged(
-        settings, before, "env", *settings.env.model_dump(exclude=NON_RULE_SETTINGS)
-    )
-    return Measure(_hash(played, settings.run.sampler), unchanged)
+def _are_unchanged(settings: Settings, earlier_settings: Layer, section: str, keys: Iterable[str]) -> bool:
+    """Return whether some settings have their earlier values. One that was not recorded counts as unchanged."""
+    current = settings.as_layer()[section]
+    earlier = earlier_settings.get(section, {})
+    return all(earlier[key] == current[key] for key in keys if key in earlier)

@@ -1,8 +1,9 @@
-"""What each action of `nmmo-lab tasks` does."""
+"""The actions of `nmmo-lab tasks`: listing, checking, embedding, exporting and plotting tasks, and a run's results."""
 
 import logging
-from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,129 @@ import numpy as np
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder_for
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import Engine, EnvSettings
 from reinforcement_learning.runs.run_files import TASK_METRICS_FILE, read_lines
+from reinforcement_learning.settings import Device
 
 log = logging.getLogger(__name__)
 
 
-def _load(options: Namespace) -> Curriculum:
-    return load_curriculum(options.set, options.allow_import)
+@dataclass(frozen=True)
+class TaskSource:
+    """A task set's name or a task file's path, and the modules that such a file may have imported."""
+
+    name: str
+    allow_import: Sequence[str] = ()
+
+    @property
+    def stem(self) -> str:
+        """The start of the default names of the files that are made from these tasks."""
+        return Path(self.name).stem
+
+    def load(self) -> Curriculum:
+        return load_curriculum(self.name, self.allow_import)
 
 
-def _output(options: Namespace, *suffixes: str) -> Path:
-    path = options.output or Path(Path(options.set).stem + suffixes[0])
+def list_tasks(source: TaskSource, as_tsv: bool) -> None:
+    """Print a line for each task, with its sampling weight."""
+    tasks = source.load().tasks
+    if as_tsv:
+        print("name\tsampling_weight")
+        for task in tasks:
+            print(f"{task.name}\t{task.weight:g}")
+        return
+    print("index  weight  name")
+    for index, task in enumerate(tasks):
+        category = f"  [{task.category}]" if task.category else ""
+        print(f"{index:5}  {task.weight:6.4g}  {task.name}{category}")
+
+
+def check_tasks(source: TaskSource, engine: Engine) -> None:
+    """Play every task briefly, and raise one `UserError` that names all those that cannot be read or played."""
+    from curriculum_generation import checking
+
+    problems: list[str] = []
+    tasks = load_curriculum(source.name, source.allow_import, problems.append).tasks
+    if not tasks and len(problems) > 1:
+        problems.pop()  # The last one only says that no task is left.
+    problems += [f"{name}: {reason}" for name, reason in checking.check_tasks(tasks, engine).items()]
+    if problems:
+        raise UserError("\n  ".join([f"{source.name} has {len(problems)} to put right:", *problems]))
+    print(f"All {len(tasks):,} tasks are sound, and each was played for {checking.CHECK_TICKS} ticks.")
+
+
+def embed_tasks(
+    source: TaskSource,
+    output: Path | None,
+    *,
+    model: str | None,
+    dtype: str,
+    batch_size: int,
+    device_name: Device,
+    trust_remote_code: bool,
+) -> None:
+    """Write a task file with vectors from a language model. Vectors that other encoders gave the tasks are kept."""
+    curriculum = source.load()
+    path = _output_path(output, source, [".npz"])
+
+    from curriculum_generation.embedded_files import write_embedded
+    from curriculum_generation.language_encoder import DEFAULT_MODEL, LanguageEncoder
+    from nmmo_lab.progress import progress_bar
+    from reinforcement_learning.hardware.devices import choose_device
+
+    model = model or DEFAULT_MODEL
+    device = choose_device(device_name)
+    log.info("Loading %s on %s.", model, device)
+    encoder = LanguageEncoder(model, device, dtype, trust_remote_code)
+    with progress_bar("embedding", len(curriculum.tasks)) as advance:
+        vectors = encoder.encode(curriculum.tasks, batch_size, advance)
+    other_vectors = {name: array for name, array in curriculum.stored.items() if name != encoder.name}
+    write_embedded(path, curriculum.tasks, {encoder.name: vectors, **other_vectors})
+    print(f"Wrote {path}: {len(vectors):,} tasks, {vectors.shape[1]} wide, by {encoder.name}.")
+
+
+def export_tasks(source: TaskSource, output: Path | None, projector: Path | None, task_size: int | None) -> None:
+    """Write a pickle for nmmo, or tables for TensorBoard's projector. If neither is asked for, write both."""
+    from curriculum_generation.export import write_pickle, write_projector_files
+
+    curriculum = source.load()
+    vectors = _vectors(curriculum, task_size)
+    writes_both = not output and not projector
+
+    if output or writes_both:
+        path = _output_path(output, source, [".pkl"])
+        # Only a file that holds vectors can be a pickle. Any other source may be a name with no file behind it.
+        if curriculum.stored and path.exists() and path.samefile(source.name):
+            raise UserError(f"{path} is the file being exported. Choose another with -o.")
+        write_pickle(path, curriculum.tasks, curriculum.encoder, vectors)
+        print(f"Wrote {path}. In nmmo, set CURRICULUM_FILE_PATH to it and TASK_EMBED_DIM to {vectors.shape[1]}.")
+
+    if projector or writes_both:
+        folder = projector or Path(f"{source.stem}_projector")
+        folder.mkdir(parents=True, exist_ok=True)
+        write_projector_files(folder / "vectors.tsv", folder / "metadata.tsv", curriculum.tasks, vectors)
+        print(f"Wrote vectors.tsv and metadata.tsv in {folder}.")
+
+
+def plot_tasks(source: TaskSource, output: Path | None) -> None:
+    """Draw the tasks' vectors in two dimensions."""
+    curriculum = source.load()
+    path = _output_path(output, source, [".png", ".pdf", ".svg"])
+
+    from analysis.figures.style import save_figure
+    from analysis.figures.task_map import task_map
+
+    # A language encoder is called version/dtype/hash/model, and the title shows only the model.
+    encoder_name = curriculum.encoder.split("/", 3)[-1]
+    title = f"{Path(source.name).name}, by {encoder_name}"
+    labels = [task.label for task in curriculum.tasks]
+    save_figure(task_map(_vectors(curriculum), labels, title), path)
+    print(f"Wrote {path}.")
+
+
+def _output_path(output: Path | None, source: TaskSource, suffixes: Sequence[str]) -> Path:
+    """Return the file to write, which must have one of `suffixes`. The default one has the first."""
+    path = output or Path(source.stem + suffixes[0])
     if path.suffix.lower() not in suffixes:
         raise UserError(f"-o is {path}, and should end in {' or '.join(suffixes)}.")
     require_folder_for(path)
@@ -32,85 +144,38 @@ def _vectors(curriculum: Curriculum, width: int | None = None) -> np.ndarray:
     return curriculum.vectors(curriculum.encoder, width or curriculum.width or EnvSettings().task_size)
 
 
-def list_tasks(options: Namespace) -> None:
-    tasks = _load(options).tasks
-    if options.tsv:
-        print("name\tsampling_weight", *(f"{task.name}\t{task.weight:g}" for task in tasks), sep="\n")
-        return
-    print("index  weight  name")
-    for index, task in enumerate(tasks):
-        print(f"{index:5}  {task.weight:6.4g}  {task.name}" + (f"  [{task.category}]" if task.category else ""))
+@dataclass
+class _TaskTotals:
+    """Sums over all the lives that had one task."""
+
+    lives: float = 0
+    progress: float = 0
+    reward_ticks: float = 0
+
+    @property
+    def mean_progress(self) -> float:
+        return self.progress / self.lives
 
 
-def check_tasks(options: Namespace) -> None:
-    from curriculum_generation import checking
-
-    problems: list[str] = []
-    tasks = load_curriculum(options.set, options.allow_import, problems.append).tasks
-    if not tasks and len(problems) > 1:  # the last only says that none is left
-        problems.pop()
-    problems += [f"{name}: {reason}" for name, reason in checking.check_tasks(tasks, options.engine).items()]
-    if problems:
-        raise UserError("\n  ".join([f"{options.set} has {len(problems)} to put right:", *problems]))
-    print(f"All {len(tasks):,} tasks are sound, and each was played for {checking.CHECK_TICKS} ticks.")
-
-
-def embed_tasks(options: Namespace) -> None:
-    curriculum, path = _load(options), _output(options, ".npz")
-
-    from curriculum_generation.embedded_files import write_embedded
-    from curriculum_generation.language_encoder import DEFAULT_MODEL, LanguageEncoder
-    from nmmo_lab.progress import progress_bar
-    from reinforcement_learning.hardware.devices import choose_device
-
-    model, device = options.model or DEFAULT_MODEL, choose_device(options.device)
-    log.info("Loading %s on %s.", model, device)
-    encoder = LanguageEncoder(model, device, options.dtype, options.trust_remote_code)
-    with progress_bar("embedding", len(curriculum.tasks)) as advance:
-        vectors = encoder.encode(curriculum.tasks, options.batch_size, advance)
-    earlier = {name: array for name, array in curriculum.stored.items() if name != encoder.name}
-    write_embedded(path, curriculum.tasks, {encoder.name: vectors, **earlier})
-    print(f"Wrote {path}: {len(vectors):,} tasks, {vectors.shape[1]} wide, by {encoder.name}.")
-
-
-def export_tasks(options: Namespace) -> None:
-    from curriculum_generation.export import write_pickle, write_projector_files
-
-    curriculum, both = _load(options), not options.output and not options.projector
-    vectors = _vectors(curriculum, options.task_size)
-    if options.output or both:
-        if (path := _output(options, ".pkl")).exists() and path.samefile(options.set if curriculum.stored else "."):
-            raise UserError(f"{path} is the file being exported. Choose another with -o.")
-        write_pickle(path, curriculum.tasks, curriculum.encoder, vectors)
-        print(f"Wrote {path}. In nmmo, set CURRICULUM_FILE_PATH to it and TASK_EMBED_DIM to {vectors.shape[1]}.")
-    if options.projector or both:
-        (folder := options.projector or Path(f"{Path(options.set).stem}_projector")).mkdir(parents=True, exist_ok=True)
-        write_projector_files(folder / "vectors.tsv", folder / "metadata.tsv", curriculum.tasks, vectors)
-        print(f"Wrote vectors.tsv and metadata.tsv in {folder}.")
-
-
-def plot_tasks(options: Namespace) -> None:
-    curriculum, path = _load(options), _output(options, ".png", ".pdf", ".svg")
-
-    from analysis.figures.style import save_figure
-    from analysis.figures.task_map import task_map
-
-    title = f"{Path(options.set).name}, by {curriculum.encoder.split('/', 3)[-1]}"
-    save_figure(task_map(_vectors(curriculum), [task.label for task in curriculum.tasks], title), path)
-    print(f"Wrote {path}.")
-
-
-def stats_tasks(options: Namespace) -> None:
-    lines = list(read_lines(options.run / TASK_METRICS_FILE))[-(options.last or 0) :]
+def print_task_statistics(run: Path, last: int | None) -> None:
+    """Print how a run has done on each task, the best first. `last` keeps only that many of its latest records."""
+    lines = list(read_lines(run / TASK_METRICS_FILE))
+    if last:
+        lines = lines[-last:]
     if not lines:
-        raise UserError(f"{options.run} has no {TASK_METRICS_FILE} yet. A run writes to it with each policy file.")
-    totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
+        raise UserError(f"{run} has no {TASK_METRICS_FILE} yet. A run writes to it with each policy file.")
+
+    totals_by_task: dict[str, _TaskTotals] = defaultdict(_TaskTotals)
     for line in lines:
-        for key, task in line.items():
-            if isinstance(task, dict):
-                totals[key.partition("/")[2]] += task["count"] * np.array(
-                    [1, task["max_progress"], task["reward_ticks"]]
-                )
+        for key, means in line.items():
+            if isinstance(means, dict):  # The line's other entries say when it was written.
+                task_name = key.partition("/")[2]
+                totals = totals_by_task[task_name]
+                totals.lives += means["count"]
+                totals.progress += means["count"] * means["max_progress"]
+                totals.reward_ticks += means["count"] * means["reward_ticks"]
+
     print("  lives  progress  reward ticks  name")
-    for name, (lives, progress, ticks) in sorted(totals.items(), key=lambda item: -item[1][1] / item[1][0]):
-        print(f"{lives:7.0f}  {progress / lives:8.3f}  {ticks / lives:12.1f}  {name}")
+    for name, totals in sorted(totals_by_task.items(), key=lambda item: -item[1].mean_progress):
+        mean_reward_ticks = totals.reward_ticks / totals.lives
+        print(f"{totals.lives:7.0f}  {totals.mean_progress:8.3f}  {mean_reward_ticks:12.1f}  {name}")

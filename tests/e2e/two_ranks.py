@@ -3,8 +3,7 @@
 import numpy as np
 import torch
 
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.workflows.training import make_trainer
 from reinforcement_learning.hardware.ranks import process_group
 from reinforcement_learning.losses import PPOTargets, ppo_losses
@@ -28,7 +27,7 @@ with process_group(torch.device("cpu")) as ranks:
     flags = [*TINY, "-a", "swift", "--train.update-epochs", "2", "--train.target-kl", "1e-3"]
     few = "--env.num-agents 3 --train.num-envs 1 --train.batch-size 64 --train.seed 5"
     flags += ["--train.batch-size", "1500"] if ranks.is_leader else few.split()
-    with make_trainer(read_request(Parser("test"), flags).settings, ranks=ranks) as trainer:
+    with make_trainer(request_from_flags(flags).settings, ranks=ranks) as trainer:
         trajectories, learner, pairs = trainer.collector.collect(), trainer.learner, []
         targets = learner.targets(trajectories)
         shares, columns = learner.shares(trajectories, targets.advantage), torch.stack(targets, 1)

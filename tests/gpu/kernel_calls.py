@@ -6,8 +6,7 @@ from agent_zoo.registry import BUILTIN_AGENTS
 from nmmo_common.compute import tensors
 from nmmo_common.compute.cuda_kernels import form_of
 from nmmo_common.compute.kernels import Kernel
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.workflows.training import make_trainer
 from nmmo_sim.native.cuda_worlds import CudaWorlds
 from tests.helpers import TINY
@@ -26,6 +25,6 @@ def kernel_calls():
 
     with patch.object(Kernel, "__call__", noting), patch("nmmo_lab.workflows.trainer_setup.open_worlds", open_worlds):
         for agent in BUILTIN_AGENTS:
-            with make_trainer(read_request(Parser("test"), [*TINY, "-a", agent]).settings) as trainer:
+            with make_trainer(request_from_flags([*TINY, "-a", agent]).settings) as trainer:
                 trainer.update()
     return list(calls)

@@ -17,9 +17,7 @@ import nmmo_lab
 from agent_zoo.core.policies.policy_file import save_policy
 from nmmo_common.signals import STOP_SIGNALS
 from nmmo_lab import UserError
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.flags import given_settings
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from reinforcement_learning.hardware.devices import choose_device, own_torch_settings
 from tests.helpers import TINY, assert_same_run, make_policy, read_metrics
 from tests.helpers import train as train_flags
@@ -29,7 +27,7 @@ GAME_FLAGS = [word for key, value in GAME.items() for word in (f"--env.{key}", v
 
 
 def train(name, steps=700, **options):
-    sections = given_settings(read_request(Parser("test"), TINY).options)
+    sections = request_from_flags(TINY).flags
     sections["train"] |= {"total_timesteps": steps, **options.pop("train", {})}
     return nmmo_lab.train("hybrid", name=name, track=False, **sections, **options)
 

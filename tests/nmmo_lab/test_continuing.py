@@ -14,8 +14,7 @@ import yaml
 
 from agent_zoo.core.policies.policy_file import save_policy
 from curriculum_generation.curriculum import load_curriculum
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.workflows.background_evaluation import BackgroundEvaluator, _evaluate
 from nmmo_lab.workflows.score_conditions import evaluation_measure
 from nmmo_sim.settings import EnvSettings
@@ -124,7 +123,7 @@ def test_training_progress_on_other_tasks_starts_anew_too(succeeds):
 
 
 def test_released_scores_count_only_on_sets_whose_weights_have_not_changed():
-    settings = read_request(Parser("test"), TINY).settings
+    settings = request_from_flags(TINY).settings
     Path("overlap.yaml").write_text("- {predicate: TickGE, args: {num_tick: [1024, 5]}}")
     assert evaluation_measure(settings, load_curriculum("heldout"), {}).as_before
     assert not evaluation_measure(settings, load_curriculum("overlap.yaml"), {}).as_before
@@ -134,7 +133,7 @@ def test_a_score_on_tasks_that_were_edited_during_the_run_is_not_entered(monkeyp
     for stream in ("stdout", "stderr"):  # which the child takes over
         monkeypatch.setattr(sys, stream, getattr(sys, stream))
     Path("t.yaml").write_text("- {predicate: TickGE, args: {num_tick: 5}}")
-    request = read_request(Parser("test"), [*TINY, "--train.eval-tasks", "t.yaml", "--train.eval-episodes", "1"])
+    request = request_from_flags([*TINY, "--train.eval-tasks", "t.yaml", "--train.eval-episodes", "1"])
     save_policy(policy := make_policy(), Path("a.pt"))
     evaluator = BackgroundEvaluator(request, policy)
     Path("t.yaml").write_text("- {predicate: TickGE, args: {num_tick: 6}}")

@@ -10,8 +10,7 @@ import yaml
 
 from agent_zoo.core.policies.policy_file import load_policy
 from curriculum_generation.curriculum import load_curriculum
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.workflows.training import make_trainer
 from nmmo_sim.actions import TOKEN, Head
 from nmmo_sim.game import EntityColumn
@@ -24,7 +23,7 @@ SMALL = [*TINY, "--no-track", "--env.num-npcs", "0", "--train.total-timesteps", 
 
 
 def settings_of(flags):
-    return read_request(Parser("test"), flags.split()).settings
+    return request_from_flags(flags.split()).settings
 
 
 def test_rules_merge_by_name_through_the_layers():
@@ -42,7 +41,7 @@ def test_rules_merge_by_name_through_the_layers():
         "--rule",
         "MAP_CENTER=64",
     ]
-    env = read_request(Parser("test"), flags).settings.env
+    env = request_from_flags(flags).settings.env
     assert env.rules == {"DEATH_FOG_SPEED": 0.125, "MAP_CENTER": 64, "RESOURCE_BASE": 70}
     assert (env.game, env.num_agents, env.map_size) == ("king_of_the_hill", 48, 64)
 

@@ -12,8 +12,7 @@ from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.slots import SLOT_ORDER, Slots
 from agent_zoo.core.policies.policy_file import save_policy
 from nmmo_common.compute.tensors import CPU, RecordTensor
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.experiments.sweeps.conditions import changed_conditions, conditions_of
 from nmmo_sim.actions import HEADS, TOKEN, Head
 from nmmo_sim.game import System
@@ -188,7 +187,7 @@ def test_only_the_teachers_weight_sets_ppo_apart(succeeds):
 
 def test_a_changed_teacher_is_noticed(succeeds):
     def conditions():
-        request = read_request(Parser("test"), ["-n", "a"])
+        request = request_from_flags(["-n", "a"])
         request.options.init_from = None
         return conditions_of(request, ())
 

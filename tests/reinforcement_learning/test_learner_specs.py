@@ -9,8 +9,7 @@ import pytest
 import yaml
 
 from nmmo_common.errors import UserError
-from nmmo_lab.cli.arguments import Parser
-from nmmo_lab.config.request import read_request
+from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.experiments.sweeps.trials import check_metric
 from reinforcement_learning.algorithms import learners
 from tests.helpers import ONE_UPDATE, ROOT, read_metrics, train
@@ -93,7 +92,7 @@ def test_a_listed_learner_trains_and_its_losses_can_be_swept(succeeds, monkeypat
     assert read_metrics("runs/run")[0]["losses/factor"] == 0.25
     assert yaml.safe_load(Path("runs/run/config.yaml").read_text())["shrink"] == {"factor": 0.25}
 
-    settings = read_request(Parser("test"), ["--learner", "shrink"]).settings
+    settings = request_from_flags(["--learner", "shrink"]).settings
     check_metric("losses/factor", settings)
     with pytest.raises(UserError, match="do not log"):
         check_metric("losses/entropy", settings)

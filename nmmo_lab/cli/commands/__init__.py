@@ -1,1 +1,5 @@
-"""A module for each command, with `run(parser, arguments)`. Heavy imports wait until the flags are read."""
+"""A module for each command, which is listed in dispatch.py. Start with train.py.
+
+A module's docstring is the command's description in --help. Its `run(parser, arguments)` adds the flags, reads them,
+does the job and may return an exit code. Heavy imports wait until the flags are read, so that help is quick.
+"""

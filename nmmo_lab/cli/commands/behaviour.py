@@ -8,8 +8,8 @@ from nmmo_lab.cli.arguments import Parser
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("policy_dir", type=Path, metavar="POLICY_DIR", help="it holds *.metadata.json, or nmmo's .pkl")
-    options = parser.read(arguments)
+    args = parser.read(arguments)
 
     from analysis.results.behaviour import write_behaviour_table
 
-    write_behaviour_table(options.policy_dir)
+    write_behaviour_table(args.policy_dir)

@@ -2,41 +2,57 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from nmmo_lab.cli.arguments import Parser, count_argument
-from nmmo_lab.config.flags import add_game_flags, given_settings
-from nmmo_lab.config.request import read_request
-from nmmo_lab.config.validation import validate
-from nmmo_sim.settings import EnvSettings
+from nmmo_lab.cli.setting_flags import add_game_flags, given_env, given_settings
+from nmmo_lab.cli.training_flags import parse_training_flags, training_options
+from nmmo_lab.config.request import training_request
+
+_DRIVERS = ("random", "adventurer", "tactician")
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("what", choices=["engine", "train"], help="`bench train` also takes the flags of `train`")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     if arguments[:1] == ["train"]:
-        parser.add_argument("--updates", type=count_argument(), default=2, help="updates to time [2]")
-        parser.add_argument("--warm-up", type=count_argument(0), default=0, help="updates to run first, untimed [0]")
-        request = read_request(parser, arguments)
-        options = request.options
-
-        from nmmo_lab.benchmarks.training import bench_training
-
-        figures = bench_training(request, options.updates, options.warm_up)
+        _bench_training(parser, arguments)
     else:
-        drivers = ["random", "adventurer", "tactician"]
-        parser.add_argument("--driver", choices=drivers, default="random", help="who acts [random]")
-        add_game_flags(parser)
-        parser.add_argument(
-            "--steps", type=count_argument(most=10**6), default=20_000, help="agent steps to record [20000]"
-        )
-        options = parser.read(arguments)
-        env = validate(EnvSettings, "env", given_settings(options).get("env", {}))
+        _bench_engine(parser, arguments)
 
-        from nmmo_lab.benchmarks.engine import bench_engine
 
-        figures = bench_engine(options.driver, options.steps, env)
-    if options.json:
+def _bench_training(parser: Parser, arguments: Sequence[str]) -> None:
+    parser.add_argument("--updates", type=count_argument(), default=2, help="updates to time [2]")
+    parser.add_argument("--warm-up", type=count_argument(0), default=0, help="updates to run first, untimed [0]")
+    parser.set_defaults(
+        init_from=None, no_track=True, callback=[]
+    )  # A benchmark keeps no run, so it lacks these flags.
+    args = parse_training_flags(parser, arguments)
+    request = training_request(training_options(args), given_settings(args))
+
+    from nmmo_lab.benchmarks.training import bench_training
+
+    _print_figures(bench_training(request, args.updates, args.warm_up), as_json=args.json)
+
+
+def _bench_engine(parser: Parser, arguments: Sequence[str]) -> None:
+    parser.add_argument("--driver", choices=_DRIVERS, default="random", help="who acts [random]")
+    add_game_flags(parser)
+    parser.add_argument(
+        "--steps", type=count_argument(maximum=10**6), default=20_000, help="agent steps to record [20000]"
+    )
+    args = parser.read(arguments)
+    env = given_env(args)
+
+    from nmmo_lab.benchmarks.engine import bench_engine
+
+    _print_figures(bench_engine(args.driver, args.steps, env), as_json=args.json)
+
+
+def _print_figures(figures: dict[str, Any], as_json: bool) -> None:
+    if as_json:
         print(json.dumps(figures))
-    else:
-        for name, value in figures.items():
-            print(f"{name:<28}{f'{value:,.1f}' if isinstance(value, float) else value}")
+        return
+    for name, value in figures.items():
+        text = f"{value:,.1f}" if isinstance(value, float) else value
+        print(f"{name:<28}{text}")

@@ -9,7 +9,7 @@ from nmmo_sim.games.meta import PACKS
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.read(arguments)
-    summaries = {name: game.summary for name, game in GAMES.items()}
-    summaries |= {name: f"A mix of {', '.join(members)}" for name, members in PACKS.items()}
-    for name, summary in summaries.items():
-        print(f"{name:<20}{summary}")
+    for name, game in GAMES.items():
+        print(f"{name:<20}{game.summary}")
+    for name, members in PACKS.items():
+        print(f"{name:<20}A mix of {', '.join(members)}")

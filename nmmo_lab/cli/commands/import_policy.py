@@ -10,13 +10,13 @@ from nmmo_lab.cli.arguments import Parser
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("old", type=Path, metavar="OLD", help="upstream's .pt file")
     parser.add_argument("new", type=Path, metavar="NEW", help="the file to write")
-    options = parser.read(arguments)
-    if options.new.exists():
-        raise UserError(f"{options.new} already exists. Choose another name.")
+    args = parser.read(arguments)
+    if args.new.exists():
+        raise UserError(f"{args.new} already exists. Choose another name.")
 
     from agent_zoo.core.policies.policy_file import load_policy, save_policy
 
-    policy = load_policy(options.old)
-    options.new.parent.mkdir(parents=True, exist_ok=True)
-    save_policy(policy, options.new)
-    print(f"Wrote {options.new}, a policy of {policy.agent.name}.")
+    policy = load_policy(args.old)
+    args.new.parent.mkdir(parents=True, exist_ok=True)
+    save_policy(policy, args.new)
+    print(f"Wrote {args.new}, a policy of {policy.agent.name}.")

@@ -10,6 +10,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.nmmo_version import NMMO_VERSION
 from nmmo_lab.cli.arguments import Parser
 
+# Each package takes two calls of `pip install`: what it really needs, and then itself without what it declares.
 RECIPES = {
     "nmmo": (
         "scipy cython setuptools wheel imageio ordered-set psutil tqdm dill",
@@ -25,6 +26,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     if importlib.util.find_spec("pip") is None:
         raise UserError(f"This Python has no pip. Add it with: {shlex.join([sys.executable, '-m', 'ensurepip'])}")
     for step in RECIPES[package]:
-        if subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *step.split()], check=False).returncode:
+        command = [sys.executable, "-m", "pip", "install", "--quiet", *step.split()]
+        if subprocess.run(command, check=False).returncode != 0:
             raise UserError(f"`pip install {step}` failed, as shown above. Building {package} needs a C compiler.")
     print(f"Installed {package}.")

@@ -18,7 +18,10 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     folder = Path(ZOO_FOLDER, name)
     if not name.isidentifier() or keyword.iskeyword(name):
         raise UserError(f"{name!r} cannot name a Python package. Use letters, digits and underscores, as in my_agent.")
-    if name in (*agent_names(), CORE_FOLDER, *RESERVED_NAMES) or folder.exists() or folder.with_suffix(".py").exists():
+    is_known_name = name in (*agent_names(), CORE_FOLDER, *RESERVED_NAMES)
+    if is_known_name or folder.exists() or folder.with_suffix(".py").exists():
         raise UserError(f"The name {name} is taken. Choose another.")
-    shutil.copytree(Path(agent_template.__file__).parent, folder, ignore=shutil.ignore_patterns("__pycache__"))
+
+    template = Path(agent_template.__file__).parent
+    shutil.copytree(template, folder, ignore=shutil.ignore_patterns("__pycache__"))
     print(f"Wrote {folder}. Try it with: nmmo-lab train -a {name} --debug")

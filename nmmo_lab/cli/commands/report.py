@@ -7,13 +7,14 @@ from nmmo_lab.cli.arguments import Parser
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    add = parser.add_argument
-    add("folders", type=Path, nargs="+", metavar="DIR")
-    add("-o", "--output", type=Path, metavar="FILE.html", help="[report.html, in the first folder]")
-    add("-p", "--prefix", default="eval_", help="read the result files named PREFIX*.json [eval_]")
-    add("--figures", action="append", default=[], choices=["png", "pdf", "svg"], help="also save each figure")
-    options = parser.read(arguments)
+    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="[report.html, in the first folder]")
+    parser.add_argument("-p", "--prefix", default="eval_", help="read the result files named PREFIX*.json [eval_]")
+    parser.add_argument(
+        "--figures", action="append", default=[], choices=["png", "pdf", "svg"], help="also save each figure"
+    )
+    args = parser.read(arguments)
 
     from nmmo_lab.api.functions import report
 
-    report(*options.folders, output=options.output, prefix=options.prefix, figures=options.figures)
+    report(*args.folders, output=args.output, prefix=args.prefix, figures=args.figures)

@@ -12,27 +12,37 @@ from nmmo_sim.settings import parse_count
 from reinforcement_learning.runs.run_files import LOCK_FILE, METRICS_FILE, is_in_use, read_lines
 
 
-def _progress(run: Path) -> str:
-    lines = deque(read_lines(run / METRICS_FILE), maxlen=1)
-    if not lines or not (run / CONFIG_FILE).is_file():
-        return "no update yet"
-    steps, total = (
-        lines[0]["agent_step"],
-        parse_count(read_config(run / CONFIG_FILE).general.get("train", {}).get("total_timesteps")),
-    )
-    if not isinstance(total, int):
-        return f"{steps:,} steps"
-    state = "training" if is_in_use(run) else "finished" if steps >= total else "stopped"
-    if state == "training" and (holder := lock_holder(run / LOCK_FILE)):  # which may have been killed on another node
-        state = f"locked by {holder}"
-    return f"{state}  {min(steps / total, 1):.0%}  {steps:,}/{total:,} steps  {lines[0]['SPS']:,.0f} steps/s"
-
-
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "folders", type=Path, nargs="*", default=[Path("runs")], metavar="DIR", help="runs, or folders of them [runs]"
     )
     for folder in parser.read(arguments).folders:
         require_folder(folder)
-        for path in [path.parent for path in sorted(folder.glob(f"*/{CONFIG_FILE}"))] or [folder]:
-            print(f"{path.resolve().name}  {_progress(path)}")
+        runs_inside = [config.parent for config in sorted(folder.glob(f"*/{CONFIG_FILE}"))]
+        for run_folder in runs_inside or [folder]:
+            print(f"{run_folder.resolve().name}  {_describe_progress(run_folder)}")
+
+
+def _describe_progress(run_folder: Path) -> str:
+    """Return a run's state, how many of its steps it has taken, and its latest speed."""
+    last_lines = deque(read_lines(run_folder / METRICS_FILE), maxlen=1)
+    if not last_lines or not (run_folder / CONFIG_FILE).is_file():
+        return "no update yet"
+    metrics = last_lines[0]
+    steps = metrics["agent_step"]
+    train = read_config(run_folder / CONFIG_FILE).general.get("train", {})
+    total_steps = parse_count(train.get("total_timesteps"))
+    if not isinstance(total_steps, int):
+        return f"{steps:,} steps"
+
+    state = _describe_state(run_folder, is_finished=steps >= total_steps)
+    fraction = min(steps / total_steps, 1)
+    return f"{state}  {fraction:.0%}  {steps:,}/{total_steps:,} steps  {metrics['SPS']:,.0f} steps/s"
+
+
+def _describe_state(run_folder: Path, is_finished: bool) -> str:
+    if not is_in_use(run_folder):
+        return "finished" if is_finished else "stopped"
+    # A lock that names its holder outlives that process, which may have been killed on another node.
+    holder = lock_holder(run_folder / LOCK_FILE)
+    return f"locked by {holder}" if holder else "training"

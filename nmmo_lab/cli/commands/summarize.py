@@ -11,12 +11,13 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         "folders", type=Path, nargs="+", metavar="DIR", help="the folder, or the runs, that were evaluated"
     )
     parser.add_argument("-p", "--prefix", default="eval_", help="read the files named PREFIX*.json [eval_]")
-    options = parser.read(arguments)
+    args = parser.read(arguments)
 
     from analysis.tables.study_summary import runs_to_summarize, summarize_runs
     from analysis.tables.summary import summarize
 
-    if runs := runs_to_summarize(options.folders, options.prefix):
-        summarize_runs(runs, options.folders[0], options.prefix)
+    runs = runs_to_summarize(args.folders, args.prefix)
+    if runs:
+        summarize_runs(runs, args.folders[0], args.prefix)
     else:
-        summarize(options.folders[0], options.prefix)
+        summarize(args.folders[0], args.prefix)

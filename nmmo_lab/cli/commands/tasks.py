@@ -1,7 +1,7 @@
 """Work with a task set (training, heldout, ...) or a task file (.yaml, .py, .npz, or upstream's .pkl)."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -19,49 +19,84 @@ _ACTIONS = {
 }
 
 
-def _add_flags(action: str, parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    if action == "stats":
-        add("run", type=Path, metavar="RUN", help="a run's folder")
-        add("--last", type=count_argument(), metavar="N", help="only since its Nth latest policy file [all]")
-        return
-    add("set", metavar="SET", help="a task set or a task file")
-    add_allow_import(parser)
-    if action == "list":
-        add("--tsv", action="store_true", help="tab-separated, with a header")
-    elif action == "check":
-        add("--engine", choices=get_args(Engine), default="native", help="[native]")
-    elif action == "embed":
-        add("-o", "--output", type=Path, metavar="FILE.npz", help="[SET.npz, in the working folder]")
-        add(
-            "--model",
-            help="a causal model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]",
-        )
-        add("--dtype", choices=["float32", "bfloat16", "float16"], default="float32", help="to compute in [float32]")
-        add("--batch-size", type=count_argument(), default=16, metavar="N", help="it does not change the vectors [16]")
-        add("--device", choices=get_args(Device), default="auto", help="[auto]")
-        add("--trust-remote-code", action="store_true", help="run code that comes with the model")
-    elif action == "export":
-        add("-o", "--output", type=Path, metavar="FILE.pkl", help="the pickle; without this or --projector, both")
-        add("--projector", type=Path, metavar="DIR", help="write vectors.tsv and metadata.tsv there")
-        add(
-            "--task-size",
-            type=count_argument(8, 16384),
-            metavar="N",
-            help="the width, if the tasks have no vectors yet [2048]",
-        )
-    else:
-        add("-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf or .svg [SET.png, in the working folder]")
-
-
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    for name, text in _ACTIONS.items():
-        _add_flags(name, actions.add_parser(name, help=text, description=text))
-    if arguments[:1] == ["--tsv"]:  # flags may come first
-        arguments = [*arguments[1:], arguments[0]]
-    options = parser.read(arguments)
+    subparsers = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions = {name: subparsers.add_parser(name, help=text, description=text) for name, text in _ACTIONS.items()}
+    _add_flags(actions)
+    if arguments[:1] == ["--tsv"]:  # This flag may come before the action.
+        arguments = [*arguments[1:], "--tsv"]
+    _run_action(parser.read(arguments))
 
+
+def _add_flags(actions: Mapping[str, argparse.ArgumentParser]) -> None:
+    for name, action in actions.items():
+        if name != "stats":
+            action.add_argument("set", metavar="SET", help="a task set or a task file")
+            add_allow_import(action)
+
+    actions["list"].add_argument("--tsv", action="store_true", help="tab-separated, with a header")
+    actions["check"].add_argument("--engine", choices=get_args(Engine), default="native", help="[native]")
+
+    embed = actions["embed"]
+    embed.add_argument("-o", "--output", type=Path, metavar="FILE.npz", help="[SET.npz, in the working folder]")
+    embed.add_argument(
+        "--model", help="a causal model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]"
+    )
+    embed.add_argument(
+        "--dtype", choices=["float32", "bfloat16", "float16"], default="float32", help="to compute in [float32]"
+    )
+    embed.add_argument(
+        "--batch-size", type=count_argument(), default=16, metavar="N", help="it does not change the vectors [16]"
+    )
+    embed.add_argument("--device", choices=get_args(Device), default="auto", help="[auto]")
+    embed.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
+
+    export = actions["export"]
+    export.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.pkl", help="the pickle; without this or --projector, both"
+    )
+    export.add_argument("--projector", type=Path, metavar="DIR", help="write vectors.tsv and metadata.tsv there")
+    export.add_argument(
+        "--task-size",
+        type=count_argument(8, 16384),
+        metavar="N",
+        help="the width, if the tasks have no vectors yet [2048]",
+    )
+
+    plot = actions["plot"]
+    plot.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="a .png, .pdf or .svg [SET.png, in the working folder]"
+    )
+
+    stats = actions["stats"]
+    stats.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
+    stats.add_argument("--last", type=count_argument(), metavar="N", help="only since its Nth latest policy file [all]")
+
+
+def _run_action(args: argparse.Namespace) -> None:
     from nmmo_lab.workflows import task_tools
 
-    getattr(task_tools, f"{options.action}_tasks")(options)
+    if args.action == "stats":
+        task_tools.print_task_statistics(args.run, args.last)
+        return
+
+    source = task_tools.TaskSource(args.set, args.allow_import)
+    match args.action:
+        case "list":
+            task_tools.list_tasks(source, as_tsv=args.tsv)
+        case "check":
+            task_tools.check_tasks(source, args.engine)
+        case "embed":
+            task_tools.embed_tasks(
+                source,
+                args.output,
+                model=args.model,
+                dtype=args.dtype,
+                batch_size=args.batch_size,
+                device_name=args.device,
+                trust_remote_code=args.trust_remote_code,
+            )
+        case "export":
+            task_tools.export_tasks(source, args.output, projector=args.projector, task_size=args.task_size)
+        case "plot":
+            task_tools.plot_tasks(source, args.output)

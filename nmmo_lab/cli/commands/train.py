@@ -1,62 +1,74 @@
 """Train an agent with recurrent PPO. Naming a run that exists continues it."""
 
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from nmmo_common.errors import UserError
 from nmmo_lab.cli.arguments import Parser, count_argument
-from nmmo_lab.config.request import read_request
-from reinforcement_learning.runs.run_files import latest_policy
-
-# The flags that belong to one mode
-_MODE_OF = {
-    "-p": ("eval_model_path", "replay"),
-    "-t": ("task_to_assign", "replay"),
-    "--gif": ("gif", "replay"),
-    "--trials": ("trials", "sweep"),
-    "--wandb-sweep": ("wandb_sweep", "sweep"),
-}
+from nmmo_lab.cli.setting_flags import given_settings
+from nmmo_lab.cli.training_flags import add_run_flags, parse_training_flags, training_options
+from nmmo_lab.config.request import TrainingRequest, replay_request, training_request
 
 
-def add_training_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    add("--init-from", type=latest_policy, metavar="POLICY", help="start from this policy, or from this run's last")
-    add("--no-track", action="store_true", help="do not log to W&B, even if it is set up")
-    add("--callback", action="append", default=[], metavar="MODULE:NAME", help="follow the run with this class")
-
-
-def run(parser: Parser, arguments: Sequence[str]) -> int:
+def _add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s [-m MODE] [-a AGENT] [-n NAME] [--SECTION.KEY VALUE ...]"
     parser.epilog = "Turn a boolean off as in --train.no-anneal-lr, and unset a value with ~. Defaults are the agent's."
-    add_training_flags(parser)
-    add = parser.add_argument
-    add("-m", "--mode", choices=["train", "sweep", "replay"], default="train", help="[train]")
-    add("-p", "--eval-model-path", type=Path, metavar="DIR", help="replay: the policies, whose folder gets the replay")
-    add("-t", "--task-to-assign", metavar="TASK", help="replay: give every agent the task of this index or name")
-    add("--gif", type=Path, metavar="FILE", help="replay: also write a short animation")
-    add(
+    add_run_flags(parser)
+    parser.add_argument("-m", "--mode", choices=["train", "sweep", "replay"], default="train", help="[train]")
+    parser.add_argument(
+        "-p", "--eval-model-path", type=Path, metavar="DIR", help="replay: the policies, whose folder gets the replay"
+    )
+    parser.add_argument(
+        "-t", "--task-to-assign", metavar="TASK", help="replay: give every agent the task of this index or name"
+    )
+    parser.add_argument("--gif", type=Path, metavar="FILE", help="replay: also write a short animation")
+    parser.add_argument(
         "--trials",
         type=count_argument(),
         metavar="N",
         help="sweep: all workers' trials [its run_cap, a whole grid, or 20]",
     )
-    add("--wandb-sweep", nargs="?", const="new", metavar="ID", help="sweep: let W&B choose, in a new sweep or this one")
-    request = read_request(parser, arguments)
-    options = request.options
-    for flag, (name, mode) in _MODE_OF.items():
-        if getattr(options, name) is not None and options.mode != mode:
-            raise UserError(f"{flag} is for -m {mode}. Add that, or leave it out.")
+    parser.add_argument(
+        "--wandb-sweep", nargs="?", const="new", metavar="ID", help="sweep: let W&B choose, in a new sweep or this one"
+    )
 
-    if options.mode == "sweep":
+
+def run(parser: Parser, arguments: Sequence[str]) -> int:
+    _add_flags(parser)
+    args = parse_training_flags(parser, arguments)
+    make_request = replay_request if args.mode == "replay" else training_request
+    request = make_request(training_options(args), given_settings(args))
+    _refuse_flags_of_other_modes(args)
+
+    if args.mode == "replay":
+        return _replay(request, args)
+    if args.mode == "sweep":
         from nmmo_lab.experiments.sweeps.running import run_sweep
 
-        return run_sweep(request)
-    if options.mode == "replay":
-        if options.eval_model_path is None:
-            raise UserError("-m replay needs the folder of policies to play. Give it with -p.")
-        from nmmo_lab.workflows.replays import run_replay
+        return run_sweep(request, trials=args.trials, wandb_sweep=args.wandb_sweep)
 
-        return run_replay(request)
     from nmmo_lab.workflows.training import run_training
 
     return run_training(request)
+
+
+def _refuse_flags_of_other_modes(args: argparse.Namespace) -> None:
+    flags_of_mode = {
+        "replay": {"-p": args.eval_model_path, "-t": args.task_to_assign, "--gif": args.gif},
+        "sweep": {"--trials": args.trials, "--wandb-sweep": args.wandb_sweep},
+    }
+    for mode, flags in flags_of_mode.items():
+        for flag, value in flags.items():
+            if value is not None and mode != args.mode:
+                raise UserError(f"{flag} is for -m {mode}. Add that, or leave it out.")
+
+
+def _replay(request: TrainingRequest, args: argparse.Namespace) -> int:
+    if args.eval_model_path is None:
+        raise UserError("-m replay needs the folder of policies to play. Give it with -p.")
+
+    from nmmo_lab.workflows.replays import record_replay
+
+    record_replay(request, args.eval_model_path, wanted_task=args.task_to_assign, gif=args.gif)
+    return 0

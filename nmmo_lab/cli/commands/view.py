@@ -10,27 +10,28 @@ from nmmo_lab.cli.browser import open_in_browser
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    add = parser.add_argument
-    add("replay", type=Path, metavar="REPLAY", help="a .replay.lzma or .replay.json")
-    add("-o", "--output", type=Path, metavar="FILE.html", help="[beside the replay]")
-    add("--gif", type=Path, metavar="FILE", help="write a short animation; the page too only with -o")
-    add("--no-open", action="store_true", help="do not open the page")
-    options = parser.read(arguments)
-    if options.replay.resolve() in [path.resolve() for path in (options.output, options.gif) if path]:
-        raise UserError(f"That would write over the replay, {options.replay}. Choose another name.")
+    parser.add_argument("replay", type=Path, metavar="REPLAY", help="a .replay.lzma or .replay.json")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="[beside the replay]")
+    parser.add_argument("--gif", type=Path, metavar="FILE", help="write a short animation; the page too only with -o")
+    parser.add_argument("--no-open", action="store_true", help="do not open the page")
+    args = parser.read(arguments)
+    outputs = [path.resolve() for path in (args.output, args.gif) if path]
+    if args.replay.resolve() in outputs:
+        raise UserError(f"That would write over the replay, {args.replay}. Choose another name.")
 
     from analysis.viewer.scenes import scenes_of_replay
 
-    if options.gif:
+    if args.gif:
         from analysis.viewer.animation import write_gif
 
-        write_gif(options.gif, scenes_of_replay(options.replay))
-        print(f"Wrote {options.gif}.")
-    if options.output or not options.gif:
+        write_gif(args.gif, scenes_of_replay(args.replay))
+        print(f"Wrote {args.gif}.")
+    if args.output or not args.gif:
         from analysis.viewer.page import viewer_page
 
-        html = viewer_page(scenes_of_replay(options.replay))
-        write_text(path := options.output or options.replay.with_suffix(".html"), html)
+        html = viewer_page(scenes_of_replay(args.replay))
+        path = args.output or args.replay.with_suffix(".html")
+        write_text(path, html)
         print(f"Wrote {path}.")
-        if not options.no_open:
+        if not args.no_open:
             open_in_browser(path.resolve().as_uri())

@@ -1,6 +1,5 @@
 """A study as one call."""
 
-import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from nmmo_lab.api.calls import plain, public_api, reraise_signal
-from nmmo_lab.api.functions import PathLike, Policy, Positive, policy_file
+from nmmo_lab.api.functions import Positive
+from nmmo_lab.api.policies import PathLike, Policy, policy_file
+from nmmo_lab.config.origin import TrainingOptions
 from nmmo_lab.experiments.studies.orders import RunSpec
 from nmmo_lab.experiments.studies.plan import plan_study
 from nmmo_sim.settings import Count
@@ -38,15 +39,12 @@ def study(
     """
     from nmmo_lab.experiments.studies.running import run_study
 
-    options = argparse.Namespace(
-        agent=agent and str(agent),
-        exp_name=None,
-        config=config and Path(config).expanduser(),
-        init_from=init_from and latest_policy(policy_file(init_from)),
+    options = TrainingOptions(
+        agent=str(agent) if agent else None,
+        config=Path(config).expanduser() if config else None,
+        init_from=latest_policy(policy_file(init_from)) if init_from else None,
         no_track=not track,
-        callback=(),
         allow_import=allow_import,
-        debug=False,
     )
     grid = {key: [*map(plain, values)] for key, values in (vary or {}).items()}
     plan = plan_study(name, grid, seeds, RunSpec(options, sections).with_agent)

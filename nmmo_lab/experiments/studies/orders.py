@@ -1,27 +1,26 @@
 """What one run of a study is asked to train: options and settings, as `nmmo_lab.train` takes them."""
 
-import argparse
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nmmo_common.errors import UserError
-from nmmo_lab.config.request import TrainingRequest, find_origin, training_request
+from nmmo_lab.config.origin import TrainingOptions
+from nmmo_lab.config.request import TrainingRequest, training_request
 from nmmo_lab.config.settings import Layer, with_rules_in_env
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    options: argparse.Namespace  # all that is no setting
+    options: TrainingOptions  # all that is no setting
     sections: Layer
 
     def request(self) -> TrainingRequest:
         """It is made anew each time, since a run that has begun goes on with its stored settings."""
-        origin = find_origin(self.options, self.sections.get("train", {}).get("data_dir"))
-        return training_request(origin, self.options, self.sections)
+        return training_request(self.options, self.sections)
 
     def with_options(self, **options: Any) -> "RunSpec":
-        return replace(self, options=argparse.Namespace(**vars(self.options) | options))
+        return replace(self, options=replace(self.options, **options))
 
     def with_agent(self, varied: str | None) -> "RunSpec":
         if varied and self.options.agent:

@@ -92,7 +92,7 @@ def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[TrainingReques
 def _name_of(varied: Sequence[str], request: TrainingRequest) -> str:
     """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
     settings, parts = request.settings, []
-    layer = {name: getattr(settings, name).model_dump(mode="json") for name in sections_of(settings.agent)}
+    layer = {name: settings.section(name).model_dump(mode="json") for name in sections_of(settings.agent)}
     layer[RULES_SECTION] = settings.env.rules
     for name in sorted(varied):
         section, _, key = name.partition(".")

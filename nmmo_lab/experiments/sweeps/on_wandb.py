@@ -92,14 +92,14 @@ class _Worker:
         return 128 + next(iter(self._signals)) if self._signals else 0
 
 
-def run_wandb_sweep(request: TrainingRequest, space: SearchSpace, folder: Path) -> int:
+def run_wandb_sweep(request: TrainingRequest, space: SearchSpace, folder: Path, trials: int | None, given: str) -> int:
     if request.options.no_track or not wandb_is_set_up():
         raise UserError("--wandb-sweep needs W&B. Run `wandb login` and leave out --no-track, or sweep without it.")
-    wandb, place, trials = import_extra("wandb", "tracking"), request.settings.wandb, request.options.trials
+    wandb, place = import_extra("wandb", "tracking"), request.settings.wandb
     where = {"entity": place.entity, "project": place.project or os.environ.get("WANDB_PROJECT", "nmmo-lab")}
     folder.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("WANDB_DIR", str(folder.resolve()))
-    worker, given = _Worker(request, space, folder), request.options.wandb_sweep
+    worker = _Worker(request, space, folder)
     try:
         sweep = wandb.sweep(_for_wandb(space, trials), **where) if given == "new" else given
         log.info("More workers can join with --wandb-sweep %s", sweep)

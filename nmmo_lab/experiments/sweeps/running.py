@@ -34,11 +34,11 @@ _LOCK_SECONDS = 120  # a worker holds the study only to draw a trial or to enter
 
 
 class Sweep:
-    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path) -> None:
+    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path, trials: int | None) -> None:
         self._request, self._space, self.folder = request, space, folder
         self._optuna = optuna = import_extra("optuna", "sweeps")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._states, self._wanted = optuna.trial.TrialState, request.options.trials or space.trials
+        self._states, self._wanted = optuna.trial.TrialState, trials or space.trials
         if space.method == "grid" and space.grid_points > _MOST_GRID_POINTS:
             raise UserError(f"The sweep's grid has more than {_MOST_GRID_POINTS:,} points. Use the method random.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -223,7 +223,7 @@ def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path)
     return request if preset == request.settings.run.preset else request.resolved_again(request.flags, preset)
 
 
-def run_sweep(request: TrainingRequest) -> int:
+def run_sweep(request: TrainingRequest, trials: int | None, wandb_sweep: str | None) -> int:
     file, settings = request.file, request.settings
     content, origin = (
         (file.sweep, str(file.path)) if file and file.sweep is not None else (DEFAULT_SWEEP, "The default")
@@ -237,8 +237,8 @@ def run_sweep(request: TrainingRequest) -> int:
     name = request.options.exp_name or f"{Path(space.name).name}_{settings.agent.name}"
     folder = Path(settings.train.data_dir).expanduser() / name
     request = _with_one_preset(request, space, folder)
-    if request.options.wandb_sweep:
+    if wandb_sweep:
         from nmmo_lab.experiments.sweeps.on_wandb import run_wandb_sweep
 
-        return run_wandb_sweep(request, space, folder)
-    return Sweep(request, space, folder).work()
+        return run_wandb_sweep(request, space, folder, trials, wandb_sweep)
+    return Sweep(request, space, folder, trials).work()

@@ -1,6 +1,5 @@
 """One trial: a run with some settings changed, and the figure by which it is judged."""
 
-import argparse
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,7 +30,7 @@ def trial_request(base: TrainingRequest, values: Mapping[str, Any], run: Path) -
         section, _, key = name.partition(".")
         flags.setdefault(section, {})[key] = value
     trial = base.resolved_again(flags, base.settings.run.preset)  # the same preset, whatever is varied
-    options = argparse.Namespace(**vars(base.options) | {"exp_name": run.name})
+    options = replace(base.options, exp_name=run.name)
     return replace(trial, options=options, stored=None)
 
 

@@ -1,3 +1,5 @@
+"""How values are read from flags and files, how bad ones are refused, and what --help says."""
+
 import re
 import subprocess
 import sys
@@ -9,18 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_zoo.registry import PUBLISHED_AGENTS, find_agent
-from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.cli.dispatch import COMMANDS
-from nmmo_lab.config.files import resolved_config
-from nmmo_lab.config.request import read_request
 from nmmo_lab.config.settings import sections_of
 from nmmo_lab.workflows.training import make_trainer
 from nmmo_sim.game import EntityColumn
-from tests.helpers import ROOT, TINY, reference
-
-
-def settings_of(*flags):
-    return read_request(Parser("test"), [str(flag) for flag in flags]).settings
+from tests.helpers import TINY
+from tests.nmmo_lab.config.support import settings_of
 
 
 @pytest.mark.parametrize(
@@ -47,9 +43,12 @@ def settings_of(*flags):
 def test_a_value_is_read_as_its_type_from_a_flag_or_a_file(key, text, value):
     section, name = key.split(".")
     Path("mine.yaml").write_text(f"yaofeng:\n  {section}:\n    {name}: {text}\n", encoding="utf-8")
-    for flags in ((f"--{key}", text), (f"--{key.replace('_', '-')}={text}",), ("--config", "mine.yaml")):
-        got = getattr(getattr(settings_of("-a", "yaofeng", *flags), section), name)
-        assert (got, type(got)) == (value, type(value))
+    as_two_words = [f"--{key}", text]
+    as_one_word_with_hyphens = [f"--{key.replace('_', '-')}={text}"]
+    for flags in (as_two_words, as_one_word_with_hyphens, ["--config", "mine.yaml"]):
+        actual = getattr(settings_of("-a", "yaofeng", *flags).section(section), name)
+        assert actual == value
+        assert type(actual) is type(value)
 
 
 @given(st.integers(1, 10**15))
@@ -64,52 +63,12 @@ def test_a_config_file_may_be_saved_in_any_common_way(encoding):
     assert settings_of().train.gamma == 0.5
 
 
-def test_values_are_layered():
-    Path("config.yaml").write_text(
-        "train: {gamma: 0.1, ent_coef: 0.1, vf_coef: 0.1, clip_coef: 0.2, update_epochs: 3, learning_rate: 5e-4}\n"
-        "yaofeng: {train: {ent_coef: 0.2, vf_coef: 0.2, clip_coef: 0.3}}\n"
-        "debug: {train: {vf_coef: 0.3, clip_coef: 0.4}}\n"
-    )
-    train = settings_of("-a", "yaofeng", "--debug", "--train.clip-coef", 0.5, "--train.no-anneal-lr").train
-    assert (train.gamma, train.ent_coef, train.vf_coef, train.clip_coef) == (0.1, 0.2, 0.3, 0.5)
-    assert (train.anneal_lr, train.batch_size) == (False, 1024)
-    # What a short file says wins over the agent's own, even where it is the default.
-    assert (train.update_epochs, train.learning_rate) == (3, 5e-4)
-    assert settings_of("-a", "yaofeng", "--no-recurrence").shape.lstm_layers == 0
-
-
-@pytest.mark.parametrize("agent", PUBLISHED_AGENTS)
-@pytest.mark.parametrize("debug", [(), ("--debug",)])
-def test_our_defaults_are_upstreams_and_its_file_loads_unchanged(agent, debug):
-    flags = ("-a", agent, "--train.device", "cpu", *debug)
-    ours, theirs = settings_of(*flags), settings_of(*flags, "--config", reference("upstream_config.yaml"))
-    assert ours.shape == theirs.shape
-    for section in ("train", "env", "reward_wrapper"):
-        assert ours.as_layer()[section] == theirs.as_layer()[section]
-    assert settings_of(*flags, "--config", ROOT / "config.yaml") == ours
-
-
-def test_training_with_upstreams_file_says_once_what_has_no_effect(succeeds):
-    output = succeeds("train", "--config", reference("upstream_config.yaml"), "--debug", "--train.total-timesteps", 1)
-    assert [output.count(key) for key in ("env_pool", "envs_per_batch", "maps_path")] == [1, 1, 1]
-
-
-def test_a_runs_config_file_gives_the_same_settings():
-    settings = settings_of("-a", "yaofeng", "--train.update-epochs", 3, "--train.pool-kernel", "0,1", "-c", "heldout")
-    Path("copy.yaml").write_text(resolved_config(settings))
-    assert settings_of("--config", "copy.yaml") == settings
-
-
-def test_config_yaml_is_what_the_settings_declare(succeeds):
-    assert (ROOT / "config.yaml").read_text() == succeeds("config"), "run: nmmo-lab config > config.yaml"
-
-
 def test_fog_begins_on_the_tick_that_the_flag_names():
     flags = "--env.death-fog-tick 9 --env.num-npcs 0 --env.num-agents 64 --train.batch-size 4000"
     with make_trainer(settings_of(*TINY, *flags.split())) as trainer:
         steps = trainer.collector.collect(lambda done: None)
-    hurt = steps.agents("state")[:, EntityColumn.DAMAGE] > 0
-    assert steps.agents("tick")[hurt].min() == 10  # seen after tick 9 is played
+    is_hurt = steps.agents("state")[:, EntityColumn.DAMAGE] > 0
+    assert steps.agents("tick")[is_hurt].min() == 10  # Agents see the damage once tick 9 has been played.
 
 
 @pytest.mark.parametrize(
@@ -157,7 +116,8 @@ def test_a_bad_flag_is_refused_before_any_work(refuses, flags, message):
         ("agent: ./somewhere", "cannot be found"),
         ("train: &loop {seed: *loop}", "more than 100,000 values"),
         ("- a list", "`key: value` lines"),
-        ("version: 2", "Upgrade"),
+        ("version: 3", "Upgrade"),
+        ("listing: full", "listing should be true or false"),
         pytest.param("#" * 300_000, "The limit is 256 KB", id="large"),
     ],
 )
@@ -173,7 +133,7 @@ def test_a_bad_config_file_is_named_with_its_fault(refuses, text, message):
 def test_help_explains_every_setting(cli, capsys, agent):
     with pytest.raises(SystemExit):
         cli("train", "-a", agent, "--help")
-    text = "".join(capsys.readouterr().out.split())
+    text = "".join(capsys.readouterr().out.split())  # argparse wraps lines, so spaces are left out on both sides.
     for section in sections_of(find_agent(agent)).values():
         for key, field in section.model_fields.items():
             assert key.replace("_", "-") in text
@@ -181,16 +141,17 @@ def test_help_explains_every_setting(cli, capsys, agent):
 
 
 def test_help_loads_nothing_heavy():
+    commands = [[], *([name] for name in COMMANDS), ["bench", "train"]]
     code = f"""
 import contextlib, sys
 from nmmo_lab.cli import main
-for command in {[[], *([name] for name in COMMANDS), ["bench", "train"]]}:
+for command in {commands}:
     with contextlib.suppress(SystemExit):
         main([*command, "--help"])
 print("loaded:", {{"torch", "numba", "polars", "nmmo"}} & set(sys.modules))
 """
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert output.count("usage: nmmo-lab") == len(COMMANDS) + 2
+    assert output.count("usage: nmmo-lab") == len(commands)
     assert output.endswith("loaded: set()\n")
 
 

@@ -1,0 +1,103 @@
+"""What a run starts from: its options, and the agent and the config files that they lead to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_agent
+from nmmo_common.errors import UserError
+from nmmo_lab.config.chosen import written_values
+from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
+from reinforcement_learning.settings import TrainSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """All that a user says about a run besides its settings. The fields are named after the flags of `train`.
+
+    Attributes:
+        agent: An agent's name, folder or import path. Unset, it is the run's, the config file's or the default one.
+        exp_name: The run's name. A run that exists is continued.
+        config: A config file. Unset, it is the run's own, or else config.yaml in the working folder if there is one.
+        debug: Whether the `debug` settings apply.
+        init_from: A policy file from which to take the first weights.
+        no_track: Whether to keep out of Weights & Biases, even if that is set up.
+        callback: What follows the run: objects, or classes named as MODULE:NAME.
+        allow_import: The modules and .py files that a task file or a config file may have imported.
+    """
+
+    agent: str | None = None
+    exp_name: str | None = None
+    config: Path | None = None
+    debug: bool = False
+    init_from: Path | None = None
+    no_track: bool = False
+    callback: Sequence[Any] = ()
+    allow_import: Sequence[str] = ()
+
+    @property
+    def agent_sources(self) -> list[str]:
+        """Where the user said that agents' code is, and so where a policy file may have it imported from."""
+        return [self.agent] if self.agent else []
+
+
+class RunOrigin(NamedTuple):
+    """What a run's settings start from."""
+
+    agent: Agent
+    file: ConfigFile | None  # The config file that was named, or else the working folder's.
+    stored: ConfigFile | None  # The named run's own config file, if that run has begun.
+
+
+def find_origin(options: TrainingOptions, data_dir: object = None) -> RunOrigin:
+    """Return the agent and the config files that the options lead to. `data_dir` is the flag train.data_dir."""
+    name = options.exp_name
+    if name is not None and (name in ("", ".", "..") or Path(name).name != name):
+        raise UserError(f"The run's name, {name!r}, should be a plain name; choose its folder with --train.data-dir")
+
+    named_agent = find_agent(options.agent) if options.agent else None
+    file = _general_config(options, named_agent)
+    agent = named_agent or _agent_of(file)
+    stored = _stored_config(options, data_dir, file, agent)
+    if stored is None:
+        return RunOrigin(agent, file, stored=None)
+
+    run_folder = stored.path.parent
+    if stored.agent is None:
+        raise UserError(f"{run_folder} is not a run: its {CONFIG_FILE} names no agent. Choose another -n.")
+    agent = named_agent or _agent_of(stored)
+    if agent.name != stored.agent:
+        raise UserError(f"{run_folder} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
+    return RunOrigin(agent, file, stored)
+
+
+def _general_config(options: TrainingOptions, named_agent: Agent | None) -> ConfigFile | None:
+    path = options.config or Path(CONFIG_FILE)
+    if not options.config and not path.is_file():
+        return None
+    return read_config(path, named_agent.name if named_agent else None)
+
+
+def _agent_of(file: ConfigFile | None) -> Agent:
+    """Return the agent that a file names, or else the default one."""
+    if not (file and file.agent):
+        return find_agent(DEFAULT_AGENT)
+    try:
+        return agent_named_in_file(file.agent)
+    except UserError as error:
+        raise UserError(f"{file.path}: {error}") from None
+
+
+def _stored_config(
+    options: TrainingOptions, data_dir: object, file: ConfigFile | None, agent: Agent
+) -> ConfigFile | None:
+    """Return the named run's own config file, if it has one. The run is looked for before its settings are resolved."""
+    if not options.exp_name:
+        return None
+    flags = {"train": {"data_dir": data_dir}} if data_dir else {}
+    written = written_values(agent, file, flags, options.debug)
+    default_data_dir = agent.overrides.get("train", {}).get("data_dir", TrainSettings().data_dir)
+    runs_folder = Path(str(written.get("train.data_dir", default_data_dir)))
+    path = (runs_folder / options.exp_name / CONFIG_FILE).expanduser()
+    return read_config(path) if path.is_file() else None

@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+
+@pytest.fixture
+def with_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+
+
+@pytest.fixture
+def without_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    """The lines that training requests log."""
+    lines = []
+    for level in ("info", "warning"):
+        monkeypatch.setattr(f"nmmo_lab.config.request.log.{level}", lambda text, *parts: lines.append(text % parts))
+    return lines
