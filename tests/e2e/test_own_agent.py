@@ -1,6 +1,5 @@
-"""docs/agents.md is followed here, command by command."""
+"""A user can write an agent of their own by following docs/agents.md, command by command."""
 
-import os
 import re
 import shlex
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 from nmmo_sim.reference.package import nmmo
@@ -17,32 +17,37 @@ DOC = (ROOT / "docs" / "agents.md").read_text()
 
 
 def code_blocks(heading, language):
+    """Return the code blocks in one language under a heading of the page."""
     section = DOC.split(f"## {heading}\n")[1].split("\n## ")[0]
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 
+def run_commands(block):
+    """Run each `nmmo-lab` command of a code block in a process of its own, and return what the last one printed."""
+    for line in block.splitlines():
+        _, *arguments = shlex.split(line, comments=True)
+        command = [sys.executable, "-m", "nmmo_lab", *arguments]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.slow
 def test_the_walk_through_works_as_written():
-    (create, *later), (new_rewards,) = (
-        code_blocks("Write your own agent", "sh"),
-        code_blocks("Write your own agent", "python"),
-    )
+    first_commands, *later_commands = code_blocks("Write your own agent", "sh")
+    [new_rewards] = code_blocks("Write your own agent", "python")
 
-    def run(block):
-        for line in block.splitlines():
-            command = [sys.executable, "-m", "nmmo_lab", *shlex.split(line, comments=True)[1:]]
-            result = subprocess.run(command, capture_output=True, text=True, check=False)
-            assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    run(create)
+    run_commands(first_commands)
     Path("agent_zoo/scout/reward_wrapper.py").write_text(new_rewards)
-    assert "model_0000" in run("".join(later))
-    policy = torch.load(sorted(Path("runs/scout-1").glob("model_*.pt"))[-1], weights_only=True)
-    assert (policy["reward_wrapper"]["explore_bonus"], policy["shape"]["options"]) == (0.05, {"view_radius": 3})
+    assert "model_0000" in run_commands("".join(later_commands))
+
+    policy = torch.load(max(Path("runs/scout-1").glob("model_*.pt")), weights_only=True)
+    assert policy["reward_wrapper"]["explore_bonus"] == 0.05
+    assert policy["shape"]["options"] == {"view_radius": 3}
 
 
 def test_the_five_lines_play_a_policy_in_real_nmmo():
-    (lines,) = code_blocks("Play a policy in nmmo", "python")
+    [lines] = code_blocks("Play a policy in nmmo", "python")
     shutil.copytree(ROOT / "policies", "policies")
     names = {}
     exec(lines.replace('"heldout"', '"heldout", num_agents=4, max_episode_length=20'), names)
@@ -58,15 +63,15 @@ def test_an_agent_is_found_by_folder_or_import_path_and_mixes_with_others(succee
     Path("agent_zoo").rename("my_agents")
     package = Path("my_agents/roamer/__init__.py")
     package.write_text(package.read_text().replace('".network:SmallNetwork"', '"agent_zoo.takeru.network:Takeru"'))
-    monkeypatch.syspath_prepend(os.getcwd())  # noqa: PTH109
+    monkeypatch.syspath_prepend(Path.cwd())
 
+    training_flags = (*TINY, "--train.total-timesteps", 1, "--reward-wrapper.meal-bonus", 1)
+    evaluation_flags = ("pve", "-n", 1, "--env.max-episode-length", 5)
     for run, source in (("a", "my_agents/roamer/"), ("b", "my_agents.roamer")):
-        succeeds(
-            "train", "-a", source, "-n", run, *TINY, "--train.total-timesteps", 1, "--reward-wrapper.meal-bonus", 1
-        )
+        succeeds("train", "-a", source, "-n", run, *training_flags)
         assert len(read_metrics(f"runs/{run}")) == 1
-        assert "'roamer', cannot be found" in refuses("evaluate", f"runs/{run}", "pve", "-n", 1)
-        succeeds("evaluate", f"runs/{run}", "pve", "-n", 1, "-a", source)
+        assert "'roamer', cannot be found" in refuses("evaluate", f"runs/{run}", *evaluation_flags)
+        succeeds("evaluate", f"runs/{run}", *evaluation_flags, "-a", source)
 
 
 def test_a_folder_in_upstreams_style_is_shown_the_way_to_port_it(refuses):

@@ -1,3 +1,5 @@
+"""The Python API does what the commands do, leaves its caller's process as it was, and refuses bad input."""
+
 import logging
 import os
 import random
@@ -23,33 +25,44 @@ from tests.helpers import TINY, assert_same_run, make_policy, read_metrics
 from tests.helpers import train as train_flags
 
 GAME = {"num_agents": 16, "num_npcs": 8, "num_maps": 2, "max_episode_length": 12}
-GAME_FLAGS = [word for key, value in GAME.items() for word in (f"--env.{key}", value)]
+GAME_FLAGS = [f"--env.{key}={value}" for key, value in GAME.items()]
 
 
-def train(name, steps=700, **options):
+def train(name, steps=700, **arguments):
+    """Call `nmmo_lab.train` with the settings that `train_flags` gives the command."""
     sections = request_from_flags(TINY).flags
-    sections["train"] |= {"total_timesteps": steps, **options.pop("train", {})}
-    return nmmo_lab.train("hybrid", name=name, track=False, **sections, **options)
+    sections["train"] |= {"total_timesteps": steps, **arguments.pop("train", {})}
+    return nmmo_lab.train("hybrid", name=name, track=False, **sections, **arguments)
 
 
-def evaluate(policies, mode="pve", **options):
-    return nmmo_lab.evaluate(policies, mode, **{"episodes": 2, "env": GAME} | options)
+def evaluate(policies, mode="pve", **arguments):
+    """Call `nmmo_lab.evaluate` for two episodes of a small game, unless `arguments` say otherwise."""
+    arguments = {"episodes": 2, "env": GAME} | arguments
+    return nmmo_lab.evaluate(policies, mode, **arguments)
+
+
+def name_in_results(run):
+    return f"{run.path.name}/{run.policy.stem}"
 
 
 @pytest.fixture
 def policies():
+    """The files of two untrained policies, a and b, in the folder `policies`."""
+    files = [Path("policies/a.pt"), Path("policies/b.pt")]
     Path("policies").mkdir()
-    for seed, name in enumerate("ab"):
-        save_policy(make_policy(seed=seed), Path(f"policies/{name}.pt"))
-    return [Path("policies/a.pt"), Path("policies/b.pt")]
+    for seed, file in enumerate(files):
+        save_policy(make_policy(seed=seed), file)
+    return files
 
 
 class AtUpdate:
-    def __init__(self, call):
-        self.call = call
+    """A callback that calls a function after each update."""
+
+    def __init__(self, function):
+        self.function = function
 
     def on_update(self, metrics):
-        self.call()
+        self.function()
 
 
 def test_a_call_trains_and_continues_the_same_run_as_the_command(succeeds):
@@ -68,21 +81,28 @@ def test_a_call_trains_and_continues_the_same_run_as_the_command(succeeds):
 
     child = train(None, steps=1, init_from=run)
     assert str(run.policy) in (child.path / "config.yaml").read_text()
-    assert set(evaluate([run, child])["policy"]) == {f"{r.path.name}/{r.policy.stem}" for r in (run, child)}
+    assert set(evaluate([run, child])["policy"]) == {name_in_results(run), name_in_results(child)}
 
 
+@pytest.mark.slow
 def test_runs_keep_their_own_results_and_are_summarized_over_seeds():
     runs = [train(f"seed{seed}", steps=300, train={"seed": seed, "checkpoint_interval": 1}) for seed in (1, 2)]
     assert evaluate("runs", checkpoints=2)["policy"].n_unique() == 4
-    lives, control = evaluate(runs), evaluate([run.path for run in runs], wrong_tasks=True)
+
+    lives = evaluate(runs)
+    control = evaluate([run.path for run in runs], wrong_tasks=True)
     assert lives["run"].value_counts().sort("run").rows() == [("seed1", 32), ("seed2", 32)]
     assert {Path(file).parent.name for file in control["file"] if "wrong-tasks" in file} == {"seed1", "seed2"}
+
     board = nmmo_lab.summarize(lives)
     assert board["mode"].n_unique() == 1
-    assert set(board["policy_name"]) == {f"{run.path.name}/{run.policy.stem}" for run in runs}
+    assert set(board["policy_name"]) == {name_in_results(run) for run in runs}
+
     groups = nmmo_lab.summarize("runs")
     assert groups["seeds"].to_list() == [2, 2]
     assert_frame_equal(groups, nmmo_lab.summarize(runs))
+
+    # In PvP the runs stand for their policy files, and keep no results of their own.
     assert evaluate(runs, "pvp")["run"].is_null().all()
     with pytest.raises(UserError, match="Leave out `output`"):
         evaluate("runs", output="elsewhere")
@@ -91,6 +111,7 @@ def test_runs_keep_their_own_results_and_are_summarized_over_seeds():
 
 
 def process_settings():
+    """Return all the global state that a call could change."""
     loggers = [logging.getLogger(name) for name in ("", "nmmo_lab", "evaluation", "reinforcement_learning", "analysis")]
     return {
         "logging": [(logger.level, logger.propagate, [*logger.handlers]) for logger in loggers],
@@ -107,7 +128,7 @@ def test_calls_work_under_the_callers_settings_and_leave_them(monkeypatch, capsy
     train("plain", quiet=True)
     assert capsys.readouterr() == ("", "")
 
-    monkeypatch.setattr(logging.root, "handlers", [])  # as in a program that has not set logging up
+    monkeypatch.setattr(logging.root, "handlers", [])  # This is a program that has not set logging up.
     request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
     torch.set_default_dtype(torch.float64)
     with torch.no_grad():
@@ -123,12 +144,12 @@ def test_calls_work_under_the_callers_settings_and_leave_them(monkeypatch, capsy
     assert shown.err.count("Training hybrid on cpu") == 1
 
 
-def test_what_a_gpu_run_sets_is_put_back(monkeypatch):
+def test_the_cudnn_settings_of_a_gpu_run_are_put_back(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     cudnn = torch.backends.cudnn
-    before = cudnn.deterministic, cudnn.allow_tf32
+    before = (cudnn.deterministic, cudnn.allow_tf32)
     with own_torch_settings():
-        choose_device("cuda", not before[0], not before[1])
+        choose_device("cuda", not cudnn.deterministic, not cudnn.allow_tf32)
         assert (cudnn.deterministic, cudnn.allow_tf32) != before
     assert (cudnn.deterministic, cudnn.allow_tf32) == before
 
@@ -138,17 +159,22 @@ def test_a_signal_reaches_the_caller_once_the_run_is_saved(request):
         train("run", callbacks=[AtUpdate(lambda: signal.raise_signal(signal.SIGINT))])
     assert Path("runs/run/model_000001.pt").is_file()
 
-    saved = []
-    before = signal.signal(signal.SIGTERM, lambda *_: saved.append(Path("runs/run/model_000002.pt").is_file()))
-    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, before))
+    was_saved = []
+
+    def callers_handler(*_):
+        was_saved.append(Path("runs/run/model_000002.pt").is_file())
+
+    earlier_handler = signal.signal(signal.SIGTERM, callers_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, earlier_handler))
     with pytest.raises(SystemExit, match="143"):
         train("run", callbacks=[AtUpdate(lambda: signal.raise_signal(signal.SIGTERM))])
-    assert saved == [True]
+    assert was_saved == [True]
 
 
 def test_lives_and_their_leaderboard_are_those_of_the_commands(policies, succeeds):
     lives = evaluate(policies, "pvp", repeats=2, seed=3, deal_tasks=True, yardsticks=["random"])
     assert sorted(Path("policies").iterdir()) == policies
+
     flags = ["-n", 2, "-r", 2, "-s", 3, "--deal-tasks", "--yardstick", "random", *GAME_FLAGS]
     succeeds("evaluate", "policies", "pvp", *flags)
     stored = pl.concat(map(pl.read_parquet, sorted(Path("policies").glob("*.parquet"))))
@@ -157,9 +183,8 @@ def test_lives_and_their_leaderboard_are_those_of_the_commands(policies, succeed
 
     board = nmmo_lab.summarize(lives.sample(fraction=1, shuffle=True, seed=0))
     assert_frame_equal(board, nmmo_lab.summarize("policies"))
-    assert pl.read_csv("policies/leaderboard.tsv", separator="\t")["score"].to_list() == pytest.approx(
-        board["score"].to_list(), abs=1e-6
-    )
+    written_scores = pl.read_csv("policies/leaderboard.tsv", separator="\t")["score"].to_list()
+    assert written_scores == pytest.approx(board["score"].to_list(), abs=1e-6)
 
 
 def test_lives_can_be_joined_and_chosen_by_whole_policies(policies):
@@ -170,7 +195,9 @@ def test_lives_can_be_joined_and_chosen_by_whole_policies(policies):
     only_b = nmmo_lab.summarize(together.filter(policy="b"))
     assert only_b["policy_name", "score"].rows() == board.filter(policy_name="b")["policy_name", "score"].rows()
 
-    other_game = evaluate(policies[1], env=GAME | {"num_npcs": 0}, prefix=Path(together["file"][0]).stem[:-2])
+    # Results of another game are kept apart even if their files have the same name.
+    same_prefix = Path(together["file"][0]).stem.removesuffix("_1")
+    other_game = evaluate(policies[1], env=GAME | {"num_npcs": 0}, prefix=same_prefix)
     assert nmmo_lab.summarize(pl.concat([apart[0], other_game]))["mode"].n_unique() == 2
 
     for lives, message in (
@@ -218,13 +245,17 @@ def test_lives_can_be_joined_and_chosen_by_whole_policies(policies):
         (lambda: nmmo_lab.report("policies", figures=["jpg"]), "'png', 'pdf' or 'svg'"),
     ],
 )
-def test_bad_input_raises_the_one_error_and_leaves_nothing(call, message, policies):
+def test_bad_input_raises_user_error_and_leaves_no_file(call, message, policies):
     with pytest.raises(UserError, match=message):
         call()
     assert sorted(Path().glob("*/*")) == policies
 
 
-def test_importing_the_package_loads_no_library():
-    code = "import sys, nmmo_lab; print({'numpy', 'polars', 'pydantic', 'torch'} & set(sys.modules))"
-    code += "; nmmo_lab.summarize; print({'numba', 'torch'} & set(sys.modules))"
+def test_importing_the_package_loads_no_library_and_summarizing_needs_no_torch():
+    code = """
+import sys, nmmo_lab
+print({"numpy", "polars", "pydantic", "torch"} & set(sys.modules))
+nmmo_lab.summarize
+print({"numba", "torch"} & set(sys.modules))
+"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()", "set()"]

@@ -15,13 +15,15 @@ def test_a_run_continues_exactly_and_is_evaluated_and_summarized(succeeds):
     succeeds("train", "-n", "run", "--train.max-minutes", "~")
     assert_same_run("whole", "run")
     assert "finished" in succeeds("status")
+
     succeeds("evaluate", "runs/run", "pvp", "-n", 2, "--env.max-episode-length", 5, "--yardstick", "random")
     assert "model_000001" in succeeds("summarize", "runs/run")
 
 
 def test_the_benchmark_reports_peak_memory(succeeds, monkeypatch):
     monkeypatch.setattr(training, "_SIDE", 64)
-    assert 50 < json.loads(succeeds("bench", "train", "--json", "--updates", 1, *TINY))["peak_memory_mb"] < 50_000
+    figures = json.loads(succeeds("bench", "train", "--json", "--updates", 1, *TINY))
+    assert 50 < figures["peak_memory_mb"] < 50_000
 
 
 def test_the_benchmark_needs_no_resource_module_on_windows(monkeypatch):

@@ -1,4 +1,4 @@
-"""A file system without flock, on which a killed process's lock stays."""
+"""On a file system without flock, a killed process's lock stays. Messages must then say who holds it."""
 
 import errno
 import fcntl
@@ -25,12 +25,13 @@ def without_flock(monkeypatch):
 
 
 def leave_locked(path):
-    """With what filelock itself writes, but from another node."""
+    """Write a lock file as filelock itself does, but from a process on another node."""
     with RunFolder(Path("elsewhere")):
         record = Path("elsewhere/.lock").read_text()
     Path(path).write_text(record.replace(f"{os.getpid()}\n{socket.gethostname()}\n", "4242\nnode7\n"))
 
 
+@pytest.mark.slow
 def test_a_lock_left_by_another_node_is_named_with_its_holder(without_flock, succeeds, refuses):
     succeeds(*train("run", *ONE_UPDATE))
     succeeds("sync", "runs/run", "store")
@@ -50,7 +51,8 @@ def test_nobody_is_told_to_delete_a_real_lock(refuses):
 
 
 def test_a_sweep_names_the_locks_that_it_waits_for(without_flock, cli, succeeds, monkeypatch):
-    flags, folder = sweep("--trials", 1), Path("runs/sweep_hybrid")
+    flags = sweep("--trials", 1)
+    folder = Path("runs/sweep_hybrid")
     Path("config.yaml").write_text("sweep: {parameters: {train.gamma: {value: 0.9}}}")
     monkeypatch.setattr("nmmo_lab.experiments.sweeps.trials.run_training", lambda request: 143)
     assert cli(*flags)[0] == 143

@@ -1,3 +1,5 @@
+"""docs/python.md names all that is public and nothing that is gone, and its examples run."""
+
 import dataclasses
 import inspect
 import pkgutil
@@ -14,21 +16,28 @@ from reinforcement_learning.runs.callbacks import EVENTS
 from tests.helpers import ROOT, busy_frames, code_blocks, make_actor, make_policy
 
 PAGE = (ROOT / "docs" / "python.md").read_text()
+# The adapters that need an optional library, by the start of their names.
+OPTIONAL_LIBRARIES = {"nmmo_lab.adapters.puffer": "pufferlib", "nmmo_lab.adapters.rllib": "ray.rllib"}
 
 
 def first_column(heading):
-    """The names in the tables whose first column has this heading."""
+    """Return the names in the tables whose first column has this heading."""
     rows = "".join(re.findall(rf"^\| {heading} \|.*\n((?:\|.*\n)+)", PAGE, re.MULTILINE))
-    return [name for row in rows.splitlines() for name in re.findall(r"`([\w.]+)", row.split("|")[1])]
+    first_cells = [row.split("|")[1] for row in rows.splitlines()]
+    return [name for cell in first_cells for name in re.findall(r"`([\w.]+)", cell)]
 
 
-@pytest.mark.parametrize("library", [None, "puffer", "rllib"])
+def library_needed_by(name):
+    return next((library for start, library in OPTIONAL_LIBRARIES.items() if name.startswith(start)), None)
+
+
+@pytest.mark.parametrize("library", [None, "pufferlib", pytest.param("ray.rllib", marks=pytest.mark.slow)])
 def test_every_name_can_be_imported(library):
-    needs = {"puffer": "pufferlib", "rllib": "ray.rllib"}
     if library:
-        pytest.importorskip(needs[library])
-    names = [n for n in first_column("Name") if next((k for k in needs if f"adapters.{k}" in n), None) == library]
-    assert names and all(callable(pkgutil.resolve_name(name)) for name in names)
+        pytest.importorskip(library)
+    names = [name for name in first_column("Name") if library_needed_by(name) == library]
+    assert names
+    assert all(callable(pkgutil.resolve_name(name)) for name in names)
 
 
 def test_the_page_leaves_nothing_out():
@@ -43,16 +52,20 @@ def test_the_page_leaves_nothing_out():
 
 
 def test_the_example_network_plays():
-    names, other = {}, make_policy()
-    exec(next(block for block in code_blocks("python.md", "python") if "class Lookout" in block), names)
-    policy = Policy(other.agent, names["Lookout"](other.network.shape), other.wrapper, other.task_encoder)
-    frame = busy_frames()[0].select(~busy_frames()[0].ended)
+    [example] = [block for block in code_blocks("python.md", "python") if "class Lookout" in block]
+    names = {}
+    exec(example, names)
+    template = make_policy()
+    network = names["Lookout"](template.network.shape)
+    policy = Policy(template.agent, network, template.wrapper, template.task_encoder)
+    frame = busy_frames()[0]
+    frame = frame.select(~frame.ended)
     assert make_actor(policy).act(frame).value.unique().numel() > len(frame) / 2
 
 
 @pytest.mark.cluster
 def test_the_examples_run_in_order(tmp_path):
-    """As written, but that each run stops after its first update."""
+    """They run as written, except that a config file stops each run after its first update."""
     shutil.copytree(ROOT / "policies", tmp_path / "policies")
     (tmp_path / "config.yaml").write_text("train: {max_minutes: 1.0e-9}")
     names = {}

@@ -15,6 +15,13 @@ from curriculum_generation.curriculum import LANGUAGE_ENCODER, load_curriculum
 from curriculum_generation.meanings import MEANINGS, task_prompt
 from tests.helpers import ROOT, SAMPLES, busy_frames, make_actor, read_metrics, train
 
+FORMATS_V1 = SAMPLES / "formats_v1"
+CONTINUE_EVALUATION = ("pve", "-n", 2, "--yardstick", "random")  # These flags began the unfinished samples.
+
+
+def pve_results(folder):
+    return json.loads(Path(folder, "eval_pve_1.json").read_text())
+
 
 def test_a_version_1_policy_computes_what_it_did():
     actor = make_actor(load_policy(SAMPLES / "run_v1" / "model_000002.pt"))
@@ -35,11 +42,11 @@ def test_a_version_1_run_continues(succeeds):
 
 
 def test_version_1_task_files_give_the_tasks_and_vectors_that_they_did():
-    yaml, embedded, exported = (
-        load_curriculum(SAMPLES / "formats_v1" / f"tasks.{end}") for end in ("yaml", "npz", "pkl")
-    )
-    assert yaml.tasks == embedded.tasks == exported.tasks
-    assert [(task.label, task.weight, task.category) for task in yaml.tasks] == [
+    written = load_curriculum(FORMATS_V1 / "tasks.yaml")
+    embedded = load_curriculum(FORMATS_V1 / "tasks.npz")
+    exported = load_curriculum(FORMATS_V1 / "tasks.pkl")
+    assert written.tasks == embedded.tasks == exported.tasks
+    assert [(task.label, task.weight, task.category) for task in written.tasks] == [
         ("CountEvent", 2, "food"),
         ("CountEvent", 2, "food"),
         ("Patient", 1, "time"),
@@ -50,7 +57,8 @@ def test_version_1_task_files_give_the_tasks_and_vectors_that_they_did():
 
 def test_the_prompts_that_policies_were_trained_on_never_change():
     prompts = "".join(map(task_prompt, load_curriculum("training").tasks)) + str(MEANINGS)
-    assert (LANGUAGE_ENCODER, hashlib.sha256(prompts.encode()).hexdigest()[:16]) == ("lm-1", "ee04f976d330e81e")
+    assert LANGUAGE_ENCODER == "lm-1"
+    assert hashlib.sha256(prompts.encode()).hexdigest()[:16] == "ee04f976d330e81e"
 
 
 @pytest.mark.parametrize(
@@ -62,18 +70,18 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
     ],
 )
 def test_a_shipped_policy_computes_what_it_did(file, figures):
-    actor, frame = make_actor(load_policy(ROOT / "policies" / file)), busy_frames()[0]
+    actor = make_actor(load_policy(ROOT / "policies" / file))
+    frame = busy_frames()[0]
     decision = actor.act(frame.select(~frame.agents["died"]))
-    assert [decision.value.mean(), decision.value.std(correction=0), decision.log_prob.mean()] == pytest.approx(
-        figures, abs=2e-3
-    )
+    actual = [decision.value.mean(), decision.value.std(correction=0), decision.log_prob.mean()]
+    assert actual == pytest.approx(figures, abs=2e-3)
 
 
 def test_a_version_1_sweep_continues_and_its_synced_trial_comes_back_with_its_sampler(succeeds):
-    shutil.copytree(SAMPLES / "formats_v1", ".", dirs_exist_ok=True)
-    assert "best of 2 trials" in succeeds(
-        "train", "-m", "sweep", "--config", "sweep.yaml", "-n", "sweep", "--trials", 2
-    )
+    shutil.copytree(FORMATS_V1, ".", dirs_exist_ok=True)
+    output = succeeds("train", "-m", "sweep", "--config", "sweep.yaml", "-n", "sweep", "--trials", 2)
+    assert "best of 2 trials" in output
+
     succeeds("sync", "runs/fetched", "store", "--fetch")
     output = succeeds("train", "-n", "fetched", "--train.total-timesteps", 200)
     assert "Continuing from update 2" in output
@@ -82,7 +90,7 @@ def test_a_version_1_sweep_continues_and_its_synced_trial_comes_back_with_its_sa
 
 
 def test_version_1_results_and_replays_open(succeeds):
-    shutil.copytree(SAMPLES / "formats_v1" / "played", ".", dirs_exist_ok=True)
+    shutil.copytree(FORMATS_V1 / "played", ".", dirs_exist_ok=True)
     assert "intervals over episodes" in succeeds("summarize", ".")
     assert pl.read_csv("leaderboard.tsv", separator="\t")["score"].item() == 1.858503
     succeeds("view", next(Path().glob("*.lzma")))
@@ -91,15 +99,11 @@ def test_version_1_results_and_replays_open(succeeds):
 
 
 def test_a_version_1_unfinished_evaluation_continues(succeeds):
-    shutil.copytree(SAMPLES / "formats_v1" / "played", ".", dirs_exist_ok=True)
-    [packed] = Path().glob(".*.xz")
-    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
-    output = succeeds("evaluate", ".", "pve", "-n", 2, "--yardstick", "random")
-    assert "Continuing" in output
-    results = (
-        json.loads((folder / "eval_pve_1.json").read_text()) for folder in (Path(), SAMPLES / "formats_v1" / "played")
-    )
-    assert next(results) == next(results)
+    shutil.copytree(FORMATS_V1 / "played", ".", dirs_exist_ok=True)
+    [compressed] = Path().glob(".*.xz")
+    compressed.with_suffix("").write_bytes(lzma.decompress(compressed.read_bytes()))
+    assert "Continuing" in succeeds("evaluate", ".", *CONTINUE_EVALUATION)
+    assert pve_results(".") == pve_results(FORMATS_V1 / "played")
 
 
 def test_a_result_file_gives_the_score_that_it_did(succeeds):
@@ -114,15 +118,17 @@ def test_an_agent_from_the_first_releases_template_trains_unchanged(succeeds):
     assert max(line["return"] or 0 for line in read_metrics("runs/run")) > 10
 
 
-def test_a_version_2_run_and_unfinished_evaluation_continue_with_their_worlds(succeeds):
+def test_a_version_2_run_continues_with_its_worlds(succeeds):
     shutil.copytree(SAMPLES / "formats_v2" / "run", "runs/old")
     output = succeeds("train", "-n", "old")
     assert "Continuing from update 2" in output
     assert "new episodes" not in output
-    assert read_metrics("runs/old")[2]["length"] > 25  # lives that began before the save
+    assert read_metrics("runs/old")[2]["length"] > 25  # Only lives that began before the save are this long.
 
+
+def test_a_version_2_unfinished_evaluation_continues_with_its_worlds(succeeds):
     shutil.copytree(SAMPLES / "formats_v2" / "played", "played")
-    assert "start again" not in (output := succeeds("evaluate", "played", "pve", "-n", 2, "--yardstick", "random"))
+    output = succeeds("evaluate", "played", *CONTINUE_EVALUATION)
     assert "Continuing" in output
-    results = (folder / "eval_pve_1.json" for folder in (Path("played"), SAMPLES / "formats_v1" / "played"))
-    assert json.loads(next(results).read_text()) == json.loads(next(results).read_text())
+    assert "start again" not in output
+    assert pve_results("played") == pve_results(FORMATS_V1 / "played")
