@@ -14,7 +14,7 @@ from analysis.statistics.intervals import Lives, Sample
 from benchmarks.uncertainty import SEATS, simulations
 from evaluation.formats.episode_files import read_episodes
 from evaluation.protocol.dealing import Dealer
-from evaluation.protocol.schedule import seat_numbers
+from evaluation.protocol.schedule import shuffle_seats
 
 EPISODES = (2, 4, 8, 16, 24, 48, 96)
 LUCK = {"maps matter most": 1.0}  # and 0.4 for the others, as in uncertainty.py
@@ -24,7 +24,9 @@ def simulated_match(
     chances: np.ndarray, weights: np.ndarray, luck: float, copies: int, episodes: int, seed: int, dealt: bool
 ) -> list[Sample]:
     rng = np.random.default_rng([seed, copies, episodes, 1])
-    lives_before, owners = np.divmod([seat_numbers(seed, episode, SEATS) for episode in range(episodes)], copies)
+    owners, lives_before = np.stack(
+        [shuffle_seats(seed, episode, copies, SEATS) for episode in range(episodes)], axis=1
+    )
     if dealt:
         tasks = Dealer(np.arange(len(weights)), weights, seed).tasks_of(lives_before)
     else:

@@ -1,4 +1,4 @@
-"""A match: some players share the seats for a number of whole episodes."""
+"""A match, in which some players share the seats of the worlds for a number of whole episodes."""
 
 import logging
 from collections import deque
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from evaluation.formats.life_records import LIFE, lives_as_tensor
+from evaluation.formats.life_records import LIFE, lives_as_tensor, lives_from_tensor
 from evaluation.protocol.dealing import Dealer
-from evaluation.protocol.schedule import Schedule, seat_numbers, team_of_seats
+from evaluation.protocol.schedule import Schedule, team_of_seats
 from evaluation.protocol.wrong_tasks import MisledPlayer, WrongTasks
 from nmmo_common.compute.tensors import CPU
-from nmmo_sim.frame import winners_of
+from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.game import MAX_AGENTS, DeathCause
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
@@ -22,16 +22,30 @@ from reinforcement_learning.collection.stored_worlds import load_worlds, store_w
 
 log = logging.getLogger(__name__)
 
-_IDLE = -1
-
-
-def seating(seed: int, episode: int, num_players: int, num_agents: int) -> np.ndarray:
-    """The player of each seat. Shares are equal, the spare seats rotate, and the order is shuffled."""
-    return seat_numbers(seed, episode, num_agents) % num_players
+_IDLE = -1  # In place of an episode's number, for a world that is playing none.
 
 
 class Match:
-    """An episode's seed and seating depend on its number alone, not on the world that plays it."""
+    """Some episodes between some players, which yield a `LIFE` record for each agent of each episode.
+
+    Episodes wait in a queue, and each world takes the next one when it is free. An episode's seed and seating depend on
+    its number alone, and not on the world that plays it.
+
+    A match is the `Seating` of the loop in `play`, which reads `players` and `owners`, and calls `next_episode` and
+    `take_seats`.
+
+    Args:
+        players: Each has `act`, and also `state_dict` and `load_state_dict` if the match is to be saved.
+        worlds: The worlds to play in. The caller closes them.
+        num_worlds: How many of them there are.
+        num_agents: The number of agents in each world.
+        episodes: The number of episodes to play.
+        seed: The seed from which those of the episodes are derived.
+        sim_device: Where the frames are.
+        dealer: Deals the tasks. Without one, each agent draws its task.
+        wrong_tasks: Makes the match the control in which agents are shown other tasks than their own.
+        schedule: Gives each episode its game and seating. Without one, the worlds must play the default game.
+    """
 
     def __init__(
         self,
@@ -46,103 +60,148 @@ class Match:
         wrong_tasks: WrongTasks | None = None,
         schedule: Schedule | None = None,
     ) -> None:
-        """Without a `dealer`, each agent draws its task. Without a `schedule`, the worlds play the default game."""
-        self._schedule = schedule or Schedule(EnvSettings(num_agents=num_agents).setups, episodes, len(players), seed)
+        if schedule is None:
+            schedule = Schedule(EnvSettings(num_agents=num_agents).setups, episodes, len(players), seed)
+        if wrong_tasks:
+            players = [MisledPlayer(player, wrong_tasks) for player in players]
+        self._worlds = worlds
+        self._num_agents = num_agents
+        self._seed = seed
+        self._sim_device = sim_device
+        self._dealer = dealer
         self._wrong_tasks = wrong_tasks
-        players = [MisledPlayer(player, wrong_tasks) for player in players] if wrong_tasks else players
-        self.players, self._sim_device = dict(enumerate(players)), sim_device
-        self.owners = np.zeros((num_worlds, max(num_agents, MAX_AGENTS)), int)
-        self._worlds, self._num_agents, self._seed, self._dealer = worlds, num_agents, seed, dealer
-        self._waiting, self._playing = deque(range(episodes)), np.full(num_worlds, _IDLE)
-        self._under_way = np.zeros(self.owners.shape, LIFE)
-        self._finished: list[np.ndarray] = []
+        self._schedule = schedule
+
+        seats_per_world = max(num_agents, MAX_AGENTS)
+        self.players = dict(enumerate(players))
+        self.owners = np.zeros((num_worlds, seats_per_world), int)  # the player of each seat
+
+        self._waiting_episodes = deque(range(episodes))
+        self._episode_of_world = np.full(num_worlds, _IDLE)
+        self._lives_under_way = np.zeros((num_worlds, seats_per_world), LIFE)  # Each is filled in when it ends.
+        self._finished_episodes: list[np.ndarray] = []  # the lives of each
         self._ticks = play(worlds, self, sim_device=sim_device)
 
-    @property
-    def lives(self) -> np.ndarray:
-        """Those of the finished episodes, by episode and then by seat."""
-        lives = np.concatenate([np.zeros(0, LIFE), *self._finished])
-        return lives[np.argsort(lives["episode"], kind="stable")]
-
-    @property
-    def lives_ended(self) -> int:
-        return len(self._finished) * self._num_agents + int(np.count_nonzero(self._under_way["lifespan"]))
-
-    def take_seats(self, begun: np.ndarray) -> None:
-        pass
-
-    def next_episode(self, world: int) -> EpisodeStart | None:
-        if not self._waiting:
-            return None
-        self._playing[world] = episode = self._waiting.popleft()
-        lineup = self._schedule.lineup(episode)
-        self.owners[world, : self._num_agents] = lineup.players
-        if self._wrong_tasks:
-            self._wrong_tasks.begin(world, episode)
-        tasks = self._dealer.tasks_of(lineup.earlier) if self._dealer else None
-        # Naming a game skips one of the world's draws, which would change the episodes of a game by itself.
-        setup = lineup.setup if len(self._schedule.setups) > 1 else None
-        return EpisodeStart(seed=derive_seed(self._seed, episode), tasks=tasks, setup=setup)
-
     def ticks(self) -> Iterator[None]:
-        """Plays to the end. Between ticks, the match can be saved."""
+        """Play to the end, pausing after each tick so that the caller can save the match."""
         for tick in self._ticks:
             self._record(tick)
             yield
 
-    def _record(self, tick: TickResult) -> None:
-        if len(ended := tick.ended):
-            agents, seats, lives = ended.agents, ended.seats, self._under_way.ravel()
-            for field, values in (("task", "task"), ("progress", "max_progress"), ("lifespan", "tick"), ("seat", "id")):
-                lives[field][seats] = agents[values]
-            # An agent that was revived on the last tick has a cause too, but is alive.
-            lives["cause"][seats] = np.where(agents["died"], agents["cause"], DeathCause.NONE)
-            lives["killer"][seats] = np.where(agents["died"], agents["killer"], 0)
-        for summary in tick.worlds[tick.worlds["over"]]:
-            world = int(summary["world"])
-            if summary["lost"]:  # only whole episodes count
-                self._waiting.appendleft(int(self._playing[world]))
-            else:
-                self._finished.append(self._lives_in(world, summary))
-            self._under_way[world], self._playing[world] = 0, _IDLE
+    @property
+    def lives(self) -> np.ndarray:
+        """The lives of the finished episodes, ordered by episode and then by seat."""
+        lives = np.concatenate([np.zeros(0, LIFE), *self._finished_episodes])
+        return lives[np.argsort(lives["episode"], kind="stable")]
 
-    def _lives_in(self, world: int, summary: np.void) -> np.ndarray:
-        """Of an episode that is over."""
-        lives, setup = self._under_way[world, : self._num_agents].copy(), self._schedule.setups[summary["setup"]]
-        lives["episode"], lives["player"] = self._playing[world], self.owners[world, : self._num_agents]
-        for field, value in (("map", "map_id"), ("setup", "setup"), ("level", "level"), ("episode_length", "tick")):
-            lives[field] = summary[value]
-        lives["team"] = teams = team_of_seats(setup)
-        lives["won"] = winners_of(summary)[: self._num_agents]
+    @property
+    def num_lives_ended(self) -> int:
+        """The number of lives that have ended, including those in episodes that are still going on."""
+        in_finished_episodes = len(self._finished_episodes) * self._num_agents
+        return in_finished_episodes + int(np.count_nonzero(self._lives_under_way["lifespan"]))
+
+    def next_episode(self, world: int) -> EpisodeStart | None:
+        """Seat the players of the next episode in a free world and return its start, or None if no episode is left."""
+        if not self._waiting_episodes:
+            return None
+        episode = self._waiting_episodes.popleft()
+        self._episode_of_world[world] = episode
+
+        lineup = self._schedule.lineup(episode)
+        self.owners[world, : self._num_agents] = lineup.players
+        if self._wrong_tasks:
+            self._wrong_tasks.begin_episode(world, episode)
+        tasks = self._dealer.tasks_of(lineup.num_earlier_tasks) if self._dealer else None
+        # The game is named only in a mix. Naming it makes the world skip one of its random draws, and so would change
+        # the episodes of a game that is played by itself.
+        setup = lineup.setup if len(self._schedule.setups) > 1 else None
+        return EpisodeStart(seed=derive_seed(self._seed, episode), tasks=tasks, setup=setup)
+
+    def take_seats(self, begun: np.ndarray) -> None:
+        """Do nothing: the schedule knows each episode's game, so `next_episode` has seated the players already."""
+
+    def _record(self, tick: TickResult) -> None:
+        """Record the lives and the episodes that ended on a tick."""
+        if len(tick.ended):
+            self._record_ended_lives(tick.ended)
+        for world_info in tick.worlds[tick.worlds["over"]]:
+            world = int(world_info["world"])
+            if world_info["lost"]:
+                # Its worker failed. Only whole episodes count, so this one is played again.
+                self._waiting_episodes.appendleft(int(self._episode_of_world[world]))
+            else:
+                self._finished_episodes.append(self._lives_of_finished_episode(world, world_info))
+            self._lives_under_way[world] = 0
+            self._episode_of_world[world] = _IDLE
+
+    def _record_ended_lives(self, ended: Frame) -> None:
+        agents = ended.agents
+        seats = ended.seats
+        lives = self._lives_under_way.ravel()  # a view, indexed by seat
+        lives["seat"][seats] = agents["id"]
+        lives["task"][seats] = agents["task"]
+        lives["progress"][seats] = agents["max_progress"]
+        lives["lifespan"][seats] = agents["tick"]
+        # An agent that was revived on the last tick has a cause and a killer too, but it is alive.
+        lives["cause"][seats] = np.where(agents["died"], agents["cause"], DeathCause.NONE)
+        lives["killer"][seats] = np.where(agents["died"], agents["killer"], 0)
+
+    def _lives_of_finished_episode(self, world: int, world_info: np.void) -> np.ndarray:
+        """Return a copy of a world's lives, completed with what is known once their episode is over."""
+        setup = self._schedule.setups[world_info["setup"]]
+        teams = team_of_seats(setup)
+
+        lives = self._lives_under_way[world, : self._num_agents].copy()
+        lives["episode"] = self._episode_of_world[world]
+        lives["player"] = self.owners[world, : self._num_agents]
+        lives["map"] = world_info["map_id"]
+        lives["setup"] = world_info["setup"]
+        lives["level"] = world_info["level"]
+        lives["episode_length"] = world_info["tick"]
+        lives["team"] = teams
+        lives["won"] = winners_of(world_info)[: self._num_agents]
         lives["winners"] = len(np.unique(teams[lives["won"]]))
-        if setup.game.teams and not setup.game.goal:  # a team's task goes on after a member dies
-            lives["progress"] = np.maximum.reduceat(lives["progress"], [team[0] - 1 for team in setup.teams])[teams]
+
+        if setup.game.teams and not setup.game.goal:
+            # A team's task goes on after a member dies, so every member gets the highest progress in its team.
+            first_seats = [ids[0] - 1 for ids in setup.teams]
+            progress_of_teams = np.maximum.reduceat(lives["progress"], first_seats)
+            lives["progress"] = progress_of_teams[teams]
         return lives
 
     def state_dict(self) -> dict[str, Any]:
+        """Return all that continuing needs, including the states of the players and the worlds."""
         return {
             "finished": lives_as_tensor(self.lives),
-            "waiting": list(self._waiting),
-            "playing": self._playing.tolist(),
-            "under_way": lives_as_tensor(self._under_way),
+            "waiting": list(self._waiting_episodes),
+            "playing": self._episode_of_world.tolist(),
+            "under_way": lives_as_tensor(self._lives_under_way),
             "owners": torch.tensor(self.owners),
             "players": [player.state_dict() for player in self.players.values()],
             "worlds": store_worlds(self._worlds),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """For a match that has not begun."""
-        self._finished = list(state["finished"].numpy().view(LIFE).reshape(-1, self._num_agents))
-        self._waiting = deque(state["waiting"])
-        for player, saved in zip(self.players.values(), state["players"], strict=True):
-            player.load_state_dict(saved)
-        if (frame := load_worlds(self._worlds, state["worlds"])) is None:
-            self._waiting = deque(sorted([*self._waiting, *(e for e in state["playing"] if e != _IDLE)]))
+        """Make a match that has not begun continue from a saved state.
+
+        If the engine cannot restore its worlds, as nmmo cannot, the episodes that were under way start again.
+        """
+        self._finished_episodes = list(lives_from_tensor(state["finished"]).reshape(-1, self._num_agents))
+        self._waiting_episodes = deque(state["waiting"])
+        for player, player_state in zip(self.players.values(), state["players"], strict=True):
+            player.load_state_dict(player_state)
+        episodes_under_way = {world: episode for world, episode in enumerate(state["playing"]) if episode != _IDLE}
+
+        frame = load_worlds(self._worlds, state["worlds"])
+        if frame is None:
+            self._waiting_episodes = deque(sorted([*self._waiting_episodes, *episodes_under_way.values()]))
             log.warning("Unfinished episodes start again, so the results will differ a little from an unbroken run's.")
             return
-        self._playing[:], self.owners[:] = state["playing"], state["owners"]
-        self._under_way[:] = state["under_way"].numpy().view(LIFE)
-        for world, episode in enumerate(state["playing"]):
-            if self._wrong_tasks and episode != _IDLE:
-                self._wrong_tasks.begin(world, episode)
+
+        self._episode_of_world[:] = state["playing"]
+        self.owners[:] = state["owners"]
+        self._lives_under_way[:] = lives_from_tensor(state["under_way"])
+        if self._wrong_tasks:
+            for world, episode in episodes_under_way.items():
+                self._wrong_tasks.begin_episode(world, episode)
         self._ticks = play(self._worlds, self, frame, sim_device=self._sim_device)

@@ -1,4 +1,4 @@
-"""The evaluation protocol."""
+"""The standard game of an evaluation, how other games differ from it, and the games in which a run is evaluated."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -10,12 +10,18 @@ EvaluationMode = Literal["pve", "pvp"]
 
 DEFAULT_EPISODES: dict[EvaluationMode, int] = {"pve": 32, "pvp": 200}
 DEBUG_EPISODES = 4
-OPPONENT = "tactician"  # in PvE, it holds half of the teams of a game that is played to win
-# Fixed for each kind of device, since it decides which episodes share a batch, and so the draws that each agent gets.
-WORLDS_AT_ONCE, GPU_WORLDS_AT_ONCE = 16, 256
+
+# In PvE, this yardstick holds half of the teams of a game that is played to win.
+OPPONENT = "tactician"
+
+# The number of worlds is fixed for each kind of device, because it affects the results: it decides which episodes share
+# a batch, and so which random numbers each agent's actions are drawn with.
+WORLDS_AT_ONCE = 16
+GPU_WORLDS_AT_ONCE = 256
 
 
 def evaluation_env(mode: EvaluationMode) -> EnvSettings:
+    """Return the standard game of a mode, which is that of the NeurIPS 2023 competition."""
     return EnvSettings(
         num_agents=128,
         num_npcs=256,
@@ -29,23 +35,32 @@ def evaluation_env(mode: EvaluationMode) -> EnvSettings:
 
 
 def changed_env_settings(game: Mapping[str, Any], mode: EvaluationMode) -> dict[str, Any]:
-    """The `env` settings in which a game differs from the standard one."""
+    """Return those of a game's `env` settings that change play and differ from the standard game's."""
     standard = evaluation_env(mode).model_dump(exclude=NON_RULE_SETTINGS)
-    return {key: game[key] for key, value in standard.items() if game.get(key, value) != value}
+    return {key: game[key] for key, value in standard.items() if key in game and game[key] != value}
 
 
 def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
-    """How the `env` settings of training differ. It has its own maps, and by default some resilient agents."""
-    usual = trained.get("resilient_population") == EnvSettings().resilient_population and not game.resilient_population
-    here = game.model_dump(
-        mode="json", exclude={*NON_RULE_SETTINGS, "num_maps", "difficulty", *["resilient_population"] * usual}
-    )
-    changed = [key for key, value in here.items() if trained.get(key, value) != value]
+    """Describe how the `env` settings that a policy trained with differ from `game`, or return "" if they do not.
+
+    Differences that are to be expected are left out. Training has its own maps and difficulty, and by default it has
+    some resilient agents where evaluation has none.
+    """
+    ignored = {*NON_RULE_SETTINGS, "num_maps", "difficulty"}
+    has_default_resilience = trained.get("resilient_population") == EnvSettings().resilient_population
+    if has_default_resilience and not game.resilient_population:
+        ignored.add("resilient_population")
+
+    here = game.model_dump(mode="json", exclude=ignored)
+    changed = [key for key, value in here.items() if key in trained and trained[key] != value]
     return ", ".join(f"env.{key} {trained[key]} (here {here[key]})" for key in changed)
 
 
 def task_game_of(trained: EnvSettings) -> EnvSettings:
-    """PvE's game for a run that has no contests: the standard one, or for team tasks alone the same in its teams."""
+    """Return the PvE game in which to evaluate a run that has no game that is played to win.
+
+    It is the standard game. A run that trained on team tasks alone plays `team_tasks` in it, in teams of its own size.
+    """
     standard = evaluation_env("pve")
     if drawn_task_kinds(trained.setups) != {"team"}:
         return standard
@@ -53,15 +68,23 @@ def task_game_of(trained: EnvSettings) -> EnvSettings:
 
 
 def contests_of(trained: EnvSettings) -> EnvSettings | None:
-    """Those of a run's games that are played to win, with its rules, on PvE's maps and at a fixed difficulty."""
-    if not (contests := [setup for setup in trained.setups if setup.game.goal]):
+    """Return the mix of those of a run's games that are played to win, or None if it has no such game.
+
+    They keep the run's rules, but are played on PvE's maps and at a fixed difficulty.
+    """
+    contests = [setup for setup in trained.setups if setup.game.goal]
+    if not contests:
         return None
+
     standard = evaluation_env("pve")
-    changes: dict[str, Any] = {} if "MAP_N" in trained.rules else {"num_maps": standard.num_maps}
+    changes: dict[str, Any] = {}
+    if "MAP_N" not in trained.rules:
+        changes["num_maps"] = standard.num_maps
     if len(contests) < len(trained.setups):
         changes["game"] = ",".join(f"{setup.game.name}={setup.weight}" for setup in contests)
     if trained.difficulty == "adaptive":
         changes["difficulty"] = "fixed"
     if trained.resilient_population == EnvSettings().resilient_population:
         changes["resilient_population"] = standard.resilient_population
-    return trained.model_copy(update=changes)  # unchecked, since a rule may be meant for a game that is left out
+    # A copy is not validated again. Validation would refuse a rule that was meant for a game that is left out.
+    return trained.model_copy(update=changes)

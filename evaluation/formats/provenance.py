@@ -1,4 +1,4 @@
-"""What an evaluation played. It is stored with each result, and decides which results may be averaged or ranked."""
+"""The record of what an evaluation played, which decides whether two results may be averaged or ranked together."""
 
 import hashlib
 import inspect
@@ -14,21 +14,25 @@ from curriculum_generation.task_data import goal_to_data
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec, Task
 
-VERSION = 1
+PROVENANCE_VERSION = 1
+_RECORDED_PACKAGES = ("nmmo-lab", "nmmo", "torch")
 
 
 class Provenance(BaseModel):
-    """A field is None where an older or foreign result file did not record it."""
+    """What one evaluation played. It is stored with each result.
+
+    A value is None where an older or foreign result file did not record it.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    version: int = VERSION
+    version: int = PROVENANCE_VERSION
     mode: Literal["pve", "pvp"] | None = None
-    policies: dict[str, str | None]  # each name's SHA-256, empty for a yardstick. In PvP, they are the pool.
+    policies: dict[str, str | None]  # each name's SHA-256, or "" for a yardstick. In PvP, these are the pool.
     goals: dict[str, Any] | None = None  # each task's definition, by its name
-    sampling_weights: dict[str, NonNegativeFloat] | None = None
-    game: dict[str, Any] | None = None
-    versions: dict[str, str] = {}
+    sampling_weights: dict[str, NonNegativeFloat] | None = None  # each task's weight in the draw, by its name
+    game: dict[str, Any] | None = None  # the `env` settings that change play, and whatever else does
+    versions: dict[str, str] = {}  # of packages. They are only for information.
 
     @classmethod
     def of(
@@ -39,89 +43,141 @@ class Provenance(BaseModel):
         env: EnvSettings,
         **other_rules: Any,
     ) -> "Provenance":
-        """`other_rules` is whatever else changes play, as JSON values. Leave out those that are at their default."""
+        """Return the record of an evaluation.
+
+        Args:
+            mode: Its mode.
+            policies: Each player's hash, by name.
+            tasks: Its tasks. Those that cannot be drawn are left out.
+            env: Its game.
+            **other_rules: Whatever else changes play, as values that JSON can hold. Leave out those that are at their
+                default, so that the record equals one from before they existed.
+        """
         drawn = [task for task in tasks if task.weight > 0]
+        other_rules_as_stored = json.loads(json.dumps(other_rules))
+        versions = {package: installed_version(package) for package in _RECORDED_PACKAGES}
         return cls(
             mode=mode,
             policies=dict(policies),
-            goals={task.name: _definition(task) for task in drawn},
+            goals={task.name: _goal_definition(task) for task in drawn},
             sampling_weights={task.name: task.weight for task in drawn},
-            game=_rules_of(env) | json.loads(json.dumps(other_rules)),
-            versions={name: version for name in ("nmmo-lab", "nmmo", "torch") if (version := _installed(name))},
+            game=_play_settings(env) | other_rules_as_stored,
+            versions={package: version for package, version in versions.items() if version},
         )
 
     def identity(self) -> str:
-        """Equal for evaluations that play alike. Order counts, since it numbers the players and the tasks."""
-        defaults = _rules_of(EnvSettings())  # left out, so that a setting added in a later release changes nothing
-        game = {key: value for key, value in sorted((self.game or {}).items()) if value != defaults.get(key)}
-        return _sha256(json.dumps([self.mode, self.policies, self.goals, self.sampling_weights, game]).encode())
+        """Return a hash that is equal for evaluations that play alike.
+
+        The order of the players and the tasks counts, since it numbers them. Settings at their default are left out,
+        so that one that a later release adds does not change the hash.
+        """
+        defaults = _play_settings(EnvSettings())
+        settings = sorted((self.game or {}).items())
+        changed = {key: value for key, value in settings if value != defaults.get(key)}
+        played = [self.mode, self.policies, self.goals, self.sampling_weights, changed]
+        return _sha256(json.dumps(played).encode())
 
     def differences(self, other: "Provenance") -> list[str]:
-        """Why the two cannot be averaged or ranked together, as far as both recorded it."""
-        found = []
+        """Return the reasons why two results cannot be averaged or ranked together, as far as both recorded them."""
+        reasons = []
         if self.mode and other.mode and self.mode != other.mode:
-            found.append(f"another mode ({self.mode} and {other.mode})")
-        if self.game is not None and other.game is not None:
-            # A setting that is newer than a result had its default there.
-            ours, theirs = (_rules_of(EnvSettings()) | game for game in (self.game, other.game))
-            if keys := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
-                changes = [f"{key} {ours.get(key)} and {theirs.get(key)}" for key in keys]
-                found.append(f"another game ({abbreviate_names(changes)})")
-        if names := _changed(self.goals, other.goals):
-            found.append(f"another goal under one name ({abbreviate_names(names)})")
-        if names := _changed(self.sampling_weights, other.sampling_weights):
-            found.append(f"other sampling weights ({abbreviate_names(names)})")
-        if "pve" not in (self.mode, other.mode) and (names := sorted(self.policies.keys() ^ other.policies.keys())):
-            found.append(f"another pool (only one has {abbreviate_names(names)})")
-        if names := _changed(self.policies, other.policies):
-            found.append(f"another policy file under one name ({abbreviate_names(names)})")
-        return found
+            reasons.append(f"another mode ({self.mode} and {other.mode})")
+
+        settings = _changed_settings(self.game, other.game)
+        if settings:
+            reasons.append(f"another game ({abbreviate_names(settings)})")
+
+        goals = _changed_names(self.goals, other.goals)
+        if goals:
+            reasons.append(f"another goal under one name ({abbreviate_names(goals)})")
+
+        weights = _changed_names(self.sampling_weights, other.sampling_weights)
+        if weights:
+            reasons.append(f"other sampling weights ({abbreviate_names(weights)})")
+
+        # In PvE the policies never meet, so it does not matter which others took part.
+        in_only_one = sorted(self.policies.keys() ^ other.policies.keys())
+        if in_only_one and "pve" not in (self.mode, other.mode):
+            reasons.append(f"another pool (only one has {abbreviate_names(in_only_one)})")
+
+        policies = _changed_names(self.policies, other.policies)
+        if policies:
+            reasons.append(f"another policy file under one name ({abbreviate_names(policies)})")
+        return reasons
 
     def unrecorded(self) -> list[str]:
-        """What `differences` cannot check."""
-        missing = {
-            "goals": self.goals is None,
-            "game": self.game is None,
-            "policy files": None in self.policies.values(),
-        }
-        return [name for name, is_missing in missing.items() if is_missing]
+        """Return the names of what this record lacks, and `differences` therefore cannot check."""
+        missing = []
+        if self.goals is None:
+            missing.append("goals")
+        if self.game is None:
+            missing.append("game")
+        if None in self.policies.values():
+            missing.append("policy files")
+        return missing
 
 
 def abbreviate_names(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    """Join names for a message, showing only the first `most` of them, as in "a, b, c and 2 more"."""
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown
 
 
-def _changed(ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None) -> list[str]:
-    """The names for which both have a value, and not the same one."""
-    pairs = {name: (value, (theirs or {}).get(name)) for name, value in (ours or {}).items()}
-    return [name for name, (one, other) in pairs.items() if None not in (one, other) and one != other]
-
-
-def _rules_of(env: EnvSettings) -> dict[str, Any]:
-    return env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
-
-
-def _definition(task: Task) -> Any:
-    """A goal that is code is known by the hash of its whole file, since it may call anything in there."""
-    goal = task.goal
-    if isinstance(goal, NmmoSpec):
-        return {"code": _sha256(goal.code.encode()), "file": _file_hash(goal.source)}
-    if isinstance(goal, ArrayPredicate):
-        file = getattr(inspect.getmodule(goal.function), "__file__", None)
-        return {"function": getattr(goal.function, "__qualname__", task.label), "file": _file_hash(file)}
-    return goal_to_data(goal)
-
-
-def _file_hash(file: str | None) -> str | None:
-    return _sha256(Path(file).read_bytes()) if file and Path(file).is_file() else None
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _installed(package: str) -> str | None:
+def installed_version(package: str) -> str | None:
+    """Return the version of a package, or None if it is not installed."""
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+def _changed_settings(ours: dict[str, Any] | None, theirs: dict[str, Any] | None) -> list[str]:
+    """Describe each setting in which two recorded games differ, as in "map_size 128 and 80"."""
+    if ours is None or theirs is None:
+        return []
+    # A setting that is newer than a result had its default there.
+    defaults = _play_settings(EnvSettings())
+    ours = defaults | ours
+    theirs = defaults | theirs
+    changed = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+    return [f"{key} {ours.get(key)} and {theirs.get(key)}" for key in changed]
+
+
+def _changed_names(ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None) -> list[str]:
+    """Return the names for which both sides recorded a value, and not the same one."""
+    if ours is None or theirs is None:
+        return []
+    recorded_by_both = [name for name in ours if ours[name] is not None and theirs.get(name) is not None]
+    return [name for name in recorded_by_both if ours[name] != theirs[name]]
+
+
+def _play_settings(env: EnvSettings) -> dict[str, Any]:
+    """Return the `env` settings that change play, as JSON holds them."""
+    return env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
+
+
+def _goal_definition(task: Task) -> Any:
+    """Return a task's goal as data that JSON can hold.
+
+    A goal that is code is known by the hash of its whole file, since it may call anything in there.
+    """
+    goal = task.goal
+    if isinstance(goal, NmmoSpec):
+        return {"code": _sha256(goal.code.encode()), "file": _file_hash(goal.source)}
+    if isinstance(goal, ArrayPredicate):
+        name = getattr(goal.function, "__qualname__", task.label)
+        file = getattr(inspect.getmodule(goal.function), "__file__", None)
+        return {"function": name, "file": _file_hash(file)}
+    return goal_to_data(goal)
+
+
+def _file_hash(file: str | None) -> str | None:
+    if not file or not Path(file).is_file():
+        return None
+    return _sha256(Path(file).read_bytes())
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

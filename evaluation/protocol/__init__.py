@@ -1,1 +1,9 @@
-"""What an evaluation plays, who gets which seat and task, and how tasks are weighted."""
+"""The protocol of an evaluation: who plays, where they sit, and what counts. Start with schedule.py.
+
+entrants.py           the policies and yardsticks that take part
+schedule.py           the game and the seating of each episode
+scoring.py            each task's category and weight in the score
+dealing.py            `--deal-tasks`: handing out tasks by those weights instead of drawing them
+wrong_tasks.py        `--wrong-tasks`: the control that shows each agent another task than its own
+impossible_tasks.py   finding the tasks that a map makes impossible
+"""

@@ -1,4 +1,4 @@
-"""The players that a folder and some yardsticks' names give."""
+"""The entrants of an evaluation: the policy files of a folder, and the yardsticks that the user names."""
 
 import hashlib
 import os
@@ -12,14 +12,17 @@ from nmmo_sim.game import MAX_AGENTS
 
 
 class Entrant(NamedTuple):
-    """A file is read once, so it plays under its own hash even if it is then replaced or deleted."""
+    """A policy file or a yardstick that is to play.
 
-    source: str  # a policy file, or a yardstick's name
-    content: bytes | None = None
+    A file is read only once. So what plays is what was hashed, even if the file is then replaced or deleted.
+    """
+
+    source: str  # the path of a policy file, or the name of a yardstick
+    content: bytes | None = None  # of the policy file
 
     @property
     def hash(self) -> str:
-        """The SHA-256 of a policy file. A yardstick has none."""
+        """The SHA-256 of a policy file, or "" for a yardstick."""
         return "" if self.content is None else hashlib.sha256(self.content).hexdigest()
 
 
@@ -30,16 +33,29 @@ def entrants(
     seats: int = MAX_AGENTS,
     files: Mapping[str, Path] | None = None,
 ) -> dict[str, Entrant]:
-    """By name. `files` take the place of the folder's."""
-    files = {path.stem: path for path in policy_files(folder)} if files is None else files
-    if clashes := files.keys() & set(yardsticks):
+    """Return the entrants by name, with the policies first and then the yardsticks.
+
+    Args:
+        folder: Its `*.pt` files are the policies, and each takes its name from its file.
+        yardsticks: The names of the yardsticks.
+        writing: Whether results will be written to the folder. If so, a read-only folder is refused.
+        seats: The most entrants that there is room for.
+        files: Policy files by name, to take the place of the folder's.
+    """
+    if files is None:
+        files = {path.stem: path for path in policy_files(folder)}
+
+    clashes = files.keys() & set(yardsticks)
+    if clashes:
         raise UserError(f"{files[min(clashes)]} has the name of a yardstick. Rename it.")
-    if not (count := len({*files, *yardsticks})):
+    num_players = len({*files, *yardsticks})
+    if num_players == 0:
         raise UserError(f"{folder} holds no policy files (*.pt). Copy some from a run, or name a run's folder.")
-    if count > seats:
-        besides = f", {count} players with the yardsticks" * bool(yardsticks)
-        raise UserError(f"{folder} holds {len(files)} policies{besides}, and there are {seats} seats. Move some away.")
+    if num_players > seats:
+        in_all = f", {num_players} players with the yardsticks" if yardsticks else ""
+        raise UserError(f"{folder} holds {len(files)} policies{in_all}, and there are {seats} seats. Move some away.")
     if writing and not os.access(folder, os.W_OK):
         raise UserError(f"The results cannot be written to {folder}. Copy the policies to a folder of yours.")
+
     policies = {name: Entrant(str(path), read_policy_bytes(path)) for name, path in files.items()}
     return policies | {name: Entrant(name) for name in yardsticks}

@@ -1,59 +1,91 @@
-"""The category and the weight of each task in the score."""
+"""The category of each task, and its weight in the score.
+
+A score is the sum, over tasks, of weight times mean progress. The categories share 100 points equally, and the tasks of
+a category share its points equally. These weights have nothing to do with `Task.weight`, by which tasks are drawn.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from curriculum_generation.builtin import heldout
 from nmmo_sim.tasks.definition import Task
 
-TaskWeights = dict[str, tuple[str, float]]  # by task name
+TaskWeights = dict[str, tuple[str, float]]  # the (category, weight) of each task, by its name
 
-# Upstream's: each category's number of held-out tasks, and the words that put a task in it
-CATEGORIES = {
-    "survival": (1, ("TickGE",)),
-    "combat": (3, ("PLAYER_KILL", "DefeatEntity")),
-    "exploration": (2, ("GO_FARTHEST", "OccupyTile")),
-    "skill": (8, ("AttainSkill",)),
-    "item": (44, ("HarvestItem", "ConsumeItem", "EquipItem", "FullyArmed")),
-    "market": (5, ("EARN_GOLD", "BUY_ITEM", "EarnGold", "HoardGold", "MakeProfit")),
-}
 UNSCORED = ("etc", 0.0)
 
 
-def upstream_weight(task_name: str) -> tuple[str, float]:
-    """Upstream's rule. It weights any name with one of the words, so on other tasks its sum can pass 100."""
-    for category, (tasks, words) in CATEGORIES.items():
-        if any(word in task_name for word in words):
-            return category, 100 / len(CATEGORIES) / tasks
-    return UNSCORED
+class _Category(NamedTuple):
+    num_tasks: int  # among the 63 held-out ones
+    words: tuple[str, ...]  # Upstream puts a task in the category if its name has any of these.
+
+
+_COMPETITION_CATEGORIES = {
+    "survival": _Category(1, ("TickGE",)),
+    "combat": _Category(3, ("PLAYER_KILL", "DefeatEntity")),
+    "exploration": _Category(2, ("GO_FARTHEST", "OccupyTile")),
+    "skill": _Category(8, ("AttainSkill",)),
+    "item": _Category(44, ("HarvestItem", "ConsumeItem", "EquipItem", "FullyArmed")),
+    "market": _Category(5, ("EARN_GOLD", "BUY_ITEM", "EarnGold", "HoardGold", "MakeProfit")),
+}
+
+
+def scoring_weights(tasks: Sequence[Task]) -> TaskWeights:
+    """Return the category and the weight of each task that can be drawn.
+
+    If any task has a category of its own, those categories make up the score. Otherwise the competition's do.
+    """
+    drawn = {task.name: task for task in tasks if task.weight > 0}
+    category_sizes = Counter(task.category for task in drawn.values() if task.category)
+    if category_sizes:
+        return {name: _own_weight(task, category_sizes) for name, task in drawn.items()}
+    return {name: _competition_weight(task) for name, task in drawn.items()}
+
+
+def _own_weight(task: Task, category_sizes: Counter[str]) -> tuple[str, float]:
+    if not task.category:
+        return UNSCORED
+    return task.category, 100 / len(category_sizes) / category_sizes[task.category]
+
+
+def _competition_weight(task: Task) -> tuple[str, float]:
+    """Return the weight of a held-out task. A task that has the name of one but another goal gets none."""
+    held_out = competition_tasks().get(task.name)
+    if held_out is None or held_out.goal != task.goal:
+        return UNSCORED
+    return upstream_weight(task.name)
 
 
 @cache
 def competition_tasks() -> dict[str, Task]:
+    """Return the 63 held-out tasks of the NeurIPS 2023 competition, by name."""
     return {task.name: task for task in heldout()}
 
 
 def category_and_weight(task_name: str) -> tuple[str, float]:
-    """The competition's weights belong to its 63 tasks alone."""
+    """Return the category and weight of a task that is known only by name. Only the 63 held-out tasks have any."""
     return upstream_weight(task_name) if task_name in competition_tasks() else UNSCORED
 
 
-def scoring_weights(tasks: Sequence[Task]) -> TaskWeights:
-    """If any task has a category, the categories share 100 equally, and so do a category's tasks."""
-    drawn = {task.name: task for task in tasks if task.weight > 0}
-    sizes = Counter(task.category for task in drawn.values() if task.category)
+def upstream_weight(task_name: str) -> tuple[str, float]:
+    """Return the category and weight that upstream's script gives a task, by the words in its name.
 
-    def weight(task: Task) -> tuple[str, float]:
-        if sizes:
-            return (task.category, 100 / len(sizes) / sizes[task.category]) if task.category else UNSCORED
-        namesake = competition_tasks().get(task.name)
-        return upstream_weight(task.name) if namesake and namesake.goal == task.goal else UNSCORED
-
-    return {name: weight(task) for name, task in drawn.items()}
+    It weights any name that has one of the words, so on other tasks than the held-out ones the sum can pass 100.
+    """
+    for name, category in _COMPETITION_CATEGORIES.items():
+        if any(word in task_name for word in category.words):
+            return name, 100 / len(_COMPETITION_CATEGORIES) / category.num_tasks
+    return UNSCORED
 
 
-def corrected(stored: TaskWeights) -> TaskWeights:
-    """Release 0.1 stored the weights of upstream's rule for any tasks without categories of their own."""
-    by_words = all(weight == upstream_weight(name) for name, weight in stored.items())
-    return {name: category_and_weight(name) for name in stored} if by_words else stored
+def correct_legacy_weights(stored: TaskWeights) -> TaskWeights:
+    """Return the weights of a result file of release 0.1, with none for the tasks that are not held out.
+
+    That release stored `upstream_weight` for all tasks, unless they had categories of their own.
+    """
+    are_upstreams = all(weight == upstream_weight(name) for name, weight in stored.items())
+    if not are_upstreams:
+        return stored
+    return {name: category_and_weight(name) for name in stored}

@@ -1,9 +1,8 @@
-"""One episode, recorded."""
+"""Playing one episode and filming it, as the packets and the metadata of a replay."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,144 @@ from nmmo_sim.vector.engines import camera_of, make_worlds
 from nmmo_sim.worlds import EpisodeStart, WorldConfig, derive_seed
 from reinforcement_learning.collection.play import Player, play
 
+# The fields of a frame's events that follow the tick in a row of `ReplayMetadata.events`.
 _EVENT_FIELDS = ["entity", "event", "type", "level", "number", "gold", "target"]
+_PROGRESS_DECIMALS = 4
+_NO_TOKEN = -1
+
+
+class ReplayRecorder:
+    """One episode in a world of its own, which is played as its `frames` or its `packets` are read.
+
+    The recorder is the `Seating` of the loop in `play`, which reads `players` and `owners`, and calls `next_episode`
+    and `take_seats`.
+
+    Args:
+        players: The players, by name. They share the teams evenly.
+        rules: The tasks and the game.
+        engine: The engine that plays.
+        seed: The seed of the episode and its seating.
+        task: The index of a task to give to every agent. Play then stops once all the living have completed it.
+
+    Attributes:
+        tiles: The material of each tile of the map, at the start.
+        metadata: It knows the game and the agents from the start, and grows as the episode is played.
+    """
+
+    def __init__(
+        self, players: Mapping[str, Player], rules: WorldConfig, engine: Engine, seed: int, task: int | None = None
+    ) -> None:
+        _check_playable(rules, len(players), task)
+        self._world_config = rules
+        self._player_names = list(players)
+        self._seed = seed
+        self._task = task
+        self.players = dict(enumerate(players.values()))
+        self.owners = np.zeros((1, rules.env.seats), int)  # the player of each seat
+
+        # The last values that the metadata has, by agent id. Ids count from 1.
+        self._last_progress = np.zeros(rules.env.seats + 1)
+        self._last_tokens = np.full(rules.env.seats + 1, _NO_TOKEN)
+
+        self._has_started = False
+        self._worlds = make_worlds(rules, 1, engine, "serial")
+        self._camera = camera_of(self._worlds)
+        self._ticks = play(self._worlds, self)
+        # The episode is started here, since only its first frame tells the map, the game and the agents' tasks.
+        self._first_frame = next(self._ticks).frame.numpy()
+        self.tiles: list[list[int]] = self._camera.overview().tiles.tolist()
+        self.metadata = self._first_metadata(engine)
+
+    def frames(self) -> Iterator[Frame]:
+        """Play the episode and yield each frame, beginning with that of tick 0. The world is closed at the end."""
+        later_frames = (tick.frame.numpy() for tick in self._ticks)
+        with closing(self._worlds):
+            for frame in itertools.chain([self._first_frame], later_frames):
+                self._update_metadata(frame)
+                yield frame
+                if self._task is not None and self.metadata.tick > 0 and _all_living_have_completed(frame):
+                    return
+
+    def packets(self) -> Iterator[str]:
+        """Play the episode and yield the JSON of each tick's packet, as nmmo's replays have it."""
+        # With several players, agents are named after theirs. Otherwise they keep the names that nmmo gives them.
+        agent_names = {}
+        if len(self._player_names) > 1:
+            agent_names = {agent: f"{facts.policy}_{agent}" for agent, facts in self.metadata.agents.items()}
+        for _ in self.frames():
+            yield self._camera.packet_json(agent_names)
+
+    def next_episode(self, world: int) -> EpisodeStart | None:
+        """Return the start of the one episode, and None from then on."""
+        if self._has_started:
+            return None
+        self._has_started = True
+        tasks = None if self._task is None else np.full(self._world_config.env.num_agents, self._task)
+        return EpisodeStart(derive_seed(self._seed, 0), tasks=tasks)
+
+    def take_seats(self, begun: np.ndarray) -> None:
+        """Share out whole teams evenly, in a shuffled order. In a game without teams, each agent is one."""
+        teams = self._world_config.setups[begun["setup"][0]].teams
+        player_of_team = np.random.default_rng([self._seed, 0]).permutation(len(teams)) % len(self.players)
+        player_of_agent = np.repeat(player_of_team, [len(ids) for ids in teams])
+        self.owners[0, : len(player_of_agent)] = player_of_agent
+
+    def _first_metadata(self, engine: Engine) -> ReplayMetadata:
+        world_config = self._world_config
+        frame = self._first_frame
+        map_id, setup_index, level = frame.worlds[["map_id", "setup", "level"]][0].item()
+        setup = world_config.setups[setup_index]
+
+        agents = {}
+        for agent, task, team in frame.agents[["id", "task", "team"]].tolist():
+            agents[agent] = AgentFacts(
+                policy=self._player_names[self.owners[0, agent - 1]],
+                task=world_config.tasks[task].name,
+                team=team if setup.game.teams else None,
+            )
+        settings = {
+            "seed": self._seed,
+            "engine": engine,
+            "map": map_id,
+            "env": world_config.env.model_dump(),
+            "evaluation_maps": world_config.evaluation_maps,
+        }
+        return ReplayMetadata(agents=agents, settings=settings, game=_game_facts(setup, level))
+
+    def _update_metadata(self, frame: Frame) -> None:
+        metadata = self.metadata
+        agents = frame.agents
+        world = frame.worlds[0]
+        tick = int(world["tick"])
+        metadata.tick = tick
+
+        agents_events = frame.events[frame.events["entity"] > 0]  # NPCs have negative ids.
+        metadata.events += [[tick, *event] for event in agents_events[_EVENT_FIELDS].tolist()]
+
+        fallen = agents[agents["cause"] != DeathCause.NONE]
+        for agent, cause, killer, revived in fallen[["id", "cause", "killer", "revived"]].tolist():
+            metadata.deaths.append(Death(tick, agent, DeathCause(cause), killer, revived))
+
+        progress = agents["progress"].round(_PROGRESS_DECIMALS)
+        metadata.progress += _track_changes(self._last_progress, tick, agents["id"], progress)
+        tokens = agents["state"][:, EntityColumn.MESSAGE] - 1  # The message 0 is no token.
+        metadata.tokens += _track_changes(self._last_tokens, tick, agents["id"], tokens)
+
+        if world["over"]:
+            metadata.winners = (np.flatnonzero(winners_of(world)) + 1).tolist()
+            metadata.score = float(world["score"])
+
+
+def _track_changes(last_values: np.ndarray, tick: int, ids: np.ndarray, values: np.ndarray) -> list[tuple]:
+    """Return (tick, id, value) for each agent whose value has changed, and store the new values in `last_values`."""
+    has_changed = last_values[ids] != values
+    last_values[ids] = values
+    return list(zip(itertools.repeat(tick), ids[has_changed].tolist(), values[has_changed].tolist()))
+
+
+def _all_living_have_completed(frame: Frame) -> bool:
+    progress_of_living = frame.agents["progress"][~frame.agents["died"]]
+    return bool((progress_of_living >= 1).all())
 
 
 def _game_facts(setup: Setup, level: int) -> GameFacts:
@@ -36,91 +172,19 @@ def _game_facts(setup: Setup, level: int) -> GameFacts:
     )
 
 
-def _check(rules: WorldConfig, num_players: int, task: int | None) -> None:
-    for setup in rules.setups:
+def _check_playable(world_config: WorldConfig, num_players: int, task_index: int | None) -> None:
+    """Refuse too many players, or a task that cannot be given, in any game that the episode might turn out to be."""
+    for setup in world_config.setups:
+        game = setup.game
         if num_players > setup.num_teams:
-            places = "teams, which are never split" if setup.game.teams else "seats"
+            room = "teams, which are never split" if game.teams else "seats"
             raise UserError(
-                f"There are {num_players} players, and {setup.game.name} has {setup.num_teams} {places}. "
+                f"There are {num_players} players, and {game.name} has {setup.num_teams} {room}. "
                 "Move some policies away."
             )
-        if task is not None and (setup.game.goal or setup.game.reward_to != rules.tasks[task].reward_to):
-            has = "a task of its own" if setup.game.goal else f"tasks with `reward_to: {setup.game.reward_to}`"
-            raise UserError(f"{rules.tasks[task].name} cannot be given in {setup.game.name}, which has {has}.")
-
-
-class ReplayRecorder:
-    """With a `task`, every agent has it, and play stops once all the living have completed it."""
-
-    def __init__(
-        self, players: Mapping[str, Player], rules: WorldConfig, engine: Engine, seed: int, task: int | None = None
-    ) -> None:
-        _check(rules, len(players), task)
-        self._names, self._task, self._setups, self._seed = list(players), task, rules.setups, seed
-        self.players, self.owners = dict(enumerate(players.values())), np.zeros((1, rules.env.seats), int)
-        self._starts = [
-            EpisodeStart(derive_seed(seed, 0), tasks=None if task is None else np.full(rules.env.num_agents, task))
-        ]
-        self._worlds = make_worlds(rules, 1, engine, "serial")
-        self._camera: Any = camera_of(self._worlds)
-        self._ticks = play(self._worlds, self)
-        self._first = first = next(self._ticks).frame.numpy()
-        self._progress, self._tokens = np.zeros(rules.env.seats + 1), np.full(rules.env.seats + 1, -1)  # by id
-        self.tiles: list[list[int]] = self._camera.overview().tiles.tolist()
-
-        map_id, setup, level = first.worlds[["map_id", "setup", "level"]][0].item()
-        agents = {
-            agent: AgentFacts(
-                policy=self._names[self.owners[0, agent - 1]],
-                task=rules.tasks[drawn].name,
-                team=team if self._setups[setup].game.teams else None,
-            )
-            for agent, drawn, team in first.agents[["id", "task", "team"]].tolist()
-        }
-        settings = {"seed": seed, "engine": engine, "map": map_id, "env": rules.env.model_dump()}
-        settings["evaluation_maps"] = rules.evaluation_maps
-        self.metadata = ReplayMetadata(agents=agents, settings=settings, game=_game_facts(self._setups[setup], level))
-
-    def take_seats(self, begun: np.ndarray) -> None:
-        """Whole teams are shared out evenly, in a shuffled order. Without teams, each agent is one."""
-        teams = self._setups[begun["setup"][0]].teams
-        owners = np.random.default_rng([self._seed, 0]).permutation(len(teams)) % len(self.players)
-        self.owners[0, : teams[-1][-1]] = np.repeat(owners, [len(team) for team in teams])
-
-    def next_episode(self, world: int) -> EpisodeStart | None:
-        return self._starts.pop() if self._starts else None
-
-    def _note(self, frame: Frame) -> None:
-        metadata, agents, world = self.metadata, frame.agents, frame.worlds[0]
-        metadata.tick = tick = int(world["tick"])
-        metadata.events += [
-            [tick, *event] for event in frame.events[frame.events["entity"] > 0][_EVENT_FIELDS].tolist()
-        ]
-        for agent, cause, killer, revived in agents[agents["cause"] > 0][["id", "cause", "killer", "revived"]].tolist():
-            metadata.deaths.append(Death(tick, agent, DeathCause(cause), killer, revived))
-        ids = agents["id"]
-        for changes, before, now in (
-            (metadata.progress, self._progress, agents["progress"].round(4)),
-            (metadata.tokens, self._tokens, agents["state"][:, EntityColumn.MESSAGE] - 1),
-        ):
-            changed = before[ids] != now
-            changes.extend(zip(itertools.repeat(tick), ids[changed].tolist(), now[changed].tolist()))
-            before[ids] = now
-        if world["over"]:
-            metadata.winners, metadata.score = (np.flatnonzero(winners_of(world)) + 1).tolist(), float(world["score"])
-
-    def frames(self) -> Iterator[Frame]:
-        """The metadata grows as they are played."""
-        with closing(self._worlds):
-            for frame in itertools.chain([self._first], (tick.frame.numpy() for tick in self._ticks)):
-                self._note(frame)
-                yield frame
-                all_done = (frame.agents["progress"][~frame.agents["died"]] >= 1).all()
-                if self._task is not None and self.metadata.tick and all_done:
-                    return
-
-    def packets(self) -> Iterator[str]:
-        """In JSON."""
-        names = {agent: f"{facts.policy}_{agent}" for agent, facts in self.metadata.agents.items()}
-        for _ in self.frames():
-            yield self._camera.packet_json(names if len(self._names) > 1 else {})
+        if task_index is None:
+            continue
+        task = world_config.tasks[task_index]
+        if game.goal or game.reward_to != task.reward_to:
+            its_tasks = "a task of its own" if game.goal else f"tasks with `reward_to: {game.reward_to}`"
+            raise UserError(f"{task.name} cannot be given in {game.name}, which has {its_tasks}.")
