@@ -1,3 +1,5 @@
+"""Results are averaged or ranked together only if what they recorded shows that they played alike."""
+
 import json
 import shutil
 from dataclasses import replace
@@ -16,19 +18,21 @@ from nmmo_sim.tasks.definition import Task
 from tests.helpers import HELDOUT, SAMPLES
 from tests.support.results import around, match_episodes, table, write_match
 
-LOW, HIGH = {"a": around(0.2), "b": around(0.1)}, {"a": around(0.8), "b": around(0.7)}
+LOW_PROGRESS = {"a": around(0.2), "b": around(0.1)}
+HIGH_PROGRESS = {"a": around(0.8), "b": around(0.7)}
 
 
-def live(ticks, **fields):
+def live_for(ticks, **fields):
+    """Return a set of one task, whose name is the same whatever its goal."""
     return [Task("Live", {}, make_task("TickGE", num_tick=ticks).goal, **fields)]
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "reason"),
+    ("usual", "unlike", "reason"),
     [
-        ({"tasks": live(50)}, {"tasks": live(500)}, "another goal under one name (Task_Live_"),
-        ({"tasks": live(50)}, {"tasks": live(50, weight=2)}, "other sampling weights"),
-        ({"tasks": live(50)}, {"tasks": live(50, category="own")}, "other weights in the score"),
+        ({"tasks": live_for(50)}, {"tasks": live_for(500)}, "another goal under one name (Task_Live_"),
+        ({"tasks": live_for(50)}, {"tasks": live_for(50, weight=2)}, "other sampling weights"),
+        ({"tasks": live_for(50)}, {"tasks": live_for(50, category="own")}, "other weights in the score"),
         ({}, {"tasks": HELDOUT.tasks[:9]}, "other tasks"),
         ({}, {"env": {"map_size": 80}}, "another game (map_size 128 and 80)"),
         ({}, {"wrong_tasks": True}, "another game (wrong_tasks None and True)"),
@@ -36,9 +40,11 @@ def live(ticks, **fields):
         ({}, {"progress_of": {"a": around(0.8), "c": around(0.7)}}, "another pool (only one has b, c)"),
     ],
 )
-def test_unlike_results_are_shown_apart(succeeds, first, second, reason):
-    for seed, options in enumerate([first, {"progress_of": HIGH} | second, first], 1):
-        write_match(**{"progress_of": LOW, "seed": seed, "episodes": 3} | options)
+def test_unlike_results_are_shown_apart(succeeds, usual, unlike, reason):
+    write_match(LOW_PROGRESS, seed=1, episodes=3, **usual)
+    write_match(**({"progress_of": HIGH_PROGRESS} | unlike), seed=2, episodes=3)
+    write_match(LOW_PROGRESS, seed=3, episodes=3, **usual)
+
     output = succeeds("summarize", ".")
     assert f"pvp (2) is eval_pvp_2.json. Against pvp (1), it has {reason}" in output
     assert "cannot be checked" not in output
@@ -49,21 +55,22 @@ def test_unlike_results_are_shown_apart(succeeds, first, second, reason):
     assert table("head_to_head")["mode", "rounds"].rows() == [("pvp (1)", 6), ("pvp (2)", 3)]
 
 
-def test_in_pve_other_policies_are_no_other_pool(succeeds):
-    write_match(LOW, 1, mode="pve")
-    write_match({"a": around(0.2), "c": around(0.7)}, 2, mode="pve", env={"task_size": 64})
+def test_in_pve_results_with_other_policies_are_still_alike(succeeds):
+    write_match(LOW_PROGRESS, seed=1, mode="pve")
+    write_match({"a": around(0.2), "c": around(0.7)}, seed=2, mode="pve", env={"task_size": 64})
     assert "apart" not in succeeds("summarize", ".")
     assert table("leaderboard")["policy_name", "seeds"].rows() == [("c", 1), ("a", 2), ("b", 1)]
     assert table("head_to_head")["policy_name", "opponent", "rounds"].rows() == [("c", "a", 12), ("a", "b", 12)]
 
 
-def test_json_files_alone_are_told_apart_by_pool_and_tasks_and_the_rest_is_said_once(succeeds):
-    write_match(LOW, 1)
-    write_match(LOW, 2)
-    write_match({"a": around(0.8)}, 3)
-    write_match(LOW, 4, tasks=live(50))
+def test_json_files_alone_are_told_apart_by_pool_and_tasks_with_one_warning_about_the_rest(succeeds):
+    write_match(LOW_PROGRESS, seed=1)
+    write_match(LOW_PROGRESS, seed=2)
+    write_match({"a": around(0.8)}, seed=3)
+    write_match(LOW_PROGRESS, seed=4, tasks=live_for(50))
     for path in Path().glob("*.parquet"):
         path.unlink()
+
     output = succeeds("summarize", ".")
     assert output.count("cannot be checked") == 1
     assert "Without a Parquet file, the goals, game and policy files" in output
@@ -73,17 +80,19 @@ def test_json_files_alone_are_told_apart_by_pool_and_tasks_and_the_rest_is_said_
 
 def test_a_file_that_records_little_does_not_join_two_unlike_ones(succeeds):
     for seed in (1, 2, 3):
-        write_match(LOW, seed, hashes={"a": str(seed)})
+        write_match(LOW_PROGRESS, seed, hashes={"a": str(seed)})
     Path("eval_pvp_1.parquet").unlink()
     succeeds("summarize", ".")
     assert table("score_by_seed").filter(policy_name="a")["mode"].to_list() == ["pvp (1)", "pvp (1)", "pvp (2)"]
 
 
-def test_results_without_the_record_are_compared_by_what_they_did_store(succeeds):
+def test_results_without_provenance_are_compared_by_what_they_did_store(succeeds):
     facts = {"mode": "pvp", "tasks": "live50.yaml", "env": {"map_size": 128}}
-    for seed, change in enumerate([{}, {}, {"tasks": "live500.yaml"}, {"env": {"map_size": 80}}], 1):
-        older = replace(match_episodes(LOW, seed, tasks=live(50)), facts=facts | change, provenance=None)
-        write_results(Path(f"eval_pvp_{seed}.json"), older)
+    changes_by_seed = {1: {}, 2: {}, 3: {"tasks": "live500.yaml"}, 4: {"env": {"map_size": 80}}}
+    for seed, changes in changes_by_seed.items():
+        episodes = match_episodes(LOW_PROGRESS, seed, tasks=live_for(50))
+        write_results(Path(f"eval_pvp_{seed}.json"), replace(episodes, facts=facts | changes, provenance=None))
+
     output = succeeds("summarize", ".")
     assert "another task file (live50.yaml and live500.yaml)" in output
     assert "another game (map_size 128 and 80)" in output
@@ -92,35 +101,42 @@ def test_results_without_the_record_are_compared_by_what_they_did_store(succeeds
 
 
 def test_the_identity_follows_what_is_played_and_not_the_versions():
-    def of(tasks, digest="1", **env):
-        return Provenance.of("pve", {"a": digest}, tasks, evaluation_env("pve").model_copy(update=env))
+    def provenance_of(tasks, policy_hash="1", **env):
+        return Provenance.of("pve", {"a": policy_hash}, tasks, evaluation_env("pve").model_copy(update=env))
 
-    first = of(live(50))
-    others = [of(live(500)), of(live(50), "2"), of(live(50), num_npcs=0), of(live(50, weight=3))]
+    first = provenance_of(live_for(50))
+    others = [
+        provenance_of(live_for(500)),
+        provenance_of(live_for(50), policy_hash="2"),
+        provenance_of(live_for(50), num_npcs=0),
+        provenance_of(live_for(50, weight=3)),
+    ]
     assert len({record.identity() for record in [first, *others]}) == 5
     assert first.model_copy(update={"versions": {"nmmo-lab": "9"}}).identity() == first.identity()
     assert Provenance.model_validate_json(first.model_dump_json()).identity() == first.identity()
 
 
-def test_a_goal_that_is_code_is_known_by_its_file():
-    records = []
-    for folder, limit in (("one", 50), ("same", 50), ("other", 500)):
+def test_a_goal_that_is_code_is_known_by_the_contents_of_its_file():
+    def provenance_of_goal(folder, limit):
         Path(folder).mkdir()
         code = f"LIMIT = {limit}\ndef live(agents):\n    return agents.tick / LIMIT\ntasks = [{{'predicate': live}}]\n"
         Path(folder, "goals.py").write_text(code)
-        records.append(Provenance.of("pve", {}, load_curriculum(f"{folder}/goals.py").tasks, evaluation_env("pve")))
-    assert not records[0].differences(records[1])
-    assert "another goal" in records[0].differences(records[2])[0]
+        return Provenance.of("pve", {}, load_curriculum(f"{folder}/goals.py").tasks, evaluation_env("pve"))
+
+    first = provenance_of_goal("first", limit=50)
+    assert not first.differences(provenance_of_goal("same", limit=50))
+    assert "another goal" in first.differences(provenance_of_goal("other", limit=500))[0]
 
 
 def test_a_version_1_record_opens_and_a_later_one_is_refused(succeeds, refuses):
     shutil.copytree(SAMPLES / "provenance_v1", ".", dirs_exist_ok=True)
-    record = read_episodes(path := Path("eval_pve_1.parquet")).provenance
+    path = Path("eval_pve_1.parquet")
+    record = read_episodes(path).provenance
     assert record.goals == {"Task_Live_()_reward_to:agent": {"TickGE": {"num_tick": 50}}}
-    assert not record.differences(Provenance.of("pve", {"random": ""}, live(50), evaluation_env("pve")))
+    assert not record.differences(Provenance.of("pve", {"random": ""}, live_for(50), evaluation_env("pve")))
     assert "cannot be checked" not in succeeds("summarize", ".")
+
     metadata = {key: text for key, text in pl.read_parquet_metadata(path).items() if key.startswith("nmmo-lab")}
-    pl.read_parquet(path.read_bytes()).write_parquet(
-        path, metadata=metadata | {PROVENANCE_KEY: json.dumps({"version": 2})}
-    )
+    metadata[PROVENANCE_KEY] = json.dumps({"version": 2})
+    pl.read_parquet(path.read_bytes()).write_parquet(path, metadata=metadata)
     assert "has version 2" in refuses("summarize", ".")
