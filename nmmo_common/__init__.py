@@ -1,1 +1,6 @@
-"""What every other package needs: errors, files, signals, and compiling for CPUs and GPUs."""
+"""What every other package needs. Nothing here knows about the game.
+
+`errors.py` has the error that users see as a message. `files.py`, `locks.py`, `yaml_files.py`, `packing.py` and
+`inert_pickle.py` read and write files safely. `imports.py` loads the user's own code, and `signals.py` lets a command
+stop cleanly. `compute/` compiles functions for CPUs and GPUs, and runs them.
+"""

@@ -1,4 +1,4 @@
-"""Checks on paths, safe writing, and the place of the cache."""
+"""Checks on paths, writing that never leaves half a file, and the location of the cache."""
 
 import os
 import time
@@ -12,9 +12,12 @@ import platformdirs
 
 from nmmo_common.errors import UserError
 
+_BYTES_PER_MEGABYTE = 2**20
+_WINDOWS_RENAME_SECONDS = 60
+
 
 def cache_folder() -> Path:
-    """Where maps and locks are kept. Everything in it can be made again."""
+    """Return the folder that holds maps, locks and code for GPUs. Everything in it can be made again."""
     return Path(os.environ.get("NMMO_LAB_CACHE") or platformdirs.user_cache_dir("nmmo-lab"))
 
 
@@ -24,29 +27,36 @@ def require_folder(folder: Path) -> None:
 
 
 def require_folder_for(path: Path) -> None:
+    """Raise a `UserError` unless the folder in which `path` would be written exists."""
     if not path.parent.is_dir():
         raise UserError(f"There is no folder {path.parent} to write {path.name} in.")
 
 
 def require_small(path: Path, megabytes: int, kind: str) -> None:
-    if path.stat().st_size > megabytes << 20:
+    """Raise a `UserError` if a file is larger than `megabytes`. `kind` names the file, as in "a task file"."""
+    if path.stat().st_size > megabytes * _BYTES_PER_MEGABYTE:
         raise UserError(f"{path} is too large for {kind}. The limit is {megabytes} MB.")
 
 
 def _rename(path: Path, new_path: Path) -> None:
-    """Windows refuses while another process, such as `sync`, is reading either file."""
-    deadline = time.monotonic() + 60 * (os.name == "nt")
-    while time.monotonic() < deadline:
-        with suppress(PermissionError):
-            path.replace(new_path)
-            return
-        time.sleep(0.1)
+    """Rename a file, replacing any that has the new name."""
+    if os.name == "nt":
+        # Windows refuses while another process, such as `sync`, is reading either file, so try for a while.
+        deadline = time.monotonic() + _WINDOWS_RENAME_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                path.replace(new_path)
+                return
+            time.sleep(0.1)
     path.replace(new_path)
 
 
 @contextmanager
 def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is whole. The old one is then moved to `keep_as`."""
+    """Open a binary file that replaces `path` only once it has been written in full.
+
+    If `keep_as` is given, the old file is moved there instead of being lost.
+    """
     require_folder_for(path)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
@@ -62,5 +72,6 @@ def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write text as UTF-8, with `atomic_write`."""
     with atomic_write(path) as file:
         file.write(text.encode())

@@ -1,4 +1,4 @@
-"""Reading a pickle as plain data. Nothing that it names is imported or called."""
+"""Reading an untrusted pickle as plain data. Nothing that the pickle names is imported or called."""
 
 import pickle
 import re
@@ -9,7 +9,11 @@ import numpy as np
 
 
 class InertObject:
-    """Stands in for any class or function. Calling it only records the arguments."""
+    """A stand-in for whatever class or function a pickle names. It only records what it is given.
+
+    `InertUnpickler` makes a subclass for each name, so `type(thing).__name__` and `thing.module` say what it stands
+    for. `args` holds the arguments that it was called with, and `state` what the pickle would have restored.
+    """
 
     module: ClassVar[str]
     args: tuple[Any, ...] = ()
@@ -25,26 +29,32 @@ class InertObject:
         self.state = state
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """A pickle fills a subclass of dict or list through these."""
+        """Drop an entry that the pickle puts into a subclass of dict."""
 
     def extend(self, values: Any) -> None:
-        pass
+        """Drop the values that the pickle puts into a subclass of list."""
 
 
 def inert_array(array: InertObject) -> np.ndarray:
-    """The NumPy array of numbers that `array` stands for."""
-    if type(array).__name__ == "_frombuffer":  # from pickle's protocol 5
+    """Return the NumPy array that `array` stands for. Raise a `ValueError` unless it holds plain numbers."""
+    if type(array).__name__ == "_frombuffer":  # Pickle's protocol 5 builds arrays with this function.
         data, dtype, shape, order = array.args
-    else:  # dill wraps the state that plain pickle gives an array
-        _, shape, dtype, by_columns, data = array.args[2] if array.state is None else array.state
-        order = "F" if by_columns else "C"
-    if not re.fullmatch("[fiu][1248]", dtype.args[0]):
+    else:
+        # Plain pickle gives an array a state. dill passes the same state as an argument.
+        state = array.args[2] if array.state is None else array.state
+        _, shape, dtype, is_column_major, data = state
+        order = "F" if is_column_major else "C"
+    type_code = dtype.args[0]
+    if not re.fullmatch("[fiu][1248]", type_code):
         raise ValueError("not an array of numbers")
-    return np.frombuffer(data, f"<{dtype.args[0]}").reshape(shape, order=order)
+    return np.frombuffer(data, f"<{type_code}").reshape(shape, order=order)
 
 
 class InertUnpickler(pickle.Unpickler):
-    """Subclasses list in `trusted` the few functions that must really run."""
+    """An unpickler that builds an `InertObject` in place of anything that the pickle names.
+
+    A subclass lists in `trusted`, by module and name, the few functions that must really run.
+    """
 
     trusted: ClassVar[Mapping[tuple[str, str], Callable[..., Any]]] = {}
 

@@ -1,4 +1,4 @@
-"""Stopping politely: on a signal, or when nobody reads the output any more."""
+"""Letting a command stop cleanly when it gets a signal, or when nobody reads its output any more."""
 
 import errno
 import os
@@ -13,17 +13,27 @@ from typing import Any, TextIO
 STOP_SIGNALS = tuple(
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP") if hasattr(signal, name)
 )
-_SIGHUP, _SIGPIPE = 1, 13  # Windows has no names for them
-_SIGNAL_OF_ERROR = {errno.EPIPE: _SIGPIPE, errno.EIO: _SIGHUP}  # a closed pipe, a closed terminal
+# These are given by number, because Windows has no names for them.
+_SIGHUP = 1
+_SIGPIPE = 13
+_SIGNAL_OF_ERROR = {
+    errno.EPIPE: _SIGPIPE,  # A pipe was closed.
+    errno.EIO: _SIGHUP,  # A terminal was closed.
+}
+_STANDARD_DESCRIPTORS = (1, 2)  # stdout and stderr
+# Launchers pass a terminal's Ctrl-C on, so one press can arrive twice. Within this time, it counts once.
+_SAME_PRESS_SECONDS = 0.5
 
-_noted: dict[int, float] | None = None  # while the main thread is in `defer_stop_signals`
+# The signals received so far, while the main thread is inside `defer_stop_signals`.
+_deferred: dict[int, float] | None = None
 
 
-class _Output:
-    """A stream whose reader may go away. That is noted as a signal, and what is written from then on is dropped."""
+class _GuardedStream:
+    """An output stream whose reader may go away. That is recorded as a signal, and later output is dropped."""
 
     def __init__(self, stream: TextIO, received: dict[int, float]) -> None:
-        self._stream, self._received = stream, received
+        self._stream = stream
+        self._received = received
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -42,37 +52,54 @@ class _Output:
             if error.errno not in _SIGNAL_OF_ERROR:
                 raise
             self._received.setdefault(_SIGNAL_OF_ERROR[error.errno], time.monotonic())
-            own = self._stream.fileno()
-            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-                for descriptor in [number for number in {own, 1, 2} if os.path.sameopenfile(number, own)]:  # as in 2>&1
-                    os.dup2(nowhere.fileno(), descriptor)
+            self._drop_later_output()
+
+    def _drop_later_output(self) -> None:
+        """Point the stream at the null device, and with it any standard stream that shares its file, as in `2>&1`."""
+        own = self._stream.fileno()
+        descriptors = [number for number in {own, *_STANDARD_DESCRIPTORS} if os.path.sameopenfile(number, own)]
+        with open(os.devnull, "wb") as null_device:  # noqa: PTH123
+            for descriptor in descriptors:
+                os.dup2(null_device.fileno(), descriptor)
 
 
 @contextmanager
 def defer_stop_signals() -> Iterator[dict[int, float]]:
-    """The stop signals are noted, with their time, instead of ending the process. A second Ctrl-C does end it.
+    """Record the stop signals instead of letting them end the process. A second Ctrl-C does end it.
 
-    Only the main thread gets signals. While it is in here, a nested use on any thread sees the same ones.
+    Only the main thread gets signals. While it is inside this block, a nested use on any thread sees the same ones.
+
+    Yields:
+        A dict that gains each signal's number as it arrives, with the `time.monotonic()` of its first arrival.
     """
-    global _noted
-    if _noted is not None or threading.current_thread() is not threading.main_thread():
-        yield {} if _noted is None else _noted
+    global _deferred
+    if _deferred is not None:
+        yield _deferred
+        return
+    if threading.current_thread() is not threading.main_thread():
+        yield {}
         return
     received: dict[int, float] = {}
 
-    def note(number: int, _frame: object) -> None:
-        # Launchers pass a terminal's Ctrl-C on, so one press can arrive twice at once.
-        if time.monotonic() - received.setdefault(number, time.monotonic()) > 0.5 and number == signal.SIGINT:
+    def record_signal(number: int, _frame: object) -> None:
+        now = time.monotonic()
+        first_arrival = received.setdefault(number, now)
+        if number == signal.SIGINT and now - first_arrival > _SAME_PRESS_SECONDS:
             raise KeyboardInterrupt
 
     with ExitStack() as stack:
         for number in STOP_SIGNALS:
-            if number != _SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup asks to go on
-                stack.callback(signal.signal, number, signal.signal(number, note))
-        for redirect, stream in ((redirect_stdout, sys.stdout), (redirect_stderr, sys.stderr)):
-            stack.enter_context(redirect(stream and _Output(stream, received)))
-        _noted = received
+            if number == _SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+                continue  # `nohup` has asked for the process to go on.
+            previous_handler = signal.signal(number, record_signal)
+            stack.callback(signal.signal, number, previous_handler)
+        # A process without a console has None for these streams.
+        if sys.stdout:
+            stack.enter_context(redirect_stdout(_GuardedStream(sys.stdout, received)))
+        if sys.stderr:
+            stack.enter_context(redirect_stderr(_GuardedStream(sys.stderr, received)))
+        _deferred = received
         try:
             yield received
         finally:
-            _noted = None
+            _deferred = None

@@ -1,4 +1,4 @@
-"""Reading YAML as people save it, within limits."""
+"""Reading YAML files that people have written, with limits on their size and plain messages for their mistakes."""
 
 from pathlib import Path
 from typing import Any
@@ -8,30 +8,43 @@ import yaml
 from nmmo_common.errors import UserError
 
 _MAX_VALUES = 100_000
+_BYTES_PER_KILOBYTE = 1024
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last, and aliases that multiply."""
+def _expands_too_far(document: yaml.Node) -> bool:
+    """Return whether a document reaches `_MAX_VALUES` values once its aliases are followed.
+
+    Aliases of aliases multiply, so a small file can stand for billions of values.
+    """
+    waiting = [document]
+    for _ in range(_MAX_VALUES):
+        if not waiting:
+            return False
+        node = waiting.pop()
+        if isinstance(node, yaml.MappingNode):
+            waiting += [child for key_and_value in node.value for child in key_and_value]
+        elif isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        if len(waiting) > _MAX_VALUES:
+            break
+    return True
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """A safe loader that also refuses a document that expands too far, and a key that is repeated."""
 
     def __init__(self, content: bytes) -> None:
-        super().__init__(content)  # decodes all of it
-        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+        super().__init__(content)  # This decodes all of the content into `buffer`.
+        # Text that is pasted from a web page often has no-break spaces.
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
 
     def construct_document(self, node: yaml.Node) -> Any:
-        waiting = [node]
-        for _ in range(_MAX_VALUES):
-            if not waiting:
-                return super().construct_document(node)
-            part = waiting.pop()
-            if isinstance(part, yaml.MappingNode):
-                waiting += [child for pair in part.value for child in pair]
-            elif isinstance(part, yaml.SequenceNode):
-                waiting += part.value
-            if len(waiting) > _MAX_VALUES:
-                break
-        raise yaml.MarkedYAMLError(problem=f"it expands to more than {_MAX_VALUES:,} values")
+        if _expands_too_far(node):
+            raise yaml.MarkedYAMLError(problem=f"it expands to more than {_MAX_VALUES:,} values")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # Of a repeated key, YAML would silently keep the last value.
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
@@ -42,12 +55,13 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path, kind: str, max_kilobytes: int) -> Any:
+    """Return the contents of a YAML file, or raise a `UserError`. `kind` names the file, as in "config file"."""
     if not path.is_file():
         raise UserError(f"There is no {kind} {path}.")
-    if path.stat().st_size > max_kilobytes << 10:
+    if path.stat().st_size > max_kilobytes * _BYTES_PER_KILOBYTE:
         raise UserError(f"{path} is too large for a {kind}. The limit is {max_kilobytes} KB.")
     try:
-        return yaml.load(path.read_bytes(), _Loader)
+        return yaml.load(path.read_bytes(), _StrictLoader)
     except yaml.reader.ReaderError as error:
         raise UserError(
             f"{path} cannot be read as text, at position {error.position}: {error.reason}. Save it as UTF-8."
