@@ -1,4 +1,4 @@
-"""Numba's cache of compiled code, under one key for all that the code is compiled from."""
+"""Caching Numba's machine code under a hash of all the source that it is compiled from."""
 
 import ast
 import functools
@@ -52,7 +52,9 @@ def source_hash(module: str) -> str:
     to a function or a constant that comes from another file.
     """
     first = Path(sys.modules[module].__file__ or "")
-    depth = module.count(".") + (first.name == "__init__.py")
+    depth = module.count(".")
+    if first.name == "__init__.py":
+        depth += 1
     root = first.parents[depth]
 
     files = {first}
@@ -64,13 +66,13 @@ def source_hash(module: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()
 
 
-class _Cache(FunctionCache):
-    """A file that is damaged, or cannot be written, only costs time."""
+class _ForgivingCache(FunctionCache):
+    """Numba's cache of a function, in which a file that is damaged or cannot be written only costs a compilation."""
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)
-        except Exception:  # a damaged pickle can raise nearly anything
+        except Exception:  # A damaged pickle can raise nearly anything.
             with suppress(OSError):
                 self.flush()
             return None
@@ -81,10 +83,14 @@ class _Cache(FunctionCache):
 
 
 def cached_njit(function: Callable[..., Any], module: str | None = None, **options: Any) -> Callable[..., Any]:
-    """`numba.njit`, free of the GIL, and cached under the sources of `module`, which is by default its own."""
-    facts = f"{source_hash(module or function.__module__)} {bool(numba.config.BOUNDSCHECK)}"
-    function.__qualname__ += f"_{hashlib.sha256(facts.encode()).hexdigest()[:16]}"  # which names the cache's files
+    """Compile a function as `numba.njit` does, without the GIL, and cache it under the `source_hash` of `module`.
+
+    `module` is the function's own by default. `options` are passed on to Numba.
+    """
+    dependencies = f"{source_hash(module or function.__module__)} {bool(numba.config.BOUNDSCHECK)}"
+    key = hashlib.sha256(dependencies.encode()).hexdigest()[:16]
+    function.__qualname__ += f"_{key}"  # Numba names the cache's files after the function.
     dispatcher = numba.njit(nogil=True, **options)(function)
-    with suppress(RuntimeError):  # no folder can be written
-        dispatcher._cache = _Cache(function)
+    with suppress(RuntimeError):  # Numba raises this if it can write to no folder.
+        dispatcher._cache = _ForgivingCache(function)
     return dispatcher

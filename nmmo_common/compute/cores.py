@@ -1,4 +1,4 @@
-"""The cores that this process may use, and threads to use them."""
+"""The cores that this process may use, and the threads that use them."""
 
 import ctypes
 import functools
@@ -8,48 +8,77 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-_FIRST_PROCESS = os.getpid()
-_TEAM_WORK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_IMPORTING_PROCESS = os.getpid()
+_OPENMP_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))  # torchrun's ranks share them
+    """Return how many cores this process may use. The ranks that torchrun starts on one machine divide them."""
+    num_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    num_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return max(1, num_cores // num_ranks)
 
 
 @functools.cache
-def _pool_of(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(usable_cores(), "cores")
+def _pool_of(process_id: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="cores")
 
 
 def thread_pool() -> ThreadPoolExecutor:
-    """For work that releases the GIL. A forked process gets its own, since threads do not survive a fork."""
+    """Return this process's pool of threads, one for each core, for work that releases the GIL.
+
+    A forked process gets a pool of its own, since threads do not survive a fork.
+    """
     return _pool_of(os.getpid())
 
 
 @functools.cache
-def _openmp_of(torch: Any) -> Any:
+def _gomp_parallel_of(torch: Any) -> Any:
     return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
-def in_parallel(work: Callable[[Any], None], shares: Sequence[Any]) -> None:
-    """On torch's OpenMP threads where it has some. They spin between its operations, so others would have to wait."""
+def _torch_openmp() -> Any:
+    """Return the C function that runs a callback on each of torch's OpenMP threads, or None if it has none here."""
     torch = sys.modules.get("torch")
-    if not (torch and torch.get_num_threads() > 1 and os.getpid() == _FIRST_PROCESS and (run := _openmp_of(torch))):
-        pending = [thread_pool().submit(work, share) for share in shares[1:]]
-        work(shares[0])
-        for future in pending:
-            future.result()
-        return
-    waiting, failures = iter(shares), []
+    if torch is None or torch.get_num_threads() <= 1:
+        return None
+    if os.getpid() != _IMPORTING_PROCESS:  # OpenMP's threads do not survive a fork either.
+        return None
+    return _gomp_parallel_of(torch)
 
-    def take_shares(_: int) -> None:
+
+def _run_on_openmp(gomp_parallel: Any, work: Callable[[Any], None], shards: Sequence[Any]) -> None:
+    waiting = iter(shards)
+    failures = []
+
+    def take_shards(_data: int) -> None:
         try:
-            for share in waiting:
-                work(share)
-        except BaseException as failure:  # it cannot pass through C
+            for shard in waiting:
+                work(shard)
+        except BaseException as failure:  # An exception cannot pass through C, so it is raised afterwards.
             failures.append(failure)
 
-    run(_TEAM_WORK(take_shares), None, 0, 0)
+    # The other arguments are the callback's data, the number of threads (0 is all of them) and flags.
+    gomp_parallel(_OPENMP_CALLBACK(take_shards), None, 0, 0)
     if failures:
         raise failures[0]
+
+
+def _run_on_pool(work: Callable[[Any], None], shards: Sequence[Any]) -> None:
+    futures = [thread_pool().submit(work, shard) for shard in shards[1:]]
+    work(shards[0])
+    for future in futures:
+        future.result()
+
+
+def in_parallel(work: Callable[[Any], None], shards: Sequence[Any]) -> None:
+    """Call `work` on each shard, on several threads, and wait for them all.
+
+    Where torch has OpenMP threads, those are used. They spin between torch's operations, so the threads of a second
+    pool would have to wait for a core.
+    """
+    gomp_parallel = _torch_openmp()
+    if gomp_parallel:
+        _run_on_openmp(gomp_parallel, work, shards)
+    else:
+        _run_on_pool(work, shards)

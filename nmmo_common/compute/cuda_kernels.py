@@ -1,7 +1,9 @@
-"""Compiling a kernel for a GPU, which needs none, and launching it on one.
+"""Compiling a `Kernel` for a GPU, which can be done without one, and launching it on one.
 
-numba-cuda's own launcher is passed over. It fuses multiplications with additions, which rounds otherwise than a CPU,
-and it spends longer on typing a world's record than a small kernel runs.
+Numba turns the source into PTX, NVIDIA's portable assembly, and nvJitLink turns that into machine code.
+
+numba-cuda's own launcher is not used. It fuses multiplications with additions, which rounds differently from a CPU,
+and it spends longer on finding the type of a world's record than a small kernel takes to run.
 """
 
 import functools
@@ -23,110 +25,161 @@ from nmmo_common.files import atomic_write, cache_folder
 
 log = logging.getLogger(__name__)
 
-Capability = tuple[int, int]
-_THREADS_IN_BLOCK = 64
-_MOST_WORDS = 512  # CUDA takes 4 KB of arguments
+Capability = tuple[int, int]  # a GPU's compute capability, such as (9, 0) for an H100
+
+_THREADS_PER_BLOCK = 64  # for a kernel without lanes
+_ARGUMENT_WORD_CAPACITY = 512  # CUDA takes 4 KB of arguments, and a word is 8 bytes.
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def form_of(argument: Any) -> Any:
-    """What compiled code depends on: an array's dtype and dimensions, a number's type, or a named tuple of such."""
+    """Return the form of an argument, which is all that compiled code depends on, as a hashable pair.
+
+    The pair is an array's dtype and number of dimensions, a tuple's type and the forms of its parts, or a number's
+    type and None.
+    """
     if isinstance(argument, np.ndarray):
-        return argument.dtype, len(argument.shape)
+        return argument.dtype, argument.ndim
     if isinstance(argument, tuple):
         return type(argument), tuple(map(form_of, argument))
     return type(argument), None
 
 
-def _example(form: Any) -> Any:
+def example_of(form: Any) -> Any:
+    """Return an empty argument of the given form, from which Numba can tell its type."""
     kind, detail = form
     if isinstance(kind, np.dtype):
         return np.zeros((0,) * detail, kind)
-    return kind() if detail is None else tuple.__new__(kind, map(_example, detail))
+    if detail is None:
+        return kind()
+    return tuple.__new__(kind, map(example_of, detail))  # This builds named tuples and plain ones alike.
 
 
 @functools.cache
 def _numba_cuda() -> Any:
-    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 still names it, and NumPy 2.5 has dropped it
+    """Import `numba.cuda`, and register the GPU's versions of the functions in device_functions.py."""
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 names this, and NumPy 2.5 has dropped it.
     from numba import cuda
     from numba.cuda.extending import overload
 
-    def on_cuda(function: Callable[..., Any], version: Callable[..., Any]) -> None:
-        overload(function, strict=False)(lambda *arguments: version)
+    def register(function: Callable[..., Any], gpu_version: Callable[..., Any]) -> None:
+        overload(function, strict=False)(lambda *arguments: gpu_version)
 
-    on_cuda(device_functions.lane_index, lambda: device_functions.as_int64(cuda.threadIdx.x))
-    on_cuda(
-        device_functions.lane_range,
-        lambda count: range(device_functions.as_int64(cuda.threadIdx.x), count, device_functions.MAX_LANES),
-    )
-    on_cuda(device_functions.sync_lanes, lambda: cuda.syncthreads())
-    on_cuda(device_functions.trailing_zeros, lambda word: cuda.ffs(word) - 1)
+    def lane_range(count: int) -> range:
+        return range(device_functions.as_int64(cuda.threadIdx.x), count, device_functions.MAX_LANES)
+
+    register(device_functions.lane_index, lambda: device_functions.as_int64(cuda.threadIdx.x))
+    register(device_functions.lane_range, lane_range)
+    register(device_functions.sync_lanes, lambda: cuda.syncthreads())
+    register(device_functions.trailing_zeros, lambda word: cuda.ffs(word) - 1)
     return cuda
 
 
 def _entry_point(kernel: Kernel) -> Callable[..., None]:
-    cuda, function, scratch = _numba_cuda(), kernel.function, kernel.scratch
+    """Return the function that each GPU thread runs. It finds the thread's index and calls the kernel's function."""
+    cuda = _numba_cuda()
+    function = kernel.function
+    scratch = kernel.scratch
 
-    def in_lanes(count: int, arguments: tuple[Any, ...]) -> None:
+    def block_per_index(count: int, arguments: tuple[Any, ...]) -> None:
         function(device_functions.as_int64(cuda.blockIdx.x), *arguments)
 
-    def plain(count: int, arguments: tuple[Any, ...]) -> None:
+    def thread_per_index(count: int, arguments: tuple[Any, ...]) -> None:
         index = cuda.grid(1)
         if index < count:
             function(index, *arguments)
 
-    def with_scratch(count: int, arguments: tuple[Any, ...]) -> None:
+    def thread_per_index_with_scratch(count: int, arguments: tuple[Any, ...]) -> None:
         records = cuda.local.array(1, scratch, alignment=8)
         index = cuda.grid(1)
         if index < count:
             function(index, records[0], *arguments)
 
-    entry = in_lanes if kernel.lanes else plain if scratch is None else with_scratch
-    entry.__qualname__ = kernel.name.replace(".", "_")  # what profilers show
+    if kernel.lanes:
+        entry = block_per_index
+    elif scratch is None:
+        entry = thread_per_index
+    else:
+        entry = thread_per_index_with_scratch
+    entry.__qualname__ = kernel.name.replace(".", "_")  # Profilers show this name.
     return entry
 
 
 def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
-    entry = _entry_point(kernel)
+    """Compile a kernel to PTX, for a tuple of arguments of the given form, without fused multiply-adds."""
+    entry = _entry_point(kernel)  # This comes first, because it makes `numba.cuda` importable.
     from numba.cuda import compiler
     from numba.cuda.cudadrv import nvvm
     from numba.cuda.typing.typeof import typeof
 
-    types = typeof(0), typeof(_example(form))
-    # It asks the current GPU what to compile each callee for, and there may be none.
-    target = SimpleNamespace(compute_capability=capability)
-    with compiler.global_compiler_lock, patch("numba.cuda.dispatcher.get_current_device", lambda: target):
-        library, _ = compiler._compile_pyfunc_with_fixup(entry, types, device=False, abi="numba", cc=capability)
-        return nvvm.compile_ir(library.llvm_strs, arch="compute_{}{}".format(*capability), opt=3, fma=False)
+    major, minor = capability
+    signature = typeof(0), typeof(example_of(form))
+    # Numba asks the current GPU what to compile each called function for, and there may be no GPU.
+    pretend_gpu = SimpleNamespace(compute_capability=capability)
+    with compiler.global_compiler_lock, patch("numba.cuda.dispatcher.get_current_device", lambda: pretend_gpu):
+        library, _ = compiler._compile_pyfunc_with_fixup(entry, signature, device=False, abi="numba", cc=capability)
+        return nvvm.compile_ir(library.llvm_strs, arch=f"compute_{major}{minor}", opt=3, fma=False)
 
 
-def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
-    """From the cache, where a checksum guards it, or compiled into it."""
-    facts = [source_hash(module) for module in (kernel.function.__module__, __name__)] + [
-        metadata.version("numba-cuda")
-    ]
-    key = hashlib.sha256(repr((facts, form, capability)).encode()).hexdigest()[:24]
+@functools.cache
+def _compiler_versions() -> dict[str, str]:
+    """Return the version of each package that takes part in compiling for a GPU."""
+    versions = {package: metadata.version(package) for package in ("numba", "numba-cuda")}
+    for package in ("nvidia-nvvm", "nvidia-nvjitlink"):
+        with suppress(metadata.PackageNotFoundError):  # These may come from a system's CUDA toolkit instead.
+            versions[package] = metadata.version(package)
+    return versions
+
+
+def cached_gpu_code(kernel: Kernel, form: Any, capability: Capability, kind: str, build: Callable[[], bytes]) -> bytes:
+    """Return a kernel's code from the cache, or else call `build` and cache what it returns.
+
+    The key holds the kernel's sources, this module's, the compilers' versions, the arguments' form and the GPU's
+    capability. `kind` tells apart different code for the same kernel, such as PTX and machine code. A file begins with
+    a checksum, so a damaged one is built again.
+    """
+    sources = source_hash(kernel.function.__module__), source_hash(__name__)
+    dependencies = kind, sources, _compiler_versions(), kernel.lanes, kernel.scratch, form, capability
+    key = hashlib.sha256(repr(dependencies).encode()).hexdigest()[:24]
     path = cache_folder() / "kernels" / f"{kernel.name}-{key}"
     with suppress(OSError):
         stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
+        checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if hashlib.sha256(code).digest() == checksum:
+            return code
+
+    code = build()
+    with suppress(OSError):  # A cache that cannot be written only costs time.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(hashlib.sha256(code).digest() + code)
+    return code
+
+
+def _compile_machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     log.info("Compiling %s for the GPU. This is done once.", kernel.name)
     from cuda.bindings import nvjitlink
 
-    ptx, linker = compile_ptx(kernel, form, capability), nvjitlink.create(1, ["-arch=sm_{}{}".format(*capability)])
+    ptx = compile_ptx(kernel, form, capability)
+    major, minor = capability
+    options = [f"-arch=sm_{major}{minor}"]
+    linker = nvjitlink.create(len(options), options)
     nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), kernel.name)
     nvjitlink.complete(linker)
     code = bytearray(nvjitlink.get_linked_cubin_size(linker))
     nvjitlink.get_linked_cubin(linker, code)
     nvjitlink.destroy(linker)
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(hashlib.sha256(code).digest() + code)
     return bytes(code)
 
 
+def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
+    """Return a kernel as a cubin that a GPU can load, compiling it if it is not in the cache."""
+    build = functools.partial(_compile_machine_code, kernel, form, capability)
+    return cached_gpu_code(kernel, form, capability, "cubin", build)
+
+
 def _driver_call(name: str, *arguments: Any) -> Any:
+    """Call a function of CUDA's driver API, check its status, and return its result if it has one."""
     from cuda.bindings import driver
 
     status, *results = getattr(driver, name)(*arguments)
@@ -136,20 +189,36 @@ def _driver_call(name: str, *arguments: Any) -> Any:
 
 
 class LoadedKernel:
-    """In the CUDA context that is current on this thread."""
+    """A kernel's machine code, loaded into the CUDA context that is current on this thread."""
 
     def __init__(self, kernel: Kernel, form: Any, capability: Capability) -> None:
         module = _driver_call("cuModuleLoadData", machine_code(kernel, form, capability))
         [self._function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
         _driver_call("cuFuncLoad", self._function)
-        self._per_block, self._threads = (1, device_functions.MAX_LANES) if kernel.lanes else (_THREADS_IN_BLOCK,) * 2
-        self._words = np.zeros(_MOST_WORDS, np.int64)
-        self._addresses = self._words.ctypes.data + self._words.itemsize * np.arange(_MOST_WORDS)
-        self._first_address = self._addresses.ctypes.data
+
+        if kernel.lanes:
+            self._indices_per_block = 1
+            self._threads_per_block = device_functions.MAX_LANES
+        else:
+            self._indices_per_block = _THREADS_PER_BLOCK
+            self._threads_per_block = _THREADS_PER_BLOCK
+
+        # CUDA takes the arguments as an array of pointers to their values. Both arrays are made once.
+        self._words = np.zeros(_ARGUMENT_WORD_CAPACITY, np.int64)
+        self._pointers = self._words.ctypes.data + self._words.itemsize * np.arange(_ARGUMENT_WORD_CAPACITY)
+        self._pointers_address = self._pointers.ctypes.data
 
     def launch(self, words: list[int], stream: int) -> None:
-        """`words` are the count of indices, and then every part of every argument in eight bytes."""
+        """Queue the kernel on a CUDA stream.
+
+        `words` holds the number of indices, and then every part of every argument as a 64-bit integer.
+        """
         self._words[: len(words)] = words
-        if blocks := -(-words[0] // self._per_block):
-            sizes = blocks, 1, 1, self._threads, 1, 1
-            _driver_call("cuLaunchKernel", self._function, *sizes, 0, stream, self._first_address, 0)
+        num_indices = words[0]
+        num_blocks = (num_indices + self._indices_per_block - 1) // self._indices_per_block
+        if num_blocks == 0:
+            return
+        grid = num_blocks, 1, 1
+        block = self._threads_per_block, 1, 1
+        # The zeros ask for no shared memory and no extra options.
+        _driver_call("cuLaunchKernel", self._function, *grid, *block, 0, stream, self._pointers_address, 0)

@@ -1,8 +1,8 @@
-"""Tensors as kernels' arguments, on either processor: records, launching, and buffers that are used again."""
+"""Tensors as the arguments of kernels, on a CPU or a GPU: arrays of records, reusable buffers, and launching."""
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,31 +12,64 @@ if TYPE_CHECKING:
     from nmmo_common.compute.kernels import Kernel
 
 CPU = torch.device("cpu")
-_ALIGNMENT = 256
-# torch does little with the wider unsigned integers, so their bits are held as signed ones.
-_TORCH_TYPES = {
-    np.dtype(name): kind
-    for names, kind in (
-        (["?"], torch.bool),
-        (["u1"], torch.uint8),
-        (["i1"], torch.int8),
-        (["u2", "i2"], torch.int16),
-        (["u4", "i4"], torch.int32),
-        (["u8", "i8"], torch.int64),
-        (["f4"], torch.float32),
-        (["f8"], torch.float64),
-    )
-    for name in names
+
+_ALIGNMENT_BYTES = 256
+_NUMPY_DTYPES: dict[torch.dtype, np.dtype] = {
+    torch.bool: np.dtype(np.bool_),
+    torch.uint8: np.dtype(np.uint8),
+    torch.int8: np.dtype(np.int8),
+    torch.int16: np.dtype(np.int16),
+    torch.int32: np.dtype(np.int32),
+    torch.int64: np.dtype(np.int64),
+    torch.float32: np.dtype(np.float32),
+    torch.float64: np.dtype(np.float64),
 }
-_NUMPY_TYPES = {kind: dtype for dtype, kind in _TORCH_TYPES.items()}
+_TORCH_DTYPES: dict[np.dtype, torch.dtype] = {
+    **{numpy_dtype: torch_dtype for torch_dtype, numpy_dtype in _NUMPY_DTYPES.items()},
+    # torch can do little with the wider unsigned integers, so their bits are held as signed ones.
+    np.dtype(np.uint16): torch.int16,
+    np.dtype(np.uint32): torch.int32,
+    np.dtype(np.uint64): torch.int64,
+}
+
+
+def _contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class _Field(NamedTuple):
+    """Where a field lies within one record."""
+
+    offset: int  # in bytes
+    dtype: np.dtype  # of one element
+    shape: tuple[int, ...]  # If the elements are records themselves, the last axis is their bytes.
+    strides: tuple[int, ...]
+
+
+@functools.cache
+def _field_of(record: np.dtype, name: str) -> _Field:
+    fields: Any = record.fields
+    field, offset = fields[name]
+    element = field.base
+    shape = (*field.shape, element.itemsize) if element.names else field.shape
+    return _Field(offset, element, shape, _contiguous_strides(shape))
 
 
 class RecordTensor:
-    """A structured array on any device. `records["name"]` is a view of that field."""
+    """NumPy's structured array, held by torch on any device.
+
+    `records["name"]` is a view of that field: a tensor, or another `RecordTensor` if the field holds records.
+    `records[start:stop]` is a view of some of the records.
+
+    Attributes:
+        raw: The records' bytes, as uint8 [..., itemsize].
+        dtype: The NumPy dtype of one record.
+    """
 
     def __init__(self, raw: Tensor, dtype: np.dtype) -> None:
-        self.raw, self.dtype = raw, dtype  # raw is bytes [..., itemsize]
-        self._views: dict[str, Any] = {}
+        self.raw = raw
+        self.dtype = dtype
+        self._field_views: dict[str, Any] = {}
 
     @classmethod
     def zeros(cls, count: int, dtype: np.dtype, device: torch.device) -> "RecordTensor":
@@ -44,19 +77,21 @@ class RecordTensor:
 
     @classmethod
     def of(cls, array: np.ndarray, device: torch.device) -> "RecordTensor":
-        """On the CPU it shares the array's memory."""
+        """Return a structured array's records on a device. On the CPU they share a contiguous array's memory."""
         if not len(array):
             return cls.zeros(0, array.dtype, device)
         raw = np.ascontiguousarray(array).view(np.uint8).reshape(len(array), -1)
         return cls(torch.from_numpy(raw).to(device), array.dtype)
 
     def numpy(self) -> np.ndarray:
+        """Return the records as a flat structured array, copying them from a GPU if they are on one."""
         return self.raw.numpy(force=True).reshape(-1).view(self.dtype)
 
     def to(self, device: torch.device) -> "RecordTensor":
         return RecordTensor(self.raw.to(device), self.dtype)
 
     def take(self, rows: Tensor) -> "RecordTensor":
+        """Return a copy of the records at the given indices."""
         return RecordTensor(self.raw.index_select(0, rows), self.dtype)
 
     def __len__(self) -> int:
@@ -65,131 +100,163 @@ class RecordTensor:
     def __getitem__(self, key: str | slice) -> Any:
         if isinstance(key, slice):
             return RecordTensor(self.raw[key], self.dtype)
-        if key not in self._views:
-            offset, base, shape, strides = _field(self.dtype, key)
-            raw, kind = self.raw, _TORCH_TYPES.get(base)
-            typed, unit = (raw, 1) if kind is None else (raw.view(kind), base.itemsize)
-            outer = [stride // unit for stride in raw.stride()[:-1]]
-            view = typed.as_strided(
-                (*raw.shape[:-1], *shape), (*outer, *strides), (raw.storage_offset() + offset) // unit
-            )
-            self._views[key] = RecordTensor(view, base) if kind is None else view
-        return self._views[key]
+        if key not in self._field_views:
+            self._field_views[key] = self._view_field(key)
+        return self._field_views[key]
 
+    def _view_field(self, name: str) -> "Tensor | RecordTensor":
+        field = _field_of(self.dtype, name)
+        torch_dtype = _TORCH_DTYPES.get(field.dtype)
+        if torch_dtype is None:  # The field holds records, which stay as bytes.
+            elements = self.raw
+            element_bytes = 1
+        else:
+            elements = self.raw.view(torch_dtype)
+            element_bytes = field.dtype.itemsize
 
-@functools.cache
-def _field(dtype: np.dtype, name: str) -> tuple[int, np.dtype, tuple[int, ...], tuple[int, ...]]:
-    """Its offset, type, shape and strides. A field of records gains an axis of bytes."""
-    fields: Any = dtype.fields
-    field, offset = fields[name]
-    shape = (*field.shape, field.base.itemsize) if field.base.names else field.shape
-    return offset, field.base, shape, _strides(shape)
-
-
-def _strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        # torch counts strides and offsets in elements, and those of `raw` are in bytes.
+        record_strides = [stride // element_bytes for stride in self.raw.stride()[:-1]]
+        shape = (*self.raw.shape[:-1], *field.shape)
+        strides = (*record_strides, *field.strides)
+        offset = (self.raw.storage_offset() + field.offset) // element_bytes
+        view = elements.as_strided(shape, strides, offset)
+        return RecordTensor(view, field.dtype) if torch_dtype is None else view
 
 
 class PackedTensors:
-    """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload."""
+    """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload.
+
+    Each keyword argument gives a tensor's shape and dtype. The tensors are in `tensors`, by name.
+    """
 
     def __init__(self, device: torch.device, **specs: tuple[tuple[int, ...], torch.dtype]) -> None:
-        self._layout: dict[str, Any] = {}
-        size = 0
-        for name, (shape, kind) in specs.items():
-            self._layout[name] = kind, shape, _strides(shape), size // kind.itemsize
-            size += -(-math.prod(shape) * kind.itemsize // _ALIGNMENT) * _ALIGNMENT
-        self._raw = torch.zeros(size, dtype=torch.uint8, device=device)
-        self.tensors = self._views(self._raw)
+        # For each name: its dtype, shape, strides and offset, the last two in elements.
+        self._layout: dict[str, tuple[torch.dtype, tuple[int, ...], tuple[int, ...], int]] = {}
+        total_bytes = 0
+        for name, (shape, dtype) in specs.items():
+            self._layout[name] = dtype, shape, _contiguous_strides(shape), total_bytes // dtype.itemsize
+            num_bytes = math.prod(shape) * dtype.itemsize
+            total_bytes += math.ceil(num_bytes / _ALIGNMENT_BYTES) * _ALIGNMENT_BYTES
+        self._raw = torch.zeros(total_bytes, dtype=torch.uint8, device=device)
+        self.tensors = self._views_of(self._raw)
 
-    def _views(self, raw: Tensor) -> dict[str, Tensor]:
-        typed = {kind: raw.view(kind) for kind in {kind for kind, *_ in self._layout.values()}}
-        return {name: typed[kind].as_strided(*place) for name, (kind, *place) in self._layout.items()}
+    def _views_of(self, raw: Tensor) -> dict[str, Tensor]:
+        dtypes = {dtype for dtype, *_ in self._layout.values()}
+        block_as = {dtype: raw.view(dtype) for dtype in dtypes}
+        return {
+            name: block_as[dtype].as_strided(shape, strides, offset)
+            for name, (dtype, shape, strides, offset) in self._layout.items()
+        }
 
     def to(self, device: torch.device) -> dict[str, Tensor]:
-        return self.tensors if self._raw.device.type == device.type else self._views(self._raw.to(device))
+        """Return the tensors on a device, copying the block if it is on another kind of device."""
+        if self._raw.device.type == device.type:
+            return self.tensors
+        return self._views_of(self._raw.to(device))
 
 
 Rows = TypeVar("Rows", Tensor, RecordTensor)
 
 
 class RowBuffer(Generic[Rows]):
-    """Rows that are added at the end. Clearing keeps the memory, so after the first rollout none is asked for."""
+    """A growing list of rows, which are like those of the `empty` tensor or records that it begins with.
+
+    Clearing it keeps its memory, so after the first rollout it seldom allocates.
+    """
 
     def __init__(self, empty: Rows) -> None:
-        self._dtype: np.dtype | None = empty.dtype if isinstance(empty, RecordTensor) else None
-        self._room: Tensor = empty.raw if isinstance(empty, RecordTensor) else empty
-        self._used = 0
+        self._record_dtype: np.dtype | None = empty.dtype if isinstance(empty, RecordTensor) else None
+        self._storage: Tensor = empty.raw if isinstance(empty, RecordTensor) else empty
+        self._length = 0
 
     def __len__(self) -> int:
-        return self._used
+        return self._length
 
-    def _view(self, start: int) -> Any:
-        rows = self._room[start : self._used]
-        return rows if self._dtype is None else RecordTensor(rows, self._dtype)
+    def _rows_from(self, start: int) -> Any:
+        rows = self._storage[start : self._length]
+        return rows if self._record_dtype is None else RecordTensor(rows, self._record_dtype)
 
     @property
     def rows(self) -> Rows:
-        return self._view(0)
+        """A view of all the rows so far."""
+        return self._rows_from(0)
 
     def extend(self, count: int) -> Rows:
-        """Returns the new rows, whose values are arbitrary."""
-        start, self._used = self._used, self._used + count
-        if self._used > len(self._room):
-            larger = self._room.new_empty((self._used * 3 // 2, *self._room.shape[1:]))
-            larger[:start] = self._room[:start]
-            self._room = larger
-        return self._view(start)
+        """Add `count` rows of arbitrary values, and return a view of them for the caller to fill."""
+        start = self._length
+        self._length += count
+        if self._length > len(self._storage):
+            capacity = self._length * 3 // 2
+            larger = self._storage.new_empty((capacity, *self._storage.shape[1:]))
+            larger[:start] = self._storage[:start]
+            self._storage = larger
+        return self._rows_from(start)
 
     def append(self, rows: Rows) -> Rows:
-        """Returns the copy."""
-        start, copy = self._used, self.extend(len(rows))
-        self._room[start : self._used] = rows.raw if isinstance(rows, RecordTensor) else rows
-        return copy
+        """Add a copy of `rows`, and return a view of the copy."""
+        start = self._length
+        added = self.extend(len(rows))
+        self._storage[start : self._length] = rows.raw if isinstance(rows, RecordTensor) else rows
+        return added
 
     def clear(self) -> None:
-        self._used = 0
+        self._length = 0
 
 
 def as_numpy_view(argument: Any) -> Any:
-    """Tensors and records of the CPU as NumPy arrays that share their memory."""
+    """Return a kernel's argument with its tensors and records, which are on the CPU, as arrays on the same memory."""
     if isinstance(argument, tuple):
         return tuple.__new__(type(argument), map(as_numpy_view, argument))
-    return argument if isinstance(argument, int | float) else argument.numpy()
+    if isinstance(argument, int | float):
+        return argument
+    return argument.numpy()
 
 
-def _describe(argument: Any, words: list[int]) -> Any:
-    """Returns its `cuda_kernels.form_of`, and adds it to `words` by Numba's calling convention."""
+def _pack_argument(argument: Any, words: list[int]) -> Any:
+    """Append an argument to `words` by Numba's calling convention, and return its form, as `form_of` defines it."""
     if isinstance(argument, tuple):
-        return type(argument), tuple([_describe(part, words) for part in argument])
+        return type(argument), tuple([_pack_argument(part, words) for part in argument])
     if isinstance(argument, RecordTensor):
-        tensor, dtype = argument.raw, argument.dtype
-        shape, strides = tensor.shape[:1], [dtype.itemsize]
+        tensor = argument.raw
+        dtype = argument.dtype
+        shape = tensor.shape[:1]
+        byte_strides = [dtype.itemsize]
     elif isinstance(argument, Tensor):
-        tensor, dtype, shape = argument, _NUMPY_TYPES[argument.dtype], argument.shape
-        strides = [stride * dtype.itemsize for stride in tensor.stride()]
+        tensor = argument
+        dtype = _NUMPY_DTYPES[tensor.dtype]
+        shape = tensor.shape
+        byte_strides = [stride * dtype.itemsize for stride in tensor.stride()]
     else:
+        # A number takes one word, which for a float holds its bits.
         words.append(argument if isinstance(argument, int) else int(np.float64(argument).view(np.int64)))
         return type(argument), None
     assert tensor.is_cuda and tensor.is_contiguous()
-    words += (0, 0, math.prod(shape), dtype.itemsize, tensor.data_ptr(), *shape, *strides)
+    # An array begins with two pointers that only a CPU uses, to its reference count and to its Python object.
+    words += (0, 0, math.prod(shape), dtype.itemsize, tensor.data_ptr(), *shape, *byte_strides)
     return dtype, len(shape)
 
 
 @functools.cache
 def _on_gpu(kernel: "Kernel", form: Any) -> Any:
+    """Return the kernel loaded on the GPU, for arguments of the given form."""
     from nmmo_common.compute.cuda_kernels import LoadedKernel
 
     return LoadedKernel(kernel, form, torch.cuda.get_device_capability())
 
 
 def launch_kernel(kernel: "Kernel", device: torch.device, count: int, *arguments: Any) -> None:
-    """Run a kernel on tensors and records, which are contiguous and on `device`. A GPU is not waited for."""
+    """Run a kernel for `count` indices, on tensors and records that are contiguous and on `device`.
+
+    On a GPU, the kernel is queued on the current stream and is not waited for.
+    """
     if device.type == "cpu":
-        return kernel(count, *as_numpy_view(arguments))
+        kernel(count, *as_numpy_view(arguments))
+        return
     words = [count]
-    _on_gpu(kernel, _describe(arguments, words)).launch(words, torch.cuda.current_stream().cuda_stream)
+    form = _pack_argument(arguments, words)
+    _on_gpu(kernel, form).launch(words, torch.cuda.current_stream().cuda_stream)
 
 
 def nonzero_rows(mask: Tensor) -> Tensor:
+    """Return the indices at which a one-dimensional mask is true."""
     return mask.nonzero()[:, 0]
