@@ -1,4 +1,4 @@
-"""Many native worlds on a GPU, a warp each. They run the kernels that `NativeWorlds` runs on threads."""
+"""The native engine on a GPU, with a warp for each world. It runs the same kernels as worlds.py does on a CPU."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel
-from nmmo_sim.native.episodes.starts import PAST, Starter
+from nmmo_sim.actions import LEFT_OUT
+from nmmo_sim.native.episodes.starts import CARRIED_OVER, EpisodeStarter, require_maps_fit
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
 from nmmo_sim.native.state import layout, snapshots
 from nmmo_sim.native.tasks.task_table import TaskTable, compile_tasks
@@ -15,63 +16,94 @@ from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
 
+def _tasks_on(device: torch.device, table: TaskTable) -> TaskTable:
+    terms = RecordTensor.of(table.terms, device)
+    starts = torch.tensor(table.starts, device=device)
+    cumulative_weights = torch.tensor(table.cumulative_weights, device=device)
+    return TaskTable._make([terms, starts, cumulative_weights])
+
+
 class CudaWorlds:
-    """Its frames stay on the device. Tests give it the CPU as its device."""
+    """`Worlds` on the native engine, whose state, actions and frames are tensors that stay on a device.
+
+    Args:
+        rules: What the worlds play.
+        count: How many worlds there are. They are numbered from 0.
+        device: A GPU. Tests give the CPU, which runs all of this class without one.
+
+    Attributes:
+        state: A record of `layout.WORLD_STATE_DTYPE` for each world.
+    """
 
     takes_tensors = True
 
     def __init__(self, rules: WorldConfig, count: int, device: torch.device) -> None:
-        terms, *tables = compile_tasks(rules)
-        self.device, self._acting = device, 0
-        self._tasks = TaskTable._make(
-            [RecordTensor.of(terms, device), *(torch.tensor(t, device=device) for t in tables)]
-        )
-        self._starter = Starter(rules, count)
-        self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
+        self.device = device
+        self._tasks = _tasks_on(device, compile_tasks(rules))
+        self._starter = EpisodeStarter(rules, count)
+        self._snapshot_format = snapshots.SnapshotFormat(rules, count, self._starter.difficulty.stored_arrays)
+        self._num_acting = 0
+
         self.state = RecordTensor.zeros(count, layout.WORLD_STATE_DTYPE, device)
         self.state["number"].copy_(torch.arange(count))
-        self._firsts = RecordTensor.zeros(count, layout.FRAME_SIZES, device)
+        # Where each world's parts of the last frame begin
+        self._offsets = RecordTensor.zeros(count, layout.FRAME_SIZES_DTYPE, device)
 
     def step(self, actions: Tensor | np.ndarray, starts: Mapping[int, EpisodeStart]) -> TensorFrame:
-        state, device = self.state, self.device
-        check_actions(actions.shape, self._acting)
+        state = self.state
+        device = self.device
+        check_actions(actions.shape, self._num_acting)
         options = torch.as_tensor(actions, device=device)
         if options.dtype != torch.int32:
-            options = options.clip(-1, layout.INT16_MAX).int()
+            options = options.clip(LEFT_OUT, layout.INT16_MAX).int()
+
         if starts:
             indices = torch.tensor(list(starts), device=device)
-            generators, *others = (snapshots.field(state, name) for name in PAST)
-            past = [generators.take(indices).numpy(), *(field[indices].cpu().numpy() for field in others)]
-            records = self._starter.records(list(starts), list(starts.values()), past)
+            records = self._starter.make_records(list(starts), list(starts.values()), self._carried_over(indices))
             launch_kernel(PREPARE, device, len(records), state, RecordTensor.of(records, device))
-        launch_kernel(ADVANCE, device, len(state), state, self._firsts, options.contiguous(), self._tasks)
+        launch_kernel(ADVANCE, device, len(state), state, self._offsets, options.contiguous(), self._tasks)
         if starts:
-            self._starter.check_maps(records, state["map_failed"][indices].cpu().numpy())
-        return self._frame()
+            require_maps_fit(records, state["map_failed"][indices].cpu().numpy())
+        return self._make_frame()
 
     def snapshot(self) -> Snapshot:
-        fields, blank = {}, np.zeros(0, layout.WORLD_STATE_DTYPE)
+        fields = {}
         for name in snapshots.FIELDS:
-            values = snapshots.field(self.state, name).to("cpu", copy=True, memory_format=torch.contiguous_format)
-            fields[name] = values.numpy().view(snapshots.field(blank, name).dtype)
-        return self._snapshots.labelled(fields)
+            on_cpu = snapshots.field(self.state, name).to("cpu", copy=True, memory_format=torch.contiguous_format)
+            # torch holds unsigned integers as signed ones, so the field's own dtype is put back.
+            fields[name] = on_cpu.numpy().view(snapshots.blank_field(name).dtype)
+        return self._snapshot_format.to_snapshot(fields)
 
     def restore(self, snapshot: Snapshot) -> TensorFrame | None:
-        if (fields := self._snapshots.restore(snapshot)) is None:
+        fields = self._snapshot_format.restore(snapshot)
+        if fields is None:
             return None
         for name, values in fields.items():
             view = snapshots.field(self.state, name)
             view.copy_(torch.from_numpy(values.copy()).view(view.dtype))
-        return self._frame()
+        return self._make_frame()
 
     def close(self) -> None:
         pass
 
-    def _frame(self) -> TensorFrame:
-        state, device = self.state, self.device
-        sizes = state["frame_sizes"].raw.view(torch.int64).T.contiguous()  # [parts, worlds]
-        *lengths, self._acting = sizes.sum(1).tolist()
-        firsts, frame = (sizes.cumsum(1) - sizes).T.flatten(), TensorFrame.zeros(device, *lengths)
-        self._firsts = RecordTensor(firsts.view(torch.uint8).view(len(state), -1), layout.FRAME_SIZES)
-        launch_kernel(FILL_FRAME, device, len(state), state, self._firsts, frame.arrays)
+    def _carried_over(self, indices: Tensor) -> list[np.ndarray]:
+        """Read each field of `CARRIED_OVER` back from the device, for the worlds at `indices`."""
+        arrays = []
+        for name in CARRIED_OVER:
+            field = snapshots.field(self.state, name)
+            if isinstance(field, RecordTensor):
+                arrays.append(field.take(indices).numpy())
+            else:
+                arrays.append(field[indices].cpu().numpy())
+        return arrays
+
+    def _make_frame(self) -> TensorFrame:
+        num_worlds = len(self.state)
+        sizes = self.state["frame_sizes"].raw.view(torch.int64).T.contiguous()  # [FRAME_PARTS, worlds]
+        # This waits for the GPU, because the frame cannot be allocated before its size is known.
+        *lengths, self._num_acting = sizes.sum(1).tolist()
+        offsets = (sizes.cumsum(1) - sizes).T.flatten()
+        self._offsets = RecordTensor(offsets.view(torch.uint8).view(num_worlds, -1), layout.FRAME_SIZES_DTYPE)
+        frame = TensorFrame.zeros(self.device, *lengths)
+        launch_kernel(FILL_FRAME, self.device, num_worlds, self.state, self._offsets, frame.arrays)
         return frame

@@ -1,12 +1,13 @@
-"""Many native worlds, stepped on the CPU's threads."""
+"""The native engine on a CPU: many worlds in one array, stepped on several threads."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from nmmo_sim.actions import LEFT_OUT
 from nmmo_sim.frame import Frame
-from nmmo_sim.native.episodes.starts import PAST, Starter
+from nmmo_sim.native.episodes.starts import CARRIED_OVER, EpisodeStarter, require_maps_fit
 from nmmo_sim.native.kernels import load_kernels
 from nmmo_sim.native.state import layout, snapshots
 from nmmo_sim.native.tasks.task_table import compile_tasks
@@ -14,57 +15,79 @@ from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
 
 
 class NativeWorlds:
+    """`Worlds` on the native engine, whose actions and frames are NumPy arrays.
+
+    With one world, a tick takes about as long as twenty calls of NumPy. So `step` makes as few of those as it can, and
+    the views that it needs are made here, once.
+
+    Args:
+        rules: What the worlds play.
+        numbers: The worlds' numbers, by which frames and `starts` name them.
+        threads: The most threads to step them on.
+
+    Attributes:
+        state: A record of `layout.WORLD_STATE_DTYPE` for each world.
+    """
+
     takes_tensors = False
 
     def __init__(self, rules: WorldConfig, numbers: range, threads: int = 1) -> None:
+        num_worlds = len(numbers)
+        self._numbers = numbers
+        self._threads = threads
         self._prepare, self._advance, self._fill_frame = load_kernels()
-        count = len(numbers)
-        self._numbers, self._threads, self._tasks = numbers, threads, compile_tasks(rules)
-        self._starter = Starter(rules, count)
-        self._snapshots = snapshots.Snapshots(rules, count, self._starter.levels.fields)
-        self.state = np.zeros(count, layout.WORLD_STATE_DTYPE)
+        self._tasks = compile_tasks(rules)
+        self._starter = EpisodeStarter(rules, num_worlds)
+        self._snapshot_format = snapshots.SnapshotFormat(rules, num_worlds, self._starter.difficulty.stored_arrays)
+        self._num_acting = 0
+
+        self.state = np.zeros(num_worlds, layout.WORLD_STATE_DTYPE)
         self.state["number"] = numbers
-        # Looking a field up in so large a record is slow, so these views are made once.
-        self._past = [snapshots.field(self.state, name) for name in PAST]
-        sizes: Any = self.state["frame_sizes"][:, None]
-        self._sizes, self._acting = sizes.view(np.int64), 0
-        # Running totals over the worlds, after a first row of zeros
-        parts = np.zeros((count + 1, len(layout.FRAME_PARTS)), np.int64)
-        self._ends, self._totals, self._firsts = parts[1:], parts[-1], parts.view(layout.FRAME_SIZES).ravel()
+        self._carried_over = [snapshots.field(self.state, name) for name in CARRIED_OVER]
+        size_records: Any = self.state["frame_sizes"][:, None]
+        self._frame_sizes = size_records.view(np.int64)  # [worlds, FRAME_PARTS]
+
+        # A row of zeros, and then running totals of the sizes. So row i is where world i's parts of a frame begin.
+        running_totals = np.zeros((num_worlds + 1, len(layout.FRAME_PARTS)), np.int64)
+        self._offsets = running_totals.view(layout.FRAME_SIZES_DTYPE).ravel()
+        self._ends = running_totals[1:]
+        self._totals = running_totals[-1]
 
     def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
-        # With one world a tick takes about as long as twenty calls of NumPy, so this makes few.
         state = self.state
-        check_actions(actions.shape, self._acting)
+        check_actions(actions.shape, self._num_acting)
         if actions.dtype != np.int32:
-            actions = actions.clip(-1, layout.INT16_MAX).astype(np.int32)
+            actions = actions.clip(LEFT_OUT, layout.INT16_MAX).astype(np.int32)
+        actions = np.ascontiguousarray(actions)
+
         if starts:
             indices = [self._numbers.index(number) for number in starts]
-            records = self._starter.records(indices, list(starts.values()), [field[indices] for field in self._past])
+            carried_over = [field[indices] for field in self._carried_over]
+            records = self._starter.make_records(indices, list(starts.values()), carried_over)
             self._prepare(len(records), state, records, threads=self._threads)
-        self._advance(
-            len(state), state, self._firsts, np.ascontiguousarray(actions), self._tasks, threads=self._threads
-        )
+        self._advance(len(state), state, self._offsets, actions, self._tasks, threads=self._threads)
         if starts:
-            self._starter.check_maps(records, state["map_failed"][indices])
-        return self._frame()
+            require_maps_fit(records, state["map_failed"][indices])
+        return self._make_frame()
 
     def snapshot(self) -> Snapshot:
-        return self._snapshots.labelled({name: snapshots.field(self.state, name).copy() for name in snapshots.FIELDS})
+        fields = {name: snapshots.field(self.state, name).copy() for name in snapshots.FIELDS}
+        return self._snapshot_format.to_snapshot(fields)
 
     def restore(self, snapshot: Snapshot) -> Frame | None:
-        if (fields := self._snapshots.restore(snapshot)) is None:
+        fields = self._snapshot_format.restore(snapshot)
+        if fields is None:
             return None
         for name, values in fields.items():
             snapshots.field(self.state, name)[:] = values
-        return self._frame()
+        return self._make_frame()
 
     def close(self) -> None:
         pass
 
-    def _frame(self) -> Frame:
-        np.add.accumulate(self._sizes, out=self._ends)
-        *lengths, self._acting = self._totals.tolist()
+    def _make_frame(self) -> Frame:
+        np.add.accumulate(self._frame_sizes, out=self._ends)  # This updates `_offsets` and `_totals` too.
+        *lengths, self._num_acting = self._totals.tolist()
         frame = Frame.zeros(*lengths)
-        self._fill_frame(len(self.state), self.state, self._firsts, frame.arrays, threads=self._threads)
+        self._fill_frame(len(self.state), self.state, self._offsets, frame.arrays, threads=self._threads)
         return frame

@@ -1,41 +1,51 @@
-"""Maps are made on first use and kept on disk. Several runs can share the cache."""
+"""The cache of maps on disk. A map is made when it is first used, and several runs can share the cache at once."""
 
 import io
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from nmmo_common.files import atomic_write, cache_folder
 from nmmo_sim.worlds import WorldConfig
 
-_VERSION = 2
-# A map depends on how many there are: that sets its roughness.
-_NOISE = (
-    "FLIP_SEED",
-    "FREQUENCY",
-    "FREQUENCY_OFFSET",
-    "LOG_INTERPOLATE_MIN",
-    "LOG_INTERPOLATE_MAX",
-    "TILES_PER_OCTAVE",
+_CACHE_VERSION = 2
+_RULES_THAT_SHAPE_A_MAP = (
+    "MAP_SIZE",
+    "MAP_CENTER",
+    "MAP_N",  # A map's roughness depends on its position among all the maps.
+    "TERRAIN_FLIP_SEED",
+    "TERRAIN_FREQUENCY",
+    "TERRAIN_FREQUENCY_OFFSET",
+    "TERRAIN_LOG_INTERPOLATE_MIN",
+    "TERRAIN_LOG_INTERPOLATE_MAX",
+    "TERRAIN_TILES_PER_OCTAVE",
 )
-_SHAPED_BY = ("MAP_SIZE", "MAP_CENTER", "MAP_N", *(f"TERRAIN_{name}" for name in _NOISE))
+
+
+def _map_path(maker: str, world_config: WorldConfig, map_id: int) -> Path:
+    rules = world_config.config
+    folder_name = "_".join([maker, *(str(rules[name]) for name in _RULES_THAT_SHAPE_A_MAP)])
+    return cache_folder() / f"maps-{_CACHE_VERSION}" / folder_name / f"{map_id}.npy.z"
 
 
 def cached_map(maker: str, rules: WorldConfig, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
-    """Read a map's heights from the cache, or make it if its file is missing or damaged."""
-    config = rules.config
-    folder = cache_folder() / f"maps-{_VERSION}" / "_".join([maker, *(str(config[name]) for name in _SHAPED_BY)])
-    path = folder / f"{map_id}.npy.z"
+    """Return a map's heights from the cache. If its file is missing or damaged, call `make` and cache the result.
+
+    `maker` names the engine. Each has its own files, so that comparing the engines also compares their maps.
+    """
+    path = _map_path(maker, rules, map_id)
     if not rules.env.map_force_generation:
         with suppress(OSError, ValueError, EOFError, zlib.error):
             return np.load(io.BytesIO(zlib.decompress(path.read_bytes())))
-    made = make()
-    raw = io.BytesIO()
-    np.save(raw, made)
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        folder.mkdir(parents=True, exist_ok=True)
+
+    heights = make()
+    npy_bytes = io.BytesIO()
+    np.save(npy_bytes, heights)
+    with suppress(OSError):  # A cache that cannot be written only costs time.
+        path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
-            file.write(zlib.compress(raw.getvalue()))
-    return made
+            file.write(zlib.compress(npy_bytes.getvalue()))
+    return heights

@@ -1,4 +1,9 @@
-"""What each living agent sees."""
+"""What each living agent sees and hears. See `update_views`, at the end.
+
+Comparing every agent with every entity would be slow. So the entities are numbered in table order, and each row of the
+map gets a bit set of those on or above it, and each column one of those on or left of it. The entities in an agent's
+window are then two differences of sets and an intersection, and they come out in table order, as nmmo lists them.
+"""
 
 import numpy as np
 
@@ -12,131 +17,163 @@ from nmmo_common.compute.device_functions import (
 )
 from nmmo_sim.game import ENTITIES_IN_VIEW, MAP_SIDE, TEAMMATES_HEARD, VIEW_SIDE, VISION
 from nmmo_sim.native.state.entities import tile_of
-from nmmo_sim.native.state.layout import NONE
+from nmmo_sim.native.state.layout import BITS_PER_WORD, NONE
 from nmmo_sim.native.state.records import Entity, Player, World
 from nmmo_sim.native.state.teams import members
 
-_ONE = np.uint64(1)
+_ONE = np.uint64(1)  # Numba would turn a mix of signed and unsigned 64-bit numbers into floats.
+_SEEN = 0  # marks an entity's `shown_as` until it is given its index in the frame
 
 
 @device_function
-def _number_entities(w: World) -> None:
-    """In table order."""
+def _list_entities(world: World) -> None:
+    """Put the slots of all the entities in `ordered_slots`, in table order."""
     count = 0
-    for table_row in range(w.entity_rows.table_size):
-        w.ordered_slots[count] = w.slot_in_row[table_row]
-        count += w.slot_in_row[table_row] != NONE
-    w.num_indexed = count
+    for table_row in range(world.entity_rows.table_size):
+        slot = world.slot_in_row[table_row]
+        world.ordered_slots[count] = slot  # An empty row is overwritten by the next, which saves a branch.
+        if slot != NONE:
+            count += 1
+    world.num_indexed = count
 
 
 @device_function
-def _index_entities(w: World, count: int) -> None:
-    """Make a bit set of the entities up to each row and column.
-
-    Those in a window are then found by two differences and an intersection, without a scan.
-    """
-    for word in lane_range((count + 63) // 64):
-        above, left = w.at_or_above[word], w.at_or_left_of[word]
+def _index_entities(world: World, num_entities: int) -> None:
+    """Build the bit sets for each row and column, and mark every entity as unseen. Each lane takes some words."""
+    num_words = (num_entities + BITS_PER_WORD - 1) // BITS_PER_WORD
+    for word in lane_range(num_words):
+        by_row = world.at_or_above[word]
+        by_col = world.at_or_left_of[word]
         for line in range(MAP_SIDE):
-            above[line] = left[line] = 0
-        for bit in range(min(64, count - 64 * word)):
-            entity = w.entities[w.ordered_slots[64 * word + bit]]
+            by_row[line] = 0
+            by_col[line] = 0
+
+        first = BITS_PER_WORD * word
+        for bit in range(min(BITS_PER_WORD, num_entities - first)):
+            entity = world.entities[world.ordered_slots[first + bit]]
             entity.shown_as = NONE
-            above[entity.row] |= _ONE << np.uint64(bit)
-            left[entity.col] |= _ONE << np.uint64(bit)
-        rows_so_far = cols_so_far = np.uint64(0)
+            by_row[entity.row] |= _ONE << np.uint64(bit)
+            by_col[entity.col] |= _ONE << np.uint64(bit)
+
+        # So far each set has only the entities on its own line. A running union adds those before it.
+        rows_so_far = np.uint64(0)
+        cols_so_far = np.uint64(0)
         for line in range(MAP_SIDE):
-            rows_so_far = above[line] = rows_so_far | above[line]
-            cols_so_far = left[line] = cols_so_far | left[line]
+            rows_so_far |= by_row[line]
+            cols_so_far |= by_col[line]
+            by_row[line] = rows_so_far
+            by_col[line] = cols_so_far
 
 
 @device_function
-def _see_entities(w: World, agent: Entity, player: Player, count: int) -> None:
-    """In a crowd, where nmmo raises an error, the first hundred in table order, the agent among them."""
-    seen, others = 0, 0
-    for word in range((count + 63) // 64):
-        rows = w.at_or_above[word, agent.row + VISION] ^ w.at_or_above[word, agent.row - VISION - 1]
-        cols = w.at_or_left_of[word, agent.col + VISION] ^ w.at_or_left_of[word, agent.col - VISION - 1]
-        near = rows & cols
-        while near:
-            slot = w.ordered_slots[64 * word + as_int64(trailing_zeros(near))]
-            near &= near - _ONE
+def _see_entities(world: World, agent: Entity, player: Player, num_entities: int) -> None:
+    """List the entities in an agent's window, and mark them as seen.
+
+    With more than a hundred, where nmmo raises an error, it sees itself and the first 99 others in table order.
+    """
+    num_seen = 0
+    num_others = 0
+    num_words = (num_entities + BITS_PER_WORD - 1) // BITS_PER_WORD
+    for word in range(num_words):
+        in_rows = world.at_or_above[word, agent.row + VISION] ^ world.at_or_above[word, agent.row - VISION - 1]
+        in_cols = world.at_or_left_of[word, agent.col + VISION] ^ world.at_or_left_of[word, agent.col - VISION - 1]
+        in_window = in_rows & in_cols
+        while in_window:
+            slot = world.ordered_slots[BITS_PER_WORD * word + as_int64(trailing_zeros(in_window))]
+            in_window &= in_window - _ONE  # This clears the lowest bit.
             if slot != agent.id - 1:
-                if others == ENTITIES_IN_VIEW - 1:
+                if num_others == ENTITIES_IN_VIEW - 1:
                     continue
-                others += 1
-            player.seen[seen] = slot
-            w.entities[slot].shown_as = 0
-            seen += 1
-    player.num_seen = seen
+                num_others += 1
+            player.seen[num_seen] = slot
+            num_seen += 1
+            world.entities[slot].shown_as = _SEEN
+    player.num_seen = num_seen
 
 
 @device_function
-def _see_tiles(w: World, agent: Entity, player: Player) -> None:
-    corner = tile_of(agent) - VISION * MAP_SIDE - VISION
+def _see_tiles(world: World, agent: Entity, player: Player) -> None:
+    top_left = tile_of(agent) - VISION * MAP_SIDE - VISION
     for row in range(VIEW_SIDE):
-        # An unsigned index spares each tile the check for counting from the end.
-        first = np.uint64(corner + row * MAP_SIDE)
+        # An unsigned index spares each tile Numba's check for a negative one, which would count from the end.
+        row_start = np.uint64(top_left + row * MAP_SIDE)
         for col in range(VIEW_SIDE):
-            player.tiles[row * VIEW_SIDE + col] = w.tiles[first + np.uint64(col)]
+            player.tiles[row * VIEW_SIDE + col] = world.tiles[row_start + np.uint64(col)]
 
 
 @device_function
 def _see_inventory(player: Player) -> None:
+    """List an agent's items in table order, by an insertion sort."""
     for i in range(player.num_carried):
-        place = i
-        while place > 0 and player.shown_items[place - 1] > player.carried[i]:
-            player.shown_items[place] = player.shown_items[place - 1]
-            place -= 1
-        player.shown_items[place] = player.carried[i]
+        item_row = player.carried[i]
+        position = i
+        while position > 0 and player.shown_items[position - 1] > item_row:
+            player.shown_items[position] = player.shown_items[position - 1]
+            position -= 1
+        player.shown_items[position] = item_row
     player.num_shown_items = player.num_carried
 
 
 @device_function
-def _hear_teammates(w: World) -> None:
+def _hear_teammates(world: World) -> None:
+    """List the living agents team by team in `world.heard`, and give each the span of its own team."""
     count = 0
-    for team in range(w.game.num_teams):
+    for team in range(world.game.num_teams):
         first = count
-        for place in members(w, team):
-            w.heard[count] = w.game.heard_order[place]
-            count += w.entities[w.heard[count]].health > 0
-        for slot in w.heard[first:count]:
-            w.players[slot].heard_first, w.players[slot].heard_count = first, min(count - first, TEAMMATES_HEARD)
+        for position in members(world, team):
+            slot = world.game.heard_order[position]
+            world.heard[count] = slot  # A dead agent is overwritten by the next.
+            if world.entities[slot].health > 0:
+                count += 1
+        for slot in world.heard[first:count]:
+            world.players[slot].heard_first = first
+            world.players[slot].heard_count = min(count - first, TEAMMATES_HEARD)
 
 
 @device_function
-def _size_frame(w: World, count: int) -> None:
-    sizes = w.frame_sizes
-    sizes.worlds, sizes.agents, sizes.events, sizes.items = 1, w.num_present, w.num_events, w.num_listed
-    sizes.entities, sizes.seen, sizes.actions = 0, 0, w.num_living * w.running
-    if w.rules.COMMUNICATION_SYSTEM_ENABLED:
-        _hear_teammates(w)
-        sizes.seen = w.num_living
-    for i in range(w.num_living):
-        sizes.seen += w.players[w.living[i]].num_seen
-        sizes.items += w.players[w.living[i]].num_shown_items
-    for i in range(count):
-        entity = w.entities[w.ordered_slots[i]]
+def _plan_frame(world: World, num_entities: int) -> None:
+    """Count the rows that the world adds to each array of the frame, and number the entities that someone sees."""
+    sizes = world.frame_sizes
+    sizes.worlds = 1
+    sizes.agents = world.num_present
+    sizes.events = world.num_events
+    sizes.actions = world.num_living if world.running else 0
+
+    sizes.items = world.num_listed
+    sizes.seen = 0
+    if world.rules.COMMUNICATION_SYSTEM_ENABLED:
+        _hear_teammates(world)
+        sizes.seen = world.num_living
+    for i in range(world.num_living):
+        player = world.players[world.living[i]]
+        sizes.seen += player.num_seen
+        sizes.items += player.num_shown_items
+
+    sizes.entities = 0
+    for i in range(num_entities):
+        slot = world.ordered_slots[i]
+        entity = world.entities[slot]
         if entity.shown_as != NONE:
             entity.shown_as = sizes.entities
-            w.ordered_slots[sizes.entities] = w.ordered_slots[i]
+            world.ordered_slots[sizes.entities] = slot
             sizes.entities += 1
 
 
 @device_function
-def look_around(w: World) -> None:
-    """Refresh every view, and count what the frame will hold."""
+def update_views(world: World) -> None:
+    """Refresh every living agent's view, and count what the frame will hold. Every lane must call this."""
     if lane_index() == 0:
-        _number_entities(w)
+        _list_entities(world)
     sync_lanes()
-    count = as_int64(w.num_indexed)
-    _index_entities(w, count)
+    num_entities = as_int64(world.num_indexed)
+    _index_entities(world, num_entities)
     sync_lanes()
-    for i in lane_range(w.num_living):
-        agent, player = w.entities[w.living[i]], w.players[w.living[i]]
-        _see_entities(w, agent, player, count)
-        _see_tiles(w, agent, player)
+    for i in lane_range(world.num_living):
+        agent = world.entities[world.living[i]]
+        player = world.players[world.living[i]]
+        _see_entities(world, agent, player, num_entities)
+        _see_tiles(world, agent, player)
         _see_inventory(player)
     sync_lanes()
     if lane_index() == 0:
-        _size_frame(w, count)
+        _plan_frame(world, num_entities)

@@ -1,11 +1,14 @@
-"""Attacks, kills and loot."""
+"""Attacks, kills and loot. Start with `attack`, at the end.
+
+A style of combat is 0 for melee, 1 for range and 2 for mage. That is its `Skill` minus 1.
+"""
 
 from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.game import MAX_AGENTS, DeathCause, Event, ItemColumn
 from nmmo_sim.games.rule_book import DAMAGE_FORMULAS
 from nmmo_sim.native.state.entities import can_act, combat_level, distance, gain_experience, is_immortal, pay, top_level
-from nmmo_sim.native.state.events import log, log_item
-from nmmo_sim.native.state.layout import INT16_MAX, NONE, STYLES
+from nmmo_sim.native.state.events import log_event, log_item_event
+from nmmo_sim.native.state.layout import INT16_MAX, NONE, NUM_STYLES
 from nmmo_sim.native.state.records import Entity, World
 from nmmo_sim.native.state.rng import shuffle, uniform
 from nmmo_sim.native.systems.items import (
@@ -16,175 +19,232 @@ from nmmo_sim.native.systems.items import (
     equipment_total,
     make_item,
     receive,
-    take_away,
+    take_from_owner,
 )
 
+FOG_ID = 0  # in place of an attacker's id
+ARMOR_DROP = 0  # indices of an NPC's `drops`
+TOOL_DROP = 1
+
+_MELEE, _RANGE, _MAGE = range(NUM_STYLES)
 _ORIGINAL_FORMULA = DAMAGE_FORMULAS.index("original")
+_HALVING_DEFENSE = 15  # In the original formula, this much defense halves the damage.
 
 
 @device_function
 def _by_style(style: int, melee: int, ranged: int, mage: int) -> int:
-    return melee if style == 0 else ranged if style == 1 else mage
+    if style == _MELEE:
+        return melee
+    return ranged if style == _RANGE else mage
 
 
 @device_function
-def reach(w: World, style: int) -> int:
-    return _by_style(style, w.rules.COMBAT_MELEE_REACH, w.rules.COMBAT_RANGE_REACH, w.rules.COMBAT_MAGE_REACH)
+def reach(world: World, style: int) -> int:
+    """Return how many tiles away a style can hit."""
+    rules = world.rules
+    return _by_style(style, rules.COMBAT_MELEE_REACH, rules.COMBAT_RANGE_REACH, rules.COMBAT_MAGE_REACH)
 
 
 @device_function
-def wound(w: World, victim: Entity, damage: int, attacker_id: int, style: int) -> None:
-    """`attacker_id` is 0 for the fog."""
-    blow = w.blows[w.num_blows]
-    w.num_blows += 1
-    blow.attacker, blow.victim, blow.style, blow.damage, blow.fatal = attacker_id, victim.id, style, damage, False
-    if is_immortal(w, victim.id - 1):
+def is_immune(world: World, victim: Entity) -> bool:
+    """Return whether the victim is an agent that is too young for other agents to attack. NPCs attack regardless."""
+    return victim.id > 0 and victim.time_alive < world.rules.COMBAT_SPAWN_IMMUNITY
+
+
+@device_function
+def wound(world: World, victim: Entity, damage: int, attacker_id: int, style: int) -> None:
+    """Take health from a victim unless it is immortal, and record the blow for replays either way."""
+    blow = world.blows[world.num_blows]
+    world.num_blows += 1
+    blow.attacker = attacker_id
+    blow.victim = victim.id
+    blow.style = style
+    blow.damage = damage
+    blow.fatal = False
+    if is_immortal(world, victim.id - 1):
         return
+
     victim.damage = damage
     victim.health = max(victim.health - damage, 0)
     blow.fatal = victim.health == 0
     if blow.fatal and victim.id > 0:
-        player = w.players[victim.id - 1]
+        player = world.players[victim.id - 1]
         player.killer = attacker_id
-        player.cause = (
-            DeathCause.AGENT.value if attacker_id > 0 else DeathCause.NPC.value if attacker_id else DeathCause.FOG.value
-        )
+        if attacker_id == FOG_ID:
+            player.cause = DeathCause.FOG.value
+        elif attacker_id > 0:
+            player.cause = DeathCause.AGENT.value
+        else:
+            player.cause = DeathCause.NPC.value
 
 
 @device_function
-def is_immune(w: World, victim: Entity) -> bool:
-    """To other agents; NPCs attack regardless."""
-    return victim.id > 0 and victim.time_alive < w.rules.COMBAT_SPAWN_IMMUNITY
+def _weakness_multiplier(world: World, style: int, victim: Entity) -> float:
+    """Return what the offense is multiplied by, which is more than 1 if the style beats the victim's main one.
 
-
-@device_function
-def _multiplier(w: World, style: int, victim: Entity) -> float:
-    """Mage beats melee, melee beats range, range beats mage: against the most practised style."""
-    melee, ranged, mage = victim.skills[0].exp, victim.skills[1].exp, victim.skills[2].exp
+    Melee beats range, range beats mage, and mage beats melee. The main style is the one with the most experience.
+    """
+    melee = victim.skills[_MELEE].exp
+    ranged = victim.skills[_RANGE].exp
+    mage = victim.skills[_MAGE].exp
     if melee == ranged == mage:
         return 1.0
-    practised = 0 if melee >= max(ranged, mage) else 1 if ranged >= mage else 2
-    return w.rules.COMBAT_WEAKNESS_MULTIPLIER if (style + 1) % STYLES == practised else 1.0
+    if melee >= max(ranged, mage):
+        main_style = _MELEE
+    elif ranged >= mage:
+        main_style = _RANGE
+    else:
+        main_style = _MAGE
+    beaten_style = (style + 1) % NUM_STYLES
+    return world.rules.COMBAT_WEAKNESS_MULTIPLIER if main_style == beaten_style else 1.0
 
 
 @device_function
-def _bare_offense(r: Record, style: int, level: int) -> int:
-    if not r.PROGRESSION_SYSTEM_ENABLED:
-        return _by_style(style, r.COMBAT_MELEE_DAMAGE, r.COMBAT_RANGE_DAMAGE, r.COMBAT_MAGE_DAMAGE)
+def _skill_offense(rules: Record, style: int, level: int) -> int:
+    """Return the offense of a style at a level, without any equipment."""
+    if not rules.PROGRESSION_SYSTEM_ENABLED:
+        return _by_style(style, rules.COMBAT_MELEE_DAMAGE, rules.COMBAT_RANGE_DAMAGE, rules.COMBAT_MAGE_DAMAGE)
     return _by_style(
         style,
-        r.PROGRESSION_MELEE_BASE_DAMAGE + r.PROGRESSION_MELEE_LEVEL_DAMAGE * level,
-        r.PROGRESSION_RANGE_BASE_DAMAGE + r.PROGRESSION_RANGE_LEVEL_DAMAGE * level,
-        r.PROGRESSION_MAGE_BASE_DAMAGE + r.PROGRESSION_MAGE_LEVEL_DAMAGE * level,
+        rules.PROGRESSION_MELEE_BASE_DAMAGE + rules.PROGRESSION_MELEE_LEVEL_DAMAGE * level,
+        rules.PROGRESSION_RANGE_BASE_DAMAGE + rules.PROGRESSION_RANGE_LEVEL_DAMAGE * level,
+        rules.PROGRESSION_MAGE_BASE_DAMAGE + rules.PROGRESSION_MAGE_LEVEL_DAMAGE * level,
     )
 
 
 @device_function
-def _gear(w: World, agent: Entity, column: int) -> int:
-    return equipment_total(w, w.players[agent.id - 1], column) if w.rules.EQUIPMENT_SYSTEM_ENABLED else 0
+def _equipment_bonus(world: World, agent: Entity, column: int) -> int:
+    if not world.rules.EQUIPMENT_SYSTEM_ENABLED:
+        return 0
+    return equipment_total(world, world.players[agent.id - 1], column)
 
 
 @device_function
-def _offense(w: World, attacker: Entity, style: int) -> int:
-    if attacker.id < 0:
-        return attacker.offense if w.rules.EQUIPMENT_SYSTEM_ENABLED else _bare_offense(w.rules, style, 0)
-    gear = _gear(w, attacker, ItemColumn.MELEE_ATTACK + style)
-    return _bare_offense(w.rules, style, as_int64(attacker.skills[style].level)) + gear
+def _offense(world: World, attacker: Entity, style: int) -> int:
+    rules = world.rules
+    if attacker.id < 0:  # An NPC's offense is fixed when it spawns.
+        return attacker.offense if rules.EQUIPMENT_SYSTEM_ENABLED else _skill_offense(rules, style, 0)
+    from_skill = _skill_offense(rules, style, as_int64(attacker.skills[style].level))
+    return from_skill + _equipment_bonus(world, attacker, ItemColumn.MELEE_ATTACK + style)
 
 
 @device_function
-def _defense(w: World, victim: Entity, style: int) -> int:
+def _defense(world: World, victim: Entity, style: int) -> int:
+    rules = world.rules
     if victim.id < 0:
         return victim.defense
-    bare = w.rules.PROGRESSION_BASE_DEFENSE + w.rules.PROGRESSION_LEVEL_DEFENSE * top_level(victim)
-    return bare * w.rules.PROGRESSION_SYSTEM_ENABLED + _gear(w, victim, ItemColumn.MELEE_DEFENSE + style)
+    from_skill = 0
+    if rules.PROGRESSION_SYSTEM_ENABLED:
+        from_skill = rules.PROGRESSION_BASE_DEFENSE + rules.PROGRESSION_LEVEL_DEFENSE * top_level(victim)
+    return from_skill + _equipment_bonus(world, victim, ItemColumn.MELEE_DEFENSE + style)
 
 
 @device_function
-def _damage(w: World, attacker: Entity, victim: Entity, style: int) -> int:
-    offense, defense = _offense(w, attacker, style), _defense(w, victim, style)
-    if w.rules.COMBAT_DAMAGE_FORMULA == _ORIGINAL_FORMULA:
-        damage = _multiplier(w, style, victim) * (offense * (15 / (15 + defense)))
+def _damage(world: World, attacker: Entity, victim: Entity, style: int) -> int:
+    """Return the damage of an attack, by whichever of nmmo's two formulas the rules name."""
+    offense = _offense(world, attacker, style)
+    defense = _defense(world, victim, style)
+    multiplier = _weakness_multiplier(world, style, victim)
+    if world.rules.COMBAT_DAMAGE_FORMULA == _ORIGINAL_FORMULA:
+        damage = multiplier * (offense * (_HALVING_DEFENSE / (_HALVING_DEFENSE + defense)))
     else:
-        least = offense * w.rules.COMBAT_MINIMUM_DAMAGE_PROPORTION
-        damage = max(_multiplier(w, style, victim) * offense - defense, least)
-    return int(max(min(damage, 1.0 * INT16_MAX), 0.0))
+        min_damage = offense * world.rules.COMBAT_MINIMUM_DAMAGE_PROPORTION
+        damage = max(multiplier * offense - defense, min_damage)
+    return int(max(min(damage, float(INT16_MAX)), 0.0))
 
 
 @device_function
-def _score_hit(w: World, agent: Entity, victim: Entity, style: int, damage: int) -> None:
-    player = w.players[agent.id - 1]
-    ammunition = w.items[player.equipment[QUIVER]]
-    if ammunition.attack[style] > 0 and w.rules.EQUIPMENT_SYSTEM_ENABLED:
+def _score_hit(world: World, agent: Entity, victim: Entity, style: int, damage: int) -> None:
+    """Use up a piece of the attacking agent's ammunition, log the hit, and give the agent its experience."""
+    player = world.players[agent.id - 1]
+    ammunition = world.items[player.equipment[QUIVER]]
+    if ammunition.attack[style] > 0 and world.rules.EQUIPMENT_SYSTEM_ENABLED:
         ammunition.quantity -= 1
         if ammunition.quantity == 0:
-            destroy(w, ammunition)
-        log_item(w, agent, Event.FIRE_AMMO, ammunition)
-    event = log(w, agent, Event.SCORE_HIT)
-    event.type, event.number, event.target = style + 1, damage, victim.id
+            destroy(world, ammunition)
+        log_item_event(world, agent, Event.FIRE_AMMO, ammunition)  # As in nmmo, this logs the quantity that is left.
+
+    skill_id = style + 1
+    event = log_event(world, agent, Event.SCORE_HIT)
+    event.type = skill_id
+    event.number = damage
+    event.target = victim.id
     player.damage_inflicted += damage
-    gain_experience(w, agent, style + 1, w.rules.PROGRESSION_COMBAT_XP_SCALE)
+    gain_experience(world, agent, skill_id, world.rules.PROGRESSION_COMBAT_XP_SCALE)
 
 
 @device_function
-def _loot_agent(w: World, killer: Entity, victim: Entity) -> None:
-    player = w.players[victim.id - 1]
+def _loot_agent(world: World, killer: Entity, victim: Entity) -> None:
+    """Pass a dead agent's items to its killer in random order. What does not fit is lost, and an NPC takes nothing."""
+    player = world.players[victim.id - 1]
     if killer.id < 0:
-        destroy_inventory(w, player)
+        destroy_inventory(world, player)
         return
-    shuffle(w.rng, player.carried, player.num_carried)
+    shuffle(world.rng, player.carried, player.num_carried)
     while player.num_carried:
-        item = w.items[player.carried[0]]
-        take_away(w, item)
-        if receive(w, killer, item):
-            log_item(w, killer, Event.LOOT_ITEM, item)
+        item = world.items[player.carried[0]]
+        take_from_owner(world, item)
+        if receive(world, killer, item):
+            log_item_event(world, killer, Event.LOOT_ITEM, item)
 
 
 @device_function
-def _drop(w: World, npc: Entity, which: int) -> int:
-    """The row of a new item, or 0."""
-    if not npc.drops[which]:
+def _make_drop(world: World, npc: Entity, which: int) -> int:
+    """Make one of the items that a dead NPC drops, and return its row, or 0 if it has no such drop."""
+    item_type = npc.drops[which]
+    if not item_type:
         return 0
-    uniform(w.rng)  # nmmo rolls for it, though it is certain
-    return as_int64(make_item(w, npc.drops[which], combat_level(npc)).id)
+    uniform(world.rng)  # nmmo rolls for the drop, although it is certain.
+    return as_int64(make_item(world, item_type, combat_level(npc)).id)
 
 
 @device_function
-def _loot_npc(w: World, killer: Entity, npc: Entity) -> None:
-    armor, tool = _drop(w, npc, 0), _drop(w, npc, 1)  # both take a row before either gives one back
-    for row in (armor, tool):
+def _loot_npc(world: World, killer: Entity, npc: Entity) -> None:
+    # As in nmmo, both items take a table row before either can give one back.
+    armor_row = _make_drop(world, npc, ARMOR_DROP)
+    tool_row = _make_drop(world, npc, TOOL_DROP)
+    for row in (armor_row, tool_row):
         if row:
-            collect(w, killer, w.items[row], Event.LOOT_ITEM)
+            collect(world, killer, world.items[row], Event.LOOT_ITEM)
 
 
 @device_function
-def _kill(w: World, killer: Entity, victim: Entity) -> None:
-    event = log(w, killer, Event.PLAYER_KILL)
-    event.level, event.target = combat_level(victim), victim.id
+def _reward_kill(world: World, killer: Entity, victim: Entity) -> None:
+    """Log a kill, and give the killer the victim's gold and items. As in nmmo, NPCs log kills and take gold too."""
+    event = log_event(world, killer, Event.PLAYER_KILL)
+    event.level = combat_level(victim)
+    event.target = victim.id
     if victim.gold > 0:
-        event = log(w, killer, Event.LOOT_GOLD)
-        event.gold, event.target = victim.gold, victim.id
+        event = log_event(world, killer, Event.LOOT_GOLD)
+        event.gold = victim.gold
+        event.target = victim.id
         pay(victim, killer, victim.gold)
     if victim.id > 0:
-        _loot_agent(w, killer, victim)
+        _loot_agent(world, killer, victim)
     else:
-        _loot_npc(w, killer, victim)
+        _loot_npc(world, killer, victim)
 
 
 @device_function
-def attack(w: World, attacker: Entity) -> None:
+def attack(world: World, attacker: Entity) -> None:
+    """Carry out the attack that an agent or an NPC has chosen, if it is possible."""
     if attacker.victim == NONE or not can_act(attacker):
         return
-    victim, style = w.entities[attacker.victim], as_int64(attacker.style)
-    if victim.id == attacker.id or victim.health == 0 or distance(attacker, victim) > reach(w, style):
+    victim = world.entities[attacker.victim]
+    style = as_int64(attacker.style)
+    is_agent = attacker.id > 0
+    if victim.id == attacker.id or victim.health == 0 or distance(attacker, victim) > reach(world, style):
         return
-    if attacker.id > 0 and is_immune(w, victim):
+    if is_agent and is_immune(world, victim):
         return
-    damage = _damage(w, attacker, victim, style)
-    if attacker.id > 0:
-        _score_hit(w, attacker, victim, style, damage)
-    victim.attacker_id, victim.attacking_npc = attacker.id, MAX_AGENTS + attacker.table_row
-    attacker.latest_combat_tick = victim.latest_combat_tick = w.tick + 1
-    wound(w, victim, damage, attacker.id, style)
+
+    damage = _damage(world, attacker, victim, style)
+    if is_agent:
+        _score_hit(world, attacker, victim, style, damage)
+    victim.attacker_id = attacker.id
+    victim.attacking_npc = MAX_AGENTS + attacker.table_row  # This is read only if the attacker is an NPC.
+    attacker.latest_combat_tick = world.tick + 1
+    victim.latest_combat_tick = world.tick + 1
+    wound(world, victim, damage, attacker.id, style)
     if victim.health == 0:
-        _kill(w, attacker, victim)
+        _reward_kill(world, attacker, victim)

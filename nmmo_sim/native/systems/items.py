@@ -1,112 +1,142 @@
-"""Items, inventories and equipment. A destroyed item keeps its values, for the events that name it."""
+"""Items, inventories and equipment.
+
+Item row 0 is all zero and stands for "no item", so an empty equipment slot can be read like any other. As in nmmo, a
+destroyed item keeps its values, and events that are logged afterwards still describe it.
+"""
 
 import numpy as np
 
 from nmmo_common.compute.device_functions import device_function
 from nmmo_sim.game import INVENTORY_SIZE, ITEM_GROUPS, ITEM_TYPES, SKILL_OF_ITEM, Event, Item
 from nmmo_sim.native.state.entities import heal, top_level
-from nmmo_sim.native.state.events import log_item
-from nmmo_sim.native.state.layout import EQUIPMENT_SLOTS, INT16_MAX, NONE, STYLES
+from nmmo_sim.native.state.events import log_item_event
+from nmmo_sim.native.state.layout import INT16_MAX, NONE, NUM_EQUIPMENT_SLOTS, NUM_STYLES
 from nmmo_sim.native.state.records import Entity, ItemRow, Player, World
 from nmmo_sim.native.state.table_rows import release_row, take_row
 
-HAND, QUIVER = 3, 4  # equipment slots, after the three for armor
-_MAX_STAT = 100
+# Equipment slots
+_ARMOR_SLOTS = [0, 1, 2]  # hat, top and bottom
+HAND = 3
+QUIVER = 4
 
-_SLOT_OF = np.full(ITEM_TYPES, NONE)
-_SLOT_OF[list(ITEM_GROUPS["armor"])] = range(3)
-_SLOT_OF[list(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"])] = HAND
-_SLOT_OF[list(ITEM_GROUPS["ammo"])] = QUIVER
-_SKILL_OF = np.array([SKILL_OF_ITEM.get(kind, 0) for kind in range(ITEM_TYPES)])  # type: ignore[call-overload]
+# What a ration or a potion restores
+BASE_RESTORE = 50
+RESTORE_PER_LEVEL = 5
+_MAX_STAT = 100  # nmmo clamps each of an item's attack, defense and restoring values to this.
+
+# By item type: the equipment slot that it goes in, or NONE for a consumable
+_EQUIPMENT_SLOT = np.full(ITEM_TYPES, NONE)
+_EQUIPMENT_SLOT[list(ITEM_GROUPS["armor"])] = _ARMOR_SLOTS
+_EQUIPMENT_SLOT[list(ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"])] = HAND
+_EQUIPMENT_SLOT[list(ITEM_GROUPS["ammo"])] = QUIVER
+
+# By item type: the Skill that using it requires, or 0 if any skill will do
+_REQUIRED_SKILL = np.zeros(ITEM_TYPES, np.int64)
+_REQUIRED_SKILL[list(SKILL_OF_ITEM)] = list(SKILL_OF_ITEM.values())
 
 
 @device_function
-def make_item(w: World, kind: int, level: int) -> ItemRow:
-    row = take_row(w.item_rows)
-    item = w.items[row]
+def make_item(world: World, item_type: int, level: int) -> ItemRow:
+    """Return a new item that nobody owns, with the stats that its type and level give it."""
+    row = take_row(world.item_rows)
+    item = world.items[row]
     for column in range(len(item.columns)):
         item.columns[column] = 0
-    w.last_serial += 1
-    item.id, item.type_id, item.level, item.quantity, item.serial = row, kind, level, 1, w.last_serial
-    rules, defense = w.rules, 0
-    if kind <= Item.BOTTOM:
+    world.last_serial += 1
+    item.serial = world.last_serial
+    item.id = row
+    item.type_id = item_type
+    item.level = level
+    item.quantity = 1
+
+    # The types are numbered group by group, and weapons and ammunition are in the order of the styles.
+    rules = world.rules
+    defense = 0
+    if item_type <= Item.BOTTOM:  # armor
         defense = rules.EQUIPMENT_ARMOR_BASE_DEFENSE + rules.EQUIPMENT_ARMOR_LEVEL_DEFENSE * level
-    elif kind <= Item.WAND:
+    elif item_type <= Item.WAND:  # a weapon
         attack = rules.EQUIPMENT_WEAPON_BASE_DAMAGE + rules.EQUIPMENT_WEAPON_LEVEL_DAMAGE * level
-        item.attack[kind - Item.SPEAR] = min(attack, _MAX_STAT)
-    elif kind <= Item.CHISEL:
+        item.attack[item_type - Item.SPEAR] = min(attack, _MAX_STAT)
+    elif item_type <= Item.CHISEL:  # a tool
         defense = rules.EQUIPMENT_TOOL_BASE_DEFENSE + rules.EQUIPMENT_TOOL_LEVEL_DEFENSE * level
-    elif kind <= Item.RUNES:
+    elif item_type <= Item.RUNES:  # ammunition
         attack = rules.EQUIPMENT_AMMUNITION_BASE_DAMAGE + rules.EQUIPMENT_AMMUNITION_LEVEL_DAMAGE * level
-        item.attack[kind - Item.WHETSTONE] = min(attack, _MAX_STAT)
-    elif kind == Item.RATION:
-        item.resource_restore = min(50 + 5 * level, _MAX_STAT)
-    else:
-        item.health_restore = min(50 + 5 * level, _MAX_STAT)
-    for style in range(STYLES):
+        item.attack[item_type - Item.WHETSTONE] = min(attack, _MAX_STAT)
+    elif item_type == Item.RATION:
+        item.resource_restore = min(BASE_RESTORE + RESTORE_PER_LEVEL * level, _MAX_STAT)
+    else:  # a potion
+        item.health_restore = min(BASE_RESTORE + RESTORE_PER_LEVEL * level, _MAX_STAT)
+    for style in range(NUM_STYLES):
         item.defense[style] = min(defense, _MAX_STAT)
     return item
 
 
 @device_function
-def take_away(w: World, item: ItemRow) -> None:
-    """Out of its owner's inventory, and so off the market and no longer equipped."""
-    player = w.players[item.owner_id - 1]
+def take_from_owner(world: World, item: ItemRow) -> None:
+    """Take an item out of its owner's inventory, which also unequips it and takes it off the market."""
+    player = world.players[item.owner_id - 1]
     if item.equipped:
-        player.equipment[_SLOT_OF[item.type_id]] = 0
-    item.equipped = item.listed_price = item.owner_id = 0
-    kept = 0
+        player.equipment[_EQUIPMENT_SLOT[item.type_id]] = 0
+    item.equipped = 0
+    item.listed_price = 0
+    item.owner_id = 0
+    num_kept = 0
     for i in range(player.num_carried):
         if player.carried[i] != item.id:
-            player.carried[kept] = player.carried[i]
-            kept += 1
-    player.num_carried = kept
+            player.carried[num_kept] = player.carried[i]
+            num_kept += 1
+    player.num_carried = num_kept
 
 
 @device_function
-def destroy(w: World, item: ItemRow) -> None:
+def destroy(world: World, item: ItemRow) -> None:
     if item.owner_id:
-        take_away(w, item)
+        take_from_owner(world, item)
     item.serial = 0
-    release_row(w.item_rows, item.id)
+    release_row(world.item_rows, item.id)
 
 
 @device_function
-def destroy_inventory(w: World, player: Player) -> None:
+def destroy_inventory(world: World, player: Player) -> None:
     while player.num_carried:
-        destroy(w, w.items[player.carried[0]])
+        destroy(world, world.items[player.carried[0]])
 
 
 @device_function
-def has_space(player: Player) -> bool:
+def _has_space(player: Player) -> bool:
     return player.num_carried < INVENTORY_SIZE
 
 
 @device_function
-def _matching_stack(w: World, player: Player, item: ItemRow) -> int:
-    """The row of the carried ammunition that `item` would join, or 0."""
-    if _SLOT_OF[item.type_id] == QUIVER:
+def _matching_stack(world: World, player: Player, item: ItemRow) -> int:
+    """Return the row of the carried stack that an item would join, or 0. Only ammunition of one level stacks."""
+    if _EQUIPMENT_SLOT[item.type_id] == QUIVER:
         for i in range(player.num_carried):
-            carried = w.items[player.carried[i]]
+            carried = world.items[player.carried[i]]
             if carried.type_id == item.type_id and carried.level == item.level:
                 return carried.id
     return 0
 
 
 @device_function
-def can_take(w: World, player: Player, item: ItemRow) -> bool:
-    return has_space(player) or _matching_stack(w, player, item) != 0
+def has_room_for(world: World, player: Player, item: ItemRow) -> bool:
+    """Return whether an agent has a free space for an item, or a stack that it would join."""
+    return _has_space(player) or _matching_stack(world, player, item) != 0
 
 
 @device_function
-def receive(w: World, agent: Entity, item: ItemRow) -> bool:
-    """Whether the item got a place of its own. Otherwise it joined a stack or was lost."""
-    player = w.players[agent.id - 1]
-    stack = _matching_stack(w, player, item)
-    if stack:
-        w.items[stack].quantity = min(w.items[stack].quantity + item.quantity, INT16_MAX)
-    if stack or not has_space(player):
-        destroy(w, item)
+def receive(world: World, agent: Entity, item: ItemRow) -> bool:
+    """Give an agent an item that has no owner, and return whether it took a space of its own.
+
+    Otherwise the item is destroyed, because it joined a stack or did not fit.
+    """
+    player = world.players[agent.id - 1]
+    stack_row = _matching_stack(world, player, item)
+    if stack_row:
+        stack = world.items[stack_row]
+        stack.quantity = min(stack.quantity + item.quantity, INT16_MAX)
+    if stack_row or not _has_space(player):
+        destroy(world, item)
         return False
     item.owner_id = agent.id
     player.carried[player.num_carried] = item.id
@@ -115,52 +145,67 @@ def receive(w: World, agent: Entity, item: ItemRow) -> bool:
 
 
 @device_function
-def collect(w: World, agent: Entity, item: ItemRow, event: Event) -> None:
-    """Pick up a new item. With a full inventory it is lost, even if it would join a stack."""
-    if agent.id > 0 and has_space(w.players[agent.id - 1]):
-        receive(w, agent, item)
-        log_item(w, agent, event, item)
+def collect(world: World, collector: Entity, item: ItemRow, event: Event) -> None:
+    """Pick up a harvest or an NPC's drop, and log `event`. An NPC collects nothing.
+
+    As in nmmo, the item is lost if the inventory is full, even if it would join a stack.
+    """
+    if collector.id > 0 and _has_space(world.players[collector.id - 1]):
+        receive(world, collector, item)
+        log_item_event(world, collector, event, item)
     else:
-        destroy(w, item)
+        destroy(world, item)
 
 
 @device_function
-def can_use(agent: Entity, item: ItemRow, least_top_level: int) -> bool:
-    """The masks take an agent's best level to be at least 1, and the rules do not."""
-    skill = _SKILL_OF[item.type_id]
-    level = agent.skills[skill - 1].level if skill else max(top_level(agent), least_top_level)
+def can_use(agent: Entity, item: ItemRow, level_floor: int) -> bool:
+    """Return whether an item is off the market and its level is within the agent's skill.
+
+    For armor and consumables the agent's best skill counts, raised to `level_floor` if it is below that. nmmo's masks
+    have a floor of 1, and its Use action has none.
+    """
+    skill_id = _REQUIRED_SKILL[item.type_id]
+    level = agent.skills[skill_id - 1].level if skill_id else max(top_level(agent), level_floor)
     return item.listed_price == 0 and item.level <= level
 
 
 @device_function
 def can_part_with(item: ItemRow) -> bool:
+    """Return whether an item may be given away or put up for sale."""
     return item.equipped == 0 and item.listed_price == 0
 
 
 @device_function
-def use(w: World, agent: Entity, item: ItemRow) -> None:
-    slot = _SLOT_OF[item.type_id]
-    if slot == NONE:
-        log_item(w, agent, Event.CONSUME_ITEM, item)
-        full = w.rules.RESOURCE_BASE if w.rules.RESOURCE_SYSTEM_ENABLED else INT16_MAX
-        agent.food = min(agent.food + item.resource_restore, full)
-        agent.water = min(agent.water + item.resource_restore, full)
-        heal(w, agent, item.health_restore)
-        destroy(w, item)
-        return
-    player = w.players[agent.id - 1]
-    worn = player.equipment[slot]
-    w.items[worn].equipped = 0
-    player.equipment[slot] = 0
-    if worn != item.id:
-        player.equipment[slot] = item.id
-        item.equipped = 1
-        log_item(w, agent, Event.EQUIP_ITEM, item)
+def _consume(world: World, agent: Entity, item: ItemRow) -> None:
+    log_item_event(world, agent, Event.CONSUME_ITEM, item)
+    full = world.rules.RESOURCE_BASE if world.rules.RESOURCE_SYSTEM_ENABLED else INT16_MAX
+    agent.food = min(agent.food + item.resource_restore, full)
+    agent.water = min(agent.water + item.resource_restore, full)
+    heal(world, agent, item.health_restore)
+    destroy(world, item)
 
 
 @device_function
-def equipment_total(w: World, player: Player, column: int) -> int:
+def use(world: World, agent: Entity, item: ItemRow) -> None:
+    """Consume a ration or a potion. Equip any other item in place of the last, or take it off if it is equipped."""
+    equipment_slot = _EQUIPMENT_SLOT[item.type_id]
+    if equipment_slot == NONE:
+        _consume(world, agent, item)
+        return
+    player = world.players[agent.id - 1]
+    worn_row = player.equipment[equipment_slot]
+    world.items[worn_row].equipped = 0
+    player.equipment[equipment_slot] = 0
+    if worn_row != item.id:
+        player.equipment[equipment_slot] = item.id
+        item.equipped = 1
+        log_item_event(world, agent, Event.EQUIP_ITEM, item)
+
+
+@device_function
+def equipment_total(world: World, player: Player, column: int) -> int:
+    """Return the sum of one ItemColumn over all that an agent has equipped."""
     total = 0
-    for slot in range(EQUIPMENT_SLOTS):
-        total += w.items[player.equipment[slot]].columns[column]  # row 0 is all zero
+    for equipment_slot in range(NUM_EQUIPMENT_SLOTS):
+        total += world.items[player.equipment[equipment_slot]].columns[column]
     return total

@@ -1,91 +1,117 @@
-"""The market, and gifts between agents."""
+"""The market, and gifts between agents. A listed item stays in its seller's inventory until somebody buys it."""
 
 from nmmo_common.compute.device_functions import device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.game import MARKET_SIZE, MAX_AGENTS, Event
 from nmmo_sim.native.state.entities import pay
-from nmmo_sim.native.state.events import log, log_item
+from nmmo_sim.native.state.events import log_event, log_item_event
 from nmmo_sim.native.state.records import Entity, ItemRow, World
 from nmmo_sim.native.state.rng import shuffle
 from nmmo_sim.native.systems.action_targets import can_handle_items, chosen_item, chosen_own_item, chosen_price
-from nmmo_sim.native.systems.items import can_part_with, can_take, receive, take_away
+from nmmo_sim.native.systems.items import can_part_with, has_room_for, receive, take_from_owner
 
 
 @device_function
-def can_buy(w: World, buyer: Entity, item: ItemRow) -> bool:
-    affordable = 0 < item.listed_price <= buyer.gold
-    return affordable and item.owner_id != buyer.id and can_take(w, w.players[buyer.id - 1], item)
+def can_buy(world: World, buyer: Entity, item: ItemRow) -> bool:
+    """Return whether another agent has listed an item, and the buyer has both the gold and the room for it."""
+    is_affordable = 0 < item.listed_price <= buyer.gold
+    return is_affordable and item.owner_id != buyer.id and has_room_for(world, world.players[buyer.id - 1], item)
 
 
 @device_function
-def _buy(w: World, buyer: Entity) -> None:
-    item = w.items[chosen_item(w, buyer, Head.BUY_ITEM.value)]
-    if not can_buy(w, buyer, item):
+def _buy(world: World, buyer: Entity) -> None:
+    item = world.items[chosen_item(world, buyer, Head.BUY_ITEM.value)]
+    if not can_buy(world, buyer, item):
         return
-    seller, price = w.entities[item.owner_id - 1], item.listed_price
-    take_away(w, item)
-    receive(w, buyer, item)
+    seller = world.entities[item.owner_id - 1]
+    price = item.listed_price
+    take_from_owner(world, item)
+    receive(world, buyer, item)
     pay(buyer, seller, price)
-    log_item(w, buyer, Event.BUY_ITEM, item).gold = price
-    log(w, seller, Event.EARN_GOLD).gold = price
+    purchase = log_item_event(world, buyer, Event.BUY_ITEM, item)
+    purchase.gold = price
+    sale = log_event(world, seller, Event.EARN_GOLD)
+    sale.gold = price
 
 
 @device_function
-def buy_in_random_order(w: World) -> None:
-    """Everyone who pointed at a listing is shuffled, whether or not they can buy it."""
-    buyers = 0
-    for i in range(w.num_living):
-        if w.players[w.living[i]].chosen[Head.BUY_ITEM.value].row:
-            w.deck[buyers] = w.living[i]
-            buyers += 1
-    shuffle(w.rng, w.deck, buyers)
-    for i in range(buyers):
-        _buy(w, w.entities[w.deck[i]])
+def buy_in_random_order(world: World) -> None:
+    """Carry out every agent's Buy action, in a random order that decides who gets a contested item.
+
+    As in nmmo, every agent that pointed at a listing is shuffled, whether or not it can buy.
+    """
+    buyers = world.deck
+    num_buyers = 0
+    for i in range(world.num_living):
+        slot = world.living[i]
+        if world.players[slot].chosen[Head.BUY_ITEM.value].row:
+            buyers[num_buyers] = slot
+            num_buyers += 1
+    shuffle(world.rng, buyers, num_buyers)
+    for i in range(num_buyers):
+        _buy(world, world.entities[buyers[i]])
 
 
 @device_function
-def sell(w: World, seller: Entity) -> None:
-    item = w.items[chosen_own_item(w, seller, Head.SELL_ITEM.value)]
-    price = chosen_price(w, seller, Head.SELL_PRICE.value)
-    if item.id and price > 0 and can_part_with(item) and w.rules.EXCHANGE_SYSTEM_ENABLED:
-        item.listed_price, item.listed_tick = price, w.tick
-        log_item(w, seller, Event.LIST_ITEM, item).gold = price
+def sell(world: World, seller: Entity) -> None:
+    """Carry out an agent's Sell action, which lists an item at a price."""
+    item = world.items[chosen_own_item(world, seller, Head.SELL_ITEM.value)]
+    price = chosen_price(world, seller, Head.SELL_PRICE.value)
+    if item.id and price > 0 and can_part_with(item) and world.rules.EXCHANGE_SYSTEM_ENABLED:
+        item.listed_price = price
+        item.listed_tick = world.tick
+        event = log_item_event(world, seller, Event.LIST_ITEM, item)
+        event.gold = price
 
 
 @device_function
-def refresh_market(w: World) -> None:
-    """Drop the old listings and line up the rest. Only if listings last longer than usual can there be too many."""
-    w.num_listed = 0
-    for row in range(w.item_rows.table_size if w.rules.EXCHANGE_SYSTEM_ENABLED else 0):
-        item = w.items[row]
-        if item.listed_price and w.tick - item.listed_tick > w.rules.EXCHANGE_LISTING_DURATION:
-            item.listed_price = 0
-        if item.listed_price and w.num_listed < MARKET_SIZE:
-            w.market[w.num_listed] = row
-            w.num_listed += 1
+def refresh_market(world: World) -> None:
+    """End the listings that have expired, and put the rest in `world.market` in the order of their rows.
 
-
-@device_function
-def _can_receive_gifts(w: World, giver: Entity, slot: int) -> bool:
-    # No need to check the distance: the giver saw the taker, and nobody has moved since.
-    return w.rules.ITEM_ALLOW_GIFT and 0 <= slot < MAX_AGENTS and slot != giver.id - 1 and w.entities[slot].health > 0
-
-
-@device_function
-def give_item(w: World, giver: Entity) -> None:
-    item = w.items[chosen_own_item(w, giver, Head.GIVE_ITEM.value)]
-    taker = w.players[giver.id - 1].give_to
-    if not (item.id and can_part_with(item) and _can_receive_gifts(w, giver, taker)):
+    Listings beyond `MARKET_SIZE` are not shown. There can be so many only if the rules make them last longer.
+    """
+    world.num_listed = 0
+    if not world.rules.EXCHANGE_SYSTEM_ENABLED:
         return
-    if can_take(w, w.players[taker], item):
-        take_away(w, item)
-        receive(w, w.entities[taker], item)
-        log(w, giver, Event.GIVE_ITEM)
+    for row in range(world.item_rows.table_size):
+        item = world.items[row]
+        if not item.listed_price:
+            continue
+        if world.tick - item.listed_tick > world.rules.EXCHANGE_LISTING_DURATION:
+            item.listed_price = 0
+        elif world.num_listed < MARKET_SIZE:
+            world.market[world.num_listed] = row
+            world.num_listed += 1
 
 
 @device_function
-def give_gold(w: World, giver: Entity) -> None:
-    taker, amount = w.players[giver.id - 1].pay_to, chosen_price(w, giver, Head.GOLD_AMOUNT.value)
-    if _can_receive_gifts(w, giver, taker) and 0 < amount <= giver.gold and can_handle_items(w, giver):
-        pay(giver, w.entities[taker], amount)
-        log(w, giver, Event.GIVE_GOLD)
+def _can_give_to(world: World, giver: Entity, slot: int) -> bool:
+    """Return whether gifts are allowed and a slot holds another living agent.
+
+    The distance needs no check, because the giver saw that agent and nobody has moved since.
+    """
+    is_other_agent = 0 <= slot < MAX_AGENTS and slot != giver.id - 1
+    return world.rules.ITEM_ALLOW_GIFT and is_other_agent and world.entities[slot].health > 0
+
+
+@device_function
+def give_item(world: World, giver: Entity) -> None:
+    """Carry out an agent's Give action."""
+    item = world.items[chosen_own_item(world, giver, Head.GIVE_ITEM.value)]
+    receiver_slot = world.players[giver.id - 1].give_to
+    if not (item.id and can_part_with(item) and _can_give_to(world, giver, receiver_slot)):
+        return
+    if has_room_for(world, world.players[receiver_slot], item):
+        take_from_owner(world, item)
+        receive(world, world.entities[receiver_slot], item)
+        log_event(world, giver, Event.GIVE_ITEM)
+
+
+@device_function
+def give_gold(world: World, giver: Entity) -> None:
+    """Carry out an agent's GiveGold action."""
+    receiver_slot = world.players[giver.id - 1].pay_to
+    amount = chosen_price(world, giver, Head.GOLD_AMOUNT.value)
+    if _can_give_to(world, giver, receiver_slot) and 0 < amount <= giver.gold and can_handle_items(world, giver):
+        pay(giver, world.entities[receiver_slot], amount)
+        log_event(world, giver, Event.GIVE_GOLD)

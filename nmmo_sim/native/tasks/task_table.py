@@ -1,5 +1,10 @@
-"""Tasks compiled to a table of terms, each task in postfix order."""
+"""Turning tasks into a table of numbers that device functions can evaluate.
 
+A task's goal is a tree of sums, products, thresholds and clips, whose leaves are predicates and constants. Each node
+becomes one `Term`, and a task's terms are stored in postfix order: the parts come before what combines them.
+"""
+
+from collections.abc import Mapping
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
@@ -22,7 +27,9 @@ from nmmo_sim.worlds import WorldConfig
 
 
 class Op(IntEnum):
-    # Counted from events
+    """What a term computes. The order matters, because `predicate_value` tells the groups apart by comparisons."""
+
+    # Counted from the team's events
     EVENTS = auto()
     HITS = auto()
     KILLS = auto()
@@ -30,20 +37,23 @@ class Op(IntEnum):
     GOLD_IN = auto()
     GOLD_OUT = auto()
     PROFIT = auto()
-    # Read from the world or the agent's last view
+    # The same for every team
     CONSTANT = auto()
     TICK = auto()
+    # Read from the members' last views
     SEES_TILE = auto()
     SEES_TARGET = auto()
     FREE_SPACE = auto()
+    # Read from how many of the targets are alive
     ALL_ALIVE = auto()
-    SHARE_ALIVE = auto()
-    SHARE_DEAD = auto()
-    REST_OF_SHARE_ALIVE = auto()  # the same as SHARE_DEAD but for rounding
+    FRACTION_ALIVE = auto()
+    FRACTION_DEAD = auto()
+    ONE_MINUS_FRACTION_ALIVE = auto()  # nmmo has both this and FRACTION_DEAD, and they round differently.
     PROTECTS = auto()
+    # Read from the members' positions
     TOGETHER = auto()
     NEARNESS = auto()
-    # Added up over the team's living
+    # Summed over the living members
     ON_TILE = auto()
     TRAVELED = auto()
     LEVELS_GAINED = auto()
@@ -52,7 +62,7 @@ class Op(IntEnum):
     OWNED = auto()
     EQUIPPED = auto()
     ARMED = auto()
-    # Of the terms before
+    # Combining the terms before
     SUM = auto()
     PRODUCT = auto()
     THRESHOLD = auto()
@@ -60,6 +70,8 @@ class Op(IntEnum):
 
 
 class Target(IntEnum):
+    """The team that a predicate is about. Except for OTHERS, the value is added to the number of the task's team."""
+
     SELF = 0
     NEXT = 1
     PREVIOUS = -1
@@ -67,20 +79,31 @@ class Target(IntEnum):
 
 
 class Term(NamedTuple):
+    """One node of a task's goal. Each `Op` uses only some of the fields."""
+
     op: int
-    kind: int = 0  # the item, skill, material or target that it is about, or a number of parts
+    kind: int = 0  # the Item, Skill, Material or Target that it is about, or how many parts it combines
     event: int = 0
-    level: float = 0  # the least that counts
-    amount: float = 1  # what completes it
+    level: float = 0  # the lowest that counts, or a clip's lower limit
+    amount: float = 1  # how much completes it, or a constant's value, or a clip's upper limit
     row: float = 0
     col: float = 0
-    leaders: int = 0  # the targets are only the teams' leaders
+    leaders_only: int = 0  # whether the targets are only the teams' leaders
     seize_bonus: float = 0
     ticks: float = 0  # for which a tile is to be held
-    by_level: int = 0  # the game's level takes the place of `ticks`, or else of `amount`
+    by_level: int = 0  # whether the game's level of difficulty replaces `ticks` in NEARNESS, or `amount` in KILLS
 
 
-TERM = np.dtype([(name, "i8" if kind is int else "f8") for name, kind in Term.__annotations__.items()])
+TERM_DTYPE = np.dtype([(name, "i8" if kind is int else "f8") for name, kind in Term.__annotations__.items()])
+
+
+class TaskTable(NamedTuple):
+    """All of an engine's tasks, as arrays that a kernel can take."""
+
+    terms: np.ndarray  # records of TERM_DTYPE
+    starts: np.ndarray  # Task i has the terms from starts[i] up to starts[i + 1].
+    cumulative_weights: np.ndarray  # [2, tasks]: to draw a task for an agent, and to draw one for a team
+
 
 _TARGETS = {
     "my_team_leader": Target.SELF,
@@ -91,35 +114,57 @@ _TARGETS = {
     "all_foes": Target.OTHERS,
     "all_foe_leaders": Target.OTHERS,
 }
-_QUADRANTS = {"first": (1, 1), "second": (-1, 1), "third": (-1, -1), "fourth": (1, -1)}
+_ENUM_OF_ARGUMENT: dict[str, Any] = {"item": Item, "skill": Skill, "combat_style": Skill, "tile_type": Material}
 _GOLD_OPS = {"HoardGold": Op.GOLD, "EarnGold": Op.GOLD_IN, "SpendGold": Op.GOLD_OUT, "MakeProfit": Op.PROFIT}
-_NAMED_KINDS: dict[str, Any] = {"item": Item, "skill": Skill, "combat_style": Skill, "tile_type": Material}
+# The direction of each quadrant from the middle, in rows and in columns
+_QUADRANT_SIGNS = {"first": (1, 1), "second": (-1, 1), "third": (-1, -1), "fourth": (1, -1)}
+# nmmo's defaults for the progress that a team earns by reaching a tile, and by seizing it
+_TILE_PROGRESS_BONUS = 0.4
+_CENTRE_PROGRESS_BONUS = 0.3
+_SEIZE_BONUS = 0.3
 
 
-def _kind(args: Any) -> int:
-    for key, names in _NAMED_KINDS.items():
-        if key in args:
-            return names[args[key].upper()]
-    return _TARGETS[args.get("target") or args.get("target_protect") or "my_team_leader"]
+def _target_name(args: Mapping[str, Any]) -> str:
+    """Return whom a predicate is about, such as "all_foes", or "" if it names nobody."""
+    return args.get("target") or args.get("target_protect") or ""
 
 
-def _seizing(args: Any, row: float, col: float, usual_bonus: float) -> Term:
-    bonuses = {"amount": args.get("progress_bonus", usual_bonus), "seize_bonus": args.get("seize_bonus", 0.3)}
-    return Term(Op.NEARNESS, row=row, col=col, ticks=args["num_ticks"], **bonuses)
+def _kind(args: Mapping[str, Any]) -> int:
+    """Return a predicate's `Term.kind`: the item, skill or material that it names, or else its target."""
+    for argument, enum in _ENUM_OF_ARGUMENT.items():
+        if argument in args:
+            return enum[args[argument].upper()]
+    target = _target_name(args)
+    return _TARGETS[target] if target else Target.SELF
 
 
-def _predicate_term(predicate: Predicate, task: Task, rules: WorldConfig) -> Term:
-    name, args, kind = predicate.name, predicate.args, _kind(predicate.args)
+def _seizing_term(args: Mapping[str, Any], row: float, col: float, default_progress_bonus: float) -> Term:
+    """Return the term for seizing a tile. Only a hill can be seized, so any other tile gives just the first bonus."""
+    return Term(
+        Op.NEARNESS,
+        row=row,
+        col=col,
+        ticks=args["num_ticks"],
+        amount=args.get("progress_bonus", default_progress_bonus),
+        seize_bonus=args.get("seize_bonus", _SEIZE_BONUS),
+    )
+
+
+def _predicate_term(predicate: Predicate, task: Task, world_config: WorldConfig) -> Term:
+    """Return the term for one of nmmo's predicates, by its name and arguments."""
+    name = predicate.name
+    args: Any = predicate.args
+    kind = _kind(args)
     level = args.get("level", 0)
     if name in ITEM_EVENTS:
-        return Term(Op.QUANTITY, kind, ITEM_EVENTS[name], level, args["quantity"])
+        return Term(Op.QUANTITY, kind, event=ITEM_EVENTS[name], level=level, amount=args["quantity"])
     if name in _GOLD_OPS:
         return Term(_GOLD_OPS[name], amount=args["amount"])
     match name:
         case "Success":
             return Term(Op.CONSTANT)
         case "TickGE":
-            return Term(Op.TICK, amount=args.get("num_tick", rules.env.max_episode_length))
+            return Term(Op.TICK, amount=args.get("num_tick", world_config.env.max_episode_length))
         case "CanSeeTile":
             return Term(Op.SEES_TILE, kind)
         case "CanSeeAgent" | "CanSeeGroup":
@@ -127,14 +172,14 @@ def _predicate_term(predicate: Predicate, task: Task, rules: WorldConfig) -> Ter
         case "StayAlive":
             return Term(Op.ALL_ALIVE, kind)
         case "AllDead":
-            return Term(Op.REST_OF_SHARE_ALIVE, kind)
+            return Term(Op.ONE_MINUS_FRACTION_ALIVE, kind)
         case "CheckAgentStatus":
-            return Term(Op.SHARE_ALIVE if args["status"] == "alive" else Op.SHARE_DEAD, kind)
+            return Term(Op.FRACTION_ALIVE if args["status"] == "alive" else Op.FRACTION_DEAD, kind)
         case "ProtectLeader":
             return Term(Op.PROTECTS, kind)
         case "AllMembersWithinRange" if task.reward_to == "team" and args["dist"] > 0:
             return Term(Op.TOGETHER, amount=args["dist"])
-        case "AllMembersWithinRange":  # an agent is always within range of itself
+        case "AllMembersWithinRange":  # A living agent is always within range of itself.
             return Term(Op.ALL_ALIVE, kind) if args["dist"] >= 0 else Term(Op.CONSTANT, amount=0)
         case "OccupyTile":
             return Term(Op.ON_TILE, row=args["row"], col=args["col"])
@@ -161,27 +206,28 @@ def _predicate_term(predicate: Predicate, task: Task, rules: WorldConfig) -> Ter
             return Term(Op.EQUIPPED, kind, level=level, amount=args["num_agent"])
         case "FullyArmed":
             return Term(Op.ARMED, kind, level=level, amount=args["num_agent"])
-        # Only a hill can be seized. For any other tile, these give just their bonus for coming near.
         case "SeizeTile":
-            return _seizing(args, args["row"], args["col"], 0.4)
+            return _seizing_term(args, args["row"], args["col"], _TILE_PROGRESS_BONUS)
         case "SeizeCenter" | "SeizeQuadCenter":
-            signs = _QUADRANTS.get(args.get("quadrant", ""), (0, 0))
-            row, col = (MAP_MIDDLE + sign * (rules.env.map_size // 4) for sign in signs)
-            return _seizing(args, row, col, 0.3)
+            row_sign, col_sign = _QUADRANT_SIGNS.get(args.get("quadrant", ""), (0, 0))
+            offset = world_config.env.map_size // 4
+            row, col = MAP_MIDDLE + row_sign * offset, MAP_MIDDLE + col_sign * offset
+            return _seizing_term(args, row, col, _CENTRE_PROGRESS_BONUS)
         case "ProgressTowardCenter":
             return Term(Op.NEARNESS, row=MAP_MIDDLE, col=MAP_MIDDLE)
     raise AssertionError(f"no term for {name}")
 
 
-def _term(goal: Goal, task: Task, rules: WorldConfig) -> Term:
+def _term(goal: Goal, task: Task, world_config: WorldConfig) -> Term:
+    """Return the term for one node of a task's goal, without its parts."""
     match goal:
         case Predicate():
-            term, target = (
-                _predicate_term(goal, task, rules),
-                goal.args.get("target", goal.args.get("target_protect", "")),
+            term = _predicate_term(goal, task, world_config)
+            is_games_own_task = task.shown_as is not None
+            return term._replace(
+                leaders_only="leader" in _target_name(goal.args),
+                by_level=is_games_own_task and term.op in (Op.KILLS, Op.NEARNESS),
             )
-            by_level = task.shown_as is not None and term.op in (Op.KILLS, Op.NEARNESS)
-            return term._replace(leaders="leader" in target, by_level=by_level)
         case Sum(parts):
             return Term(Op.SUM, len(parts))
         case Product(parts):
@@ -194,25 +240,26 @@ def _term(goal: Goal, task: Task, rules: WorldConfig) -> Term:
     return Term(Op.CONSTANT, amount=goal)
 
 
-class TaskTable(NamedTuple):
-    terms: np.ndarray
-    starts: np.ndarray  # task i has the terms from starts[i] up to starts[i + 1]
-    cumulative_weights: np.ndarray  # [2, tasks]: of those for agents, and of those for teams
+def _cumulative_weights(world_config: WorldConfig, reward_to: str) -> np.ndarray:
+    """Return the cumulative probabilities of all the tasks, when one is drawn for an "agent" or for a "team"."""
+    drawable = world_config.drawable_tasks(reward_to)
+    probs = np.zeros(len(world_config.tasks))
+    if not any(world_config.tasks[index].weight for index in drawable):
+        return probs
+    probs[drawable] = world_config.task_probs(reward_to)
+    cumulative = np.cumsum(probs)
+    return cumulative / cumulative[-1]  # NumPy's `choice` normalizes a second time too.
 
 
-def _cumulative_weights(rules: WorldConfig, reward_to: str) -> np.ndarray:
-    chances = np.zeros(len(rules.tasks))
-    if not any(rules.tasks[index].weight for index in rules.drawable_tasks(reward_to)):
-        return chances
-    chances[rules.drawable_tasks(reward_to)] = rules.task_probs(reward_to)
-    cumulative = np.cumsum(chances)  # normalized twice, as NumPy's `choice` does
-    return cumulative / cumulative[-1]
-
-
-def compile_tasks(rules: WorldConfig) -> TaskTable:
-    programs = [[tuple(_term(goal, task, rules)) for goal in walk_goal(task.goal)] for task in rules.tasks]
+def compile_tasks(world_config: WorldConfig) -> TaskTable:
+    """Return the table of an engine's tasks."""
+    terms: list[tuple[Any, ...]] = []
+    starts = [0]
+    for task in world_config.tasks:
+        terms += [tuple(_term(goal, task, world_config)) for goal in walk_goal(task.goal)]
+        starts.append(len(terms))
     return TaskTable(
-        np.array([term for program in programs for term in program], TERM),
-        np.cumsum([0] + [len(program) for program in programs], dtype=np.int64),
-        np.stack([_cumulative_weights(rules, reward_to) for reward_to in REWARD_TO]),
+        terms=np.array(terms, TERM_DTYPE),
+        starts=np.array(starts, np.int64),
+        cumulative_weights=np.stack([_cumulative_weights(world_config, reward_to) for reward_to in REWARD_TO]),
     )
