@@ -1,3 +1,5 @@
+"""The native engine's maps against nmmo's, and the cache that holds them."""
+
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,9 +13,16 @@ from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from tests.helpers import assert_frames_equal, rules
 
+DAMAGES = {
+    "deleted": lambda path, content: path.unlink(),
+    "emptied": lambda path, content: path.write_bytes(b""),
+    "cut short": lambda path, content: path.write_bytes(content[: len(content) // 2]),
+    "partly overwritten": lambda path, content: path.write_bytes(content[:99] + b"?" * 9 + content[108:]),
+}
+
 
 @pytest.mark.parametrize(
-    ("map_id", "num_maps", "size", "evaluation"),
+    ("map_id", "num_maps", "map_size", "for_evaluation"),
     [
         *[(map_id, 4, 128, True) for map_id in (1, 2, 3, 4)],
         (1, 1, 128, False),
@@ -23,57 +32,58 @@ from tests.helpers import assert_frames_equal, rules
         (3, 16, 144, True),
     ],
 )
-def test_maps_equal_nmmos(map_id, num_maps, size, evaluation):
-    game = replace(rules(num_maps=num_maps, map_size=size), evaluation_maps=evaluation)
-    config = reference_env.make_config(game)
-    np.testing.assert_array_equal(make_heights(map_id, game.config), reference_env.make_heights(config, map_id))
+def test_maps_equal_nmmos(map_id, num_maps, map_size, for_evaluation):
+    world_config = replace(rules(num_maps=num_maps, map_size=map_size), evaluation_maps=for_evaluation)
+    expected = reference_env.make_heights(reference_env.make_config(world_config), map_id)
+    np.testing.assert_array_equal(make_heights(map_id, world_config.config), expected)
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
+    """The path of a cache folder of this test's own, which does not exist yet."""
     monkeypatch.setenv("NMMO_LAB_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 
-def _first_frame(**env):
-    return make_worlds(rules(**env), 1).step(NO_ACTIONS, {0: EpisodeStart(seed=1, map_id=2)})
+def _first_frame_on_map_2():
+    return make_worlds(rules(), 1).step(NO_ACTIONS, {0: EpisodeStart(seed=1, map_id=2)})
 
 
-@pytest.mark.parametrize(
-    "damage", [None, lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:99] + b"?" * 9 + b[108:]]
-)
+@pytest.mark.parametrize("damage", DAMAGES)
 def test_a_missing_or_damaged_map_is_made_again(cache, damage):
-    expected = _first_frame()
-    (path,) = cache.rglob("2.*")
-    whole = path.read_bytes()
-    path.write_bytes(damage(whole)) if damage else path.unlink()
-    assert_frames_equal(_first_frame(), expected)
-    assert path.read_bytes() == whole
+    expected = _first_frame_on_map_2()
+    [path] = cache.rglob("2.*")
+    content = path.read_bytes()
+    DAMAGES[damage](path, content)
+    assert_frames_equal(_first_frame_on_map_2(), expected)
+    assert path.read_bytes() == content
 
 
 def test_a_cached_map_is_reused_only_for_the_same_settings(cache):
-    def fetch(value, game):
-        return cached_map("test", game, 1, lambda: np.array([value])).item()
+    def fetch(world_config, new_value):
+        return cached_map("test", world_config, 1, lambda: np.array([new_value])).item()
 
-    assert (fetch(1, rules()), fetch(2, rules())) == (1, 1)
-    others = [
-        rules(num_maps=3),
-        rules(map_size=96),
-        replace(rules(), evaluation_maps=True),
-        rules(map_force_generation=True),
-    ]
-    assert [fetch(value, game) for value, game in enumerate(others, 3)] == [3, 4, 5, 6]
+    assert fetch(rules(), 1) == 1
+    assert fetch(rules(), 2) == 1
+    assert fetch(rules(num_maps=3), 3) == 3
+    assert fetch(rules(map_size=96), 4) == 4
+    assert fetch(replace(rules(), evaluation_maps=True), 5) == 5
+    assert fetch(rules(map_force_generation=True), 6) == 6
 
 
-def test_runs_can_share_the_cache(cache):
-    terrain = np.random.default_rng(0).integers(0, 255, 100_000)
-    games = [rules(map_force_generation=i % 2) for i in range(64)]
+def test_runs_can_read_and_write_the_cache_at_once(cache):
+    heights = np.random.default_rng(0).integers(0, 255, 100_000)
+    readers_and_writers = [rules(), rules(map_force_generation=True)] * 32
+
+    def fetch(world_config):
+        return cached_map("test", world_config, 1, lambda: heights)
+
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda game: cached_map("test", game, 1, lambda: terrain), games))
-    assert all(np.array_equal(result, terrain) for result in results)
+        for result in pool.map(fetch, readers_and_writers):
+            np.testing.assert_array_equal(result, heights)
     assert [path.name for path in cache.rglob("*") if path.is_file()] == ["1.npy.z"]
 
 
 def test_a_cache_that_cannot_be_written_is_no_obstacle(cache):
     cache.write_text("a file where the folder should be")
-    assert len(_first_frame()) == 128
+    assert len(_first_frame_on_map_2()) == 128

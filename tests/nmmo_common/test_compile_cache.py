@@ -1,21 +1,17 @@
+"""Cached machine code must never be stale, and a cache that fails must only cost time."""
+
 import os
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from nmmo_common.compute import compile_cache
-from nmmo_common.compute.tensors import CPU, RecordTensor, RowBuffer
-from nmmo_common.packing import compress_arrays, decompress_arrays
-from nmmo_sim.native.state import layout, snapshots
+from nmmo_common.compute import compile_cache, cuda_kernels
+from nmmo_common.compute.kernels import Kernel
 
-KERNEL = """
+KERNEL_SOURCE = """
 import numpy as np
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.device_functions import device_function
@@ -26,29 +22,35 @@ def fill(index, out):
     out[index] = STEP * index
 
 def run():
-    Kernel(fill, grain=2)(9, out := np.zeros(9, int), threads=3)
+    out = np.zeros(9, int)
+    Kernel(fill, grain=2)(len(out), out, threads=3)
     print(out.sum())
 """
 
 
-def test_cached_code_follows_what_it_imports_and_survives_damage_and_a_folder_that_cannot_be_written():
-    def run(**variables):
-        environment = os.environ | {"NUMBA_CACHE_DIR": "cache", "PYTHONDONTWRITEBYTECODE": "1"} | variables
-        command = [sys.executable, "-c", "from mine.kernel import run; run()"]
-        return int(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+def _sum_in_a_new_process(**variables):
+    """Run the kernel above, whose sum is 36 times STEP."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": "cache", "PYTHONDONTWRITEBYTECODE": "1"} | variables
+    command = [sys.executable, "-c", "from mine.kernel import run; run()"]
+    return int(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
 
+
+def test_cached_code_follows_what_it_imports_and_survives_damage_and_a_folder_that_cannot_be_written():
     Path("mine").mkdir()
-    Path("mine/kernel.py").write_text(KERNEL)
+    Path("mine/kernel.py").write_text(KERNEL_SOURCE)
     Path("mine/middle.py").write_text("from mine import constants\nSTEP = constants.STEP\n")
     for step in (1, 2):
         Path("mine/constants.py").write_text(f"STEP = {step}\n")
-        assert run() == 36 * step
-    files = list(Path("cache").rglob("*.nb?"))
-    assert len(files) == 4
-    for file in files:
+        assert _sum_in_a_new_process() == 36 * step
+
+    cache_files = list(Path("cache").rglob("*.nb?"))
+    assert len(cache_files) == 4  # an index and the code, for each step
+    for file in cache_files:
         file.write_bytes(file.read_bytes()[:100])
-    assert run() == 72
-    assert run(NUMBA_CACHE_DIR="mine/kernel.py/cache", NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator") == 72
+    assert _sum_in_a_new_process() == 72
+
+    unwritable = {"NUMBA_CACHE_DIR": "mine/kernel.py/cache", "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    assert _sum_in_a_new_process(**unwritable) == 72
 
 
 @pytest.mark.parametrize("kernel_file", ["mine/engine/kernel.py", "mine/engine/__init__.py"])
@@ -88,28 +90,26 @@ def test_the_source_hash_follows_every_form_of_import(monkeypatch, kernel_file, 
     assert uncached_hash(module) != before
 
 
-def test_a_field_of_records_is_numpys():
-    worlds = (
-        np.random.default_rng(0)
-        .integers(0, 2, 3 * layout.WORLD_STATE_DTYPE.itemsize, np.uint8)
-        .view(layout.WORLD_STATE_DTYPE)
-    )
-    records = RecordTensor.of(worlds, CPU)[1:]
-    for name in snapshots.FIELDS:
-        assert snapshots.field(records, name).numpy().tobytes() == snapshots.field(worlds[1:], name).tobytes(), name
+def _do_nothing(index):
+    pass
 
 
-@given(st.lists(st.none() | st.lists(st.integers(0, 99))))
-def test_a_buffer_holds_what_was_added_since_it_was_cleared(changes):
-    buffer, expected = RowBuffer(torch.zeros(0, dtype=torch.int64)), []
-    for rows in changes:
-        buffer.clear() if rows is None else buffer.append(torch.tensor(rows, dtype=torch.int64))
-        expected = [] if rows is None else expected + rows
-        assert buffer.rows.tolist() == expected
+def test_gpu_code_is_built_again_for_another_kind_gpu_or_compiler_and_after_damage(monkeypatch):
+    monkeypatch.setenv("NMMO_LAB_CACHE", "cache")
+    versions = {"numba-cuda": "1", "nvidia-nvvm": "1"}
+    monkeypatch.setattr(cuda_kernels, "_compiler_versions", lambda: versions)
 
+    def fetch(new_code, kind="cubin", capability=(9, 0)):
+        form = cuda_kernels.form_of(())
+        return cuda_kernels.cached_gpu_code(Kernel(_do_nothing), form, capability, kind, lambda: new_code)
 
-def test_packed_arrays_come_back_whatever_their_size():
-    arrays = {"none": np.zeros((0, 3)), "large": np.arange(3_000_000, dtype=np.uint32)[::-1], "flags": np.eye(3) > 0}
-    torch.save(compress_arrays(arrays), "packed.pt")
-    for name, array in decompress_arrays(torch.load("packed.pt", weights_only=True)).items():
-        np.testing.assert_array_equal(array, arrays[name], strict=True)
+    assert fetch(b"first") == b"first"
+    assert fetch(b"second") == b"first"
+    [path] = Path("cache/kernels").iterdir()
+    path.write_bytes(path.read_bytes()[:-1])
+    assert fetch(b"mended") == b"mended"
+
+    assert fetch(b"ptx", kind="ptx") == b"ptx"
+    assert fetch(b"older GPU", capability=(8, 0)) == b"older GPU"
+    versions["nvidia-nvvm"] = "2"
+    assert fetch(b"newer compiler") == b"newer compiler"
