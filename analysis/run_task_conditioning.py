@@ -1,10 +1,12 @@
-"""The same as `nmmo-lab condition`."""
+"""Run `nmmo-lab condition` under the name that upstream's script has."""
 
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    sys.path[0] = str(Path(__file__).resolve().parents[1])  # as for the launchers at the top
+    # Python puts this script's folder first on the path, where statistics/ would hide the standard library's module.
+    # The repository's root takes its place, as it does for train.py and evaluate.py.
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
     from nmmo_lab.cli import main
 
     sys.exit(main(["condition", *sys.argv[1:]]))

@@ -36,7 +36,7 @@ def coverage(case: str, runs: int, studies: int) -> dict[str, float]:
         resampled = theirs[rng.integers(runs, size=(200, runs, TASKS)), np.arange(TASKS)].mean(axis=(1, 2))
         intervals = (
             seed_statistics.mean(theirs.mean(axis=1)),
-            seed_statistics.interquartile_mean(theirs),
+            seed_statistics.pooled_iqm(theirs),
             seed_statistics.difference(ours.mean(axis=1), theirs.mean(axis=1)),
             seed_statistics.probability_of_improvement(ours, theirs),
             (theirs.mean(), *np.quantile(resampled, [0.025, 0.975])),

@@ -1,1 +1,4 @@
-"""Plots of results, learning curves and task vectors."""
+"""Matplotlib figures of results, groups of training seeds, learning curves and task vectors.
+
+Start with result_figures.py. style.py holds the look that all figures share, and labels.py shortens long names.
+"""

@@ -1,20 +1,22 @@
-"""Figures of one group's results. A policy has the same colour in all of them."""
+"""Figures of one group of results. A policy has the same colour in all of them."""
 
 import itertools
-import re
 from collections import Counter
 from typing import Any
 
 import matplotlib
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from analysis.figures.style import add_legend, colour, labels, styled
+from analysis.figures.labels import distinct_labels, task_label
+from analysis.figures.style import add_legend, colour, styled
 from analysis.statistics.standings import Standings
 from analysis.statistics.wins import WinStandings
 
+# Each cause of death has a label and a colour. They are stacked in this order.
 _CAUSES = {
     "survived": ("alive at the end", "#cfd8dc"),
     "agent": ("killed by an agent", "#d1495b"),
@@ -25,102 +27,130 @@ _CAUSES = {
     "dehydrated": ("dehydrated", "#30638e"),
     "starved and dehydrated": ("starved and dehydrated", "#66a182"),
 }
-_MOST_TASKS = 150
-_UNKNOWN: dict[str, Any] = {"facecolor": "#f4f4f4", "edgecolor": "#b5b5b5", "hatch": "////", "linewidth": 0}
-_NOT_SAMPLED, _GREY = "not sampled", "#c4c4c4"
 
+# A task that was not sampled must not look like one with no progress. It is hatched in bars, and grey in the heat map.
+_NOT_SAMPLED = "not sampled"
+_HATCHED: dict[str, Any] = {"facecolor": "#f4f4f4", "edgecolor": "#b5b5b5", "hatch": "////", "linewidth": 0}
+_GREY = "#c4c4c4"
 
-def _errors(table: pl.DataFrame, name: str, ends: np.ndarray) -> np.ndarray:
-    """From the bars' `ends` to their intervals' ends. NaN, which draws nothing, where there is no interval."""
-    return np.stack([ends - table[f"{name}_low"].to_numpy(), table[f"{name}_high"].to_numpy() - ends]).clip(0)
-
-
-def _by_policy(policies: list[str]) -> Figure:
-    figure = Figure((7.5, 0.9 + 0.32 * len(policies)))
-    axes = figure.subplots()
-    axes.set_yticks(range(len(policies)), labels(policies))
-    axes.set_ylim(len(policies) - 0.5, -0.5)
-    return figure
+_BAR_HEIGHT = 0.7
+_CATEGORY_WIDTH = 0.8  # The bars of one category fill this much of its space.
+_MAX_HEAT_MAP_TASKS = 150
+_MAX_POLICIES_WITH_NUMBERS = 16  # With more policies, the heat map's cells show only their colour.
+_DARK_CELL_PERCENT = 55  # Above this, a cell is dark enough to need white text.
+_NUM_SURVIVAL_POINTS = 1024
 
 
 @styled
 def leaderboard(board: pl.DataFrame) -> Figure:
-    figure, places = _by_policy(board["policy_name"].to_list()), range(len(board))
-    axes, scores = figure.axes[0], board["score"].to_numpy()
+    """Draw a bar for each policy's score, with its interval. Its unknown points follow it, hatched."""
+    figure, axes = _figure_with_rows(board["policy_name"].to_list())
+    rows = range(len(board))
+    scores = board["score"].to_numpy()
     if not board["complete"].all():
-        axes.barh(places, board["score_unknown"], 0.7, left=scores, **_UNKNOWN)
-        add_legend(figure, [Patch(**_UNKNOWN)], [_NOT_SAMPLED])
-    axes.barh(places, scores, 0.7, xerr=_errors(board, "score", scores), color=[*map(colour, places)], capsize=3)
+        axes.barh(rows, board["score_unknown"], _BAR_HEIGHT, left=scores, **_HATCHED)
+        add_legend(figure, [Patch(**_HATCHED)], [_NOT_SAMPLED])
+    errors = _error_bars(board, "score", scores)
+    axes.barh(rows, scores, _BAR_HEIGHT, xerr=errors, color=[colour(row) for row in rows], capsize=3)
+
     has_intervals = board["score_low"].is_not_null().any()
-    axes.set(xlabel="weighted score" + ", with its 95% interval" * has_intervals, xlim=(0, None))
+    axes.set(xlabel="weighted score, with its 95% interval" if has_intervals else "weighted score", xlim=(0, None))
     return figure
 
 
 @styled
 def win_rates(board: pl.DataFrame) -> Figure:
-    figure, places = _by_policy(board["policy_name"].to_list()), range(len(board))
-    axes, rates = figure.axes[0], board["win_rate"].to_numpy()
-    errors = 100 * _errors(board, "win_rate", rates)
-    axes.barh(places, 100 * rates, 0.7, xerr=errors, color=[*map(colour, places)], capsize=3)
-    marks = axes.plot(100 * board["chance"].to_numpy(), places, "D", color="black", markerfacecolor="white")
+    """Draw a bar for each policy's win rate, with its interval, and a diamond at its win rate by chance."""
+    figure, axes = _figure_with_rows(board["policy_name"].to_list())
+    rows = range(len(board))
+    rates = board["win_rate"].to_numpy()
+    errors = _error_bars(board, "win_rate", rates)
+    axes.barh(rows, 100 * rates, _BAR_HEIGHT, xerr=100 * errors, color=[colour(row) for row in rows], capsize=3)
+    diamonds = axes.plot(100 * board["chance"].to_numpy(), rows, "D", color="black", markerfacecolor="white")
     axes.set(xlabel="episodes won (%), with the 95% interval", xlim=(0, None))
-    add_legend(figure, marks, ["by chance"])
+    add_legend(figure, diamonds, ["by chance"])
     return figure
 
 
 @styled
 def categories(table: pl.DataFrame, policies: list[str]) -> Figure:
-    """A bar is the progress that is known. Above it, hatched, is the share of the tasks that were not sampled."""
-    figure, names = Figure((9, 3.4)), table["category"].unique(maintain_order=True).to_list()
-    axes, width, handles = figure.subplots(), 0.8 / len(policies), []
+    """Draw each policy's progress in each category. Above the known progress, what is unknown is hatched."""
+    names = table["category"].unique(maintain_order=True).to_list()
+    figure = Figure((9, 3.4))
+    axes = figure.subplots()
+    left_edges = np.arange(len(names)) - _CATEGORY_WIDTH / 2
+    width = _CATEGORY_WIDTH / len(policies)
+
+    handles: list[Any] = []
     for index, policy in enumerate(policies):
-        own = table.filter(pl.col("policy_name") == policy)
-        places = np.arange(len(names)) - 0.4 + (index + 0.5) * width
-        known = (own["progress"].fill_null(0) * (1 - own["unknown"] / 100)).to_numpy()
-        axes.bar(places, own["unknown"], width, known, **_UNKNOWN)
-        errors = _errors(own, "progress", known)
-        handles.append(axes.bar(places, known, width, yerr=errors, color=colour(index), error_kw={"linewidth": 0.8}))
-    axes.set_xticks(range(len(names)), labels(names, 20))
+        rows = table.filter(pl.col("policy_name") == policy)
+        x = left_edges + (index + 0.5) * width
+        # The table's progress is a mean over the sampled tasks. The bar spreads it over all of the category's tasks.
+        fraction_sampled = 1 - rows["unknown"] / 100
+        known = (rows["progress"].fill_null(0) * fraction_sampled).to_numpy()
+        axes.bar(x, rows["unknown"], width, bottom=known, **_HATCHED)
+        errors = _error_bars(rows, "progress", known)
+        handles.append(axes.bar(x, known, width, yerr=errors, color=colour(index), error_kw={"linewidth": 0.8}))
+
+    axes.set_xticks(range(len(names)), distinct_labels(names, max_length=20))
     axes.set(ylabel="mean task progress (%)", ylim=(0, None))
-    missing = any(table["unknown"])
-    add_legend(figure, [*handles, *[Patch(**_UNKNOWN)] * missing], policies + [_NOT_SAMPLED] * missing)
+    if any(table["unknown"]):
+        add_legend(figure, [*handles, Patch(**_HATCHED)], [*policies, _NOT_SAMPLED])
+    else:
+        add_legend(figure, handles, policies)
     return figure
 
 
 @styled
 def heat_map(standings: Standings) -> Figure:
-    samples = [standings.samples[policy] for policy in standings.policies]
-    means = np.array([np.where(sample.sampled, sample.means, np.nan) for sample in samples]).T
-    heaviest = np.sort(np.argsort(-standings.weights, kind="stable")[:_MOST_TASKS])
-    order = sorted(heaviest, key=lambda task: standings.categories.tolist().index(standings.categories[task]))
-    figure = Figure((5.5 + 0.42 * len(standings.policies), 1.6 + 0.17 * len(order)))
+    """Draw a cell for each task and policy, shaded by the mean progress."""
+    policies = standings.policies
+    tasks = _heat_map_tasks(standings)
+    means = np.array([standings.samples[policy].means_or_nan for policy in policies])
+    percent = 100 * means.T[tasks]  # [tasks, policies]
+
+    figure = Figure((5.5 + 0.42 * len(policies), 1.6 + 0.17 * len(tasks)))
     axes = figure.subplots()
     shades = matplotlib.colormaps["YlGnBu"].with_extremes(bad=_GREY)
-    image = axes.imshow(100 * means[order], cmap=shades, vmin=0, vmax=100, aspect="auto")
-    for (row, col), value in np.ndenumerate(100 * means[order]) if len(standings.policies) <= 16 else ():
-        text = "-" if np.isnan(value) else f"{value:.0f}"
-        axes.text(col, row, text, ha="center", va="center", size=7, color="white" if value > 55 else "black")
-    names = [f"{standings.categories[i]}: {re.sub('^Task_|_reward_to:agent$', '', standings.tasks[i])}" for i in order]
-    axes.set_yticks(range(len(order)), labels(names, 72), size=7)
-    axes.set_xticks(range(len(standings.policies)), labels(standings.policies, 28), rotation=45, ha="left")
+    image = axes.imshow(percent, cmap=shades, vmin=0, vmax=100, aspect="auto")
+    if len(policies) <= _MAX_POLICIES_WITH_NUMBERS:
+        for (row, col), value in np.ndenumerate(percent):
+            text = "-" if np.isnan(value) else f"{value:.0f}"
+            ink = "white" if value > _DARK_CELL_PERCENT else "black"
+            axes.text(col, row, text, ha="center", va="center", size=7, color=ink)
+
+    task_names = [f"{standings.categories[task]}: {task_label(standings.tasks[task])}" for task in tasks]
+    axes.set_yticks(range(len(tasks)), distinct_labels(task_names, max_length=72), size=7)
+    axes.set_xticks(range(len(policies)), distinct_labels(policies, max_length=28), rotation=45, ha="left")
     axes.xaxis.tick_top()
-    if len(order) < len(standings.tasks):
-        axes.set_xlabel(f"the {len(order)} tasks of most weight, of {len(standings.tasks)}")
-    if np.isnan(means[order]).any():
+    if len(tasks) < len(standings.tasks):
+        axes.set_xlabel(f"the {len(tasks)} tasks of most weight, of {len(standings.tasks)}")
+    if np.isnan(percent).any():
         figure.legend([Patch(color=_GREY)], [_NOT_SAMPLED], loc="outside lower right")
-    figure.colorbar(image, label="mean progress (%)", shrink=min(1, 20 / len(order)))
+    figure.colorbar(image, label="mean progress (%)", shrink=min(1, 20 / len(tasks)))  # It is at most 20 rows tall.
     return figure
+
+
+def _heat_map_tasks(standings: Standings) -> list[int]:
+    """Return the indices of the tasks of most weight, with the tasks of each category together."""
+    heaviest = np.argsort(-standings.weights, kind="stable")[:_MAX_HEAT_MAP_TASKS]
+    category_of = standings.categories.tolist()
+    return sorted(heaviest.tolist(), key=lambda task: (category_of.index(category_of[task]), task))
 
 
 @styled
 def survival(standings: Standings) -> Figure:
-    lifespans = [np.sort(standings.lifespans(policy)) for policy in standings.policies]
-    figure, ticks = Figure((9, 3.4)), np.linspace(0, max(lives[-1] for lives in lifespans) - 1, 1024)
+    """Draw the percentage of each policy's agents that are still alive at each tick."""
+    sorted_lifespans = [np.sort(standings.group.lifespans(policy)) for policy in standings.policies]
+    longest = max(lifespans[-1] for lifespans in sorted_lifespans)
+    ticks = np.linspace(0, longest - 1, _NUM_SURVIVAL_POINTS)
+    figure = Figure((9, 3.4))
     axes = figure.subplots()
-    handles = [
-        axes.plot(ticks, 100 - 100 * np.searchsorted(lives, ticks, "right") / len(lives), color=colour(index))[0]
-        for index, lives in enumerate(lifespans)
-    ]
+
+    handles = []
+    for index, lifespans in enumerate(sorted_lifespans):
+        num_dead = np.searchsorted(lifespans, ticks, side="right")
+        handles += axes.plot(ticks, 100 - 100 * num_dead / len(lifespans), color=colour(index))
     axes.set(xlabel="tick", ylabel="alive (%)", ylim=(0, 101))
     axes.margins(x=0)
     add_legend(figure, handles, standings.policies)
@@ -129,21 +159,55 @@ def survival(standings: Standings) -> Figure:
 
 @styled
 def causes_of_death(standings: Standings | WinStandings) -> Figure:
-    """Lives whose cause has the earlier definition get a bar of their own."""
+    """Draw a stacked bar of how each policy's lives ended.
+
+    Files that record no killer had an earlier definition of the causes, so their lives get a bar of their own.
+    """
     counts: Counter[tuple[str, str, bool]] = Counter()
-    for deaths in (repeat.deaths for repeat in standings.repeats if repeat.deaths is not None):
-        counts.update({(policy, cause, earlier): lives for policy, cause, earlier, lives in deaths.rows()})
-    present = {(policy, earlier) for policy, _, earlier in counts}
-    bars = [bar for bar in itertools.product(standings.policies, (False, True)) if bar in present]
-    causes = [cause for cause in _CAUSES if any(cause == seen for _, seen, _ in counts)]
-    shares = np.array([[counts[policy, cause, earlier] for policy, earlier in bars] for cause in causes], float)
-    shares = 100 * shares.reshape(len(causes), len(bars)) / shares.sum(axis=0).clip(1)
-    figure = _by_policy([policy + " (earlier definition)" * earlier for policy, earlier in bars])
-    figure.set_size_inches(9, max(figure.get_figheight(), 1.9))
-    handles = [
-        figure.axes[0].barh(range(len(share)), share, 0.7, left=left, color=_CAUSES[cause][1])
-        for share, left, cause in zip(shares, shares.cumsum(axis=0) - shares, causes, strict=True)
-    ]
-    figure.axes[0].set(xlabel="lives (%)", xlim=(0, 100))
-    add_legend(figure, handles, [_CAUSES[cause][0] for cause in causes])
+    for repeat in standings.repeats:
+        if repeat.deaths is not None:
+            for policy, cause, is_earlier, num_lives in repeat.deaths.iter_rows():
+                counts[policy, cause, is_earlier] += num_lives
+
+    bars_with_lives = {(policy, is_earlier) for policy, _, is_earlier in counts}
+    bars = [bar for bar in itertools.product(standings.policies, (False, True)) if bar in bars_with_lives]
+    causes_with_lives = {cause for _, cause, _ in counts}
+    causes = [cause for cause in _CAUSES if cause in causes_with_lives]
+
+    lives = np.zeros((len(causes), len(bars)))
+    for row, cause in enumerate(causes):
+        lives[row] = [counts[policy, cause, is_earlier] for policy, is_earlier in bars]
+    percent = 100 * lives / lives.sum(axis=0).clip(1)
+    left_edges = percent.cumsum(axis=0) - percent
+
+    names = [f"{policy} (earlier definition)" if is_earlier else policy for policy, is_earlier in bars]
+    figure, axes = _figure_with_rows(names)
+    figure.set_size_inches(9, max(figure.get_figheight(), 1.9))  # The legend needs this much room.
+    handles = []
+    labels = []
+    for cause, widths, left in zip(causes, percent, left_edges, strict=True):
+        label, shade = _CAUSES[cause]
+        handles.append(axes.barh(range(len(bars)), widths, _BAR_HEIGHT, left=left, color=shade))
+        labels.append(label)
+    axes.set(xlabel="lives (%)", xlim=(0, 100))
+    add_legend(figure, handles, labels)
     return figure
+
+
+def _figure_with_rows(names: list[str]) -> tuple[Figure, Axes]:
+    """Return a figure for horizontal bars, with a row for each name from the top down."""
+    figure = Figure((7.5, 0.9 + 0.32 * len(names)))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), distinct_labels(names))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    return figure, axes
+
+
+def _error_bars(table: pl.DataFrame, column: str, bar_ends: np.ndarray) -> np.ndarray:
+    """Return how far each interval reaches below and above its bar's end, as [2, bars].
+
+    A missing interval gives NaN, which draws nothing.
+    """
+    below = bar_ends - table[f"{column}_low"].to_numpy()
+    above = table[f"{column}_high"].to_numpy() - bar_ends
+    return np.stack([below, above]).clip(0)

@@ -1,99 +1,73 @@
-"""The look that all figures share. None of them needs a display."""
+"""The look that all figures share. They are made without pyplot, so none of them needs a display."""
 
-import os
-import re
 import textwrap
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import wraps
-from itertools import groupby
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from analysis.figures.labels import MAX_LABEL_LENGTH, distinct_labels
 from nmmo_common.files import atomic_write
 
 Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
-_PAIRED = matplotlib.colormaps["tab20"]
-COLOURS = [matplotlib.colors.to_hex(_PAIRED(i)) for i in (*range(0, 20, 2), *range(1, 20, 2))]
-_LINES_AN_INCH = 4  # in a legend, with the gaps between its entries
+# tab20 has ten hues, each in a dark shade and then a light one. All the dark shades are used first.
+_TAB20 = [matplotlib.colors.to_hex(matplotlib.colormaps["tab20"](index)) for index in range(20)]
+COLOURS = _TAB20[0::2] + _TAB20[1::2]
+
 _STYLE: Any = {
-    "text.parse_math": False,  # a $ in a name is a $
+    "text.parse_math": False,  # A $ in a name must not start a formula.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 9,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # This embeds TrueType fonts, since many venues refuse Type 3.
     "savefig.dpi": 150,
 }
 
+_LEGEND_LINES_PER_INCH = 4  # This allows for the gaps between entries.
+_LEGEND_LINE_LENGTH = 44
+_LEGEND_ENTRIES_PER_COLUMN = 30
+_MAX_LINES_PER_ENTRY = 3
 
-def styled(draw: Callable[Arguments, Any]) -> Callable[Arguments, Any]:
+
+def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a function draw or save in the shared style, and leave the user's Matplotlib settings as they were."""
+
     @wraps(draw)
-    def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Any:
+    def draw_in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         with matplotlib.rc_context(_STYLE):
             return draw(*arguments, **keywords)
 
-    return in_style
+    return draw_in_style
 
 
 def colour(index: int) -> str:
+    """Return the colour of the policy or group with this index. After twenty, the colours repeat."""
     return COLOURS[index % len(COLOURS)]
 
 
-def shortened(name: str, most: int = 40) -> str:
-    """For a name by itself. For several, see `labels`."""
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
-
-
-def _words(name: str) -> list[str]:
-    """Each with the separators before it. 0.001 and 1e-3 are one word."""
-    return re.findall(r"[\W_]*(?:\d[\d.]*e-\d+|[^\W_]+(?:\.\d+)?)|[\W_]+", name)
-
-
-def _without(shared: set[str], name: str, most: int) -> str:
-    """Drops `shared` words until the name fits, from the longest run of them first. The first word stays."""
-    words = _words(name)
-    runs = [list(run) for drop, run in groupby(range(1, len(words)), lambda i: words[i] in shared) if drop]
-    for index in (index for run in sorted(runs, key=len, reverse=True) for index in run):
-        if len(name) <= most:
-            break
-        words[index] = "…"
-        name = re.sub("…+", "…", "".join(words))
-    return name
-
-
-def labels(names: Sequence[str], most: int = 40) -> list[str]:
-    """Of about `most` characters at most. They keep what tells the names apart, and no two are the same."""
-    names = [" ".join(name.split()) for name in names]
-    long = [name for name in names if len(name) > most]
-    shared = set.intersection(*(set(_words(name)) for name in long)) if len(long) > 1 else set()
-    short = [shortened(_without(shared, name, most), most) for name in names]
-    for clash in [label for label, count in Counter(short).items() if count > 1]:
-        places = [index for index, label in enumerate(short) if label == clash]
-        first_difference = len(os.path.commonprefix([names[index] for index in places]))  # noqa: RUF071
-        for index in places:
-            if len(name := names[index]) > most:
-                window = f"{name[: most // 4]}…{name[max(first_difference - most // 4, most // 4) :]}"
-                short[index] = window if len(window) <= most else f"{window[: most - 1]}…"
-    counts = Counter(short)
-    return [label if counts[label] == 1 else f"{label} #{index + 1}" for index, label in enumerate(short)]
-
-
 def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
-    """A long name takes up to three lines, if the figure is tall enough."""
-    legend = figure.legend(handles, ["x"] * len(names), loc="outside right upper", ncols=1 + len(names) // 30)
-    lines = int(min(max(_LINES_AN_INCH * figure.get_figheight() / max(len(names), 1), 1), 3))
-    for text, label in zip(legend.get_texts(), labels(names, 40 * lines), strict=True):
-        text.set_text(textwrap.fill(label, 44))  # given directly, `_name` would be left out
+    """Put a legend to the right of the figure. A long name takes up to three lines, if the figure is tall enough."""
+    lines_that_fit = _LEGEND_LINES_PER_INCH * figure.get_figheight() / max(len(names), 1)
+    lines_per_entry = min(max(int(lines_that_fit), 1), _MAX_LINES_PER_ENTRY)
+    labels = distinct_labels(names, MAX_LABEL_LENGTH * lines_per_entry)
+
+    # Matplotlib leaves out an entry whose label begins with an underscore, so the labels are filled in afterwards.
+    placeholders = ["x"] * len(names)
+    num_columns = 1 + len(names) // _LEGEND_ENTRIES_PER_COLUMN
+    legend = figure.legend(handles, placeholders, loc="outside right upper", ncols=num_columns)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(textwrap.fill(label, _LEGEND_LINE_LENGTH))
 
 
 @styled
 def save_figure(figure: Figure, path: Path) -> None:
+    """Save a figure in the format that the path's suffix names."""
     with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower())
+        figure.savefig(file, format=path.suffix.removeprefix(".").lower())

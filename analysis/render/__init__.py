@@ -1,1 +1,4 @@
-"""Writing HTML, Markdown, LaTeX and TSV. report.py builds the HTML report."""
+"""Writing tables and figures out: as TSV, Markdown or LaTeX, in the terminal, or as one HTML report.
+
+Start with report.py, which builds the report from the sections in report_sections.py.
+"""

@@ -1,20 +1,30 @@
 """Sorting repeats into groups that played the same thing. Only within a group are results averaged or ranked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from analysis.results.repeats import EvaluationRepeat
 from evaluation.formats.provenance import abbreviate_names
+from evaluation.formats.result_files import LENGTH_KEY
 from evaluation.protocol.scoring import TaskWeights
 from evaluation.settings import changed_env_settings
 
 
 @dataclass(frozen=True)
 class ResultGroup:
+    """Repeats of one mode that played the same game and tasks, so that their results can be averaged.
+
+    Attributes:
+        number: Its number among the groups of its mode, from 1, or 0 if it is the only one.
+        reasons: How it differs from the first group of its mode.
+    """
+
     mode: str
     repeats: list[EvaluationRepeat]
-    number: int = 0  # from 1, if its mode has several groups
-    reasons: tuple[str, ...] = ()  # how it differs from the first of them
+    number: int = 0
+    reasons: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -23,102 +33,158 @@ class ResultGroup:
     @property
     def is_contest(self) -> bool:
         """Whether its game is played to win, and so has win rates and no task score."""
-        return self.repeats[0].outcomes is not None
+        return self.repeats[0].is_contest
+
+    @property
+    def has_episodes(self) -> bool:
+        """Whether every repeat has the Parquet file that tells its episodes apart."""
+        return all(repeat.rows is not None for repeat in self.repeats)
 
     @property
     def weights(self) -> TaskWeights:
+        """The category and weight of each task that any repeat knows."""
         return {task: weight for repeat in self.repeats for task, weight in repeat.weights.items()}
 
-
-def _task_differences(one: EvaluationRepeat, other: EvaluationRepeat) -> list[str]:
-    if (one.outcomes is None) != (other.outcomes is None):
-        return ["another game (only one is played to win)"]
-    if one.outcomes is not None:
-        return ["another record (only one has a Parquet file)"] * ((one.rows is None) != (other.rows is None))
-    # A JSON file lists only the tasks that were drawn, so two of one set need only overlap.
-    if not (one.knows_all_tasks and other.knows_all_tasks):
-        part, whole = sorted((one, other), key=lambda repeat: repeat.knows_all_tasks)
-        shared = part.weights.keys() & whole.weights.keys()
-        if not shared or (whole.knows_all_tasks and len(shared) < len(part.weights)):
-            return ["other tasks"]
-    elif one.weights.keys() != other.weights.keys():
-        return ["other tasks"]
-    if any(other.weights.get(task, weight) != weight for task, weight in one.weights.items()):
-        return ["other weights in the score"]
-    # Without the goals, the name of their file is the only sign that they differ.
-    if one.task_file and other.task_file and None in (one.provenance.goals, other.provenance.goals):
-        files = [Path(repeat.task_file).name for repeat in (one, other)]
-        return [f"another task file ({files[0]} and {files[1]})"] * (files[0] != files[1])
-    return []
-
-
-def _differences(group: list[EvaluationRepeat], repeat: EvaluationRepeat) -> list[str]:
-    """Every member is asked, since one that recorded little can be like two that are unlike each other."""
-    found = (member.provenance.differences(repeat.provenance) + _task_differences(member, repeat) for member in group)
-    return next(filter(None, found), [])
+    def lifespans(self, policy: str) -> np.ndarray:
+        """Return the lengths of all of a policy's lives, in ticks."""
+        records = [repeat.results[policy] for repeat in self.repeats if policy in repeat.results]
+        return np.concatenate([record[LENGTH_KEY] for record in records])
 
 
 def group_repeats(repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
+    """Sort repeats into groups: by their mode, and then by what they played."""
     groups = []
     for mode in dict.fromkeys(repeat.mode for repeat in repeats):
-        parts: list[list[EvaluationRepeat]] = []
-        reasons = []
-        for repeat in (repeat for repeat in repeats if repeat.mode == mode):
-            if alike := next((part for part in parts if not _differences(part, repeat)), None):
-                alike.append(repeat)
-            else:
-                reasons.append(tuple(_differences(parts[0], repeat)) if parts else ())
-                parts.append([repeat])
-        groups += [ResultGroup(mode, part, (i + 1) * (len(parts) > 1), reasons[i]) for i, part in enumerate(parts)]
+        groups += _split_mode(mode, [repeat for repeat in repeats if repeat.mode == mode])
     return groups
 
 
-def control_of(group: ResultGroup, groups: list[ResultGroup]) -> ResultGroup | None:
-    """The one that played the same as `group` in all but that its agents were shown wrong tasks."""
+def _split_mode(mode: str, repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
+    """Put each repeat of one mode into the first group that it does not differ from, or else into a new one."""
+    first, *others = repeats
+    groups = [ResultGroup(mode, [first], number=1)]
+    for repeat in others:
+        for group in groups:
+            if not _differences(group, repeat):
+                group.repeats.append(repeat)
+                break
+        else:
+            reasons = tuple(_differences(groups[0], repeat))
+            groups.append(ResultGroup(mode, [repeat], number=len(groups) + 1, reasons=reasons))
+    if len(groups) == 1:
+        return [ResultGroup(mode, repeats)]
+    return groups
 
-    def as_if_true(repeat: EvaluationRepeat) -> EvaluationRepeat:
-        game = {key: value for key, value in (repeat.provenance.game or {}).items() if key != "wrong_tasks"}
-        return replace(repeat, provenance=repeat.provenance.model_copy(update={"game": game}))
 
+def _differences(group: ResultGroup, repeat: EvaluationRepeat) -> list[str]:
+    """Return how a repeat differs from the first member of a group that it differs from at all."""
+    # Every member is asked, since one that recorded little can be like two that are unlike each other.
+    for member in group.repeats:
+        differences = member.provenance.differences(repeat.provenance) + _scoring_differences(member, repeat)
+        if differences:
+            return differences
+    return []
+
+
+def _scoring_differences(one: EvaluationRepeat, other: EvaluationRepeat) -> list[str]:
+    """Return the first way in which two repeats are scored differently, in a list that is empty if there is none."""
+    if one.is_contest != other.is_contest:
+        return ["another game (only one is played to win)"]
+    if one.is_contest:
+        if (one.rows is None) != (other.rows is None):
+            return ["another record (only one has a Parquet file)"]
+        return []
+
+    if not _may_have_same_tasks(one, other):
+        return ["other tasks"]
+    if any(other.weights.get(task, weight) != weight for task, weight in one.weights.items()):
+        return ["other weights in the score"]
+
+    # Without the tasks' goals, the name of their file is the only sign that they differ.
+    lacks_goals = one.provenance.goals is None or other.provenance.goals is None
+    if lacks_goals and one.task_file and other.task_file:
+        one_name = Path(one.task_file).name
+        other_name = Path(other.task_file).name
+        if one_name != other_name:
+            return [f"another task file ({one_name} and {other_name})"]
+    return []
+
+
+def _may_have_same_tasks(one: EvaluationRepeat, other: EvaluationRepeat) -> bool:
+    """Return whether two repeats can be of one set of tasks, given that a JSON file lists only those that it drew."""
+    if one.knows_all_tasks and other.knows_all_tasks:
+        return one.weights.keys() == other.weights.keys()
+    shared = one.weights.keys() & other.weights.keys()
+    if not shared:
+        return False
+    if one.knows_all_tasks:
+        return shared == other.weights.keys()
+    if other.knows_all_tasks:
+        return shared == one.weights.keys()
+    return True
+
+
+def find_control(group: ResultGroup, groups: list[ResultGroup]) -> ResultGroup | None:
+    """Return the one of `groups` that played the same as `group`, except that its agents were shown wrong tasks."""
     if any(repeat.wrong_tasks or repeat.provenance.game is None for repeat in group.repeats):
         return None
+
     controls = [other for other in groups if all(repeat.wrong_tasks for repeat in other.repeats)]
-    controls.sort(key=lambda other: other.mode != f"{group.mode}-wrong-tasks")  # that of the same prefix first
-    return next((c for c in controls if not any(_differences(group.repeats, as_if_true(r)) for r in c.repeats)), None)
+    # A control whose files have the same prefix as the group's is tried first.
+    controls.sort(key=lambda control: control.mode != f"{group.mode}-wrong-tasks")
+    for control in controls:
+        if not any(_differences(group, _as_if_shown_true_tasks(repeat)) for repeat in control.repeats):
+            return control
+    return None
 
 
-def why_apart(group: ResultGroup) -> list[str]:
+def _as_if_shown_true_tasks(repeat: EvaluationRepeat) -> EvaluationRepeat:
+    game = {key: value for key, value in repeat.game_settings.items() if key != "wrong_tasks"}
+    return repeat.with_provenance(game=game)
+
+
+def notes_on_grouping(group: ResultGroup) -> list[str]:
+    """Return a sentence that names a group's files and says why they are shown apart, if its mode has other groups."""
     if not group.number:
         return []
-    in_one_folder = len({repeat.path.parent for repeat in group.repeats}) == 1 and group.repeats[0].provenance.policies
-    files = abbreviate_names([repeat.path.name if in_one_folder else str(repeat.path) for repeat in group.repeats])
+
+    # Results of several runs have their policies cleared, and their files have the same names, so they need paths.
+    folders = {repeat.path.parent for repeat in group.repeats}
+    if len(folders) == 1 and group.repeats[0].provenance.policies:
+        files = abbreviate_names([repeat.path.name for repeat in group.repeats])
+    else:
+        files = abbreviate_names([str(repeat.path) for repeat in group.repeats])
+
     if not group.reasons:
         return [f"The {group.mode} results are not all alike, so they are shown apart. {group.name} is {files}."]
     return [f"{group.name} is {files}. Against {group.mode} (1), it has {'; '.join(group.reasons)}."]
 
 
 def notes_on_game(group: ResultGroup) -> list[str]:
-    last, found = group.repeats[-1], []
-    if (
-        changes := changed_env_settings(last.provenance.game or {}, last.provenance.mode)
-        if last.provenance.mode
-        else {}
-    ):
-        found.append(f"{group.name} is not the standard game: {', '.join(f'{k} {v}' for k, v in changes.items())}.")
+    """Return sentences that say how a group's game differs from the standard one."""
+    notes = []
+    last = group.repeats[-1]
+    changes = changed_env_settings(last.game_settings, last.provenance.mode) if last.provenance.mode else {}
+    if changes:
+        listed = ", ".join(f"{setting} {value}" for setting, value in changes.items())
+        notes.append(f"{group.name} is not the standard game: {listed}.")
     if last.facts.get("adaptive"):
-        found.append(
+        notes.append(
             f"In {group.name} the difficulty rose after wins, so its episodes are not independent, as intervals assume "
             "them to be. Evaluate with --env.difficulty fixed."
         )
-    return found
+    return notes
 
 
-def unchecked(repeats: list[EvaluationRepeat]) -> list[str]:
-    """One sentence for all the files that do not say all that they played."""
-    if not (older := [repeat for repeat in repeats if repeat.provenance.unrecorded()]):
+def notes_on_provenance(repeats: list[EvaluationRepeat]) -> list[str]:
+    """Return one sentence about all the files that do not fully record what they played, if there are any."""
+    incomplete = [repeat for repeat in repeats if repeat.provenance.unrecorded()]
+    if not incomplete:
         return []
-    *others, last = max((repeat.provenance.unrecorded() for repeat in older), key=len)
-    what = f"{', '.join(others)} and {last}" if others else last
-    source = "a Parquet file" if any(repeat.rows is None for repeat in older) else "a record of provenance"
-    files = abbreviate_names([repeat.path.name for repeat in older])
-    return [f"Without {source}, the {what} of {files} cannot be checked."]
+
+    *others, last = max((repeat.provenance.unrecorded() for repeat in incomplete), key=len)
+    unrecorded = f"{', '.join(others)} and {last}" if others else last
+    lacks_parquet = any(repeat.rows is None for repeat in incomplete)
+    source = "a Parquet file" if lacks_parquet else "a record of provenance"
+    files = abbreviate_names([repeat.path.name for repeat in incomplete])
+    return [f"Without {source}, the {unrecorded} of {files} cannot be checked."]

@@ -1,38 +1,61 @@
-"""Ratings from rounds, each of which gives a score to the policies that played in it."""
+"""Skill ratings from rounds, each of which gives a score to the policies that played in it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from openskill.models import PlackettLuce
+from openskill.models import PlackettLuce, PlackettLuceRating
 
-Round = Mapping[str, float]
+Round = Mapping[str, float]  # Each policy's score.
 
-_ELO_START, _ELO_STEP, _ELO_SCALE = 1000.0, 4, 77.6  # Meta MMO's
+# These are Meta MMO's constants.
+_ELO_START = 1000.0
+_ELO_K_FACTOR = 4
+_ELO_SCALE = 77.6  # A lead of this many points means odds of 10 to 1.
 
 
-def plackett_luce(rounds: Sequence[Round]) -> dict[str, Any]:
-    """Each has `mu` and `sigma`. Fewer than two rounds give none."""
-    # Without drift, since a policy does not change, and in a shuffled order, since late rounds weigh less.
-    model, rounds = PlackettLuce(tau=0), [scores for scores in rounds if len(scores) > 1]
+def _contested(rounds: Sequence[Round]) -> list[Round]:
+    """Return the rounds in which at least two policies played."""
+    return [scores for scores in rounds if len(scores) > 1]
+
+
+def plackett_luce(rounds: Sequence[Round]) -> dict[str, PlackettLuceRating]:
+    """Return each policy's rating, with its mean `mu` and standard deviation `sigma`. One round is too few for any.
+
+    This is the Plackett-Luce model of Weng and Lin (2011), "A Bayesian Approximation Method for Online Ranking".
+    """
+    rounds = _contested(rounds)
     if len(rounds) < 2:
         return {}
+
+    model = PlackettLuce(tau=0)  # A policy does not change between rounds, so its skill has no drift.
     ratings = {policy: model.rating() for scores in rounds for policy in scores}
+    # Later updates move a rating less, so the rounds are taken in a shuffled order.
     for index in np.random.default_rng(0).permutation(len(rounds)):
-        teams = model.rate(
-            [[ratings[policy]] for policy in rounds[index]], scores=[*map(float, rounds[index].values())]
-        )
-        ratings |= {policy: team[0] for policy, team in zip(rounds[index], teams, strict=True)}
+        scores = rounds[index]
+        teams = [[ratings[policy]] for policy in scores]  # openskill rates teams, so each policy is a team of one.
+        rated_teams = model.rate(teams, scores=[float(score) for score in scores.values()])
+        for policy, [rating] in zip(scores, rated_teams, strict=True):
+            ratings[policy] = rating
     return ratings
 
 
 def elo(rounds: Sequence[Round]) -> dict[str, float]:
-    """As Meta MMO has it: in each round, a policy moves by the mean over its rivals. The order of rounds matters."""
+    """Return each policy's Elo rating as Meta MMO computes it, which depends on the order of the rounds.
+
+    A round counts as a match between every two of its policies, and a policy moves by the mean over its rivals of the
+    update K * (actual - expected) of Elo (1978), "The Rating of Chessplayers, Past and Present".
+    """
     ratings: dict[str, float] = {}
-    for played in (scores for scores in rounds if len(scores) > 1):
-        before, scores = np.array([ratings.get(policy, _ELO_START) for policy in played]), np.array([*played.values()])
-        results = (1 + np.sign(scores[:, None] - scores)) / 2
+    for played in _contested(rounds):
+        before = np.array([ratings.get(policy, _ELO_START) for policy in played])
+        scores = np.array(list(played.values()))
+
+        # Entry [i, j] is the result of i against j: 1 for a win, a half for a tie and 0 for a loss.
+        actual = (1 + np.sign(scores[:, None] - scores)) / 2
         expected = 1 / (1 + 10 ** ((before - before[:, None]) / _ELO_SCALE))
-        moves = _ELO_STEP * (results - expected).sum(axis=1) / (len(played) - 1)  # against itself, both are a half
-        ratings |= dict(zip(played, (before + moves).tolist(), strict=True))
+
+        # Against itself, both of a policy's results are a half, so the diagonal adds nothing.
+        num_rivals = len(played) - 1
+        after = before + _ELO_K_FACTOR * (actual - expected).sum(axis=1) / num_rivals
+        ratings.update(zip(played, after.tolist(), strict=True))
     return ratings

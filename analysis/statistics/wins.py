@@ -6,110 +6,188 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from analysis.results.groups import ResultGroup, notes_on_game, why_apart
-from analysis.statistics.intervals import TAIL
+from analysis.results.groups import ResultGroup, notes_on_game, notes_on_grouping
+from analysis.statistics.estimates import TAIL, interval_schema
 from analysis.statistics.ratings import Round, elo, plackett_luce
 from evaluation.formats.provenance import abbreviate_names
-from evaluation.formats.result_files import LENGTH_KEY
 
-_BOARD = (
-    {"policy_name": str, "mode": str, "game": str, "opponent": str, "seeds": int, "episodes": int, "undecided": int}
-    | dict.fromkeys(("wins", "win_rate", "win_rate_low", "win_rate_high", "chance", "elo"), float)
-    | dict.fromkeys(("rating", "rating_sigma", "meta_score", "lifespan", "episode_length", "level"), float)
-)
-_PAIRS = {"policy_name": str, "opponent": str, "mode": str, "episodes": int}
-_PAIRS |= dict.fromkeys(("wins", "opponent_wins", "chance_better"), float)
+_DECIMALS = 9  # Sums of fractions are rounded to this, so that a tie is not broken by the order of a sum.
+_LEADERBOARD_SCHEMA = {
+    "policy_name": str,
+    "mode": str,
+    "game": str,
+    "opponent": str,
+    "seeds": int,
+    "episodes": int,
+    "undecided": int,
+    "wins": float,
+    **interval_schema("win_rate"),
+    "chance": float,
+    "elo": float,
+    "rating": float,
+    "rating_sigma": float,
+    "meta_score": float,
+    "lifespan": float,
+    "episode_length": float,
+    "level": float,
+}
+_PAIR_SCHEMA = {
+    "policy_name": str,
+    "opponent": str,
+    "mode": str,
+    "episodes": int,
+    "wins": float,
+    "opponent_wins": float,
+    "chance_better": float,
+}
 
 
 def win_interval(wins: float, episodes: int) -> tuple[float, float]:
-    """Clopper and Pearson's, at 95%. Shared wins vary less than whole ones, so with those it errs on the wide side."""
-    low = special.betaincinv(wins, episodes - wins + 1, TAIL) if wins > 0 else 0
-    high = special.betaincinv(wins + 1, episodes - wins, 1 - TAIL) if wins < episodes else 1
+    """Return the exact 95% interval of a win rate, whose ends are quantiles of two beta distributions.
+
+    It is from Clopper and Pearson (1934), "The Use of Confidence or Fiducial Limits Illustrated in the Case of the
+    Binomial". Shared wins vary less than whole ones, so with those it errs on the wide side.
+    """
+    losses = episodes - wins
+    low = special.betaincinv(wins, losses + 1, TAIL) if wins > 0 else 0
+    high = special.betaincinv(wins + 1, losses, 1 - TAIL) if losses > 0 else 1
     return float(low), float(high)
 
 
-def confidence_of_lead(leads: np.ndarray, share: float) -> float:
-    """1 minus the two-sided p-value of a sign test, and at least a half.
+def confidence_of_lead(leads: np.ndarray, team_fraction: float) -> float:
+    """Return the confidence that one policy is better than another: 1 minus the two-sided p-value of a sign test.
 
-    `is_leader` are one policy's wins less another's, by episode, and `share` is its part of the teams that the two held.
+    It is never less than a half.
+
+    Args:
+        leads: [episodes], the policy's wins minus the other's.
+        team_fraction: The policy's part of the teams that the two held. If they are equally good, this is the
+            probability that an episode which one of them wins goes to this one.
     """
-    ahead, behind = leads.clip(0).sum(), (-leads).clip(0).sum()
-    return max(1 - 2 * float(special.betainc(ahead, behind + 1, share)), 0.5) if ahead else 0.5
+    ahead = leads.clip(0).sum()
+    behind = (-leads).clip(0).sum()
+    if not ahead:
+        return 0.5
+    # This is the binomial probability of at least `ahead` successes in `ahead + behind` trials. As an incomplete beta
+    # function, it takes the fractions that shared wins give.
+    one_sided_p = float(special.betainc(ahead, behind + 1, team_fraction))
+    return max(1 - 2 * one_sided_p, 0.5)
 
 
 class WinStandings:
+    """The policies of one group of results, ranked by their wins for each team that they held.
+
+    Results with no Parquet file do not say who won, so they are ranked by Elo, and have no win rates.
+
+    Attributes:
+        policies: The policies' names, with the best first.
+    """
+
     def __init__(self, group: ResultGroup) -> None:
-        self.group, self.mode, self.repeats = group, group.name, group.repeats
+        self.group = group
+        self.mode = group.name
+        self.repeats = group.repeats
+        self.has_episodes = group.has_episodes
+
+        last = self.repeats[-1]
+        self.game = last.facts.get("game")
+        self.opponent = last.game_settings.get("opponent")
+
         self._outcomes = pl.concat(
             repeat.outcomes.with_columns(seed=pl.lit(repeat.seed, pl.Int64))
             for repeat in self.repeats
             if repeat.outcomes is not None
         )
-        last = self.repeats[-1]
-        self.game, self.opponent = last.facts.get("game"), (last.provenance.game or {}).get("opponent")
-        self.has_episodes = all(repeat.rows is not None for repeat in self.repeats)
-        self._own = {str(policy): own for (policy,), own in self._outcomes.partition_by("policy", as_dict=True).items()}
-        rounds = self._rounds() if last.provenance.mode != "pve" else []  # in PvE, policies never meet
-        self._elo, self._ratings = elo(rounds), plackett_luce(rounds)
-        self.policies = sorted(self._own, key=lambda policy: (-self._merit(policy), -self._elo.get(policy, 0), policy))
+        self._outcomes_of = {str(rows["policy"][0]): rows for rows in self._outcomes.partition_by("policy")}
 
-    def _rounds(self) -> list[Round]:
+        # In PvE, policies never meet, so they have no ratings.
+        rounds = [] if last.provenance.mode == "pve" else self._scores_by_episode()
+        self._elo = elo(rounds)
+        self._ratings = plackett_luce(rounds)
+        self.policies = sorted(self._outcomes_of, key=self._rank_key)
+
+    def _scores_by_episode(self) -> list[Round]:
         episodes = self._outcomes.group_by("seed", "episode", maintain_order=True).agg("policy", "meta_score")
-        return [dict(zip(names, scores, strict=True)) for _, _, names, scores in episodes.iter_rows()]
+        return [dict(zip(policies, scores, strict=True)) for _, _, policies, scores in episodes.iter_rows()]
 
-    def _merit(self, policy: str) -> float:
-        """Wins for each team held, so that a spare team gains no place."""
-        own = self._own[policy]
-        return round(float(own["win"].sum()) / float(own["share"].sum()), 9) if self.has_episodes else 0
-
-    def _lifespans(self, policy: str) -> np.ndarray:
-        return np.concatenate(
-            [repeat.results[policy][LENGTH_KEY] for repeat in self.repeats if policy in repeat.results]
-        )
-
-    def _row(self, policy: str) -> dict[str, object]:
-        own, rating = self._own[policy], self._ratings.get(policy)
-        row: dict[str, object] = {"policy_name": policy, "mode": self.mode, "game": self.game}
-        row |= {"opponent": self.opponent, "seeds": own["seed"].n_unique(), "episodes": len(own)}
-        row |= {"elo": self._elo.get(policy), "rating": rating and rating.mu, "rating_sigma": rating and rating.sigma}
-        row["meta_score"] = own["meta_score"].mean()
-        if not self.has_episodes:
-            return row
-        wins = round(float(own["win"].sum()), 9)
-        low, high = win_interval(wins, len(own))
-        row |= {"wins": wins, "win_rate": wins / len(own), "win_rate_low": low, "win_rate_high": high}
-        row |= {"undecided": (~own["decided"]).sum(), "chance": (own["share"] * own["decided"]).mean()}
-        means = {name: own[name].mean() for name in ("episode_length", "level")}
-        return row | means | {"lifespan": float(self._lifespans(policy).mean())}
+    def _rank_key(self, policy: str) -> tuple[float, float, str]:
+        """Return what policies are sorted by. Wins are divided by the teams held, so a spare team gains no rank."""
+        wins_per_team = 0.0
+        if self.has_episodes:
+            outcomes = self._outcomes_of[policy]
+            wins_per_team = round(float(outcomes["win"].sum()) / float(outcomes["team_fraction"].sum()), _DECIMALS)
+        return -wins_per_team, -self._elo.get(policy, 0), policy
 
     def leaderboard(self) -> pl.DataFrame:
-        return pl.DataFrame([self._row(policy) for policy in self.policies], _BOARD)
+        """Return a row for each policy, with the best first. These are the rows of win_rates.tsv."""
+        return pl.DataFrame([self._leaderboard_row(policy) for policy in self.policies], _LEADERBOARD_SCHEMA)
+
+    def _leaderboard_row(self, policy: str) -> dict[str, object]:
+        outcomes = self._outcomes_of[policy]
+        rating = self._ratings.get(policy)
+        num_episodes = len(outcomes)
+        row: dict[str, object] = {
+            "policy_name": policy,
+            "mode": self.mode,
+            "game": self.game,
+            "opponent": self.opponent,
+            "seeds": outcomes["seed"].n_unique(),
+            "episodes": num_episodes,
+            "elo": self._elo.get(policy),
+            "rating": rating.mu if rating else None,
+            "rating_sigma": rating.sigma if rating else None,
+            "meta_score": outcomes["meta_score"].mean(),
+        }
+        if not self.has_episodes:
+            return row
+
+        wins = round(float(outcomes["win"].sum()), _DECIMALS)
+        low, high = win_interval(wins, num_episodes)
+        return row | {
+            "wins": wins,
+            "win_rate": wins / num_episodes,
+            "win_rate_low": low,
+            "win_rate_high": high,
+            "undecided": (~outcomes["decided"]).sum(),
+            # By chance, a policy wins its fraction of the teams in each episode that has a winner.
+            "chance": (outcomes["team_fraction"] * outcomes["decided"]).mean(),
+            "episode_length": outcomes["episode_length"].mean(),
+            "level": outcomes["level"].mean(),
+            "lifespan": float(self.group.lifespans(policy).mean()),
+        }
 
     def head_to_head(self) -> pl.DataFrame:
-        """Each pair once, in the leaderboard's order, on the episodes that both played."""
-        rows = []
-        for first, second in itertools.combinations(self.policies, 2) if self.has_episodes else ():
-            if len(met := self._own[first].join(self._own[second], on=["seed", "episode"])):
-                ours, theirs, share, other = (
-                    met[name].to_numpy() for name in ("win", "win_right", "share", "share_right")
-                )
-                better = confidence_of_lead(ours - theirs, share.sum() / (share + other).sum())
-                rows.append((first, second, self.mode, len(met), ours.sum(), theirs.sum(), better))
-        return pl.DataFrame(rows, _PAIRS, orient="row")
+        """Return a row for each pair of policies that met, in the leaderboard's order, from the episodes of both."""
+        if not self.has_episodes:
+            return pl.DataFrame([], _PAIR_SCHEMA, orient="row")
 
-    def on_protocol(self) -> list[str]:
-        return notes_on_game(self.group)
+        rows = []
+        for first, second in itertools.combinations(self.policies, 2):
+            shared = self._outcomes_of[first].join(self._outcomes_of[second], on=["seed", "episode"], suffix="_second")
+            if shared.is_empty():
+                continue
+            our_wins = shared["win"].to_numpy()
+            their_wins = shared["win_second"].to_numpy()
+            our_teams = shared["team_fraction"].to_numpy()
+            their_teams = shared["team_fraction_second"].to_numpy()
+            confidence = confidence_of_lead(our_wins - their_wins, our_teams.sum() / (our_teams + their_teams).sum())
+            rows.append((first, second, self.mode, len(shared), our_wins.sum(), their_wins.sum(), confidence))
+        return pl.DataFrame(rows, _PAIR_SCHEMA, orient="row")
 
     def warnings(self) -> list[str]:
-        found = [*why_apart(self.group), *self.on_protocol()]
+        """Return all that a reader of these standings should be told, as sentences."""
+        notes = [*notes_on_grouping(self.group), *notes_on_game(self.group)]
         if not self.has_episodes:
             files = abbreviate_names([repeat.path.name for repeat in self.repeats if repeat.rows is None])
-            return [*found, f"Without a Parquet file, {files} gives ratings, but no win rates."]
+            notes.append(f"Without a Parquet file, {files} gives ratings, but no win rates.")
+            return notes
+
         if not self._outcomes["decided"].any():
-            found.append(f"No {self.mode} episode had a winner, so any ratings rest on progress alone.")
-        if self._outcomes.group_by("seed", "policy").agg(pl.col("share").mean().round(9))["share"].n_unique() > 1:
-            found.append(
+            notes.append(f"No {self.mode} episode had a winner, so any ratings rest on progress alone.")
+        teams_held = self._outcomes.group_by("seed", "policy").agg(pl.col("team_fraction").mean().round(_DECIMALS))
+        if teams_held["team_fraction"].n_unique() > 1:
+            notes.append(
                 f"In {self.mode}, some policies held more teams than others, so compare each win rate with its own "
                 "chance level. A multiple of the number of policies, as each game's episodes, evens that out."
             )
-        return found
+        return notes

@@ -1,4 +1,4 @@
-"""A short GIF of a game."""
+"""Writing the start of a game as a short GIF."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,17 +8,29 @@ from analysis.viewer.scenes import Scene
 from analysis.viewer.stills import Painter
 from nmmo_common.files import atomic_write
 
-GIF_TICKS, _EVERY, _MILLISECONDS, _LAST_MILLISECONDS, _MARKED_TICKS = 240, 2, 90, 1500, 20
+GIF_TICKS = 240
+_TICKS_PER_PICTURE = 2
+_PICTURE_MILLISECONDS = 90
+_WINNERS_MILLISECONDS = 1500
+_DEATH_MARK_TICKS = 20  # A death's cross is shown for this long.
 
 
 def write_gif(path: Path, scenes: Iterator[Scene]) -> None:
-    """Every other one of the first GIF_TICKS ticks. A game that is won by then ends on its winners."""
-    painter, ticks = Painter(next(scenes)), list(islice(scenes, GIF_TICKS + 2))
-    winners, last = ticks.pop().get("winners", []), len(ticks) - 1
+    """Write every other one of a game's first GIF_TICKS ticks. A game that is won by then ends on its winners."""
+    painter = Painter(next(scenes))
+    # Ticks 0 to GIF_TICKS are followed by one more scene. That is the ending, unless the game goes on.
+    *ticks, following = islice(scenes, GIF_TICKS + 2)
+    winners = following.get("winners", [])
+    last_tick = len(ticks) - 1
+
     pictures = []
-    for tick in [*range(0, last, _EVERY), last]:
-        deaths = [death for scene in ticks[max(tick - _MARKED_TICKS, 0) : tick + 1] for death in scene["deaths"]]
-        pictures.append(painter.paint(tick, ticks[tick], deaths, winners if tick == last else ()))
-    durations = [_MILLISECONDS] * (len(pictures) - 1) + [_LAST_MILLISECONDS if winners else _MILLISECONDS]
+    for tick in [*range(0, last_tick, _TICKS_PER_PICTURE), last_tick]:
+        recent = ticks[max(tick - _DEATH_MARK_TICKS, 0) : tick + 1]
+        deaths = [death for scene in recent for death in scene["deaths"]]
+        pictures.append(painter.paint(tick, ticks[tick], deaths, winners if tick == last_tick else ()))
+
+    durations = [_PICTURE_MILLISECONDS] * len(pictures)
+    if winners:
+        durations[-1] = _WINNERS_MILLISECONDS
     with atomic_write(path) as file:
         pictures[0].save(file, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0)

@@ -1,5 +1,6 @@
-"""One tick of a game as a picture, with the same signs as the page."""
+"""Painting one tick of a game as a picture, with the same signs as the viewer's page."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -7,117 +8,206 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from analysis.figures.style import shortened
+from analysis.figures.labels import shortened
 from analysis.viewer.scenes import AGENT_COLUMNS, NPC_COLUMNS, Scene
 from nmmo_sim.game import Material
 from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, PALETTE, POLICY_COLOURS, TILE_COLOURS, rgb
 
-_WIDTH, _LINE, _COLUMNS = 528, 15, 3  # the first two in pixels
+Entity = dict[str, int]  # An agent's or an NPC's columns, by name.
+
+# These lengths are in pixels.
+_MAP_WIDTH = 528
+_MIN_AGENT_RADIUS = 4
+_FONT_SIZE = 12
+_CAPTION_LINE_HEIGHT = 15
+_CAPTION_LEFT_MARGIN = 6
+_CAPTION_BOTTOM_MARGIN = 4
+_CROWN = [(-6, 0), (-6, -8), (-3, -4), (0, -9), (3, -4), (6, -8), (6, 0)]  # Right and down from the top of a king.
+
+_CAPTION_COLUMNS = 3
+_MAX_CAPTION_NAME = 22
 _HARVESTABLE = [Material.FOILAGE, Material.ORE, Material.TREE, Material.CRYSTAL, Material.HERB, Material.FISH]
-_DARK, _WHITE, _GOLD, _ICE, _RED = TILE_COLOURS[Material.VOID], "#ffffff", "#ffe14d", "#bdf3ff", "#ff4d4d"
-_FIRST_FOGGED = len(PALETTE)
-# One palette for all pictures keeps an animation small. The land is muted, so that small agents stand out.
-_LAND = (PALETTE[: len(Material)] * 0.5 + PALETTE[Material.GRASS] * 0.35).astype(np.uint8)
-_LAND[Material.VOID] = PALETTE[Material.VOID]
-_FOGGED = (_LAND * 0.45 + np.array(rgb(FOG_COLOUR)) * 0.55).astype(np.uint8)
-_SIGNS = np.array([rgb(colour) for colour in (*CAUSE_COLOURS.values(), _ICE)], np.uint8)
-_PALETTE = np.concatenate([_LAND, PALETTE[len(Material) :], _FOGGED, _SIGNS])
+
+_DARK = TILE_COLOURS[Material.VOID]
+_WHITE = "#ffffff"
+_GOLD = "#ffe14d"
+_ICE = "#bdf3ff"
+_RED = "#ff4d4d"
 
 
-def _rows(numbers: list[int], columns: Sequence[str]) -> dict[int, dict[str, int]]:
-    return {row[0]: dict(zip(columns, row, strict=True)) for row in np.reshape(numbers, (-1, len(columns))).tolist()}
+def _make_palette() -> np.ndarray:
+    """Return the colours of the materials, the NPCs and policies, the materials in fog, and the signs, in that order.
+
+    One palette for all pictures keeps an animation small.
+    """
+    # The land is muted, so that small agents stand out.
+    land = (PALETTE[: len(Material)] * 0.5 + PALETTE[Material.GRASS] * 0.35).astype(np.uint8)
+    land[Material.VOID] = PALETTE[Material.VOID]
+    entities = PALETTE[len(Material) :]
+    fogged_land = (land * 0.45 + np.array(rgb(FOG_COLOUR)) * 0.55).astype(np.uint8)
+    signs = np.array([rgb(colour) for colour in (*CAUSE_COLOURS.values(), _ICE)], np.uint8)
+    return np.concatenate([land, entities, fogged_land, signs])
+
+
+_PALETTE = _make_palette()
+_FOG_OFFSET = len(PALETTE)  # Adding this to a material gives its index in fog.
 
 
 class Painter:
-    """Agents have their policy's colour, or their team's if one policy plays all the teams."""
+    """A painter of the ticks of one game, which is made from the game's setting (see scenes.py).
+
+    Agents have their policy's colour, or their team's if one policy plays all the teams.
+    """
 
     def __init__(self, setting: Scene) -> None:
-        self._setting, self._agents = setting, setting["agents"]
+        self._setting = setting
+        self._agents = setting["agents"]
+        self._policies = setting["policies"]
+        self._colours_by_team = bool(setting["teams"]) and len(self._policies) == 1
         self._tiles = np.array([[int(tile, 16) for tile in row] for row in setting["map"]], np.uint8)
-        side, border = len(self._tiles), setting["border"]
-        self._shown = slice(max(border - 1, 0), side - border + 2)
-        self._scale = max(_WIDTH // len(range(side)[self._shown]), 1)
-        self._radius = max(self._scale // 2, 4)  # of an agent
-        self._by_team = bool(setting["teams"]) and len(setting["policies"]) == 1
-        self._font = ImageFont.load_default(12)
+        self._font = ImageFont.load_default(_FONT_SIZE)
 
-    def _colour(self, agent: int) -> str:
-        facts = self._agents[agent]
-        index = facts["team"] if self._by_team else self._setting["policies"].index(facts["policy"])
-        return POLICY_COLOURS[index % len(POLICY_COLOURS)]
-
-    def _ground(self, scene: Scene) -> np.ndarray:
-        tiles, harvested = self._tiles.copy(), np.array(scene["harvested"], int) % self._tiles.size
-        tiles.ravel()[harvested] -= np.isin(tiles.ravel()[harvested], _HARVESTABLE)
-        places, side = np.indices(tiles.shape), len(tiles)
-        fogged = np.minimum(places, side - 1 - places).min(axis=0) < len(scene["fog"])
-        fogged &= (abs(places - side // 2).max(axis=0) > self._setting["safe"]) & (tiles != Material.VOID)
-        tiles[fogged] += _FIRST_FOGGED
-        return tiles[self._shown, self._shown].repeat(self._scale, 0).repeat(self._scale, 1)
-
-    def _centre(self, entity: dict[str, int]) -> tuple[int, int]:
-        x, y = ((entity[axis] - self._shown.start) * self._scale + self._scale // 2 for axis in ("col", "row"))
-        return x, y
-
-    def _box(self, entity: dict[str, int], radius: int) -> tuple[int, int, int, int]:
-        x, y = self._centre(entity)
-        return x - radius, y - radius, x + radius, y + radius
-
-    def _draw_agent(self, draw: ImageDraw.ImageDraw, agent: dict[str, int]) -> None:
-        facts, colour, radius = self._agents[agent["id"]], self._colour(agent["id"]), self._radius
-        x, y = self._centre(agent)
-        if facts["recon"]:
-            far = radius + 3
-            draw.polygon([(x - far, y), (x, y - far), (x + far, y), (x, y + far)], colour, _WHITE)
-            return
-        if agent["freeze"]:
-            draw.rectangle(self._box(agent, radius + 2), outline=_ICE)
-        draw.ellipse(self._box(agent, radius), colour, _DARK)
-        if facts["king"]:
-            crown = [(-6, 0), (-6, -8), (-3, -4), (0, -9), (3, -4), (6, -8), (6, 0)]
-            draw.polygon([(x + right, y - radius + down) for right, down in crown], _GOLD, _DARK)
-
-    def _caption(self, tick: int, scene: Scene, living: list[int], winners: Sequence[int]) -> list[tuple[str, str]]:
-        def side_of(agent: int) -> str:
-            team = self._agents[agent]["team"]
-            return f"agent {agent}" if team is None else f"team {team}"
-
-        labels = [(f"tick {tick}", _WHITE)]
-        counts = Counter(self._agents[agent]["policy"] for agent in living)
-        for name, colour in zip(self._setting["policies"], POLICY_COLOURS, strict=False):
-            labels.append((f"{shortened(name, 22)}: {counts[name]}", _WHITE if self._by_team else colour))
-        if winners:
-            sides = set(map(side_of, winners))
-            labels.append((f"{min(sides)} wins" if len(sides) == 1 else f"{len(winners)} agents win", _GOLD))
-        elif scene["holder"]:
-            labels.append((f"{side_of(scene['holder'])} holds the hill", self._colour(scene["holder"])))
-        return labels
+        # Only one tile of the border is shown, on each side.
+        side = len(self._tiles)
+        border = setting["border"]
+        self._shown = slice(max(border - 1, 0), min(side - border + 2, side))
+        self._tile_size = max(_MAP_WIDTH // (self._shown.stop - self._shown.start), 1)
+        self._agent_radius = max(self._tile_size // 2, _MIN_AGENT_RADIUS)
 
     def paint(self, tick: int, scene: Scene, deaths: Sequence[Any] = (), winners: Sequence[int] = ()) -> Image.Image:
-        """`deaths` are marked with crosses, and `winners` with rings."""
-        ground, lines = self._ground(scene), (min(len(self._setting["policies"]), len(POLICY_COLOURS)) + 1) // _COLUMNS
-        image = Image.fromarray(np.pad(ground, ((0, _LINE * (lines + 1) + 4), (0, 0))))
+        """Return the picture of a scene, with a caption. `deaths` are marked with crosses, and `winners` with rings."""
+        ground = self._ground(scene)
+        image = Image.fromarray(np.pad(ground, ((0, self._caption_height()), (0, 0))))
         image.putpalette(_PALETTE.tobytes())
-        draw, npcs = ImageDraw.Draw(image), _rows(scene["npcs"], NPC_COLUMNS)
-        agents = {who: agent for who, agent in _rows(scene["agents"], AGENT_COLUMNS).items() if agent["health"]}
-        if (self._setting["facts"] or {}).get("centre", "plain") != "plain":
-            middle = dict.fromkeys(("row", "col"), len(self._tiles) // 2)
-            colour = self._colour(scene["holder"]) if scene["holder"] else _WHITE
-            draw.rectangle(self._box(middle, max(3 * self._scale // 2, 7)), outline=colour, width=3)
+        draw = ImageDraw.Draw(image)
+
+        npcs = _entities_by_id(scene["npcs"], NPC_COLUMNS)
+        agents = _entities_by_id(scene["agents"], AGENT_COLUMNS)
+        living = {agent_id: agent for agent_id, agent in agents.items() if agent["health"]}
+
+        facts = self._setting["facts"]
+        if facts and facts["centre"] != "plain":
+            self._draw_centre(draw, scene["holder"])
         for death in deaths:
-            left, top, right, bottom = self._box(death, self._radius - 1)
-            for line in ((left, top, right, bottom), (left, bottom, right, top)):
-                draw.line(line, CAUSE_COLOURS[death["cause"]])
-        for entity in (everyone := npcs | agents).values():
-            if victim := everyone.get(entity["target"]):
-                draw.line([self._centre(entity), self._centre(victim)], _WHITE if entity["id"] > 0 else _RED)
+            self._draw_cross(draw, death)
+        self._draw_attacks(draw, npcs | living)
         for npc in npcs.values():
-            draw.rectangle(self._box(npc, max(self._scale // 3, 1)), NPC_COLOURS.get(npc["kind"], _DARK))  # type: ignore[call-overload]
-        for agent in sorted(agents.values(), key=lambda agent: self._agents[agent["id"]]["king"]):
+            colour = NPC_COLOURS.get(npc["kind"], _DARK)  # type: ignore[call-overload]
+            draw.rectangle(self._box(npc, max(self._tile_size // 3, 1)), fill=colour)
+        kings_last = sorted(living.values(), key=lambda agent: self._agents[agent["id"]]["king"])
+        for agent in kings_last:
             if agent["id"] in winners:
-                draw.ellipse(self._box(agent, self._radius + 4), outline=_GOLD, width=2)
+                draw.ellipse(self._box(agent, self._agent_radius + 4), outline=_GOLD, width=2)
             self._draw_agent(draw, agent)
-        for place, (text, colour) in enumerate(self._caption(tick, scene, list(agents), winners)):
-            corner = (6 + place % _COLUMNS * image.width // _COLUMNS, len(ground) + place // _COLUMNS * _LINE)
-            draw.text(corner, text, colour, self._font)
+
+        for index, (text, colour) in enumerate(self._caption(tick, scene["holder"], list(living), winners)):
+            line, column = divmod(index, _CAPTION_COLUMNS)
+            left = _CAPTION_LEFT_MARGIN + column * image.width // _CAPTION_COLUMNS
+            top = len(ground) + line * _CAPTION_LINE_HEIGHT
+            draw.text((left, top), text, fill=colour, font=self._font)
         return image
+
+    def _ground(self, scene: Scene) -> np.ndarray:
+        """Return the land with its fog, as an index of the palette for each pixel."""
+        tiles = self._tiles.copy()
+        flat_tiles = tiles.ravel()
+        harvested = np.array(scene["harvested"], int) % tiles.size
+        harvested = harvested[np.isin(flat_tiles[harvested], _HARVESTABLE)]
+        flat_tiles[harvested] -= 1  # A harvested material turns into the one numbered just below it.
+
+        side = len(tiles)
+        positions = np.indices(tiles.shape)
+        from_edge = np.minimum(positions, side - 1 - positions).min(axis=0)
+        from_centre = abs(positions - side // 2).max(axis=0)
+        is_fogged = (from_edge < len(scene["fog"])) & (from_centre > self._setting["safe"]) & (tiles != Material.VOID)
+        tiles[is_fogged] += _FOG_OFFSET
+
+        shown = tiles[self._shown, self._shown]
+        return shown.repeat(self._tile_size, axis=0).repeat(self._tile_size, axis=1)
+
+    def _draw_centre(self, draw: ImageDraw.ImageDraw, holder: int) -> None:
+        """Draw a square around the goal, or around the hill in its holder's colour."""
+        middle = len(self._tiles) // 2
+        box = self._box({"row": middle, "col": middle}, max(3 * self._tile_size // 2, 7))
+        draw.rectangle(box, outline=self._colour_of(holder) if holder else _WHITE, width=3)
+
+    def _draw_cross(self, draw: ImageDraw.ImageDraw, death: Scene) -> None:
+        left, top, right, bottom = self._box(death, self._agent_radius - 1)
+        colour = CAUSE_COLOURS[death["cause"]]
+        draw.line((left, top, right, bottom), fill=colour)
+        draw.line((left, bottom, right, top), fill=colour)
+
+    def _draw_attacks(self, draw: ImageDraw.ImageDraw, entities: dict[int, Entity]) -> None:
+        """Draw a line from each attacker to its target: white from an agent, and red from an NPC."""
+        for attacker in entities.values():
+            target = entities.get(attacker["target"])
+            if target:
+                colour = _WHITE if attacker["id"] > 0 else _RED
+                draw.line([self._pixel_of(attacker), self._pixel_of(target)], fill=colour)
+
+    def _draw_agent(self, draw: ImageDraw.ImageDraw, agent: Entity) -> None:
+        """Draw a recon as a diamond and any other agent as a disc, in a square if frozen, with a crown if a king."""
+        facts = self._agents[agent["id"]]
+        colour = self._colour_of(agent["id"])
+        radius = self._agent_radius
+        x, y = self._pixel_of(agent)
+        if facts["recon"]:
+            reach = radius + 3
+            diamond = [(x - reach, y), (x, y - reach), (x + reach, y), (x, y + reach)]
+            draw.polygon(diamond, fill=colour, outline=_WHITE)
+            return
+
+        if agent["freeze"]:
+            draw.rectangle(self._box(agent, radius + 2), outline=_ICE)
+        draw.ellipse(self._box(agent, radius), fill=colour, outline=_DARK)
+        if facts["king"]:
+            crown = [(x + right, y - radius + down) for right, down in _CROWN]
+            draw.polygon(crown, fill=_GOLD, outline=_DARK)
+
+    def _caption(self, tick: int, holder: int, living: list[int], winners: Sequence[int]) -> list[tuple[str, str]]:
+        """Return the caption's labels with their colours: the tick, each policy's survivors, and who is winning."""
+        labels = [(f"tick {tick}", _WHITE)]
+        survivors = Counter(self._agents[agent]["policy"] for agent in living)
+        for policy, colour in zip(self._policies, POLICY_COLOURS, strict=False):
+            text = f"{shortened(policy, _MAX_CAPTION_NAME)}: {survivors[policy]}"
+            labels.append((text, _WHITE if self._colours_by_team else colour))
+
+        if winners:
+            sides = {self._side_of(agent) for agent in winners}
+            text = f"{sides.pop()} wins" if len(sides) == 1 else f"{len(winners)} agents win"
+            labels.append((text, _GOLD))
+        elif holder:
+            labels.append((f"{self._side_of(holder)} holds the hill", self._colour_of(holder)))
+        return labels
+
+    def _caption_height(self) -> int:
+        """Return the height of the fullest caption, so that all of a game's pictures have one size."""
+        max_labels = min(len(self._policies), len(POLICY_COLOURS)) + 2
+        return math.ceil(max_labels / _CAPTION_COLUMNS) * _CAPTION_LINE_HEIGHT + _CAPTION_BOTTOM_MARGIN
+
+    def _side_of(self, agent: int) -> str:
+        team = self._agents[agent]["team"]
+        return f"agent {agent}" if team is None else f"team {team}"
+
+    def _colour_of(self, agent: int) -> str:
+        facts = self._agents[agent]
+        index = facts["team"] if self._colours_by_team else self._policies.index(facts["policy"])
+        return POLICY_COLOURS[index % len(POLICY_COLOURS)]
+
+    def _pixel_of(self, entity: Entity) -> tuple[int, int]:
+        """Return the (x, y) of the middle of an entity's tile."""
+        x = (entity["col"] - self._shown.start) * self._tile_size + self._tile_size // 2
+        y = (entity["row"] - self._shown.start) * self._tile_size + self._tile_size // 2
+        return x, y
+
+    def _box(self, entity: Entity, radius: int) -> tuple[int, int, int, int]:
+        """Return the left, top, right and bottom of a square around an entity."""
+        x, y = self._pixel_of(entity)
+        return x - radius, y - radius, x + radius, y + radius
+
+
+def _entities_by_id(numbers: list[int], columns: Sequence[str]) -> dict[int, Entity]:
+    """Unpack one of a scene's flat lists."""
+    rows = np.reshape(numbers, (-1, len(columns))).tolist()
+    entities = [dict(zip(columns, row, strict=True)) for row in rows]
+    return {entity["id"]: entity for entity in entities}

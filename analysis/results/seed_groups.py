@@ -1,0 +1,70 @@
+"""Training runs with their evaluation results, in groups that differ only in their seed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.results.runs import RunCurves
+from analysis.statistics import seed_statistics
+from analysis.statistics.estimates import Interval
+from analysis.statistics.iqm import MIN_LIVES_FOR_IQM
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    """A training run with the results of those of its checkpoints that were evaluated, oldest first."""
+
+    curves: RunCurves
+    steps: np.ndarray  # [checkpoints]
+    seconds: np.ndarray  # [checkpoints]
+    progress: np.ndarray  # [checkpoints, tasks], with NaN for a task that was never drawn
+    min_lives: int  # The fewest lives that the last checkpoint has on any task.
+
+
+@dataclass(frozen=True)
+class SeedGroup:
+    """Runs whose settings differ only in the seed. Each counts with its last checkpoint."""
+
+    name: str
+    runs: list[ScoredRun]
+    weights: np.ndarray  # [tasks]
+
+    @property
+    def progress(self) -> np.ndarray:
+        """Each run's mean progress on each task, as [runs, tasks]."""
+        return np.stack([run.progress[-1] for run in self.runs])
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """Whether every run drew a task, as [tasks]."""
+        return np.isfinite(self.progress).all(axis=0)
+
+    @property
+    def unknown_points(self) -> float:
+        """The most that the tasks which some run never drew could add to the score."""
+        return float(self.weights @ ~self.is_known)
+
+    @property
+    def can_rank_tasks(self) -> bool:
+        """Whether every task has enough lives for the IQM, the profile and the probability of improvement.
+
+        With fewer, noise in the tasks' means would bias those.
+        """
+        return min(run.min_lives for run in self.runs) >= MIN_LIVES_FOR_IQM
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each run's score, as [runs]."""
+        return self.score_of(self.progress)
+
+    def score_of(self, progress: np.ndarray) -> np.ndarray:
+        """Return the scores of `progress` [..., tasks], counting only the tasks that every run drew."""
+        return progress[..., self.is_known] @ self.weights[self.is_known]
+
+    def mean_score(self) -> Interval:
+        """Return the mean of the runs' scores, with an interval whose high end takes in the unknown points."""
+        known_points = float(self.weights @ self.is_known)
+        score = seed_statistics.mean(self.scores).clipped(0, known_points)
+        if score.high is None:
+            return score
+        return score._replace(high=score.high + self.unknown_points)
