@@ -1,4 +1,4 @@
-"""The viewer's page, as one file that needs no network."""
+"""Assembling the viewer's page from the files in web/, as one HTML file that needs no network."""
 
 import base64
 import sys
@@ -12,36 +12,65 @@ import msgspec
 
 from analysis.viewer.scenes import Scene
 
-_SCRIPTS = ("game.js", "map.js", "panel.js", "timeline.js", "live.js", "viewer.js")
+# These are joined in this order into one script, so they share their top-level names. game.js says what each does.
+_SCRIPTS = (
+    "game.js",
+    "state.js",
+    "camera.js",
+    "map.js",
+    "timeline.js",
+    "panels.js",
+    "agent_panel.js",
+    "live.js",
+    "controls.js",
+    "viewer.js",
+)
+_GZIP_LEVEL = 4
+_GZIP_WBITS = 16 + zlib.MAX_WBITS  # Adding 16 asks zlib for gzip's header.
+_QUICK_SWITCH_SECONDS = 1e-4
+
+
+def viewer_page(scenes: Iterable[Scene] | None) -> str:
+    """Return the page's HTML, with a game's scenes inside. Without any, it takes them from a `LiveServer`.
+
+    Users' names travel only inside the packed scenes, so they cannot become markup.
+    """
+    html = _read_web_file("viewer.html")
+    html = html.replace("/* style */", _read_web_file("viewer.css"))
+    html = html.replace("/* script */", "\n".join(_read_web_file(name) for name in _SCRIPTS))
+    return html.replace("<!-- game -->", _pack(scenes) if scenes else "")
 
 
 def as_json(scene: Scene) -> str:
     return msgspec.json.encode(scene).decode()
 
 
+def _read_web_file(name: str) -> str:
+    return (resources.files(__package__) / "web" / name).read_text("utf-8")
+
+
+def _pack(scenes: Iterable[Scene]) -> str:
+    """Return a line of JSON for each scene, through gzip and base64. A thread compresses one while the next is made."""
+    compressor = zlib.compressobj(_GZIP_LEVEL, wbits=_GZIP_WBITS)
+    with _quick_thread_switches(), ThreadPoolExecutor(max_workers=1) as thread:
+        compressed = b"".join(thread.map(compressor.compress, _json_lines(scenes))) + compressor.flush()
+    return base64.b64encode(compressed).decode()
+
+
+def _json_lines(scenes: Iterable[Scene]) -> Iterator[bytes]:
+    """Yield each scene as JSON, with a line break between scenes and none after the last."""
+    separator = b""
+    for scene in scenes:
+        yield separator + msgspec.json.encode(scene)
+        separator = b"\n"
+
+
 @contextmanager
 def _quick_thread_switches() -> Iterator[None]:
-    """Threads that pack and unpack need the GIL briefly but often, and would otherwise wait 5 ms each time."""
+    """Let threads take turns quickly. Those that compress and decompress would wait 5 ms for each turn at the GIL."""
     usual = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)
+    sys.setswitchinterval(_QUICK_SWITCH_SECONDS)
     try:
         yield
     finally:
         sys.setswitchinterval(usual)
-
-
-def _packed(scenes: Iterable[Scene]) -> str:
-    """A line of JSON for each, through gzip and base64. Each is packed while the next is made."""
-    gzip = zlib.compressobj(4, wbits=16 + zlib.MAX_WBITS)
-    lines = (b"\n" * bool(index) + msgspec.json.encode(scene) for index, scene in enumerate(scenes))
-    with _quick_thread_switches(), ThreadPoolExecutor(1) as packer:
-        return base64.b64encode(b"".join(packer.map(gzip.compress, lines)) + gzip.flush()).decode()
-
-
-def viewer_page(scenes: Iterable[Scene] | None) -> str:
-    """Without scenes, it takes them from a WebSocket at its own address. Names travel only inside the packed data."""
-    files = resources.files(__package__)
-    packed = _packed(scenes) if scenes else ""
-    script = "\n".join((files / name).read_text("utf-8") for name in _SCRIPTS)
-    html = (files / "viewer.html").read_text("utf-8").replace("/* script */", script)
-    return html.replace("<!-- game -->", packed)

@@ -1,4 +1,11 @@
-"""A game as the viewer takes it: a setting, a scene for each tick, and an ending. game.js reads these same lists."""
+"""Turning a replay into the stream that the viewer draws. web/game.js and stills.py read that stream.
+
+It is a sequence of dicts that JSON can hold:
+
+1. The setting, with all that never changes: the map, each agent's policy, team and task, and the colours.
+2. A scene for each tick, from tick 0.
+3. The ending, with the winners and their score.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from analysis.viewer.packets import LARGEST_MAP, SKILLS, Packet, PlayerPacket, items_of, levels_of, parse_packet
+from analysis.viewer.packets import (
+    MAX_MAP_SIDE,
+    SKILLS,
+    NpcPacket,
+    Packet,
+    PlayerPacket,
+    items_of,
+    levels_of,
+    parse_packet,
+)
 from evaluation.replays.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
 from nmmo_sim.game import DeathCause, Event, Material
@@ -15,9 +31,11 @@ from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLO
 
 Scene = dict[str, Any]
 
+# A scene lists its agents and NPCs as flat lists of numbers, with these columns for each. web/game.js repeats them.
 AGENT_COLUMNS = ("id", "row", "col", "target", "health", "food", "water", "gold", "freeze", "token")
 NPC_COLUMNS = ("id", "row", "col", "target", "kind")
-CAUSES = {
+
+_CAUSE_TEXTS = {
     DeathCause.NONE: "cause not recorded",
     DeathCause.AGENT: "killed by an agent",
     DeathCause.NPC: "killed by an NPC",
@@ -27,160 +45,227 @@ CAUSES = {
     DeathCause.HUNGER_AND_THIRST: "died of hunger and thirst",
     DeathCause.KING_DIED: "died with its king",
 }
-_SEIZED = int(Event.SEIZE_TILE)
+_SEIZE_TILE = int(Event.SEIZE_TILE)  # A plain int is quicker to compare, and every event is compared with it.
+_NO_TOKEN = -1
+_MAX_HARMLESS_FOG = 0.5
+_MAX_FOG_DAMAGE = 2**15 - 16  # This is the largest float16 that an int16 can hold.
+_MAX_ERROR_LENGTH = 80
 
 
-def _told_by_name(name: str, agent: int) -> tuple[str, int | None]:
-    """An agent's policy and team. nmmo's names have one or the other."""
-    if in_team := re.fullmatch(r"Team(\d{1,4})_(\d+|leader)", name):
-        return "all agents", int(in_team[1])
-    return re.sub(rf"_?{agent}$", "", name), None
+def scenes_of_replay(path: Path) -> Iterator[Scene]:
+    """Yield the setting, the scenes and the ending of a replay file, with the metadata beside it if there is any."""
+    content = read_replay(path)
+    beside = metadata_path(path)
+    try:
+        metadata = read_metadata(beside) if beside.is_file() else ReplayMetadata(agents={})
+        tiles = next(content)  # The packets follow the map.
+        yield from scenes_of(tiles, content, metadata, path.name)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        reason = f"{type(error).__name__}: {str(error)[:_MAX_ERROR_LENGTH]}"
+        raise UserError(f"{path} is not a replay of this game: {reason}.") from error
 
 
-class _Log:
-    """Rows that begin with a tick, in order. In a live game the list grows between calls."""
+def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: ReplayMetadata, title: str) -> Iterator[Scene]:
+    """Yield a game's setting, a scene for each packet, and its ending. The metadata may grow as the packets come."""
+    for tick, text in enumerate(packets):
+        packet = parse_packet(text)
+        if tick == 0:
+            builder = _SceneBuilder(tiles, metadata, first_packet=packet)
+            yield builder.setting(title)
+        yield builder.scene(tick, packet)
+    yield {"winners": metadata.winners, "score": metadata.score}
+
+
+class _LogReader:
+    """A reader of rows that begin with a tick, and are in order of it. In a live game, the list grows between reads."""
 
     def __init__(self, rows: Sequence[Sequence[Any]]) -> None:
-        self._rows, self._read = rows, 0
+        self._rows = rows
+        self._num_read = 0
 
-    def up_to(self, tick: int) -> Sequence[Sequence[Any]]:
-        first = self._read
-        while self._read < len(self._rows) and self._rows[self._read][0] <= tick:
-            self._read += 1
-        return self._rows[first : self._read]
+    def read_up_to(self, tick: int) -> Sequence[Sequence[Any]]:
+        """Return the rows that have not been read yet, up to and including those of `tick`."""
+        first = self._num_read
+        while self._num_read < len(self._rows) and self._rows[self._num_read][0] <= tick:
+            self._num_read += 1
+        return self._rows[first : self._num_read]
 
 
-class _Director:
-    """Turns the packets of one game, in order, into scenes."""
+class _SceneBuilder:
+    """A builder of one game's scenes, which must be given the game's packets in order."""
 
-    def __init__(self, tiles: Any, metadata: ReplayMetadata, first: Packet) -> None:
-        self._tiles, self._metadata, self._first = np.array(tiles, int), metadata, first
-        self._side = side = len(self._tiles)
-        if self._tiles.shape != (side, side) or side > LARGEST_MAP or not np.isin(self._tiles, list(Material)).all():
+    def __init__(self, tiles: Any, metadata: ReplayMetadata, first_packet: Packet) -> None:
+        self._tiles = np.array(tiles, int)
+        self._side = len(self._tiles)
+        is_square = self._tiles.shape == (self._side, self._side)
+        if not is_square or self._side > MAX_MAP_SIDE or not np.isin(self._tiles, list(Material)).all():
             raise ValueError("not a map")
-        self._border = min(max(first.border, 0), side // 2 - 1)
-        self._logs = {name: _Log(getattr(metadata, name)) for name in ("progress", "events", "deaths", "tokens")}
-        self._fog = (self._border - np.arange(side // 2)).astype(np.float16)  # by distance from the array's edge
-        self._holder = 0
+        self._border = min(max(first_packet.border, 0), self._side // 2 - 1)
+        self._metadata = metadata
+        self._first_packet = first_packet
+
+        self._progress_log = _LogReader(metadata.progress)
+        self._event_log = _LogReader(metadata.events)
+        self._death_log = _LogReader(metadata.deaths)
+        self._token_log = _LogReader(metadata.tokens)
+
+        # The fog is the same all along a ring of tiles. Ring 0 is the array's edge, and nmmo adds in float16.
+        self._fog_by_ring = (self._border - np.arange(self._side // 2)).astype(np.float16)
+        self._hill_holder = 0
         self._tokens: dict[int, int] = {}
-        self._shown: dict[int, PlayerPacket] = {}  # each agent, as it was when its details last changed
-        self._living: dict[int, Any] = {}  # on the tick before
+        self._last_detailed: dict[int, PlayerPacket] = {}  # Each agent, as it was when its details were last sent.
+        self._living: dict[int, PlayerPacket] = {}  # These are as of the tick before, and kept only to infer deaths.
 
     def setting(self, title: str) -> Scene:
-        game, agents, kings = self._metadata.game, dict[int, Any](), dict[int | None, int]()
-        for agent, player in sorted(self._first.player.items()):
-            facts = self._metadata.agents.get(agent)
-            policy, team = (facts.policy, facts.team) if facts else _told_by_name(player.base.name, agent)
-            agents[agent] = {
-                "policy": policy,
-                "task": facts.task if facts else None,
-                "team": team,
-                "king": bool(game and game.kings) and kings.setdefault(team, agent) == agent,
-                "recon": player.status.freeze > 0,  # nobody else is frozen at the start
-            }
-        needs = self._first.player[min(agents)].resource
+        """Return all that does not change during the game."""
+        game = self._metadata.game
+        fog = self._first_packet.config
+        agents = self._describe_agents()
+        resources = self._first_packet.player[min(agents)].resource
         return {
             "title": title,
-            "facts": game and game.model_dump(),
-            "map": ["".join(f"{tile:x}" for tile in row) for row in self._tiles.tolist()],
+            "facts": game.model_dump() if game else None,
+            "map": ["".join(f"{tile:x}" for tile in row) for row in self._tiles.tolist()],  # A tile is one hex digit.
             "border": self._border,
-            "hasFog": self._first.config.onset is not None,
-            "safe": self._first.config.final_size,
-            "most": {"health": needs.health.max, "food": needs.food.max, "water": needs.water.max},
+            "hasFog": fog.onset is not None,
+            "safe": fog.final_size,
+            "most": {"health": resources.health.max, "food": resources.food.max, "water": resources.water.max},
             "policies": sorted({agent["policy"] for agent in agents.values()}),
             "teams": sorted({agent["team"] for agent in agents.values()} - {None}),
             "agents": agents,
             "skills": SKILLS,
-            "causes": [*CAUSES.values()],
+            "causes": list(_CAUSE_TEXTS.values()),
             "materials": [material.name.lower().replace("foilage", "foliage") for material in Material],
             "colours": {
-                "tiles": [*TILE_COLOURS.values()],
-                "npcs": [*NPC_COLOURS.values()],
+                "tiles": list(TILE_COLOURS.values()),
+                "npcs": list(NPC_COLOURS.values()),
                 "sides": POLICY_COLOURS,
-                "causes": [*CAUSE_COLOURS.values()],
+                "causes": list(CAUSE_COLOURS.values()),
                 "fog": FOG_COLOUR,
             },
         }
 
-    def _fog_at(self, tick: int) -> list[int]:
-        """The damage on each ring of tiles that has any, from the array's edge inwards. nmmo adds in float16."""
-        fog = self._first.config
-        if fog.onset is None or tick < fog.onset:
-            return []
-        if tick:
-            self._fog += fog.speed
-        return self._fog[self._fog > 0.5].clip(max=2**15 - 16).round().astype(int).tolist()
-
-    def _deaths(self, tick: int, packet: Packet) -> list[Scene]:
-        """A packet has no causes, so without ours it says only who struck the agent on that tick."""
-        if self._metadata.game:
-            recorded = self._logs["deaths"].up_to(tick)
-            deaths: list[Scene] = [
-                {"agent": a, "cause": int(c), "killer": k, "revived": r} for _, a, c, k, r in recorded
-            ]
-        else:
-            living = {agent: player for agent, player in packet.player.items() if player.resource.health.val > 0}
-            everyone: Any = [*packet.player.items(), *packet.npc.items()]
-            deaths = [
-                {"agent": agent, "cause": 0, "struck": [who for who, e in everyone if e.history.attack.target == agent]}
-                for agent in sorted(self._living.keys() - living.keys())
-            ]
-            self._living = living
-        return deaths
+    def _describe_agents(self) -> dict[int, dict[str, Any]]:
+        """Return each agent's policy, task, team and role, by its id."""
+        has_kings = bool(self._metadata.game and self._metadata.game.kings)
+        teams_seen = set()
+        agents = {}
+        for agent, player in sorted(self._first_packet.player.items()):
+            facts = self._metadata.agents.get(agent)
+            policy, team = (facts.policy, facts.team) if facts else _policy_and_team_in_name(player.base.name, agent)
+            agents[agent] = {
+                "policy": policy,
+                "task": facts.task if facts else None,
+                "team": team,
+                "king": has_kings and team not in teams_seen,  # A team's first agent is its king.
+                "recon": player.status.freeze > 0,  # Nobody else is frozen at the start.
+            }
+            teams_seen.add(team)
+        return agents
 
     def scene(self, tick: int, packet: Packet) -> Scene:
-        """Agents and NPCs are flat lists of their columns. `details` and `progress` hold only what changed."""
-        if not packet.player.keys() <= self._first.player.keys():
+        """Return the scene of the next tick. Its `details` and `progress` hold only the agents whose values changed."""
+        if not packet.player.keys() <= self._first_packet.player.keys():
             raise ValueError(f"an agent appears at tick {tick}")
-        before, deaths = self._living, self._deaths(tick, packet)
-        for death in deaths:  # in nmmo's packets a dead king's team still lives, and on the next tick it is gone
-            place = (packet.player.get(death["agent"]) or before[death["agent"]]).base
-            death |= {"row": place.r, "col": place.c}
-        dead = {death["agent"] for death in deaths}
-        self._tokens |= {agent: token for _, agent, token in self._logs["tokens"].up_to(tick)}
-        for _, agent, event, *_ in self._logs["events"].up_to(tick):
-            if event == _SEIZED:
-                self._holder = agent
 
-        agents: list[int] = []
-        details = {}
-        for agent, player in packet.player.items():
-            needs, place = player.resource, player.base
-            agents += (agent, place.r, place.c, player.history.attack.target)
-            agents += (0 if agent in dead else int(needs.health.val), int(needs.food.val), int(needs.water.val))
-            agents += (player.metrics.gold, player.status.freeze, self._tokens.get(agent, -1))
-            shown = self._shown.get(agent)
-            if not shown or player.skills != shown.skills or player.inventory != shown.inventory:
-                details[agent], self._shown[agent] = [levels_of(player), items_of(player)], player
-        npcs: list[int] = []
-        for who, npc in packet.npc.items():
-            npcs += (who, npc.base.r, npc.base.c, npc.history.attack.target, -npc.base.population)
+        deaths = self._deaths(tick, packet)
+        for _, agent, token in self._token_log.read_up_to(tick):
+            self._tokens[agent] = token
+        for _, agent, event, *_ in self._event_log.read_up_to(tick):
+            if event == _SEIZE_TILE:
+                self._hill_holder = agent
+
         return {
-            "agents": agents,
-            "npcs": npcs,
+            "agents": self._agent_rows(packet, dead={death["agent"] for death in deaths}),
+            "npcs": _npc_rows(packet),
             "harvested": [row * self._side + col for row, col in packet.resource],
-            "fog": self._fog_at(tick),
-            "holder": self._holder,
+            "fog": self._advance_fog(tick),
+            "holder": self._hill_holder,
             "deaths": deaths,
-            "details": details,
-            "progress": {agent: progress for _, agent, progress in self._logs["progress"].up_to(tick)},
+            "details": self._changed_details(packet),
+            "progress": {agent: progress for _, agent, progress in self._progress_log.read_up_to(tick)},
         }
 
+    def _agent_rows(self, packet: Packet, dead: set[int]) -> list[int]:
+        """Return the AGENT_COLUMNS of all agents, as one flat list."""
+        numbers: list[int] = []
+        for agent, player in packet.player.items():
+            resources = player.resource
+            numbers += (
+                agent,
+                player.base.r,
+                player.base.c,
+                player.history.attack.target,
+                0 if agent in dead else int(resources.health.val),
+                int(resources.food.val),
+                int(resources.water.val),
+                player.metrics.gold,
+                player.status.freeze,
+                self._tokens.get(agent, _NO_TOKEN),
+            )
+        return numbers
 
-def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: ReplayMetadata, title: str) -> Iterator[Scene]:
-    """The setting, each tick, and the ending. The metadata may grow as the packets come."""
-    for tick, packet in enumerate(map(parse_packet, packets)):
-        if not tick:
-            director = _Director(tiles, metadata, packet)
-            yield director.setting(title)
-        yield director.scene(tick, packet)
-    yield {"winners": metadata.winners, "score": metadata.score}
+    def _changed_details(self, packet: Packet) -> dict[int, list[Any]]:
+        """Return the levels and items of each agent whose levels or items have changed."""
+        details: dict[int, list[Any]] = {}
+        for agent, player in packet.player.items():
+            last = self._last_detailed.get(agent)
+            if last is None or player.skills != last.skills or player.inventory != last.inventory:
+                details[agent] = [levels_of(player), items_of(player)]
+                self._last_detailed[agent] = player
+        return details
+
+    def _advance_fog(self, tick: int) -> list[int]:
+        """Move the fog on by a tick, and return the damage on each ring of tiles that has any, from the edge inward."""
+        rules = self._first_packet.config
+        if rules.onset is None or tick < rules.onset:
+            return []
+        if tick > 0:
+            self._fog_by_ring += rules.speed
+        harmful = self._fog_by_ring[self._fog_by_ring > _MAX_HARMLESS_FOG]
+        return harmful.clip(max=_MAX_FOG_DAMAGE).round().astype(int).tolist()
+
+    def _deaths(self, tick: int, packet: Packet) -> list[Scene]:
+        """Return the deaths of this tick, each with its tile."""
+        living_before = self._living
+        # nmmo's own replays, and metadata of version 1, have no `game` and record no deaths.
+        deaths = self._recorded_deaths(tick) if self._metadata.game else self._inferred_deaths(packet)
+        for death in deaths:
+            # In nmmo's packets a dead king's team still lives, and on the next tick it is gone.
+            player = packet.player.get(death["agent"]) or living_before[death["agent"]]
+            death["row"] = player.base.r
+            death["col"] = player.base.c
+        return deaths
+
+    def _recorded_deaths(self, tick: int) -> list[Scene]:
+        return [
+            {"agent": agent, "cause": int(cause), "killer": killer, "revived": revived}
+            for _, agent, cause, killer, revived in self._death_log.read_up_to(tick)
+        ]
+
+    def _inferred_deaths(self, packet: Packet) -> list[Scene]:
+        """Return the agents that have stopped living. A packet has no causes, so each says only who struck it."""
+        living = {agent: player for agent, player in packet.player.items() if player.resource.health.val > 0}
+        entities: list[tuple[int, PlayerPacket | NpcPacket]] = [*packet.player.items(), *packet.npc.items()]
+        deaths = []
+        for agent in sorted(self._living.keys() - living.keys()):
+            attackers = [entity_id for entity_id, entity in entities if entity.history.attack.target == agent]
+            deaths.append({"agent": agent, "cause": int(DeathCause.NONE), "struck": attackers})
+        self._living = living
+        return deaths
 
 
-def scenes_of_replay(path: Path) -> Iterator[Scene]:
-    content, beside = read_replay(path), metadata_path(path)
-    try:
-        metadata = read_metadata(beside) if beside.is_file() else ReplayMetadata(agents={})
-        yield from scenes_of(next(content), content, metadata, path.name)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise UserError(f"{path} is not a replay of this game: {type(error).__name__}: {str(error)[:80]}.") from error
+def _npc_rows(packet: Packet) -> list[int]:
+    """Return the NPC_COLUMNS of all NPCs, as one flat list."""
+    numbers: list[int] = []
+    for npc_id, npc in packet.npc.items():
+        numbers += (npc_id, npc.base.r, npc.base.c, npc.history.attack.target, -npc.base.population)
+    return numbers
+
+
+def _policy_and_team_in_name(name: str, agent: int) -> tuple[str, int | None]:
+    """Return an agent's policy and team, as far as nmmo's name for it tells. A name has one or the other."""
+    in_team = re.fullmatch(r"Team(?P<team>\d{1,4})_(\d+|leader)", name)
+    if in_team:
+        return "all agents", int(in_team["team"])
+    return re.sub(rf"_?{agent}$", "", name), None
