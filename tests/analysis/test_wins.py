@@ -1,5 +1,6 @@
 """The figures of games that are played to win, from result files with chosen winners."""
 
+import codecs
 import json
 import shutil
 from pathlib import Path
@@ -20,60 +21,78 @@ from nmmo_sim.settings import EnvSettings
 from tests.helpers import reference
 from tests.support.results import around, table, write_match, write_run
 
+TEAM_SIZE = 2
 
-def write_wins(winners, names, owners, folder=".", mode="pvp", teams=None, **env):
-    """`winners` are each episode's winning teams, and `owners` each team's policy. A team has two agents."""
-    lives = np.zeros((len(winners), len(owners), 2), LIFE)
+
+def write_wins(winners, policies, owners, folder=".", mode="pvp", num_teams=None):
+    """Write the results of a made-up team battle.
+
+    Args:
+        winners: Each episode's winning teams.
+        policies: The policies' names.
+        owners: The index of the policy that holds each team.
+        num_teams: The number of all teams, if an opponent whose lives are not recorded holds some.
+    """
+    lives = np.zeros((len(winners), len(owners), TEAM_SIZE), LIFE)
     lives["episode"], lives["team"], _ = np.indices(lives.shape)
-    lives["player"], lives["lifespan"], lives["episode_length"] = np.array(owners)[:, None], 10, 20
-    for own, won in zip(lives, winners, strict=True):
-        own["won"][[team for team in won if team < len(owners)]], own["winners"] = True, len(won)
-    policies = dict.fromkeys(names, "")
-    rows = episode_rows(lives.ravel(), 1, policies, ["TeamBattle"], CAUSES, is_contest=True)
-    provenance = Provenance.of(mode, policies, [], EnvSettings(game="team_battle", **env))
-    facts = {"scored_by": "wins", "game": "team_battle", "teams": teams or len(owners), "team_size": 2}
-    path = Path(folder, f"eval_{mode}-battle_1.json")
-    write_results(path, EpisodeTable(rows, {"TeamBattle": UNSCORED}, facts, provenance))
+    lives["player"] = np.array(owners)[:, None]
+    lives["lifespan"] = 10
+    lives["episode_length"] = 20
+    for episode, winning_teams in enumerate(winners):
+        lives["won"][episode] = np.isin(lives["team"][episode], winning_teams)
+        lives["winners"][episode] = len(winning_teams)
+
+    hashes = dict.fromkeys(policies, "")
+    rows = episode_rows(lives.ravel(), 1, hashes, ["TeamBattle"], CAUSES, is_contest=True)
+    provenance = Provenance.of(mode, hashes, [], EnvSettings(game="team_battle"))
+    facts = {"scored_by": "wins", "game": "team_battle", "teams": num_teams or len(owners), "team_size": TEAM_SIZE}
+    episodes = EpisodeTable(rows, {"TeamBattle": UNSCORED}, facts, provenance)
+    write_results(Path(folder, f"eval_{mode}-battle_1.json"), episodes)
 
 
-def test_undecided_episodes_shared_wins_and_unequal_shares_are_accounted_for(succeeds):
-    write_wins([[0], [2], [1], [], [0, 1]], ["a", "b"], [0, 1, 0])
+def test_undecided_episodes_shared_wins_and_unequal_teams_are_accounted_for(succeeds):
+    write_wins(winners=[[0], [2], [1], [], [0, 1]], policies=["a", "b"], owners=[0, 1, 0])
     output = succeeds("summarize", ".")
+
     board = table("win_rates")
     assert board["policy_name", "episodes", "undecided", "wins", "win_rate"].rows() == [
-        ("b", 5, 1, 1.5, 0.3),  # it has more wins for each of its teams
+        ("b", 5, 1, 1.5, 0.3),  # It comes first, since it has more wins for each of its teams.
         ("a", 5, 1, 2.5, 0.5),
     ]
     assert board["chance"].to_list() == pytest.approx([0.8 / 3, 1.6 / 3], abs=1e-6)
     assert "some policies held more teams" in output
-    assert json.loads(Path("eval_pvp-battle_1.json").read_text())[:3] == [{"a": 8, "b": 0}] * 2 + [{"a": 0, "b": 16}]
-    assert not list(Path().glob("score*")) and not Path("leaderboard.tsv").exists()
+
+    meta_scores = json.loads(Path("eval_pvp-battle_1.json").read_text())
+    assert meta_scores[:3] == [{"a": 8, "b": 0}, {"a": 8, "b": 0}, {"a": 0, "b": 16}]
+    assert not list(Path().glob("score*"))
+    assert not Path("leaderboard.tsv").exists()
 
 
 @pytest.mark.parametrize(("wins", "episodes"), [(0, 1), (0, 8), (3, 10), (8, 8), (120, 200)])
 def test_intervals_and_confidence_are_the_exact_binomial_ones(wins, episodes):
     assert win_interval(wins, episodes) == pytest.approx(stats.binomtest(wins, episodes).proportion_ci())
-    leads = np.repeat([1.0, -1.0, 0.0], [wins, episodes - wins, 7])
-    one_sided = stats.binomtest(wins, episodes, 0.4, "greater").pvalue
-    assert confidence_of_lead(leads, 0.4) == pytest.approx(max(1 - 2 * one_sided, 0.5))
+
+    leads = np.repeat([1.0, -1.0, 0.0], [wins, episodes - wins, 7])  # Seven ties must change nothing.
+    one_sided_p = stats.binomtest(wins, episodes, 0.4, "greater").pvalue
+    assert confidence_of_lead(leads, team_fraction=0.4) == pytest.approx(max(1 - 2 * one_sided_p, 0.5))
 
 
-def test_task_scores_and_win_rates_in_one_folder_stay_apart(succeeds):
-    write_wins([[0], [0], [1]], ["a", "b"], [0, 1])
+def test_task_scores_and_win_rates_in_one_folder_stay_apart():
+    write_wins(winners=[[0], [0], [1]], policies=["a", "b"], owners=[0, 1])
     write_match({"a": around(0.3), "b": around(0.5)}, episodes=2)
     board = nmmo_lab.summarize(".")
-    assert board.select("mode", pl.col("score", "win_rate").is_null()).unique().sort("mode").rows() == [
-        ("pvp", False, True),
-        ("pvp-battle", True, False),
-    ]
+
+    has_figures = board.select("mode", pl.col("score", "win_rate").is_not_null())
+    assert set(has_figures.rows()) == {("pvp", True, False), ("pvp-battle", False, True)}
     assert set(table("score_summary")["mode"]) == {"pvp"}
 
 
 def test_a_json_file_without_its_own_parquet_file_gives_no_win_rate(succeeds):
-    write_wins([[0], [0]], ["a", "b"], [0, 1])
-    Path("eval_pvp-battle_1.json").write_bytes(b'\xef\xbb\xbf\r\n[{"a": 0, "b": 16}, {"a": 1, "b": 1}]\r\n')
-    output = succeeds("summarize", ".")
-    assert "not from the same evaluation" in output
+    write_wins(winners=[[0], [0]], policies=["a", "b"], owners=[0, 1])
+    other_scores = b'\r\n[{"a": 0, "b": 16}, {"a": 1, "b": 1}]\r\n'
+    Path("eval_pvp-battle_1.json").write_bytes(codecs.BOM_UTF8 + other_scores)
+
+    assert "not from the same evaluation" in succeeds("summarize", ".")
     assert table("win_rates")["policy_name", "win_rate"].rows() == [("b", None), ("a", None)]
     succeeds("report", ".")
 
@@ -90,24 +109,30 @@ def test_meta_mmos_results_give_its_elo_ratings_even_from_a_folder_that_cannot_b
     assert "cannot be written" in succeeds("summarize", "theirs")
     board = nmmo_lab.summarize("theirs")
     Path("theirs").chmod(0o755)
-    assert board["elo"].round(1).to_list() == [
-        *(1060.1, 1036.6, 1027.7, 1005.2, 991.0, 986.2, 951.1, 942.1),
-        *(1036.3, 1024.8, 1015.7, 996.9, 992.2, 990.9, 975.7, 967.5),
-    ]
-    assert board["policy_name"][[0, 8]].to_list() == ["general_400m", "general_300m"]
+
+    team_battle = [1060.1, 1036.6, 1027.7, 1005.2, 991.0, 986.2, 951.1, 942.1]
+    king_of_the_hill = [1036.3, 1024.8, 1015.7, 996.9, 992.2, 990.9, 975.7, 967.5]
+    assert board["elo"].round(1).to_list() == team_battle + king_of_the_hill
+    assert board["policy_name"][0] == "general_400m"
+    assert board["policy_name"][len(team_battle)] == "general_300m"
 
 
 def test_runs_are_compared_by_their_win_rate_against_the_opponent(succeeds):
-    for gamma, wins in ((0.9, (1, 2, 3)), (0.99, (7, 8, 9))):
-        for seed, count in enumerate(wins):
-            write_run(run := f"runs/{gamma}-{seed}", seed, 0.5, gamma, episodes=1)
-            write_wins([[0]] * count + [[1]] * (10 - count), ["model_000004"], [0], run, "pve", teams=2)
+    for gamma, wins_by_seed in ((0.9, [1, 2, 3]), (0.99, [7, 8, 9])):
+        for seed, wins in enumerate(wins_by_seed):
+            run = f"runs/{gamma}-{seed}"
+            write_run(run, seed, progress=0.5, gamma=gamma, episodes=1)
+            winners = [[0]] * wins + [[1]] * (10 - wins)
+            write_wins(winners, policies=["model_000004"], owners=[0], folder=run, mode="pve", num_teams=2)
+
     assert "80.0% (55.2 to 100.0)" in succeeds("summarize", "runs")
-    groups = table("runs/groups")
-    assert groups.filter(mode="pve-battle")["group", "win_rate", "score"].rows() == [
+    assert table("runs/groups").filter(mode="pve-battle")["group", "win_rate", "score"].rows() == [
         ("swift, gamma 0.99", 0.8, None),
         ("swift, gamma 0.9", 0.2, None),
     ]
     assert table("runs/group_pairs")["win_rate_lead"].to_list() == [None, 0.6]
+
     succeeds("report", "runs", "-p", "eval_pve-battle")
-    assert "Points lost" not in (page := Path("runs/report.html").read_text()) and "lead in win rate" in page
+    page = Path("runs/report.html").read_text()
+    assert "lead in win rate" in page
+    assert "Points lost" not in page
