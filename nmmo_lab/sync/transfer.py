@@ -1,14 +1,15 @@
-"""Copying a run to a store and back, so that a kill at any moment leaves one whole state in each place.
+"""Copying a run to a store and back, so that a kill at any moment leaves one whole state at each end.
 
-An upload adds its files beside the old ones, then replaces the manifest, and only then deletes.
+An upload adds its files beside the old ones, then replaces the manifest, and only then deletes. A fetch downloads all
+its files before it replaces the run's logs and state. Neither overwrites updates that the other end does not have.
 """
 
 import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,197 +19,325 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
 from nmmo_common.locks import unlock_hint
 from nmmo_lab.config.files import CONFIG_FILE
-from nmmo_lab.sync.run_history import History, saved_update
-from nmmo_lab.sync.stores import CHANGING_FILES, Manifest, Store, digest_of
-from reinforcement_learning.runs import run_files as files
-from reinforcement_learning.runs.run_files import METRICS_FILE, STATE_FILE
+from nmmo_lab.sync.manifest import CHANGING_FILES, Manifest
+from nmmo_lab.sync.run_history import History, MarkedUpdate, read_saved_update
+from nmmo_lab.sync.stores import Store, checksum_of
+from reinforcement_learning.runs.run_files import (
+    BEST_FILE,
+    LOCK_FILE,
+    METRICS_FILE,
+    STATE_FILE,
+    model_files,
+    update_number_of,
+)
 
+# Temporary copies of some of a run's files, by the files' names.
 Copies = Mapping[str, IO[bytes]]
 
 
-def _copies(run: Path, names: Iterable[str], stack: ExitStack) -> Copies:
-    """Of those that exist. The run may go on meanwhile, and Windows would not let it rename a file that is open."""
-    copies: dict[str, IO[bytes]] = {}
-    for name in names:
-        with suppress(FileNotFoundError), (run / name).open("rb") as file:
-            copies[name] = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(file, copies[name])
-            copies[name].seek(0)
-    return copies
+# Uploading
 
 
-def _history(copies: Copies) -> History:
-    saved = saved_update(copies[STATE_FILE]) if STATE_FILE in copies else None
-    return History.of(copies.get(METRICS_FILE, io.BytesIO()), saved)
+def upload(run: Path, url: str, all_policies: bool = False, delete_local: bool = False) -> None:
+    """Copy a run to a store. The run may go on training meanwhile.
+
+    Args:
+        run: The run's folder.
+        url: The run's folder in the store, such as `s3://bucket/runs/first`.
+        all_policies: Whether to send every policy file, and not only the latest and the best.
+        delete_local: Whether to then delete the run's older policy files, as far as the store holds them.
+    """
+    with _temporary_copies(run, CHANGING_FILES if run.is_dir() else ()) as copies:
+        if CONFIG_FILE not in copies or STATE_FILE not in copies:
+            raise UserError(f"{run} is not a run with a checkpoint. Give a folder that has {STATE_FILE}.")
+        store = Store(url)
+        history = _history_of(copies)
+        if store.is_same_folder(run):
+            raise UserError(f"{store.url} is the run's own folder. Choose another URL.")
+        if history.saved_update is None:
+            raise UserError(f"{run / STATE_FILE} is damaged, so nothing was uploaded. Continue the run first.")
+        old_manifest = store.read_manifest()
+        if old_manifest:
+            _check_run_continues_store(run, history, store, old_manifest)
+
+        pending = _PendingUpload(store, old_manifest, history, best=_best_policy(copies))
+        for name, copy in copies.items():
+            pending.send(name, copy, verify=True)
+
+    _send_policies(run, pending, all_policies, verify_all=delete_local)
+    pending.commit()
+    print(f"Uploaded {pending.num_sent} files to {store.url}, and read each back.")
+    if delete_local:
+        _delete_local_policies(run, store, pending.manifest)
 
 
-def _local_digest(path: Path) -> str | None:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        return digest_of(file)
-    return None
+class _PendingUpload:
+    """The files that an upload has sent so far, and the manifest that will name them.
+
+    Until `commit`, a fetch still gives the old manifest's state.
+    """
+
+    def __init__(self, store: Store, old_manifest: Manifest | None, history: History, best: str | None) -> None:
+        self._store = store
+        self._old_manifest = old_manifest
+        self._old_names = old_manifest.stored_names if old_manifest else set()
+        # Only these may be deleted in the end. They are listed before anything is sent, so that the files of an upload
+        # that begins after this one are not among them.
+        self._earlier_files = store.tagged_files() | self._old_names
+        self.num_sent = 0
+        self.manifest = Manifest(
+            run=history.run_id,
+            update=history.latest.update,
+            mark=history.latest.mark,
+            best=best,
+            files=dict(old_manifest.files) if old_manifest else {},
+            stored_as=dict(old_manifest.stored_as) if old_manifest else {},
+        )
+
+    def send(self, name: str, copy: IO[bytes], verify: bool) -> None:
+        """Enter a file in the new manifest, and send it unless the store has it already.
+
+        With `verify`, the old manifest is not taken at its word, and a file that it lists is read back.
+        """
+        store = self._store
+        manifest = self.manifest
+        copy.seek(0)
+        checksum = checksum_of(copy)
+        is_listed = manifest.files.get(name) == checksum
+        if is_listed and (not verify or store.read(manifest.stored_name(name)) == checksum):
+            return
+
+        copy.seek(0)
+        manifest.stored_as[name], manifest.files[name] = store.add(name, copy)
+        self.num_sent += 1
+
+        # A policy file drops its tag, so that other programs find it, unless that would replace a different file.
+        if name not in CHANGING_FILES:
+            mends_damaged_file = is_listed and name in self._old_names
+            if mends_damaged_file or store.read(name) in (None, checksum):
+                store.rename(manifest.stored_as.pop(name), name)
+
+    def commit(self) -> None:
+        """Replace the store's manifest, and then delete the earlier files that the new one does not name."""
+        self._store.commit(self.manifest, instead_of=self._old_manifest)
+        for stored_name in sorted(self._earlier_files - self.manifest.stored_names):
+            self._store.delete(stored_name)
 
 
-def _best(copies: Copies) -> str | None:
+def _check_run_continues_store(run: Path, history: History, store: Store, manifest: Manifest) -> None:
+    """Refuse an upload that would replace updates which the local run does not have."""
+    if manifest.run not in (None, history.run_id):
+        raise UserError(f"{store.url} holds another run than {run} does. Choose another URL.")
+    stored = _stored_update(store, manifest)
+    if stored is None:
+        # The store is broken, and any copy of the run that has come as far may mend it.
+        stored = MarkedUpdate(manifest.update, history.marks.get(manifest.update))
+    if stored.update > history.latest.update:
+        raise UserError(f"{store.url} holds a later state of this run. Choose another URL, or --fetch.")
+    if not history.includes(stored):
+        raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Choose another URL.")
+
+
+def _best_policy(copies: Copies) -> str | None:
+    """Return the name of the run's best policy file, or None if the run has no readable record of one."""
     try:
-        return str(json.load(copies[files.BEST_FILE])["policy"])
+        return str(json.load(copies[BEST_FILE])["policy"])
     except (ValueError, KeyError, TypeError):
         return None
 
 
-def _policies(names: Iterable[str], up_to: int, best: str | None, everything: bool) -> list[str]:
-    """A policy file that is ahead of the state is no part of it."""
-    updates = {
-        name: update for name in names if (update := files.update_number_of(name)) is not None and update <= up_to
-    }
-    ordered = sorted(updates, key=updates.__getitem__)
-    return [name for name in ordered if everything or name in (ordered[-1], best)]
+def _send_policies(run: Path, pending: _PendingUpload, all_policies: bool, verify_all: bool) -> None:
+    """Send the run's policy files. Every fetch needs the latest and the best, so those are always read back."""
+    policies = _local_policies(run, pending.manifest.update)
+    essential = _latest_and_best(policies, pending.manifest.best)
+    for name in policies if all_policies else essential:
+        with _temporary_copies(run, [name]) as copies:
+            if name in copies:  # A live run may have pruned it meanwhile.
+                pending.send(name, copies[name], verify=verify_all or name in essential)
 
 
-def _download(store: Store, manifest: Manifest, name: str, target: IO[bytes]) -> bool:
-    """Whether it came whole."""
-    return store.read(manifest.place_of(name), target) == manifest.files[name]
-
-
-def _stored_update(store: Store, manifest: Manifest) -> tuple[int, str | None] | None:
-    """That of the store's state, with its mark. None if an upload cut short has left a version 1 store broken."""
-    if manifest.version > 1:
-        return manifest.update, manifest.mark
-    with tempfile.TemporaryFile() as state, tempfile.TemporaryFile() as metrics:
-        copies: Copies = {STATE_FILE: state, METRICS_FILE: metrics}
-        if not all(_download(store, manifest, name, copies[name]) for name in copies if name in manifest.files):
-            return None
-        stored = _history(copies)
-    return stored.update, stored.mark
-
-
-def _check_upload(run: Path, history: History, store: Store, manifest: Manifest) -> None:
-    if manifest.run not in (None, history.run):
-        raise UserError(f"{store.url} holds another run than {run} does. Choose another URL.")
-    update, mark = _stored_update(store, manifest) or (manifest.update, history.marks.get(manifest.update))
-    if update > history.update:
-        raise UserError(f"{store.url} holds a later state of this run. Choose another URL, or --fetch.")
-    if not history.includes(update, mark):
-        raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Choose another URL.")
-
-
-def _send(store: Store, name: str, copy: IO[bytes], new: Manifest, old: Manifest | None, verify: bool) -> bool:
-    """Enter a file in `new`, and say whether it had to be sent. Nothing that `old` names is changed."""
-    copy.seek(0)
-    digest = digest_of(copy)
-    is_listed = new.files.get(name) == digest
-    if is_listed and (not verify or store.read(new.place_of(name)) == digest):
-        return False
-    copy.seek(0)
-    new.stored_as[name], new.files[name] = store.add(name, copy)
-    # A policy file keeps its own name where it can, so that other programs find it.
-    if name not in CHANGING_FILES:
-        mends = is_listed and old is not None and name in old.places
-        if mends or store.read(name) in (None, digest):
-            store.rename(new.stored_as.pop(name), name)
-    return True
-
-
-def _delete_local(run: Path, store: Store, manifest: Manifest) -> None:
-    policies = _policies((path.name for path in files.model_files(run)), manifest.update, None, everything=True)
-    spare = [name for name in policies[:-1] if name != manifest.best and name in manifest.files]
-    safe = [name for name in spare if store.read(manifest.place_of(name)) == _local_digest(run / name)]
-    for name in safe:
+def _delete_local_policies(run: Path, store: Store, manifest: Manifest) -> None:
+    """Delete the run's policy files that the store holds intact, except for the latest and the best."""
+    policies = _local_policies(run, manifest.update)
+    essential = _latest_and_best(policies, manifest.best)
+    spare = [name for name in policies if name not in essential and name in manifest.files]
+    intact = [name for name in spare if store.read(manifest.stored_name(name)) == _local_checksum(run / name)]
+    for name in intact:
         (run / name).unlink(missing_ok=True)
-    print(f"Deleted {len(safe)} local policy files. The latest and the best stay, with what continuing needs.")
-    if len(safe) < len(spare):
-        raise UserError(f"{min(set(spare) - set(safe))} is missing or damaged at {store.url}, so it was kept.")
+    print(f"Deleted {len(intact)} local policy files. The latest and the best stay, with what continuing needs.")
+
+    damaged = set(spare) - set(intact)
+    if damaged:
+        raise UserError(f"{min(damaged)} is missing or damaged at {store.url}, so it was kept.")
 
 
-def upload(run: Path, url: str, everything: bool, delete_local: bool) -> None:
+# Fetching
+
+
+def fetch(run: Path, url: str, all_policies: bool = False) -> None:
+    """Copy a run from a store into a folder, which is new or holds a copy of the same run.
+
+    Args:
+        run: The run's folder.
+        url: The run's folder in the store.
+        all_policies: Whether to fetch every policy file, and not only the latest and the best.
+    """
+    store = Store(url)
+    manifest = store.read_manifest()
+    if not manifest:
+        raise UserError(f"There is no run at {store.url}. Upload one first.")
+    run.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(run / LOCK_FILE, blocking=False):
+            names = _files_to_fetch(run, store, manifest, all_policies)
+            _fetch_files(run, store, manifest, names)
+    except Timeout:
+        raise UserError(
+            f"Another process is training in {run}. Stop it, or fetch into a new folder.{unlock_hint(run / LOCK_FILE)}"
+        ) from None
+    print(f"Fetched {len(names)} files into {run}.")
+
+
+def _files_to_fetch(run: Path, store: Store, manifest: Manifest, all_policies: bool) -> list[str]:
+    """Return the names of the files that the folder should get from the store, and does not have already."""
+    with _temporary_copies(run, (STATE_FILE, METRICS_FILE)) as copies:
+        history = _history_of(copies)
+
+    wanted = []
+    if _should_take_stored_state(run, history, store, manifest):
+        wanted += [name for name in CHANGING_FILES if name in manifest.files]
+    policies = _policies_up_to(manifest.update, manifest.files)
+    wanted += policies if all_policies else _latest_and_best(policies, manifest.best)
+    names = [name for name in wanted if _local_checksum(run / name) != manifest.files[name]]
+
+    if history.run_id is None:  # Nothing shows that what the folder holds is this run's.
+        for name in names:
+            if (run / name).exists():
+                raise UserError(f"{run} already has another {name}. Fetch into a new folder.")
+    return names
+
+
+def _should_take_stored_state(run: Path, history: History, store: Store, manifest: Manifest) -> bool:
+    """Return whether to replace the folder's state and logs. A run that has gone further here takes only policies.
+
+    It is refused if the folder holds another run, or if each end has updates that the other lacks.
+    """
+    if history.run_id is None:
+        return True
+    if manifest.run != history.run_id:
+        raise UserError(f"{run} holds another run than {store.url} does. Fetch into a new folder.")
+    stored = _stored_update(store, manifest)
+    if stored is None:
+        raise UserError(f"The state at {store.url} does not match its checksum. Upload the run again.")
+
+    is_ahead_here = history.saved_update is not None and history.saved_update > stored.update
+    if is_ahead_here and history.includes(stored):
+        return False
+    if not is_ahead_here and _logged_history(store, manifest).includes(history.latest):
+        return True
+    raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Fetch into a new folder.")
+
+
+def _logged_history(store: Store, manifest: Manifest) -> History:
+    """Return the history of all the updates that the store's metrics hold, whether or not they were saved."""
+    with tempfile.TemporaryFile() as metrics_file:
+        if METRICS_FILE in manifest.files:
+            _download(store, manifest, METRICS_FILE, metrics_file)
+        return History.read(metrics_file, saved_update=None)
+
+
+def _fetch_files(run: Path, store: Store, manifest: Manifest, names: Sequence[str]) -> None:
+    """Download files into the run's folder, in an order that lets the next fetch finish one that was killed."""
+    policies = [name for name in names if name not in CHANGING_FILES]
+    changing = [name for name in names if name in CHANGING_FILES]
+    # These replace the folder's own when the stack unwinds, so only once everything has come, and in reverse order.
+    # The metrics, which say whose folder it is, must land first. The state must land last, and heads the list already.
+    changing.sort(key=lambda name: name == METRICS_FILE)
     with ExitStack() as stack:
-        copies = _copies(run, CHANGING_FILES if run.is_dir() else (), stack)
-        if CONFIG_FILE not in copies or STATE_FILE not in copies:
-            raise UserError(f"{run} is not a run with a checkpoint. Give a folder that has {STATE_FILE}.")
-        store, history, best = Store(url), _history(copies), _best(copies)
-        if store.is_folder(run):
-            raise UserError(f"{store.url} is the run's own folder. Choose another URL.")
-        if history.saved is None:
-            raise UserError(f"{run / STATE_FILE} is damaged, so nothing was uploaded. Continue the run first.")
-        if old := store.manifest():
-            _check_upload(run, history, store, old)
-        # Listed now, so that the files of an upload that begins after this one are not among them.
-        earlier = store.tagged_files() | (old.places if old else set())
-        kept = old.model_dump(include={"files", "stored_as"}) if old else {"files": {}}
-        new = Manifest(run=history.run, update=history.update, mark=history.mark, best=best, **kept)
-        sent = sum(_send(store, name, copy, new, old, verify=True) for name, copy in copies.items())
-    local = [path.name for path in files.model_files(run)]
-    needed = _policies(local, new.update, best, everything=False)  # by any fetch, so always read back
-    for name in _policies(local, new.update, best, everything):
-        with ExitStack() as stack:
-            for copy in _copies(run, [name], stack).values():  # none, if a live run has pruned it
-                sent += _send(store, name, copy, new, old, verify=delete_local or name in needed)
-    store.commit(new, instead_of=old)
-    for place in sorted(earlier - new.places):
-        store.delete(place)
-    print(f"Uploaded {sent} files to {store.url}, and read each back.")
-    if delete_local:
-        _delete_local(run, store, new)
+        for name in changing:
+            target = stack.enter_context(atomic_write(run / name))
+            _download(store, manifest, name, target)
+        for name in policies:
+            with atomic_write(run / name) as target:
+                _download(store, manifest, name, target)
 
 
-def _fetch_file(store: Store, manifest: Manifest, name: str, target: IO[bytes]) -> None:
-    if _download(store, manifest, name, target):
+def _download(store: Store, manifest: Manifest, name: str, target: IO[bytes]) -> None:
+    """Copy a stored file into `target`, or raise a `UserError` that says why it did not come intact."""
+    if _try_download(store, manifest, name, target):
         return
-    if store.manifest() != manifest:
+    if store.read_manifest() != manifest:
         raise UserError(f"An upload to {store.url} has replaced {name} meanwhile. Fetch again.")
     raise UserError(f"{name} at {store.url} is missing, or does not match its checksum. Upload the run again.")
 
 
-def _wants_state(run: Path, history: History, store: Store, manifest: Manifest) -> bool:
-    """Not if the run has gone on here: then only its policies are wanted."""
-    if history.run is None:
-        return True
-    if manifest.run != history.run:
-        raise UserError(f"{run} holds another run than {store.url} does. Fetch into a new folder.")
-    if not (stored := _stored_update(store, manifest)):
-        raise UserError(f"The state at {store.url} does not match its checksum. Upload the run again.")
-    if history.saved is not None and history.saved > stored[0]:
-        if history.includes(*stored):
-            return False
-    else:
-        with tempfile.TemporaryFile() as metrics:
-            if METRICS_FILE in manifest.files:
-                _fetch_file(store, manifest, METRICS_FILE, metrics)
-            if History.of(metrics, None).includes(history.update, history.mark):
-                return True
-    raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Fetch into a new folder.")
+# What both directions use
 
 
-def _fetch_into(run: Path, store: Store, manifest: Manifest, everything: bool) -> int:
+def _try_download(store: Store, manifest: Manifest, name: str, target: IO[bytes]) -> bool:
+    """Copy a stored file into `target`, and return whether it came intact."""
+    return store.read(manifest.stored_name(name), target) == manifest.files[name]
+
+
+def _stored_update(store: Store, manifest: Manifest) -> MarkedUpdate | None:
+    """Return the update after which the store's state was saved.
+
+    A manifest of version 1 does not say, so it is read from the stored files. An upload that was cut short could leave
+    a store of that version broken, and the result is then None.
+    """
+    if manifest.version > 1:
+        return MarkedUpdate(manifest.update, manifest.mark)
+    with tempfile.TemporaryFile() as state_file, tempfile.TemporaryFile() as metrics_file:
+        copies: Copies = {STATE_FILE: state_file, METRICS_FILE: metrics_file}
+        for name, copy in copies.items():
+            if name in manifest.files and not _try_download(store, manifest, name, copy):
+                return None
+        return _history_of(copies).latest
+
+
+@contextmanager
+def _temporary_copies(run: Path, names: Iterable[str]) -> Iterator[Copies]:
+    """Yield a copy of each named file that the run has.
+
+    The run may go on training while its files are sent, and Windows would not let it rename a file that is open.
+    """
     with ExitStack() as stack:
-        history = _history(_copies(run, (STATE_FILE, METRICS_FILE), stack))
-    changing = CHANGING_FILES if _wants_state(run, history, store, manifest) else ()
-    wanted = [name for name in changing if name in manifest.files]
-    wanted += _policies(manifest.files, manifest.update, manifest.best, everything)
-    names = [name for name in wanted if _local_digest(run / name) != manifest.files[name]]
-    if history.run is None and (clashes := [name for name in names if (run / name).exists()]):
-        raise UserError(f"{run} already has another {clashes[0]}. Fetch into a new folder.")
-    # These take their places in reverse, once all have come: the metrics, which say whose folder it is, go first
-    # and the state last.
-    with ExitStack() as stack:
-        for name in sorted((name for name in names if name in changing), key=METRICS_FILE.__eq__):
-            _fetch_file(store, manifest, name, stack.enter_context(atomic_write(run / name)))
-        for name in (name for name in names if name not in changing):
-            with atomic_write(run / name) as target:
-                _fetch_file(store, manifest, name, target)
-    return len(names)
+        copies = {}
+        for name in names:
+            with suppress(FileNotFoundError), (run / name).open("rb") as original:
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(original, copy)
+                copy.seek(0)
+                copies[name] = copy
+        yield copies
 
 
-def fetch(run: Path, url: str, everything: bool) -> None:
-    store = Store(url)
-    if not (manifest := store.manifest()):
-        raise UserError(f"There is no run at {store.url}. Upload one first.")
-    run.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(run / files.LOCK_FILE, blocking=False):
-            count = _fetch_into(run, store, manifest, everything)
-    except Timeout:
-        raise UserError(
-            f"Another process is training in {run}. Stop it, or fetch into a new folder."
-            + unlock_hint(run / files.LOCK_FILE)
-        ) from None
-    print(f"Fetched {count} files into {run}.")
+def _history_of(copies: Copies) -> History:
+    saved_update = read_saved_update(copies[STATE_FILE]) if STATE_FILE in copies else None
+    return History.read(copies.get(METRICS_FILE, io.BytesIO()), saved_update)
+
+
+def _local_checksum(path: Path) -> str | None:
+    """Return a file's checksum, or None if it is not there."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return checksum_of(file)
+    return None
+
+
+def _policies_up_to(saved_update: int, names: Iterable[str]) -> list[str]:
+    """Return the policy files among `names`, oldest first. One that is ahead of the saved state is no part of it."""
+    updates = {}
+    for name in names:
+        update = update_number_of(name)
+        if update is not None and update <= saved_update:
+            updates[name] = update
+    return sorted(updates, key=lambda name: updates[name])
+
+
+def _local_policies(run: Path, saved_update: int) -> list[str]:
+    return _policies_up_to(saved_update, (path.name for path in model_files(run)))
+
+
+def _latest_and_best(policies: Sequence[str], best: str | None) -> list[str]:
+    """Return the two policy files that are always copied, out of a list that ends with the latest."""
+    return [name for name in policies if name in (policies[-1], best)]

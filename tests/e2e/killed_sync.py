@@ -1,4 +1,7 @@
-"""`nmmo-lab sync` in a process that is killed at one of its steps."""
+"""`nmmo-lab sync` in a process that kills itself at one of its steps.
+
+This is a module of its own so that a fork server can import it, and with it torch, once for all the processes.
+"""
 
 import io
 import itertools
@@ -8,31 +11,43 @@ import sys
 from pathlib import Path
 
 from nmmo_lab.cli import main
-from nmmo_lab.sync import stores, transfer  # noqa: F401
+from nmmo_lab.sync import stores, transfer  # noqa: F401 (the command would import it anew in every process)
 
 
 def sync_until_killed(last_step, arguments, environment):
-    """The steps are the middle of each copy, and the start and end of each write, renaming and deletion."""
+    """Run the command, and die by SIGKILL at step number `last_step` if it has that many.
+
+    The steps are the middle of each copy, and the start and the end of each write, renaming and deletion.
+    """
     os.environ.update(environment)
-    steps, digest_of = itertools.count(), stores.digest_of
+    step_numbers = itertools.count()
+    checksum_of = stores.checksum_of
 
     def step():
-        if next(steps) == last_step:
+        if next(step_numbers) == last_step:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def copy_in_halves(source, target=None):
+    def copy_in_halves(source, copy_to=None):
         content = source.read()
-        if target:
-            target.write(content[: len(content) // 2])
-            target.flush()
+        if copy_to:
+            middle = len(content) // 2
+            copy_to.write(content[:middle])
+            copy_to.flush()
             step()
-            target.write(content[len(content) // 2 :])
-        return digest_of(io.BytesIO(content))
+            copy_to.write(content[middle:])
+        return checksum_of(io.BytesIO(content))
 
-    def between_steps(call):
-        return lambda *given: (step(), call(*given), step())[1]
+    def between_steps(function):
+        def wrapped(*arguments):
+            step()
+            result = function(*arguments)
+            step()
+            return result
 
-    stores.digest_of = copy_in_halves
-    for owner, name in ((stores.Store, "add"), (stores.Store, "delete"), (Path, "replace")):
-        setattr(owner, name, between_steps(getattr(owner, name)))
-    sys.exit(main(list(map(str, arguments))))
+        return wrapped
+
+    stores.checksum_of = copy_in_halves
+    stores.Store.add = between_steps(stores.Store.add)
+    stores.Store.delete = between_steps(stores.Store.delete)
+    Path.replace = between_steps(Path.replace)
+    sys.exit(main([str(argument) for argument in arguments]))
