@@ -1,3 +1,5 @@
+"""The agent's reward shaping and action filter."""
+
 import numpy as np
 
 from agent_zoo.rewards import RewardWrapper, forbid_giving
@@ -9,17 +11,25 @@ from nmmo_sim.settings import Number
 
 
 class Rewards(RewardWrapper):
+    """A wrapper that pays for eating and drinking, and forbids giving things away."""
+
     class Settings(WrapperSettings):
-        # This becomes --reward-wrapper.meal-bonus.
+        # Each field is a flag, here --reward-wrapper.meal-bonus. The text below it is its help.
         meal_bonus: Number = 0.002
         """Reward for each point of food or water gained."""
 
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
-        # The frames hold the same agents a tick apart; `state` is each one's own entity row.
+        """Return what to add to each agent's reward. The two frames hold the same agents, a tick apart."""
+        # An agent's `state` is its own entity row.
         needs = [EntityColumn.FOOD, EntityColumn.WATER]
-        gained = after.agents["state"][:, needs] - before.agents["state"][:, needs]
-        return self.settings.meal_bonus * gained.clip(min=0).sum(axis=1)
+        change = after.agents["state"][:, needs] - before.agents["state"][:, needs]  # [agents, 2]
+        gained = change.clip(min=0).sum(axis=1)
+        return self.settings.meal_bonus * gained
 
     def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
-        # legal[head] is [agents, options]. Close what the agent should never do.
+        """Forbid the actions that the agent should never take.
+
+        `legal[head]` is a writable array of agents by options. For example, with `Head` from `nmmo_sim.actions` and
+        `Direction` from `nmmo_sim.game`, `legal[Head.MOVE][:, Direction.NORTH] = False` forbids walking north.
+        """
         forbid_giving(legal)
