@@ -1,7 +1,11 @@
-"""takeru's network with two losses of its own, and a bonus for places that few have visited."""
+"""takeru's network with two losses of its own, and a bonus for tiles that few have visited."""
 
 from agent_zoo.registry import Agent
 
 from .rewards import Novelty
 
-AGENT = Agent(".network:Curious", Novelty, overrides={"train": {"update_epochs": 1}})
+AGENT = Agent(
+    network=".network:Curious",
+    reward_wrapper=Novelty,
+    overrides={"train": {"update_epochs": 1}},
+)
