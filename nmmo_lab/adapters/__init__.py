@@ -1,1 +1,10 @@
-"""The engine in the shapes that other trainers take. Only the two that hold a network import torch."""
+"""The engine behind the interfaces that other trainers take: PettingZoo's, arrays, RLlib's and PufferLib's.
+
+Start with `arena.py`, the worlds that all the environments step, and then `parallel.py`, the simplest of those.
+
+- Environments: `parallel.py` and `teams.py`, which share `one_world.py`; `vector.py`; and `real.py`, a real `nmmo.Env`.
+- What they share: `spaces.py` has the Gymnasium spaces, and `checks.py` reads what callers pass in.
+- Other libraries: `wrappers.py` for TorchRL and SuperSuit, `rllib_*.py` for RLlib, and `puffer*.py` for PufferLib.
+
+No environment needs torch. Only the two networks, in `rllib_module.py` and `puffer_policy.py`, import it.
+"""

@@ -1,8 +1,9 @@
-"""Checking what callers pass to an environment."""
+"""Checking what callers pass to an environment, and turning their actions into rows of integers."""
 
 import reprlib
 import warnings
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,92 +12,136 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, TOKEN
 from nmmo_sim.game import Direction
 
-_COLUMNS = {"Comm": {"Token": TOKEN}} | {
-    name: {head.argument: column for column, head in enumerate(HEADS) if head.action == name} for name, *_ in HEADS
-}
-_USUAL_INTEGERS = frozenset({int, np.int64, np.int32})
-_NAMED_OPTIONS = {way.name: way.value for way in Direction} | {"MELEE": 0, "RANGE": 1, "MAGE": 2}
-_LARGEST_OPTION = 2**15 - 1  # all that are past a head's last mean the same
+# A row of actions has an option for each head, and may have a token after them.
+NUM_COLUMNS_WITH_TOKEN = NUM_HEADS + 1
+_ROW_LENGTHS = (NUM_HEADS, NUM_COLUMNS_WITH_TOKEN)
+
+# The column of a row, by nmmo's names for an action and its argument, as in ("Move", "Direction").
+_COLUMNS = {(head.action, head.argument): column for column, head in enumerate(HEADS)} | {("Comm", "Token"): TOKEN}
+
+# The options that nmmo has a class for, by the class's name in capitals.
+_NAMED_OPTIONS = {direction.name: direction.value for direction in Direction} | {"MELEE": 0, "RANGE": 1, "MAGE": 2}
+
+_COMMON_INTEGER_TYPES = frozenset({int, np.int64, np.int32})
+_MAX_OPTION = 2**15 - 1  # All options past a head's last mean the same, so larger ones are clipped to this.
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of the choices, and suggest the nearest."""
     if not isinstance(value, str) or value not in choices:
         raise UserError(f"There is no {name} {value!r}. {suggest(str(value), choices)}")
 
 
 def as_integer(value: Any) -> int:
-    """Unlike `int`, it raises ValueError for all but a whole number."""
-    try:
-        if (number := int(value)) == value:
+    """Return a whole number as an `int`. Unlike `int`, this raises ValueError for all else, such as 1.5 or "1"."""
+    with suppress(TypeError, OverflowError):
+        number = int(value)
+        if number == value:
             return number
-    except (TypeError, OverflowError):
-        pass
     raise ValueError(value)
 
 
 def optional_integer(name: str, value: Any) -> int | None:
+    """Return an argument that must be a whole number or None."""
+    if value is None:
+        return None
     try:
-        return None if value is None else as_integer(value)
+        return as_integer(value)
     except ValueError:
         raise UserError(f"{name} is {value!r}, and should be a whole number.") from None
 
 
-def integer_array(values: Any, shape: tuple[int, ...], whose: str) -> np.ndarray:
-    """Actions of this shape. The last axis has twelve heads, or a token after them."""
+def action_array(actions: Any, shape: tuple[int, ...], subject: str) -> np.ndarray:
+    """Return rows of actions as an array of int64.
+
+    Args:
+        actions: What the caller gave.
+        shape: The shape of the action space. Whether or not that has tokens, the rows may have them or not.
+        subject: How an error's message begins, as in "The actions".
+    """
     try:
-        array = np.asarray(values)
-    except ValueError:  # its rows differ in length
-        array = np.asarray(values, object)
-    if array.shape not in ((*shape[:-1], NUM_HEADS), (*shape[:-1], NUM_HEADS + 1)) or array.dtype.kind not in "iu":
-        raise UserError(f"{whose} are {array.dtype} {array.shape}, and should be integers {shape}.")
+        array = np.asarray(actions)
+    except ValueError:  # Its rows differ in length.
+        array = np.asarray(actions, object)
+    allowed_shapes = [(*shape[:-1], length) for length in _ROW_LENGTHS]
+    is_integer = array.dtype.kind in "iu"
+    if array.shape not in allowed_shapes or not is_integer:
+        raise UserError(f"{subject} are {array.dtype} {array.shape}, and should be integers {shape}.")
     return array.astype(np.int64)
 
 
-def check_keys(actions: Any, known: Collection[Any], kind: str, only_warn: bool = False) -> None:
-    """Those who have ended may still be given actions, which are ignored."""
-    example = next(iter(known))
+def check_action_keys(actions: Any, possible_agents: Collection[Any], kind: str, only_warn: bool = False) -> None:
+    """Refuse actions that are not a dict by agent. An agent that has ended may still be given one, which is ignored.
+
+    Args:
+        actions: What the caller gave.
+        possible_agents: All the keys that the dict may have.
+        kind: The word for a key in messages: "agent" or "team".
+        only_warn: Whether an unknown key gets a warning instead of an error.
+    """
+    example = next(iter(possible_agents))
     if not isinstance(actions, Mapping):
         raise UserError(f"The actions are a {type(actions).__name__}, and should be a dict like {{{example!r}: ...}}.")
-    if unknown := actions.keys() - known:
+    unknown = actions.keys() - possible_agents
+    if unknown:
         message = f"There is no {kind} {min(unknown, key=repr)!r}. Use env.possible_agents, such as {example!r}."
         if not only_warn:
             raise UserError(message)
         warnings.warn(f"{message} Its action is ignored.", stacklevel=3)
 
 
-def _name(key: Any) -> str:
+def action_row(agent: int, action: Any) -> list[int]:
+    """Return one agent's action as a row of twelve options and a token.
+
+    The action is such a row already, perhaps without the token, or it is nmmo's dict, whose keys are names or nmmo's
+    classes. Whatever it does not give is `LEFT_OUT`.
+    """
+    try:
+        return _row_from_dict(action) if isinstance(action, Mapping) else _row_from_sequence(action)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise UserError(
+            f"Agent {agent}'s action should be like {{'Move': {{'Direction': 0}}}}, with the names of its action "
+            f"space, or {NUM_HEADS} integers and perhaps a token. It is {reprlib.repr(action)}."
+        ) from None
+
+
+def _row_from_dict(action: Mapping[Any, Any]) -> list[int]:
+    row = [LEFT_OUT] * NUM_COLUMNS_WITH_TOKEN
+    for action_key, arguments in action.items():
+        action_name = _name_of(action_key)
+        for argument_key, value in arguments.items():
+            argument_name = _name_of(argument_key)
+            column = _COLUMNS.get((action_name, argument_name))
+            if column is None:  # nmmo ignores an unknown name too, and programs rely on that.
+                warnings.warn(f"There is no action {action_name}.{argument_name}. It is ignored.", stacklevel=3)
+            else:
+                row[column] = _as_option(value)
+    return row
+
+
+def _row_from_sequence(action: Any) -> list[int]:
+    values = action.tolist() if isinstance(action, np.ndarray) else action
+    row = [_as_option(value) for value in values]
+    if len(row) not in _ROW_LENGTHS:
+        raise ValueError(action)
+    if len(row) == NUM_HEADS:
+        row.append(LEFT_OUT)
+    return row
+
+
+def _name_of(key: str | type) -> str:
     return key if isinstance(key, str) else key.__name__
 
 
-def _option(value: Any) -> int:
-    if type(value) in _USUAL_INTEGERS and 0 <= (option := int(value)) <= _LARGEST_OPTION:
-        return option
-    if isinstance(value, type):  # nmmo's own: North, Melee, or a price or token, whose `val` counts from 1
-        return value.val - 1 if hasattr(value, "val") else _NAMED_OPTIONS[value.__name__.upper()]
-    return max(LEFT_OUT, min(as_integer(value), _LARGEST_OPTION))
-
-
-def action_row(agent: int, action: Any) -> list[int]:
-    """The twelve heads and the token, from a row or from nmmo's dict, whose keys are names or nmmo's classes."""
-    row = [LEFT_OUT] * (NUM_HEADS + 1)
-    try:
-        if isinstance(action, Mapping):
-            for name, arguments in action.items():
-                columns = _COLUMNS.get(_name(name), {})
-                for argument, value in arguments.items():
-                    if (column := columns.get(_name(argument))) is not None:
-                        row[column] = _option(value)
-                    else:  # nmmo ignores it too, and programs rely on that
-                        warnings.warn(
-                            f"There is no action {_name(name)}.{_name(argument)}. It is ignored.", stacklevel=2
-                        )
-            return row
-        options = [_option(value) for value in (action.tolist() if isinstance(action, np.ndarray) else action)]
-        if len(options) in (NUM_HEADS, NUM_HEADS + 1):
-            return options + row[len(options) :]
-    except (AttributeError, KeyError, TypeError, ValueError):
-        pass
-    raise UserError(
-        f"Agent {agent}'s action should be like {{'Move': {{'Direction': 0}}}}, with the names of its action space, "
-        f"or {NUM_HEADS} integers and perhaps a token. It is {reprlib.repr(action)}."
-    )
+def _as_option(value: Any) -> int:
+    """Return an option's number, from a whole number or from one of nmmo's classes, such as `North` or `Melee`."""
+    # This runs for every head of every agent, so the common case comes first.
+    if type(value) in _COMMON_INTEGER_TYPES:
+        option = int(value)
+        if 0 <= option <= _MAX_OPTION:
+            return option
+    if isinstance(value, type):
+        if hasattr(value, "val"):  # It is a price or a token, which count from 1.
+            return value.val - 1
+        return _NAMED_OPTIONS[value.__name__.upper()]
+    return max(LEFT_OUT, min(as_integer(value), _MAX_OPTION))

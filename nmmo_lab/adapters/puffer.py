@@ -1,4 +1,4 @@
-"""PufferLib 0.7.3's emulation of our environment."""
+"""An environment in PufferLib 0.7.3's emulation, which flattens its observations and actions."""
 
 import contextlib
 import io
@@ -9,19 +9,25 @@ from pettingzoo.utils import BaseParallelWrapper
 from nmmo_common.errors import UserError
 
 try:
-    with contextlib.redirect_stderr(io.StringIO()):  # gym announces its retirement
+    # PufferLib imports gym, which prints a notice of its own retirement.
+    with contextlib.redirect_stderr(io.StringIO()):
         from pufferlib import emulation
 except ImportError as error:
     raise UserError(f"This needs PufferLib ({error}). Install it with: nmmo-lab install pufferlib") from error
 
 
-class _EverySeatInOrder(BaseParallelWrapper):
-    """PufferLib builds its mask in the order of the infos, and would put the dead last."""
+class _InfoForEverySeat(BaseParallelWrapper):
+    """A wrapper that gives an info for every agent, living or not, in the order of their ids.
+
+    PufferLib builds its mask of the living in the order of the infos, and would otherwise put the dead last.
+    """
 
     def step(self, actions: Any) -> tuple[Any, ...]:
-        *results, infos = self.env.step(actions)
-        return *results, {agent: infos.get(agent, {}) for agent in self.possible_agents}
+        observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        all_infos = {agent: infos.get(agent, {}) for agent in self.possible_agents}
+        return observations, rewards, terminated, truncated, all_infos
 
 
 def emulated(env: Any) -> Any:
-    return emulation.PettingZooPufferEnv(_EverySeatInOrder(env))
+    """Return a PettingZoo `ParallelEnv` as a `PettingZooPufferEnv`."""
+    return emulation.PettingZooPufferEnv(_InfoForEverySeat(env))

@@ -1,4 +1,4 @@
-"""The real nmmo.Env that `nmmo_env` gives."""
+"""The real `nmmo.Env` that `nmmo_lab.nmmo_env` returns."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nmmo_common.errors import UserError
-from nmmo_lab.adapters.arena import NO_COPY, NOT_UNDER_WAY
+from nmmo_lab.adapters.arena import NO_COPY_MESSAGE, NO_EPISODE_MESSAGE
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.games.checks import engine_problems
@@ -17,29 +17,58 @@ from nmmo_sim.worlds import WorldConfig
 
 
 class RealEnv(Env):
-    def __init__(self, rules: WorldConfig, task_vectors: np.ndarray) -> None:
-        super().__init__(rules, task_vectors)
-        self._task_vectors, self._has_game_key = task_vectors, Extras.with_game(rules.env).game
-        self._beyond_frames = next(engine_problems(rules.env, native=False), None)
+    """A real `nmmo.Env`, which can also complete its observations for a loaded policy."""
+
+    def __init__(self, world_config: WorldConfig, task_vectors: np.ndarray) -> None:
+        super().__init__(world_config, task_vectors)
+        self._arguments = (world_config, task_vectors)
+        self._needs_game_key = Extras.with_game(world_config.env).game
+        # nmmo itself plays under any rules, but a policy reads frames, which cannot hold the result of every rule.
+        self._why_unplayable = next(engine_problems(world_config.env, native=False), None)
+
+    @property
+    def _has_been_reset(self) -> bool:
+        return bool(self.map_id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.map_id:
-            raise UserError(NO_COPY)
-        return type(self), (self.rules, self._task_vectors)
+        """Copy the environment by building it anew, which is right only until its first reset."""
+        if self._has_been_reset:
+            raise UserError(NO_COPY_MESSAGE)
+        return type(self), self._arguments
 
     def with_game(self, observations: Mapping[int, Observation]) -> dict[int, Observation]:
-        """The latest observations with the key `Game`, where `parallel_env` has it. A loaded policy reads it."""
-        if self._beyond_frames:
-            raise UserError(f"Our policies cannot play under these rules. {self._beyond_frames}")
-        if not self.map_id:
-            raise UserError(NOT_UNDER_WAY)
-        if not self._has_game_key:
+        """Return the latest observations with the key `Game`, wherever `parallel_env` would have it.
+
+        In games other than the default, a loaded policy learns its team and the game from that key.
+
+        Args:
+            observations: What the last `reset` or `step` returned, by agent id.
+
+        Example:
+            >>> actions = agent.act(env.with_game(observations))
+        """
+        if self._why_unplayable:
+            raise UserError(f"Our policies cannot play under these rules. {self._why_unplayable}")
+        if not self._has_been_reset:
+            raise UserError(NO_EPISODE_MESSAGE)
+        if not self._needs_game_key:
             return dict(observations)
-        frame, players = Frame.zeros(len(observations), worlds=1), self.realm.players
-        frame.worlds["level"], frame.agents["id"] = self.game.level, list(observations)
-        for record, agent in zip(frame.agents, observations, strict=True):
-            record["state"][[EntityColumn.ROW, EntityColumn.COL]] = players[agent].pos if agent in players else 0
-            record["died"] = agent not in players
+        game_rows = self._game_observation(list(observations))
+        return {
+            agent: {**observation, "Game": game_row}
+            for (agent, observation), game_row in zip(observations.items(), game_rows, strict=True)
+        }
+
+    def _game_observation(self, agent_ids: list[int]) -> np.ndarray:
+        """Return the observation `Game` of each agent, by way of a frame that has only the fields which it needs."""
+        frame = Frame.zeros(len(agent_ids), worlds=1)
+        frame.worlds["level"] = self.game.level
+        frame.agents["id"] = agent_ids
+        living = self.realm.players
+        for record, agent in zip(frame.agents, agent_ids, strict=True):
+            if agent in living:
+                record["state"][[EntityColumn.ROW, EntityColumn.COL]] = living[agent].pos
+            else:
+                record["died"] = True
         NmmoWorld.read_game(self, frame.agents, frame.worlds[0])
-        facts = game_observation(frame.agents)
-        return {agent: {**view, "Game": facts[row]} for row, (agent, view) in enumerate(observations.items())}
+        return game_observation(frame.agents)
