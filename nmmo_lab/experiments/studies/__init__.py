@@ -1,1 +1,5 @@
-"""Training a grid of settings over several seeds."""
+"""Studies: a grid of settings, with each combination trained over several seeds.
+
+Start with `api.py`. `plan.py` turns the grid into runs, each with a `RunSpec` of `orders.py`, and `record.py` keeps
+`study.json`. `running.py` starts the processes of `worker.py`, on the cores and GPUs that `machine.py` deals out.
+"""

@@ -1,4 +1,4 @@
-"""A study as one call."""
+"""`nmmo_lab.study`, which is `nmmo-lab study` as a Python call."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,12 +31,35 @@ def study(
     quiet: bool = False,
     **sections: Mapping[str, Any],
 ) -> Path:
-    """Train every combination of the values in `vary` with each seed, or continue that. Returns the folder of the runs.
+    """Train every combination of some settings with several seeds. The same call continues an interrupted study.
 
-    `vary` is as in `{"train.gamma": [0.99, 0.997]}`, and can also have `"agent"`. `seeds` is their number, or a list.
-    `jobs` runs train at once; by default, as many as the machine allows. `sections` are those of config.yaml, as in
-    `train={"total_timesteps": 1e6}`, and hold for all runs. Raises `UserError` for bad input, and if a run fails.
+    Args:
+        name: The study's folder, in `train.data_dir`.
+        agent: An agent's name, folder or import path.
+        vary: The values of each setting to vary, by its full name. It can also have `"agent"`, or a rule such as
+            `"rules.NPC_LEVEL_MAX"`.
+        seeds: The number of seeds for each combination, counted on from `train.seed`, or a list of seeds.
+        jobs: How many runs train at once. By default, as many as the machine allows.
+        config: A config file.
+        init_from: A policy file, a `Run` or a run's folder, whose weights every run starts from.
+        track: `False` keeps the runs out of W&B.
+        allow_import: The modules that a task file or a config file may have imported.
+        quiet: Hides progress and notices, but not warnings.
+        **sections: Sections of `config.yaml`, which hold for all the runs.
+
+    Returns:
+        The folder of the runs, which `evaluate`, `summarize` and `report` take.
+
+    Raises:
+        UserError: If an argument is bad, or if a run fails. The other runs are finished first.
+
+    Example:
+        ```python
+        vary = {"train.gamma": [0.9, 0.997]}
+        folder = nmmo_lab.study("discount", "swift", vary=vary, seeds=3, train={"total_timesteps": 1e6})
+        ```
     """
+    # This loads torch, so it is imported only when a study is run.
     from nmmo_lab.experiments.studies.running import run_study
 
     options = TrainingOptions(
@@ -46,8 +69,10 @@ def study(
         no_track=not track,
         allow_import=allow_import,
     )
-    grid = {key: [*map(plain, values)] for key, values in (vary or {}).items()}
-    plan = plan_study(name, grid, seeds, RunSpec(options, sections).with_agent)
-    if stopped := run_study(plan, jobs):
-        reraise_signal(stopped)
+    grid = {key: [plain(value) for value in values] for key, values in (vary or {}).items()}
+    shared_spec = RunSpec(options, sections)
+    plan = plan_study(name, grid, seeds, shared_spec.with_agent)
+    exit_code = run_study(plan, jobs)
+    if exit_code:
+        reraise_signal(exit_code)
     return plan.folder

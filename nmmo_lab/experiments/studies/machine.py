@@ -1,4 +1,4 @@
-"""How many of a study's runs train at once, and which part of the machine each gets."""
+"""How many of a study's runs train at once, and which of the machine's cores and GPUs each worker gets."""
 
 import os
 from collections.abc import Collection
@@ -16,35 +16,63 @@ from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.memory import estimate_memory
 from reinforcement_learning.hardware.placement import Placement
 
-_BYTES_A_PROCESS = 1_000_000_000  # Python, torch and the compiled engine
+_BYTES_PER_PROCESS = 1_000_000_000  # This is for Python, torch and the compiled engine.
 
 
 class WorkerResources(NamedTuple):
+    """One worker's part of the machine: its cores, and the environment variables that set its threads and its GPU."""
+
     cores: list[int]
     environment: dict[str, str]
 
 
-def _bytes_needed(settings: Settings) -> int:
-    network = Policy.untrained(settings.agent, settings.shape, settings.reward_wrapper, STRUCTURE_ENCODER).network
-    needs = estimate_memory(network, settings.train, settings.env.num_agents, Placement(CPU, False), CPU)
-    return needs.host + _BYTES_A_PROCESS * (1 + bool(settings.train.eval_interval))
+def divide_machine(all_settings: Collection[Settings], num_runs: int, jobs: int | None) -> list[WorkerResources]:
+    """Return the resources of each worker.
 
-
-def share_machine(settings: Collection[Settings], runs: int, jobs: int | None) -> list[WorkerResources]:
-    """One for each worker. Without `jobs` there is a worker for each GPU, or else each core, as far as memory goes."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(usable_cores()))
-    gpus: list[str] = []
-    if any(choose_device(own.train.device).type == "cuda" for own in settings):
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        gpus = visible.split(",") if visible else [str(number) for number in range(torch.cuda.device_count())]
+    Args:
+        all_settings: The settings of each of the study's combinations.
+        num_runs: The number of runs, which is the most workers that are of use.
+        jobs: The number of workers. Without it there is one for each GPU, or else for each core, as far as memory goes.
+    """
+    cores = _available_cores()
+    uses_gpu = any(choose_device(settings.train.device).type == "cuda" for settings in all_settings)
+    gpus = _visible_gpus() if uses_gpu else []
     if jobs is None:
-        fitting = psutil.virtual_memory().available // max(map(_bytes_needed, settings))
-        jobs = max(1, min(len(gpus or cores), fitting))
-    workers, shares = min(jobs, runs), []
-    each = max(1, len(cores) // workers)  # the same for all, so that the runs' times compare
-    for worker in range(workers):
-        environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(each))}
+        bytes_per_worker = max(_host_bytes_needed(settings) for settings in all_settings)
+        num_fitting_in_memory = psutil.virtual_memory().available // bytes_per_worker
+        jobs = max(1, min(len(gpus or cores), num_fitting_in_memory))
+    num_workers = min(jobs, num_runs)
+
+    # Every worker gets as many cores, so that the runs' times compare. With too few cores or GPUs, workers share them.
+    cores_per_worker = max(1, len(cores) // num_workers)
+    resources = []
+    for worker in range(num_workers):
+        first_core = worker * cores_per_worker
+        own_cores = [cores[index % len(cores)] for index in range(first_core, first_core + cores_per_worker)]
+        environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(cores_per_worker))}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = gpus[worker % len(gpus)]
-        shares.append(WorkerResources([cores[(worker * each + i) % len(cores)] for i in range(each)], environment))
-    return shares
+        resources.append(WorkerResources(own_cores, environment))
+    return resources
+
+
+def _available_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(usable_cores()))
+
+
+def _visible_gpus() -> list[str]:
+    """Return the GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible:
+        return visible.split(",")
+    return [str(index) for index in range(torch.cuda.device_count())]
+
+
+def _host_bytes_needed(settings: Settings) -> int:
+    """Estimate the memory that a run needs on a CPU. One that evaluates as it trains does so in a second process."""
+    policy = Policy.untrained(settings.agent, settings.shape, settings.reward_wrapper, STRUCTURE_ENCODER)
+    estimate = estimate_memory(policy.network, settings.train, settings.env.num_agents, Placement(CPU, False), CPU)
+    num_processes = 2 if settings.train.eval_interval else 1
+    return estimate.host + _BYTES_PER_PROCESS * num_processes

@@ -1,36 +1,43 @@
-"""What one run of a study is asked to train: options and settings, as `nmmo_lab.train` takes them."""
+"""What one run of a study is asked to train."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from nmmo_common.errors import UserError
 from nmmo_lab.config.origin import TrainingOptions
 from nmmo_lab.config.request import TrainingRequest, training_request
 from nmmo_lab.config.settings import Layer, with_rules_in_env
+from nmmo_lab.experiments.setting_names import with_values
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    options: TrainingOptions  # all that is no setting
+    """The arguments of one run, as `nmmo_lab.train` takes them, before they are resolved into settings.
+
+    Attributes:
+        options: The agent, the run's name, and all else that is not a setting.
+        sections: The settings that were given directly.
+    """
+
+    options: TrainingOptions
     sections: Layer
 
     def request(self) -> TrainingRequest:
-        """It is made anew each time, since a run that has begun goes on with its stored settings."""
+        """Resolve the settings. This is done anew each time, since a run that has begun goes on with its own."""
         return training_request(self.options, self.sections)
 
-    def with_options(self, **options: Any) -> "RunSpec":
-        return replace(self, options=replace(self.options, **options))
+    def with_name(self, run_name: str) -> Self:
+        return replace(self, options=replace(self.options, exp_name=run_name))
 
-    def with_agent(self, varied: str | None) -> "RunSpec":
-        if varied and self.options.agent:
+    def with_agent(self, varied_agent: str | None) -> Self:
+        """Return the spec for one of the agents that a study varies, or this one if it varies none."""
+        if not varied_agent:
+            return self
+        if self.options.agent:
             raise UserError("agent is both varied and given one value. Remove one.")
-        return self.with_options(agent=varied) if varied else self
+        return replace(self, options=replace(self.options, agent=varied_agent))
 
-    def with_settings(self, values: Mapping[str, Any]) -> "RunSpec":
-        """`values` are by "section.key"."""
-        sections = {name: dict(section) for name, section in self.sections.items()}
-        for name, value in values.items():
-            section, _, key = name.partition(".")
-            sections.setdefault(section, {})[key] = value
-        return replace(self, sections=with_rules_in_env(sections))
+    def with_settings(self, values: Mapping[str, Any]) -> Self:
+        """Return the spec with some settings changed, which are given by their full names."""
+        return replace(self, sections=with_rules_in_env(with_values(self.sections, values)))

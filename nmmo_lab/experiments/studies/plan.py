@@ -1,177 +1,221 @@
-"""From a grid of settings and some seeds to a study's runs. All of them are checked before the first one trains."""
+"""From a grid of settings and some seeds to a study's runs, all of which are checked before the first one trains.
+
+A *combination* is one choice of a value for each varied setting. It has one run for each seed.
+"""
 
 import hashlib
 import itertools
-import json
 import math
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock
+from typing import Any, NamedTuple
 
 from nmmo_common.errors import UserError, suggest
-from nmmo_common.files import require_small, write_text
 from nmmo_lab.config.flags import read_value
 from nmmo_lab.config.request import TrainingRequest
-from nmmo_lab.config.settings import RULES_SECTION, sections_of
+from nmmo_lab.config.settings import RULES_SECTION, Settings
+from nmmo_lab.experiments.conditions import fixed_settings
+from nmmo_lab.experiments.setting_names import fields_by_name, rule_setting, values_by_name
 from nmmo_lab.experiments.studies.orders import RunSpec
-from nmmo_lab.experiments.sweeps.conditions import changed_conditions, conditions_of, fixed_settings
 from nmmo_sim.games.rule_book import RULES
-from reinforcement_learning.runs.run_files import METRICS_FILE, STATE_FILE, read_lines, update_number_of
+from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines, update_number_of
 
-STUDY_FILE, STUDY_VERSION = "study.json", 1
 MAX_RUNS = 1000
-_LONGEST_NAME = 120
+_MAX_NAME_LENGTH = 120
+_UNSAFE_IN_NAME = re.compile(r"[^a-zA-Z0-9_.,=+-]+")
+_MAX_UNSAVED_PROGRESS = 0.99
 
-Grid = Mapping[str, Sequence[Any]]  # by "section.key", or "agent"
-# What holds for all runs, given a varied agent or None. Which flags there are depends on the agent.
-Fixed = Callable[[str | None], RunSpec]
+# The values of each varied setting, by its full name or by "agent".
+Grid = Mapping[str, Sequence[Any]]
+# This returns what holds for all runs. It is given the varied agent, or None, since an agent has flags of its own.
+SharedSpec = Callable[[str | None], RunSpec]
 
 
 @dataclass(frozen=True)
 class PlannedRun:
+    """One run of a study, which may not have begun."""
+
     path: Path
-    order: RunSpec
+    spec: RunSpec
     total_steps: int
 
     @property
-    def log(self) -> Path:
+    def log_path(self) -> Path:
+        """The file that gets all that the run prints."""
         return self.path.with_name(f"{self.path.name}.log")
 
     @property
-    def lock(self) -> Path:
-        """Held by the worker that trains it."""
+    def lock_path(self) -> Path:
+        """The file that a worker keeps locked while it trains the run."""
         return self.path.with_name(f".{self.path.name}.lock")
 
     def progress(self) -> float:
-        """It is 1 only once the last policy file is written."""
-        for line in deque(read_lines(self.path / METRICS_FILE), maxlen=1):
-            saved = line["update"] in (update_number_of(file.name) for file in self.path.glob("model_*.pt"))
-            return min(line["agent_step"] / self.total_steps, 1 if saved else 0.99)
-        return 0
+        """Return the fraction of its steps that the run has taken. It is 1 only once the last policy file is saved."""
+        last_lines = deque(read_lines(self.path / METRICS_FILE), maxlen=1)
+        if not last_lines:
+            return 0
+        metrics = last_lines[0]
+        saved_updates = {update_number_of(file.name) for file in self.path.glob("model_*.pt")}
+        max_progress = 1 if metrics["update"] in saved_updates else _MAX_UNSAVED_PROGRESS
+        return min(metrics["agent_step"] / self.total_steps, max_progress)
+
+    def is_finished(self) -> bool:
+        return self.progress() == 1
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All the runs of a study.
+
+    Attributes:
+        folder: The folder that holds the runs.
+        runs: Every combination's first seed comes before any second seed, so that an unfinished study is balanced.
+        requests: Each combination's request, by the combination's name. A run's name is that and then `seed=N`.
+    """
+
     folder: Path
-    runs: list[PlannedRun]  # the first seed of every setting comes first, so that an unfinished study is balanced
-    requests: dict[str, TrainingRequest]  # by the setting's name
+    runs: list[PlannedRun]
+    requests: dict[str, TrainingRequest]
 
 
-def _request_for(point: Mapping[str, Any], fixed: Fixed) -> tuple[TrainingRequest, RunSpec]:
-    order = fixed(str(point["agent"]) if "agent" in point else None)
-    base = order.request()
-    settings = [f"{name}.{key}" for name, values in base.settings.as_layer().items() for key in values]
-    settings += [f"{RULES_SECTION}.{name}" for name in RULES]
-    if unknown := [name for name in point if name not in ("agent", *settings)]:
-        same_key = [name for name in settings if name.endswith(f".{unknown[0]}")]
-        hint = suggest(next(iter(same_key), unknown[0]), ["agent", *settings], "Name one as in train.gamma.")
-        raise UserError(f"{unknown[0]} is not a setting of {base.settings.agent.name} to vary. {hint}")
-    given = {**base.flags, RULES_SECTION: [*map(str.upper, base.flags.get("env", {}).get("rules") or ())]}
-    if both := [name for name in point if name.partition(".")[2] in given.get(name.partition(".")[0], {})]:
-        raise UserError(f"{both[0]} is both varied and given one value. Remove one.")
-    fields = {
-        f"{name}.{key}": field
-        for name, section in sections_of(base.settings.agent).items()
-        for key, field in section.model_fields.items()
-    }
-    varied = {name: read_value(fields[name], value) if name in fields else value for name, value in point.items()}
-    order = order.with_settings({name: value for name, value in varied.items() if name != "agent"})
-    request = order.request()
-    if request.options.exp_name:
-        raise UserError("A study names its runs itself. Leave out -n.")
-    if request.settings.train.max_minutes:
-        raise UserError("A study's runs end at train.total_timesteps. Unset train.max_minutes with ~.")
-    return request, order
+class _Combination(NamedTuple):
+    spec: RunSpec
+    request: TrainingRequest
 
 
-def _name_of(varied: Sequence[str], request: TrainingRequest) -> str:
-    """From the values as they were read, so that 1e-3 and 0.001 are one setting. It ends where the seed follows."""
-    settings, parts = request.settings, []
-    layer = {name: settings.section(name).model_dump(mode="json") for name in sections_of(settings.agent)}
-    layer[RULES_SECTION] = settings.env.rules
-    for name in sorted(varied):
-        section, _, key = name.partition(".")
-        parts.append(f"{key}={layer[section][key]}," if key else f"agent={request.settings.agent.name},")
-    text = "".join(parts)
-    if (safe := re.sub(r"[^a-zA-Z0-9_.,=+-]+", "_", text)[:_LONGEST_NAME]) == text:
-        return text
-    return f"{safe.rstrip(',')}-{hashlib.sha256(text.encode()).hexdigest()[:6]},"
+def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], shared_spec: SharedSpec) -> Plan:
+    """Return a study's runs, or raise a `UserError` if any of them could not train. Nothing is written.
+
+    Args:
+        name: The study's folder, in `train.data_dir`.
+        grid: The values of each varied setting.
+        seeds: A list of seeds, or their number, which counts on from `train.seed`.
+        shared_spec: Gives the arguments that hold for all the runs.
+    """
+    grid = {key.replace("-", "_"): values for key, values in grid.items()}
+    _check_name(name)
+    _check_grid(grid, range(seeds) if isinstance(seeds, int) else seeds)
+    combinations = _resolve_grid(grid, shared_spec)
+
+    # The seed and the folder cannot be varied, so one combination speaks for all.
+    last_request = list(combinations.values())[-1].request
+    train_settings = last_request.settings.train
+    if isinstance(seeds, int):
+        seeds = range(train_settings.seed, train_settings.seed + seeds)
+    elif "seed" in last_request.flags.get("train", {}):
+        raise UserError("train.seed is given beside a list of seeds. Remove one.")
+    folder = Path(train_settings.data_dir).expanduser() / name
+    if (folder / METRICS_FILE).exists():
+        raise UserError(f"{folder} is a run, not a study. Choose another name.")
+
+    runs = []
+    for seed in seeds:
+        for combination_name, (spec, request) in combinations.items():
+            path = folder / f"{combination_name}seed={seed}"
+            run_spec = spec.with_settings({"train.seed": seed, "train.data_dir": str(folder)}).with_name(path.name)
+            runs.append(PlannedRun(path, run_spec, request.settings.train.total_timesteps))
+    requests = {combination_name: request for combination_name, (_, request) in combinations.items()}
+    return Plan(folder, runs, requests)
 
 
-def _check_grid(name: str, grid: Grid, seeds: Sequence[int]) -> None:
+def _check_name(name: str) -> None:
     if name in ("", ".", "..") or Path(name).name != name:
         raise UserError(f"The study's name, {name!r}, should be a plain name; choose its folder with --train.data-dir")
+
+
+def _check_grid(grid: Grid, seeds: Sequence[int]) -> None:
     for key, values in grid.items():
         if key in ("train.seed", "train.data_dir"):
             raise UserError(f"{key} cannot be varied: the study sets it for each run. For seeds, use --seeds.")
-        if isinstance(values, str) or not isinstance(values, Collection) or not len(values):
+        if isinstance(values, str) or not isinstance(values, Collection) or len(values) == 0:
             raise UserError(f"{key} needs a list of values to vary over.")
-    if (runs := len(seeds) * math.prod(map(len, grid.values()))) > MAX_RUNS:
-        raise UserError(f"This study has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it, or use a sweep.")
+    num_runs = len(seeds) * math.prod(len(values) for values in grid.values())
+    if num_runs > MAX_RUNS:
+        raise UserError(f"This study has {num_runs:,} runs, and the limit is {MAX_RUNS:,}. Split it, or use a sweep.")
     if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
         raise UserError(f"The seeds are {list(seeds)}. Give one or more, all different, and none below 0.")
 
 
-def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], fixed: Fixed) -> Plan:
-    """A number of `seeds` counts on from train.seed."""
-    grid = {key.replace("-", "_"): values for key, values in grid.items()}
-    _check_grid(name, grid, range(seeds) if isinstance(seeds, int) else seeds)
-    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    settings, seen = {}, dict[str, dict[str, Any]]()
-    for point in points:
-        request, order = _request_for(point, fixed)
-        effective = repr([request.settings.agent.name, fixed_settings(request.settings.as_layer(), ())])
-        if (earlier := seen.setdefault(effective, point)) is not point:
-            raise UserError(f"{earlier} and {point} would train alike. Remove one, or vary a setting of learning.")
-        settings[_name_of(list(grid), request)] = request, order
+def _resolve_grid(grid: Grid, shared_spec: SharedSpec) -> dict[str, _Combination]:
+    """Return every combination of the grid, by its name. Two that would train alike are refused."""
+    combinations = {}
+    values_by_effect: dict[str, dict[str, Any]] = {}
+    for choice in itertools.product(*grid.values()):
+        values = dict(zip(grid, choice, strict=True))
+        combination = _resolve_combination(values, shared_spec)
+        settings = combination.request.settings
 
-    train = request.settings.train
-    if not isinstance(seeds, int) and "seed" in request.flags.get("train", {}):
-        raise UserError("train.seed is given beside a list of seeds. Remove one.")
-    folder, runs = Path(train.data_dir).expanduser() / name, []
-    if (folder / METRICS_FILE).exists():
-        raise UserError(f"{folder} is a run, not a study. Choose another name.")
-    for seed in range(train.seed, train.seed + seeds) if isinstance(seeds, int) else seeds:
-        for setting, (request, order) in settings.items():
-            path = folder / f"{setting}seed={seed}"
-            own = order.with_settings({"train.seed": seed, "train.data_dir": str(folder)})
-            runs.append(PlannedRun(path, own.with_options(exp_name=path.name), request.settings.train.total_timesteps))
-    return Plan(folder, runs, {setting: request for setting, (request, _) in settings.items()})
+        effect = repr([settings.agent.name, fixed_settings(settings.as_layer(), varied=())])
+        if effect in values_by_effect:
+            earlier = values_by_effect[effect]
+            raise UserError(f"{earlier} and {values} would train alike. Remove one, or vary a setting of learning.")
+        values_by_effect[effect] = values
+        combinations[_name_of_combination(list(grid), settings)] = combination
+    return combinations
 
 
-def _read_conditions(path: Path) -> dict[str, dict[str, Any]]:
-    if not path.exists():
-        return {}
-    require_small(path, 64, "a study's record")
-    try:
-        if (content := json.loads(path.read_bytes()))["version"] != STUDY_VERSION:
-            raise UserError(
-                f"{path} has version {content['version']}, and this nmmo-lab reads up to {STUDY_VERSION}. Upgrade it."
-            )
-        return {setting: dict(values) for setting, values in content["conditions"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f"{path} is damaged. Delete it, and the study goes on without checking its settings.") from None
+def _resolve_combination(values: Mapping[str, Any], shared_spec: SharedSpec) -> _Combination:
+    """Return the spec and the request of the runs that have these values of the varied settings."""
+    spec = shared_spec(str(values["agent"]) if "agent" in values else None)
+    shared_request = spec.request()
+    _check_varied_names(list(values), shared_request)
+
+    # A value is read as its flag would read it, so that "~" unsets a setting. A rule has no field of its own.
+    fields = fields_by_name(shared_request.settings.agent)
+    varied = {}
+    for name, value in values.items():
+        if name != "agent":
+            varied[name] = read_value(fields[name], value) if name in fields else value
+
+    spec = spec.with_settings(varied)
+    request = spec.request()
+    if request.options.exp_name:
+        raise UserError("A study names its runs itself. Leave out -n.")
+    if request.settings.train.max_minutes:
+        raise UserError("A study's runs end at train.total_timesteps. Unset train.max_minutes with ~.")
+    return _Combination(spec, request)
 
 
-def record_conditions(plan: Plan) -> None:
-    """Refuses to go on with a setting whose runs began under other conditions, since its seeds would be unlike."""
-    now = {
-        setting: {"agent": request.settings.agent.name, **conditions_of(request, ["train.seed"])}
-        for setting, request in plan.requests.items()
-    }
-    plan.folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(plan.folder / ".study.lock"):
-        before = _read_conditions(plan.folder / STUDY_FILE)
-        for setting, conditions in now.items():
-            begun = any(plan.folder.glob(f"{setting}seed=*/{STATE_FILE}"))
-            if begun and (changes := changed_conditions(before.get(setting, {}), conditions)):
-                raise UserError(
-                    f"The runs in {plan.folder} began with other settings: {'; '.join(changes)}. "
-                    "Put that back, or choose another name."
-                )
-        write_text(plan.folder / STUDY_FILE, json.dumps({"version": STUDY_VERSION, "conditions": before | now}) + "\n")
+def _check_varied_names(names: Sequence[str], shared_request: TrainingRequest) -> None:
+    """Refuse to vary what is not a setting, or a setting that the user also gave one value for."""
+    settings = shared_request.settings
+    known = ["agent", *values_by_name(settings.as_layer()), *map(rule_setting, RULES)]
+    for name in names:
+        if name not in known:
+            # A key without its section, such as "gamma", is too far from its full name for `suggest` to find that.
+            full_name = next((setting for setting in known if setting.endswith(f".{name}")), name)
+            hint = suggest(full_name, known, "Name one as in train.gamma.")
+            raise UserError(f"{name} is not a setting of {settings.agent.name} to vary. {hint}")
+
+    given_rules = shared_request.flags.get("env", {}).get("rules") or ()
+    given = [*values_by_name(shared_request.flags), *(rule_setting(rule.upper()) for rule in given_rules)]
+    for name in names:
+        if name in given:
+            raise UserError(f"{name} is both varied and given one value. Remove one.")
+
+
+def _name_of_combination(varied: Sequence[str], settings: Settings) -> str:
+    """Return how the names of a combination's runs begin, as in `agent=swift,gamma=0.9,`.
+
+    The values are those that were read, so that 1e-3 and 0.001 give one name. A name that is too long or unsafe for a
+    folder is cut down, and gets a hash that keeps it apart from the others.
+    """
+    name = ""
+    for full_name in sorted(varied):
+        section, _, key = full_name.partition(".")
+        if full_name == "agent":
+            name += f"agent={settings.agent.name},"
+        elif section == RULES_SECTION:
+            name += f"{key}={settings.env.rules[key]},"
+        else:
+            value = settings.section(section).model_dump(mode="json")[key]
+            name += f"{key}={value},"
+
+    safe_name = _UNSAFE_IN_NAME.sub("_", name)[:_MAX_NAME_LENGTH]
+    if safe_name == name:
+        return name
+    short_hash = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return f"{safe_name.rstrip(',')}-{short_hash},"

@@ -1,4 +1,4 @@
-"""Training a study's runs in worker processes, and watching them."""
+"""Training a study's runs in worker processes, and reporting how they went."""
 
 import logging
 import os
@@ -7,84 +7,116 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-
-from filelock import FileLock, Timeout
 
 from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
-from nmmo_lab.experiments.studies.machine import WorkerResources, share_machine
-from nmmo_lab.experiments.studies.plan import Plan, PlannedRun, record_conditions
+from nmmo_lab.experiments.runner import exit_code_after, try_to_claim
+from nmmo_lab.experiments.studies.machine import WorkerResources, divide_machine
+from nmmo_lab.experiments.studies.plan import Plan, PlannedRun
+from nmmo_lab.experiments.studies.record import record_conditions
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS, _REPORT_SECONDS = 0.5, 30
+_POLL_SECONDS = 0.5
+_REPORT_SECONDS = 30
+_MAX_FAILURES_SHOWN = 5
+
+Worker = subprocess.Popen[bytes]
 
 
-def _start_worker(runs: Sequence[PlannedRun], share: WorkerResources, tried: str) -> subprocess.Popen[bytes]:
-    """A new interpreter, since a fork is unsafe after torch has run, and a spawn would run the user's script again."""
+def run_study(plan: Plan, jobs: int | None = None) -> int:
+    """Train the plan's unfinished runs, `jobs` at a time. If any fails, raise a `UserError` once the others have ended.
+
+    Returns:
+        0, or the exit code of a signal that stopped the study. The same plan then continues it.
+    """
+    record_conditions(plan)
+    waiting = [run for run in plan.runs if not run.is_finished()]
+    if waiting:
+        exit_code = _train_in_workers(plan, waiting, jobs)
+        if exit_code:
+            log.info("Stopped. The same command continues the study.")
+            return exit_code
+    _report(plan, unfinished=[run for run in waiting if not run.is_finished()])
+    return 0
+
+
+def _train_in_workers(plan: Plan, waiting: Sequence[PlannedRun], jobs: int | None) -> int:
+    """Start the workers, and wait until they have all ended. Return 0, or the exit code of a signal."""
+    # The machine is divided as for all the runs, so that a run that is continued has the threads, and therefore the
+    # results, of an unbroken one.
+    all_settings = [request.settings for request in plan.requests.values()]
+    resources = divide_machine(all_settings, len(plan.runs), jobs)[: len(waiting)]
+    log.info(
+        "Training %d of %d runs, %d at a time. Each one's output is in %s.",
+        len(waiting),
+        len(plan.runs),
+        len(resources),
+        plan.folder / "*.log",
+    )
+    with defer_stop_signals() as signals, tempfile.TemporaryDirectory() as tried_folder, ExitStack() as stack:
+        # Leaving a worker's context waits for it. A worker saves and ends when its input closes, so all the inputs
+        # close first, and the workers save at the same time.
+        workers = [stack.enter_context(_start_worker(waiting, own, tried_folder)) for own in resources]
+        for worker in workers:
+            assert worker.stdin
+            stack.callback(worker.stdin.close)
+        _watch(plan.runs, workers, signals)
+    return exit_code_after(signals)
+
+
+def _start_worker(runs: Sequence[PlannedRun], resources: WorkerResources, tried_folder: str) -> Worker:
+    """Start `worker.py`, and send it its work.
+
+    It is a new interpreter, since a fork is unsafe once torch has run, and a spawn would run the user's script again.
+    """
     worker = subprocess.Popen(
+        # -P keeps the working folder off the path, which is this process's own, and -u leaves output unbuffered.
         [sys.executable, "-P", "-u", "-m", "nmmo_lab.experiments.studies.worker"],
         stdin=subprocess.PIPE,
-        env=os.environ | share.environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # a terminal's Ctrl-C reaches it only through us
+        env=os.environ | resources.environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,  # A terminal's Ctrl-C then reaches it only through this process.
     )
     assert worker.stdin
-    pickle.dump((share.cores, tried, runs), worker.stdin)
+    pickle.dump((resources.cores, tried_folder, runs), worker.stdin)
     worker.stdin.flush()
     return worker
 
 
-def _watch(runs: Sequence[PlannedRun], workers: Sequence[subprocess.Popen[bytes]], signals: dict[int, float]) -> None:
-    reported = time.monotonic()
+def _watch(runs: Sequence[PlannedRun], workers: Sequence[Worker], signals: Collection[int]) -> None:
+    """Log the study's progress now and then, until the workers have ended or a signal has come."""
+    last_report = time.monotonic()
     while not signals and any(worker.poll() is None for worker in workers):
         time.sleep(_POLL_SECONDS)
-        if time.monotonic() > reported + _REPORT_SECONDS:
-            shares, reported = [run.progress() for run in runs], time.monotonic()
-            log.info(
-                "%d of %d runs are finished, and %.0f%% of all.",
-                shares.count(1),
-                len(runs),
-                100 * sum(shares) / len(runs),
-            )
+        if time.monotonic() > last_report + _REPORT_SECONDS:
+            progress = [run.progress() for run in runs]
+            percent = 100 * sum(progress) / len(runs)
+            log.info("%d of %d runs are finished, and %.0f%% of all.", progress.count(1), len(runs), percent)
+            last_report = time.monotonic()
 
 
-def _why_unfinished(run: PlannedRun) -> str | None:
-    """None if another study's worker is training it."""
-    try:
-        with FileLock(run.lock, blocking=False):
-            lines = run.log.read_text(errors="replace").splitlines() if run.log.exists() else ["It never began."]
-            return f"{run.log}: {''.join(lines[-1:]).removeprefix('error: ')}"
-    except Timeout:
-        return None
+def _report(plan: Plan, unfinished: Sequence[PlannedRun]) -> None:
+    """Say how the study ended. An unfinished run has failed, unless a worker of another process has claimed it."""
+    failures = []
+    for run in unfinished:
+        with ExitStack() as claim:
+            if try_to_claim(run.lock_path, claim):
+                failures.append(f"{run.log_path}: {_reason_for_failure(run)}")
 
-
-def run_study(plan: Plan, jobs: int | None = None) -> int:
-    """Returns 0, or 128 plus the number of a signal that stopped it. The same plan then continues it."""
-    record_conditions(plan)
-    if waiting := [run for run in plan.runs if run.progress() < 1]:
-        # By all the runs, so that one that is continued has the threads, and so the results, of an unbroken one.
-        shares = share_machine([own.settings for own in plan.requests.values()], len(plan.runs), jobs)[: len(waiting)]
-        log.info(
-            "Training %d of %d runs, %d at a time. Each one's output is in %s.",
-            *(len(waiting), len(plan.runs), len(shares), plan.folder / "*.log"),
-        )
-        with defer_stop_signals() as signals, tempfile.TemporaryDirectory() as tried, ExitStack() as stack:
-            # Leaving a worker's context closes its input, and waits while it saves. All are told before any is awaited.
-            workers = [stack.enter_context(_start_worker(waiting, share, tried)) for share in shares]
-            for pipe in filter(None, (worker.stdin for worker in workers)):
-                stack.callback(pipe.close)
-            _watch(plan.runs, workers, signals)
-        if signals:
-            log.info("Stopped. The same command continues the study.")
-            return 128 + next(iter(signals))
-    reasons = [_why_unfinished(run) for run in waiting if run.progress() < 1]
-    if failed := list(filter(None, reasons)):
-        summary = f"{len(failed)} of the {len(plan.runs)} runs did not finish. The same command tries them again."
-        raise UserError("\n".join([summary, *failed[:5]]))
-    if reasons:
-        log.info("Another process is still training %d of the runs.", len(reasons))
+    if failures:
+        summary = f"{len(failures)} of the {len(plan.runs)} runs did not finish. The same command tries them again."
+        raise UserError("\n".join([summary, *failures[:_MAX_FAILURES_SHOWN]]))
+    if unfinished:
+        log.info("Another process is still training %d of the runs.", len(unfinished))
     else:
         log.info("All %d runs in %s are finished.", len(plan.runs), plan.folder)
-    return 0
+
+
+def _reason_for_failure(run: PlannedRun) -> str:
+    """Return the last line of a run's log."""
+    if not run.log_path.exists():
+        return "It never began."
+    lines = run.log_path.read_text(errors="replace").splitlines()
+    return lines[-1].removeprefix("error: ") if lines else ""

@@ -1,4 +1,4 @@
-"""A process that trains a study's runs, one after another. It passes over those that another worker has."""
+"""The program of a study's worker processes, which `running.py` starts. Each trains one run after another."""
 
 import os
 import pickle
@@ -6,51 +6,77 @@ import signal
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
+from nmmo_lab.experiments.runner import RunQueue, exit_code_after, work_through
 from nmmo_lab.experiments.studies.plan import PlannedRun
 from nmmo_lab.notices import as_user_errors, showing_notices
 
 
-def _stop_with_parent() -> None:
-    """The parent stops its workers by closing their input, which also happens if it is killed."""
+class _StudyQueue(RunQueue[PlannedRun]):
+    """A study's runs, which a worker goes through once.
+
+    Args:
+        runs: The runs that were unfinished when the workers started.
+        tried_folder: A folder that the workers share, with a file for each run that one of them has begun. It keeps a
+            run that fails from being tried again by every other worker.
+        signals: The stop signals that this process has received, which grows as they come.
+    """
+
+    def __init__(self, runs: Sequence[PlannedRun], tried_folder: Path, signals: Collection[int]) -> None:
+        self._remaining = iter(runs)
+        self._tried_folder = tried_folder
+        self._signals = signals
+
+    def candidates(self) -> Iterator[PlannedRun]:
+        return self._remaining
+
+    def lock_path(self, run: PlannedRun) -> Path:
+        return run.lock_path
+
+    def train(self, run: PlannedRun) -> int:
+        tried_file = self._tried_folder / run.path.name
+        if not self._signals and not tried_file.exists() and not run.is_finished():
+            tried_file.touch()
+            _train_into_log(run)
+        return exit_code_after(self._signals)
+
+
+def _train_into_log(run: PlannedRun) -> None:
+    """Train a run with all output going to its log. An error goes there too, since the other runs may still succeed."""
+    # This is imported only here, so that torch starts once the worker is on its own cores.
+    from nmmo_lab.workflows.training import train_run
+
+    with run.log_path.open("ab") as log_file:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+            os.dup2(log_file.fileno(), stream.fileno())
+    try:
+        with showing_notices(), as_user_errors():
+            train_run(run.spec.request())
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+
+
+def _stop_when_input_closes() -> None:
+    """Wait for the parent to close this worker's input, which also happens if it is killed, and then ask to stop."""
     os.read(sys.stdin.fileno(), 1)
     signal.raise_signal(signal.SIGTERM)
 
 
-def _train(run: PlannedRun) -> None:
-    from nmmo_lab.workflows.training import train_run  # only now, so that torch starts on the worker's own cores
-
-    with run.log.open("ab") as log:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-            os.dup2(log.fileno(), stream.fileno())
-    try:
-        with showing_notices(), as_user_errors():
-            train_run(run.order.request())
-    except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-    except Exception:  # the other runs may still succeed
-        traceback.print_exc()
-
-
 def main() -> None:
-    cores, tried_folder, runs = pickle.load(sys.stdin.buffer)  # from the parent's own pipe
+    # The pickle comes from the parent's own pipe, and so can be trusted.
+    cores, tried_folder, runs = pickle.load(sys.stdin.buffer)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
     with defer_stop_signals() as signals:
-        threading.Thread(target=_stop_with_parent, daemon=True).start()
-        for run in runs:
-            tried = Path(tried_folder, run.path.name)
-            with suppress(Timeout), FileLock(run.lock, blocking=False):
-                if not (signals or tried.exists() or run.progress() == 1):
-                    tried.touch()  # so that a run that fails is not tried again by every worker
-                    _train(run)
+        threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+        work_through(_StudyQueue(runs, Path(tried_folder), signals))
 
 
 if __name__ == "__main__":

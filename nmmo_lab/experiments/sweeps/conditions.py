@@ -1,69 +1,95 @@
-"""What all trials of a sweep must have in common for their scores to be compared."""
+"""Checking that a sweep is continued as it began, against what its Optuna study has recorded.
 
-import hashlib
-import json
-from collections.abc import Collection, Mapping
+The caller holds the study's lock, since these functions also write the record.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from agent_zoo.settings import YardstickName
-from curriculum_generation.meanings import task_prompt
+from nmmo_common.errors import UserError
+from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.request import TrainingRequest
-from nmmo_lab.config.settings import RULES_SECTION, Layer
-from nmmo_sim.games.rule_book import SETTING_OF_RULE
-from reinforcement_learning.algorithms.imitation.settings import find_recordings
+from nmmo_lab.experiments.conditions import changed_conditions, conditions_of, fixed_settings
+from nmmo_lab.experiments.sweeps.space import SearchSpace
+from nmmo_lab.experiments.sweeps.trials import trial_folder, trial_request
 
-# Where and how quickly a trial runs, and what it keeps, may differ between workers.
-_FREE = {
-    "run": {"preset", "vectorization", "worker_timeout"},
-    "env": {"map_force_generation"},
-    "train": {"data_dir", "device", "envs_per_worker", "compile", "compile_mode"}
-    | {"keep_checkpoints", "save_seconds", "tensorboard", "verbose"},
-    "wandb": {"project", "entity", "group"},
-}
+log = logging.getLogger(__name__)
+
+SWEEP_VERSION = 1
 
 
-def fixed_settings(layer: Layer, varied: Collection[str]) -> dict[str, Any]:
-    named = {f"{name}.{key}": value for name, values in layer.items() for key, value in values.items()}
-    named |= {f"{RULES_SECTION}.{name}": value for name, value in named.pop("env.rules", {}).items()}
-    varied = {
-        *varied,
-        *(f"env.{setting}" for name, setting in SETTING_OF_RULE.items() if f"{RULES_SECTION}.{name}" in varied),
-    }
-    free = {f"{name}.{key}" for name, keys in _FREE.items() for key in keys}
-    return {name: value for name, value in named.items() if name not in free and name not in varied}
+class SweepConditions:
+    """What a worker's command says about a sweep: what is searched, and what all trials have in common.
 
+    Building one hashes the files that the settings name. That can be slow, so it is done before the lock is taken.
+    """
 
-def _short_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
+    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path) -> None:
+        self._request = request
+        self._space = space
+        self._folder = folder
+        self._conditions = conditions_of(request, varied=space.parameters)
 
+    def record_in(self, study: Any, started_trials: Sequence[Any]) -> None:
+        """Write all this into an Optuna study, or raise a `UserError` if it conflicts with what is there."""
+        self._record_search(study)
+        recorded = study.user_attrs.get("conditions") or {}
+        if started_trials:
+            self._require_unchanged(recorded, started_trials)
+        merged = recorded | self._conditions
+        if merged != recorded:
+            study.set_user_attr("conditions", merged)
 
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    def _record_search(self, study: Any) -> None:
+        """Record the agent, the metric and the parameters, which may never change, and the description, which may."""
+        space = self._space
+        # `mu` and `sigma` are stored only if they were given, since a sweep from before normal distributions has none.
+        parameters = {
+            name: parameter.model_dump(mode="json", exclude={"mu", "sigma"} - parameter.model_fields_set)
+            for name, parameter in space.parameters.items()
+        }
+        search = {
+            "version": SWEEP_VERSION,
+            "agent": self._request.settings.agent.name,
+            "metric": space.metric.model_dump(),
+            "parameters": parameters,
+        }
+        for key, value in search.items():
+            if key not in study.user_attrs:
+                study.set_user_attr(key, value)
+            elif study.user_attrs[key] != value:
+                raise UserError(
+                    f"The sweep in {self._folder} has another `{key}`. Put that back, or choose another -n."
+                )
+        if space.description and study.user_attrs.get("description") != space.description:
+            study.set_user_attr("description", space.description)
 
+    def _require_unchanged(self, recorded: Mapping[str, Any], started_trials: Sequence[Any]) -> None:
+        if recorded:
+            changes = changed_conditions(recorded, self._conditions)
+        else:
+            changes = self._changes_since_a_trial(started_trials)
+        if changes:
+            raise UserError(
+                f"New trials could not be compared with those in {self._folder}: {'; '.join(changes)}. "
+                "Put that back, or choose another -n."
+            )
 
-def conditions_of(request: TrainingRequest, varied: Collection[str]) -> dict[str, Any]:
-    """The settings that are not varied, and hashes of what they name: a file can change under its name."""
-    settings, parent = request.settings, request.options.init_from
-    conditions = fixed_settings(settings.as_layer(), varied)
-    for name in ["run.curriculum", *["train.eval_tasks"] * bool(settings.train.eval_interval)]:
-        if name in conditions:
-            tasks = request.load_tasks(conditions[name]).tasks
-            goals = [(task_prompt(task), float(task.weight), task.category) for task in tasks]
-            conditions[f"the hash of the tasks in {name}"] = _short_hash(json.dumps(goals).encode())
-    for name in ("imitation.teacher", "imitation.recording"):
-        if conditions.get(name) not in (None, *get_args(YardstickName)) and (
-            files := find_recordings(conditions[name])
-        ):
-            conditions[f"the hash of {name}"] = _short_hash(b"".join(map(_digest, files)))
-    if parent is None or parent.is_file():  # a worker without the file can still report, or continue a trial
-        conditions["the hash of --init-from"] = parent and _short_hash(parent.read_bytes())
-    return conditions
-
-
-def changed_conditions(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """A setting that only one of two versions has is passed over."""
-    return [
-        f"{name} was {before[name]}, and is {now[name]}" for name in now if before.get(name, now[name]) != now[name]
-    ]
+    def _changes_since_a_trial(self, trials: Sequence[Any]) -> list[str]:
+        """Return the settings that differ from a trial's config file, for a sweep that recorded no conditions."""
+        for trial in trials:
+            run = trial_folder(self._folder, trial.number)
+            if not (run / CONFIG_FILE).is_file():
+                continue
+            log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
+            request = trial_request(self._request, trial.user_attrs["settings"], run)
+            # A task file with vectors sets env.task_size when the run begins, whatever the request says.
+            has_vectors = bool(request.load_tasks(request.settings.run.curriculum).width)
+            ignored = ["env.task_size"] if has_vectors else []
+            before = fixed_settings(read_config(run / CONFIG_FILE).general, ignored)
+            now = fixed_settings(request.settings.as_layer(), ignored)
+            return changed_conditions(before, now)
+        log.info("This sweep did not record its fixed settings, so they cannot be checked.")
+        return []

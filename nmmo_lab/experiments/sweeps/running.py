@@ -1,11 +1,15 @@
-"""A sweep on Optuna. Its study is a file in its folder, so any number of workers can share it."""
+"""Starting a sweep, and running it on Optuna.
+
+Optuna's record of the trials, which it calls a study, is a file in the sweep's folder. So any number of workers can
+share a sweep, each started by the same command.
+"""
 
 import itertools
 import json
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,224 +25,257 @@ from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.presets import SIZES, plain_preset
 from nmmo_lab.config.request import TrainingRequest, preset_of_run
 from nmmo_lab.config.settings import DEFAULT_SWEEP
-from nmmo_lab.experiments.sweeps.conditions import changed_conditions, conditions_of, fixed_settings
+from nmmo_lab.experiments.runner import RunQueue, work_through
+from nmmo_lab.experiments.sweeps.conditions import SWEEP_VERSION, SweepConditions
 from nmmo_lab.experiments.sweeps.space import SearchSpace, read_space
-from nmmo_lab.experiments.sweeps.trials import check_metric, run_trial, trial_request
+from nmmo_lab.experiments.sweeps.trials import check_metric, no_value_error, run_trial, trial_folder, trial_request
 from nmmo_sim.worlds import derive_seed
 
 log = logging.getLogger(__name__)
 
-STUDY_FILE, STUDY_VERSION, BEST_FILE = "study.log", 1, "best_settings.json"
-_MOST_MISFITS, _MOST_GRID_POINTS = 200, 100_000
-_LOCK_SECONDS = 120  # a worker holds the study only to draw a trial or to enter a result
+JOURNAL_FILE = "study.log"
+BEST_SETTINGS_FILE = "best_settings.json"
 
+_MAX_GRID_POINTS = 100_000
+_MAX_DRAWS_PER_TRIAL = 200  # A draw whose settings do not fit together is made again.
+_LOCK_SECONDS = 120  # A worker holds the lock only to draw a trial or enter a result, so a longer wait is reported.
 
-class Sweep:
-    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path, trials: int | None) -> None:
-        self._request, self._space, self.folder = request, space, folder
-        self._optuna = optuna = import_extra("optuna", "sweeps")
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._states, self._wanted = optuna.trial.TrialState, trials or space.trials
-        if space.method == "grid" and space.grid_points > _MOST_GRID_POINTS:
-            raise UserError(f"The sweep's grid has more than {_MOST_GRID_POINTS:,} points. Use the method random.")
-        folder.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(folder / ".study.lock")
-        conditions = conditions_of(request, space.parameters)
-        with self._holding_study():
-            self._study = self._open_study()
-            self._check_conditions(conditions)
-
-    @contextmanager
-    def _holding_study(self) -> Iterator[None]:
-        while True:
-            try:
-                held = self._lock.acquire(timeout=_LOCK_SECONDS)
-                break
-            except Timeout:  # and go on waiting: this worker may have a result to enter
-                log.warning("Waiting for another worker's turn to end.%s", unlock_hint(Path(self._lock.lock_file)))
-        with held:
-            yield
-
-    def _open_study(self) -> Any:
-        journal, space = self._optuna.storages.journal, self._space
-        # All writing is under our lock, which a killed worker gives up at once. Optuna's own would linger.
-        backend = journal.JournalFileBackend(str(self.folder / STUDY_FILE), lock_obj=self._lock)
-        study = self._optuna.create_study(
-            study_name="sweep",
-            storage=journal.JournalStorage(backend),
-            direction=space.metric.goal,
-            load_if_exists=True,
-        )
-        parameters = {  # as older studies have them, which had no normal distributions
-            name: parameter.model_dump(mode="json", exclude={"mu", "sigma"} - parameter.model_fields_set)
-            for name, parameter in space.parameters.items()
-        }
-        what = {
-            "version": STUDY_VERSION,
-            "agent": self._request.settings.agent.name,
-            "metric": space.metric.model_dump(),
-        }
-        for key, value in (what | {"parameters": parameters}).items():
-            if key not in study.user_attrs:
-                study.set_user_attr(key, value)
-            elif study.user_attrs[key] != value:
-                raise UserError(f"The sweep in {self.folder} has another `{key}`. Put that back, or choose another -n.")
-        if space.description and study.user_attrs.get("description") != space.description:
-            study.set_user_attr("description", space.description)
-        return study
-
-    def _check_conditions(self, conditions: dict[str, Any]) -> None:
-        stored, begun = self._study.user_attrs.get("conditions"), self._trials("RUNNING", "COMPLETE", "FAIL")
-        if begun and (changes := changed_conditions(stored, conditions) if stored else self._changes_since(begun)):
-            raise UserError(
-                f"New trials could not be compared with those in {self.folder}: {'; '.join(changes)}. "
-                "Put that back, or choose another -n."
-            )
-        if stored != (joined := {**(stored or {}), **conditions}):
-            self._study.set_user_attr("conditions", joined)
-
-    def _changes_since(self, trials: list[Any]) -> list[str]:
-        """For an older study, which recorded no conditions: from the config file of one of its trials."""
-        for trial in trials:
-            if (path := self._run_of(trial.number) / CONFIG_FILE).is_file():
-                log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
-                now = trial_request(self._request, trial.user_attrs["settings"], path.parent)
-                from_tasks = ["env.task_size"] * bool(now.load_tasks(now.settings.run.curriculum).width)
-                return changed_conditions(
-                    *(fixed_settings(s, from_tasks) for s in (read_config(path).general, now.settings.as_layer()))
-                )
-        log.info("This sweep did not record its fixed settings, so they cannot be checked.")
-        return []
-
-    def _trials(self, *states: str) -> list[Any]:
-        return self._study.get_trials(deepcopy=False, states=[self._states[state] for state in states] or None)
-
-    def _run_of(self, number: int) -> Path:
-        return self.folder / f"trial_{number:04d}"
-
-    def _lock_of(self, number: int) -> Path:
-        return self.folder / f".trial_{number}.lock"
-
-    def _ask(self) -> Any | None:
-        """A new trial whose sizes fit together, unless there are enough."""
-        samplers, space, problem = self._optuna.samplers, self._space, None
-        for _ in range(_MOST_MISFITS):
-            if len(self._trials("RUNNING", "COMPLETE", "FAIL")) >= self._wanted:
-                return None
-            drawn, kind = (
-                len(self._trials()),
-                samplers.TPESampler if space.method == "bayes" else samplers.RandomSampler,
-            )
-            self._study.sampler, fixed = kind(seed=derive_seed(self._request.settings.train.seed, drawn) % 2**32), {}
-            if space.method == "grid":
-                grid = itertools.product(*(range(len(p.choices or ())) for p in space.parameters.values()))
-                if (point := next(itertools.islice(grid, drawn, None), None)) is None:
-                    break
-                fixed = dict(zip(space.parameters, point, strict=True))
-                self._study.enqueue_trial(fixed)
-            trial = self._study.ask()
-            trial.set_user_attr("settings", values := space.draw(trial))
-            try:
-                trial_request(self._request, values, self._run_of(trial.number))
-                return self._trials()[trial.number]
-            except UserError as error:
-                log.info("Not starting %s: %s", shlex.join(as_flags(values)), problem := error)
-                self._study.tell(trial, state=self._states.PRUNED)
-        if problem and (space.method != "grid" or not self._trials("RUNNING", "COMPLETE", "FAIL")):
-            raise UserError(f"None of the sweep's settings fit together. The last: {problem}")
-        return None
-
-    def _take_trial(self, claim: ExitStack) -> Any | None:
-        """One that was interrupted, or else a new one. It is this worker's until `claim` closes or the worker dies."""
-        with self._holding_study():
-            for trial in itertools.chain(self._trials("RUNNING"), iter(self._ask, None)):
-                if "settings" not in trial.user_attrs:  # its worker died while drawing it
-                    self._study.tell(trial.number, state=self._states.PRUNED)
-                    continue
-                with suppress(Timeout):
-                    claim.enter_context(FileLock(self._lock_of(trial.number), blocking=False))
-                    return trial
-        return None
-
-    def _play(self, trial: Any) -> int:
-        values, run, metric = trial.user_attrs["settings"], self._run_of(trial.number), self._space.metric.name
-        log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
-        stopped, value = run_trial(trial_request(self._request, values, run), run, metric, str(trial.number))
-        if stopped:
-            return stopped
-        with self._holding_study():
-            self._study.tell(trial.number, value, self._states.FAIL if value is None else None)
-        return 0
-
-    def work(self) -> int:
-        while True:
-            with ExitStack() as claim:
-                if (trial := self._take_trial(claim)) is None:
-                    return self._report()
-                if stopped := self._play(trial):
-                    log.info("The same command continues the sweep.")
-                    return stopped
-
-    def _report(self) -> int:
-        with self._holding_study():
-            done, running, metric = self._trials("COMPLETE"), self._trials("RUNNING"), self._space.metric.name
-            if not done and not running:
-                raise UserError(f"No trial in {self.folder} gave a value for {metric}. See the lines above.")
-            if running:
-                log.info("Other workers are still on %d trials.", len(running))
-            for trial in running:
-                if way_out := unlock_hint(self._lock_of(trial.number)):
-                    log.info("Trial %d is unfinished.%s", trial.number, way_out)
-            if done:
-                best = self._study.best_trial
-                facts = {"version": STUDY_VERSION, "trial": best.number, "metric": metric, "value": best.value}
-                write_text(
-                    self.folder / BEST_FILE, json.dumps(facts | {"settings": best.user_attrs["settings"]}) + "\n"
-                )
-                print(f"The best of {len(done)} trials is {self._run_of(best.number)}, with {metric} {best.value:.4g}:")
-                print(f"  {shlex.join(as_flags(best.user_attrs['settings']))}")
-        return 0
-
-
-def _in_sweeps_project(request: TrainingRequest, space: SearchSpace) -> TrainingRequest:
-    """The section's `project` and `entity` are its trials' too, unless a flag says otherwise."""
-    typed = request.flags.get("wandb", {})
-    place = {key: value for key, value in space.wandb.items() if key not in typed}
-    for key, value in place.items():
-        if (other := getattr(request.settings.wandb, key)) not in (None, value):
-            raise UserError(f"sweep.{key} is {value!r}, but wandb.{key} is {other!r}. Remove one.")
-    settings = replace(request.settings, wandb=request.settings.wandb.model_copy(update=place))
-    return replace(request, settings=settings, flags={**request.flags, "wandb": {**typed, **place}})
-
-
-def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path) -> TrainingRequest:
-    """Unless the user names a preset, it is that of earlier trials. To vary a size is to choose it."""
-    agent, earlier = request.settings.agent, min(folder.glob(f"trial_*/{CONFIG_FILE}"), default=None)
-    if earlier and "run.preset" not in space.parameters:
-        preset = preset_of_run(read_config(earlier), agent)
-    elif any(f"train.{key}" in space.parameters for key in (*SIZES, "total_timesteps")):
-        preset = plain_preset(agent)
-    else:
-        return request
-    return request if preset == request.settings.run.preset else request.resolved_again(request.flags, preset)
+Trial = Any  # This is Optuna's FrozenTrial. Optuna is optional, and so is imported only when a sweep runs.
 
 
 def run_sweep(request: TrainingRequest, trials: int | None, wandb_sweep: str | None) -> int:
-    file, settings = request.file, request.settings
-    content, origin = (
-        (file.sweep, str(file.path)) if file and file.sweep is not None else (DEFAULT_SWEEP, "The default")
-    )
-    space = read_space(content, settings.agent, origin)
-    request = _in_sweeps_project(request, space)
+    """Begin, join or continue the sweep that the config file's `sweep` section describes.
+
+    Args:
+        request: What holds for all trials.
+        trials: How many trials the sweep has, over all its workers. Without it, the section decides.
+        wandb_sweep: The W&B sweep that chooses the trials, or "new" to create one. Without it, Optuna chooses.
+
+    Returns:
+        0, or the exit code of a signal that stopped this worker.
+    """
+    settings = request.settings
+    space = _search_space_of(request)
+    request = _with_wandb_settings_of(space, request)
     check_metric(space.metric.name, settings)
-    request.load_tasks(settings.run.curriculum)
+    request.load_tasks(settings.run.curriculum)  # Bad tasks are refused before anything is written.
     if request.stored:
         raise UserError(f"{request.stored.path.parent} is a run, not a sweep. Choose another -n.")
+
     name = request.options.exp_name or f"{Path(space.name).name}_{settings.agent.name}"
     folder = Path(settings.train.data_dir).expanduser() / name
     request = _with_one_preset(request, space, folder)
+    num_trials = trials or space.num_trials
     if wandb_sweep:
         from nmmo_lab.experiments.sweeps.on_wandb import run_wandb_sweep
 
-        return run_wandb_sweep(request, space, folder, trials, wandb_sweep)
-    return Sweep(request, space, folder, trials).work()
+        return run_wandb_sweep(request, space, folder, num_trials, wandb_sweep)
+
+    sweep = _OptunaSweep(request, space, folder, num_trials)
+    exit_code = work_through(sweep)
+    if exit_code:
+        log.info("The same command continues the sweep.")
+    else:
+        sweep.report()
+    return exit_code
+
+
+def _search_space_of(request: TrainingRequest) -> SearchSpace:
+    file = request.file
+    if file and file.sweep is not None:
+        return read_space(file.sweep, request.settings.agent, origin=str(file.path))
+    return read_space(DEFAULT_SWEEP, request.settings.agent, origin="The default")
+
+
+def _with_wandb_settings_of(space: SearchSpace, request: TrainingRequest) -> TrainingRequest:
+    """Return the request with the `project` and `entity` of the `sweep` section, unless a flag says otherwise."""
+    from_flags = request.flags.get("wandb", {})
+    from_section = {key: value for key, value in space.wandb.items() if key not in from_flags}
+    for key, value in from_section.items():
+        configured = getattr(request.settings.wandb, key)
+        if configured not in (None, value):
+            raise UserError(f"sweep.{key} is {value!r}, but wandb.{key} is {configured!r}. Remove one.")
+
+    settings = replace(request.settings, wandb=request.settings.wandb.model_copy(update=from_section))
+    flags = {**request.flags, "wandb": {**from_flags, **from_section}}
+    return replace(request, settings=settings, flags=flags)
+
+
+def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path) -> TrainingRequest:
+    """Return the request with the preset that all of the sweep's trials share, whatever this worker's hardware.
+
+    A preset that the user names still wins. Otherwise it is that of the earlier trials. A new sweep that varies a size
+    takes the plain preset, as a run does whose user chooses a size.
+    """
+    agent = request.settings.agent
+    first_trial_config = min(folder.glob(f"trial_*/{CONFIG_FILE}"), default=None)
+    varies_a_size = any(f"train.{key}" in space.parameters for key in (*SIZES, "total_timesteps"))
+    if first_trial_config and "run.preset" not in space.parameters:
+        preset = preset_of_run(read_config(first_trial_config), agent)
+    elif varies_a_size:
+        preset = plain_preset(agent)
+    else:
+        return request
+
+    if preset == request.settings.run.preset:
+        return request
+    return request.resolved_again(request.flags, preset)
+
+
+class _OptunaSweep(RunQueue[Trial]):
+    """The trials of a sweep: first those that were interrupted, and then new ones that Optuna draws.
+
+    In Optuna's terms, a trial is RUNNING until it has ended, whether or not its worker lives. It is then COMPLETE, or
+    FAIL if it gave no value. A draw that never started is PRUNED, and does not count as one of the sweep's trials.
+    """
+
+    def __init__(self, request: TrainingRequest, space: SearchSpace, folder: Path, num_trials: int) -> None:
+        self._request = request
+        self._space = space
+        self._folder = folder
+        self._num_trials = num_trials
+        self._optuna = import_extra("optuna", "sweeps")
+        self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
+        self._states = self._optuna.trial.TrialState
+        if space.method == "grid" and space.num_grid_points > _MAX_GRID_POINTS:
+            raise UserError(f"The sweep's grid has more than {_MAX_GRID_POINTS:,} points. Use the method random.")
+
+        folder.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(folder / ".study.lock")
+        conditions = SweepConditions(request, space, folder)
+        with self.exclusive_access():
+            self._study = self._open_study()
+            conditions.record_in(self._study, self._started_trials())
+
+    @contextmanager
+    def exclusive_access(self) -> Iterator[None]:
+        """Hold the lock on Optuna's study. It waits for as long as that takes, since it may have a result to enter."""
+        while True:
+            try:
+                held_lock = self._lock.acquire(timeout=_LOCK_SECONDS)
+                break
+            except Timeout:
+                log.warning("Waiting for another worker's turn to end.%s", unlock_hint(Path(self._lock.lock_file)))
+        with held_lock:
+            yield
+
+    def candidates(self) -> Iterator[Trial]:
+        for trial in self._trials_in(self._states.RUNNING):
+            if "settings" in trial.user_attrs:
+                yield trial
+            else:  # Its worker died while drawing it.
+                self._study.tell(trial.number, state=self._states.PRUNED)
+        while (trial := self._new_trial()) is not None:
+            yield trial
+
+    def lock_path(self, trial: Trial) -> Path:
+        return self._folder / f".trial_{trial.number}.lock"
+
+    def train(self, trial: Trial) -> int:
+        values = trial.user_attrs["settings"]
+        run = trial_folder(self._folder, trial.number)
+        log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
+        request = trial_request(self._request, values, run)
+        exit_code, metric_value = run_trial(request, run, self._space.metric.name, str(trial.number))
+        if exit_code:
+            return exit_code  # The trial stays RUNNING, so the next worker continues it.
+
+        with self.exclusive_access():
+            if metric_value is None:
+                self._study.tell(trial.number, state=self._states.FAIL)
+            else:
+                self._study.tell(trial.number, metric_value)
+        return 0
+
+    def report(self) -> None:
+        """Say which trials other workers still have, and write and print the best trial so far."""
+        with self.exclusive_access():
+            complete = self._trials_in(self._states.COMPLETE)
+            running = self._trials_in(self._states.RUNNING)
+            if not complete and not running:
+                raise no_value_error(self._folder, self._space.metric.name)
+            if running:
+                log.info("Other workers are still on %d trials.", len(running))
+            for trial in running:
+                hint = unlock_hint(self.lock_path(trial))
+                if hint:
+                    log.info("Trial %d is unfinished.%s", trial.number, hint)
+            if complete:
+                self._report_best(len(complete))
+
+    def _report_best(self, num_complete: int) -> None:
+        best = self._study.best_trial
+        metric = self._space.metric.name
+        values = best.user_attrs["settings"]
+        content = {
+            "version": SWEEP_VERSION,
+            "trial": best.number,
+            "metric": metric,
+            "value": best.value,
+            "settings": values,
+        }
+        write_text(self._folder / BEST_SETTINGS_FILE, json.dumps(content) + "\n")
+        run = trial_folder(self._folder, best.number)
+        print(f"The best of {num_complete} trials is {run}, with {metric} {best.value:.4g}:")
+        print(f"  {shlex.join(as_flags(values))}")
+
+    def _open_study(self) -> Any:
+        journal = self._optuna.storages.journal
+        # Optuna is given our lock, which a killed worker gives up at once. Its own would linger.
+        backend = journal.JournalFileBackend(str(self._folder / JOURNAL_FILE), lock_obj=self._lock)
+        return self._optuna.create_study(
+            study_name="sweep",
+            storage=journal.JournalStorage(backend),
+            direction=self._space.metric.goal,
+            load_if_exists=True,
+        )
+
+    def _trials_in(self, *states: Any) -> list[Trial]:
+        return self._study.get_trials(deepcopy=False, states=states)
+
+    def _started_trials(self) -> list[Trial]:
+        return self._trials_in(self._states.RUNNING, self._states.COMPLETE, self._states.FAIL)
+
+    def _all_draws(self) -> list[Trial]:
+        return self._study.get_trials(deepcopy=False)
+
+    def _new_trial(self) -> Trial | None:
+        """Draw a trial whose settings fit together. Return None if the sweep has enough, or its grid is used up."""
+        last_problem = None
+        for _ in range(_MAX_DRAWS_PER_TRIAL):
+            if len(self._started_trials()) >= self._num_trials:
+                return None
+            trial = self._ask_optuna()
+            if trial is None:
+                break
+            values = self._space.draw(trial)
+            trial.set_user_attr("settings", values)
+            try:
+                trial_request(self._request, values, trial_folder(self._folder, trial.number))
+            except UserError as problem:
+                log.info("Not starting %s: %s", shlex.join(as_flags(values)), problem)
+                self._study.tell(trial, state=self._states.PRUNED)
+                last_problem = problem
+            else:
+                return self._all_draws()[trial.number]
+
+        # A grid may well end in points that do not fit, as long as some earlier ones did.
+        if last_problem and (self._space.method != "grid" or not self._started_trials()):
+            raise UserError(f"None of the sweep's settings fit together. The last: {last_problem}")
+        return None
+
+    def _ask_optuna(self) -> Any | None:
+        """Return a new Optuna trial to draw values with, or None after a grid's last point."""
+        # Each draw has a sampler with a seed of its own, so that workers do not repeat each other's draws.
+        draw_number = len(self._all_draws())
+        seed = derive_seed(self._request.settings.train.seed, draw_number) % 2**32
+        samplers = self._optuna.samplers
+        sampler_class = samplers.TPESampler if self._space.method == "bayes" else samplers.RandomSampler
+        self._study.sampler = sampler_class(seed=seed)
+
+        if self._space.method == "grid":
+            point = next(itertools.islice(self._space.grid_points(), draw_number, None), None)
+            if point is None:
+                return None
+            self._study.enqueue_trial(point)
+        return self._study.ask()

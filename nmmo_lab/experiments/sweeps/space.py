@@ -1,5 +1,6 @@
-"""The `sweep` section, which is in W&B's format."""
+"""Reading the config's `sweep` section, which is in W&B's format, into a search space."""
 
+import itertools
 import logging
 import math
 from collections.abc import Iterator, Mapping
@@ -10,24 +11,29 @@ from pydantic import Field
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.config.settings import RULES_SECTION, sections_of
 from nmmo_lab.config.validation import validate
+from nmmo_lab.experiments.setting_names import fields_by_name, rule_setting
 from nmmo_lab.experiments.sweeps.parameters import Parameter
 from nmmo_sim.games.rule_book import RULES
 from nmmo_sim.settings import Count, Section
 
 log = logging.getLogger(__name__)
 
-DEFAULT_TRIALS = 20  # but a grid is played whole
-_UPSTREAM_NAMES = {"episodic_return": "return", "episodic_length": "length"}
+DEFAULT_NUM_TRIALS = 20
+_UPSTREAM_METRIC_NAMES = {"episodic_return": "return", "episodic_length": "length"}
+_LOSS_SUFFIXES = ("_loss", "losses/total", "losses/td_error")
 
 
 class Metric(Section):
+    """The figure by which trials are judged, and whether more or less of it is better."""
+
     name: str = "return"
     goal: Literal["maximize", "minimize"] = "maximize"
 
 
-class _Sweep(Section):
+class _SweepSection(Section):
+    """The keys that the `sweep` section may have. `program` is there for W&B's own files, and is not used."""
+
     method: Literal["random", "grid", "bayes"] = "random"
     name: str = "sweep"
     description: str | None = None
@@ -41,74 +47,131 @@ class _Sweep(Section):
 
 @dataclass(frozen=True)
 class SearchSpace:
+    """What a sweep searches, and how.
+
+    Attributes:
+        method: "random", "grid" or "bayes".
+        parameters: Each varied setting's parameter as it was written, by the setting's full name.
+        integer_settings: The varied settings that take only whole numbers.
+        run_cap: The number of trials, if the section gives one.
+        wandb: The section's `project` and `entity`, as far as it gives them.
+    """
+
     method: str
     name: str
     metric: Metric
-    parameters: dict[str, Parameter]  # by section.key, as written
-    counts: set[str]  # those that are whole numbers
+    parameters: dict[str, Parameter]
+    integer_settings: set[str]
     run_cap: int | None
     description: str | None = None
-    wandb: dict[str, str] = field(default_factory=dict)  # its project and entity, if given
+    wandb: dict[str, str] = field(default_factory=dict)
 
     @property
-    def grid_points(self) -> int:
-        return math.prod(len(parameter.choices or ()) for parameter in self.parameters.values())
+    def num_trials(self) -> int:
+        """How many trials the sweep has, unless the command says. Without a `run_cap`, a grid is played whole."""
+        if self.run_cap:
+            return self.run_cap
+        return self.num_grid_points if self.method == "grid" else DEFAULT_NUM_TRIALS
 
     @property
-    def trials(self) -> int:
-        return self.run_cap or (self.grid_points if self.method == "grid" else DEFAULT_TRIALS)
+    def num_grid_points(self) -> int:
+        return math.prod(self._numbers_of_choices())
 
-    def spelled_out(self) -> dict[str, Parameter]:
-        """Both our own draws and W&B's are from these."""
-        return {name: parameter.spelled_out(name in self.counts) for name, parameter in self.parameters.items()}
+    def grid_points(self) -> Iterator[dict[str, int]]:
+        """Yield each point of the grid, as the index of each setting's choice."""
+        for indices in itertools.product(*map(range, self._numbers_of_choices())):
+            yield dict(zip(self.parameters, indices, strict=True))
+
+    def explicit_parameters(self) -> dict[str, Parameter]:
+        """Return the parameters with their distributions named. Both Optuna and W&B draw from these."""
+        return {
+            name: parameter.made_explicit(is_integer=name in self.integer_settings)
+            for name, parameter in self.parameters.items()
+        }
 
     def draw(self, trial: Any) -> dict[str, Any]:
-        return {name: parameter.suggest(trial, name) for name, parameter in self.spelled_out().items()}
+        """Return the value that an Optuna trial draws for each varied setting."""
+        return {name: parameter.draw(trial, name) for name, parameter in self.explicit_parameters().items()}
+
+    def _numbers_of_choices(self) -> list[int]:
+        return [len(parameter.choices or ()) for parameter in self.parameters.values()]
 
 
-def _is_count(annotation: Any) -> bool:
-    return annotation is int or any(map(_is_count, get_args(annotation)))
+def read_space(content: Any, agent: Agent, origin: str) -> SearchSpace:
+    """Return the search space that a `sweep` section describes, or raise a `UserError`.
+
+    Args:
+        content: The section, as it was read from YAML.
+        agent: The agent, whose settings are those that can be varied.
+        origin: Where the section came from. Each error's message begins with it.
+    """
+    setting_types = _types_of_settings(agent)
+    try:
+        if not isinstance(content, dict):
+            raise UserError("sweep should hold `key: value` lines.")
+        section = validate(_SweepSection, "sweep", content)
+        metric = _read_metric(section.metric)
+        parameters = _read_parameters(section, setting_types)
+    except UserError as error:
+        raise UserError(f"{origin}: {error}") from None
+    return SearchSpace(
+        method=section.method,
+        name=section.name,
+        metric=metric,
+        parameters=parameters,
+        integer_settings={name for name in parameters if _is_integer_type(setting_types[name])},
+        run_cap=section.run_cap,
+        description=section.description,
+        wandb=section.model_dump(include={"project", "entity"}, exclude_none=True),
+    )
+
+
+def _types_of_settings(agent: Agent) -> dict[str, Any]:
+    """Return the type of each setting, by its full name. Each rule is a setting of its own, in place of `env.rules`."""
+    types = {name: declared.annotation for name, declared in fields_by_name(agent).items() if name != "env.rules"}
+    for name, rule in RULES.items():
+        types[rule_setting(name)] = int if rule.default is None else type(rule.default)
+    return types
+
+
+def _is_integer_type(annotation: Any) -> bool:
+    """Return whether a type is `int`, or is built on it as `int | None` is."""
+    return annotation is int or any(_is_integer_type(part) for part in get_args(annotation))
 
 
 def _read_metric(content: dict[str, Any]) -> Metric:
-    metric = validate(Metric, "sweep.metric", content)
-    name, goal = _UPSTREAM_NAMES.get(metric.name, metric.name), metric.goal
-    if "goal" not in content:  # W&B is always told, since it would minimize even a return
-        goal = "minimize" if name.endswith(("_loss", "losses/total", "losses/td_error")) else "maximize"
+    """Return the metric under our name for it, and always with a goal, since W&B would minimize even a return."""
+    written = validate(Metric, "sweep.metric", content)
+    name = _UPSTREAM_METRIC_NAMES.get(written.name, written.name)
+    goal = written.goal
+    if "goal" not in content:
+        goal = "minimize" if name.endswith(_LOSS_SUFFIXES) else "maximize"
         log.info("sweep.metric has no goal, so this sweep will %s %s.", goal, name)
     return Metric(name=name, goal=goal)
 
 
-def _flattened(parameters: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _read_parameters(section: _SweepSection, setting_types: Mapping[str, Any]) -> dict[str, Parameter]:
+    parameters = {}
+    for written_name, content in _flattened(section.parameters):
+        name = written_name.replace("-", "_")
+        if name not in setting_types or name == "train.data_dir":
+            hint = suggest(name, setting_types)
+            raise UserError(f"sweep.parameters has {name}, which is not a setting to vary. {hint}")
+        try:
+            parameters[name] = validate(Parameter, name, content if isinstance(content, dict) else {})
+        except UserError as error:
+            raise UserError(f"sweep.parameters, {name}: {error}") from None
+        if section.method == "grid" and not parameters[name].choices:
+            raise UserError(f"A grid needs `values` for {name}. List some, or use the method random.")
+    return parameters
+
+
+def _flattened(parameters: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each parameter by its full name. W&B's format may nest them, as in `train: {parameters: {gamma: ...}}`."""
     for key, content in parameters.items():
-        if isinstance(content, dict) and isinstance(content.get("parameters"), dict) and not prefix:
-            yield from _flattened(content["parameters"], f"{key}.")
+        nested = content.get("parameters") if isinstance(content, dict) else None
+        if isinstance(nested, dict):
+            for nested_key, nested_content in nested.items():
+                yield f"{key}.{nested_key}", nested_content
         else:
-            yield f"{prefix}{key}".replace("-", "_"), content
-
-
-def read_space(content: Any, agent: Agent, origin: str) -> SearchSpace:
-    settings = {f"{name}.{key}": info for name, s in sections_of(agent).items() for key, info in s.model_fields.items()}
-    types = {name: info.annotation for name, info in settings.items() if name != "env.rules"}
-    types |= {
-        f"{RULES_SECTION}.{name}": int if rule.default is None else type(rule.default) for name, rule in RULES.items()
-    }
-    try:
-        if not isinstance(content, dict):
-            raise UserError("sweep should hold `key: value` lines.")
-        sweep, parameters = validate(_Sweep, "sweep", content), {}
-        metric = _read_metric(sweep.metric)
-        for name, values in _flattened(sweep.parameters):
-            if name not in types or name == "train.data_dir":
-                raise UserError(f"sweep.parameters has {name}, which is not a setting to vary. {suggest(name, types)}")
-            try:
-                parameters[name] = validate(Parameter, name, values if isinstance(values, dict) else {})
-            except UserError as error:
-                raise UserError(f"sweep.parameters, {name}: {error}") from None
-            if sweep.method == "grid" and not parameters[name].choices:
-                raise UserError(f"A grid needs `values` for {name}. List some, or use the method random.")
-    except UserError as error:
-        raise UserError(f"{origin}: {error}") from None
-    counts = {name for name in parameters if _is_count(types[name])}
-    place = sweep.model_dump(include={"project", "entity"}, exclude_none=True)
-    return SearchSpace(sweep.method, sweep.name, metric, parameters, counts, sweep.run_cap, sweep.description, place)
+            yield key, content

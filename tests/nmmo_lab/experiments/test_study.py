@@ -1,3 +1,5 @@
+"""Studies: planning their runs, dividing the machine, and training, failing and continuing."""
+
 import json
 import re
 import shlex
@@ -12,7 +14,7 @@ import pytest
 from nmmo_common.errors import UserError
 from nmmo_lab import study
 from nmmo_lab.cli.commands.study import read_order
-from nmmo_lab.experiments.studies import machine
+from nmmo_lab.experiments.studies.machine import divide_machine
 from nmmo_lab.experiments.studies.plan import plan_study
 from tests.helpers import (
     ROOT,
@@ -31,18 +33,35 @@ from tests.support.results import table
 SMALL_GAME = ["--env.num-agents", "32", "--env.num-npcs", "8", "--env.max-episode-length", "6", "--env.num-maps", "1"]
 
 
+def plan(grid, seeds, flags=()):
+    """Return the plan of a study called `s`, given some flags of `train`."""
+    return plan_study("s", grid, seeds, partial(read_order, flags))
+
+
+def commands_in_the_docs():
+    """Return the arguments of each command that docs/studies.md opens with."""
+    script = code_blocks("studies.md", "sh")[0].replace("\\\n", "")
+    return [shlex.split(line)[1:] for line in script.splitlines()]
+
+
+def files_in_the_docs():
+    """Return the names in the first column of the table of a study's files in docs/studies.md."""
+    page = (ROOT / "docs/studies.md").read_text()
+    rows = page.partition("| In `runs/discount`")[2].partition("\n\n")[0].splitlines()
+    return [name for row in rows for name in re.findall("`(.*?)`", row.partition(" | ")[0])]
+
+
+@pytest.mark.slow
 def test_the_ablation_in_the_docs_gives_every_file_that_they_list(succeeds):
     Path("two.yaml").write_text("tasks:\n- {predicate: TickGE, args: {num_tick: [5, 50]}}\n")
     smaller = {
         "study": [*TINY, "--train.total-timesteps", "700", "--train.checkpoint-interval", "1", "-j", "1"],
         "evaluate": [*SMALL_GAME, "-n", "1", "-t", "two.yaml", "--save-file-prefix", "eval_pve"],
     }
-    commands = [shlex.split(line)[1:] for line in code_blocks("studies.md", "sh")[0].replace("\\\n", "").splitlines()]
-    commands = [[*command, *smaller.get(command[0], [])] for command in commands]
+    commands = [[*command, *smaller.get(command[0], [])] for command in commands_in_the_docs()]
     outputs = [succeeds(*command) for command in commands]
 
-    listing = (ROOT / "docs/studies.md").read_text().partition("| In `runs/discount`")[2].partition("\n\n")[0]
-    files = [name for line in listing.splitlines() for name in re.findall("`(.*?)`", line.partition(" | ")[0])]
+    files = files_in_the_docs()
     assert len(files) > 10
     assert [name for name in files if not Path("runs/discount", name).exists()] == []
     groups = table("runs/discount/groups").sort("mode", "group")
@@ -53,12 +72,14 @@ def test_the_ablation_in_the_docs_gives_every_file_that_they_list(succeeds):
     assert len(table("runs/discount/group_runs")) == 6 * (3 + 1)
     assert "Too few seeds for an interval on the probability of improvement" in outputs[3]
 
-    assert "Training" not in succeeds(*commands[0])
-    again = succeeds(*commands[1])
-    assert (again.count("already has these results"), again.count("Wrote")) == (6, 0)
-    assert "Wrote" in succeeds(
-        *commands[1][:1], *sorted(Path("runs/discount").glob("*=1"))[:2], *commands[1][2:], "-n", 2
-    )
+    # The same commands repeat no work, but a different evaluation of the same runs is played.
+    study_command, evaluate_command, *_ = commands
+    assert "Training" not in succeeds(*study_command)
+    output = succeeds(*evaluate_command)
+    assert output.count("already has these results") == 6
+    assert "Wrote" not in output
+    two_runs = sorted(Path("runs/discount").glob("*=1"))[:2]
+    assert "Wrote" in succeeds("evaluate", *two_runs, *evaluate_command[2:], "-n", 2)
 
 
 @pytest.mark.parametrize(
@@ -87,22 +108,27 @@ def test_a_bad_study_is_refused_before_anything_is_written(refuses, arguments, m
     assert not Path("runs").exists()
 
 
-def test_runs_are_named_by_their_values_and_every_setting_gets_its_first_seed_first():
-    plan = plan_study("s", {"train.learning-rate": ["1e-3", 0.01]}, 2, partial(read_order, ["--train.seed", "7"]))
-    assert [run.path.name for run in plan.runs] == [
-        f"learning_rate={rate},seed={seed}" for seed in (7, 8) for rate in (0.001, 0.01)
+def test_runs_are_named_by_their_values_and_every_combination_gets_its_first_seed_first():
+    runs = plan({"train.learning-rate": ["1e-3", 0.01]}, seeds=2, flags=["--train.seed", "7"]).runs
+    assert [run.path.name for run in runs] == [
+        "learning_rate=0.001,seed=7",
+        "learning_rate=0.01,seed=7",
+        "learning_rate=0.001,seed=8",
+        "learning_rate=0.01,seed=8",
     ]
-    plan = plan_study("s", {"run.curriculum": ["a/b.yaml", "a b.yaml"]}, [5], partial(read_order, []))
-    assert len({run.path for run in plan.runs}) == 2
-    assert {run.path.parent for run in plan.runs} == {Path("runs/s")}
+
+
+def test_values_that_cannot_name_a_folder_still_get_a_folder_each():
+    runs = plan({"run.curriculum": ["a/b.yaml", "a b.yaml"]}, seeds=[5]).runs
+    assert len({run.path for run in runs}) == 2
+    assert {run.path.parent for run in runs} == {Path("runs/s")}
 
 
 def test_varied_values_are_read_as_their_flags_would_be():
-    plan = plan_study(
-        "s", {"env.death_fog_tick": ["~", "64"], "rules.NPC_LEVEL_MAX": ["3"]}, 1, partial(read_order, [])
-    )
-    envs = [run.order.request().settings.env for run in plan.runs]
-    assert [(env.death_fog_tick, env.rules) for env in envs] == [(tick, {"NPC_LEVEL_MAX": 3}) for tick in (None, 64)]
+    runs = plan({"env.death_fog_tick": ["~", "64"], "rules.NPC_LEVEL_MAX": ["3"]}, seeds=1).runs
+    envs = [run.spec.request().settings.env for run in runs]
+    assert [env.death_fog_tick for env in envs] == [None, 64]
+    assert [env.rules for env in envs] == [{"NPC_LEVEL_MAX": 3}] * 2
 
 
 @pytest.mark.parametrize(
@@ -118,9 +144,14 @@ def test_the_call_in_the_docs_plans_the_same_runs_as_the_command(monkeypatch, su
     plans = []
     monkeypatch.setattr("nmmo_lab.experiments.studies.running.run_study", lambda plan, jobs: plans.append(plan))
     exec(code_blocks("studies.md", "python")[0], {})
-    succeeds(*shlex.split(code_blocks("studies.md", "sh")[0].replace("\\\n", "").splitlines()[0])[1:])
-    by_call, by_command = (([r.path for r in p.runs], [r.settings for r in p.requests.values()]) for p in plans)
-    assert by_call == by_command
+    succeeds(*commands_in_the_docs()[0])
+
+    def settings_of(plan):
+        return [request.settings for request in plan.requests.values()]
+
+    by_call, by_command = plans
+    assert [run.path for run in by_call.runs] == [run.path for run in by_command.runs]
+    assert settings_of(by_call) == settings_of(by_command)
 
 
 def test_a_stored_study_refuses_other_settings():
@@ -132,46 +163,51 @@ def test_a_stored_study_refuses_other_settings():
 
 
 @pytest.mark.parametrize(
-    ("free_gigabytes", "jobs", "cores"), [(99, None, [1] * 6), (2.5, None, [4, 4]), (0, 3, [2] * 3)]
+    ("free_gigabytes", "jobs", "cores_of_each"), [(99, None, [1] * 6), (2.5, None, [4, 4]), (0, 3, [2] * 3)]
 )
-def test_workers_get_equal_shares_of_the_cores_as_far_as_memory_goes(monkeypatch, free_gigabytes, jobs, cores):
+def test_six_runs_divide_eight_cores_equally_as_far_as_memory_goes(monkeypatch, free_gigabytes, jobs, cores_of_each):
     memory = psutil.virtual_memory()._replace(available=int(free_gigabytes * 1e9))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: set(range(8)), raising=False)
-    [request] = plan_study("s", {}, 6, partial(read_order, TINY)).requests.values()
-    shares = machine.share_machine([request.settings], 6, jobs)
-    assert [len(share.cores) for share in shares] == cores
-    assert len({core for share in shares for core in share.cores}) == sum(cores)
+    [request] = plan({}, seeds=6, flags=TINY).requests.values()
+
+    workers = divide_machine([request.settings], num_runs=6, jobs=jobs)
+    assert [len(worker.cores) for worker in workers] == cores_of_each
+    assert len({core for worker in workers for core in worker.cores}) == sum(cores_of_each)
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_study_ends_with_the_runs_of_an_unbroken_one(succeeds, stop):
-    command = ["study", "s", "-a", "hybrid", *TINY, "--train.total-timesteps", 12_000, "--seeds", 2, "-j", 2]
+@pytest.mark.parametrize(("stop", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_an_interrupted_study_ends_with_the_runs_of_an_unbroken_one(succeeds, stop, exit_code):
+    steps = 12_000
+    folder = Path("runs/s")
+    command = ["study", "s", "-a", "hybrid", *TINY, "--train.total-timesteps", steps, "--seeds", 2, "-j", 2]
     with start(*command) as process:
-        wait_until(lambda: any(Path("runs/s").glob("*/metrics.jsonl")))
+        wait_until(lambda: any(folder.glob("*/metrics.jsonl")))
         workers = psutil.Process(process.pid).children()
         process.send_signal(stop)
-        assert process.wait() == (130 if stop == signal.SIGINT else -stop)
+        assert process.wait() == exit_code
         wait_until(lambda: have_ended(workers))
     assert len(workers) == 2
-    assert all(read_metrics(path.parent)[-1]["agent_step"] < 12_000 for path in Path("runs/s").glob("*/metrics.jsonl"))
+    assert all(read_metrics(path.parent)[-1]["agent_step"] < steps for path in folder.glob("*/metrics.jsonl"))
+
     assert "All 2 runs" in succeeds(*command)
-    assert any("Continuing from update" in path.read_text() for path in Path("runs/s").glob("*.log"))
-    succeeds(*train("alone", "--train.seed", 2, steps=12_000))
+    assert any("Continuing from update" in path.read_text() for path in folder.glob("*.log"))
+    succeeds(*train("alone", "--train.seed", 2, steps=steps))
     assert_same_run("alone", "s/seed=2")
 
 
-@pytest.mark.cluster
 def test_a_run_that_fails_is_named_and_the_others_finish():
+    # A policy file without a trainer's state cannot be continued.
     Path("runs/s/seed=4").mkdir(parents=True)
     Path("runs/s/seed=4/model_000003.pt").touch()
     sections = {
-        "env": {"num_agents": 16},
+        "env": {"num_agents": 16, "num_npcs": 16, "num_maps": 2, "task_size": 16},
         "train": {"total_timesteps": 1, "num_envs": 1, "batch_size": 64, "batch_rows": 2},
     }
     with pytest.raises(UserError, match=r"(?s)1 of the 2 runs did not finish.*seed=4.log: .*cannot be continued"):
         study("s", "swift", seeds=[4, 9], jobs=1, track=False, **sections)
+
     shutil.rmtree("runs/s/seed=4")
     assert study("s", "swift", seeds=[9], track=False, **sections) == Path("runs/s")
     assert json.loads(Path("runs/s/study.json").read_text())["version"] == 1
