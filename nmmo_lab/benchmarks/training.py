@@ -1,4 +1,4 @@
-"""The whole training loop, beside the speed of a plain matrix product on the same machine."""
+"""The speed of the whole training loop, beside that of a plain matrix product, by which machines can be compared."""
 
 import sys
 import time
@@ -11,38 +11,58 @@ import torch
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.workflows.training import make_trainer
 
-_SIDE = 2048
-
-
-def matmul_gflops() -> float:
-    """The CPU's best of ten, for a float32 product."""
-    square = torch.randn(_SIDE, _SIDE)
-    return 2 * _SIDE**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10)) / 1e9
-
-
-def _peak_bytes() -> int:
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset
-    import resource  # which Windows lacks
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+_SIDE = 2048  # The product is of two square matrices of this side.
 
 
 def bench_training(request: TrainingRequest, updates: int, warm_up: int) -> dict[str, Any]:
-    gflops, settings = matmul_gflops(), request.settings
+    """Time some updates, after `warm_up` untimed ones. Return the speed, the memory and each phase's percentage."""
+    gflops = matmul_gflops()
+    settings = request.settings
     with make_trainer(settings, curriculum=request.load_tasks(settings.run.curriculum)) as trainer:
         for _ in range(warm_up):
             trainer.update()
-        began, steps_before = time.perf_counter(), trainer.agent_steps
-        lines = [trainer.update() for _ in range(updates)]
-        seconds, steps = time.perf_counter() - began, trainer.agent_steps - steps_before
-    phases = [name for name in lines[0] if name.endswith("_time")]
+        steps_before = trainer.agent_steps
+        began = time.perf_counter()
+        metrics_lines = [trainer.update() for _ in range(updates)]
+        seconds = time.perf_counter() - began
+        steps = trainer.agent_steps - steps_before
+
     return {
         "agent": settings.agent.name,
         "device": torch.cuda.get_device_name() if trainer.device.type == "cuda" else "cpu",
         "steps_per_second": steps / seconds,
         "cpu_matmul_gflops": gflops,
         "peak_memory_mb": _peak_bytes() / 1e6,
-        **{f"{name.split('/')[1]}_percent": 100 * sum(line[name] for line in lines) / seconds for name in phases},
+        **_phase_percentages(metrics_lines, seconds),
         "agent_steps": steps,
     }
+
+
+def matmul_gflops() -> float:
+    """Return the CPU's speed at a float32 matrix product, as the best of ten."""
+    square = torch.randn(_SIDE, _SIDE)
+    best_seconds = min(timeit.repeat(lambda: square @ square, number=1, repeat=10))
+    operations = 2 * _SIDE**3  # Each term of each sum takes a multiplication and an addition.
+    return operations / best_seconds / 1e9
+
+
+def _phase_percentages(metrics_lines: list[dict[str, Any]], total_seconds: float) -> dict[str, float]:
+    """Return the percentage of the time that each phase took. `performance/X_time` becomes `X_time_percent`."""
+    percentages = {}
+    for metric in metrics_lines[0]:
+        if metric.endswith("_time"):
+            phase = metric.split("/")[1]
+            phase_seconds = sum(line[metric] for line in metrics_lines)
+            percentages[f"{phase}_percent"] = 100 * phase_seconds / total_seconds
+    return percentages
+
+
+def _peak_bytes() -> int:
+    """Return the most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+
+    import resource  # Windows does not have this module.
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024  # macOS gives bytes, and Linux kibibytes.
