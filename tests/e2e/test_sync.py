@@ -254,7 +254,7 @@ def test_a_fetch_that_is_killed_at_any_step_is_finished_by_the_next(after_update
     assert step > 6
 
 
-@for_each_store_version
+@pytest.mark.parametrize("version", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_copies_that_both_went_on_overwrite_nothing_of_each_other(succeeds, refuses, run, after_update, version):
     copy = shutil.copytree(after_update[2], Path("runs/copy"))
     store_as_version(version, run, "store", all_policies=True, delete_local=True)
