@@ -1,9 +1,11 @@
-"""The twelve action heads, and the masks of their legal options.
+"""The twelve heads of an action, and the masks of their legal options.
 
-An agent's action is twelve integers, each numbering an option as nmmo does. A negative number
-leaves the action out. A thirteenth, where there is one, is the token that it sends. Every token is always legal.
+An agent's action is twelve integers, one for each head. Each numbers an option as nmmo does, and a negative number
+leaves that part of the action out. An agent that sends messages adds a thirteenth integer, its token. Tokens have no
+mask, because every token is always legal.
 """
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,10 +13,12 @@ import numpy as np
 
 from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MARKET_SIZE, PRICES, Direction
 
-LEFT_OUT = -1
+LEFT_OUT = -1  # in place of an option
 
 
 class Head(IntEnum):
+    """The column of each head in an array of actions, and its index in `HEADS` and in an `ActionMask`."""
+
     ATTACK_STYLE = 0
     ATTACK_TARGET = 1
     BUY_ITEM = 2
@@ -39,6 +43,8 @@ class PointerTarget(IntEnum):
 
 
 class HeadSpec(NamedTuple):
+    """One head: nmmo's names for its action and argument, how many options it has, and what they point at."""
+
     action: str
     argument: str
     options: int
@@ -64,25 +70,44 @@ HEADS = (
     HeadSpec("Use", "InventoryItem", INVENTORY_SIZE + 1, PointerTarget.INVENTORY),
 )
 NUM_HEADS = len(HEADS)
-TOKEN, TOKENS = NUM_HEADS, 127  # its column, and its options
+TOKEN = NUM_HEADS  # the token's column in an array of actions
+TOKENS = 127  # how many tokens there are to choose from
+
+# A mask holds the options of all heads end to end.
 OPTION_COUNTS = np.array([head.options for head in HEADS])
 OPTION_STARTS = np.cumsum(OPTION_COUNTS) - OPTION_COUNTS
 NUM_OPTIONS = int(OPTION_COUNTS.sum())
-MASK_BYTES = (NUM_OPTIONS + 7) // 8
-_ACTION_HEADS = {spec.action: [head for head in Head if HEADS[head].action == spec.action] for spec in HEADS}
+MASK_BYTES = math.ceil(NUM_OPTIONS / 8)
+
+_HEADS_OF_ACTION = {spec.action: [head for head in Head if HEADS[head].action == spec.action] for spec in HEADS}
 
 
 class ActionMask:
-    """Which options some agents may take. `legal[head]` is a writable [agents, options] view."""
+    """The options that each of some agents may take.
+
+    `mask[head]` is a writable view of one head's options, of shape [agents, options].
+
+    Args:
+        flags: Booleans of shape [agents, NUM_OPTIONS], with the options of all heads end to end.
+
+    Example:
+        Forbid every agent to stand still:
+
+            legal = frame.legal()
+            legal[Head.MOVE][:, Direction.STAY] = False
+    """
 
     def __init__(self, flags: np.ndarray) -> None:
         self.flags = flags
 
     @classmethod
     def unpack(cls, masks: np.ndarray) -> "ActionMask":
-        return cls(np.unpackbits(masks, axis=1, count=NUM_OPTIONS, bitorder="little").view(bool))
+        """Return a new mask from bits, as a frame stores them: uint8 of shape [agents, MASK_BYTES]."""
+        flags = np.unpackbits(masks, axis=1, count=NUM_OPTIONS, bitorder="little")
+        return cls(flags.view(bool))
 
     def pack(self) -> np.ndarray:
+        """Return the mask as bits, as a frame stores them: uint8 of shape [agents, MASK_BYTES]."""
         return np.packbits(self.flags, axis=1, bitorder="little")
 
     def __getitem__(self, head: int) -> np.ndarray:
@@ -90,16 +115,17 @@ class ActionMask:
         return self.flags[:, start : start + OPTION_COUNTS[head]]
 
     def reopen_empty_heads(self) -> None:
-        """Open the last option ("do nothing", where there is one) of each head that has none."""
-        any_open = np.logical_or.reduceat(self.flags, OPTION_STARTS, axis=1)
-        self.flags[:, OPTION_STARTS + OPTION_COUNTS - 1] |= ~any_open
+        """Open the last option of each head that has no legal option. In a pointing head, that is "do nothing"."""
+        has_option = np.logical_or.reduceat(self.flags, OPTION_STARTS, axis=1)
+        last_options = OPTION_STARTS + OPTION_COUNTS - 1
+        self.flags[:, last_options] |= ~has_option
 
 
 Legal = ActionMask  # its name in earlier releases
 
 
 def idle_masks() -> np.ndarray:
-    """The packed masks of an agent with nothing to point at and nowhere to go."""
+    """Return the packed mask of an agent that has nothing to point at and nowhere to go."""
     legal = ActionMask(np.zeros((1, NUM_OPTIONS), bool))
     for head in (Head.ATTACK_STYLE, Head.GOLD_AMOUNT, Head.SELL_PRICE):
         legal[head][:] = True
@@ -108,10 +134,15 @@ def idle_masks() -> np.ndarray:
 
 
 def to_nmmo_action(action: np.ndarray) -> dict[str, dict[str, int]]:
+    """Return one agent's action as nmmo takes it, such as `{"Move": {"Direction": 2}}`.
+
+    One of nmmo's actions, such as Attack, is left out if any of its heads is.
+    """
     options = action.tolist()
-    token = {"Comm": {"Token": options[TOKEN]}} if len(options) > TOKEN and options[TOKEN] >= 0 else {}
-    return token | {
-        name: {HEADS[head].argument: options[head] for head in heads}
-        for name, heads in _ACTION_HEADS.items()
-        if all(options[head] >= 0 for head in heads)
-    }
+    nmmo_action = {}
+    if len(options) > TOKEN and options[TOKEN] >= 0:
+        nmmo_action["Comm"] = {"Token": options[TOKEN]}
+    for name, heads in _HEADS_OF_ACTION.items():
+        if all(options[head] >= 0 for head in heads):
+            nmmo_action[name] = {HEADS[head].argument: options[head] for head in heads}
+    return nmmo_action

@@ -1,12 +1,17 @@
-"""The game's vocabulary. Numbers and column orders are nmmo's."""
+"""Neural MMO's constants: sizes, materials, items, skills, events, and the columns of its tables.
+
+The numbers and the orders of the columns are nmmo's.
+"""
 
 from enum import IntEnum
 
 import numpy as np
 
-MAP_SIDE = 160  # with the void border; the `map_size` setting is the playable middle
+MAP_SIDE = 160  # in tiles, with the border of void; the setting `map_size` is the playable square in the middle
 MAP_MIDDLE = MAP_SIDE // 2
-VISION = 7
+
+# The sizes of an observation.
+VISION = 7  # how many tiles an agent sees in each direction
 VIEW_SIDE = 2 * VISION + 1
 VIEW_TILES = VIEW_SIDE**2
 ENTITIES_IN_VIEW = 100
@@ -14,19 +19,23 @@ INVENTORY_SIZE = 12
 MARKET_SIZE = 384
 PRICES = 99
 TEAMMATES_HEARD = 32
-MAX_LEVEL = 10  # these two unless rules change them
-FULL = 100  # health, food and water
 
-# The native engine's capacities
+# These two are defaults, which rules can change.
+MAX_LEVEL = 10
+FULL = 100  # full health, food and water
+
+# The native engine's capacities.
 MAX_AGENTS = 128
 MAX_NPCS = 512
 MAX_HORIZON = 8192
 LEVEL_CAPACITY = 15
-AGENT_CAPACITY = 512  # on the nmmo engine: the edge of the largest map has little more room
+
+# The most agents in a world of the nmmo engine. The edge of the largest map has room for few more.
+AGENT_CAPACITY = 512
 
 
 class System(IntEnum):
-    """In the order of nmmo's `system_states`."""
+    """A part of the game that can be switched off, in the order of nmmo's `system_states`."""
 
     TERRAIN = 0
     RESOURCE = 1
@@ -41,7 +50,7 @@ class System(IntEnum):
 
     @property
     def switch(self) -> str:
-        """Its rule's name."""
+        """The name of the rule that switches this system on or off."""
         return f"{self.name}_SYSTEM_ENABLED"
 
 
@@ -59,7 +68,7 @@ class DeathCause(IntEnum):
 
 
 class CentreMark(IntEnum):
-    """The centre of a race or a hill, to an agent that has it in view."""
+    """Who holds the centre tile of a race or a hill, as it is shown to an agent that has the tile in view."""
 
     NONE = 0
     FREE = 1
@@ -68,7 +77,7 @@ class CentreMark(IntEnum):
 
 
 class Material(IntEnum):
-    """A harvested material turns into the one numbered just below it."""
+    """What a tile is made of. A harvested material turns into the one that is numbered just below it."""
 
     VOID = 0
     WATER = 1
@@ -89,10 +98,12 @@ class Material(IntEnum):
 
 
 _IMPASSABLE = (Material.VOID, Material.WATER, Material.STONE, Material.OCEAN, Material.FISH)
-PASSABLE = ~np.isin(np.arange(len(Material)), _IMPASSABLE)  # by material
+PASSABLE = ~np.isin(np.arange(len(Material)), _IMPASSABLE)  # whether an entity can stand on each material
 
 
 class Item(IntEnum):
+    """A type of item, as it appears in the column `ItemColumn.TYPE_ID`."""
+
     HAT = 2
     TOP = 3
     BOTTOM = 4
@@ -111,7 +122,7 @@ class Item(IntEnum):
     POTION = 17
 
 
-ITEM_TYPES = max(Item) + 1
+ITEM_TYPES = max(Item) + 1  # the length of a table that is indexed by Item
 ITEM_GROUPS = {
     "armor": (Item.HAT, Item.TOP, Item.BOTTOM),
     "weapon": (Item.SPEAR, Item.BOW, Item.WAND),
@@ -122,6 +133,8 @@ ITEM_GROUPS = {
 
 
 class Skill(IntEnum):
+    """A skill in which an agent gains experience and levels: three styles of combat, then five professions."""
+
     MELEE = 1
     RANGE = 2
     MAGE = 3
@@ -134,13 +147,15 @@ class Skill(IntEnum):
 
 COMBAT_SKILLS = (Skill.MELEE, Skill.RANGE, Skill.MAGE)
 TOOL_OF_SKILL = dict(zip(Skill, ITEM_GROUPS["weapon"] + ITEM_GROUPS["tool"], strict=True))
-# Armor and consumables are absent: any skill counts for them.
-SKILL_OF_ITEM = {item: skill for skill, item in TOOL_OF_SKILL.items()} | dict(
-    zip(ITEM_GROUPS["ammo"], COMBAT_SKILLS, strict=True)
-)
+_SKILL_OF_TOOL = {tool: skill for skill, tool in TOOL_OF_SKILL.items()}
+_SKILL_OF_AMMO = dict(zip(ITEM_GROUPS["ammo"], COMBAT_SKILLS, strict=True))
+# The skill whose level an item requires. Armor and consumables are absent, because any skill counts for them.
+SKILL_OF_ITEM = _SKILL_OF_TOOL | _SKILL_OF_AMMO
 
 
 class Event(IntEnum):
+    """A kind of event, by its code in nmmo's event log."""
+
     EAT_FOOD = 1
     DRINK_WATER = 2
     GO_FARTHEST = 3
@@ -163,12 +178,14 @@ class Event(IntEnum):
     AGENT_CULLED = 91
 
 
-# The codes have gaps. This numbers them from 0, for tables.
+# The codes have gaps, so tables of events are indexed by EVENT_INDEX[code], which counts from 0 without any.
 EVENT_INDEX = np.searchsorted(list(Event), np.arange(max(Event) + 1))
 
 
 class NpcType(IntEnum):
-    IMMORTAL = -1  # a recon, or an agent just revived
+    """What kind of entity a row describes, as it appears in the column `EntityColumn.NPC_TYPE`."""
+
+    IMMORTAL = -1  # a recon of radio_raid, or an agent that has just been revived
     PLAYER = 0
     PASSIVE = 1
     NEUTRAL = 2
@@ -176,6 +193,8 @@ class NpcType(IntEnum):
 
 
 class Direction(IntEnum):
+    """An option of the head `Head.MOVE`."""
+
     NORTH = 0
     SOUTH = 1
     EAST = 2
@@ -183,11 +202,14 @@ class Direction(IntEnum):
     STAY = 4
 
 
+# How a step in each Direction changes the row and the column.
 ROW_STEP = (-1, 1, 0, 0, 0)
 COL_STEP = (0, 0, 1, -1, 0)
 
 
 class EntityColumn(IntEnum):
+    """A column of an entity's row. Agents have ids from 1 up, and NPCs have negative ids."""
+
     ID = 0
     NPC_TYPE = 1
     ROW = 2
@@ -227,6 +249,8 @@ EXP_COLUMN = {skill: EntityColumn[f"{skill.name}_EXP"] for skill in Skill}
 
 
 class ItemColumn(IntEnum):
+    """A column of an item's row, in an inventory or on the market."""
+
     ID = 0
     TYPE_ID = 1
     OWNER_ID = 2

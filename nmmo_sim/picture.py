@@ -1,4 +1,4 @@
-"""A world from above, as pixels."""
+"""A picture of a world from above, and the colours that every picture and viewer of a world uses."""
 
 import numpy as np
 
@@ -23,7 +23,8 @@ TILE_COLOURS = {
     Material.FISH: "#55a5c4",
 }
 NPC_COLOURS = {NpcType.PASSIVE: "#c9c9c0", NpcType.NEUTRAL: "#8f8468", NpcType.AGGRESSIVE: "#000000"}
-POLICY_COLOURS = (  # teams have them too, and there are usually sixteen
+# These also colour teams, of which a world usually has sixteen.
+POLICY_COLOURS = (
     *("#ffd23f", "#ff5c8a", "#4de1ff", "#ff8c2b", "#c792ff", "#ffffff", "#a5ff4d", "#ff3b30"),
     *("#6f8bff", "#00d69a", "#ff2bf1", "#ffc2d4", "#b5651d", "#1e3cff", "#fff7a8", "#8a2be2"),
 )
@@ -41,20 +42,40 @@ FOG_COLOUR = "#7a1fa2"
 
 
 def rgb(colour: str) -> tuple[int, ...]:
-    return tuple(bytes.fromhex(colour[1:]))
+    """Return the red, green and blue of a colour such as "#ff5c8a"."""
+    return tuple(bytes.fromhex(colour.removeprefix("#")))
 
 
-PALETTE = np.array([rgb(c) for c in (*TILE_COLOURS.values(), *NPC_COLOURS.values(), *POLICY_COLOURS)], np.uint8)
+_COLOURS = (*TILE_COLOURS.values(), *NPC_COLOURS.values(), *POLICY_COLOURS)
+PALETTE = np.array([rgb(colour) for colour in _COLOURS], np.uint8)
+_FIRST_NPC_COLOUR = len(TILE_COLOURS)
+_FIRST_POLICY_COLOUR = _FIRST_NPC_COLOUR + len(NPC_COLOURS)
 
 
 def indexed_picture(tiles: np.ndarray, npcs: np.ndarray, agents: np.ndarray, border: int, scale: int = 4) -> np.ndarray:
-    """Indices of PALETTE. `npcs` is [n, (row, col, type)], and `agents` is [n, (row, col, policy)]."""
-    image = tiles.astype(np.uint8).repeat(scale, 0).repeat(scale, 1)
-    first_npc, first_policy = len(TILE_COLOURS) - 1, len(TILE_COLOURS) + len(NPC_COLOURS)
-    for row, col, kind in npcs.tolist():
-        image[row * scale + 1 : (row + 1) * scale, col * scale + 1 : (col + 1) * scale] = first_npc + kind
+    """Return a picture of a world whose pixels are indices of `PALETTE`.
+
+    Args:
+        tiles: The material of each tile, [rows, cols].
+        npcs: The row, column and `NpcType` of each NPC, [npcs, 3].
+        agents: The row and column of each agent and the number of its policy, [agents, 3].
+        border: How many tiles of void surround the playable square. Most of them are cropped.
+        scale: The side of a tile, in pixels.
+    """
+    image = tiles.astype(np.uint8).repeat(scale, axis=0).repeat(scale, axis=1)
+
+    # An NPC is drawn a little smaller than its tile, and an agent a little larger.
+    for row, col, npc_type in npcs.tolist():
+        top, left = row * scale, col * scale
+        colour = _FIRST_NPC_COLOUR + npc_type - NpcType.PASSIVE
+        image[top + 1 : top + scale, left + 1 : left + scale] = colour
     for row, col, policy in agents.tolist():
         top, left = row * scale, col * scale
-        image[top - 1 : top + scale + 1, left - 1 : left + scale + 1] = first_policy + policy % len(POLICY_COLOURS)
+        colour = _FIRST_POLICY_COLOUR + policy % len(POLICY_COLOURS)
+        image[top - 1 : top + scale + 1, left - 1 : left + scale + 1] = colour
+
+    # The playable square reaches one tile further at the bottom and the right than at the top and the left.
     margin = max(border - 1, 1) * scale
-    return image[margin : -margin + scale or None, margin : -margin + scale or None]
+    far_margin = margin - scale
+    height, width = image.shape
+    return image[margin : height - far_margin, margin : width - far_margin]

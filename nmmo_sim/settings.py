@@ -1,6 +1,7 @@
 """The `env` settings, and the types that every section of settings is built from."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal, DecimalException
 from typing import Annotated, Any, Literal, Self
 
@@ -8,38 +9,52 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.games import DEFAULT_GAME
-from nmmo_sim.games.checks import problems
-from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, read_rules
+from nmmo_sim.games.checks import setting_problems
+from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, read_rules, standard_rule_name
 from nmmo_sim.games.setups import Setup, setups_of
 
 Engine = Literal["native", "nmmo"]
 HostVectorization = Literal["serial", "multiprocessing", "ray"]
 Vectorization = Literal[HostVectorization, "cuda"]
-NON_RULE_SETTINGS = {"maps_path", "map_force_generation", "task_size"}  # `env` settings that do not change play
+NON_RULE_SETTINGS = {"maps_path", "map_force_generation", "task_size"}  # the `env` settings that do not change play
+
+_MAX_DIFFICULTY = 10_000
 
 
 def _refuse_boolean(value: Any) -> Any:
+    """Raise a ValueError for True and False, which pydantic would take for 1 and 0."""
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
 
 
 def parse_count(value: Any) -> Any:
-    """People write counts as 1e7 or 10_000_000, which YAML and flags deliver as text."""
+    """Return the integer that text such as 1e7 or 10_000_000 stands for. Other values are left for pydantic to judge.
+
+    People write counts in these ways, and YAML and flags deliver them as text.
+    """
     if isinstance(value, str):
-        try:
+        with suppress(DecimalException):
             number = Decimal(value.strip())
             if abs(number) < 2**63 and number == number.to_integral_value():
                 return int(number)
-        except DecimalException:
-            pass
     return _refuse_boolean(value)
 
 
 Count = Annotated[int, BeforeValidator(parse_count)]
+"""The type of a setting that is a whole number. It also takes text such as 1e7, and refuses booleans."""
+
 Number = Annotated[float, BeforeValidator(_refuse_boolean)]
+"""The type of a setting that is any finite number. It refuses booleans."""
 
 
+# A subclass without a docstring shows this one in --help, so the example is a comment:
+#
+#     class MySettings(Section):
+#         """The settings of my learner."""
+#
+#         epochs: Count = 3
+#         """Passes over each rollout."""
 class Section(BaseModel):
     """A group of typed settings. Each field's docstring is its help."""
 
@@ -48,94 +63,123 @@ class Section(BaseModel):
     )
 
 
-def _like_rule(name: str, **more: Any) -> Any:
-    return Field(RULES[name].default, ge=RULES[name].allowed[0], le=RULES[name].allowed[1], **more)
+def _field_for_rule(name: str, **constraints: Any) -> Any:
+    """Return a pydantic field with the default and the range of a rule."""
+    rule = RULES[name]
+    low, high = rule.allowed
+    return Field(rule.default, ge=low, le=high, **constraints)
 
 
-def _read_game(value: Any) -> Any:
-    """A file may have a list of names, or names with weights."""
+def _parse_game(value: Any) -> str:
+    """Return a game or a mix as text without spaces. A file may also give a list of names, or names with weights."""
     if isinstance(value, Mapping):
         value = [f"{name}={weight}" for name, weight in value.items()]
-    return "".join((",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)).split())
+    if isinstance(value, list | tuple):
+        value = ",".join(str(entry) for entry in value)
+    return "".join(str(value).split())
 
 
-def _read_difficulty(value: Any) -> Any:
+def _parse_difficulty(value: Any) -> Any:
     value = parse_count(value)
-    if value not in ("adaptive", "fixed") and not (isinstance(value, int) and 1 <= value <= 10_000):
-        raise ValueError("should be adaptive, fixed, or a level from 1 to 10000")
+    is_level = isinstance(value, int) and 1 <= value <= _MAX_DIFFICULTY
+    if not is_level and value not in ("adaptive", "fixed"):
+        raise ValueError(f"should be adaptive, fixed, or a level from 1 to {_MAX_DIFFICULTY}")
     return value
 
 
 class EnvSettings(Section):
-    """The game."""
+    """The game that is played, and the worlds that it is played in."""
 
-    game: Annotated[str, BeforeValidator(_read_game)] = DEFAULT_GAME
+    game: Annotated[str, BeforeValidator(_parse_game)] = DEFAULT_GAME
     """A game, or a mix with weights such as team_battle=3,sandwich. `nmmo-lab games` lists them."""
     team_size: Count | None = Field(None, ge=1)
-    """Agents in a team, in games that let it be chosen. Unset, it is 8."""
-    difficulty: Annotated[str | int, BeforeValidator(_read_difficulty)] = "adaptive"
-    """In games with levels: adaptive rises after wins, fixed does not, and a number is the level."""
+    """Agents in a team, in the games that let you choose. If it is not set, a team has 8."""
+    difficulty: Annotated[str | int, BeforeValidator(_parse_difficulty)] = "adaptive"
+    """The level, in games that have levels: a number, adaptive to raise it after wins, or fixed to keep it."""
     rules: dict[str, Any] = {}
-    """Values by the names of nmmo's Config, which win over a game's own. `nmmo-lab rules` lists them."""
-    num_agents: Count = _like_rule("PLAYER_N")
+    """Constants to change, by their names in nmmo's Config. They win over a game's own. `nmmo-lab rules` lists them."""
+    num_agents: Count = _field_for_rule("PLAYER_N")
     """Agents in a world. More than 128 need the nmmo engine."""
-    num_npcs: Count = _like_rule("NPC_N")
-    """Non-player characters in a world. The dead are replaced."""
-    max_episode_length: Count = _like_rule("HORIZON")
+    num_npcs: Count = _field_for_rule("NPC_N")
+    """Non-player characters in a world. Those that die are replaced."""
+    max_episode_length: Count = _field_for_rule("HORIZON")
     """Ticks after which an episode is cut off."""
-    map_size: Count = _like_rule("MAP_CENTER", multiple_of=2)
+    map_size: Count = _field_for_rule("MAP_CENTER", multiple_of=2)
     """Side of the playable square, in tiles."""
-    num_maps: Count = _like_rule("MAP_N")
-    """Maps to draw from. Each is made when first used."""
+    num_maps: Count = _field_for_rule("MAP_N")
+    """Maps from which each episode draws one. A map is made when it is first used."""
     maps_path: str = "maps/train/"
     """No effect: maps are kept in the user's cache folder, or in $NMMO_LAB_CACHE."""
     map_force_generation: bool = False
     """Make each map again instead of reading it from the cache."""
-    death_fog_tick: Count | None = _like_rule("DEATH_FOG_ONSET")
+    death_fog_tick: Count | None = _field_for_rule("DEATH_FOG_ONSET")
     """Tick from which a deadly fog closes in from the edges."""
-    task_size: Count = _like_rule("TASK_EMBED_DIM")
+    task_size: Count = _field_for_rule("TASK_EMBED_DIM")
     """Width of the vector that tells an agent its task."""
-    spawn_immunity: Count = _like_rule("COMBAT_SPAWN_IMMUNITY")
-    """Ticks for which agents cannot attack each other."""
-    resilient_population: Number = _like_rule("RESOURCE_RESILIENT_POPULATION")
-    """Share of agents that take half damage from hunger and thirst."""
+    spawn_immunity: Count = _field_for_rule("COMBAT_SPAWN_IMMUNITY")
+    """Ticks at the start of an episode in which agents cannot attack each other."""
+    resilient_population: Number = _field_for_rule("RESOURCE_RESILIENT_POPULATION")
+    """Fraction of the agents that take half damage from hunger and thirst."""
 
     @model_validator(mode="before")
     @classmethod
     def _read_rules(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A rule that is also a setting, such as PLAYER_N, sets both."""
-        if not isinstance(given := values.get("rules") or {}, Mapping):
+        """Parse the rules. One that is also a setting, such as PLAYER_N, sets that too unless it is given."""
+        given = values.get("rules") or {}
+        if not isinstance(given, Mapping):
             raise ValueError("The rules should be `NAME: value` pairs, with a space after each colon.")
         rules = read_rules(given)
-        return (
-            {SETTING_OF_RULE[name]: rules[name] for name in rules.keys() & SETTING_OF_RULE} | values | {"rules": rules}
-        )
+        implied_settings = {SETTING_OF_RULE[name]: rules[name] for name in rules.keys() & SETTING_OF_RULE}
+        return implied_settings | values | {"rules": rules}
 
     @model_validator(mode="after")
     def _check_games(self) -> Self:
+        """Refuse settings that contradict a rule, cannot be played, or would have no effect."""
         for name in self.rules.keys() & SETTING_OF_RULE:
-            if (value := getattr(self, setting := SETTING_OF_RULE[name])) != self.rules[name]:
+            setting = SETTING_OF_RULE[name]
+            value = getattr(self, setting)
+            if value != self.rules[name]:
                 raise ValueError(f"env.{setting} is {value} and the rule {name} is {self.rules[name]}. Give only one.")
-        if problem := next(problems(self, self.setups), None):
+        problem = next(setting_problems(self, self.setups), None)
+        if problem:
             raise ValueError(problem)
         return self
 
     @property
     def setups(self) -> list[Setup]:
+        """Each game of the mix, with these settings applied."""
         return setups_of(self)
 
     @property
     def seats(self) -> int:
-        """In each world, used or not."""
+        """How many seats each world has, whether or not agents fill them."""
         return max(self.num_agents, MAX_AGENTS)
 
 
+def _with_standard_names(rules: Mapping[Any, Any]) -> dict[str, Any]:
+    return {standard_rule_name(name): value for name, value in rules.items()}
+
+
 def merge_env_layers(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """Two layers of unchecked `env` values as one. Rules merge by name, and a rule and its setting are one value."""
-    old, new = (layer.get("rules") or {} for layer in (lower, upper))
-    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):  # which validation refuses
-        return {**lower, **upper, "rules": new if isinstance(old, Mapping) else old}
-    old, new = ({str(name).strip().upper(): value for name, value in each.items()} for each in (old, new))
-    rules = {name: value for name, value in old.items() if SETTING_OF_RULE.get(name) not in upper} | new
-    kept = {key: value for key, value in lower.items() if key != "rules" and key not in map(SETTING_OF_RULE.get, new)}
-    return kept | dict(upper) | ({"rules": rules} if rules else {})
+    """Return two layers of unvalidated `env` values as one, in which the upper layer wins.
+
+    Rules merge by name. A rule and its setting, such as PLAYER_N and `num_agents`, count as one value, so either in
+    the upper layer replaces both in the lower.
+    """
+    lower_rules = lower.get("rules") or {}
+    upper_rules = upper.get("rules") or {}
+    for given in (lower_rules, upper_rules):
+        if not isinstance(given, Mapping):
+            return {**lower, **upper, "rules": given}  # It is passed on for validation to refuse.
+    lower_rules = _with_standard_names(lower_rules)
+    upper_rules = _with_standard_names(upper_rules)
+
+    replaced_settings = {SETTING_OF_RULE.get(name) for name in upper_rules}
+    merged = {key: value for key, value in lower.items() if key != "rules" and key not in replaced_settings}
+    merged.update(upper)
+
+    rules = {name: value for name, value in lower_rules.items() if SETTING_OF_RULE.get(name) not in upper}
+    rules.update(upper_rules)
+    if rules:
+        merged["rules"] = rules
+    return merged

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +13,19 @@ from nmmo_sim.frame import AGENT_DTYPE, EVENT_DTYPE, WORLD_INFO_DTYPE, Frame, Fr
 from nmmo_sim.game import ENTITY_COLUMNS, ITEM_COLUMNS, MAX_AGENTS
 
 
+def _to_tensor(array: np.ndarray, device: torch.device) -> Any:
+    """Return an array of records as a `RecordTensor`, and any other array as a `Tensor`."""
+    if array.dtype.names:
+        return RecordTensor.of(array, device)
+    return torch.from_numpy(np.ascontiguousarray(array)).to(device)
+
+
 @dataclass(frozen=True)
 class TensorFrame:
-    """`Frame` says what each part holds. On the CPU, the two share their memory."""
+    """A `Frame` as tensors, with the same parts and the same meanings.
+
+    On the CPU it shares its memory with the `Frame` that it was made from.
+    """
 
     agents: RecordTensor
     entities: Tensor
@@ -34,29 +45,29 @@ class TensorFrame:
         events: int = 0,
         worlds: int = 0,
     ) -> "TensorFrame":
+        """Return a frame of zeros, with the given number of rows in each part."""
         return cls(
-            RecordTensor.zeros(agents, AGENT_DTYPE, device),
-            torch.zeros(entities, ENTITY_COLUMNS, dtype=torch.int16, device=device),
-            torch.zeros(seen, dtype=torch.int32, device=device),
-            torch.zeros(items, ITEM_COLUMNS, dtype=torch.int16, device=device),
-            RecordTensor.zeros(events, EVENT_DTYPE, device),
-            RecordTensor.zeros(worlds, WORLD_INFO_DTYPE, device),
+            agents=RecordTensor.zeros(agents, AGENT_DTYPE, device),
+            entities=torch.zeros(entities, ENTITY_COLUMNS, dtype=torch.int16, device=device),
+            seen=torch.zeros(seen, dtype=torch.int32, device=device),
+            items=torch.zeros(items, ITEM_COLUMNS, dtype=torch.int16, device=device),
+            events=RecordTensor.zeros(events, EVENT_DTYPE, device),
+            worlds=RecordTensor.zeros(worlds, WORLD_INFO_DTYPE, device),
         )
 
     @classmethod
     def of(cls, frame: "Frame | TensorFrame", device: torch.device) -> "TensorFrame":
-        if isinstance(frame, TensorFrame):
-            return frame if frame.device.type == device.type else cls(*(part.to(device) for part in frame.arrays))
-        parts = (
-            RecordTensor.of(array, device)
-            if array.dtype.names
-            else torch.from_numpy(np.ascontiguousarray(array)).to(device)
-            for array in frame.arrays
-        )
-        return cls(*parts)  # type: ignore[arg-type]
+        """Return a frame as tensors on a device. One that is already on a device of that type is returned as it is."""
+        if not isinstance(frame, TensorFrame):
+            return cls(*(_to_tensor(array, device) for array in frame.arrays))
+        if frame.device.type == device.type:
+            return frame
+        return cls(*(part.to(device) for part in frame.arrays))
 
     def numpy(self) -> Frame:
-        return Frame(*as_numpy_view(TensorFrame.of(self, torch.device("cpu")).arrays))
+        """Return the frame as NumPy arrays, which are copies if it is on a GPU and views otherwise."""
+        on_cpu = TensorFrame.of(self, torch.device("cpu"))
+        return Frame(*as_numpy_view(on_cpu.arrays))
 
     def __len__(self) -> int:
         return len(self.agents)
@@ -70,15 +81,19 @@ class TensorFrame:
         return FrameArrays(self.agents, self.entities, self.seen, self.items, self.events, self.worlds)
 
     def select(self, rows: Tensor) -> "TensorFrame":
-        """Some of the agents, by index or by mask, as a copy. The other arrays are shared."""
-        return replace(self, agents=self.agents.take(nonzero_rows(rows) if rows.dtype == torch.bool else rows))
+        """Return a frame of some agents, by index or by mask. Their records are copied, and the rest is shared."""
+        indices = nonzero_rows(rows) if rows.dtype == torch.bool else rows
+        return replace(self, agents=self.agents.take(indices))
 
     @functools.cached_property
     def ended(self) -> Tensor:
+        """Booleans [agents]: whether this is the agent's last frame, because it died or its episode ended."""
         return self.agents["died"] | self.agents["cut_off"]
 
     @functools.cached_property
     def seats(self) -> Tensor:
-        return torch.addcmul(
-            self.agents["id"].long() - 1, self.agents["world"], self.agents["extra_seats"] + MAX_AGENTS
-        )
+        """int64 [agents]: a number for each agent that stays the same from tick to tick."""
+        seat_in_world = self.agents["id"].long() - 1
+        seats_per_world = self.agents["extra_seats"] + MAX_AGENTS
+        # This is seat_in_world + world * seats_per_world, in one launch.
+        return torch.addcmul(seat_in_world, self.agents["world"], seats_per_world)

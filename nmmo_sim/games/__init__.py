@@ -1,6 +1,14 @@
-"""The games, each a value in a module of its own. docs/games.md walks through adding one."""
+"""The games, and the rules that can be changed in them.
+
+Each game is one `Game` value in a module of its own, and `GAMES` holds them by name. Start with `definition.py`, and
+then read a game such as `team_battle.py`. `meta.py` has the variants of Meta MMO. docs/games.md says how to add one.
+
+`rule_book.py` lists the rules. `setups.py` applies a user's settings to a game, which gives what an engine plays, and
+`checks.py` finds the settings that cannot be played.
+"""
 
 import math
+from contextlib import suppress
 
 from nmmo_common.errors import suggest
 from nmmo_sim.games import (
@@ -37,25 +45,29 @@ GAMES = {
 }
 
 
-def _weight(name: str, text: str) -> float:
-    try:
-        if 0 < (weight := float(text)) < math.inf:
+def _parse_weight(name: str, text: str) -> float:
+    with suppress(ValueError):
+        weight = float(text)
+        if 0 < weight < math.inf:
             return weight
-    except ValueError:
-        pass
     raise ValueError(f"The weight of the game {name} is {text!r}, and should be a number above 0.")
 
 
 def read_mix(text: str) -> list[tuple[Game, float]]:
-    """From names with weights, such as "team_battle=3,sandwich". A pack shares its weight out evenly."""
-    mix = {}
+    """Return the games and the weights of a mix such as "team_battle=3,sandwich", or raise a ValueError.
+
+    A game without a weight has the weight 1. The name of a pack stands for its games, which share its weight evenly.
+    """
+    weights = {}
     for entry in text.split(","):
-        name, has_weight, number = (part.strip() for part in entry.partition("="))
+        name, equals_sign, weight_text = entry.partition("=")
+        name = name.strip()
         if name not in GAMES and name not in meta.PACKS:
             raise ValueError(f"There is no game {name!r}. {suggest(name, [*GAMES, *meta.PACKS])}")
-        members, weight = meta.PACKS.get(name, (name,)), _weight(name, number) if has_weight else 1.0
+        weight = _parse_weight(name, weight_text.strip()) if equals_sign else 1.0
+        members = meta.PACKS.get(name, (name,))
         for member in members:
-            if member in mix:
+            if member in weights:
                 raise ValueError(f"The game {member} is named twice. Give it a weight instead, as in {member}=2.")
-            mix[member] = weight / len(members)
-    return [(GAMES[name], weight) for name, weight in mix.items()]
+            weights[member] = weight / len(members)
+    return [(GAMES[name], weight) for name, weight in weights.items()]

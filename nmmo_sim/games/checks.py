@@ -1,115 +1,198 @@
-"""Settings that no engine can play, or that would have no effect, are refused with the way out."""
+"""Finding the settings that cannot be played, or that would have no effect.
 
+Each function yields a message for every problem that it finds, and the message says how to put it right.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import Any
 
 from nmmo_sim.game import System
-from nmmo_sim.games.definition import Spawn, Teams, Winners
-from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE
-from nmmo_sim.games.setups import FOUNDATIONS, Setup, chosen_rules, config_rules
+from nmmo_sim.games.definition import Game, Spawn, Teams, Winners
+from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, Range
+from nmmo_sim.games.setups import REQUIRED_SYSTEMS, GameSettings, Setup, chosen_rules, config_rules
 
-if TYPE_CHECKING:
-    from nmmo_sim.settings import EnvSettings
+_RECONS_PER_TEAM = 4
+_MAX_SOLDIERS_PER_TEAM = 32  # More would not fit among the native engine's NPCs.
+_MIN_MAP_SIZE = 32
+_MAP_SIDES = 4
 
-_RECONS = 4
-_MOST_SOLDIERS = 32  # for each team, so that they fit the native engine's NPCs
+
+def setting_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield what is wrong with some settings, whatever the engine."""
+    yield from _level_problems(env, setups)
+    for setup in setups:
+        yield from _team_problems(env, setup)
+        yield from _spawn_problems(env, setup)
+        yield from _system_problems(env, setup.game)
+        yield from _map_problems(env, setup)
+        yield from _combat_and_skill_problems(setup)
+    yield from _idle_team_size(env, setups)
+    yield from _idle_switches(env, setups)
+    yield from _idle_rules(env, setups)
 
 
-def _team_problems(env: "EnvSettings", setup: Setup) -> Iterator[str]:
-    game, agents = setup.game, env.num_agents
-    if game.teams == Teams.EIGHT and agents < (least := 8 * (1 + _RECONS * game.recons)):
-        yield f"{game.name} has eight teams, and needs env.num_agents of {least} or more, not {agents}."
-    if game.teams == Teams.OF_CHOSEN_SIZE:
-        least = 2 if game.winners in (Winners.LAST_TEAM, Winners.HOLDERS) else 1
-        if agents % setup.team_size or setup.num_teams < least:
+def _level_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield what is wrong with a difficulty that is given as a number."""
+    level = env.difficulty
+    if not isinstance(level, int):
+        return
+    with_levels = [setup for setup in setups if setup.game.difficulty]
+    if len(with_levels) != 1:
+        yield (
+            f"env.difficulty is {level}, but {env.game} has {len(with_levels)} games with levels. "
+            "Use adaptive or fixed."
+        )
+        return
+
+    [setup] = with_levels
+    is_map_size = level % 2 == 0 and _MIN_MAP_SIZE <= level <= env.map_size
+    if setup.grows and not is_map_size:
+        yield (
+            "env.difficulty is the size of the race's map, and should be an even number "
+            f"from {_MIN_MAP_SIZE} to {env.map_size}."
+        )
+    elif setup.game.spawn == Spawn.TEAMS_ON_RING and level > _MAX_SOLDIERS_PER_TEAM:
+        yield f"env.difficulty is the number of soldiers for each team, and can be {_MAX_SOLDIERS_PER_TEAM} at most."
+
+
+def _team_problems(env: GameSettings, setup: Setup) -> Iterator[str]:
+    """Yield a problem if the agents do not make up the game's teams."""
+    game = setup.game
+    if game.teams == Teams.EIGHT:
+        min_team_size = 1 + _RECONS_PER_TEAM if game.recons else 1
+        min_agents = 8 * min_team_size
+        if env.num_agents < min_agents:
             yield (
-                f"{game.name} needs {least} or more whole teams, which {agents} agents in teams of {setup.team_size} "
-                "do not make. Change env.team_size or env.num_agents."
+                f"{game.name} has eight teams, and needs env.num_agents of {min_agents} or more, not {env.num_agents}."
             )
+    elif game.teams == Teams.OF_CHOSEN_SIZE:
+        min_teams = 2 if game.winners in (Winners.LAST_TEAM, Winners.HOLDERS) else 1
+        if env.num_agents % setup.team_size != 0 or setup.num_teams < min_teams:
+            yield (
+                f"{game.name} needs {min_teams} or more whole teams, which {env.num_agents} agents in teams of "
+                f"{setup.team_size} do not make. Change env.team_size or env.num_agents."
+            )
+
+
+def _spawn_problems(env: GameSettings, setup: Setup) -> Iterator[str]:
+    """Yield a problem if the edge of the map is too short for those who start on it."""
+    game = setup.game
     size = setup.level if setup.grows else setup.rules["MAP_CENTER"]
-    on_edge = {Spawn.EDGE: agents <= 4 * size, Spawn.TEAMS_ON_EDGE: 4 * -(-setup.num_teams // 4) < size}
-    if not on_edge.get(game.spawn, True):
-        who = f"{agents} agents" if game.spawn == Spawn.EDGE else f"{setup.num_teams} teams"
+    if game.spawn == Spawn.EDGE:
+        has_room = env.num_agents <= _MAP_SIDES * size
+        who = f"{env.num_agents} agents"
+    elif game.spawn == Spawn.TEAMS_ON_EDGE:
+        teams_per_side = math.ceil(setup.num_teams / _MAP_SIDES)
+        has_room = _MAP_SIDES * teams_per_side < size
+        who = f"{setup.num_teams} teams"
+    else:
+        return
+    if not has_room:
         fix = "env.difficulty" if setup.grows else "MAP_CENTER with --rule"
         yield f"In {game.name}, the edge of a map of size {size} has no room for {who}. Have fewer, or raise {fix}."
 
 
-def _rule_problems(env: "EnvSettings", setup: Setup) -> Iterator[str]:
-    game, rules = setup.game, setup.rules
-    needed = game.systems if game.fixed_systems else {System.COMBAT} if game.winners == Winners.LAST_TEAM else set()
+def _system_problems(env: GameSettings, game: Game) -> Iterator[str]:
+    """Yield a problem for each system that a game needs and a rule switches off."""
+    if game.fixed_systems:
+        needed = game.systems
+    elif game.winners == Winners.LAST_TEAM:
+        needed = frozenset({System.COMBAT})
+    else:
+        return
     for system in needed:
         if env.rules.get(system.switch) is False:
             yield f"{game.name} needs {system.switch}. Leave it on, or choose another game."
-    largest = rules["MAP_SIZE"] - 2 * (rules["PLAYER_VISION_RADIUS"] + 1)
-    if (size := max(rules["MAP_CENTER"], env.map_size)) > largest:
-        yield f"env.map_size (MAP_CENTER) is {size}, and can be {largest} at most, so that no view leaves the map."
-    if rules["TERRAIN_WATER"] >= rules["TERRAIN_GRASS"] or rules["TERRAIN_GRASS"] > rules["TERRAIN_FOILAGE"]:
+
+
+def _map_problems(env: GameSettings, setup: Setup) -> Iterator[str]:
+    """Yield what is wrong with the size of the map, and with the heights that divide its materials."""
+    rules = setup.rules
+    size = max(rules["MAP_CENTER"], env.map_size)
+    max_size = rules["MAP_SIZE"] - 2 * (rules["PLAYER_VISION_RADIUS"] + 1)
+    if size > max_size:
+        yield f"env.map_size (MAP_CENTER) is {size}, and can be {max_size} at most, so that no view leaves the map."
+    if not rules["TERRAIN_WATER"] < rules["TERRAIN_GRASS"] <= rules["TERRAIN_FOILAGE"]:
         heights = ", ".join(f"{name} {rules[name]}" for name in ("TERRAIN_WATER", "TERRAIN_GRASS", "TERRAIN_FOILAGE"))
-        yield f"In {game.name} the heights are {heights}. Make each higher than the last."
+        yield f"In {setup.game.name} the heights are {heights}. Make each higher than the last."
+
+
+def _combat_and_skill_problems(setup: Setup) -> Iterator[str]:
+    """Yield the contradictions among the rules for the reach of attacks, and among those for levels."""
+    rules = setup.rules
     reaches = {rules[f"COMBAT_{style}_REACH"] for style in ("MELEE", "RANGE", "MAGE")}
     if len(reaches) > 1 and rules["COMBAT_ALLOW_FLEXIBLE_STYLE"]:
         yield "The three styles differ in reach. Make them equal, or set COMBAT_ALLOW_FLEXIBLE_STYLE to false."
-    thresholds, levels = rules["PROGRESSION_EXP_THRESHOLD"], rules["PROGRESSION_LEVEL_MAX"]
+
+    thresholds = rules["PROGRESSION_EXP_THRESHOLD"]
+    levels = rules["PROGRESSION_LEVEL_MAX"]
     if len(thresholds) != levels or any(low > high for low, high in pairwise(thresholds)):
         yield f"PROGRESSION_EXP_THRESHOLD should have {levels} rising numbers, as PROGRESSION_LEVEL_MAX is {levels}."
+
     for low, high in (("PROGRESSION_BASE_LEVEL", "PROGRESSION_LEVEL_MAX"), ("NPC_LEVEL_MIN", "NPC_LEVEL_MAX")):
         if rules[low] > rules[high]:
             yield f"{low} is {rules[low]}, and should not be above {high}, which is {rules[high]}."
 
 
-def _level_problems(env: "EnvSettings", setups: Sequence[Setup]) -> Iterator[str]:
-    if not isinstance(level := env.difficulty, int):
-        return
-    if len(graded := [setup for setup in setups if setup.game.difficulty]) != 1:
-        yield f"env.difficulty is {level}, but {env.game} has {len(graded)} games with levels. Use adaptive or fixed."
-    elif graded[0].grows and (level % 2 or not 32 <= level <= env.map_size):
-        yield f"env.difficulty is the size of the race's map, and should be an even number from 32 to {env.map_size}."
-    elif graded[0].game.spawn == Spawn.TEAMS_ON_RING and level > _MOST_SOLDIERS:
-        yield f"env.difficulty is the number of soldiers for each team, and can be {_MOST_SOLDIERS} at most."
+def _idle_team_size(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield a problem if a size of teams is given, and no game has teams of that size."""
+    sizes = {setup.team_size for setup in setups if setup.game.teams}
+    if env.team_size and env.team_size not in sizes:
+        reason = "always has eight teams" if sizes else "has no teams"
+        yield f"env.team_size is {env.team_size}, but {env.game} {reason}. Leave it out, or choose another game."
 
 
-def _idle_problems(env: "EnvSettings", setups: Sequence[Setup]) -> Iterator[str]:
-    if env.team_size and not any(setup.game.teams and setup.team_size == env.team_size for setup in setups):
-        has = "always has eight teams" if any(setup.game.teams for setup in setups) else "has no teams"
-        yield f"env.team_size is {env.team_size}, but {env.game} {has}. Leave it out, or choose another game."
+def _idle_switches(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield a problem for each system that a rule switches on, and that is off in every game all the same."""
     for system in System:
-        if env.rules.get(system.switch) and not any(system in setup.systems for setup in setups):
-            under = " and ".join(base.switch for base in FOUNDATIONS.get(system, ()))
-            reason = "chooses its own systems" if all(s.game.fixed_systems for s in setups) else f"then needs {under}"
-            yield f"{system.switch} is on, but {env.game} {reason}."
+        if not env.rules.get(system.switch) or any(system in setup.systems for setup in setups):
+            continue
+        if all(setup.game.fixed_systems for setup in setups):
+            yield f"{system.switch} is on, but {env.game} chooses its own systems."
+        else:
+            required = " and ".join(other.switch for other in REQUIRED_SYSTEMS.get(system, ()))
+            yield f"{system.switch} is on, but {env.game} then needs {required}."
+
+
+def _idle_rules(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield a problem for each rule that is given, and that no game reads."""
     for name in env.rules:
-        if not any(setup.reads(name) for setup in setups):
-            needs = ", ".join(
-                f"the {need} system" if need in System.__members__ else need for need in RULES[name].needs
-            )
-            yield f"The rule {name} has no effect in {env.game} with these rules, since it needs {needs}. Leave it out."
+        if any(setup.reads(name) for setup in setups):
+            continue
+        needs = ", ".join(f"the {need} system" if need in System.__members__ else need for need in RULES[name].needs)
+        yield f"The rule {name} has no effect in {env.game} with these rules, since it needs {needs}. Leave it out."
 
 
-def problems(env: "EnvSettings", setups: Sequence[Setup]) -> Iterator[str]:
-    yield from _level_problems(env, setups)
-    for setup in setups:
-        yield from _team_problems(env, setup)
-        yield from _rule_problems(env, setup)
-    yield from _idle_problems(env, setups)
-
-
-def idle_settings(env: "EnvSettings", setups: Sequence[Setup]) -> list[str]:
-    """`env` settings that were changed, for a system that none of the games has."""
+def idle_settings(env: GameSettings, setups: Sequence[Setup]) -> list[str]:
+    """Return the names of the `env` settings that were changed, and that none of the games reads."""
     changed = [name for name, value in chosen_rules(env).items() if name in SETTING_OF_RULE and value]
     return [f"env.{SETTING_OF_RULE[name]}" for name in changed if not any(setup.reads(name) for setup in setups)]
 
 
-def engine_problems(env: "EnvSettings", native: bool) -> Iterator[str]:
-    """What frames cannot hold, and what the native engine cannot play."""
+def _is_outside(value: Any, limits: Range) -> bool:
+    low, high = limits
+    return not low <= value <= high
+
+
+def _describe_limits(limits: Range, value_type: type) -> str:
+    low, high = (value_type(limit) for limit in limits)
+    return f"only {low}" if low == high else f"{low} to {high}"
+
+
+def engine_problems(env: GameSettings, native: bool) -> Iterator[str]:
+    """Yield a problem for each rule whose value frames cannot hold or, if `native`, the native engine cannot play."""
     for name, value in config_rules(env).items():
-        rule, called = RULES[name], f"env.{SETTING_OF_RULE[name]} ({name})" if name in SETTING_OF_RULE else name
-        for who, limits, way_out in (
-            ("frames hold", rule.frame, "nmmo_lab.nmmo_env(rules=...) is the real nmmo.Env, which takes it"),
-            ("the native engine takes", rule.native if native else None, "Pass --engine nmmo"),
-        ):
-            if limits and not limits[0] <= value <= limits[1]:
-                low, high = map(type(value), limits)
-                span = f"only {low}" if low == high else f"{low} to {high}"
-                yield f"{called} is {value}, and {who} {span}. {way_out}."
-                break
+        rule = RULES[name]
+        subject = f"env.{rule.setting} ({name})" if rule.setting else name
+        if rule.frame and _is_outside(value, rule.frame):
+            yield (
+                f"{subject} is {value}, and frames hold {_describe_limits(rule.frame, type(value))}. "
+                "nmmo_lab.nmmo_env(rules=...) is the real nmmo.Env, which takes it."
+            )
+        elif native and rule.native and _is_outside(value, rule.native):
+            yield (
+                f"{subject} is {value}, and the native engine takes {_describe_limits(rule.native, type(value))}. "
+                "Pass --engine nmmo."
+            )

@@ -1,1 +1,6 @@
-"""Tasks as data, and tasks that users write in Python. Start with definition.py."""
+"""What an agent or a team is asked to do.
+
+Start with `definition.py`, where a task is plain data that both engines can judge. `custom_tasks.py` judges the
+predicates that users write in Python, and `task_modules.py` finds the tasks in a user's module. Sets of tasks and task
+files are in the package `curriculum_generation`.
+"""

@@ -1,4 +1,10 @@
-"""Tasks as data: a predicate with arguments, or a sum, product, threshold or clip of such."""
+"""Tasks as data.
+
+A `Task` is a goal under a name. A goal is a tree of terms: its leaves are nmmo's predicates and numbers, and its
+branches are sums, products, thresholds and clips. The goal's value on a tick is the agent's progress.
+
+    goal = Product((0.5, Predicate("TickGE", {"num_tick": 100})))
+"""
 
 import math
 import sys
@@ -12,12 +18,13 @@ from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Material, Skill
 
 Value = str | int | float
 
-# Relative to the agent's team. Without teams, each agent is one.
+# Whom a predicate can name, relative to the agent's team. Without teams, each agent is a team of one.
 ONE_TARGET = ("left_team_leader", "right_team_leader", "my_team_leader")
 GROUP_TARGETS = ("left_team", "right_team", "all_foes", "all_foe_leaders")
 
-# An argument is one of some names, any number, or a number above zero.
-_NUMBER, _POSITIVE = "a number", "a number above 0"
+# What an argument takes is either a tuple of names, or one of these two descriptions.
+_NUMBER = "a number"
+_POSITIVE = "a number above 0"
 _ITEM = tuple(item.name.title() for item in Item)
 _SKILL = tuple(skill.name.title() for skill in Skill)
 _STYLE = tuple(skill.name.title() for skill in COMBAT_SKILLS)
@@ -25,6 +32,7 @@ _TARGET = ONE_TARGET + GROUP_TARGETS
 _ITEM_AMOUNT = {"item": _ITEM, "level": _NUMBER, "quantity": _POSITIVE}
 _SEIZE = {"num_ticks": _POSITIVE, "progress_bonus": _NUMBER}
 
+# nmmo's predicates, and what each of their arguments takes.
 SIGNATURES: dict[str, Mapping[str, Any]] = {
     "Success": {},
     "TickGE": {"num_tick": _POSITIVE},
@@ -61,7 +69,7 @@ SIGNATURES: dict[str, Mapping[str, Any]] = {
     "SeizeQuadCenter": {"quadrant": ("first", "second", "third", "fourth"), **_SEIZE},
     "ProtectLeader": {"target_protect": ONE_TARGET, "target_destroy": _TARGET},
 }
-_OPTIONAL = {
+_OPTIONAL_ARGUMENTS = {
     "TickGE": {"num_tick"},
     "StayAlive": {"target"},
     "SeizeTile": {"progress_bonus", "seize_bonus"},
@@ -76,13 +84,13 @@ ITEM_EVENTS = {
     "ListItem": Event.LIST_ITEM,
     "BuyItem": Event.BUY_ITEM,
 }
-MAX_TERMS = 32
+MAX_TERMS = 32  # in one goal, counting its branches and its leaves
 REWARD_TO = ("agent", "team")
 
 
 @dataclass(frozen=True)
 class Predicate:
-    """One of nmmo's predicates. Its value is a progress between 0 and 1."""
+    """One of nmmo's predicates with its arguments. Its value is a progress from 0 to 1."""
 
     name: str
     args: Mapping[str, Any]
@@ -94,33 +102,38 @@ class Predicate:
         for key, value in self.args.items():
             if key not in signature:
                 raise UserError(f"{self.name} has no argument {key!r}. {suggest(key, signature)}")
-            self._check(key, value, signature[key])
-        if missing := signature.keys() - self.args.keys() - _OPTIONAL.get(self.name, set()):
+            self._check_argument(key, value, signature[key])
+        missing = signature.keys() - self.args.keys() - _OPTIONAL_ARGUMENTS.get(self.name, set())
+        if missing:
             raise UserError(f"{self.name} needs a value for {', '.join(sorted(missing))}.")
 
-    def _check(self, key: str, value: Any, kind: Any) -> None:
-        if isinstance(kind, tuple):
-            if value not in kind:
-                raise UserError(f"{self.name}: {key} cannot be {value!r}. {suggest(value, kind)}")
+    def _check_argument(self, key: str, value: Any, allowed: tuple[str, ...] | str) -> None:
+        if isinstance(allowed, tuple):
+            if value not in allowed:
+                raise UserError(f"{self.name}: {key} cannot be {value!r}. {suggest(value, allowed)}")
             return
         is_number = isinstance(value, int | float) and math.isfinite(value)
-        if not is_number or (kind == _POSITIVE and value <= 0):
-            raise UserError(f"{self.name}: {key} is {value!r}, and should be {kind}.")
+        if not is_number or (allowed == _POSITIVE and value <= 0):
+            raise UserError(f"{self.name}: {key} is {value!r}, and should be {allowed}.")
 
 
 @dataclass(frozen=True)
 class Sum:
+    """A goal whose value is the sum of its parts' values."""
+
     parts: tuple["Goal", ...]
 
 
 @dataclass(frozen=True)
 class Product:
+    """A goal whose value is the product of its parts' values."""
+
     parts: tuple["Goal", ...]
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """1 when `part` is at least `level`, else 0."""
+    """A goal whose value is 1 when that of `part` is at least `level`, and 0 otherwise."""
 
     part: "Goal"
     level: float
@@ -128,6 +141,8 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Clip:
+    """A goal whose value is that of `part`, kept between `low` and `high`."""
+
     part: "Goal"
     low: float
     high: float
@@ -135,35 +150,47 @@ class Clip:
 
 @dataclass(frozen=True)
 class ArrayPredicate:
-    """The user's function of many agents at once: see custom_tasks.py. It is a whole goal, never a part."""
+    """A user's function that gives the progress of many agents at once, which `custom_tasks.py` calls.
+
+    It is always a whole goal, and never a part of another.
+    """
 
     function: Callable[..., Any]
-    path: str | None = None  # as a task file named it
+    path: str | None = None  # as a task file named it: FILE.py:NAME or MODULE:NAME
 
     @property
     def folder(self) -> str:
-        """From which `path` can be imported."""
-        source = (self.path or "").rpartition(":")[0]
-        file = Path(getattr(sys.modules.get(self.function.__module__), "__file__", None) or "x").resolve()
-        depth = len(Path(source).parts) if source.endswith(".py") else source.count(".") + 1 + (file.stem == "__init__")
+        """The folder from which `path` can be imported."""
+        source, _, _ = (self.path or "").rpartition(":")
+        module = sys.modules.get(self.function.__module__)
+        # A module without a file counts as one in the working directory.
+        file = Path(getattr(module, "__file__", None) or "unnamed").resolve()
+
+        # `depth` is how many parts at the end of the file's path the source stands for.
+        if source.endswith(".py"):
+            depth = len(Path(source).parts)
+        else:
+            depth = len(source.split("."))
+            if file.stem == "__init__":
+                depth += 1
         return str(file.parents[min(depth, len(file.parents)) - 1])
 
 
 @dataclass(frozen=True)
 class NmmoSpec:
-    """A TaskSpec in the user's module, which only the real nmmo can run."""
+    """A reference to an nmmo `TaskSpec` in a user's module, which only the real nmmo can run."""
 
-    source: str
-    index: int
+    source: str  # the module
+    index: int  # in the module's list of tasks
     name: str
-    code: str
+    code: str  # the source of the spec's function, for a language model's prompt
 
 
 Goal = Predicate | Sum | Product | Threshold | Clip | ArrayPredicate | NmmoSpec | float
 
 
 def walk_goal(goal: Goal) -> Iterator[Goal]:
-    """Every term of a goal, each after its parts."""
+    """Yield every term of a goal, each after its own parts."""
     if isinstance(goal, Sum | Product):
         for part in goal.parts:
             yield from walk_goal(part)
@@ -172,43 +199,62 @@ def walk_goal(goal: Goal) -> Iterator[Goal]:
     yield goal
 
 
-def _divides_by_zero(term: Goal) -> bool:
+def _divides_by_zero_for_a_team(term: Goal) -> bool:
     return isinstance(term, Predicate) and term.name == "AllMembersWithinRange" and term.args["dist"] == 0
 
 
 @dataclass(frozen=True)
 class Task:
-    """A goal under a name. Progress is the goal's value, clipped to 0..1; at 1 the task is complete."""
+    """A goal under a name. Progress is the goal's value clipped to 0..1, and at 1 the task is complete.
+
+    Attributes:
+        label: The name of its predicate, or a name that its author chose.
+        args: The arguments that tell it from other tasks with that label.
+        goal: What is measured.
+        weight: How often it is drawn, relative to the other tasks.
+        category: The group in which it is scored.
+        module: The Python task file that it came from, if any.
+        reward_to: "agent", or "team" if a team's members are judged together and share its progress.
+        shown_as: For a game's own task, the numbers with which its vector starts, whatever the encoder. It is None for
+            a curriculum's task.
+    """
 
     label: str
     args: Mapping[str, Value]
     goal: Goal
     weight: float = 1
-    category: str | None = None  # for scoring
-    module: str | None = field(default=None, compare=False)  # the Python task file that it came from
-    reward_to: str = "agent"  # or "team", whose members are then its subject and share its progress
-    shown_as: tuple[float, ...] | None = None  # of a game's own task: how its vector starts, whatever the encoder
+    category: str | None = None
+    module: str | None = field(default=None, compare=False)
+    reward_to: str = "agent"
+    shown_as: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
-        if sum(1 for _ in walk_goal(self.goal)) > MAX_TERMS:
+        terms = list(walk_goal(self.goal))
+        if len(terms) > MAX_TERMS:
             raise UserError(f"{self.name} has more than {MAX_TERMS} terms. Make it simpler.")
         if not 0 <= self.weight < math.inf:
             raise UserError(f"{self.name} has the weight {self.weight}, which should be 0 or more.")
         if self.reward_to not in REWARD_TO:
             raise UserError(f"reward_to cannot be {self.reward_to!r}. {suggest(self.reward_to, REWARD_TO)}")
-        if self.reward_to == "team" and isinstance(self.goal, ArrayPredicate):
-            raise UserError(f"{self.label} is a predicate over single agents, so it cannot have reward_to: team.")
-        if self.reward_to == "team" and any(map(_divides_by_zero, walk_goal(self.goal))):
-            raise UserError("AllMembersWithinRange has no value for a team at dist 0. Use 0.5 for the same tile.")
+        if self.reward_to == "team":
+            if isinstance(self.goal, ArrayPredicate):
+                raise UserError(f"{self.label} is a predicate over single agents, so it cannot have reward_to: team.")
+            if any(_divides_by_zero_for_a_team(term) for term in terms):
+                raise UserError("AllMembersWithinRange has no value for a team at dist 0. Use 0.5 for the same tile.")
 
     @property
     def is_plain(self) -> bool:
-        """One of nmmo's predicates, under its own name."""
-        return isinstance(self.goal, Predicate) and (self.label, self.args) == (self.goal.name, self.goal.args)
+        """Whether the task is just one of nmmo's predicates, under that predicate's name and arguments."""
+        return isinstance(self.goal, Predicate) and self.label == self.goal.name and self.args == self.goal.args
+
+    @property
+    def is_game_task(self) -> bool:
+        """Whether the task is a game's own goal, which is never drawn, and not one of a curriculum's."""
+        return self.shown_as is not None
 
     @property
     def name(self) -> str:
-        """The name that nmmo gives the task."""
+        """The name that nmmo gives the task, under which its results are filed."""
         if isinstance(self.goal, NmmoSpec):
             return self.goal.name
         args = "_".join(f"{key}:{value}" for key, value in self.args.items())
