@@ -1,9 +1,13 @@
-"""Making worlds: the choice of engine and of vectorization."""
+"""Making worlds: the choice of engine and of vectorization.
+
+An engine is imported only when it is chosen, because one loads Numba and the other needs the nmmo package.
+"""
 
 import functools
 import importlib
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -15,46 +19,16 @@ from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks.custom_tasks import CustomTaskWorlds, without_array_predicates
 from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec
 from nmmo_sim.vector.process_workers import ProcessWorker
-from nmmo_sim.vector.workers import ANSWER_SECONDS, DistributedWorlds
+from nmmo_sim.vector.workers import ANSWER_SECONDS, DistributedWorlds, Worker
 from nmmo_sim.worlds import Camera, WorldConfig, Worlds
 
 log = logging.getLogger(__name__)
 
+# The end of a sentence about a task that the native engine cannot run.
 NMMO_ONLY = (
     "runs only in the real nmmo. Pass --engine nmmo, or write it as a composite or as a predicate over arrays "
     "(docs/curriculum.md)."
 )
-
-
-def _local_worlds(engine: Engine, rules: WorldConfig, numbers: range, threads: int = 1) -> Worlds:
-    if engine == "nmmo":
-        from nmmo_sim.reference.worlds import NmmoWorlds
-
-        return NmmoWorlds(rules, numbers)
-    from nmmo_sim.native.worlds import NativeWorlds
-
-    return NativeWorlds(rules, numbers, threads)
-
-
-def _get_ready(engine: Engine) -> None:
-    """Compile once, or find that nmmo is missing, before there are workers."""
-    if engine == "nmmo":
-        importlib.import_module("nmmo_sim.reference.package")
-    else:
-        importlib.import_module("nmmo_sim.native.kernels").load_kernels()
-
-
-@functools.cache
-def _note_idle(settings: str, game: str) -> None:
-    log.warning("These settings have no effect in %s: %s.", game, settings)
-
-
-def require_playable(rules: WorldConfig, engine: Engine) -> None:
-    if problem := next(engine_problems(rules.env, engine == "native"), None):
-        raise UserError(problem)
-    rules.require_tasks()
-    if idle := idle_settings(rules.env, rules.env.setups):
-        _note_idle(", ".join(idle), rules.env.game)
 
 
 def make_worlds(
@@ -65,40 +39,103 @@ def make_worlds(
     worlds_per_worker: int = 1,
     timeout: float = ANSWER_SECONDS,
 ) -> Worlds:
-    """By default the native engine runs on threads of this process, and nmmo in a process a core."""
+    """Return worlds on the CPU, each of which stands idle until a step starts it.
+
+    Args:
+        rules: The tasks and the settings.
+        count: How many worlds to make.
+        engine: "native", or "nmmo" for the real nmmo package.
+        vectorization: Where the worlds are: in this process ("serial"), in others ("multiprocessing") or in Ray actors
+            ("ray"). By default the native engine runs on threads of this process, and nmmo in a process for each core.
+        worlds_per_worker: How many worlds a worker holds. It holds more if there would be more workers than cores.
+        timeout: The seconds after which a worker that has not answered is replaced.
+    """
     require_playable(rules, engine)
-    if engine == "native" and (foreign := [task for task in rules.tasks if isinstance(task.goal, NmmoSpec)]):
-        names = ", ".join(dict.fromkeys(task.label for task in foreign))
-        raise UserError(f"The predicate of {foreign[0].name} (and of any task with {names}) {NMMO_ONLY}")
+    if engine == "native":
+        _refuse_nmmo_specs(rules)
+
     if any(isinstance(task.goal, ArrayPredicate) for task in rules.tasks):
-        plain = replace(rules, tasks=without_array_predicates(rules.tasks))
-        inner = make_worlds(plain, count, engine, vectorization, worlds_per_worker, timeout)
-        return CustomTaskWorlds(inner, rules.tasks, count, rules.env.seats)
+        plain_config = replace(rules, tasks=without_array_predicates(rules.tasks))
+        plain_worlds = make_worlds(plain_config, count, engine, vectorization, worlds_per_worker, timeout)
+        return CustomTaskWorlds(plain_worlds, rules.tasks, count, rules.env.seats)
+
     if vectorization == "serial" or (vectorization is None and engine == "native"):
-        return _local_worlds(engine, rules, range(count), usable_cores())
+        return _make_local_worlds(engine, rules, range(count), threads=usable_cores())
 
-    _get_ready(engine)
-    cores, local = usable_cores(), functools.partial(_local_worlds, engine, rules)
-    make_worker: functools.partial = functools.partial(ProcessWorker, local)
-    if vectorization == "ray":
-        from nmmo_sim.vector.ray_workers import RayWorker, connect
+    make_worker, cores = _prepare_workers(engine, rules, on_ray=vectorization == "ray")
+    num_workers = min(math.ceil(count / worlds_per_worker), cores)
+    bounds = [count * worker // num_workers for worker in range(num_workers + 1)]
+    return DistributedWorlds(make_worker, [range(first, end) for first, end in pairwise(bounds)], timeout)
 
-        cores, make_worker = connect(cores), functools.partial(RayWorker, local)
-    workers = min(math.ceil(count / worlds_per_worker), cores)
-    bounds = [count * worker // workers for worker in range(workers + 1)]
-    return DistributedWorlds(make_worker, [range(low, high) for low, high in pairwise(bounds)], timeout)
+
+def require_playable(rules: WorldConfig, engine: Engine) -> None:
+    """Raise a UserError if an engine cannot play these worlds, and warn of settings that would have no effect."""
+    problem = next(engine_problems(rules.env, native=engine == "native"), None)
+    if problem:
+        raise UserError(problem)
+    rules.require_tasks()
+    idle = idle_settings(rules.env, rules.env.setups)
+    if idle:
+        _warn_once_of_idle_settings(", ".join(idle), rules.env.game)
+
+
+@functools.cache
+def _warn_once_of_idle_settings(settings: str, game: str) -> None:
+    log.warning("These settings have no effect in %s: %s.", game, settings)
+
+
+def _refuse_nmmo_specs(world_config: WorldConfig) -> None:
+    """Raise a UserError if there are tasks that only the real nmmo can run."""
+    nmmo_only = [task for task in world_config.tasks if isinstance(task.goal, NmmoSpec)]
+    if nmmo_only:
+        labels = ", ".join(dict.fromkeys(task.label for task in nmmo_only))
+        raise UserError(f"The predicate of {nmmo_only[0].name} (and of any task with {labels}) {NMMO_ONLY}")
+
+
+def _make_local_worlds(engine: Engine, world_config: WorldConfig, numbers: range, threads: int = 1) -> Worlds:
+    """Return the worlds with these numbers, in the calling process."""
+    if engine == "nmmo":
+        from nmmo_sim.reference.worlds import NmmoWorlds
+
+        return NmmoWorlds(world_config, numbers)
+
+    from nmmo_sim.native.worlds import NativeWorlds
+
+    return NativeWorlds(world_config, numbers, threads)
+
+
+def _prepare_workers(engine: Engine, world_config: WorldConfig, on_ray: bool) -> tuple[Callable[[range], Worker], int]:
+    """Return a function that starts a worker for some worlds, and how many cores the workers have in all."""
+    # Compile once, or find that nmmo is missing, before there are workers that would each do so.
+    if engine == "nmmo":
+        importlib.import_module("nmmo_sim.reference.package")
+    else:
+        from nmmo_sim.native.kernels import load_kernels
+
+        load_kernels()
+
+    make_own_worlds = functools.partial(_make_local_worlds, engine, world_config)
+    if not on_ray:
+        return functools.partial(ProcessWorker, make_own_worlds), usable_cores()
+
+    from nmmo_sim.vector.ray_workers import RayWorker, connect_to_ray
+
+    cluster_cores = connect_to_ray(local_cores=usable_cores())
+    return functools.partial(RayWorker, make_own_worlds), cluster_cores
 
 
 def camera_of(worlds: Any) -> Camera:
-    """On the first of some worlds that were made with serial vectorization."""
+    """Return a camera on the first of some worlds, which must have been made with serial vectorization."""
     if isinstance(worlds, CustomTaskWorlds):
         return camera_of(worlds.worlds)
+
     from nmmo_sim.native.worlds import NativeWorlds
 
     if isinstance(worlds, NativeWorlds):
         from nmmo_sim.native.output.packets import NativeCamera
 
         return NativeCamera(worlds)
+
     from nmmo_sim.reference.packets import NmmoCamera
 
     return NmmoCamera(worlds)
