@@ -10,8 +10,8 @@ from nmmo_sim.games.rule_book import DAMAGE_FORMULAS, RULES, Rule
 from nmmo_sim.parity.scenarios import Scenario, scenario
 from nmmo_sim.settings import EnvSettings
 
-# Where the usual spread would leave no game, or no room for resources
-_SPANS: dict[str, tuple[float, float]] = {
+# A number is usually drawn from 0 to twice its default. For these, that would leave no game or no room for resources.
+_RANGES: dict[str, tuple[float, float]] = {
     "DEATH_FOG_ONSET": (0, 30),
     "NPC_N": (0, 300),
     "NPC_SPAWN_PASSIVE": (0, 0.4),
@@ -23,55 +23,84 @@ _SPANS: dict[str, tuple[float, float]] = {
     "TERRAIN_GRASS": (0.6, 0.8),
     "TERRAIN_FOILAGE": (0.8, 1),
 }
-_SET_APART = {"PLAYER_N", "HORIZON", "MAP_CENTER", "MAP_N", "MAP_FORCE_GENERATION", "TASK_EMBED_DIM"}
-_DRAWN = [
-    name
-    for name, rule in RULES.items()
-    if name not in _SET_APART and not rule.frame and (rule.native is None or rule.native[0] < rule.native[1])
-]
+# These are also settings, which a scenario either fixes or draws by itself.
+_NOT_DRAWN = {"PLAYER_N", "HORIZON", "MAP_CENTER", "MAP_N", "MAP_FORCE_GENERATION", "TASK_EMBED_DIM"}
+
+_CHANGE_PROB = 0.4
+_DRASTIC_CHANGE_PROB = 0.08  # for a rule that takes away much of the game
+_MIN_AGENTS_WITH_RECONS = 48
 
 
-def _value(name: str, rule: Rule, rng: np.random.Generator) -> Any:
+def _can_vary_natively(rule: Rule) -> bool:
+    if rule.frame:
+        return False
+    return rule.native is None or rule.native[0] < rule.native[1]
+
+
+_DRAWN_RULES = [name for name, rule in RULES.items() if name not in _NOT_DRAWN and _can_vary_natively(rule)]
+
+
+def random_scenario(seed: int, max_agents: int = 64, ticks: int = 200) -> Scenario:
+    """Return two episodes of a random game. Each rule may be changed, unless the settings would then be refused."""
+    rng = np.random.default_rng(seed)
+    plain_games = [name for name in GAMES if ":" not in name]
+    # The two that draw tasks come up more often. They have every system.
+    game = GAMES[str(rng.choice(plain_games + ["tasks", "team_tasks"] * 4))]
+    map_size = 2 * int(rng.integers(16, 73))
+    driver = str(rng.choice(["rowdy", "outlaw"]))
+    env: dict[str, Any] = {
+        "game": game.name,
+        "num_maps": 2,
+        "max_episode_length": ticks,
+        "num_agents": max(max_agents, _MIN_AGENTS_WITH_RECONS) if game.recons else max_agents,
+        "map_size": map_size,
+        "rules": {},
+    }
+
+    # These make the map about as thick with resources as the usual one.
+    resources = {"PROGRESSION_SPAWN_CLUSTERS": map_size**2 // 300, "PROGRESSION_SPAWN_UNIFORMS": map_size // 8}
+    has_professions = not game.fixed_systems
+    for name in rng.permutation(_DRAWN_RULES).tolist():
+        if name in resources or rng.random() > _change_prob(name):
+            continue
+        if name == "TERRAIN_RESET_TO_GRASS" and has_professions:
+            continue  # There would be no water to put the fish in.
+        env = _with_rules_if_playable(env, {name: _random_value(name, rng)})
+    env = _with_rules_if_playable(env, resources)
+    return scenario(seed, driver, episodes=2, **env)
+
+
+def _change_prob(name: str) -> float:
+    is_drastic = "_SYSTEM_" in name or name in ("IMMORTAL", "TERRAIN_RESET_TO_GRASS")
+    return _DRASTIC_CHANGE_PROB if is_drastic else _CHANGE_PROB
+
+
+def _random_value(name: str, rng: np.random.Generator) -> Any:
+    """Return a value for a rule: a random number, or the other choice where there are only two."""
+    rule = RULES[name]
     if isinstance(rule.default, bool):
         return not rule.default
     if isinstance(rule.default, str):
         return DAMAGE_FORMULAS[-1]
     if isinstance(rule.default, list):
-        return np.cumsum([0, *rng.integers(0, 40, len(rule.default) - 1)]).tolist()
-    low, high = _SPANS.get(name) or (rule.allowed[0], min(rule.allowed[1], 2 * max(rule.default, 2)))
-    return (
-        float(rng.uniform(low, high)) if isinstance(rule.default, float) else int(rng.integers(int(low), int(high) + 1))
-    )
+        increments = rng.integers(0, 40, len(rule.default) - 1)
+        return np.cumsum([0, *increments]).tolist()
+
+    if name in _RANGES:
+        low, high = _RANGES[name]
+    else:
+        low, high = rule.allowed
+        high = min(high, 2 * max(rule.default, 2))
+    if isinstance(rule.default, float):
+        return float(rng.uniform(low, high))
+    return int(rng.integers(int(low), int(high) + 1))
 
 
-def random_scenario(seed: int, most_agents: int = 64, ticks: int = 200) -> Scenario:
-    """Each rule is changed with some chance, unless the game would then be refused."""
-    rng = np.random.default_rng(seed)
-    names = [name for name in GAMES if ":" not in name]
-    game = str(rng.choice(names + ["tasks", "team_tasks"] * 4))  # these have every system
-    has_professions = not GAMES[game].fixed_systems
-    env: dict[str, Any] = {"game": game, "num_maps": 2, "max_episode_length": ticks, "rules": {}}
-    env["num_agents"] = max(most_agents, 48) if GAMES[game].recons else most_agents
-    env["map_size"] = 2 * int(rng.integers(16, 73))
-    # About as thick with resources as the usual map
-    crops = {
-        "PROGRESSION_SPAWN_CLUSTERS": env["map_size"] ** 2 // 300,
-        "PROGRESSION_SPAWN_UNIFORMS": env["map_size"] // 8,
-    }
-    driver = str(rng.choice(["rowdy", "outlaw"]))
-    for name in rng.permutation(_DRAWN).tolist():
-        chance = 0.08 if "_SYSTEM_" in name or name in ("IMMORTAL", "TERRAIN_RESET_TO_GRASS") else 0.4
-        if name in crops or rng.random() > chance or (name == "TERRAIN_RESET_TO_GRASS" and has_professions):
-            continue
-        tried = env | {"rules": env["rules"] | {name: _value(name, RULES[name], rng)}}
-        env = tried if _is_playable(tried) else env
-    tried = env | {"rules": env["rules"] | crops}
-    return scenario(seed, driver, episodes=2, **(tried if _is_playable(tried) else env))
-
-
-def _is_playable(env: dict[str, Any]) -> bool:
+def _with_rules_if_playable(env: dict[str, Any], rules: dict[str, Any]) -> dict[str, Any]:
+    """Return `env` settings with more rules, or as they were if they would then be refused."""
+    changed = env | {"rules": env["rules"] | rules}
     try:
-        EnvSettings(**env)
+        EnvSettings(**changed)
     except ValidationError:
-        return False
-    return True
+        return env
+    return changed

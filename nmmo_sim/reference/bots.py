@@ -12,37 +12,46 @@ from nmmo_sim.reference.package import nmmo, observation, scripted_bots
 from nmmo_sim.worlds import WorldConfig
 
 
-def _numbered(chosen: dict[Any, dict[Any, Any]]) -> list[int]:
-    """A bot gives some of its choices as classes."""
-    numbers = {
-        (action.__name__, argument.__name__): value
-        if isinstance(value, int | np.integer)
-        else argument.edges.index(value)
-        for action, arguments in chosen.items()
-        if all(value is not None for value in arguments.values())
-        for argument, value in arguments.items()
-    }
-    return [int(numbers.get((head.action, head.argument), LEFT_OUT)) for head in HEADS]
+def _to_options(chosen: dict[Any, dict[Any, Any]]) -> list[int]:
+    """Return a bot's action as an option for each head. A bot gives each choice as a number or as a class."""
+    options = {}
+    for action, arguments in chosen.items():
+        if any(value is None for value in arguments.values()):
+            continue
+        for argument, value in arguments.items():
+            is_number = isinstance(value, int | np.integer)
+            options[action.__name__, argument.__name__] = value if is_number else argument.edges.index(value)
+    return [int(options.get((head.action, head.argument), LEFT_OUT)) for head in HEADS]
 
 
 class Bots:
-    """A driver. Each seat has a bot of its own, made anew at birth."""
+    """A driver that gives each seat one of nmmo's scripted bots, which is made anew at each birth.
+
+    Args:
+        name: The bot's class in nmmo's `scripted.baselines`, such as "melee".
+    """
 
     def __init__(self, name: str) -> None:
-        self._kind, self._config = getattr(scripted_bots, name.title()), make_config(WorldConfig([]))
-        nmmo.Action.hook(self._config)  # as making an Env would
-        self._view = observation.Observation(self._config, 1).reset(None)
-        self._bots: dict[int, Any] = {}
+        self._bot_class = getattr(scripted_bots, name.title())
+        self._config = make_config(WorldConfig([]))
+        nmmo.Action.hook(self._config)  # Making an Env would do this.
+        self._observation = observation.Observation(self._config, 1).reset(None)  # It is refilled for each agent.
+        self._bot_of_seat: dict[int, Any] = {}
 
     def __call__(self, frame: Frame, rng: np.random.Generator) -> np.ndarray:
-        seen, view, actions = padded_arrays(frame, np.zeros((frame.agents["task"].max() + 1, 0))), self._view, []
-        for i, (seat, (agent, born, tick)) in enumerate(
-            zip(frame.seats.tolist(), frame.agents[["id", "born", "tick"]].tolist(), strict=True)
-        ):
-            if born or seat not in self._bots:
-                self._bots[seat] = self._kind(self._config, agent)
-            view.agent_id = agent
-            view.update(tick, seen["Tile"][i], *(used_rows(seen[key][i]) for key in ("Entity", "Inventory", "Market")))
-            self._bots[seat].set_rng(rng)
-            actions.append(_numbered(self._bots[seat](view)))
+        empty_task_vectors = np.zeros((frame.agents["task"].max() + 1, 0))
+        padded = padded_arrays(frame, empty_task_vectors)
+        seats = frame.seats.tolist()
+        actions = []
+        for row, (agent_id, born, tick) in enumerate(frame.agents[["id", "born", "tick"]].tolist()):
+            seat = seats[row]
+            if born or seat not in self._bot_of_seat:
+                self._bot_of_seat[seat] = self._bot_class(self._config, agent_id)
+            bot = self._bot_of_seat[seat]
+
+            tables = [used_rows(padded[key][row]) for key in ("Entity", "Inventory", "Market")]
+            self._observation.agent_id = agent_id
+            self._observation.update(tick, padded["Tile"][row], *tables)
+            bot.set_rng(rng)
+            actions.append(_to_options(bot(self._observation)))
         return np.array(actions, np.int32).reshape(-1, NUM_HEADS)

@@ -1,14 +1,21 @@
-"""Faults of nmmo 2.1.2, corrected from outside it. docs/engine.md lists them."""
+"""Faults of nmmo 2.1.2, corrected from outside it. docs/engine.md lists them.
+
+`Env` calls each public function here at the moment that its name gives.
+"""
 
 from typing import Any
 
 import numpy as np
 
+from nmmo_sim.padded import TILE_MATERIAL
 from nmmo_sim.reference.package import material, nmmo, observation, tile
 
 
 class _FirstRows(observation.BasicObs):
-    """Where there are more rows than an observation holds, nmmo raises an error. An agent always sees itself."""
+    """A table of an observation that keeps its first rows when there are too many, where nmmo's raises an error.
+
+    An agent's own row is always kept.
+    """
 
     def __init__(self, obs_dim: int, own_id: int | None = None) -> None:
         super().__init__(0, obs_dim)
@@ -17,53 +24,66 @@ class _FirstRows(observation.BasicObs):
     def update(self, values: np.ndarray) -> None:
         if len(values) > self.obs_dim:
             is_own = values[:, self.id_col] == self._own_id
-            values = values[is_own | (np.cumsum(~is_own) <= self.obs_dim - is_own.any())]
+            room_for_others = self.obs_dim - 1 if is_own.any() else self.obs_dim
+            values = values[is_own | (np.cumsum(~is_own) <= room_for_others)]
         super().update(values)
 
 
 def after_init(env: Any) -> None:
-    # These are cached at first use, which could be in a game with few systems.
+    """Fix the environment's spaces, and guard it against crowded views and against areas that nobody can spawn in."""
+    # nmmo caches these at their first use, which could be in a game that has few systems.
     for name in ("_obs_space", "_atn_space", "_str_atn_map"):
         getattr(env, name)
+
     for agent, view in env.obs.items():
-        view.entities, view.market = _FirstRows(env.config.PLAYER_N_OBS, agent), _FirstRows(env.config.MARKET_N_OBS)
+        view.entities = _FirstRows(env.config.PLAYER_N_OBS, own_id=agent)
+        view.market = _FirstRows(env.config.MARKET_N_OBS)
 
-    npcs, spawn_in_area = env.realm.npcs, env.realm.npcs.area_spawn
+    npcs = env.realm.npcs
+    spawn_in_area = npcs.area_spawn
 
-    def unless_impassable(top: int, bottom: int, left: int, right: int, *more: Any) -> None:
-        if npcs.realm.map.habitable_tiles[top : bottom + 1, left : right + 1].any():  # or it would never return
-            spawn_in_area(top, bottom, left, right, *more)
+    def spawn_if_there_is_room(top: int, bottom: int, left: int, right: int, *arguments: Any) -> None:
+        # nmmo would search for ever in an area that has no passable tile.
+        if npcs.realm.map.habitable_tiles[top : bottom + 1, left : right + 1].any():
+            spawn_in_area(top, bottom, left, right, *arguments)
 
-    npcs.area_spawn = unless_impassable
+    npcs.area_spawn = spawn_if_there_is_room
 
 
 def before_reset(env: Any) -> None:
-    """nmmo would go on serving the last episode's paths, events, fog, and rows of systems that are now off."""
-    for task in env.tasks or ():  # or each episode's last game state is never freed
+    """Clear what nmmo would carry into the next episode: paths, events, fog, and rows of systems that are now off."""
+    # An open task keeps its episode's last game state from ever being freed.
+    for task in env.tasks or ():
         task.close()
     env.realm.map.pathfinding_cache.clear()
     env.realm.event_log._data_by_tick.clear()
     env.realm.event_log._last_tick = 0
     env.realm.fog_map[:] = 0
     for view in env.obs.values():
-        for key in view.gym_obs.values.keys() & view.gym_obs.keys_to_clear:
-            view.gym_obs.values[key][:] = 0
-        for rows, key in ((view.inventory, "Inventory"), (view.market, "Market")):
-            rows.update(view.gym_obs.values[key][:0])
+        arrays = view.gym_obs.values
+        for key in arrays.keys() & view.gym_obs.keys_to_clear:
+            arrays[key][:] = 0
+        view.inventory.update(arrays["Inventory"][:0])
+        view.market.update(arrays["Market"][:0])
 
 
 def before_observing(env: Any) -> None:
-    """With the fog observation, nmmo's tiles are a copy that it made at the reset."""
+    """Refresh the tiles that agents see. When the fog is shown, nmmo reads them from a copy made at the reset."""
     if env.config.PROVIDE_DEATH_FOG_OBS:
-        env.tile_map[:, :, 2] = tile.TileState.Query.get_map(env.realm.datastore, env.config.MAP_SIZE)[:, :, 2]
+        current = tile.TileState.Query.get_map(env.realm.datastore, env.config.MAP_SIZE)
+        env.tile_map[:, :, TILE_MATERIAL] = current[:, :, TILE_MATERIAL]
 
 
 def before_step(env: Any) -> None:
-    """nmmo keeps these on classes, so every Env of a process would play by the rules of the first, or of the last."""
+    """Apply this environment's rules for drops, prices and tokens.
+
+    nmmo keeps them on classes, so every environment of a process would play by those of the first, or of the last.
+    """
     config = env.config
     for crop in (material.Ore, material.Tree, material.Crystal):
         crop.table = None
-        crop(config)
-    for argument, count in ((nmmo.action.Price, "PRICE_N_OBS"), (nmmo.action.Token, "COMMUNICATION_NUM_TOKENS")):
-        if len(getattr(argument, "classes", ())) != getattr(config, count, 0) > 0:
+        crop(config)  # This builds the class's table of drops again.
+    for argument, rule in ((nmmo.action.Price, "PRICE_N_OBS"), (nmmo.action.Token, "COMMUNICATION_NUM_TOKENS")):
+        num_options = getattr(config, rule, 0)
+        if num_options > 0 and len(getattr(argument, "classes", ())) != num_options:
             argument.init(config)

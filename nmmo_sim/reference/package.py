@@ -1,4 +1,4 @@
-"""The one place that imports nmmo."""
+"""The one place that imports nmmo, so that a missing or wrong version always gives the same plain message."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from nmmo_common.nmmo_version import require_nmmo_version
 
 require_nmmo_version()
 
-if not hasattr(np, "in1d"):  # nmmo calls it, and NumPy 2.4 removed it
+# nmmo calls np.in1d, which NumPy 2.4 removed.
+if not hasattr(np, "in1d"):
     setattr(np, "in1d", lambda values, among: np.isin(np.ravel(values), among))  # noqa: B010
 
 try:
