@@ -1,4 +1,13 @@
-"""Task sets, task files, task encoders and samplers."""
+"""Curricula: which tasks there are, the vector that tells a policy its task, and which task each agent gets.
+
+Start with `curriculum.py`, which loads a set of tasks with its vectors.
+
+    Sets of tasks   builtin.py, definitions.py; checking.py finds the bad ones
+    Task files      task_files.py and task_data.py (YAML and Python), embedded_files.py (.npz), upstream_tasks.py and
+                    export.py (nmmo's pickles)
+    Task vectors    structure_encoder.py; language_encoder.py, with its prompts in meanings.py
+    Samplers        samplers/, with their settings in settings.py
+"""
 
 from typing import Any
 
@@ -6,7 +15,16 @@ __all__ = ["tasks_from"]
 
 
 def tasks_from(**entry: Any) -> list[Any]:
-    """The tasks of one entry of a task file, given as keywords. A list among its `args` makes several."""
-    from curriculum_generation.task_data import read_entry  # here, so that the command line starts quickly
+    """Return the tasks of one entry of a task file, for use in a task file that is written in Python.
+
+    Args:
+        **entry: The keys that an entry has in YAML: `predicate`, or `name` and `goal`; and optionally `args`, `weight`,
+            `category` and `reward_to`. `predicate` may also be a function. Each list among `args` makes a task for each
+            of its values.
+
+    Example:
+            tasks = tasks_from(predicate="CountEvent", args={"event": "EAT_FOOD", "N": [5, 10, 20]}, weight=2)
+    """
+    from curriculum_generation.task_data import read_entry  # Importing it here lets the command line start quickly.
 
     return read_entry(entry)

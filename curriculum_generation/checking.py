@@ -1,10 +1,12 @@
 """Finding bad tasks: by working out what progress is possible, and by playing each for a few ticks."""
 
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +32,12 @@ from nmmo_sim.vector.engines import NMMO_ONLY, make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart, WorldConfig
 
 CHECK_TICKS = 16
-_GAME_FOR = {"agent": EnvSettings(num_maps=1), "team": EnvSettings(game="team_tasks", team_size=8, num_maps=1)}
-_GROUPS_FOR = {
+
+# The game in which tasks are checked, by whom they are for.
+_ENV_FOR = {"agent": EnvSettings(num_maps=1), "team": EnvSettings(game="team_tasks", team_size=8, num_maps=1)}
+
+# The groups of items to which a predicate's event can happen.
+_ITEM_GROUPS_FOR = {
     "HarvestItem": ("weapon", "ammo", "consumable"),
     "ConsumeItem": ("consumable",),
     "FireAmmo": ("ammo",),
@@ -39,114 +45,178 @@ _GROUPS_FOR = {
 }
 
 
-def _obstacle(predicate: Predicate, env: EnvSettings) -> tuple[float, str] | None:
-    """The most that a predicate can reach, and why, if that is less than 1. With a `team_size`, it is a team's."""
-    name, args, members = predicate.name, predicate.args, env.team_size or 1
-    level, agents, horizon = args.get("level", 0), args.get("num_agent", 1), env.max_episode_length
-    if name == "AttainSkill" and level > 1 and agents * (level - 1) > members * (MAX_LEVEL - 1):
-        return members * (MAX_LEVEL - 1) / (agents * (level - 1)), f"one agent's skill stops at level {MAX_LEVEL}"
-    if level > MAX_LEVEL:
-        return 0, f"the highest level is {MAX_LEVEL}"
-    if name in _GROUPS_FOR and not any(Item[args["item"].upper()] in ITEM_GROUPS[g] for g in _GROUPS_FOR[name]):
-        return 0, f"{name} never happens to a {args['item']}"
-    if name in ("EquipItem", "FullyArmed") and agents > members:
-        limit = "a team has no more" if members > 1 else "an agent plays alone"
-        return (
-            members / agents,
-            f"num_agent is above {members}, and {limit}",
-        )
-    if name == "TickGE" and args.get("num_tick", 0) > horizon:
-        return horizon / args["num_tick"], f"an episode has {horizon} ticks"
-    if name == "OccupyTile" and any(v != int(v) or abs(v - MAP_MIDDLE) > env.map_size // 2 for v in args.values()):
-        return 0, f"rows and columns run from {MAP_MIDDLE - env.map_size // 2} to {MAP_MIDDLE + env.map_size // 2}"
-    if name == "DistanceTraveled" and args["dist"] > members * env.map_size:
-        return members * env.map_size / args["dist"], f"the map is {env.map_size} tiles across"
-    if name == "InventorySpaceGE" and args["space"] > INVENTORY_SIZE:
-        return 0, f"an inventory has {INVENTORY_SIZE} places"
-    if name.startswith("Seize") or args.get("event") == "SEIZE_TILE":
-        bonus = 0 if name == "CountEvent" else args.get("progress_bonus", 0.4 if name == "SeizeTile" else 0.3)
-        return min(bonus, 1), "a game that draws its tasks has no tile to seize"
-    return None
+def check_tasks(tasks: Sequence[Task], engine: Engine) -> dict[str, str]:
+    """Return why each bad task is bad, by its name: it is trivial, it is impossible, or its predicate fails."""
+    problems = {}
+    for task in tasks:
+        reason = _why_trivial_or_impossible(task, _ENV_FOR[task.reward_to])
+        if reason:
+            problems[task.name] = reason
+    if engine == "native":
+        problems |= {task.name: f"it {NMMO_ONLY}" for task in tasks if isinstance(task.goal, NmmoSpec)}
+    for reward_to in _ENV_FOR:
+        to_play = [task for task in tasks if task.name not in problems and task.reward_to == reward_to]
+        problems.update(_failures_in_play(to_play, engine))
+    return problems
 
 
-def progress_range(goal: Goal, env: EnvSettings) -> tuple[float, float]:
-    """Bounds on a goal's value, taking its predicates as independent."""
-    match goal:
-        case Predicate(name, args):
-            given = name == "Success" or (name == "AttainSkill" and args["level"] <= 1)
-            given |= name == "InventorySpaceGE" and args["space"] <= 0
-            return float(given), (_obstacle(goal, env) or (1.0,))[0]
-        case Sum(parts) | Product(parts):
-            low = high = float(isinstance(goal, Product))
-            for part in parts:
-                pairs = product((low, high), progress_range(part, env))
-                ends = [a + b if isinstance(goal, Sum) else a * b for a, b in pairs]
-                low, high = min(ends), max(ends)
-            return low, high
-        case Threshold(part, level):
-            low, high = progress_range(part, env)
-            return float(low >= level), float(high >= level)
-        case Clip(part, least, most):
-            low, high = progress_range(part, env)
-            return max(min(low, most), least), max(min(high, most), least)
-        case ArrayPredicate() | NmmoSpec():
-            return 0.0, 1.0
-    return goal, goal
-
-
-def _impossibility(task: Task, env: EnvSettings) -> str | None:
+def _why_trivial_or_impossible(task: Task, env: EnvSettings) -> str | None:
     low, high = progress_range(task.goal, env)
     if low >= 1:
         return "it is complete whatever the agent does."
     if high >= 1:
         return None
-    obstacles = [_obstacle(term, env) for term in walk_goal(task.goal) if isinstance(term, Predicate)]
-    reasons = "; ".join(dict.fromkeys(obstacle[1] for obstacle in obstacles if obstacle))
-    return f"it can never be completed: {reasons or f'its terms come to {high!r} at most'}."
+    ceilings = [_ceiling(term, env) for term in walk_goal(task.goal) if isinstance(term, Predicate)]
+    reasons = list(dict.fromkeys(ceiling.reason for ceiling in ceilings if ceiling))
+    if not reasons:
+        reasons = [f"its terms come to {high!r} at most"]
+    return f"it can never be completed: {'; '.join(reasons)}."
 
 
-def _play(tasks: Sequence[Task], engine: Engine) -> None:
-    """The tasks are of one kind. Each is given several times where there are seats for it, and once at least."""
-    env = _GAME_FOR[tasks[0].reward_to]
-    teams = env.setups[0].num_teams
-    count = math.ceil(len(tasks) / teams)
-    seats = np.resize(np.arange(len(tasks)), (count, teams)).repeat(MAX_AGENTS // teams, axis=1)
-    rules = WorldConfig([replace(task, weight=1) for task in tasks], env)
-    with closing(make_worlds(rules, count, engine, "serial")) as worlds:
-        frame, rng = (
-            worlds.step(NO_ACTIONS, {i: EpisodeStart(i, 1, seats[i]) for i in range(count)}),
-            np.random.default_rng(0),
-        )
-        for _ in range(CHECK_TICKS):
-            frame = worlds.step(forager(frame.select(~frame.ended), rng), {})
-            if len(lost := frame.agents["task"][np.isnan(frame.agents["task_reward"])]):
-                raise TaskFailed(rules.tasks[lost[0]], "its progress is NaN.")
+def progress_range(goal: Goal, env: EnvSettings) -> tuple[float, float]:
+    """Return bounds on a goal's value by interval arithmetic, which takes its predicates to be independent."""
+    match goal:
+        case Predicate():
+            ceiling = _ceiling(goal, env)
+            low = 1.0 if _is_always_complete(goal) else 0.0
+            high = ceiling.progress if ceiling else 1.0
+            return low, high
+        case Sum(parts):
+            return _combined_range(parts, env, operator.add, identity=0.0)
+        case Product(parts):
+            return _combined_range(parts, env, operator.mul, identity=1.0)
+        case Threshold(part, level):
+            low, high = progress_range(part, env)
+            return float(low >= level), float(high >= level)
+        case Clip(part, clip_low, clip_high):
+            low, high = progress_range(part, env)
+            return max(min(low, clip_high), clip_low), max(min(high, clip_high), clip_low)
+        case ArrayPredicate() | NmmoSpec():
+            return 0.0, 1.0
+    return goal, goal
 
 
-def _failures(tasks: Sequence[Task], engine: Engine) -> Iterator[tuple[str, str]]:
+def _combined_range(
+    parts: Sequence[Goal], env: EnvSettings, combine: Callable[[float, float], float], identity: float
+) -> tuple[float, float]:
+    """Return bounds on the sum or the product of some goals. A factor may be negative, so all four ends are tried."""
+    bounds = (identity, identity)
+    for part in parts:
+        ends = [combine(a, b) for a, b in product(bounds, progress_range(part, env))]
+        bounds = (min(ends), max(ends))
+    return bounds
+
+
+def _is_always_complete(predicate: Predicate) -> bool:
+    if predicate.name == "AttainSkill":
+        return predicate.args["level"] <= 1
+    if predicate.name == "InventorySpaceGE":
+        return predicate.args["space"] <= 0
+    return predicate.name == "Success"
+
+
+class _Ceiling(NamedTuple):
+    """The most progress that a predicate can reach, and why it can reach no more."""
+
+    progress: float
+    reason: str
+
+
+def _ceiling(predicate: Predicate, env: EnvSettings) -> _Ceiling | None:
+    """Return what keeps a predicate from completion, if anything does. With `env.team_size`, it is a team's."""
+    team_size = env.team_size or 1
+    return _level_or_item_ceiling(predicate, team_size) or _time_or_map_ceiling(predicate, team_size, env)
+
+
+def _level_or_item_ceiling(predicate: Predicate, team_size: int) -> _Ceiling | None:
+    name = predicate.name
+    args = predicate.args
+    level = args.get("level", 0)
+    num_agents = args.get("num_agent", 1)
+
+    if name == "AttainSkill" and level > 1:
+        levels_needed = num_agents * (level - 1)
+        levels_possible = team_size * (MAX_LEVEL - 1)
+        if levels_needed > levels_possible:
+            return _Ceiling(levels_possible / levels_needed, f"one agent's skill stops at level {MAX_LEVEL}")
+    if level > MAX_LEVEL:
+        return _Ceiling(0, f"the highest level is {MAX_LEVEL}")
+    if name in _ITEM_GROUPS_FOR:
+        item = Item[args["item"].upper()]
+        if not any(item in ITEM_GROUPS[group] for group in _ITEM_GROUPS_FOR[name]):
+            return _Ceiling(0, f"{name} never happens to a {args['item']}")
+    if name in ("EquipItem", "FullyArmed") and num_agents > team_size:
+        limit = "a team has no more" if team_size > 1 else "an agent plays alone"
+        return _Ceiling(team_size / num_agents, f"num_agent is above {team_size}, and {limit}")
+    if name == "InventorySpaceGE" and args["space"] > INVENTORY_SIZE:
+        return _Ceiling(0, f"an inventory has {INVENTORY_SIZE} places")
+    return None
+
+
+def _time_or_map_ceiling(predicate: Predicate, team_size: int, env: EnvSettings) -> _Ceiling | None:
+    name = predicate.name
+    args = predicate.args
+    horizon = env.max_episode_length
+
+    if name == "TickGE" and args.get("num_tick", 0) > horizon:
+        return _Ceiling(horizon / args["num_tick"], f"an episode has {horizon} ticks")
+    if name == "OccupyTile":
+        first = MAP_MIDDLE - env.map_size // 2
+        last = MAP_MIDDLE + env.map_size // 2
+        if not all(value == int(value) and first <= value <= last for value in args.values()):
+            return _Ceiling(0, f"rows and columns run from {first} to {last}")
+    if name == "DistanceTraveled" and args["dist"] > team_size * env.map_size:
+        return _Ceiling(team_size * env.map_size / args["dist"], f"the map is {env.map_size} tiles across")
+
+    no_hill = "a game that draws its tasks has no tile to seize"
+    if args.get("event") == "SEIZE_TILE":
+        return _Ceiling(0, no_hill)
+    if name.startswith("Seize"):
+        # Only the bonus for coming near can be earned. These are nmmo's defaults for it.
+        default_bonus = 0.4 if name == "SeizeTile" else 0.3
+        return _Ceiling(min(args.get("progress_bonus", default_bonus), 1), no_hill)
+    return None
+
+
+def _failures_in_play(tasks: Sequence[Task], engine: Engine) -> Iterator[tuple[str, str]]:
+    """Yield the name of each task whose predicate fails when it is played, and how it fails."""
+    if not tasks:
+        return
     try:
-        if tasks:
-            _play(tasks, engine)
+        _play(tasks, engine)
     except TaskFailed as failure:
         yield failure.task.name, failure.reason
-        yield from _failures([task for task in tasks if task.name != failure.task.name], engine)
+        yield from _failures_in_play([task for task in tasks if task.name != failure.task.name], engine)
     except UserError:
         raise
-    except Exception as error:  # nmmo does not say whose predicate it was, so halve the tasks until that is plain
+    except Exception as error:
         if not any(isinstance(task.goal, NmmoSpec) for task in tasks):
             raise
+        # nmmo does not say whose predicate raised the error, so the tasks are halved until that is plain.
         if len(tasks) == 1:
             yield tasks[0].name, f"its predicate raised {describe_failure(error)}."
         else:
-            yield from _failures(tasks[: len(tasks) // 2], engine)
-            yield from _failures(tasks[len(tasks) // 2 :], engine)
+            half = len(tasks) // 2
+            yield from _failures_in_play(tasks[:half], engine)
+            yield from _failures_in_play(tasks[half:], engine)
 
 
-def check_tasks(tasks: Sequence[Task], engine: Engine) -> dict[str, str]:
-    """Why each bad task is bad, by name."""
-    problems = {task.name: reason for task in tasks if (reason := _impossibility(task, _GAME_FOR[task.reward_to]))}
-    if engine == "native":
-        problems |= {task.name: f"it {NMMO_ONLY}" for task in tasks if isinstance(task.goal, NmmoSpec)}
-    for kind in _GAME_FOR:
-        problems |= _failures([task for task in tasks if task.name not in problems and task.reward_to == kind], engine)
-    return problems
+def _play(tasks: Sequence[Task], engine: Engine) -> None:
+    """Play each of some tasks for a few ticks. They are all for agents, or all for teams."""
+    env = _ENV_FOR[tasks[0].reward_to]
+    num_teams = env.setups[0].num_teams
+    num_worlds = math.ceil(len(tasks) / num_teams)
+    # The tasks are dealt out to the teams, and dealt again until every team has one.
+    task_of_team = np.resize(np.arange(len(tasks)), (num_worlds, num_teams))
+    task_of_agent = task_of_team.repeat(MAX_AGENTS // num_teams, axis=1)
+    starts = {world: EpisodeStart(seed=world, map_id=1, tasks=task_of_agent[world]) for world in range(num_worlds)}
+
+    world_config = WorldConfig([replace(task, weight=1) for task in tasks], env)
+    rng = np.random.default_rng(0)
+    with closing(make_worlds(world_config, num_worlds, engine, "serial")) as worlds:
+        frame = worlds.step(NO_ACTIONS, starts)
+        for _ in range(CHECK_TICKS):
+            frame = worlds.step(forager(frame.select(~frame.ended), rng), {})
+            tasks_with_nan = frame.agents["task"][np.isnan(frame.agents["task_reward"])]
+            if len(tasks_with_nan) > 0:
+                raise TaskFailed(world_config.tasks[tasks_with_nan[0]], "its progress is NaN.")

@@ -11,120 +11,150 @@ from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.embedded_files import read_embedded
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_structure
 from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
-from curriculum_generation.upstream_tasks import FILE_ENCODER, read_task_file
+from curriculum_generation.upstream_tasks import FILE_ENCODER, read_pickled_tasks
 from nmmo_common.errors import UserError, suggest
 from nmmo_sim.games.setups import drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks.definition import Task
 
-LANGUAGE_ENCODER = "lm-1"  # its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>
+LANGUAGE_ENCODER = "lm-1"  # Its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>.
+
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+_DATA_SUFFIXES = (*_YAML_SUFFIXES, ".npz", ".pkl", ".pickle", ".tsv", ".txt")
 
 
-def _identity(encoder: str) -> list[str]:
-    """The same weights are the same encoder, whether they came by name or from a folder."""
-    return encoder.split("/")[:3]
+def _is_same_encoder(first: str, second: str) -> bool:
+    """Compare encoders but for the model's name: the same weights may come from the hub or from a folder."""
+    return first.split("/")[:3] == second.split("/")[:3]
 
 
 @dataclass(frozen=True)
 class Curriculum:
+    """Some tasks, and the vectors by which a policy knows them.
+
+    Attributes:
+        source: The built-in set, the file or the module that the tasks came from.
+        tasks: The tasks for agents, then those for teams, and then any that are a game's own.
+        stored: The vectors that came with the tasks, [tasks, width], by encoder. They do not cover a game's own tasks.
+    """
+
     source: str
     tasks: list[Task]
-    stored: Mapping[str, np.ndarray] = field(default_factory=dict)  # vectors by encoder
+    stored: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def encoder(self) -> str:
-        """The encoder that a policy trained on this curriculum has."""
+        """The encoder of a policy that is trained on this curriculum: the first stored one, or else the built-in."""
         return next(iter(self.stored), STRUCTURE_ENCODER)
 
     @property
     def width(self) -> int | None:
-        """Of that encoder's vectors, unless they can have any."""
+        """The width of that encoder's vectors, or None if they can have any."""
         return self.stored[self.encoder].shape[1] if self.stored else None
 
     @property
     def drawn(self) -> list[Task]:
-        """Without the games' own tasks, which come last."""
-        return [task for task in self.tasks if task.shown_as is None]
+        """The tasks that can be drawn, which are all but the games' own."""
+        return [task for task in self.tasks if not task.is_game_task]
 
     def for_games(self, env: EnvSettings) -> "Curriculum":
-        """The tasks that its games draw, and their own. A built-in set that has none for teams gains the set `team`."""
-        kinds, tasks = drawn_task_kinds(env.setups), self.drawn
+        """Return the curriculum as some games play it: the tasks of the kinds that they draw, and then their own.
+
+        A built-in set that has no tasks for teams gains the set `team`.
+        """
+        tasks = self.drawn
         if self.source in BUILTIN_SETS and not any(task.reward_to == "team" for task in tasks):
             tasks += BUILTIN_SETS["team"]()
+        kinds = drawn_task_kinds(env.setups)
         kept = [index for index, task in enumerate(tasks) if task.reward_to in kinds]
-        stored = {encoder: vectors[kept] for encoder, vectors in self.stored.items() if kept}
+        stored = {encoder: vectors[kept] for encoder, vectors in self.stored.items()} if kept else {}
         return Curriculum(self.source, with_game_tasks(env.setups, [tasks[index] for index in kept]), stored)
 
     def vectors(self, encoder: str, width: int) -> np.ndarray:
-        """float16 [tasks, width]. A game's own task has the vector that nmmo shows for it, whatever the encoder."""
-        drawn, vectors = self.drawn, np.zeros((len(self.tasks), width), np.float16)
-        if drawn:
-            vectors[: len(drawn)] = self._encoded(drawn, encoder, width)
-        for vector, task in zip(vectors[len(drawn) :], self.tasks[len(drawn) :], strict=True):
-            shown = (task.shown_as or ())[:width]
-            vector[: len(shown)] = shown
+        """Return each task's vector from an encoder, as float16 [tasks, width].
+
+        A game's own task has the vector that nmmo shows for it, whatever the encoder.
+        """
+        vectors = np.zeros((len(self.tasks), width), np.float16)
+        drawn = self.drawn
+        if drawn and encoder == STRUCTURE_ENCODER:
+            vectors[: len(drawn)] = encode_structure(drawn, width)
+        elif drawn:
+            vectors[: len(drawn)] = self._stored_vectors(encoder, width)
+        for index in range(len(drawn), len(self.tasks)):
+            shown = (self.tasks[index].shown_as or ())[:width]
+            vectors[index, : len(shown)] = shown
         return vectors
 
-    def _encoded(self, tasks: list[Task], encoder: str, width: int) -> np.ndarray:
-        if encoder == STRUCTURE_ENCODER:
-            return encode_structure(tasks, width)
+    def _stored_vectors(self, encoder: str, width: int) -> np.ndarray:
         for name, vectors in self.stored.items():
-            if _identity(name) == _identity(encoder):
-                if vectors.shape[1] != width:
-                    raise UserError(
-                        f"The vectors in {self.source} are {vectors.shape[1]} wide, but task_size is {width}."
-                    )
-                return vectors
+            if not _is_same_encoder(name, encoder):
+                continue
+            if vectors.shape[1] != width:
+                raise UserError(f"The vectors in {self.source} are {vectors.shape[1]} wide, but task_size is {width}.")
+            return vectors
+        raise self._missing_vectors_error(encoder)
+
+    def _missing_vectors_error(self, encoder: str) -> UserError:
+        """Return an error that says how to get the vectors of an encoder that this curriculum lacks."""
         has = f"those of {', '.join(self.stored)}" if self.stored else "none"
         if encoder == FILE_ENCODER:
-            raise UserError(
+            return UserError(
                 f"The policy was trained on the vectors of a task file, and {self.source!r} has {has}. "
                 "Pass a task file from the same encoder, with -t to evaluate or -c to train. Upstream's policies "
                 "need its files, such as heldout_task_with_embedding.pkl."
             )
         if not encoder.startswith(f"{LANGUAGE_ENCODER}/") or encoder.count("/") < 3:
-            raise UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
+            return UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
         _, dtype, _, model = encoder.split("/", 3)
         command = ["nmmo-lab", "tasks", "embed", self.source, "--model", model, "--dtype", dtype, "-o", "FILE.npz"]
-        raise UserError(
+        return UserError(
             f"The policy was trained on the vectors of {encoder}, and {self.source!r} has {has}. Add them with "
             f"`{shlex.join(command)}`, and pass that file."
         )
 
 
 def is_python_source(source: str) -> bool:
-    """A Python file, or a dotted module."""
-    dotted = "." in source and all(part.isidentifier() for part in source.split(".")) and not Path(source).exists()
-    return source.endswith(".py") or (dotted and Path(source).suffix.lower() not in _DATA_SUFFIXES)
+    """Return whether a source of tasks is code: a Python file, or a dotted name that can only be a module's."""
+    if source.endswith(".py"):
+        return True
+    is_dotted_name = "." in source and all(part.isidentifier() for part in source.split("."))
+    path = Path(source)
+    return is_dotted_name and not path.exists() and path.suffix.lower() not in _DATA_SUFFIXES
 
 
-_YAML_SUFFIXES = (".yaml", ".yml", ".json")
-_DATA_SUFFIXES = (*_YAML_SUFFIXES, ".npz", ".pkl", ".pickle", ".tsv", ".txt")
-
-
-def _read(source: str, allow_import: Collection[str], on_problem: OnProblem) -> Curriculum:
+def _read_source(source: str, allow_import: Collection[str], on_problem: OnProblem) -> Curriculum:
+    """Read a module or a file, in the format that its suffix names. Any unknown suffix is taken for a pickle."""
     path = Path(source).expanduser()
     if is_python_source(source):
         return Curriculum(source, [replace(task, module=source) for task in read_python_tasks(source, on_problem)])
     if not path.is_file():
         raise UserError(f"{source!r} is neither a task set nor a file. {suggest(source, BUILTIN_SETS)}")
-    if path.suffix.lower() in _YAML_SUFFIXES:
+    suffix = path.suffix.lower()
+    if suffix in _YAML_SUFFIXES:
         return Curriculum(source, read_yaml_tasks(path, allow_import, on_problem))
-    if path.suffix.lower() == ".npz":
-        return Curriculum(source, *read_embedded(path, allow_import))
-    return Curriculum(source, *read_task_file(path))
+    tasks, vectors = read_embedded(path, allow_import) if suffix == ".npz" else read_pickled_tasks(path)
+    return Curriculum(source, tasks, vectors)
 
 
 def load_curriculum(
     source: str | Path, allow_import: Collection[str] = (), on_problem: OnProblem = refuse
 ) -> Curriculum:
-    """A built-in set by its name, or a task file. `allow_import` are the modules that a data file may use."""
+    """Return a built-in set of tasks, or the tasks of a file or a module.
+
+    Args:
+        source: The name of a built-in set; a YAML, Python, .npz or pickle file; or a dotted module.
+        allow_import: The files and modules whose code a data file may name.
+        on_problem: A function that is told of each bad entry, which is then left out. By default the first is raised.
+    """
     if isinstance(source, str) and source in BUILTIN_SETS:
         return Curriculum(source, list(BUILTIN_SETS[source]()))
-    curriculum = _read(str(source), allow_import, on_problem)
-    if not any(task.weight for task in curriculum.tasks):
+    curriculum = _read_source(str(source), allow_import, on_problem)
+    tasks = curriculum.tasks
+    if not any(task.weight for task in tasks):
         on_problem(f"{source} has no task with a sampling weight above 0.")
-    # Those for teams go last, so that an agent's task has the same number in every game.
-    order = sorted(range(len(curriculum.tasks)), key=lambda index: curriculum.tasks[index].reward_to == "team")
+
+    # The tasks for teams go last, so that an agent's task has the same index in every game.
+    order = sorted(range(len(tasks)), key=lambda index: tasks[index].reward_to == "team")
     stored = {encoder: vectors[order] for encoder, vectors in curriculum.stored.items()}
-    return Curriculum(curriculum.source, [curriculum.tasks[index] for index in order], stored)
+    return Curriculum(curriculum.source, [tasks[index] for index in order], stored)

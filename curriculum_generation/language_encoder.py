@@ -1,10 +1,14 @@
-"""Task vectors from a causal language model: the mean of its last hidden states over the task's prompt."""
+"""The task encoder `lm-1`: the mean of a causal language model's last hidden states over a task's prompt.
+
+Trained policies depend on these vectors, so changing how they are made needs a new encoder name.
+"""
 
 import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,52 +21,62 @@ from nmmo_common.imports import import_extra
 from nmmo_sim.tasks.definition import Task
 
 DEFAULT_MODEL = "deepseek-ai/deepseek-coder-1.3b-instruct"
-_MOST_TOKENS = 2048
-_SAMPLED_WEIGHTS = 4096
+_MAX_TOKENS = 2048
+_FINGERPRINT_WEIGHTS = 4096  # how many of each parameter's weights are hashed
 
 
 class LanguageEncoder:
+    """An encoder of tasks that is backed by a causal language model.
+
+    Args:
+        model: The model's name on the Hugging Face hub, or its folder.
+        device: Where the model runs.
+        dtype: The name of the torch dtype that it runs in.
+        remote_code: Whether code that comes with the model may be run.
+
+    Attributes:
+        name: The encoder's full name, which a policy that is trained on its vectors records.
+    """
+
     def __init__(
         self, model: str, device: torch.device | str = "cpu", dtype: str = "float32", remote_code: bool = False
     ) -> None:
-        transformers = import_extra("transformers", "curriculum")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=remote_code)
-            whole = transformers.AutoModelForCausalLM.from_pretrained(
-                model, trust_remote_code=remote_code, dtype=getattr(torch, dtype)
-            )
-        except Exception as error:  # the hub, the network and each file format have errors of their own
-            if "trust_remote_code" in str(error):
-                raise UserError(f"{model} comes with code of its own. To run it, pass --trust-remote-code") from None
-            reason = " ".join(str(error).split())[:200]
-            raise UserError(
-                f"The model {model} cannot be loaded: {reason}. Give --model the name of a causal language model "
-                "on the Hugging Face hub, or its folder."
-            ) from error
-        self._model, self._device = whole.base_model.to(device).eval(), device
-        self._most_tokens = min(_MOST_TOKENS, getattr(whole.config, "max_position_embeddings", _MOST_TOKENS))
-        shown = Path(model).resolve().name if Path(model).is_dir() else model
-        self.name = f"{LANGUAGE_ENCODER}/{dtype}/{self._fingerprint()}/{shown}"
+        self._tokenizer, language_model = _load_model(model, dtype, remote_code)
+        self._device = device
+        self._model = language_model.base_model.to(device).eval()  # This leaves out the head that predicts tokens.
+        self._max_tokens = min(_MAX_TOKENS, getattr(language_model.config, "max_position_embeddings", _MAX_TOKENS))
+
+        fingerprint = self._fingerprint()
+        model_name = Path(model).resolve().name if Path(model).is_dir() else model
+        self.name = f"{LANGUAGE_ENCODER}/{dtype}/{fingerprint}/{model_name}"
+        self._cache_name = f"{LANGUAGE_ENCODER}-{dtype}-{fingerprint}.sqlite"
 
     def _fingerprint(self) -> str:
+        """Return a short hash of the model's weights, which tells models apart whatever they are called."""
         digest = hashlib.sha256()
         for parameter in self._model.parameters():
-            digest.update(parameter.detach().flatten()[:_SAMPLED_WEIGHTS].float().cpu().numpy().tobytes())
+            weights = parameter.detach().flatten()[:_FINGERPRINT_WEIGHTS]
+            digest.update(weights.float().cpu().numpy().tobytes())
         return digest.hexdigest()[:12]
 
-    def _tokens(self, text: str) -> list[int]:
-        return list(self._tokenizer(text)["input_ids"][: self._most_tokens])
+    def _tokenize(self, text: str) -> list[int]:
+        return list(self._tokenizer(text)["input_ids"][: self._max_tokens])
+
+    def _cache_key(self, prompt: str) -> str:
+        # The key is a hash of the tokens, because versions of transformers split the same text differently.
+        return hashlib.sha256(repr(self._tokenize(prompt)).encode()).hexdigest()
 
     def encode_batch(self, prompts: Sequence[str]) -> np.ndarray:
-        """Padding follows the text, where a causal model cannot see it, and is left out of the mean."""
-        tokens = [torch.tensor(self._tokens(text)) for text in prompts]
-        ids = torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True).to(self._device)
-        real = (torch.arange(ids.shape[1]) < torch.tensor([len(row) for row in tokens])[:, None]).to(self._device)
+        """Return the vectors of some prompts, as float16 [prompts, width], from one pass of the model."""
+        # The padding follows the text, where a causal model cannot see it, and is left out of the mean.
+        tokens = [torch.tensor(self._tokenize(prompt)) for prompt in prompts]
+        lengths = torch.tensor([len(row) for row in tokens])
+        input_ids = torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True).to(self._device)
+        is_text = (torch.arange(input_ids.shape[1]) < lengths[:, None]).to(self._device)
         with torch.inference_mode():
-            hidden = self._model(input_ids=ids, attention_mask=real.long(), use_cache=False)[0].float()
-            means = hidden.where(real[..., None], 0).sum(1) / real.sum(1, keepdim=True)
+            output = self._model(input_ids=input_ids, attention_mask=is_text.long(), use_cache=False)
+            hidden = output[0].float()
+            means = hidden.where(is_text[..., None], 0).sum(1) / is_text.sum(1, keepdim=True)
         vectors = means.half().cpu().numpy()
         if not np.isfinite(vectors).all():
             raise UserError(
@@ -71,32 +85,62 @@ class LanguageEncoder:
         return vectors
 
     def encode(self, tasks: Sequence[Task], batch_size: int, on_done: Callable[[int], None]) -> np.ndarray:
-        """float16 [tasks, width]. Each batch is cached as it is done, so an interrupted run continues."""
+        """Return the vectors of some tasks, as float16 [tasks, width].
+
+        Each batch is cached on disk as soon as it is done, so an interrupted run continues where it stopped.
+
+        Args:
+            tasks: The tasks.
+            batch_size: How many prompts go through the model at once.
+            on_done: A function that is told how many more tasks are done, for a progress bar.
+        """
         prompts = [task_prompt(task) for task in tasks]
-        # By the tokens and not the text: versions of transformers split the same text differently.
-        keys = {text: hashlib.sha256(repr(self._tokens(text)).encode()).hexdigest() for text in prompts}
-        path = cache_folder() / "embeddings" / f"{'-'.join(self.name.split('/')[:3])}.sqlite"
-        with closing(_open_cache(path)) as cache:
-            known = dict(cache.execute("SELECT tokens, vector FROM by_tokens"))
-            missing = sorted((text for text in keys if keys[text] not in known), key=lambda text: (len(text), text))
+        key_of = {prompt: self._cache_key(prompt) for prompt in prompts}
+        with closing(_open_cache(cache_folder() / "embeddings" / self._cache_name)) as cache:
+            cached = dict(cache.execute("SELECT tokens, vector FROM by_tokens"))
+            missing = [prompt for prompt, key in key_of.items() if key not in cached]
+            missing.sort(key=lambda prompt: (len(prompt), prompt))  # Prompts of like length need little padding.
             on_done(len(prompts) - len(missing))
             for first in range(0, len(missing), batch_size):
                 batch = missing[first : first + batch_size]
-                new = {keys[text]: row.tobytes() for text, row in zip(batch, self.encode_batch(batch), strict=True)}
+                vectors = self.encode_batch(batch)
+                new = {key_of[prompt]: vector.tobytes() for prompt, vector in zip(batch, vectors, strict=True)}
                 with cache:
                     cache.executemany("INSERT OR REPLACE INTO by_tokens VALUES (?, ?)", new.items())
-                known |= new
+                cached |= new
                 on_done(len(batch))
-        return np.stack([np.frombuffer(known[keys[text]], np.float16) for text in prompts])
+        return np.stack([np.frombuffer(cached[key_of[prompt]], np.float16) for prompt in prompts])
+
+
+def _load_model(model: str, dtype: str, remote_code: bool) -> tuple[Any, Any]:
+    """Return a tokenizer and a causal language model, or raise a UserError."""
+    transformers = import_extra("transformers", "curriculum")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=remote_code)
+        language_model = transformers.AutoModelForCausalLM.from_pretrained(
+            model, trust_remote_code=remote_code, dtype=getattr(torch, dtype)
+        )
+    except Exception as error:  # The hub, the network and each file format have errors of their own.
+        if "trust_remote_code" in str(error):
+            raise UserError(f"{model} comes with code of its own. To run it, pass --trust-remote-code") from None
+        reason = " ".join(str(error).split())[:200]
+        raise UserError(
+            f"The model {model} cannot be loaded: {reason}. Give --model the name of a causal language model "
+            "on the Hugging Face hub, or its folder."
+        ) from error
+    return tokenizer, language_model
 
 
 def _open_cache(path: Path, retry: bool = True) -> sqlite3.Connection:
+    """Open the cache of one encoder's vectors. A damaged one is begun again, since all of it can be made again."""
     path.parent.mkdir(parents=True, exist_ok=True)
     cache = sqlite3.connect(path, timeout=60)
     try:
         cache.execute("CREATE TABLE IF NOT EXISTS by_tokens (tokens TEXT PRIMARY KEY, vector BLOB)")
-        cache.execute("SELECT sum(length(vector)) FROM by_tokens").fetchall()
-    except sqlite3.DatabaseError as error:  # damaged, and all of it can be made again
+        cache.execute("SELECT sum(length(vector)) FROM by_tokens").fetchall()  # Going through every row finds damage.
+    except sqlite3.DatabaseError as error:
         cache.close()
         if not retry:
             raise UserError(

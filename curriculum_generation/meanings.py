@@ -1,6 +1,7 @@
 """What each predicate measures, in words, and a task's prompt for a language model.
 
-Trained policies depend on the prompts: changing them needs a new encoder name.
+Every string here that goes into a prompt is data. Trained policies depend on the prompts, so changing one needs a new
+encoder name.
 """
 
 import inspect
@@ -56,33 +57,51 @@ MEANINGS = {
 }
 
 
-def formula(goal: Goal) -> str:
-    match goal:
-        case Predicate(name, args):
-            return f"{name}({', '.join(f'{key}={value}' for key, value in args.items())})"
-        case Sum(parts) | Product(parts):
-            return "(" + (" + " if isinstance(goal, Sum) else " * ").join(map(formula, parts)) + ")"
-        case Threshold(part, level):
-            return f"(1 if {formula(part)} >= {level:g} else 0)"
-        case Clip(part, low, high):
-            return f"clip({formula(part)}, {low:g}, {high:g})"
-    return f"{goal:g}" if isinstance(goal, int | float) else "its own function"
+def task_prompt(task: Task) -> str:
+    """Return the text from which a language model makes a task's vector."""
+    arguments = ", ".join(f"{key} = {value}" for key, value in task.args.items()) or "none"
+    # The arguments come first, so that a causal model reads every later word in their light.
+    lines = [
+        f"Predicate: {task.label}",
+        f"Arguments: {arguments}",
+        "Definition:",
+        *_definition_lines(task.goal),
+        "This is a task for an agent in Neural MMO, complete when its progress reaches 1.",
+    ]
+    return "\n".join(lines)
 
 
-def _definition(goal: Goal) -> list[str]:
-    if isinstance(goal, NmmoSpec):
-        return [goal.code, *(f"{name}: {text}." for name, text in MEANINGS.items() if f"{name}(" in goal.code)]
+def _definition_lines(goal: Goal) -> list[str]:
+    """Return a goal's code or formula, and then the meaning of each of nmmo's predicates that it uses."""
     if isinstance(goal, ArrayPredicate):
         try:
             return [inspect.getsource(goal.function)]
         except (OSError, TypeError):
             return [inspect.getdoc(goal.function) or ""]
-    names = dict.fromkeys(term.name for term in walk_goal(goal) if isinstance(term, Predicate))
-    return [f"progress = {formula(goal)}", *(f"{name}: {MEANINGS[name]}." for name in names)]
+
+    if isinstance(goal, NmmoSpec):
+        definition = goal.code
+        predicates = [name for name in MEANINGS if f"{name}(" in goal.code]
+    else:
+        definition = f"progress = {_formula(goal)}"
+        predicates = list(dict.fromkeys(term.name for term in walk_goal(goal) if isinstance(term, Predicate)))
+    return [definition, *(f"{name}: {MEANINGS[name]}." for name in predicates)]
 
 
-def task_prompt(task: Task) -> str:
-    """The arguments come first, so that a causal model reads every later word in their light."""
-    arguments = ", ".join(f"{key} = {value}" for key, value in task.args.items()) or "none"
-    lines = [f"Predicate: {task.label}", f"Arguments: {arguments}", "Definition:", *_definition(task.goal)]
-    return "\n".join([*lines, "This is a task for an agent in Neural MMO, complete when its progress reaches 1."])
+def _formula(goal: Goal) -> str:
+    """Return a goal as an expression, such as "(0.5 * TickGE(num_tick=100))"."""
+    match goal:
+        case Predicate(name, args):
+            arguments = ", ".join(f"{key}={value}" for key, value in args.items())
+            return f"{name}({arguments})"
+        case Sum(parts):
+            return f"({' + '.join(map(_formula, parts))})"
+        case Product(parts):
+            return f"({' * '.join(map(_formula, parts))})"
+        case Threshold(part, level):
+            return f"(1 if {_formula(part)} >= {level:g} else 0)"
+        case Clip(part, low, high):
+            return f"clip({_formula(part)}, {low:g}, {high:g})"
+        case int() | float():
+            return f"{goal:g}"
+    return "its own function"

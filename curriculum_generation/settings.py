@@ -14,12 +14,12 @@ class SyllabusSettings(Section):
     """The samplers that come from the Syllabus package. An episode here is one agent's life."""
 
     stage_episodes: Count = Field(20_000, ge=1)
-    """staged: the least episodes that a stage lasts."""
+    """For the sampler staged: a stage lasts at least this many episodes."""
     stage_window: Count = Field(5000, ge=1, le=10**6)
-    """staged: the latest episodes whose mean return is judged."""
+    """For the sampler staged: the mean return is taken over this many of the latest episodes."""
     stage_return: Number = 0.75
-    """staged: the mean return that ends a stage."""
+    """For the sampler staged: a stage ends once the mean return reaches this."""
     progress_episodes: Count = Field(1024, ge=1)
-    """learning-progress: episodes between its estimates of each task's success."""
+    """For the sampler learning-progress: episodes between its estimates of each task's success rate."""
     replay_temperature: Number = Field(1.0, ge=0.1)
-    """level-replay: the task of rank r is drawn in proportion to r ** (-1 / this)."""
+    """For the sampler level-replay: the task of rank r is drawn in proportion to r ** (-1 / temperature)."""

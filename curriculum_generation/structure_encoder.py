@@ -1,8 +1,11 @@
-"""The built-in task encoder: a fixed vector made from a task's structure, with nothing to download.
+"""The task encoder `structure-1`, which makes a vector from a task's structure and has nothing to download.
 
-A task is a weighted bag of traits, such as its predicate, item and level. Each trait has a fixed
-direction, unrelated to the others, so tasks are as near as the traits that they share.
-Trained policies depend on these vectors: changing them needs a new encoder name.
+A task is a weighted bag of traits, such as "predicate EquipItem", "item Hat" and "level near 3". Each trait has a fixed
+direction that is unrelated to the others, and a task's vector is the weighted sum of those. So two tasks are as near as
+the traits that they share, and `read_traits` can find the traits in a vector again.
+
+Trained policies depend on these vectors. Changing a trait's name or weight, or even the order in which they are summed,
+needs a new encoder name.
 """
 
 import functools
@@ -20,11 +23,24 @@ from nmmo_sim.tasks.definition import ITEM_EVENTS, SIGNATURES, ArrayPredicate, N
 
 STRUCTURE_ENCODER = "structure-1"
 
-Traits = Iterator[tuple[str, float]]
+Traits = Iterator[tuple[str, float]]  # names with weights
 
-_RMS = 0.25
-MIN_READABLE_WIDTH = 512  # about twice the number of traits
-_LEAST_EXPLAINED = 0.75  # of a vector's square. A label of the user's own is up to a fifth of it.
+_RMS = 0.25  # the root mean square of a vector's entries
+
+# The weights of the kinds of trait.
+_LABEL_WEIGHT = 0.6
+_PREDICATE_WEIGHT = 0.6
+_EVENT_WEIGHT = 0.8
+_ITEM_WEIGHT = 1.0
+_ITEM_GROUP_WEIGHT = 0.6
+_ITEM_SKILL_WEIGHT = 0.4
+_NAME_WEIGHT = 1.2  # of any other argument that is a name
+_NUMBER_WEIGHT = 0.5
+
+MIN_READABLE_WIDTH = 512  # about twice the number of known traits
+# The known traits must explain this fraction of a vector's squared length. A user's own label is up to a fifth of it.
+_MIN_EXPLAINED = 0.75
+
 # The event by which a predicate advances ties it to the tasks that count that event.
 _EVENT_OF = {name: event.name for name, event in ITEM_EVENTS.items()} | {
     "ScoreHit": "SCORE_HIT",
@@ -40,95 +56,131 @@ _EVENT_OF = {name: event.name for name, event in ITEM_EVENTS.items()} | {
     "OccupyTile": "GO_FARTHEST",
     "ProgressTowardCenter": "GO_FARTHEST",
 }
-_AMOUNTS = {"N", "quantity", "amount", "num_agent", "num_tick", "num_ticks", "experience", "dist"}
-_GROUP_OF = {item: group for group, items in ITEM_GROUPS.items() for item in items}
+# These arguments all say how much, and share one logarithmic scale.
+_AMOUNT_ARGUMENTS = {"N", "quantity", "amount", "num_agent", "num_tick", "num_ticks", "experience", "dist"}
+_TILES_PER_MARK = 8  # on the scales of rows and columns
+_GROUP_OF_ITEM = {item: group for group, items in ITEM_GROUPS.items() for item in items}
 
 
-def _on_scale(name: str, position: float, weight: float) -> Traits:
-    """A number is spread over the marks near it, so that near numbers share traits."""
-    marks = range(math.floor(position) - 2, math.floor(position) + 4)
-    bell = [math.exp(-0.5 * (mark - position) ** 2) for mark in marks]
-    for mark, height in zip(marks, bell, strict=True):
-        yield f"{name} near {mark}", weight * height / math.hypot(*bell)
-
-
-def _argument_traits(key: str, value: Any) -> Traits:
-    if key == "item":
-        item = Item[value.upper()]
-        yield f"item {value}", 1.0
-        yield f"item group {_GROUP_OF[item]}", 0.6
-        if item in SKILL_OF_ITEM:
-            yield f"skill {SKILL_OF_ITEM[item].name.title()}", 0.4
-    elif isinstance(value, str):
-        yield f"{'skill' if key == 'combat_style' else key} {value}", 1.2
-    elif key in _AMOUNTS:
-        yield from _on_scale("amount", 2 * math.log(max(value, 1e-3)), 0.5)
-    else:
-        yield from _on_scale(key, value / 8 if key in ("row", "col") else value, 0.5)
-
-
-def _traits(task: Task) -> Traits:
-    yield f"task {task.label}", 0.6
-    if isinstance(task.goal, ArrayPredicate | NmmoSpec):  # only its arguments tell it from its kin
-        for key, value in task.args.items():
-            if isinstance(value, str):
-                yield f"{key} {value}", 1.2
-            else:
-                yield from _on_scale(key, math.copysign(2 * math.log1p(abs(value)), value), 0.5)
-    for term in walk_goal(task.goal):
-        if isinstance(term, Predicate):
-            yield f"predicate {term.name}", 0.6
-            if term.name in _EVENT_OF:
-                yield f"event {_EVENT_OF[term.name]}", 0.8
-            for key, value in term.args.items():
-                yield from _argument_traits(key, value)
+def encode_structure(tasks: Sequence[Task], width: int) -> np.ndarray:
+    """Return the vectors of some tasks, as float16 [tasks, width]. A task's vector does not depend on the others."""
+    vectors = np.zeros((len(tasks), width))
+    for vector, task in zip(vectors, tasks, strict=True):
+        weights: dict[str, float] = defaultdict(float)
+        for trait, weight in _task_traits(task):
+            weights[trait] += weight
+        norm = math.hypot(*weights.values())
+        for trait, weight in weights.items():
+            vector += _RMS * weight / norm * _direction(trait, width)
+    return vectors.astype(np.float16)
 
 
 @functools.lru_cache(4096)
 def _direction(trait: str, width: int) -> np.ndarray:
-    # From a hash, since NumPy does not promise the same random numbers in every version.
-    bits = np.unpackbits(np.frombuffer(hashlib.shake_256(trait.encode()).digest(width // 8 + 1), np.uint8))
+    """Return a trait's direction, whose entries are -1 or 1."""
+    # They come from a hash, because NumPy does not promise the same random numbers in every version.
+    digest = hashlib.shake_256(trait.encode()).digest(width // 8 + 1)
+    bits = np.unpackbits(np.frombuffer(digest, np.uint8))
     return bits[:width] * 2.0 - 1
 
 
-def encode_structure(tasks: Sequence[Task], width: int) -> np.ndarray:
-    """float16 [tasks, width]."""
-    vectors = np.zeros((len(tasks), width))
-    for vector, task in zip(vectors, tasks, strict=True):
-        weights: dict[str, float] = defaultdict(float)
-        for trait, weight in _traits(task):
-            weights[trait] += weight
-        length = math.hypot(*weights.values())
-        for trait, weight in weights.items():
-            vector += _RMS * weight / length * _direction(trait, width)
-    return vectors.astype(np.float16)
+def _task_traits(task: Task) -> Traits:
+    yield f"task {task.label}", _LABEL_WEIGHT
+    if isinstance(task.goal, ArrayPredicate | NmmoSpec):
+        # Code has no structure to read, so only its arguments tell such a task from others with its label.
+        for key, value in task.args.items():
+            yield from _custom_argument_traits(key, value)
+    for term in walk_goal(task.goal):
+        if isinstance(term, Predicate):
+            yield from _predicate_traits(term)
+
+
+def _predicate_traits(predicate: Predicate) -> Traits:
+    yield f"predicate {predicate.name}", _PREDICATE_WEIGHT
+    if predicate.name in _EVENT_OF:
+        yield f"event {_EVENT_OF[predicate.name]}", _EVENT_WEIGHT
+    for key, value in predicate.args.items():
+        yield from _argument_traits(key, value)
+
+
+def _argument_traits(key: str, value: Any) -> Traits:
+    """Yield the traits of an argument of one of nmmo's predicates."""
+    if key == "item":
+        item = Item[value.upper()]
+        yield f"item {value}", _ITEM_WEIGHT
+        yield f"item group {_GROUP_OF_ITEM[item]}", _ITEM_GROUP_WEIGHT
+        if item in SKILL_OF_ITEM:
+            yield f"skill {SKILL_OF_ITEM[item].name.title()}", _ITEM_SKILL_WEIGHT
+    elif key == "combat_style":
+        yield f"skill {value}", _NAME_WEIGHT
+    elif isinstance(value, str):
+        yield f"{key} {value}", _NAME_WEIGHT
+    elif key in _AMOUNT_ARGUMENTS:
+        yield from _number_traits("amount", 2 * math.log(max(value, 1e-3)))
+    elif key in ("row", "col"):
+        yield from _number_traits(key, value / _TILES_PER_MARK)
+    else:
+        yield from _number_traits(key, value)
+
+
+def _custom_argument_traits(key: str, value: Any) -> Traits:
+    """Yield the traits of an argument of a user's predicate. A number may be of any size and either sign."""
+    if isinstance(value, str):
+        yield f"{key} {value}", _NAME_WEIGHT
+    else:
+        signed_log = math.copysign(2 * math.log1p(abs(value)), value)
+        yield from _number_traits(key, signed_log)
+
+
+def _number_traits(scale: str, position: float) -> Traits:
+    """Yield the six marks of a scale around a position, weighted by a bell curve, so that near numbers share traits."""
+    mark_below = math.floor(position)
+    marks = range(mark_below - 2, mark_below + 4)
+    heights = [math.exp(-0.5 * (mark - position) ** 2) for mark in marks]
+    norm = math.hypot(*heights)
+    for mark, height in zip(marks, heights, strict=True):
+        yield f"{scale} near {mark}", _NUMBER_WEIGHT * height / norm
 
 
 @functools.cache
 def _known_traits() -> tuple[str, ...]:
-    traits = [f"task {label}" for label in (*SIGNATURES, *COMPOSITES)] + [f"predicate {name}" for name in SIGNATURES]
-    for key, kind in {pair for signature in SIGNATURES.values() for pair in signature.items()}:
-        if isinstance(kind, tuple):
-            traits += [trait for value in kind for trait, _ in _argument_traits(key, value)]
-    traits += [f"{scale} near {mark}" for scale in ("amount", "level", "space", "row", "col") for mark in range(-2, 22)]
-    return tuple(sorted(set(traits)))
+    """Return the traits that `read_traits` looks for, in order: those that the built-in kinds of task have."""
+    traits = {f"task {label}" for label in (*SIGNATURES, *COMPOSITES)}
+    traits |= {f"predicate {name}" for name in SIGNATURES}
+    for signature in SIGNATURES.values():
+        for key, allowed in signature.items():
+            if isinstance(allowed, tuple):
+                traits |= {trait for value in allowed for trait, _ in _argument_traits(key, value)}
+    for scale in ("amount", "level", "space", "row", "col"):
+        traits |= {f"{scale} near {mark}" for mark in range(-2, 22)}
+    return tuple(sorted(traits))
 
 
 @functools.lru_cache(4)
-def _reader(width: int) -> tuple[np.ndarray, np.ndarray]:
+def _directions_and_pseudoinverse(width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the known traits' directions, [traits, width], and their pseudoinverse, [width, traits]."""
     directions = np.stack([_RMS * _direction(trait, width) for trait in _known_traits()])
     return directions, np.linalg.solve(directions @ directions.T, directions).T
 
 
 def read_traits(vectors: np.ndarray) -> dict[str, np.ndarray]:
-    """The weight of each trait in each vector, by least squares, such as {"item Arrow": [0.52, 0.0, ...], ...}.
+    """Return the weight of each known trait in each of some vectors, by least squares.
 
-    All are 0 for a vector that another encoder made, or that is narrower than MIN_READABLE_WIDTH.
+    All weights are 0 for a vector that another encoder made, or that is narrower than MIN_READABLE_WIDTH.
+
+    Args:
+        vectors: Task vectors, [tasks, width].
+
+    Returns:
+        An array [tasks] for each trait, such as `{"item Arrow": [0.52, 0.0, ...], ...}`.
     """
-    weights = np.zeros((len(vectors), len(_known_traits())))
-    if vectors.shape[1] >= MIN_READABLE_WIDTH:
-        vectors, (directions, inverse) = vectors.astype(float), _reader(vectors.shape[1])
-        weights = vectors @ inverse
-        explained = np.square(weights @ directions).sum(1) > _LEAST_EXPLAINED * np.square(vectors).sum(1)
-        weights *= explained[:, None]
+    num_vectors, width = vectors.shape
+    weights = np.zeros((num_vectors, len(_known_traits())))
+    if width >= MIN_READABLE_WIDTH:
+        vectors = vectors.astype(float)
+        directions, pseudoinverse = _directions_and_pseudoinverse(width)
+        weights = vectors @ pseudoinverse
+        explained = np.square(weights @ directions).sum(1)
+        is_ours = explained > _MIN_EXPLAINED * np.square(vectors).sum(1)
+        weights *= is_ours[:, None]
     return dict(zip(_known_traits(), weights.T, strict=True))

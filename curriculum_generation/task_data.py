@@ -1,4 +1,10 @@
-"""Tasks as plain data: the entries of a YAML task file, and back."""
+"""Tasks as plain data: reading an entry of a task file, and writing a task as one.
+
+An entry names a predicate, or gives a name and a goal. Each list among its `args` makes a task for each value:
+
+    - {predicate: CountEvent, args: {event: EAT_FOOD, N: [5, 10]}}
+    - {name: Slow, args: {ticks: 100}, goal: {product: [0.5, {TickGE: {num_tick: $ticks}}]}}
+"""
 
 import inspect
 import itertools
@@ -27,133 +33,173 @@ from nmmo_sim.tasks.definition import (
 )
 
 MAX_TASKS = 20_000
-Importer = Callable[[str], Any]
+Importer = Callable[[str], Any]  # It returns the function that FILE.py:NAME or MODULE:NAME names.
 
-_KEYS = ("predicate", "name", "goal", "args", "weight", "category", "reward_to")
+_ENTRY_KEYS = ("predicate", "name", "goal", "args", "weight", "category", "reward_to")
+_TASK_FIELD_OF_TEXT_KEY = {"name": "label", "category": "category", "reward_to": "reward_to"}
 _OPERATIONS = ("sum", "product", "threshold", "clip")
-_NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
-_LONGEST_TEXT = 100
+
+_NUMBER_PATTERN = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+_UNPRINTABLE_PATTERN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters and lone surrogates
+_MAX_TEXT_LENGTH = 100
+_MAX_MAGNITUDE = 1e15
 
 
-def _value(value: Any, what: str) -> Value:
-    """YAML delivers 1e3 as text."""
-    if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
-        value = float(value.replace("_", ""))
-        value = int(value) if value.is_integer() else value
-    if (
-        isinstance(value, str)
-        and len(value) <= _LONGEST_TEXT
-        and not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", value)
-    ):
-        return value.strip()
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e15:
-        raise UserError(f"{what} is {str(value)[:40]!r}, and should be a number or a short name.")
-    return value
+def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
+    """Return the tasks of one entry, with one for each combination of the lists in its `args`, or raise a UserError."""
+    fields = _read_mapping(entry, "A task", allowed=_ENTRY_KEYS)
+    fields = {key: value for key, value in fields.items() if value is not None}
+    has_predicate = "predicate" in fields
+    has_goal = "goal" in fields
+    if has_predicate == has_goal or (has_goal and "name" not in fields):
+        raise UserError("A task needs either a `predicate`, or a `name` and a `goal`.")
+
+    grid = {
+        key: values if isinstance(values, list | tuple | range) else [values]
+        for key, values in _read_mapping(fields.get("args"), "`args`").items()
+    }
+    num_tasks = math.prod(len(values) for values in grid.values())
+    if not 0 < num_tasks <= MAX_TASKS:
+        raise UserError(f"The lists in `args` should make from 1 to {MAX_TASKS:,} tasks.")
+
+    shared: dict[str, Any] = {"weight": _read_number(fields.get("weight", 1), "`weight`")}
+    for key, task_field in _TASK_FIELD_OF_TEXT_KEY.items():
+        if key in fields:
+            shared[task_field] = str(_read_value(fields[key], f"`{key}`"))
+
+    tasks = []
+    for combination in itertools.product(*grid.values()):
+        args = {key: _read_value(value, key) for key, value in zip(grid, combination, strict=True)}
+        tasks.append(replace(_read_task(fields, args, importer), **shared))
+    return tasks
 
 
-def _number(value: Any, what: str) -> float:
-    if isinstance(number := _value(value, what), str):
-        raise UserError(f"{what} is {number!r}, and should be a number.")
-    return number
+def _read_task(fields: dict[str, Any], args: dict[str, Value], importer: Importer) -> Task:
+    """Return an entry's task for one combination of arguments, before its name, weight and category are set."""
+    predicate = fields.get("predicate")
+    if predicate is None:
+        return Task("", args, _read_goal(fields["goal"], args))
+    if callable(predicate) or ":" in str(predicate):
+        return _read_custom_task(predicate, args, importer)
+    _require_known_predicate(predicate, [*SIGNATURES, *COMPOSITES])
+    return make_task(predicate, **args)
 
 
-def _fields(data: Any, what: str, allowed: tuple[str, ...] | None = None, required: bool = False) -> dict[str, Any]:
-    if not isinstance(data, Mapping | None):
-        raise UserError(f"{what} should hold `key: value` pairs, with a space after each colon.")
-    fields = {str(key): value for key, value in (data or {}).items()}
-    if allowed is not None:
-        for key in fields:
-            if key not in allowed:
-                raise UserError(f"{what} has no key {key!r}. {suggest(key, allowed)}")
-        if required and (missing := [key for key in allowed if key not in fields]):
-            raise UserError(f"{what} needs a value for {', '.join(missing)}.")
-    return fields
+def _require_known_predicate(name: Any, known: list[str]) -> None:
+    if name not in known:
+        raise UserError(f"There is no predicate {name!r}. {suggest(name, known)}")
 
 
-def _goal(data: Any, args: Mapping[str, Value], depth: int = 0) -> Goal:
-    def filled(value: Any) -> Any:
-        if not (isinstance(value, str) and value.startswith("$")):
-            return value
-        if value[1:] not in args:
-            raise UserError(f"The goal uses {value}, but `args` has no {value[1:]!r}.")
-        return args[value[1:]]
-
-    if depth > MAX_TERMS:
-        raise UserError(f"The goal has more than {MAX_TERMS} terms. Make it simpler.")
-    if not isinstance(data, Mapping):
-        return float(_number(filled(data), "A term of the goal"))
-    if len(data) != 1:
-        raise UserError(f"Each term of a goal has one key: a predicate, or one of {', '.join(_OPERATIONS)}.")
-    [(name, content)] = _fields(data, "The goal").items()
-    if name in ("sum", "product"):
-        if not isinstance(content, list | tuple) or not 0 < len(content) < MAX_TERMS:
-            raise UserError(f"`{name}` should hold a list of 1 to {MAX_TERMS - 1} terms.")
-        return (Sum if name == "sum" else Product)(tuple(_goal(part, args, depth + 1) for part in content))
-    if name in ("threshold", "clip"):
-        bounds = ("at",) if name == "threshold" else ("low", "high")
-        fields = _fields(content, f"`{name}`", ("of", *bounds), required=True)
-        numbers = [float(_number(filled(fields[key]), key)) for key in bounds]
-        part = _goal(fields["of"], args, depth + 1)
-        return Threshold(part, *numbers) if name == "threshold" else Clip(part, *numbers)
-    if ":" in name:
-        raise UserError(f"{name} is a custom predicate, which cannot be part of a goal. Give it as `predicate`.")
-    if name not in (choices := [*SIGNATURES, *COMPOSITES, *_OPERATIONS]):
-        raise UserError(f"There is no predicate {name!r}. {suggest(name, choices)}")
-    return make_task(name, **{key: _value(filled(v), key) for key, v in _fields(content, name).items()}).goal
-
-
-def _custom(source: Any, args: dict[str, Value], importer: Importer) -> Task:
-    function = source if callable(source) else importer(source)
+def _read_custom_task(predicate: Any, args: dict[str, Value], importer: Importer) -> Task:
+    """Return the task of a user's predicate over arrays, which is given as a function or by its path."""
+    function = predicate if callable(predicate) else importer(predicate)
+    path = predicate if isinstance(predicate, str) else None
     name = getattr(function, "__name__", type(function).__name__)
     try:
         signature = inspect.signature(function)
         if list(signature.parameters)[:2] == ["gs", "subject"]:
             raise UserError(f"{name} takes (gs, subject). List it as an nmmo TaskSpec in a Python task file.")
-        signature.bind(None, **args)
+        signature.bind(None, **args)  # None stands for the agents.
     except (TypeError, ValueError) as error:
-        raise UserError(
-            f"{source if isinstance(source, str) else name} cannot take these arguments: {error}."
-        ) from None
-    return Task(name, args, ArrayPredicate(function, source if isinstance(source, str) else None))
+        raise UserError(f"{path or name} cannot take these arguments: {error}.") from None
+    return Task(name, args, ArrayPredicate(function, path))
 
 
-def _task(fields: dict[str, Any], args: dict[str, Value], importer: Importer) -> Task:
-    predicate = fields.get("predicate")
-    if predicate is None:
-        return Task("", args, _goal(fields["goal"], args))
-    if callable(predicate) or ":" in str(predicate):
-        return _custom(predicate, args, importer)
-    if predicate not in (choices := [*SIGNATURES, *COMPOSITES]):
-        raise UserError(f"There is no predicate {predicate!r}. {suggest(predicate, choices)}")
-    return make_task(predicate, **args)
+def _read_goal(data: Any, args: Mapping[str, Value], depth: int = 0) -> Goal:
+    """Return the goal that some data describes: a number, or a mapping whose one key is an operation or a predicate."""
+    if depth > MAX_TERMS:
+        raise UserError(f"The goal has more than {MAX_TERMS} terms. Make it simpler.")
+    if not isinstance(data, Mapping):
+        return _read_constant(data, args, "A term of the goal")
+    if len(data) != 1:
+        raise UserError(f"Each term of a goal has one key: a predicate, or one of {', '.join(_OPERATIONS)}.")
+    [(name, content)] = _read_mapping(data, "The goal").items()
+
+    if name in ("sum", "product"):
+        if not isinstance(content, list | tuple) or not 0 < len(content) < MAX_TERMS:
+            raise UserError(f"`{name}` should hold a list of 1 to {MAX_TERMS - 1} terms.")
+        parts = tuple(_read_goal(part, args, depth + 1) for part in content)
+        return Sum(parts) if name == "sum" else Product(parts)
+    if name == "threshold":
+        fields = _read_mapping(content, "`threshold`", allowed=("of", "at"), all_required=True)
+        level = _read_constant(fields["at"], args, "at")
+        return Threshold(_read_goal(fields["of"], args, depth + 1), level)
+    if name == "clip":
+        fields = _read_mapping(content, "`clip`", allowed=("of", "low", "high"), all_required=True)
+        low = _read_constant(fields["low"], args, "low")
+        high = _read_constant(fields["high"], args, "high")
+        return Clip(_read_goal(fields["of"], args, depth + 1), low, high)
+
+    if ":" in name:
+        raise UserError(f"{name} is a custom predicate, which cannot be part of a goal. Give it as `predicate`.")
+    _require_known_predicate(name, [*SIGNATURES, *COMPOSITES, *_OPERATIONS])
+    given = _read_mapping(content, name)
+    return make_task(name, **{key: _read_value(_substitute(value, args), key) for key, value in given.items()}).goal
 
 
-def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
-    fields = {key: value for key, value in _fields(entry, "A task", _KEYS).items() if value is not None}
-    if ("predicate" in fields) == ("goal" in fields) or ("goal" in fields and "name" not in fields):
-        raise UserError("A task needs either a `predicate`, or a `name` and a `goal`.")
-    grid = {
-        key: values if isinstance(values, list | tuple | range) else [values]
-        for key, values in _fields(fields.get("args"), "`args`").items()
-    }
-    if not 0 < math.prod(map(len, grid.values())) <= MAX_TASKS:
-        raise UserError(f"The lists in `args` should make from 1 to {MAX_TASKS:,} tasks.")
-    common: dict[str, Any] = {"weight": _number(fields.get("weight", 1), "`weight`")}
-    for key, field in (("name", "label"), ("category", "category"), ("reward_to", "reward_to")):
-        if key in fields:
-            common[field] = str(_value(fields[key], f"`{key}`"))
-    return [
-        replace(_task(fields, {key: _value(v, key) for key, v in zip(grid, values, strict=True)}, importer), **common)
-        for values in itertools.product(*grid.values())
-    ]
+def _substitute(value: Any, args: Mapping[str, Value]) -> Any:
+    """Return the argument that a value such as `$ticks` refers to. Any other value is returned as it is."""
+    if not (isinstance(value, str) and value.startswith("$")):
+        return value
+    key = value.removeprefix("$")
+    if key not in args:
+        raise UserError(f"The goal uses {value}, but `args` has no {key!r}.")
+    return args[key]
+
+
+def _read_constant(value: Any, args: Mapping[str, Value], what: str) -> float:
+    return float(_read_number(_substitute(value, args), what))
+
+
+def _read_value(value: Any, what: str) -> Value:
+    """Return a number or a short name. `what` says which value it is, for the error if it is neither."""
+    # YAML delivers numbers such as 1e3 as text.
+    if isinstance(value, str) and _NUMBER_PATTERN.fullmatch(value.strip()):
+        number = float(value.replace("_", ""))
+        value = int(number) if number.is_integer() else number
+
+    if isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH and not _UNPRINTABLE_PATTERN.search(value):
+        return value.strip()
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if is_number and abs(value) < _MAX_MAGNITUDE:  # NaN fails this too.
+        return value
+    raise UserError(f"{what} is {str(value)[:40]!r}, and should be a number or a short name.")
+
+
+def _read_number(value: Any, what: str) -> float:
+    number = _read_value(value, what)
+    if isinstance(number, str):
+        raise UserError(f"{what} is {number!r}, and should be a number.")
+    return number
+
+
+def _read_mapping(
+    data: Any, what: str, allowed: tuple[str, ...] | None = None, all_required: bool = False
+) -> dict[str, Any]:
+    """Return a mapping with text for keys, which must be among `allowed` if that is given. None counts as empty."""
+    if not isinstance(data, Mapping | None):
+        raise UserError(f"{what} should hold `key: value` pairs, with a space after each colon.")
+    fields = {str(key): value for key, value in (data or {}).items()}
+    if allowed is None:
+        return fields
+    for key in fields:
+        if key not in allowed:
+            raise UserError(f"{what} has no key {key!r}. {suggest(key, allowed)}")
+    missing = [key for key in allowed if key not in fields]
+    if all_required and missing:
+        raise UserError(f"{what} needs a value for {', '.join(missing)}.")
+    return fields
 
 
 def goal_to_data(goal: Goal) -> Any:
+    """Return a goal as the data that a task file would give for it."""
     match goal:
         case Predicate(name, args):
             return {name: dict(args)}
-        case Sum(parts) | Product(parts):
-            return {type(goal).__name__.lower(): [goal_to_data(part) for part in parts]}
+        case Sum(parts):
+            return {"sum": [goal_to_data(part) for part in parts]}
+        case Product(parts):
+            return {"product": [goal_to_data(part) for part in parts]}
         case Threshold(part, level):
             return {"threshold": {"of": goal_to_data(part), "at": level}}
         case Clip(part, low, high):
@@ -162,15 +208,17 @@ def goal_to_data(goal: Goal) -> Any:
 
 
 def task_to_entry(task: Task) -> dict[str, Any] | None:
-    """What `read_entry` reads as this task, or None if only its Python module can give it."""
+    """Return the entry that `read_entry` reads as this task, or None if only the task's Python module can give it."""
     goal = task.goal
     if isinstance(goal, NmmoSpec) or (isinstance(goal, ArrayPredicate) and goal.path is None):
         return None
+    entry: dict[str, Any]
     if isinstance(goal, ArrayPredicate):
-        entry: dict[str, Any] = {"predicate": goal.path, "name": task.label}
+        entry = {"predicate": goal.path, "name": task.label}
     elif task.is_plain:
         entry = {"predicate": task.label}
     else:
         entry = {"name": task.label, "goal": goal_to_data(goal)}
-    entry |= {"reward_to": "team"} if task.reward_to == "team" else {}
+    if task.reward_to == "team":
+        entry["reward_to"] = "team"
     return entry | {"args": dict(task.args), "weight": task.weight, "category": task.category}
