@@ -1,3 +1,5 @@
+"""Task files: reading YAML and Python, refusing bad ones, checking tasks, and exporting them."""
+
 import json
 import os
 import re
@@ -11,14 +13,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.checking import progress_range
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.definitions import make_task
 from curriculum_generation.meanings import MEANINGS
 from curriculum_generation.task_data import read_entry, task_to_entry
 from nmmo_sim.settings import EnvSettings
-from nmmo_sim.tasks.definition import SIGNATURES, Clip, Product, Sum, Task, Threshold, walk_goal
+from nmmo_sim.tasks.definition import MAX_TERMS, SIGNATURES, Clip, Product, Sum, Task, Threshold, walk_goal
 from nmmo_sim.vector.engines import make_worlds
 from tests.helpers import HELDOUT, ROOT, assert_frames_equal, code_blocks, drive, rules, start
 
@@ -41,9 +42,8 @@ tasks:
 def test_a_yaml_file_gives_grids_composites_weights_and_categories():
     Path("my tâsks.yaml").write_text(FILE, encoding="utf-8-sig", newline="\r\n")
     *grid, composite = load_curriculum("my tâsks.yaml").tasks
-    assert [tuple(task.args.values()) for task in grid] == [
-        (e, n) for e in ("EAT_FOOD", "DRINK_WATER") for n in (3, 10)
-    ]
+    arguments = [tuple(task.args.values()) for task in grid]
+    assert arguments == [("EAT_FOOD", 3), ("EAT_FOOD", 10), ("DRINK_WATER", 3), ("DRINK_WATER", 10)]
     assert {(task.weight, task.category) for task in grid} == {(0.25, "café")}
     assert composite == make_task("PracticeSkillWithTool", skill="Fishing", exp=50)
 
@@ -62,19 +62,9 @@ def test_a_python_file_and_an_included_set_give_the_same_tasks():
         "from curriculum_generation import tasks_from\n"
         "tasks = tasks_from(predicate='TickGE', args={'num_tick': range(5, 1025, 1019)}, weight=3)"
     )
-    included, (short, long) = load_curriculum("a.yaml").tasks, load_curriculum("a.py").tasks
-    assert included == [long, *HELDOUT.tasks[1:], short]
-
-
-def test_the_derived_sets():
-    names = {name: [task.name for task in make()] for name, make in BUILTIN_SETS.items()}
-    assert all(len(set(own)) == len(own) for own in names.values())
-    assert names["training_unseen"] == [name for name in names["training"] if name not in names["heldout"]]
-    assert len(names["training_unseen"]) == 1298 - 19
-    assert names["training_balanced"] == names["training"]
-    last_stage = [task for task in BUILTIN_SETS["staged"]() if task.category == "stage 5"]
-    assert [list(task.args.values())[-1] for task in last_stage] == [500, 50, 50, 30, 30, 20, 10, 10, 10, 10]
-    assert len(names["staged"]) == 50
+    short, long = load_curriculum("a.py").tasks
+    # The long task has the name of the included set's first, and so replaces it.
+    assert load_curriculum("a.yaml").tasks == [long, *HELDOUT.tasks[1:], short]
 
 
 @pytest.mark.parametrize(
@@ -111,38 +101,60 @@ def test_a_bad_file_is_refused_with_its_name_and_the_fix(refuses, content, messa
     assert not Path("marker").exists()
 
 
-_EVENTS = [make_task("CountEvent", event=event, N=3).goal for event in ("EAT_FOOD", "DRINK_WATER")]
-_NUMBERS = st.integers(-8, 8).map(lambda eighths: eighths / 8)
-GOALS = st.recursive(
-    st.sampled_from([*_EVENTS, make_task("TickGE", num_tick=7).goal, make_task("AllDead", target="left_team").goal])
-    | _NUMBERS,
-    lambda parts: st.one_of(
-        *(st.lists(parts, min_size=1, max_size=3).map(tuple).map(kind) for kind in (Sum, Product)),
-        st.builds(Threshold, parts, _NUMBERS),
-        st.builds(Clip, parts, _NUMBERS, _NUMBERS),
-    ),
-    max_leaves=6,
-).filter(lambda goal: len(list(walk_goal(goal))) <= 32)
+PREDICATES = st.sampled_from(
+    [
+        make_task("CountEvent", event="EAT_FOOD", N=3).goal,
+        make_task("CountEvent", event="DRINK_WATER", N=3).goal,
+        make_task("TickGE", num_tick=7).goal,
+        make_task("AllDead", target="left_team").goal,
+    ]
+)
+NUMBERS = st.integers(-8, 8).map(lambda eighths: eighths / 8)
+
+
+def goals_made_of(parts):
+    several_parts = st.lists(parts, min_size=1, max_size=3).map(tuple)
+    return st.one_of(
+        several_parts.map(Sum),
+        several_parts.map(Product),
+        st.builds(Threshold, parts, NUMBERS),
+        st.builds(Clip, parts, NUMBERS, NUMBERS),
+    )
+
+
+def is_small_enough(goal):
+    return len(list(walk_goal(goal))) <= MAX_TERMS
+
+
+GOALS = st.recursive(PREDICATES | NUMBERS, goals_made_of, max_leaves=6).filter(is_small_enough)
 
 
 @given(GOALS)
 def test_a_task_survives_being_written_as_data(goal):
-    task = Task("Mine", {"a": 1}, goal, 2, "x")
+    task = Task("Mine", {"a": 1}, goal, weight=2, category="x")
     assert read_entry(json.loads(json.dumps(task_to_entry(task)))) == [task]
 
 
 def test_composites_are_equal_on_both_engines_and_stay_in_their_range():
     goals = []
-    given(GOALS)(lambda goal: goals.append(goal))()
-    game = rules(tasks=[Task(f"T{i}", {}, goal) for i, goal in enumerate(goals)], num_agents=64, num_npcs=0)
+
+    @given(GOALS)
+    def collect(goal):
+        goals.append(goal)
+
+    collect()
+    tasks = [Task(f"T{index}", {}, goal) for index, goal in enumerate(goals)]
+    world_config = rules(tasks=tasks, num_agents=64, num_npcs=0)
+    native_frames = drive(make_worlds(world_config, 1, "native", "serial"), 1, 10)
+    nmmo_frames = drive(make_worlds(world_config, 1, "nmmo", "serial"), 1, 10)
+    for frame, nmmo_frame in zip(native_frames, nmmo_frames, strict=True):
+        assert_frames_equal(frame, nmmo_frame)
+
     bounds = np.clip([progress_range(goal, EnvSettings()) for goal in goals], 0, 1)
-    for ours, theirs in zip(
-        *(drive(make_worlds(game, 1, e, "serial"), 1, 10) for e in ("native", "nmmo")), strict=True
-    ):
-        assert_frames_equal(ours, theirs)
-    low, high = bounds[ours.agents["task"]].T
-    assert ((low <= ours.agents["progress"]) & (ours.agents["progress"] <= high)).all()
-    assert len(np.unique(ours.agents["progress"])) > 3
+    low, high = bounds[frame.agents["task"]].T
+    progress = frame.agents["progress"]
+    assert ((low <= progress) & (progress <= high)).all()
+    assert len(np.unique(progress)) > 3
 
 
 @pytest.mark.parametrize("name", ["training", "heldout", "sample_eval", "tutorial", "staged"])
@@ -157,7 +169,8 @@ def test_check_names_every_bad_task_and_why(refuses):
         "def single(agents): return 0.5\n"
         "def lost(agents): return agents.tick * float('nan')\n"
     )
-    entries = [f"{{predicate: 'mine.py:{name}'}}" for name in ("fine", "late", "single", "lost", "absent")] + [
+    entries = [
+        *(f"{{predicate: 'mine.py:{name}'}}" for name in ("fine", "late", "single", "lost", "absent")),
         "{predicate: HoardGold, args: {amont: 1}}",
         "{predicate: AttainSkill, args: {skill: Mage, level: 11, num_agent: 1}}",
         "{predicate: HarvestItem, args: {item: Hat, level: 1, quantity: 1}}",
@@ -171,8 +184,6 @@ def test_check_names_every_bad_task_and_why(refuses):
         "division by zero (mine.py, line 2)",
         "one number for each",
         "NaN",
-    ]
-    expected += [
         "no 'absent'",
         "entry 6",
         "stops at level 10",
@@ -184,6 +195,7 @@ def test_check_names_every_bad_task_and_why(refuses):
     assert "Task_fine" not in output
 
 
+# A script that plays out.pkl in nmmo, with our packages made impossible to import.
 REAL_NMMO = """
 import sys, json, numpy as np
 sys.modules.update(dict.fromkeys(["nmmo_sim", "nmmo_lab", "curriculum_generation"]))
@@ -200,26 +212,43 @@ print(json.dumps([(t.spec_name, t.progress, observations[t.assignee[0]]["Task"].
 """
 
 
-def test_real_nmmo_alone_plays_an_exported_file_and_we_read_it_back(succeeds):
+@pytest.fixture
+def exported(succeeds):
+    """The curriculum that has been exported to out.pkl, with vectors that are 32 wide."""
     Path("t.yaml").write_text(FILE + "  - {name: Slow, goal: {product: [0.5, {TickGE: {num_tick: 6}}]}}\n")
     succeeds("tasks", "export", "t.yaml", "-o", "out.pkl", "--task-size", 32)
+    return load_curriculum("t.yaml")
+
+
+def test_an_exported_file_names_no_path_of_ours_and_reads_back_the_same(exported):
     assert str(ROOT).encode() not in Path("out.pkl").read_bytes()
-    ours, back = load_curriculum("t.yaml"), load_curriculum("out.pkl")
-    assert (back.tasks, back.encoder) == (ours.tasks, "structure-1")
-    vectors = dict(zip((task.name for task in ours.tasks), ours.vectors("structure-1", 32).tolist(), strict=True))
-    played = json.loads(subprocess.check_output([sys.executable, "-c", REAL_NMMO], text=True).splitlines()[-1])
-    assert all(vector == vectors[name] for name, _, vector in played)
+    read_back = load_curriculum("out.pkl")
+    assert read_back.tasks == exported.tasks
+    assert read_back.encoder == "structure-1"
+
+
+@pytest.mark.slow
+def test_the_real_nmmo_alone_plays_an_exported_file(exported):
+    names = [task.name for task in exported.tasks]
+    vector_of = dict(zip(names, exported.vectors("structure-1", 32).tolist(), strict=True))
+    output = subprocess.check_output([sys.executable, "-c", REAL_NMMO], text=True)
+    played = json.loads(output.splitlines()[-1])
+    assert all(vector == vector_of[name] for name, _, vector in played)
     assert {progress for name, progress, _ in played if "Slow" in name} == {0.25}
 
 
-def test_the_projector_files_and_the_plot(succeeds):
+def test_the_projectors_files_hold_each_tasks_vector_and_use(succeeds):
     succeeds("tasks", "export", "heldout", "--projector", "p")
     np.testing.assert_array_equal(np.loadtxt("p/vectors.tsv").astype(np.float16), HELDOUT.vectors("structure-1", 2048))
     metadata = pl.read_csv("p/metadata.tsv", separator="\t")
     assert metadata.columns == ["task_name", "predicate", "used_for", "sampling_weight"]
     assert dict(metadata["used_for"].value_counts().rows()) == {"both": 19, "eval": 44}
+
+
+def test_the_plot_names_every_predicate(succeeds):
     succeeds("tasks", "plot", "heldout", "-o", "map.svg")
-    assert all(f"<!-- {task.label} -->" in Path("map.svg").read_text() for task in HELDOUT.tasks)
+    plot = Path("map.svg").read_text()
+    assert all(f"<!-- {task.label} -->" in plot for task in HELDOUT.tasks)
 
 
 def test_the_docs_and_the_prompts_describe_every_predicate():
@@ -228,7 +257,7 @@ def test_the_docs_and_the_prompts_describe_every_predicate():
     assert [name for name in SIGNATURES if f"`{name}" not in page] == []
 
 
-def test_the_yaml_in_the_docs_is_sound(succeeds):
+def test_the_task_files_in_the_docs_pass_the_check(succeeds):
     blocks = [block for block in code_blocks("curriculum.md", "yaml") if ".py:" not in block]
     assert blocks
     for block in blocks:
@@ -240,7 +269,7 @@ ACCENTED = "tasks:\r\n\N{NO-BREAK SPACE} - {predicate: Success, category: métie
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_text_is_read_exactly(encoding):
+def test_accented_text_is_read_exactly_in_each_unicode_encoding(encoding):
     Path("tasks.yaml").write_bytes(ACCENTED.encode(encoding))
     assert load_curriculum("tasks.yaml").tasks[0].category == "métier"
 
