@@ -1,4 +1,7 @@
-"""Shuffling trajectories into minibatches of sequences, and running those through the network again."""
+"""Shuffling trajectories into minibatches of sequences, and running those through the network again.
+
+A minibatch is made of whole sequences, so that a recurrent network can be unrolled from each one's stored state.
+"""
 
 import math
 from typing import NamedTuple
@@ -17,20 +20,8 @@ from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
 
-class Minibatch(NamedTuple):
-    """On the network's device, and padded with steps whose `inputs.seat` is 0."""
-
-    inputs: PolicyInput
-    states: Tensor
-    sequences: SequenceLayout
-    slots: Tensor  # [steps, heads]
-    columns: Tensor  # [steps, any]: the learner's own numbers
-    sequel: "NextSteps | None" = None  # for a model with auxiliary losses
-    taught: tuple[Tensor, Tensor] | None = None  # a teacher's chances [steps, heads, slots], and their weight
-
-
 class NextSteps(NamedTuple):
-    """The fields of `Transitions` that a rollout gives."""
+    """What followed each step of a minibatch. These are the fields of a model's `Transitions` that a rollout gives."""
 
     actions: Tensor
     reward: Tensor
@@ -38,54 +29,141 @@ class NextSteps(NamedTuple):
     next_inputs: PolicyInput
 
 
+class TeacherProbs(NamedTuple):
+    """What a teacher would have done at each step of a minibatch."""
+
+    probs: Tensor  # [steps, heads, slots]
+    kl_weight: Tensor  # A scalar tensor, because a CUDA graph would freeze a Python float when it is captured.
+
+
+class Minibatch(NamedTuple):
+    """Some sequences of steps, on the network's device.
+
+    The steps are padded to one of a few sizes, so that CUDA graphs can be reused. Padding has an `inputs.seat` of 0,
+    and must be left out of any loss.
+
+    Attributes:
+        inputs: The model's input for each step.
+        states: [sequences, state size] The recurrent state at the start of each sequence.
+        sequences: Which steps make up each sequence.
+        slots: [steps, heads] The actions that were taken, as the network numbers them.
+        columns: [steps, any] These steps' rows of the `columns` that were given to `gather_minibatch`.
+        next_steps: What followed each step, for a model with auxiliary losses.
+        teacher: The targets of a teacher, for a learner that has one.
+    """
+
+    inputs: PolicyInput
+    states: Tensor
+    sequences: SequenceLayout
+    slots: Tensor
+    columns: Tensor
+    next_steps: NextSteps | None = None
+    teacher: TeacherProbs | None = None
+
+
 def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator, ranks: Ranks) -> list[np.ndarray]:
-    """The sequences of each minibatch of an epoch. Every rank has as many, however few sequences it collected."""
-    count = len(trajectories.sequence_starts)
-    # Even sizes: a last minibatch of a few sequences would take as large a step on far less.
-    return np.array_split(rng.permutation(count), math.ceil(max(ranks.all_gather(count)) / rows))
+    """Shuffle the sequences, and split them into the minibatches of one epoch.
+
+    Args:
+        trajectories: This rank's rollout.
+        rows: The most sequences in a minibatch.
+        rng: The generator that shuffles.
+        ranks: Every rank must call this. All get the same number of minibatches, however few sequences they collected,
+            so that they take their gradient steps together.
+
+    Returns:
+        For each minibatch, the indices of its sequences.
+
+    Example:
+        ```python
+        for chosen in minibatches(trajectories, settings.batch_rows, rng, ranks):
+            minibatch = gather_minibatch(trajectories, chosen, returns[:, None], settings)
+            log_prob, entropy, value = evaluate_actions(actor, minibatch)
+        ```
+    """
+    num_sequences = len(trajectories.sequence_starts)
+    num_minibatches = math.ceil(max(ranks.all_gather(num_sequences)) / rows)
+    # The sizes are even, since a last minibatch of a few sequences would take as large a step on far less evidence.
+    return np.array_split(rng.permutation(num_sequences), num_minibatches)
 
 
 def gather_minibatch(
     trajectories: Trajectories, chosen: np.ndarray, columns: Tensor, settings: TrainSettings
 ) -> Minibatch:
-    """Of the `chosen` sequences. `columns` has a row for each step of the trajectories."""
-    device, rows, horizon = trajectories.sequence_states.device, settings.batch_rows, settings.bptt_horizon
-    sequence, time, indices = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
-    count, size = len(indices), bucket(len(indices), device)
-    # Padding repeats real rows, and evenly: a GPU is slow to sum the many gradients of one row, even zeros.
-    grid, cell = np.arange(horizon * rows) % count, np.resize(time * rows + sequence, size)
-    grid[cell[:count]] = np.arange(count)
-    on_device = torch.from_numpy(np.concatenate([grid, cell, np.resize(chosen, rows), np.resize(indices, size)])).to(
-        device
-    )
-    cells, places, sequences, steps = on_device.split([len(grid), size, rows, size])
-    if columns.device.type != device.type:
-        steps = torch.from_numpy(np.resize(indices, size))
+    """Return the minibatch of some sequences, padded and on the network's device.
+
+    Args:
+        trajectories: The rollout.
+        chosen: The indices of the sequences, at most `settings.batch_rows` of them.
+        columns: [steps of the rollout, any] The learner's own numbers for each step, such as returns.
+        settings: They give the most sequences in a minibatch, and the most steps in a sequence.
+    """
+    device = trajectories.sequence_states.device
+    num_rows = settings.batch_rows
+    horizon = settings.bptt_horizon
+    sequence, time, steps = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
+    num_steps = len(steps)
+    padded_size = bucket(num_steps, device)
+
+    # The LSTM runs over a grid of [horizon, rows]. `cell` is each step's place in it, and `grid` is each cell's step.
+    # Padding repeats real rows, and does so evenly, since a GPU is slow to sum many gradients of one row, even zeros.
+    cell = np.resize(time * num_rows + sequence, padded_size)
+    grid = np.arange(horizon * num_rows) % num_steps
+    grid[cell[:num_steps]] = np.arange(num_steps)
+    padded_sequences = np.resize(chosen, num_rows)
+    padded_steps = np.resize(steps, padded_size)
+
+    grid_tensor, cell_tensor, sequence_index, step_index = _upload([grid, cell, padded_sequences, padded_steps], device)
+    if columns.device.type != device.type:  # The rollout is on the CPU, and only the network is on a GPU.
+        step_index = torch.from_numpy(padded_steps)
+
     return Minibatch(
-        trajectories.inputs.batch(trajectories.observation.index_select(0, steps[:count])),
-        trajectories.sequence_states.index_select(0, sequences),
-        SequenceLayout(cells.view(horizon, rows), places),
-        trajectories.slots[steps].to(device),
-        columns[steps].to(device),
+        inputs=trajectories.inputs.batch(trajectories.observation.index_select(0, step_index[:num_steps])),
+        states=trajectories.sequence_states.index_select(0, sequence_index),
+        sequences=SequenceLayout(grid_tensor.view(horizon, num_rows), cell_tensor),
+        slots=trajectories.slots[step_index].to(device),
+        columns=columns[step_index].to(device),
     )
+
+
+def _upload(arrays: list[np.ndarray], device: torch.device) -> tuple[Tensor, ...]:
+    """Return flat arrays of one type as tensors on `device`, with a single copy for all of them."""
+    joined = torch.from_numpy(np.concatenate(arrays)).to(device)
+    return joined.split([len(array) for array in arrays])
+
+
+def evaluate_actions(actor: Actor, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:
+    """Run a minibatch through the network with its present weights.
+
+    Returns:
+        The log-probability of each step's action, the policy's entropy, and the value estimate. Each is [steps], with
+        the minibatch's padding, and has a gradient.
+    """
+    output = actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
+    log_prob, entropy = output.choices.evaluate(minibatch.slots.long())
+    return log_prob, entropy, output.value
 
 
 def steps_of(trajectories: Trajectories, chosen: np.ndarray) -> Tensor:
-    """Those of the `chosen` sequences, in a minibatch's order and without its padding."""
-    steps = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])[2]
+    """Return the indices of the steps of the `chosen` sequences, in a minibatch's order and without its padding."""
+    _, _, steps = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
     return torch.from_numpy(steps).to(trajectories.observation.device)
 
 
 def gather_next_steps(trajectories: Trajectories, steps: Tensor, actions: Tensor) -> NextSteps:
-    """`actions` are those of the steps."""
-    t, device, terminated = trajectories, trajectories.sequence_states.device, trajectories.terminated[steps]
-    following = t.inputs.batch(t.observation[steps].where(terminated, t.next_observation[steps]))
-    columns = actions.long(), t.reward[steps].float(), terminated
-    actions, reward, terminated = (pad_rows(column, len(following.seat)).to(device) for column in columns)
-    return NextSteps(actions, reward, terminated, following)
+    """Return what followed some `steps`, padded as their minibatch is. `actions` are theirs, as nmmo's options."""
+    device = trajectories.sequence_states.device
+    terminated = trajectories.terminated[steps]
+    # A step that terminated has no next observation, so its own stands in.
+    next_observation = trajectories.observation[steps].where(terminated, trajectories.next_observation[steps])
+    next_inputs = trajectories.inputs.batch(next_observation)
 
+    def padded(column: Tensor) -> Tensor:
+        return pad_rows(column, len(next_inputs.seat)).to(device)
 
-def evaluate_actions(actor: Actor, minibatch: Minibatch) -> tuple[Tensor, Tensor, Tensor]:
-    """Each step's log-probability, entropy and value, under the present weights."""
-    output = actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
-    return *output.choices.evaluate(minibatch.slots.long()), output.value
+    return NextSteps(
+        actions=padded(actions.long()),
+        reward=padded(trajectories.reward[steps].float()),
+        terminated=padded(terminated),
+        next_inputs=next_inputs,
+    )

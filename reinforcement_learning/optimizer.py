@@ -10,55 +10,109 @@ from reinforcement_learning.algorithms.muon import Muon
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.settings import TrainSettings
 
+_ADAM_EPSILON = 1e-5
+_ADAM, _MUON = "optimizer", "muon"  # their keys in a saved state
+
 
 class Optimizer:
-    """A gradient is one flat tensor, so the ranks sum it in one call, between two CUDA graphs."""
+    """The optimizer that the `train` settings describe, for one rank of a run.
+
+    A gradient is one flat tensor. So the ranks can sum it in a single call, between the CUDA graph that computes it and
+    the one that applies it. Building an optimizer gives every rank the leader's weights.
+
+    Args:
+        actor: The policy at play.
+        settings: They give the kind of optimizer, the weight decay and the largest norm of a gradient.
+        ranks: The processes that train together.
+        network: What to train, if not the actor's network. It must be on the same device.
+
+    Example:
+        ```python
+        optimizer = Optimizer(actor, settings, ranks)
+        optimizer.set_rate(learning_rate)
+        grad_norm = optimizer.step(optimizer.gradient_of(loss))
+        ```
+    """
 
     def __init__(self, actor: Actor, settings: TrainSettings, ranks: Ranks, network: nn.Module | None = None) -> None:
-        """It trains the actor's network, unless it is given another on the same device."""
-        network = actor.network if network is None else network
-        self._ranks, self._max_norm, parameters = ranks, settings.max_grad_norm, list(network.parameters())
-        self._trained = [parameter for parameter in parameters if parameter.requires_grad]
+        if network is None:
+            network = actor.network
         ranks.broadcast_weights(network)
-        # A graph would keep a plain number for good.
-        self._rate = torch.zeros((), device=actor.device) if actor.device.type == "cuda" else None
-        matrices = [p for p in parameters if settings.optimizer == "muon" and p.ndim > 1]
-        others = [p for p in parameters if not matrices or p.ndim <= 1]
-        adam = torch.optim.Adam(others, settings.learning_rate, eps=1e-5, fused=True, capturable=self._rate is not None)
-        self._parts: dict[str, torch.optim.Optimizer] = {"optimizer": adam}
-        if matrices:
-            self._parts["muon"] = Muon(matrices, settings.learning_rate)
-        self._decay = settings.weight_decay
-        self._decaying = [p for p in self._trained if self._decay and p.ndim > 1]
-        self._step = actor.graphed(self._optimizer_step)
+        self._ranks = ranks
+        self._max_grad_norm = settings.max_grad_norm
+        self._weight_decay = settings.weight_decay
+
+        parameters = list(network.parameters())
+        self._trained = [parameter for parameter in parameters if parameter.requires_grad]
+        self._decayed = [parameter for parameter in self._trained if parameter.ndim > 1 and settings.weight_decay]
+
+        # On a GPU the learning rate is a tensor, because a CUDA graph would freeze a Python float when it is captured.
+        is_on_gpu = actor.device.type == "cuda"
+        self._rate_tensor = torch.zeros((), device=actor.device) if is_on_gpu else None
+        self._optimizers = _make_optimizers(parameters, settings, capturable=is_on_gpu)
+        self._apply_gradient = actor.graphed(self._clip_and_step)
 
     def set_rate(self, learning_rate: float) -> None:
-        for part in self._parts.values():
-            part.param_groups[0]["lr"] = learning_rate if self._rate is None else self._rate.fill_(learning_rate)
+        """Set the learning rate of the steps that follow."""
+        rate = learning_rate if self._rate_tensor is None else self._rate_tensor.fill_(learning_rate)
+        for optimizer in self._optimizers.values():
+            optimizer.param_groups[0]["lr"] = rate
 
     def gradient_of(self, loss: Tensor) -> Tensor:
+        """Return the gradient of a scalar `loss` as one flat tensor, with zeros for weights that it does not reach."""
         gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
         return torch.cat([gradient.flatten() for gradient in gradients])
 
     def step(self, gradient: Tensor) -> Tensor:
-        """`gradient` is this rank's share. Returns the norm of the whole, before clipping."""
-        return self._step(self._ranks.all_reduce_sum(gradient))
+        """Sum a gradient over the ranks, clip it, and take a step. Every rank must call this.
 
-    def _optimizer_step(self, gradient: Tensor) -> Tensor:
-        for parameter, part in zip(self._trained, gradient.split([p.numel() for p in self._trained]), strict=True):
-            parameter.grad = part.view_as(parameter)
-        norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_norm)
-        for weight in self._decaying:
-            weight.detach().mul_(1 - self._decay * self._parts["optimizer"].param_groups[0]["lr"])
-        for optimizer in self._parts.values():
+        Args:
+            gradient: This rank's term of the sum, from `gradient_of`. It is overwritten.
+
+        Returns:
+            The norm of the summed gradient, before clipping.
+        """
+        return self._apply_gradient(self._ranks.all_reduce_sum(gradient))
+
+    def _clip_and_step(self, gradient: Tensor) -> Tensor:
+        pieces = gradient.split([parameter.numel() for parameter in self._trained])
+        for parameter, piece in zip(self._trained, pieces, strict=True):
+            parameter.grad = piece.view_as(parameter)
+        grad_norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_grad_norm)
+
+        # Decoupled weight decay, as in AdamW (Loshchilov and Hutter, 2019), for the matrices alone.
+        learning_rate = self._optimizers[_ADAM].param_groups[0]["lr"]
+        for weight in self._decayed:
+            weight.detach().mul_(1 - self._weight_decay * learning_rate)
+
+        for optimizer in self._optimizers.values():
             optimizer.step()
-        return norm
+        return grad_norm
 
     def state_dict(self) -> dict[str, Any]:
-        """Only the moments: the rest follows from the settings, and differs between versions of torch."""
-        return {name: {"state": part.state_dict()["state"]} for name, part in self._parts.items()}
+        """Return the moments. The rest of torch's state follows from the settings, and differs between its versions."""
+        return {name: {"state": optimizer.state_dict()["state"]} for name, optimizer in self._optimizers.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if ("muon" in state) == ("muon" in self._parts):  # after a change of optimizer they start from zero
-            for name, part in self._parts.items():
-                part.load_state_dict(part.state_dict() | {"state": state[name]["state"]})
+        """Restore the moments. If they were saved by another kind of optimizer, they start from zero instead."""
+        if (_MUON in state) != (_MUON in self._optimizers):
+            return
+        for name, optimizer in self._optimizers.items():
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state[name]["state"]})
+
+
+def _make_optimizers(
+    parameters: list[nn.Parameter], settings: TrainSettings, capturable: bool
+) -> dict[str, torch.optim.Optimizer]:
+    """Return Adam for all the parameters, or else Muon for the matrices and Adam for the rest."""
+
+    def adam(own_parameters: list[nn.Parameter]) -> torch.optim.Adam:
+        return torch.optim.Adam(
+            own_parameters, lr=settings.learning_rate, eps=_ADAM_EPSILON, fused=True, capturable=capturable
+        )
+
+    matrices = [parameter for parameter in parameters if parameter.ndim > 1]
+    if settings.optimizer != "muon" or not matrices:
+        return {_ADAM: adam(parameters)}
+    vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
+    return {_ADAM: adam(vectors), _MUON: Muon(matrices, settings.learning_rate)}

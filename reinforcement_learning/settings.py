@@ -1,4 +1,7 @@
-"""The `train` settings."""
+"""The `train` settings, and the seats that `train.pool_kernel` gives to the learner and to its opponents.
+
+The docstring under each setting is its help, on the command line and in config.yaml.
+"""
 
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -16,12 +19,13 @@ MAX_WORLDS = 4096
 
 
 def _read_list(value: Any) -> Any:
+    """Read a list that a flag gave as text, such as "0,0,1" or "[0 0 1]", or that a file gave as a single number."""
     if isinstance(value, str):
         return value.strip("[] ").replace(",", " ").split()
     return [value] if isinstance(value, int) else value
 
 
-Kernel = Annotated[tuple[Annotated[Count, Field(ge=0)], ...], BeforeValidator(_read_list)]
+PoolKernel = Annotated[tuple[Annotated[Count, Field(ge=0)], ...], BeforeValidator(_read_list)]
 
 
 class TrainSettings(Section):
@@ -83,7 +87,7 @@ class TrainSettings(Section):
     """No effect: all worlds step together, so that results can be repeated."""
     env_pool: bool = True
     """No effect, for the same reason."""
-    pool_kernel: Kernel = Field((0,), min_length=1)
+    pool_kernel: PoolKernel = Field((0,), min_length=1)
     """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
     pool_dir: str | None = None
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
@@ -119,7 +123,7 @@ class TrainSettings(Section):
     """Run the network in bfloat16, but for the LSTM and the losses."""
 
     @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
+    def _check_together(self) -> Self:
         minibatch = self.batch_rows * self.bptt_horizon
         if self.batch_size < minibatch:
             raise ValueError(
@@ -132,16 +136,24 @@ class TrainSettings(Section):
 
 
 def pool_roles(kernel: Sequence[int], setup: Setup) -> list[int]:
-    """The kernel's number for each agent. It is repeated over the teams, or over the agents if it is longer."""
-    teams, name = setup.teams, setup.game.name
+    """Return the pool kernel's number for each agent of a game: 0 for the learner, and another for each opponent.
+
+    The kernel is repeated over the teams. One that has more numbers than there are teams is repeated over the agents
+    instead, and is refused if that would split a team.
+    """
+    teams = setup.teams  # Each lists its agents' ids, which count from 1.
     if len(kernel) <= len(teams) or not any(kernel):
         roles = [role for role, team in zip(cycle(kernel), teams) for _ in team]
     else:
-        roles = list(islice(cycle(kernel), teams[-1][-1]))
-    if any(roles[agent - 1] != roles[team[0] - 1] for team in teams for agent in team):
-        raise UserError(
-            f"train.pool_kernel splits a team of {name}. Give it one number for each team, {len(teams)} at most."
-        )
+        num_agents = teams[-1][-1]
+        roles = list(islice(cycle(kernel), num_agents))
+
+    for team in teams:
+        if len({roles[agent - 1] for agent in team}) > 1:
+            raise UserError(
+                f"train.pool_kernel splits a team of {setup.game.name}. "
+                f"Give it one number for each team, {len(teams)} at most."
+            )
     if 0 not in roles:
         raise UserError(f"train.pool_kernel is {list(kernel)}, which seats no learner. Put a 0 first.")
     return roles

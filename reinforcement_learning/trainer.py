@@ -11,28 +11,26 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
+from torch import Tensor
 
 from agent_zoo.core.policies.policy_file import policy_metadata
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler, TaskOutcomes
 from nmmo_common.errors import UserError
 from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
-from reinforcement_learning.collection.episode_statistics import TaskResults, join_reports, mean_of_reports
+from reinforcement_learning.collection.episode_statistics import Report, TaskResults, join_reports, mean_of_report
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.settings import TrainSettings
+from reinforcement_learning.trajectories import Trajectories
 
 log = logging.getLogger(__name__)
 
-OnProgress = Callable[[str, float], None]  # the phase, and how much of it is done
+OnProgress = Callable[[str, float], None]  # It is told the phase, and the fraction of that phase which is done.
 
 
 class LossNotFinite(UserError):
-    pass
-
-
-def _unwatched(phase: str, done: float) -> None:
-    pass
+    """Training has diverged: a loss or a weight is infinite or NaN."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,23 @@ class TrainingRun:
 
 
 class Trainer:
-    """Calls a collector and a learner in turn, reports each update's metrics, and holds the state of both."""
+    """Calls a collector and a learner in turn, reports each update's metrics, and holds the state of both.
+
+    It knows no algorithm and writes no file. `nmmo_lab.workflows.trainer_setup.make_trainer` builds one from settings,
+    and runs/loop.py drives it.
+
+    Attributes:
+        updates: The updates done so far.
+        agent_steps: The steps that the learner's agents have taken so far, on all ranks.
+        world_ticks: The ticks that all the worlds have played so far.
+        uptime: The seconds spent in updates so far.
+    """
 
     def __init__(self, collector: Collector, learner: Learner, run: TrainingRun) -> None:
         self.collector = collector
         self.learner = learner
+        self.run = run
+
         self.settings = run.settings
         self.sampler = run.sampler
         self.ranks = run.ranks
@@ -61,139 +71,168 @@ class Trainer:
         self.policy = collector.actor.policy
         self.device = collector.actor.device
 
-        self._learner_name = run.learner_name
-        self._vectors = run.task_vectors
-        self._task_names = [task.name for task in run.curriculum.tasks]
-        self._num_drawn = len(run.curriculum.drawn)
-        what_it_draws = [
-            type(run.sampler).__name__,
-            *((t.name, t.weight > 0, t.category) for t in run.curriculum.tasks),
-        ]
-        self._sampler_key = hashlib.sha256(repr(what_it_draws).encode()).hexdigest()
-        self.task_results = TaskResults(self._task_names)
-        self._lives: dict[str, np.ndarray] = {}
-        self.updates = self.agent_steps = self.world_ticks = 0
+        self.updates = 0
+        self.agent_steps = 0
+        self.world_ticks = 0
         self.uptime = 0.0
+
+        self._task_names = [task.name for task in run.curriculum.tasks]
+        self._sampler_key = _sampler_key(run.sampler, run.curriculum)
+        self._ended_lives: Report = {}  # those of the latest update, on all ranks
+        self.task_results = TaskResults(self._task_names)
 
     @property
     def finished(self) -> bool:
+        """Whether the run has taken all its steps."""
         return self.agent_steps >= self.settings.total_timesteps
 
-    def update(self, on_progress: OnProgress = _unwatched) -> dict[str, Any]:
-        """Returns the update's line of metrics, which covers all the ranks."""
-        settings, began = self.settings, time.perf_counter()
-        remaining = 1 - self.agent_steps / settings.total_timesteps
-        learning_rate = settings.learning_rate * (remaining if settings.anneal_lr else 1)
+    def update(self, on_progress: OnProgress = lambda phase, done: None) -> dict[str, Any]:
+        """Collect one rollout and learn from it. Return the update's metrics, which cover all the ranks."""
+        learning_rate = self._annealed_learning_rate()
 
+        began = time.perf_counter()
         trajectories = self.collector.collect(lambda done: on_progress("playing", done))
-        collected = time.perf_counter()
+
+        learning_began = time.perf_counter()
         losses, abs_advantage = self.learner.update(
             trajectories, learning_rate, lambda done: on_progress("learning", done)
         )
-        learning = time.perf_counter() - collected
-        weights_sum = sum(parameter.detach().sum() for parameter in self.policy.network.parameters())
-        if not all(map(math.isfinite, [*losses.values(), float(weights_sum)])):
-            raise LossNotFinite(
-                f"The loss is not finite in update {self.updates + 1}; the last checkpoint is untouched. "
-                "Continue with a lower --train.learning-rate."
-            )
+        learning_seconds = time.perf_counter() - learning_began
+        self._require_finite(losses)
 
-        episode_means = self._note_lives()
-        outcomes = self._outcomes(trajectories.agents("task").cpu().numpy(), abs_advantage.cpu().numpy())
-        curriculum = self.sampler.learn(outcomes.of_first(self._num_drawn))
-        steps, finished, seconds = int(outcomes.steps.sum()), time.perf_counter(), self.collector.played.seconds
-        seconds = seconds | {"bookkeeping": finished - began - learning - sum(seconds.values()), "learning": learning}
+        # Tell the task sampler how the lives went.
+        episode_means = self._gather_rollout_stats()
+        outcomes = self._task_outcomes(trajectories, abs_advantage)
+        sampler_metrics = self.sampler.learn(outcomes.of_first(len(self.run.curriculum.drawn)))
+
+        num_steps = int(outcomes.steps.sum())
+        seconds = time.perf_counter() - began
         self.updates += 1
-        self.agent_steps += steps
+        self.agent_steps += num_steps
+        self.uptime += seconds
         self.policy.agent_step = self.agent_steps
-        self.uptime += finished - began
+
+        phase_seconds = dict(self.collector.rollout_stats.seconds)
+        phase_seconds["bookkeeping"] = seconds - learning_seconds - sum(phase_seconds.values())
+        phase_seconds["learning"] = learning_seconds
         return {
             "update": self.updates,
             "agent_step": self.agent_steps,
             "world_tick": self.world_ticks,
             "uptime": self.uptime,
-            "SPS": steps / (finished - began),
+            "SPS": num_steps / seconds,
             "learning_rate": learning_rate,
-            "length": None,  # unless some agent ended
+            "length": None,  # These two stay None if no life ended in this update.
             "return": None,
             **episode_means,
-            **{f"curriculum/{name}": value for name, value in curriculum.items()},
+            **{f"curriculum/{name}": value for name, value in sampler_metrics.items()},
             **{f"losses/{name}": value for name, value in losses.items()},
-            **{f"performance/{phase}_time": value for phase, value in seconds.items()},
+            **{f"performance/{phase}_time": value for phase, value in phase_seconds.items()},
             "performance/memory_mb": psutil.Process().memory_info().rss / 1e6,
         }
 
-    def _note_lives(self) -> dict[str, float]:
-        """Returns the mean statistics of those that ended in the last rollout, on any rank."""
-        played = self.ranks.all_gather(self.collector.played)
-        self.world_ticks += sum(each.world_ticks for each in played)
-        joined = join_reports([each.lives for each in played])
-        self._lives = {name: values for name, values in joined.items() if not name.startswith(("pool/", "games/"))}
-        means = mean_of_reports([{name: values for name, values in joined.items() if name not in LIFE_FACTS}])
-        if self.policy.wrapper.settings.eval_mode and self._lives:
-            means["return"] = means["stats/task/max_progress"]
-        return {"agent_episodes": len(joined.get("length", ())), **means}
-
-    def _outcomes(self, tasks: np.ndarray, abs_advantage: np.ndarray) -> TaskOutcomes:
-        count = len(self._task_names)
-        own = np.stack([np.bincount(tasks, abs_advantage, count), np.bincount(tasks, minlength=count)])
-        abs_advantage, steps = np.sum(self.ranks.all_gather(own), axis=0)
-        keys = ("task", "length", "return", "stats/task/completed", "reward_ticks", "stats/task/max_progress")
-        task, length, reward, completed, ticks, progress = (self._lives.get(key, np.zeros(0, int)) for key in keys)
-        self.task_results.add(task, progress, ticks)
-        return TaskOutcomes(task, length, reward, completed, ticks, abs_advantage, steps)
-
     def ended_lives(self) -> Iterator[dict[str, Any]]:
-        """Those of the last update."""
-        for values in zip(*(array.tolist() for array in self._lives.values()), strict=True):
-            life = dict(zip(self._lives, values, strict=True))
-            yield life | {"task": self._task_names[life["task"]]}
+        """Yield the task's name and the statistics of each life that ended in the latest update."""
+        columns = [values.tolist() for values in self._ended_lives.values()]
+        for row in zip(*columns, strict=True):
+            life = dict(zip(self._ended_lives, row, strict=True))
+            life["task"] = self._task_names[life["task"]]
+            yield life
 
-    def _own_state(self) -> dict[str, Any]:
-        sampler = self._sampler_key, self.sampler.state_dict()
-        return {
-            "collector": self.collector.state_dict(),
-            "sampler": sampler,
-            "learners_own": self.learner.rank_state_dict(),
+    def _annealed_learning_rate(self) -> float:
+        settings = self.settings
+        if not settings.anneal_lr:
+            return settings.learning_rate
+        fraction_left = 1 - self.agent_steps / settings.total_timesteps
+        return settings.learning_rate * fraction_left
+
+    def _require_finite(self, losses: dict[str, float]) -> None:
+        """Stop before a diverged network can be saved. The weights count too, since the last step follows its loss."""
+        sum_of_weights = sum(parameter.detach().sum() for parameter in self.policy.network.parameters())
+        if not all(map(math.isfinite, [*losses.values(), float(sum_of_weights)])):
+            raise LossNotFinite(
+                f"The loss is not finite in update {self.updates + 1}; the last checkpoint is untouched. "
+                "Continue with a lower --train.learning-rate."
+            )
+
+    def _gather_rollout_stats(self) -> dict[str, float]:
+        """Take in every rank's statistics of the latest rollout, and return their means."""
+        by_rank = self.ranks.all_gather(self.collector.rollout_stats)
+        self.world_ticks += sum(stats.world_ticks for stats in by_rank)
+        report = join_reports([stats.lives for stats in by_rank])
+
+        # The pool's and the games' statistics do not have a row for each of the learner's lives.
+        self._ended_lives = {
+            name: values for name, values in report.items() if not name.startswith(("pool/", "games/"))
         }
+        means = mean_of_report({name: values for name, values in report.items() if name not in LIFE_FACTS})
+        if self.policy.wrapper.settings.eval_mode and self._ended_lives:
+            means["return"] = means["stats/task/max_progress"]
+        return {"agent_episodes": len(report.get("length", ())), **means}
+
+    def _task_outcomes(self, trajectories: Trajectories, abs_advantage: Tensor) -> TaskOutcomes:
+        """Return how each task went in the latest rollout on all ranks, and add that to `task_results`."""
+        num_tasks = len(self._task_names)
+        task_of_step = trajectories.agents("task").cpu().numpy()
+        own_abs_advantage = np.bincount(task_of_step, weights=abs_advantage.cpu().numpy(), minlength=num_tasks)
+        own_steps = np.bincount(task_of_step, minlength=num_tasks)
+        by_rank = self.ranks.all_gather(np.stack([own_abs_advantage, own_steps]))
+        abs_advantage_by_task, steps_by_task = np.sum(by_rank, axis=0)
+
+        def of_lives(name: str) -> np.ndarray:
+            return self._ended_lives.get(name, np.zeros(0, int))
+
+        self.task_results.add(of_lives("task"), of_lives("stats/task/max_progress"), of_lives("reward_ticks"))
+        return TaskOutcomes(
+            task=of_lives("task"),
+            length=of_lives("length"),
+            total_reward=of_lives("return"),
+            completed=of_lives("stats/task/completed"),
+            reward_ticks=of_lives("reward_ticks"),
+            abs_advantage=abs_advantage_by_task,
+            steps=steps_by_task,
+        )
 
     def state_dict(self) -> dict[str, Any]:
-        """Between updates, all that the next one depends on. Only the leader's is whole."""
-        leaders, *others = self.ranks.gather_to_leader(self._own_state()) or [{}]
+        """Return all that the next update depends on. Every rank calls this, and only the leader's result is whole."""
+        own_state = {
+            "collector": self.collector.state_dict(),
+            "sampler": (self._sampler_key, self.sampler.state_dict()),
+            "learners_own": self.learner.rank_state_dict(),
+        }
+        leaders_state, *other_states = self.ranks.gather_to_leader(own_state) or [{}]
         return {
             "policy": policy_metadata(self.policy),
             "counters": (self.updates, self.agent_steps, self.world_ticks, self.uptime),
             "weights": self.policy.network.state_dict(),
-            "learner_name": self._learner_name,
-            "ppo": self.learner.state_dict(),  # whichever learner it is
+            "learner_name": self.run.learner_name,
+            "ppo": self.learner.state_dict(),  # The key is the same for every learner.
             "task_results": torch.from_numpy(self.task_results.sums),
-            "other_ranks": others,
-            **leaders,
+            "other_ranks": other_states,
+            **leaders_state,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """For a trainer that has not yet played."""
-        if (name := state.get("learner_name", "ppo")) != self._learner_name:
+        """Restore a saved state into a trainer that has not played yet.
+
+        With the same settings and ranks, the run goes on exactly as if it had never stopped. Otherwise, whatever no
+        longer fits starts afresh, with a warning.
+        """
+        saved_learner = state.get("learner_name", "ppo")  # Release 0.1 had no other.
+        if saved_learner != self.run.learner_name:
             raise UserError(
-                f"The run's learner is {name}, not {self._learner_name}. To change it, start a new run with "
-                "--init-from one of this one's policies."
+                f"The run's learner is {saved_learner}, not {self.run.learner_name}. To change it, start a new run "
+                "with --init-from one of this one's policies."
             )
         self.updates, self.agent_steps, self.world_ticks, self.uptime = state["counters"]
         self.policy.agent_step = self.agent_steps
         self.policy.network.load_state_dict(state["weights"])
-        self.actor.set_tasks(self._vectors)
+        self.actor.set_tasks(self.run.task_vectors)  # The encoded tasks depend on the weights.
         self.learner.load_state_dict(state["ppo"])
-        if not self.updates:  # its worlds had not begun
+        if not self.updates:  # It was saved before its worlds had begun.
             return
-        by_rank = [state, *state.get("other_ranks", ())]
-        if len(by_rank) != self.ranks.count:
-            log.warning(
-                "The run had %d ranks and now has %d, so it goes on differently.", len(by_rank), self.ranks.count
-            )
-        restored = self._load_own_state(by_rank[self.ranks.rank]) if self.ranks.rank < len(by_rank) else None
-        if restored is None:
-            self._load_sampler(state, keep_generator=True)
-        if restored:
+
+        if self._load_rank_state(state):
             self.task_results.sums = state["task_results"].numpy()
         else:
             log.warning(
@@ -201,23 +240,50 @@ class Trainer:
             )
             self.seats.start_afresh(self.updates)
 
+    def _load_rank_state(self, state: dict[str, Any]) -> bool:
+        """Restore this rank's own part of a state. Return whether its worlds go on with their episodes."""
+        by_rank = [state, *state.get("other_ranks", ())]
+        if len(by_rank) != self.ranks.count:
+            log.warning(
+                "The run had %d ranks and now has %d, so it goes on differently.", len(by_rank), self.ranks.count
+            )
+        if self.ranks.rank >= len(by_rank):
+            # A new rank takes what the leader's sampler has learned, but must not repeat its draws.
+            self._load_sampler(state, keep_generator=True)
+            return False
+
+        own_state = by_rank[self.ranks.rank]
+        if "collector" not in own_state:
+            own_state = _upgrade_version_1(own_state)
+        # Release 0.1 kept the learner's part at the top level.
+        self.learner.load_rank_state_dict(own_state.get("learners_own", own_state))
+        self._load_sampler(own_state)
+        return self.collector.load_state_dict(own_state["collector"])
+
     def _load_sampler(self, state: dict[str, Any], keep_generator: bool = False) -> None:
         key, saved = state.get("sampler", (None, {}))
-        if key == self._sampler_key:
-            own = self.sampler.state_dict()
-            self.sampler.load_state_dict(saved | ({"rng": own["rng"]} if keep_generator and own else {}))
-        elif saved:
-            log.warning("The sampler starts afresh, since it or the tasks have changed.")
-
-    def _load_own_state(self, state: dict[str, Any]) -> bool:
-        if "collector" not in state:
-            state = _upgraded(state)
-        self.learner.load_rank_state_dict(state.get("learners_own", state))  # release 0.1 did not nest it
-        self._load_sampler(state)
-        return self.collector.load_state_dict(state["collector"])
+        if key != self._sampler_key:
+            if saved:
+                log.warning("The sampler starts afresh, since it or the tasks have changed.")
+            return
+        own = self.sampler.state_dict()
+        if keep_generator and own:
+            saved = saved | {"rng": own["rng"]}
+        self.sampler.load_state_dict(saved)
 
 
-def _upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """One rank's part of a version 1 state."""
-    collector = {"actor": state["learner"]} | {name: state[name] for name in ("worlds", "seats", "statistics")}
+def _sampler_key(sampler: Sampler, curriculum: Curriculum) -> str:
+    """Return a hash of the kind of sampler and of what it draws from. A saved state fits only the same hash."""
+    tasks = [(task.name, task.weight > 0, task.category) for task in curriculum.tasks]
+    return hashlib.sha256(repr([type(sampler).__name__, *tasks]).encode()).hexdigest()
+
+
+def _upgrade_version_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Return one rank's part of a version 1 trainer state, with the keys that later versions have."""
+    collector = {
+        "actor": state["learner"],
+        "worlds": state["worlds"],
+        "seats": state["seats"],
+        "statistics": state["statistics"],
+    }
     return state | {"collector": collector, "shuffling": state.get("shuffling") or state["ppo"]["rng"]}

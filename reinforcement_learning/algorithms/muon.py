@@ -1,6 +1,7 @@
-"""Muon (Jordan et al., 2024): momentum made orthogonal, for weight matrices.
+"""Muon, an optimizer for weight matrices whose steps are their momentum made orthogonal.
 
-torch's own works in bfloat16, which is very slow on a CPU that lacks it.
+Jordan et al., 2024, "Muon: An optimizer for hidden layers in neural networks". torch has a version of its own, but that
+works in bfloat16, which is very slow on a CPU that lacks it.
 """
 
 from collections.abc import Iterable
@@ -11,25 +12,35 @@ from torch import Tensor
 from torch.nn import functional
 
 _MOMENTUM = 0.95
-_POLYNOMIAL, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
-# An unused unit's momentum fades into subnormal floats, which make a CPU's matrix products five times slower.
+_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+_NEWTON_SCHULZ_ITERATIONS = 5
+_MIN_NORM = 1e-12
+# An unused unit's momentum fades into subnormal floats, which make a CPU's matrix products five times slower. So
+# entries that are smaller than this are set to zero.
 _NEGLIGIBLE = 1e-8
-_ADAM_RMS = 0.2  # steps are scaled to the size of Adam's, so that the two share a learning rate
+# Steps are scaled to the root mean square that Adam's typically have, so that the two can share a learning rate.
+_ADAM_RMS = 0.2
 
 
 def orthogonalized(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values pushed near 1, by Newton-Schulz iteration."""
-    if len(matrix) > matrix.shape[1]:
+    """Return the matrix with its singular values pushed near 1, by Newton-Schulz iteration."""
+    rows, columns = matrix.shape
+    if rows > columns:  # The transpose has the smaller Gram matrix.
         return orthogonalized(matrix.T).T
-    a, b, c = _POLYNOMIAL
-    x = functional.hardshrink(matrix / (matrix.norm() + 1e-12), _NEGLIGIBLE)
-    for _ in range(_ITERATIONS):
+
+    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
+    x = functional.hardshrink(matrix / (matrix.norm() + _MIN_NORM), _NEGLIGIBLE)
+    for _ in range(_NEWTON_SCHULZ_ITERATIONS):
+        # x = a x + (b G + c G^2) x, where G = x x^T.
         gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.addmm(x, polynomial, x, beta=a)
     return x
 
 
 class Muon(torch.optim.Optimizer):
+    """The Muon optimizer. A weight with more than two dimensions counts as a matrix with a row for each output."""
+
     def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
         super().__init__(matrices, {"lr": lr})
 
@@ -37,14 +48,21 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                if not (state := self.state[weight]):
-                    state["momentum"] = torch.zeros_like(weight)
-                momentum = state["momentum"]
-                direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
-                step = orthogonalized(direction).reshape(weight.shape)
-                if isinstance(rate := group["lr"], Tensor):
-                    weight.addcmul_(step, rate, value=-_ADAM_RMS * max(direction.shape) ** 0.5)
-                else:
-                    weight.sub_(step, alpha=rate * _ADAM_RMS * max(direction.shape) ** 0.5)
+                if weight.grad is not None:
+                    self._step_matrix(weight, weight.grad, group["lr"])
+
+    def _step_matrix(self, weight: Tensor, gradient: Tensor, learning_rate: float | Tensor) -> None:
+        state = self.state[weight]
+        if not state:
+            state["momentum"] = torch.zeros_like(weight)
+
+        # Nesterov momentum
+        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+        direction = gradient.lerp(momentum, _MOMENTUM).flatten(1)
+
+        step = orthogonalized(direction).reshape(weight.shape)
+        to_unit_rms = max(direction.shape) ** 0.5
+        if isinstance(learning_rate, Tensor):  # In a CUDA graph
+            weight.addcmul_(step, learning_rate, value=-_ADAM_RMS * to_unit_rms)
+        else:
+            weight.sub_(step, alpha=learning_rate * _ADAM_RMS * to_unit_rms)

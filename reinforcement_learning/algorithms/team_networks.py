@@ -13,18 +13,21 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def seeded(seed: int, make: Callable[[], Network]) -> Network:
+    """Return the network that `make` builds with torch seeded by `seed`. torch's generator is left as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return make()
 
 
 def require_same_teams(
-    saved: Sequence[int], teams: TeamShape, weights: Mapping[str, Tensor], network: nn.Module
+    saved_teams: Sequence[int], teams: TeamShape, saved_weights: Mapping[str, Tensor], network: nn.Module
 ) -> None:
+    """Refuse to continue a run whose saved critic or mixer does not fit `network`, and say what has changed."""
+    saved = TeamShape(*saved_teams)
     way_out = "Go back to the run's settings, or start a new run with --init-from one of its policies."
-    if (before := TeamShape(*saved)).size != teams.size:
-        raise UserError(f"The run has learned for teams of {before.size}, and these have {teams.size}. {way_out}")
-    if before != teams:
+    if saved.size != teams.size:
+        raise UserError(f"The run has learned for teams of {saved.size}, and these have {teams.size}. {way_out}")
+    if saved.state_width != teams.state_width:
         raise UserError(f"The run's global state was for another number of games than env.game has. {way_out}")
-    if any(weights[name].shape != own.shape for name, own in network.state_dict().items()):
+    if any(saved_weights[name].shape != weight.shape for name, weight in network.state_dict().items()):
         raise UserError(f"The run's {type(network).__name__.lower()} has other sizes than these settings. {way_out}")

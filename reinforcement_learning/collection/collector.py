@@ -10,13 +10,13 @@ from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
-from nmmo_sim.frame import AGENT_DTYPE
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Worlds
 from reinforcement_learning.collection.episode_statistics import (
-    MEMORY,
-    NOTE_EVENTS,
+    TALLY_DTYPE,
+    TALLY_EVENTS,
+    Report,
     game_statistics,
     join_reports,
     life_statistics,
@@ -25,24 +25,41 @@ from reinforcement_learning.collection.global_state import GlobalState
 from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
 from reinforcement_learning.collection.play import TickResult, play
 from reinforcement_learning.collection.rollout import Rollout, RolloutObservations, RolloutSteps
-from reinforcement_learning.collection.stored_worlds import load_memory, load_worlds, store_memory, store_worlds
+from reinforcement_learning.collection.stored_worlds import load_records, load_worlds, store_records, store_worlds
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
-LIFE_FACTS = ("task", "reward_ticks")  # reported with a life's statistics, but not averaged
+LIFE_FACTS = ("task", "reward_ticks")  # These are reported with a life's statistics, but are not averaged.
 
 
 @dataclass
 class RolloutStats:
-    """What else came of a rollout."""
+    """What a rollout gives besides its trajectories."""
 
-    lives: dict[str, np.ndarray] = field(default_factory=dict)  # the statistics of those that ended
+    lives: Report = field(default_factory=dict)  # the statistics of the lives and the episodes that ended
     world_ticks: int = 0
     seconds: dict[str, float] = field(default_factory=lambda: {"engine": 0.0, "acting": 0.0})
 
 
+@dataclass
+class _Endings:
+    """What has ended so far in a rollout, a tick at a time and on the host."""
+
+    agents: list[np.ndarray] = field(default_factory=list)  # the last records of the learner's agents
+    tallies: list[np.ndarray] = field(default_factory=list)  # the tallies of the same agents
+    pool_reports: list[Report] = field(default_factory=list)
+    episodes: list[np.ndarray] = field(default_factory=list)  # the records of worlds that were played to their end
+
+
 class Collector:
-    """The same on either processor: all work for each agent is a kernel or a tensor operation on `actor.sim_device`."""
+    """Plays the worlds, and gathers the steps of the learner's agents into trajectories. It knows no algorithm.
+
+    The same code serves a CPU and a GPU, since all that is done for each agent is a kernel or a tensor operation on the
+    actor's `sim_device`. Episodes go on from one rollout into the next.
+
+    Attributes:
+        rollout_stats: The statistics of the latest rollout.
+    """
 
     def __init__(
         self,
@@ -52,89 +69,135 @@ class Collector:
         settings: TrainSettings,
         global_state: GlobalState | None = None,
     ) -> None:
-        """With a `global_state`, its trajectories have `teams`."""
+        """With a `global_state`, the trajectories also have `teams`."""
+        self.worlds = worlds
+        self.seats = seats
+        self.actor = actor
+        self.rollout_stats = RolloutStats()
+        actor.keeps_observations = True
+
+        self._settings = settings
+        self._sim_device = actor.sim_device
         self._global_state = global_state
-        self._states: Tensor | None = None  # of the latest frame
-        self.worlds, self.seats, self.actor, self._settings = worlds, seats, actor, settings
-        self._sim_device, actor.keeps_observations = actor.sim_device, True
-        self._memory = RecordTensor.zeros(seats.owners.size, MEMORY, self._sim_device)
+        self._team_states: Tensor | None = None  # every team's global state on the latest frame
+        self._tallies = RecordTensor.zeros(seats.owners.size, TALLY_DTYPE, self._sim_device)  # by seat
         self._ticks = play(worlds, seats, sim_device=self._sim_device)
-        self.played = RolloutStats()
+
+    @property
+    def played(self) -> RolloutStats:
+        return self.rollout_stats
 
     def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
-        """Whole ticks, until there are `batch_size` steps and `bptt_horizon` ticks. It also renews `played`."""
-        settings, played = self._settings, RolloutStats()
+        """Play whole ticks until there are at least `batch_size` steps and `bptt_horizon` ticks, and return them."""
+        settings = self._settings
         team_size = self._global_state.shape.size if self._global_state else 0
         rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._sim_device, team_size)
-        ended, memories, of_pool, over = [np.zeros(0, AGENT_DTYPE)], [np.zeros(0, MEMORY)], [], []
+        stats = RolloutStats()
+        endings = _Endings()
         self.actor.store.clear()
+
         while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
             tick = next(self._ticks)
-            states = self._global_state.of(tick.frame) if self._global_state else None
-            if LEARNER in tick.decisions:
-                self._add(rollout, tick.decisions[LEARNER], tick.frame, states)
-            self._states = states
-            launch_kernel(
-                NOTE_EVENTS, self._sim_device, len(tick.frame), tick.frame.agents, tick.frame.events, self._memory
-            )
-            if len(own := tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))):
-                ended.append(own.agents)
-                memories.append(self._memory.take(torch.from_numpy(own.seats).to(self._sim_device)).numpy())
-            of_pool += [self.seats.report(tick.ended)] if self.seats.num_opponents else []
-            over.append(tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]])
-            played.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))
-            played.seconds["engine"] += tick.engine_seconds
-            played.seconds["acting"] += tick.player_seconds
 
-        played.lives, self.played = join_reports(of_pool), played
-        if [game.name for game in self.seats.games] != [DEFAULT_GAME]:
-            played.lives |= game_statistics(np.concatenate(over), self.seats.games)
-        if len(agents := np.concatenate(ended)):
-            played.lives |= life_statistics(agents, np.concatenate(memories))
-            played.lives |= {name: agents[name] for name in LIFE_FACTS}
-        self._add_final_values(rollout, tick)
+            next_team_states = self._global_state.of(tick.frame) if self._global_state else None
+            if LEARNER in tick.decisions:
+                self._add_steps(rollout, tick.decisions[LEARNER], tick.frame, next_team_states)
+            self._team_states = next_team_states
+
+            self._record_endings(tick, endings)
+            stats.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))  # A world that has just begun took none.
+            stats.seconds["engine"] += tick.engine_seconds
+            stats.seconds["acting"] += tick.player_seconds
+
+        stats.lives = self._report(endings)
+        self.rollout_stats = stats
+        self._add_final_values(rollout, tick.frame)
         return rollout.trajectories(self.actor.store)
 
-    def _add(self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, states: Tensor | None) -> None:
+    def _add_steps(
+        self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, next_team_states: Tensor | None
+    ) -> None:
+        """Add one tick of the learner's agents, pairing each one's observation with what came of its action."""
+        # An agent that was cut off is in the decision only for its value.
         acted = ~decision.frame.agents["cut_off"]
         rows = nonzero_rows(acted)
         before = decision.frame.select(rows)
-        after = next_frame.select(torch.searchsorted(next_frame.seats, seats := before.seats))
-        wrapper, store = self.actor.policy.wrapper, self.actor.store
+        seats = before.seats
+        after = next_frame.select(torch.searchsorted(next_frame.seats, seats))
+
+        wrapper = self.actor.policy.wrapper
         reward = wrapper.reward_tensor(before, after)
         if wrapper.needs_observer and wrapper.settings.use_custom_reward:
-            reward += wrapper.observed_bonus(store, rows + (len(store) - len(acted)), decision.actions[rows])
-        self._memory["return"][seats] += reward
+            store = self.actor.store
+            first_observation = len(store) - len(acted)  # The decision's observations are the store's latest.
+            reward += wrapper.observed_bonus(store, rows + first_observation, decision.actions[rows])
+        self._tallies["return"][seats] += reward
 
-        slots, terminated = decision.slots.index_select(0, rows), after.agents["died"] | after.agents["decided"]
-        seen = RolloutObservations(decision.frame.seats, decision.value, acted)
-        steps = RolloutSteps(slots, decision.log_prob[rows], reward, terminated)
-        rollout.add(seen, decision.frame.agents["born"], decision.state, steps)
-        if self._global_state and self._states is not None and states is not None:
-            rollout.add_teams(*self._global_state.places(before), self._states, states)
+        observations = RolloutObservations(decision.frame.seats, decision.value, acted)
+        steps = RolloutSteps(
+            slots=decision.slots.index_select(0, rows),
+            log_prob=decision.log_prob[rows],
+            reward=reward,
+            terminated=after.agents["died"] | after.agents["decided"],
+        )
+        rollout.add(observations, decision.frame.agents["born"], decision.state, steps)
+        if self._global_state and self._team_states is not None and next_team_states is not None:
+            team, member = self._global_state.team_and_member(before)
+            rollout.add_teams(team, member, self._team_states, next_team_states)
 
-    def _add_final_values(self, rollout: Rollout, last: TickResult) -> None:
-        owners = torch.from_numpy(self.seats.owners).to(self._sim_device).take(last.frame.seats)
-        if len(waiting := last.frame.select((owners == LEARNER) & ~last.frame.agents["died"])):
+    def _add_final_values(self, rollout: Rollout, last_frame: TensorFrame) -> None:
+        """Value the last observation of each living agent, from which its return is bootstrapped.
+
+        The next rollout will act on the same observation, so this does not advance the recurrent state.
+        """
+        owner = torch.from_numpy(self.seats.owners).to(self._sim_device).take(last_frame.seats)
+        waiting = last_frame.select((owner == LEARNER) & ~last_frame.agents["died"])
+        if len(waiting):
             rollout.add_final(waiting.seats, self.actor.values(waiting))
 
+    def _record_endings(self, tick: TickResult, endings: _Endings) -> None:
+        """Tally a tick's events, and add the lives and the episodes that it ended to `endings`."""
+        frame = tick.frame
+        launch_kernel(TALLY_EVENTS, self._sim_device, len(frame), frame.agents, frame.events, self._tallies)
+
+        ended = tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))
+        if len(ended):
+            endings.agents.append(ended.agents)
+            endings.tallies.append(self._tallies.take(torch.from_numpy(ended.seats).to(self._sim_device)).numpy())
+        if self.seats.num_opponents:
+            endings.pool_reports.append(self.seats.report(tick.ended))
+        endings.episodes.append(tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]])
+
+    def _report(self, endings: _Endings) -> Report:
+        """Return the statistics of all that ended in a rollout."""
+        report = join_reports(endings.pool_reports)
+        if [game.name for game in self.seats.games] != [DEFAULT_GAME]:
+            report |= game_statistics(np.concatenate(endings.episodes), self.seats.games)
+        if endings.agents:
+            agents = np.concatenate(endings.agents)
+            report |= life_statistics(agents, np.concatenate(endings.tallies))
+            report |= {name: agents[name] for name in LIFE_FACTS}
+        return report
+
     def state_dict(self) -> dict[str, Any]:
+        """Return all that the next rollout depends on, apart from the weights."""
         return {
             "actor": self.actor.state_dict(),
             "worlds": store_worlds(self.worlds),
             "seats": self.seats.state_dict(),
-            "statistics": store_memory(self._memory),
+            "statistics": store_records(self._tallies),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> bool:
-        """For a collector that has not played. False if the worlds could not be restored, and so start anew."""
+        """Restore a state into a collector that has not played. Return False if its worlds must begin new episodes."""
         self.actor.load_state_dict(state["actor"])
         frame = load_worlds(self.worlds, state["worlds"])
-        if restored := frame is not None and self.seats.restore(state["seats"]):
-            load_memory(self._memory, state["statistics"])
+        is_restored = frame is not None and self.seats.restore(state["seats"])
+        if is_restored:
+            load_records(self._tallies, state["statistics"])
         if self._global_state and frame is not None:
-            self._states = self._global_state.of(TensorFrame.of(frame, self._sim_device))
-        # Restored worlds wait for their agents' actions, even when they are to start again.
-        self._ticks = play(self.worlds, self.seats, frame, not restored, self._sim_device)
-        return restored
+            self._team_states = self._global_state.of(TensorFrame.of(frame, self._sim_device))
+        # Restored worlds wait for their agents' actions even if they are to begin again, so the loop gets their frame.
+        self._ticks = play(self.worlds, self.seats, frame, restart=not is_restored, sim_device=self._sim_device)
+        return is_restored

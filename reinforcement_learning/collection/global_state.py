@@ -1,4 +1,4 @@
-"""A world as a central critic or a mixer sees it, from each team's side. No agent ever acts on it."""
+"""The global state: a world as a central critic or a mixer sees it, from each team's side. No agent ever acts on it."""
 
 import torch
 from torch import Tensor
@@ -9,59 +9,101 @@ from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning.trajectories import TeamShape
 
+_POSITION = slice(EntityColumn.ROW, EntityColumn.COL + 1)
 _NEEDS = slice(EntityColumn.HEALTH, EntityColumn.WATER + 1)
 _COMBAT_LEVELS = slice(EntityColumn.MELEE_LEVEL, EntityColumn.MAGE_LEVEL + 1, 2)
+# These bring levels and logarithms near the range from 0 to 1.
+_LEVEL_SCALE = 10
+_LOG_SCALE = 5
+
+# The agents of other teams are counted in rings around the middle, and in the cells of a coarse map.
+_NUM_RINGS = 8
+_GRID_SIDE = 4
+
 _MEMBER_WIDTH = 10
-_RINGS, _GRID = 8, 4  # the others are counted in rings around the middle, and in the cells of a coarse map
-_OTHERS_WIDTH = _MEMBER_WIDTH + _RINGS + _GRID**2
+_AGENT_WIDTH = _MEMBER_WIDTH + _NUM_RINGS + _GRID_SIDE**2
+_WORLD_WIDTH = 3  # without the game's one-hot
 
 
 class GlobalState:
-    """A row holds each member of a team, a summary of all the other agents of its world, the time, and the game.
+    """Makes each team's global state from a frame.
 
-    A member that is dead is all zeros. So a row means the same however many live.
+    A state has three parts:
+
+    - The features of each member. Those of a dead one are all 0, so a column means the same however many live.
+    - The same features summed over all other agents of the world, and their numbers in each ring and cell.
+    - The world's tick, level of difficulty and game.
+
+    Attributes:
+        shape: The size of the largest team, and the width of a state.
     """
 
     def __init__(self, env: EnvSettings, num_worlds: int) -> None:
-        teams = [setup.teams for setup in env.setups]
-        self._worlds, self._teams, self._games = num_worlds, max(map(len, teams)), len(teams)
-        self._agents, self._horizon = env.num_agents, env.max_episode_length
-        size = max(len(team) for own in teams for team in own)
-        self.shape = TeamShape(size, size * _MEMBER_WIDTH + _OTHERS_WIDTH + 3 + self._games)
+        teams_by_game = [setup.teams for setup in env.setups]
+        self._num_worlds = num_worlds
+        self._num_games = len(teams_by_game)
+        self._max_teams = max(len(teams) for teams in teams_by_game)
+        self._num_agents = env.num_agents
+        self._max_episode_length = env.max_episode_length
 
-    def places(self, frame: TensorFrame) -> tuple[Tensor, Tensor]:
-        """For each agent: its team's row, and its place in that team."""
+        team_size = max(len(team) for teams in teams_by_game for team in teams)
+        state_width = team_size * _MEMBER_WIDTH + _AGENT_WIDTH + _WORLD_WIDTH + self._num_games
+        self.shape = TeamShape(team_size, state_width)
+
+    def team_and_member(self, frame: TensorFrame) -> tuple[Tensor, Tensor]:
+        """Return, for each agent, its team's row of the states and its own index in that team."""
         agents = frame.agents
-        return agents["world"].long() * self._teams + agents["team"], agents["id"].long() - agents["leader"]
+        team = agents["world"].long() * self._max_teams + agents["team"]
+        member = agents["id"].long() - agents["leader"]
+        return team, member
 
     def of(self, frame: TensorFrame) -> Tensor:
-        """[worlds * teams, width]"""
-        team, member = self.places(frame)
-        described = _describe(frame)
-        table = described.new_zeros(self._worlds * self._teams, self.shape.size, _OTHERS_WIDTH)
-        table[team, member] = described
-        by_team = table.sum(1).view(self._worlds, self._teams, -1)
-        others = (by_team.sum(1, keepdim=True) - by_team) / self._agents
-        # A few agents near the middle can matter more than many at the edge.
+        """Return the state of every team of every world, [worlds * teams of a world, state width]."""
+        team, member = self.team_and_member(frame)
+        features = _agent_features(frame)
+        by_member = features.new_zeros(self._num_worlds * self._max_teams, self.shape.size, _AGENT_WIDTH)
+        by_member[team, member] = features
+        members = by_member[..., :_MEMBER_WIDTH].reshape(self._num_worlds, self._max_teams, -1)
+
+        team_sums = by_member.sum(1).view(self._num_worlds, self._max_teams, -1)
+        others = (team_sums.sum(1, keepdim=True) - team_sums) / self._num_agents
+        # The root makes small counts visible: a few agents near the middle can matter more than many at the edge.
         others = others.sign() * others.abs().sqrt()
-        members = table[..., :_MEMBER_WIDTH].reshape(self._worlds, self._teams, -1)
-        return torch.cat([members, others, self._worlds_part(frame).expand(-1, self._teams, -1)], 2).flatten(0, 1)
 
-    def _worlds_part(self, frame: TensorFrame) -> Tensor:
+        world = self._world_features(frame)[:, None].expand(-1, self._max_teams, -1)
+        return torch.cat([members, others, world], dim=2).flatten(0, 1)
+
+    def _world_features(self, frame: TensorFrame) -> Tensor:
+        """Return the last part of the state for each world, with zeros for one that is idle."""
         worlds = frame.worlds
-        tick, game = worlds["tick"][:, None], functional.one_hot(worlds["setup"].long(), self._games)
-        rows = torch.cat([tick / self._horizon, tick.log1p() / 5, worlds["level"][:, None].log1p() / 5, game], 1)
-        return rows.new_zeros(self._worlds, rows.shape[1]).index_copy_(0, worlds["world"].long(), rows)[:, None]
+        tick = worlds["tick"][:, None]
+        level = worlds["level"][:, None]
+        game = functional.one_hot(worlds["setup"].long(), self._num_games)
+        features = torch.cat(
+            [tick / self._max_episode_length, tick.log1p() / _LOG_SCALE, level.log1p() / _LOG_SCALE, game], dim=1
+        )
+        by_world = features.new_zeros(self._num_worlds, features.shape[1])
+        return by_world.index_copy_(0, worlds["world"].long(), features)
 
 
-def _describe(frame: TensorFrame) -> Tensor:
-    """For each agent: what is kept of a member, and then its ring and its cell."""
-    agents, state = frame.agents, frame.agents["state"].float()
-    position = (state[:, EntityColumn.ROW : EntityColumn.COL + 1] - MAP_MIDDLE) / (agents["map_size"][:, None] / 2)
-    distance = position.abs().amax(1)
-    ring = (distance * _RINGS).long().clamp(max=_RINGS - 1)
-    row, column = ((position + 1) * _GRID / 2).long().clamp(0, _GRID - 1).unbind(1)
-    numbers = (torch.ones_like(distance), distance, state[:, _COMBAT_LEVELS].amax(1) / 10, agents["progress"].float())
-    parts = [torch.stack(numbers, 1), (agents["mark"] == CentreMark.OURS)[:, None], position, state[:, _NEEDS] / FULL]
-    parts += [functional.one_hot(ring, _RINGS), functional.one_hot(row * _GRID + column, _GRID**2)]
-    return torch.cat(parts, 1).masked_fill_(agents["died"][:, None], 0)
+def _agent_features(frame: TensorFrame) -> Tensor:
+    """Return [agents, `_AGENT_WIDTH`]: a member's features, and then one-hots of the agent's ring and its cell."""
+    agents = frame.agents
+    entity = agents["state"].float()
+    position = (entity[:, _POSITION] - MAP_MIDDLE) / (agents["map_size"][:, None] / 2)  # from -1 to 1
+    distance = position.abs().amax(1)  # from the middle
+    ring = (distance * _NUM_RINGS).long().clamp(max=_NUM_RINGS - 1)
+    row, column = ((position + 1) * _GRID_SIDE / 2).long().clamp(0, _GRID_SIDE - 1).unbind(1)
+
+    is_alive = torch.ones_like(distance)
+    combat_level = entity[:, _COMBAT_LEVELS].amax(1) / _LEVEL_SCALE
+    sees_hill_held = agents["mark"] == CentreMark.OURS
+    features = [
+        torch.stack([is_alive, distance, combat_level, agents["progress"].float()], dim=1),
+        sees_hill_held[:, None],
+        position,
+        entity[:, _NEEDS] / FULL,
+        functional.one_hot(ring, _NUM_RINGS),
+        functional.one_hot(row * _GRID_SIDE + column, _GRID_SIDE**2),
+    ]
+    return torch.cat(features, dim=1).masked_fill_(agents["died"][:, None], 0)

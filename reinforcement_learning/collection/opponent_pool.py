@@ -15,19 +15,29 @@ from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, derive_seed
-from reinforcement_learning.collection.episode_statistics import join_reports
+from reinforcement_learning.collection.episode_statistics import Report, join_reports
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 log = logging.getLogger(__name__)
 
-LEARNER = 0
+LEARNER = 0  # Its key among the players, and its role in a pool kernel
 
 
 class TrainingSeats:
-    """With the `pool_kernel` 0,1,0,2, every other seat is the learner's, and two opponents share the rest.
-    In a game of teams, it is every other team.
+    """The `Seating` of a training run, which also draws each episode's tasks.
 
-    The opponents that are drawn are the line-up. A world takes the latest line-up when it resets.
+    With the `pool_kernel` 0,1,0,2, every other seat is the learner's, and two opponents share the rest. In a game of
+    teams, it is every other team.
+
+    The opponents that were drawn last are the line-up. A world takes the latest line-up when it begins an episode, so
+    an earlier opponent stays loaded for as long as some world has it in a seat.
+
+    Attributes:
+        players: The learner and the loaded opponents, by key.
+        owners: [worlds, seats of a world] The key of each seat's player.
+        games: The games of the mix.
+        num_opponents: The size of a line-up.
+        run_folder: Where the run's own checkpoints are.
     """
 
     def __init__(
@@ -39,116 +49,149 @@ class TrainingSeats:
         sampler: Sampler,
         rank: int,
     ) -> None:
-        self._sampler, self._rank = sampler, rank
-        self._longest_first_episode = env.max_episode_length * settings.stagger_episodes
-        self._seed, self.load_opponent, self._num_agents = settings.seed, load_opponent, env.num_agents
+        self._settings = settings
+        self._env = env
+        self._sampler = sampler
+        self._rank = rank
+        self.load_opponent = load_opponent
         self.games = [setup.game for setup in env.setups]
-        roles = np.array([pool_roles(settings.pool_kernel, setup) for setup in env.setups])
-        numbers = np.unique(roles)
-        self._roles = numbers.searchsorted(roles)  # [games, agents]: 0 is the learner, and the rest the line-up
-        self.num_opponents, self._interval = len(numbers) - 1, settings.pool_interval
+        self.run_folder: Path | None = None
+
+        # [games, agents] Role 0 is the learner, and role i is the i-th opponent of the line-up.
+        kernel_numbers = np.array([pool_roles(settings.pool_kernel, setup) for setup in env.setups])
+        distinct_numbers = np.unique(kernel_numbers)
+        self._roles = distinct_numbers.searchsorted(kernel_numbers)
+        self.num_opponents = len(distinct_numbers) - 1
+
         self.players: dict[int, Actor | Yardstick] = {LEARNER: actor}
         self.owners = np.zeros((settings.num_envs, env.seats), int)
-        self._sources: dict[int, str] = {}
-        self.run_folder: Path | None = None  # where the run's own checkpoints are
-        self._plays_past_selves = settings.pool_dir is None
-        self._line_up: list[int] = []
-        self._progress = np.zeros(self.owners.shape)
-        self._first_seeds: dict[int, int] = {}
+        self._sources: dict[int, str] = {}  # each opponent's policy file or yardstick's name, by its key
+        self._line_up: list[int] = []  # the keys of the latest opponents
+        self._final_progress = np.zeros(self.owners.shape)  # the task progress of each seat's latest life to end
+        self._first_seeds: dict[int, int] = {}  # by world, until it has begun an episode with its seed
 
     def start_afresh(self, update: int) -> None:
-        """Seed every world's next episode. Later ones carry on with the world's generator."""
-        count = len(self.owners)
+        """Seed every world's next episode. Later episodes carry on with the world's own generator."""
+        num_worlds = len(self.owners)
+        first_world = self._rank * num_worlds
         self._first_seeds = {
-            world: derive_seed(self._seed, update, self._rank * count + world) for world in range(count)
+            world: derive_seed(self._settings.seed, update, first_world + world) for world in range(num_worlds)
         }
 
     @property
     def sources(self) -> list[str]:
-        """What the opponents in play were loaded from."""
+        """The policy files and the yardsticks' names of the opponents in play."""
         return list(self._sources.values())
 
     def needs_opponents(self, update: int) -> bool:
-        return self.num_opponents > 0 and (not self._line_up or update % self._interval == 0)
+        """Return whether a new line-up is due after this many updates."""
+        return self.num_opponents > 0 and (not self._line_up or update % self._settings.pool_interval == 0)
 
     def draw_opponents(self, candidates: list[str], update: int) -> None:
-        rng = np.random.default_rng([self._seed, update, self._rank])
+        """Draw a new line-up from some policy files and yardsticks' names. It has repeats only if they are too few."""
+        rng = np.random.default_rng([self._settings.seed, update, self._rank])
         drawn = rng.choice(len(candidates), self.num_opponents, replace=len(candidates) < self.num_opponents)
-        self._line_up = [self._seat(candidates[i], int(rng.integers(2**62))) for i in drawn]
+        self._line_up = [self._key_of(candidates[index], seed=int(rng.integers(2**62))) for index in drawn]
 
-    def _seat(self, source: str, seed: int) -> int:
-        for key, seated in self._sources.items():
-            if seated == source:
+    def _key_of(self, source: str, seed: int) -> int:
+        """Return an opponent's key among the players, and load it first unless it is in play already."""
+        for key, loaded_source in self._sources.items():
+            if loaded_source == source:
                 return key
         key = max(self.players) + 1
-        self.players[key], self._sources[key] = self.load_opponent(source, seed), source
+        self._load(key, source, seed)
         return key
 
+    def _load(self, key: int, source: str, seed: int) -> None:
+        self.players[key] = self.load_opponent(source, seed)
+        self._sources[key] = source
+
     def next_episode(self, world: int) -> EpisodeStart:
+        """Free a world's seats, and return the seed and the tasks of its next episode."""
         self.owners[world] = LEARNER
-        for key in [key for key in self._sources if key not in self._line_up and key not in self.owners]:
-            del self.players[key], self._sources[key]
-        seed, tasks = self._first_seeds.pop(world, None), self._sampler.sample(self._num_agents)
-        abandon_at = 0 if seed is None else math.ceil(self._longest_first_episode * (world + 1) / len(self.owners))
-        return EpisodeStart(seed=seed, tasks=tasks, abandon_at=abandon_at)
+        retired = [key for key in self._sources if key not in self._line_up and key not in self.owners]
+        for key in retired:
+            del self.players[key]
+            del self._sources[key]
+
+        seed = self._first_seeds.pop(world, None)
+        is_first_episode = seed is not None
+        abandon_at = 0
+        if is_first_episode and self._settings.stagger_episodes:
+            abandon_at = math.ceil(self._env.max_episode_length * (world + 1) / len(self.owners))
+        return EpisodeStart(seed=seed, tasks=self._sampler.sample(self._env.num_agents), abandon_at=abandon_at)
 
     def take_seats(self, begun: np.ndarray) -> None:
-        self.owners[begun["world"], : self._num_agents] = np.array([LEARNER, *self._line_up])[
-            self._roles[begun["setup"]]
-        ]
+        """Seat the learner and the latest line-up in the worlds that have just begun."""
+        key_of_role = np.array([LEARNER, *self._line_up])
+        self.owners[begun["world"], : self._env.num_agents] = key_of_role[self._roles[begun["setup"]]]
 
     def is_learner(self, frame: Frame) -> np.ndarray:
+        """Return whether each agent of a frame is the learner's."""
         return self.owners.ravel()[frame.seats] == LEARNER
 
-    def report(self, frame: Frame) -> dict[str, np.ndarray]:
-        """The results of the opponents that ended on this frame, and the learner's in the episodes that did."""
+    def report(self, frame: Frame) -> Report:
+        """Return how the opponents that ended on this frame did, and how the learner did in the episodes that ended."""
         ended = frame.select(frame.finished)
-        self._progress.ravel()[ended.seats] = ended.agents["max_progress"]
+        self._final_progress.ravel()[ended.seats] = ended.agents["max_progress"]
         opponents = ended.agents[~self.is_learner(ended)]
-        wins = [self._learners_win(world) for world in frame.worlds[frame.worlds["over"] & ~frame.worlds["lost"]]]
-        return join_reports([{"pool/length": opponents["tick"], "pool/max_progress": opponents["max_progress"]}, *wins])
+        of_opponents = {"pool/length": opponents["tick"], "pool/max_progress": opponents["max_progress"]}
 
-    def _learners_win(self, world: np.void) -> dict[str, np.ndarray]:
-        game, is_learner = self.games[world["setup"]], self._roles[world["setup"]] == LEARNER
+        finished_worlds = frame.worlds[frame.worlds["over"] & ~frame.worlds["lost"]]
+        return join_reports([of_opponents, *map(self._learner_win_rate, finished_worlds)])
+
+    def _learner_win_rate(self, world: np.void) -> Report:
+        """Return how far the learner won one episode against its opponents, from 0 to 1."""
+        game = self.games[world["setup"]]
+        is_learner = self._roles[world["setup"]] == LEARNER
         if is_learner.all():
             return {}
-        if game.goal is None:  # by whose task went better
-            progress = self._progress[world["world"], : self._num_agents]
+
+        if game.goal is None:
+            # Each of the learner's agents is compared with each opponent by task progress, and a tie counts as half.
+            progress = self._final_progress[world["world"], : self._env.num_agents]
             lead = progress[is_learner, None] - progress[~is_learner]
-            return {"pool/win_rate": (np.sign(lead).mean(keepdims=True).ravel() + 1) / 2}
-        winners = winners_of(world)[: self._num_agents]
-        return {f"games/{game.name}/win_rate": np.array([is_learner[winners].mean() if winners.any() else 0.0])}
+            return {"pool/win_rate": np.array([(np.sign(lead).mean() + 1) / 2])}
+
+        is_winner = winners_of(world)[: self._env.num_agents]
+        learners_fraction = is_learner[is_winner].mean() if is_winner.any() else 0.0
+        return {f"games/{game.name}/win_rate": np.array([learners_fraction])}
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "roles": self._roles.ravel().tolist(),
             "opponents": {key: (source, self.players[key].state_dict()) for key, source in self._sources.items()},
-            "run_folder": self.run_folder and str(self.run_folder),
+            "run_folder": str(self.run_folder) if self.run_folder else None,
             "line_up": self._line_up,
             "owners": torch.tensor(self.owners),
-            "progress": torch.tensor(self._progress),
+            "progress": torch.tensor(self._final_progress),
         }
 
-    def _moved(self, source: str, state: dict[str, Any]) -> str:
-        """The run's own checkpoints go with it when it is renamed, copied or fetched."""
-        if source in YARDSTICKS or self.run_folder is None:
-            return source
-        # A version 1 state does not say where its run was.
-        own = str(Path(source).parent) == state["run_folder"] if "run_folder" in state else self._plays_past_selves
-        return str(self.run_folder / Path(source).name) if own else source
-
     def restore(self, state: dict[str, Any]) -> bool:
-        """False, and nothing is changed, if the seats are now different or an opponent's file has gone."""
+        """Restore a saved state. If the seats differ or an opponent's file is gone, change nothing and return False."""
         if state["roles"] != self._roles.ravel().tolist() or state["owners"].shape != self.owners.shape:
             return False
-        opponents = {key: (self._moved(source, state), own) for key, (source, own) in state["opponents"].items()}
-        if gone := [source for source, _ in opponents.values() if not (source in YARDSTICKS or Path(source).is_file())]:
-            log.warning("The episodes under way cannot go on without their opponent, %s, which is missing.", gone[0])
-            return False
-        for key, (source, actor_state) in opponents.items():
-            self.players[key], self._sources[key] = self.load_opponent(source, 0), source
-            self.players[key].load_state_dict(actor_state)
+        sources = {key: self._present_source(source, state) for key, (source, _) in state["opponents"].items()}
+        for source in sources.values():
+            if source not in YARDSTICKS and not Path(source).is_file():
+                log.warning("The episodes under way cannot go on without their opponent, %s, which is missing.", source)
+                return False
+
+        for key, (_, player_state) in state["opponents"].items():
+            self._load(key, sources[key], seed=0)
+            self.players[key].load_state_dict(player_state)
         self._first_seeds.clear()
         self._line_up = state["line_up"]
-        self.owners, self._progress = state["owners"].numpy(), state["progress"].numpy()
+        self.owners = state["owners"].numpy()
+        self._final_progress = state["progress"].numpy()
         return True
+
+    def _present_source(self, source: str, state: dict[str, Any]) -> str:
+        """Return where a saved opponent is. A run's own checkpoints go with it when it is renamed or copied."""
+        if source in YARDSTICKS or self.run_folder is None:
+            return source
+        if "run_folder" in state:
+            is_own_checkpoint = str(Path(source).parent) == state["run_folder"]
+        else:  # A version 1 state does not say where its run was.
+            is_own_checkpoint = self._settings.pool_dir is None
+        return str(self.run_folder / Path(source).name) if is_own_checkpoint else source

@@ -1,4 +1,4 @@
-"""The one loop: worlds -> frame -> players -> actions -> worlds."""
+"""The one play loop: worlds -> frame -> players -> actions -> worlds."""
 
 import functools
 import time
@@ -18,50 +18,57 @@ from nmmo_sim.worlds import EpisodeStart, Worlds
 
 
 class Player(Protocol):
+    """Whatever holds seats and chooses their actions, such as a policy's actor or a yardstick."""
+
     def act(self, frame: TensorFrame) -> Any:
-        """A decision for every agent of the frame, with `actions` [agents, heads], or one wider with tokens."""
+        """Return a decision whose `actions` are [agents of the frame, heads], with one more column for any tokens."""
 
 
 class Seating(Protocol):
-    """Who plays where, and what each world plays next."""
+    """Who plays in which seat, and what each world plays next."""
 
-    owners: np.ndarray  # [worlds, seats]: a key of `players`
+    owners: np.ndarray  # [worlds, seats of a world] the key in `players` of each seat's player
 
     @property
     def players(self) -> Mapping[int, Player]: ...
 
     def next_episode(self, world: int) -> EpisodeStart | None:
-        """Called when a world is free, so that its owners may change. None leaves it idle."""
+        """Return how a world that is free begins its next episode, or None to leave it idle.
+
+        Only from now until `take_seats` may that world's owners change.
+        """
 
     def take_seats(self, begun: np.ndarray) -> None:
-        """Called with the WORLD_INFO_DTYPE records of episodes that have just begun, whose games, and so teams, are now known."""
+        """Hand out the seats of episodes that have just begun, given their `WORLD_INFO_DTYPE` records.
+
+        This cannot be done sooner, since the engine draws an episode's game, and the game decides the teams.
+        """
 
 
 @dataclass(frozen=True)
 class TickResult:
-    decisions: Mapping[int, Any]  # by player, on the frame before; agents cut off there get one too, for its value
-    frame: TensorFrame  # what came of them
-    worlds: np.ndarray  # the frame's WORLD_INFO_DTYPE records, on the host
+    """One tick of all the worlds.
+
+    Attributes:
+        decisions: Each player's decision on the frame before, by its key. Agents that were cut off on that frame are
+            in it too, because a learner needs their values, although their actions are never played.
+        frame: What came of those decisions.
+        worlds: The frame's `WORLD_INFO_DTYPE` records, on the host.
+        player_seconds: The time that the players took.
+        engine_seconds: The time that the worlds took.
+    """
+
+    decisions: Mapping[int, Any]
+    frame: TensorFrame
+    worlds: np.ndarray
     player_seconds: float
     engine_seconds: float
 
     @functools.cached_property
     def ended(self) -> Frame:
-        """On the host: the worlds, and the agents that died or were cut off, without what they see."""
+        """A frame on the host with the worlds and the agents that died or were cut off, but not what those see."""
         agents = self.frame.agents.take(nonzero_rows(self.frame.ended))
         return replace(Frame.zeros(), agents=agents.numpy(), worlds=self.worlds)
-
-
-def _decide(frame: TensorFrame, seats: Seating) -> tuple[dict[int, Any], Tensor]:
-    actions = torch.full((len(frame), NUM_HEADS + 1), LEFT_OUT, dtype=torch.int32, device=frame.device)
-    living, players, decisions = ~frame.agents["died"], seats.players, {}
-    owners = torch.from_numpy(seats.owners).to(frame.device).take(frame.seats) if len(players) > 1 else None
-    for key in sorted(players):
-        if len(rows := nonzero_rows(living if owners is None else living & (owners == key))):
-            decisions[key] = players[key].act(frame.select(rows))
-            chosen = torch.as_tensor(decisions[key].actions).to(actions)
-            actions[:, : chosen.shape[1]].index_copy_(0, rows, chosen)
-    return decisions, actions.index_select(0, nonzero_rows(~frame.ended))
 
 
 def play(
@@ -71,27 +78,63 @@ def play(
     restart: bool = False,
     sim_device: torch.device = CPU,
 ) -> Iterator[TickResult]:
-    """Play until every world is idle, with frames on `sim_device`. `restored` worlds go on, unless they are to `restart`.
+    """Play until every world is idle, and yield each tick.
 
-    Nothing is decided on a frame until the next tick is asked for, so weights may change in between.
+    Nothing is decided on a frame until the next tick is asked for, so a player's weights may change in between.
+
+    Args:
+        worlds: The engine.
+        seats: The players, and the episodes to play.
+        restored: The latest frame of worlds that were restored from a snapshot, from which play goes on.
+        restart: Whether the restored worlds begin new episodes instead.
+        sim_device: Where the players get their frames.
     """
     frame = TensorFrame.zeros(sim_device) if restored is None else TensorFrame.of(restored, sim_device)
-    summaries = frame.worlds.numpy()
+    world_infos = frame.worlds.numpy()
     while True:
-        began, free = time.perf_counter(), np.ones(len(seats.owners), bool)
+        began = time.perf_counter()
+        is_free = np.ones(len(seats.owners), bool)
         if restart:
+            # The engine expects an action for each agent, although every world is about to begin again.
             decisions: dict[int, Any] = {}
-            actions, restart = torch.zeros(int((~frame.ended).sum()), NUM_HEADS, dtype=torch.int32), False
+            actions = torch.zeros(int((~frame.ended).sum()), NUM_HEADS, dtype=torch.int32)
+            restart = False
         else:
-            decisions, actions = _decide(frame, seats)
-            free[summaries["world"][~summaries["over"]]] = False
+            decisions, actions = _ask_players(frame, seats)
+            is_free[world_infos["world"][~world_infos["over"]]] = False
         decided = time.perf_counter()
-        starts = {world: start for world in np.flatnonzero(free).tolist() if (start := seats.next_episode(world))}
-        frame = TensorFrame.of(
-            worlds.step(actions if worlds.takes_tensors else actions.cpu().numpy(), starts), sim_device
-        )
-        if not len(summaries := frame.worlds.numpy()):
+
+        starts = _next_episodes(seats, is_free)
+        next_frame = worlds.step(actions if worlds.takes_tensors else actions.cpu().numpy(), starts)
+        frame = TensorFrame.of(next_frame, sim_device)
+        world_infos = frame.worlds.numpy()
+        if not len(world_infos):
             return
         if starts:
-            seats.take_seats(summaries[summaries["tick"] == 0])
-        yield TickResult(decisions, frame, summaries, decided - began, time.perf_counter() - decided)
+            seats.take_seats(world_infos[world_infos["tick"] == 0])
+        yield TickResult(
+            decisions, frame, world_infos, player_seconds=decided - began, engine_seconds=time.perf_counter() - decided
+        )
+
+
+def _ask_players(frame: TensorFrame, seats: Seating) -> tuple[dict[int, Any], Tensor]:
+    """Give each player its living agents in one batch. Return the decisions, and the actions of those that play on."""
+    actions = torch.full((len(frame), NUM_HEADS + 1), LEFT_OUT, dtype=torch.int32, device=frame.device)
+    is_alive = ~frame.agents["died"]
+    players = seats.players
+    owner = torch.from_numpy(seats.owners).to(frame.device).take(frame.seats) if len(players) > 1 else None
+
+    decisions = {}
+    for key in sorted(players):
+        rows = nonzero_rows(is_alive if owner is None else is_alive & (owner == key))
+        if len(rows):
+            decisions[key] = players[key].act(frame.select(rows))
+            chosen = torch.as_tensor(decisions[key].actions).to(actions)
+            actions[:, : chosen.shape[1]].index_copy_(0, rows, chosen)
+    return decisions, actions.index_select(0, nonzero_rows(~frame.ended))
+
+
+def _next_episodes(seats: Seating, is_free: np.ndarray) -> dict[int, EpisodeStart]:
+    """Return the start of each free world that is to play another episode."""
+    starts = {world: seats.next_episode(world) for world in np.flatnonzero(is_free).tolist()}
+    return {world: start for world, start in starts.items() if start}

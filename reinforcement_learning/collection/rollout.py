@@ -1,6 +1,11 @@
-"""Steps as they are played, a tick at a time, and their sorting into trajectories. It knows no game."""
+"""Gathering steps a tick at a time, and sorting them into trajectories. It knows nothing of any game.
 
-from typing import NamedTuple
+Play gives steps in the order of time, with many seats in each tick. A learner needs them in the order of seats, with
+each life's steps together. So the steps are only appended during play, and are sorted once at the end.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -23,7 +28,7 @@ class RolloutObservations(NamedTuple):
 
 
 class RolloutSteps(NamedTuple):
-    """Of one tick, or of many in the order in which they were taken."""
+    """The actions that were taken and what came of them, with a row for each observation that was acted on."""
 
     slots: Tensor
     log_prob: Tensor
@@ -31,88 +36,148 @@ class RolloutSteps(NamedTuple):
     terminated: Tensor
 
 
-class _TeamTick(NamedTuple):
-    team: Tensor  # these three have a row for each team that acted
+class _TeamSteps(NamedTuple):
+    """The steps of teams. `member` has a row for each step of an agent, and the rest for each step of a team."""
+
+    team: Tensor
     state: Tensor
     next_state: Tensor
-    acted: Tensor  # how many of its members did
-    member: Tensor  # for each of those: its place in the team
+    num_acting: Tensor  # how many of the team's members acted
+    member: Tensor  # the agent's index in its team
+
+
+_Columns = TypeVar("_Columns", RolloutObservations, RolloutSteps, _TeamSteps)
 
 
 class Rollout:
-    def __init__(self, num_seats: int, horizon: int, sim_device: torch.device, team_size: int = 0) -> None:
-        """With a `team_size`, `add_teams` follows each `add`."""
-        self._horizon, self._team_size = horizon, team_size
-        self._steps_of_life = torch.zeros(num_seats, dtype=torch.int64, device=sim_device)
-        self._seen: list[RolloutObservations] = []
-        self._done: list[RolloutSteps] = []
-        self._opens: list[Tensor] = []  # for each step: it is the first of a sequence
-        self._states: list[Tensor] = []  # of those
-        self._teams: list[_TeamTick] = []
-        self.steps = self.ticks = 0
+    """The ticks that are played for one update.
 
-    def add(self, seen: RolloutObservations, born: Tensor, states: Tensor, steps: RolloutSteps) -> None:
-        """`born` and the recurrent `states` have a row for each of `seen`, and `steps` for those that acted."""
-        rows = nonzero_rows(seen.acted)
-        seats = seen.seat[rows]
-        so_far = self._steps_of_life[seats].masked_fill_(born[rows], 0)
-        self._steps_of_life.index_copy_(0, seats, so_far + 1)
-        self._opens.append(opens := so_far % self._horizon == 0)
-        self._states.append(states.index_select(0, rows[opens].to(states.device)))
-        self._seen.append(seen)
-        self._done.append(steps)
-        self.steps, self.ticks = self.steps + len(rows), self.ticks + 1
+    Attributes:
+        steps: The number of steps so far.
+        ticks: The number of calls to `add` so far.
+    """
+
+    def __init__(self, num_seats: int, horizon: int, sim_device: torch.device, team_size: int = 0) -> None:
+        """`horizon` is the most steps in a sequence. With a `team_size`, `add_teams` must follow each `add`."""
+        self._horizon = horizon
+        self._team_size = team_size
+        self.steps = 0
+        self.ticks = 0
+
+        # By seat, the steps that its present life has taken in this rollout
+        self._steps_of_life = torch.zeros(num_seats, dtype=torch.int64, device=sim_device)
+        # Each list has an item for each tick.
+        self._observations: list[RolloutObservations] = []
+        self._steps: list[RolloutSteps] = []
+        self._starts_sequence: list[Tensor] = []  # for each step, whether it is the first of a sequence
+        self._sequence_states: list[Tensor] = []  # the recurrent states of those that are
+        self._team_steps: list[_TeamSteps] = []
+
+    def add(self, observations: RolloutObservations, born: Tensor, states: Tensor, steps: RolloutSteps) -> None:
+        """Add one tick.
+
+        Args:
+            observations: All that the learner's agents observed, ordered by seat.
+            born: For each observation, whether it is the first of a life.
+            states: For each observation, the recurrent state before it.
+            steps: A row for each observation that was acted on.
+        """
+        rows = nonzero_rows(observations.acted)
+        seats = observations.seat[rows]
+        steps_so_far = self._steps_of_life[seats].masked_fill_(born[rows], 0)
+        self._steps_of_life.index_copy_(0, seats, steps_so_far + 1)
+
+        # A recurrent state is kept only where a sequence starts.
+        starts_sequence = steps_so_far % self._horizon == 0
+        self._starts_sequence.append(starts_sequence)
+        self._sequence_states.append(states.index_select(0, rows[starts_sequence].to(states.device)))
+
+        self._observations.append(observations)
+        self._steps.append(steps)
+        self.steps += len(rows)
+        self.ticks += 1
 
     def add_teams(self, team: Tensor, member: Tensor, before: Tensor, after: Tensor) -> None:
-        """Each step's team, as a row of the global states `before` and `after` the tick, and its place in that team."""
-        teams, counts = team.unique_consecutive(return_counts=True)
-        self._teams.append(_TeamTick(teams, before[teams], after[teams], counts, member))
+        """Add the teams of the tick that was just added.
+
+        Args:
+            team: For each step, its team's row of the global states.
+            member: For each step, the agent's index in its team.
+            before: Every team's global state before the tick.
+            after: Every team's global state after it.
+        """
+        teams, num_acting = team.unique_consecutive(return_counts=True)
+        self._team_steps.append(_TeamSteps(teams, before[teams], after[teams], num_acting, member))
 
     def add_final(self, seats: Tensor, value: Tensor) -> None:
-        self._seen.append(RolloutObservations(seats, value, torch.zeros_like(value, dtype=torch.bool)))
+        """Add the observations on which the rollout closes. They are valued, but not acted on."""
+        self._observations.append(RolloutObservations(seats, value, acted=torch.zeros_like(value, dtype=torch.bool)))
 
     def trajectories(self, inputs: ObservationStore) -> Trajectories:
-        seen = RolloutObservations(*map(torch.cat, zip(*self._seen, strict=True)))
-        done = RolloutSteps(*map(torch.cat, zip(*self._done, strict=True)))
-        opens, states = torch.cat(self._opens), torch.cat(self._states)
-        by_seat = seen.seat.argsort(stable=True)
-        acted = seen.acted[by_seat]
-        # Unless it died, an agent's next observation is the next of its seat.
-        observation, next_observation = by_seat[acted], by_seat.roll(-1)[acted]
-        step = (seen.acted.cumsum(0) - 1)[observation]  # its place in `done`
-        reward, terminated, starts = done.reward[step], done.terminated[step], nonzero_rows(opens[step])
-        truncated = ~terminated & ~seen.acted[next_observation]
-        sequence_starts = starts.cpu().numpy()
+        """Return the steps ordered by seat and then by time. `inputs` holds their observations."""
+        observations = _concatenate(self._observations)
+        steps = _concatenate(self._steps)
+
+        # Unless an agent died, its next observation is the next one of its seat.
+        by_seat = observations.seat.argsort(stable=True)
+        acted = observations.acted[by_seat]
+        observation = by_seat[acted]
+        next_observation = by_seat.roll(-1)[acted]
+
+        # For each step in the new order, its row in the order of play
+        play_row = (observations.acted.cumsum(0) - 1)[observation]
+        reward = steps.reward[play_row]
+        terminated = steps.terminated[play_row]
+        truncated = ~terminated & ~observations.acted[next_observation]
+        sequence_starts, sequence_states = self._sequences(play_row)
+
         return Trajectories(
-            inputs,
-            observation,
-            next_observation,
-            slots=done.slots[step],
-            log_prob=done.log_prob[step],
-            value=seen.value[observation],
-            next_value=seen.value[next_observation].masked_fill_(terminated, 0),
+            inputs=inputs,
+            observation=observation,
+            next_observation=next_observation,
+            slots=steps.slots[play_row],
+            log_prob=steps.log_prob[play_row],
+            value=observations.value[observation],
+            next_value=observations.value[next_observation].masked_fill_(terminated, 0),
             reward=reward,
             terminated=terminated,
             truncated=truncated,
             sequence_starts=sequence_starts,
-            sequence_lengths=np.diff(sequence_starts, append=len(step)),
-            sequence_states=states.index_select(0, (opens.cumsum(0) - 1)[step[starts]].to(states.device)),
-            teams=self._by_team(step, reward, terminated, truncated) if self._team_size else None,
+            sequence_lengths=np.diff(sequence_starts, append=len(play_row)),
+            sequence_states=sequence_states,
+            teams=self._by_team(play_row, reward, terminated, truncated) if self._team_size else None,
         )
 
-    def _by_team(self, step: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> TeamTrajectories:
-        played = _TeamTick(*map(torch.cat, zip(*self._teams, strict=True)))
-        order = played.team.argsort(stable=True)
-        team_step = order.argsort().repeat_interleave(played.acted)[step]
-        members = step.new_full((len(order), self._team_size), -1)
-        members[team_step, played.member[step]] = torch.arange(len(step), device=step.device)
-        absent = members < 0
+    def _sequences(self, play_row: Tensor) -> tuple[np.ndarray, Tensor]:
+        """Return each sequence's first step in the new order, and the recurrent state there."""
+        starts_sequence = torch.cat(self._starts_sequence)
+        states = torch.cat(self._sequence_states)
+        starts = nonzero_rows(starts_sequence[play_row])
+        state_row = (starts_sequence.cumsum(0) - 1)[play_row[starts]]
+        return starts.cpu().numpy(), states.index_select(0, state_row.to(states.device))
+
+    def _by_team(self, play_row: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> TeamTrajectories:
+        """Return the steps of the teams, ordered by team and then by time. The arguments have a row for each step."""
+        team_steps = _concatenate(self._team_steps)
+        by_team = team_steps.team.argsort(stable=True)
+        sorted_row = by_team.argsort()  # for each step of a team in the order of play, its row in the new order
+        team_step = sorted_row.repeat_interleave(team_steps.num_acting)[play_row]
+
+        members = play_row.new_full((len(by_team), self._team_size), -1)
+        members[team_step, team_steps.member[play_row]] = torch.arange(len(play_row), device=play_row.device)
+        is_dead = members < 0
+        is_last_step = terminated | truncated
         return TeamTrajectories(
-            members,
-            team_step,
-            played.state[order],
-            played.next_state[order],
-            reward=reward[members].masked_fill_(absent, 0).sum(1).float(),
-            terminated=(terminated[members] | absent).all(1),
-            continues=~((terminated | truncated)[members] | absent).all(1),
+            members=members,
+            team_step=team_step,
+            state=team_steps.state[by_team],
+            next_state=team_steps.next_state[by_team],
+            reward=reward[members].masked_fill_(is_dead, 0).sum(1).float(),
+            terminated=(terminated[members] | is_dead).all(1),
+            continues=~(is_last_step[members] | is_dead).all(1),
         )
+
+
+def _concatenate(ticks: Sequence[_Columns]) -> _Columns:
+    """Join some ticks' tuples of tensors, field by field."""
+    return type(ticks[0])(*map(torch.cat, zip(*ticks, strict=True)))

@@ -1,7 +1,7 @@
 """Learning from a teacher or from a recording. Start with distillation.py.
 
 teachers.py asks a teacher what it would do, and teacher_targets.py turns the answer into the student's targets.
-behaviour_cloning.py puts recordings in the teacher's place.
+behaviour_cloning.py puts recordings in the place of the teacher, and recorded_worlds.py in that of the engine.
 """
 
 from typing import TYPE_CHECKING

@@ -1,145 +1,43 @@
-"""Behaviour cloning. Recordings stand in for worlds and for a teacher, so the student meets them as it meets a game."""
+"""Behaviour cloning: supervised learning of the actions in some recordings.
 
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
+It is distillation in which the recordings stand in both for the worlds and for the teacher. So the student meets
+recorded lives just as it meets a game, with its own observer, action filter and recurrent state. The teacher is certain
+of the recorded action, which makes the KL divergence that action's negative log-likelihood.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
 from agent_zoo.core.players.seating import PlayerLoader
-from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler
 from nmmo_common.compute.tensors import RowBuffer
-from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
-from nmmo_sim.frame import Frame
+from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import EpisodeStart, Snapshot, derive_seed
+from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.algorithms.imitation.distillation import Distillation
+from reinforcement_learning.algorithms.imitation.recorded_worlds import ACTION_WIDTH, RecordedWorlds
 from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
 from reinforcement_learning.algorithms.imitation.teacher_targets import TeacherTargets, targets_from_actions
 from reinforcement_learning.algorithms.imitation.teachers import Student
 from reinforcement_learning.collection.collector import Collector
 from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
-from reinforcement_learning.datasets.recording_files import Chunk
 from reinforcement_learning.datasets.recordings import Recording
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
-_EPISODE, _CHUNK, _TICK, _JUST_BEGUN = range(4)
-
-
-class RecordedWorlds:
-    """Each world replays episodes that it draws at random, whatever it is told to do."""
-
-    takes_tensors = False
-
-    def __init__(self, recordings: Sequence[Recording], curriculum: Curriculum, count: int, seed: int) -> None:
-        self._episodes = [
-            (recording, episode, numbers)
-            for recording, numbers in ((each, each.task_numbers(curriculum)) for each in recordings)
-            for episode in range(len(recording.header.episodes))
-        ]
-        self._identity = hashlib.sha256(repr([each.checksums for each in recordings]).encode()).hexdigest()
-        self._rng, self._cursors = np.random.default_rng(seed), np.zeros((count, 4), np.int64)
-        self._chunks: dict[int, Chunk] = {}
-        self._actions = np.zeros((0, NUM_HEADS + 1), np.int16)  # for the living of the present frame
-
-    def step(self, actions: Any, starts: Mapping[int, EpisodeStart]) -> Frame:
-        for world, cursor in enumerate(self._cursors):
-            if world in starts:
-                episode = int(self._rng.integers(len(self._episodes)))
-                # The first begins anywhere, so that a batch holds all stages of the game.
-                cursor[:] = episode, self._rng.integers(1 if world in self._chunks else self._length(episode)), 0, True
-                self._load(world)
-                continue
-            cursor[_TICK], cursor[_JUST_BEGUN] = cursor[_TICK] + 1, False
-            if cursor[_TICK] == len(self._chunks[world].played) and cursor[_CHUNK] + 1 < self._length(cursor[_EPISODE]):
-                cursor[_CHUNK], cursor[_TICK] = cursor[_CHUNK] + 1, 0
-                self._load(world)
-        return self._frame()
-
-    def _length(self, episode: int) -> int:
-        """In chunks."""
-        recording, number, _ = self._episodes[episode]
-        return len(recording.header.episodes[number])
-
-    def _load(self, world: int) -> None:
-        recording, episode, task_numbers = self._episodes[self._cursors[world, _EPISODE]]
-        self._chunks[world] = recording.chunk(episode, int(self._cursors[world, _CHUNK]))
-        for frame in self._chunks[world].frames:
-            frame.agents["task"] = task_numbers[frame.agents["task"]]
-            frame.agents["world"] = frame.events["world"] = frame.worlds["world"] = world
-
-    def _frame(self) -> Frame:
-        frames, actions = [], []
-        for world, (_, _, tick, just_begun) in enumerate(self._cursors):
-            chunk = self._chunks[world]
-            frame = chunk.frames[tick]
-            if just_begun:
-                frame = frame.select(~frame.ended)
-                frame.agents["born"] = True
-            own = np.full((len(frame), NUM_HEADS + 1), LEFT_OUT, np.int16)
-            if tick < len(chunk.played):
-                own[~frame.ended, : chunk.played[tick].actions.shape[1]] = chunk.played[tick].actions
-            frames.append(frame)
-            actions.append(own[~frame.agents["died"]])
-        self._actions = np.concatenate(actions)
-        return Frame.join(frames)
-
-    def snapshot(self) -> Snapshot:
-        return {"cursors": self._cursors}
-
-    def restore(self, snapshot: Snapshot) -> Frame | None:
-        if snapshot["cursors"].shape != self._cursors.shape:
-            return None
-        self._cursors = snapshot["cursors"]
-        for world in range(len(self._cursors)):
-            self._load(world)
-        return self._frame()
-
-    def close(self) -> None:
-        pass
-
-    def actions(self) -> Tensor:
-        """What the living of the present frame did. Those that are cut off leave everything out."""
-        return torch.from_numpy(self._actions)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"identity": self._identity, "rng": self._rng.bit_generator.state}
-
-    def load_state_dict(self, state: dict[str, Any]) -> bool:
-        if same := state.get("identity") == self._identity:
-            self._rng.bit_generator.state = state["rng"]
-        return same
-
-
-class _RecordedTeacher:
-    """It also keeps what was played at each step, since the follower's own draws were not."""
-
-    def __init__(self, worlds: RecordedWorlds, follower: Actor, collector: Collector) -> None:
-        self._worlds, self._follower, self.collector = worlds, follower, collector
-        self.played = RowBuffer(torch.zeros(0, NUM_HEADS + 1, dtype=torch.int32, device=follower.sim_device))
-
-    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
-        actions = self.played.append(self._worlds.actions())
-        self._follower.set_previous_actions(frame.seats, actions.clamp(min=0))
-        return targets_from_actions(actions)
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._worlds.state_dict() | {"collector": self.collector.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> bool:
-        return self._worlds.load_state_dict(state) and self.collector.load_state_dict(state["collector"])
-
 
 class BehaviourCloning(Distillation):
-    """It learns from recorded steps alone. The trainer's own rollouts only measure how the student plays."""
+    """A learner that learns from recorded steps alone. The trainer's own rollouts only measure how the student plays.
+
+    It has a second collector, in which a second actor, the follower, takes the same network through recorded lives.
+    """
 
     def __init__(
         self,
@@ -152,42 +50,80 @@ class BehaviourCloning(Distillation):
         recordings: Sequence[Recording],
         load: PlayerLoader,
     ) -> None:
-        policy, env = actor.policy, recordings[0].env
-        vectors = load.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
-        # The same network, with a wrapper whose memory is of the recorded lives
-        twin = replace(policy, wrapper=type(policy.wrapper)(policy.wrapper.settings))
-        follower = Actor(
-            twin,
-            vectors,
-            settings.num_envs * env.seats,
-            seed,
-            actor.device,
-            settings.bf16,
-            actor.sim_device,
+        policy = actor.policy
+        env = recordings[0].env
+        self._task_vectors = load.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
+
+        # A reward wrapper may remember things about each life, so the follower needs one of its own.
+        own_wrapper = type(policy.wrapper)(policy.wrapper.settings)
+        self._follower = Actor(
+            replace(policy, wrapper=own_wrapper),
+            self._task_vectors,
+            num_seats=settings.num_envs * env.seats,
+            seed=seed,
+            device=actor.device,
+            bf16=settings.bf16,
+            sim_device=actor.sim_device,
             graphs=False,
         )
         worlds = RecordedWorlds(recordings, load.curriculum, settings.num_envs, derive_seed(seed))
-        alone = settings.model_copy(update={"pool_kernel": (0,)})
-        seats = TrainingSeats(follower, alone, env, load, Sampler(), ranks.rank)
-        self._recorded = _RecordedTeacher(worlds, follower, Collector(worlds, seats, follower, alone))
-        super().__init__(actor, settings, seed, ranks, imitation=imitation, make_teacher=lambda _: self._recorded)
-        follower.set_tasks(vectors)  # now with the leader's weights
-        seats.players[LEARNER] = self._student = Student(follower, self._recorded)  # type: ignore[assignment]
-        self._follower, self._vectors, self.player = follower, vectors, actor
+        without_pool = settings.model_copy(update={"pool_kernel": (0,)})
+        seats = TrainingSeats(self._follower, without_pool, env, load, Sampler(), ranks.rank)
+        self._recorded = _RecordedTeacher(worlds, Collector(worlds, seats, self._follower, without_pool))
+
+        super().__init__(actor, settings, seed, ranks, imitation=imitation, make_teacher=lambda seed: self._recorded)
+        # The optimizer has given every rank the leader's weights, on which the encoded tasks depend.
+        self._follower.set_tasks(self._task_vectors)
+
+        # The teacher is asked in the recorded worlds, and not in the trainer's.
+        self._student = Student(self._follower, self._recorded)
+        seats.players[LEARNER] = self._student  # type: ignore[assignment]
+        self.player = actor
 
     def update(
         self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
     ) -> UpdateResult:
-        self._recorded.played.clear()
-        recorded = self._recorded.collector.collect(lambda done: on_progress(done / 3))
+        """Read a rollout's worth of recorded steps, and distil them. Reading counts as a third of the progress."""
+        recorded = self._recorded.collect(lambda done: on_progress(done / 3))
         losses, _ = super().update(recorded, learning_rate, lambda done: on_progress((1 + 2 * done) / 3))
-        steps = sum(self._ranks.all_gather(len(recorded)))
-        return UpdateResult(losses | {"recorded_steps": steps}, self.targets(trajectories).advantage.abs())
+        losses["recorded_steps"] = sum(self._ranks.all_gather(len(recorded)))
+        # The trainer needs a figure for each step of its own rollout.
+        return UpdateResult(losses, self.targets(trajectories).advantage.abs())
 
     def actions(self, trajectories: Trajectories, steps: Tensor) -> Tensor:
-        heads = NUM_HEADS + self._actor.network.sends_tokens
-        return self._recorded.played.rows[trajectories.observation[steps], :heads].clamp(min=0)
+        """Return the recorded actions of some steps. The follower's own draws were never played."""
+        num_heads = NUM_HEADS + 1 if self._actor.network.sends_tokens else NUM_HEADS
+        return self._recorded.actions.rows[trajectories.observation[steps], :num_heads].clamp(min=0)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._follower.set_tasks(self._vectors)  # now with the saved weights
+        self._follower.set_tasks(self._task_vectors)  # The encoded tasks depend on the weights.
+
+
+class _RecordedTeacher:
+    """A teacher whose answer is what was recorded, together with the collector that goes through the recordings.
+
+    Attributes:
+        actions: The recorded action for each observation of the latest rollout.
+    """
+
+    def __init__(self, worlds: RecordedWorlds, collector: Collector) -> None:
+        self._worlds = worlds
+        self._collector = collector
+        self.actions = RowBuffer(torch.zeros(0, ACTION_WIDTH, dtype=torch.int32, device=collector.actor.sim_device))
+
+    def collect(self, on_progress: Callable[[float], None]) -> Trajectories:
+        self.actions.clear()
+        return self._collector.collect(on_progress)
+
+    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
+        actions = self.actions.append(self._worlds.actions())
+        # The follower's filter must go by what was really played, and not by the follower's own draw.
+        self._collector.actor.set_previous_actions(frame.seats, actions.clamp(min=0))
+        return targets_from_actions(actions)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._worlds.state_dict() | {"collector": self._collector.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        return self._worlds.load_state_dict(state) and self._collector.load_state_dict(state["collector"])

@@ -1,4 +1,4 @@
-"""The `imitation` settings."""
+"""The `imitation` settings, which PPO and the learner `imitate` share."""
 
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from nmmo_sim.settings import Count, Number, Section
 
 
 def find_recordings(source: str) -> list[Path]:
-    """That file, or the recordings in that folder, without hidden ones such as macOS leaves."""
+    """Return the file `source`, or the recordings in that folder, without the hidden files that macOS leaves."""
     path = Path(source).expanduser()
     return [path] if path.is_file() else sorted(path.glob("[!.]*.[nN][pP][zZ]"))
 

@@ -1,4 +1,4 @@
-"""Value-decomposition networks. vdn.py has the algorithm, and replay_buffer.py the experience that it learns from."""
+"""Value-decomposition networks. vdn.py has the algorithm, and the other two modules its replay buffer."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,12 @@
-"""VDN: recurrent Q-learning from a replay buffer, in which a team's action value is the sum of its members'."""
+"""VDN: recurrent Q-learning from a replay buffer, in which a team's action value is the sum of its members'.
+
+References:
+    Sunehag et al., 2018, "Value-Decomposition Networks for Cooperative Multi-Agent Learning Based on Team Reward".
+    van Hasselt et al., 2016, "Deep Reinforcement Learning with Double Q-learning", for the targets.
+    Tavakoli et al., 2018, "Action Branching Architectures for Deep Reinforcement Learning", for actions of many heads.
+    Kapturowski et al., 2019, "Recurrent Experience Replay in Distributed Reinforcement Learning", for the stored
+        recurrent states and their burn-in.
+"""
 
 import copy
 import logging
@@ -14,7 +22,8 @@ from agent_zoo.core.players.actor import Actor
 from agent_zoo.network import Model, ModelOutput
 from reinforcement_learning.algorithms.team_networks import require_same_teams, seeded
 from reinforcement_learning.algorithms.vdn import VdnSettings
-from reinforcement_learning.algorithms.vdn.replay_buffer import ReplayBuffer, TeamBatch
+from reinforcement_learning.algorithms.vdn.replay_buffer import ReplayBuffer
+from reinforcement_learning.algorithms.vdn.team_batches import TeamBatch
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult
 from reinforcement_learning.losses import advantages
@@ -25,28 +34,19 @@ from reinforcement_learning.trajectories import TeamShape, Trajectories
 log = logging.getLogger(__name__)
 
 
-class SumMixer(nn.Module):
-    def forward(self, values: Tensor, state: Tensor) -> Tensor:
-        return values.sum(1)
-
-
-class Networks(nn.Module):
-    def __init__(self, agent: Model, mixer: nn.Module) -> None:
-        super().__init__()
-        self.agent, self.mixer = agent, mixer
-
-
-class TdLosses(NamedTuple):
-    """Means over the teams' steps."""
-
-    total: Tensor  # the squared TD error
-    td_error: Tensor  # its size
-    team_value: Tensor
-    target_value: Tensor
-
-
 def action_values(output: ModelOutput, slots: Tensor, scale: float) -> Tensor:
-    """[N]. The value is that of the best action, and each head subtracts how far its choice falls short of its best."""
+    """Return Q(observation, action), reading a model's value as V and its logits as the advantages A.
+
+        Q = V + scale * sum over the heads of (A[chosen option] - the highest A among the legal options)
+
+    There are far too many actions to give each a value. In this form the best action is each head's best option, and
+    its value is V.
+
+    Args:
+        output: The model's output on some observations, which may be followed by padding.
+        slots: [observations, heads] An action for each.
+        scale: The action value of a difference of 1 between two logits.
+    """
     return output.value[: len(slots)] + scale * output.choices.below_best(slots)
 
 
@@ -58,114 +58,196 @@ def lambda_returns(
     lam: float,
     kernel_device: torch.device | None = None,
 ) -> Tensor:
-    """TD(lambda) targets. Every tensor is [steps], with sequences end to end, as for `advantages`."""
-    value = next_value.roll(1)  # a sequence's first gets another's, which cancels out
+    """Return the TD(lambda) targets of sequences that lie end to end. The arguments are those of `advantages`.
+
+        target[t] = reward[t] + gamma * ((1 - lam) * next_value[t] + lam * target[t + 1])
+
+    A sequence's last step bootstraps from its `next_value` alone.
+    """
+    # A lambda-return is a value plus its generalized advantage. The first step of a sequence is given another
+    # sequence's value here, which does no harm: it is subtracted in the advantage, and added again.
+    value = next_value.roll(1)
     return value + advantages(reward, value, next_value, continues, gamma, lam, kernel_device)
 
 
+class SumMixer(nn.Module):
+    """VDN's mixer, which adds up the members' action values and ignores the global state."""
+
+    def forward(self, values: Tensor, state: Tensor) -> Tensor:
+        return values.sum(1)
+
+
+class TeamQNetwork(nn.Module):
+    """All that gives a team's action value: the model that the members share, and the mixer."""
+
+    def __init__(self, agent: Model, mixer: nn.Module) -> None:
+        super().__init__()
+        self.agent = agent
+        self.mixer = mixer
+
+
+class TdLosses(NamedTuple):
+    """The loss of Q-learning and three diagnostics. Each is a mean over the teams' steps, and is logged by its name."""
+
+    total: Tensor  # the squared TD error
+    td_error: Tensor  # its absolute value
+    team_value: Tensor  # the value of the replayed actions
+    target_value: Tensor
+
+
 class VDN:
-    uses_teams = True
+    """The VDN learner. It makes the policy greedy, and has it explore with a falling epsilon during training."""
+
+    uses_teams = True  # A user's subclass has no spec, and asks for teams by inheriting this.
 
     def __init__(
         self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks, teams: TeamShape, own: VdnSettings
     ) -> None:
-        self._actor, self._settings, self._ranks, self._teams, self._own = actor, settings, ranks, teams, own
-        self.online = Networks(actor.network, seeded(seed, self._mixer)).to(actor.device)
+        self._actor = actor
+        self._settings = settings
+        self._ranks = ranks
+        self._teams = teams
+        self._own_settings = own
+        self._rng = np.random.default_rng(seed)
+        self._steps_collected = 0
+
+        self.online = TeamQNetwork(actor.network, seeded(seed, self._make_mixer)).to(actor.device)
+        # The optimizer gives every rank the leader's weights, so the target network is copied after it.
         self._optimizer = Optimizer(actor, settings, ranks, self.online)
         self.target = copy.deepcopy(self.online).requires_grad_(False).to(actor.device)
-        budget = f"{type(self).__name__.lower()}.replay_mb"
-        self.replay_buffer = ReplayBuffer(actor.store, settings.bptt_horizon, own.burn_in, own.replay_mb, budget)
-        self._rng, self._steps = np.random.default_rng(seed), 0
+        self.replay_buffer = ReplayBuffer(
+            actor.store,
+            horizon=settings.bptt_horizon,
+            burn_in=own.burn_in,
+            max_megabytes=own.replay_mb,
+            setting_name=f"{type(self).__name__.lower()}.replay_mb",
+        )
+
         actor.policy.greedy = True
         actor.explore(self.epsilon)
 
-    def _mixer(self) -> nn.Module:
-        """It takes the members' values [steps, team size], with 0 for the dead, and the global state."""
+    def _make_mixer(self) -> nn.Module:
+        """Return the module that takes the members' values, with 0 for the dead, and the global state to Q_tot."""
         return SumMixer()
 
     @property
     def epsilon(self) -> float:
-        own = self._own
-        return own.epsilon_end + (own.epsilon_start - own.epsilon_end) * max(0, 1 - self._steps / own.epsilon_steps)
+        """Each head's probability of choosing at random, which falls in a straight line with the steps collected."""
+        own = self._own_settings
+        fraction_left = max(0, 1 - self._steps_collected / own.epsilon_steps)
+        return own.epsilon_end + (own.epsilon_start - own.epsilon_end) * fraction_left
 
     def update(
         self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]
     ) -> UpdateResult:
-        """It replays `update_epochs` times as many sequences as the rollout has."""
-        settings, surprise = self._settings, self._td_errors(trajectories).abs()
-        sequences, steps = zip(
-            *self._ranks.all_gather((len(self.replay_buffer.add(trajectories).starts), len(trajectories))), strict=True
-        )
-        rows = max(1, settings.batch_rows // self._teams.size)
-        count, results = math.ceil(settings.update_epochs * max(sequences) / rows), []
+        """Add a rollout to the replay buffer, and replay `update_epochs` times as many sequences as it has."""
+        abs_td_error = self._td_errors_in_play(trajectories).abs()
+        stored = self.replay_buffer.add(trajectories)
+
+        # All ranks must take the same number of gradient steps.
+        sizes_by_rank = self._ranks.all_gather((len(stored.starts), len(trajectories)))
+        sequences_by_rank, steps_by_rank = zip(*sizes_by_rank, strict=True)
+        sequences_per_batch = max(1, self._settings.batch_rows // self._teams.size)
+        num_batches = math.ceil(self._settings.update_epochs * max(sequences_by_rank) / sequences_per_batch)
+
         self._optimizer.set_rate(learning_rate)
-        for done in range(count):
-            on_progress(done / count)
-            losses = self.losses(self.replay_buffer.sample(rows, self._rng, self._actor.device))
-            norm = self._optimizer.step(self._optimizer.gradient_of(losses.total / self._ranks.count))
-            results.append(torch.stack([*losses, norm]).detach())
+        batch_metrics = []
+        for index in range(num_batches):
+            on_progress(index / num_batches)
+            batch = self.replay_buffer.sample(sequences_per_batch, self._rng, self._actor.device)
+            losses = self.losses(batch)
+            # The optimizer sums the ranks' gradients, so this makes it their mean.
+            grad_norm = self._optimizer.step(self._optimizer.gradient_of(losses.total / self._ranks.count))
             self.polyak_update()
-        means = np.mean(self._ranks.all_gather(torch.stack(results).mean(0).tolist()), axis=0).tolist()
-        figures = dict(zip((*TdLosses._fields, "grad_norm"), means, strict=True))
-        figures |= {
-            "epsilon": self.epsilon,
-            "replay_steps": self.replay_buffer.steps,
-            "replay_mb": self.replay_buffer.nbytes / 1e6,
-        }
-        self._steps += sum(steps)
+            batch_metrics.append(torch.stack([*losses, grad_norm]).detach())
+
+        metrics = self._mean_metrics(batch_metrics)
+        self._steps_collected += sum(steps_by_rank)
         self._actor.explore(self.epsilon)
-        return UpdateResult(figures, surprise)
+        return UpdateResult(metrics, abs_td_error)
 
     def losses(self, batch: TeamBatch) -> TdLosses:
-        scale, output = self._own.advantage_scale, self._unroll(self.online.agent, batch)
-        taken = action_values(output, batch.slots, scale)
-        value = self.online.mixer(taken[batch.row].where(batch.acts, 0), batch.state)
+        """Return the squared error between the team's value of the replayed actions and its TD(lambda) target."""
+        scale = self._own_settings.advantage_scale
+
+        # Q_tot of the actions that were taken
+        online_output = self._unroll(self.online.agent, batch)
+        values_by_row = action_values(online_output, batch.slots, scale)
+        member_values = values_by_row[batch.row].where(batch.is_alive, 0)
+        team_value = self.online.mixer(member_values, batch.state)
+
         with torch.no_grad():
-            # Double Q: the online network chooses among the legal options, and the target network judges.
-            best = action_values(self._unroll(self.target.agent, batch), output.choices.best(), scale)
-            members = best[(batch.row + 1) * batch.goes_on].where(batch.goes_on, 0)
-            next_value = self.target.mixer(members, batch.next_state).where(batch.goes_on.any(1), 0)
+            # Double Q-learning: the online network chooses the next action, and the target network values it.
+            target_output = self._unroll(self.target.agent, batch)
+            best_values_by_row = action_values(target_output, online_output.choices.best(), scale)
+            next_row = (batch.row + 1).where(batch.has_next, 0)
+            next_member_values = best_values_by_row[next_row].where(batch.has_next, 0)
+            next_team_value = self.target.mixer(next_member_values, batch.next_state).where(batch.has_next.any(1), 0)
             target = lambda_returns(
                 batch.reward,
-                next_value,
+                next_team_value,
                 batch.continues,
-                self._settings.gamma,
-                self._own.td_lambda,
-                self._actor.sim_device,
+                gamma=self._settings.gamma,
+                lam=self._own_settings.td_lambda,
+                kernel_device=self._actor.sim_device,
             )
-        error = value - target
-        return TdLosses(error.square().mean(), error.abs().mean(), value.mean(), target.mean())
+
+        td_error = team_value - target
+        return TdLosses(
+            total=td_error.square().mean(),
+            td_error=td_error.abs().mean(),
+            team_value=team_value.mean(),
+            target_value=target.mean(),
+        )
 
     def _unroll(self, network: Model, batch: TeamBatch) -> ModelOutput:
+        """Run a network over the members' sequences, after a burn-in that renews their stored recurrent states."""
         state = batch.recurrent
-        if early := batch.burn_in:
+        burn_in = batch.burn_in
+        if burn_in is not None:
             with torch.no_grad(), self._actor.precision():
-                renewed = network(early.inputs, state[early.agents], early.sequences).state
-            state = state.index_copy(0, early.agents, renewed)
+                renewed = network(burn_in.inputs, state[burn_in.agents], burn_in.sequences).state
+            state = state.index_copy(0, burn_in.agents, renewed)
         with self._actor.precision():
             return network(batch.unroll.inputs, state, batch.unroll.sequences)
 
     @torch.no_grad()
     def polyak_update(self) -> None:
+        """Move the target network's weights a fraction of the way to the online network's."""
         for target, online in zip(self.target.parameters(), self.online.parameters(), strict=True):
-            target.lerp_(online, self._own.target_rate)
-        for kept, present in zip(self.target.buffers(), self.online.buffers(), strict=True):
-            kept.copy_(present)
+            target.lerp_(online, self._own_settings.target_rate)
+        for target_buffer, online_buffer in zip(self.target.buffers(), self.online.buffers(), strict=True):
+            target_buffer.copy_(online_buffer)
 
     @torch.no_grad()
-    def _td_errors(self, trajectories: Trajectories) -> Tensor:
-        """For each step, its team's, between the best actions' values as they were played."""
-        t, teams, device = trajectories, trajectories.require_teams(), self._actor.device
-        value, next_value = (
-            self.online.mixer(teams.by_member(values).to(device), state.to(device)).to(values.device)
-            for values, state in ((t.value, teams.state), (t.next_value, teams.next_state))
+    def _td_errors_in_play(self, trajectories: Trajectories) -> Tensor:
+        """Return each step's one-step TD error of its team, from the best actions' values as recorded during play."""
+        teams = trajectories.require_teams()
+        device = self._actor.device
+
+        def mixed(values: Tensor, state: Tensor) -> Tensor:
+            return self.online.mixer(teams.by_member(values).to(device), state.to(device)).to(values.device)
+
+        value = mixed(trajectories.value, teams.state)
+        next_value = mixed(trajectories.next_value, teams.next_state)
+        td_error = teams.reward + self._settings.gamma * next_value * ~teams.terminated - value
+        return td_error[teams.team_step]
+
+    def _mean_metrics(self, batch_metrics: list[Tensor]) -> dict[str, float]:
+        """Return an update's metrics: means over its batches and the ranks, and the state of this rank's buffer."""
+        own_means = torch.stack(batch_metrics).mean(0).tolist()
+        means = np.mean(self._ranks.all_gather(own_means), axis=0).tolist()
+        return dict(
+            zip((*TdLosses._fields, "grad_norm"), means, strict=True),
+            epsilon=self.epsilon,
+            replay_steps=self.replay_buffer.steps,
+            replay_mb=self.replay_buffer.nbytes / 1e6,
         )
-        return (teams.reward + self._settings.gamma * next_value * ~teams.terminated - value)[teams.team_step]
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "teams": tuple(self._teams),
-            "steps": self._steps,
+            "steps": self._steps_collected,
             "mixer": self.online.mixer.state_dict(),
             "target": self.target.state_dict(),
             "optimizer": self._optimizer.state_dict(),
@@ -176,12 +258,14 @@ class VDN:
         self.online.mixer.load_state_dict(state["mixer"])
         self.target.load_state_dict(state["target"])
         self._optimizer.load_state_dict(state["optimizer"])
-        self._steps = state["steps"]
+        self._steps_collected = state["steps"]
         self._actor.explore(self.epsilon)
 
     def rank_state_dict(self) -> dict[str, Any]:
-        replay = self.replay_buffer.state_dict() if self._own.save_replay else None
-        return {"shuffling": self._rng.bit_generator.state, "replay": replay}
+        return {
+            "shuffling": self._rng.bit_generator.state,
+            "replay": self.replay_buffer.state_dict() if self._own_settings.save_replay else None,
+        }
 
     def load_rank_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["shuffling"]

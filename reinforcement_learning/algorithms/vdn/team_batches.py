@@ -1,0 +1,211 @@
+"""Cutting a rollout into the sequences of teams, and gathering some of those into a batch for Q-learning.
+
+A team's sequence is replayed by unrolling the network over each member's own steps. Members die at different times, so
+their unrolls differ in length. They lie end to end, and `TeamBatch.row` finds each member at each step of its team.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from agent_zoo.batch import PolicyInput
+from agent_zoo.core.inputs.store import ObservationStore
+from agent_zoo.network import SequenceLayout
+from nmmo_sim.frame import expand_spans
+from reinforcement_learning.trajectories import Trajectories
+
+
+class StoredRollout(NamedTuple):
+    """One rollout as a replay buffer holds it, on the host. Saved trainer states have these fields by name."""
+
+    # For each step of an agent, as in `Trajectories`
+    observation: np.ndarray
+    next_observation: np.ndarray
+    slots: np.ndarray
+    terminated: np.ndarray
+    # For each recurrent state that was stored
+    state_steps: np.ndarray  # the agent's step that began from it
+    recurrent: np.ndarray
+    # For each step of a team, as in `TeamTrajectories`
+    members: np.ndarray
+    state: np.ndarray
+    next_state: np.ndarray
+    reward: np.ndarray
+    # For each sequence of a team
+    starts: np.ndarray  # its first step, at which every member has a stored recurrent state
+    burn_in: np.ndarray  # how many steps from there only renew those states
+    lengths: np.ndarray  # how many steps after those are learned from
+
+    @classmethod
+    def of(cls, trajectories: Trajectories, horizon: int, burn_in: int) -> Self:
+        """Return the trajectories as arrays on the host, cut into sequences."""
+
+        def on_host(tensor: Tensor) -> np.ndarray:
+            return tensor.cpu().numpy()
+
+        teams = trajectories.require_teams()
+        starts, burn_in_lengths, lengths = cut_sequences(on_host(teams.continues), horizon, burn_in)
+        return cls(
+            observation=on_host(trajectories.observation.int()),
+            next_observation=on_host(trajectories.next_observation.int()),
+            slots=on_host(trajectories.slots),
+            terminated=on_host(trajectories.terminated),
+            state_steps=trajectories.sequence_starts.copy(),
+            recurrent=on_host(trajectories.sequence_states),
+            members=on_host(teams.members.int()),
+            state=on_host(teams.state),
+            next_state=on_host(teams.next_state),
+            reward=on_host(teams.reward),
+            starts=starts,
+            burn_in=burn_in_lengths,
+            lengths=lengths,
+        )
+
+
+class Unroll(NamedTuple):
+    """The network's input for consecutive observations of some agents. Each agent's are together and in order."""
+
+    inputs: PolicyInput
+    sequences: SequenceLayout
+    agents: Tensor  # for each column of `sequences`, its row of `TeamBatch.recurrent`
+
+
+class TeamBatch(NamedTuple):
+    """Some sequences of teams, end to end and on the network's device.
+
+    Attributes:
+        recurrent: [agents, state size] The stored recurrent state of each living member of each sequence.
+        burn_in: The observations that renew those states, if any agent has some.
+        unroll: The observations that are learned from. An agent that survives its last step has one more after it.
+        slots: [rows of the unroll, heads] The action that was taken on each observation, or any for such a last one.
+        row: [steps, team size] Each member's row of the unroll. Its next observation is in the next row.
+        is_alive: [steps, team size] Whether the member took this step. If not, its `row` means nothing.
+        has_next: [steps, team size] Whether the member has a next observation.
+        state: [steps, state width] The global state.
+        next_state: [steps, state width] The global state a tick later.
+        reward: [steps] The team's reward.
+        continues: [steps] Whether the next step belongs to the same sequence.
+    """
+
+    recurrent: Tensor
+    burn_in: Unroll | None
+    unroll: Unroll
+    slots: Tensor
+    row: Tensor
+    is_alive: Tensor
+    has_next: Tensor
+    state: Tensor
+    next_state: Tensor
+    reward: Tensor
+    continues: Tensor
+
+
+def cut_sequences(continues: np.ndarray, horizon: int, burn_in: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut the teams' steps into sequences, so that every step is learned from in exactly one.
+
+    A sequence must start where recurrent states were stored, which is every `horizon` steps of an unbroken run. With a
+    horizon of 4 and a burn-in of 1, a run of 11 steps gives 0-4, (4) 5-8 and (8) 9-10, where a burn-in is in brackets.
+    Nothing comes before a run's first sequence, so that has no burn-in and is longer instead.
+
+    Returns:
+        The `starts`, `burn_in` and `lengths` of a `StoredRollout`.
+    """
+    run_ends = np.flatnonzero(~continues) + 1
+    run_lengths = np.diff(run_ends, prepend=0)
+    run_starts = run_ends - run_lengths
+    sequences_per_run = np.maximum(1, (run_lengths - burn_in + horizon - 1) // horizon)
+    run, index_in_run, _ = expand_spans(run_ends, sequences_per_run)
+
+    starts = run_starts[run] + index_in_run * horizon
+    ends = np.minimum(starts + burn_in + horizon, run_ends[run])
+    burn_in_lengths = np.where(index_in_run > 0, burn_in, 0)
+    return starts, burn_in_lengths, ends - starts - burn_in_lengths
+
+
+def gather_team_batch(
+    stored: StoredRollout, inputs: ObservationStore, chosen: np.ndarray, device: torch.device
+) -> TeamBatch:
+    """Return the batch of the `chosen` sequences of a rollout, whose observations are in `inputs`."""
+    # The steps of the teams that are learned from
+    lengths = stored.lengths[chosen]
+    burn_in_lengths = stored.burn_in[chosen]
+    sequence, time, team_steps = expand_spans(stored.starts[chosen] + burn_in_lengths, lengths)
+    member_steps = stored.members[team_steps]  # [steps, team size]
+    is_alive = member_steps >= 0
+
+    # An agent is a member that takes some step of a sequence. Members only ever leave a team, so an agent's steps
+    # follow each other from the sequence's first.
+    sequence_offsets = np.cumsum(lengths) - lengths
+    steps_per_member = np.add.reduceat(is_alive, sequence_offsets, dtype=np.int64)  # [sequences, team size]
+    is_agent = steps_per_member > 0
+    sequence_of_agent, _ = is_agent.nonzero()
+    first_step = member_steps[sequence_offsets][is_agent]  # [agents], as are the next three
+    num_steps = steps_per_member[is_agent]
+    num_burn_in = burn_in_lengths[sequence_of_agent]
+    survives = ~stored.terminated[first_step + num_steps - 1]
+
+    # The rows of the unroll: an observation for each step of an agent, and one after its last step if it survives that
+    num_rows = np.where(survives, num_steps + 1, num_steps)
+    agent, tick, step = expand_spans(first_step, num_rows)
+    is_after_last = tick == num_steps[agent]
+    step[is_after_last] -= 1
+    observations = np.where(is_after_last, stored.next_observation[step], stored.observation[step])
+
+    first_row = np.zeros_like(steps_per_member)
+    first_row[is_agent] = np.cumsum(num_rows) - num_rows
+    row = np.where(is_alive, first_row[sequence] + time[:, None], 0)
+
+    first_burn_in_step = first_step - num_burn_in
+    recurrent = stored.recurrent[stored.state_steps.searchsorted(first_burn_in_step)]
+
+    def on_device(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(device)
+
+    return TeamBatch(
+        recurrent=on_device(recurrent),
+        burn_in=_gather_burn_in(stored, inputs, first_burn_in_step, num_burn_in, device),
+        unroll=_make_unroll(inputs, observations, num_rows, np.arange(len(num_rows)), device),
+        slots=on_device(stored.slots[step].astype(np.int64)),
+        row=on_device(row),
+        is_alive=on_device(is_alive),
+        has_next=on_device(is_alive & ~stored.terminated[member_steps]),
+        state=on_device(stored.state[team_steps]),
+        next_state=on_device(stored.next_state[team_steps]),
+        reward=on_device(stored.reward[team_steps]),
+        continues=on_device(time < lengths[sequence] - 1),
+    )
+
+
+def _gather_burn_in(
+    stored: StoredRollout, inputs: ObservationStore, first_step: np.ndarray, num_steps: np.ndarray, device: torch.device
+) -> Unroll | None:
+    """Return the unroll of the agents that have steps of burn-in, or None if there is no recurrent state to renew."""
+    agents = np.flatnonzero(num_steps)
+    state_size = stored.recurrent.shape[1]
+    if not len(agents) or not state_size:
+        return None
+    _, _, steps = expand_spans(first_step[agents], num_steps[agents])
+    return _make_unroll(inputs, stored.observation[steps], num_steps[agents], agents, device)
+
+
+def _make_unroll(
+    inputs: ObservationStore, observations: np.ndarray, lengths: np.ndarray, agents: np.ndarray, device: torch.device
+) -> Unroll:
+    """Return the unroll of `observations`, which hold `lengths[i]` consecutive ones for each of `agents` in turn."""
+    batch = inputs.batch(torch.from_numpy(observations).to(inputs.sim_device, torch.int64))
+
+    # The LSTM runs over a grid of [ticks, agents]. `cell` is each row's place in it, and `grid` is each cell's row.
+    # Past its end, an agent's column repeats real rows.
+    num_columns = len(lengths)
+    column, tick, _ = expand_spans(lengths, lengths)
+    cell = tick * num_columns + column
+    grid = np.arange(lengths.max() * num_columns) % len(cell)
+    grid[cell] = np.arange(len(cell))
+
+    sequences = SequenceLayout(
+        torch.from_numpy(grid.reshape(-1, num_columns)).to(device),
+        torch.from_numpy(np.resize(cell, len(batch.seat))).to(device),
+    )
+    return Unroll(batch, sequences, torch.from_numpy(agents).to(device))
