@@ -1,4 +1,4 @@
-"""Wiring a teacher or a recording to the learner of a run."""
+"""Opening the teacher or the recordings that a run's `imitation` settings name."""
 
 import hashlib
 import logging
@@ -10,8 +10,8 @@ from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.cli.arguments import flag_words
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.hints import flag_words
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
@@ -20,39 +20,6 @@ from reinforcement_learning.algorithms.spec import ImitationSource
 from reinforcement_learning.datasets.recordings import Recording
 
 log = logging.getLogger(__name__)
-
-
-def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) -> tuple[Actor | Yardstick, str]:
-    """Also gives what identifies it: a yardstick's name, or the SHA-256 of a policy file."""
-    if source in YARDSTICKS:
-        return load(source, seed), source
-    if not (path := Path(source).expanduser()).is_file():
-        raise UserError(f"{source!r} is neither a policy file nor a yardstick. {suggest(source, YARDSTICKS)}")
-    raw = read_policy_bytes(path)
-    player = load(str(path.absolute()), seed, raw)
-    assert isinstance(player, Actor)
-    player.policy.agent.require_can_play(env)
-    return player, hashlib.sha256(raw).hexdigest()
-
-
-def _open_recordings(source: str, env: EnvSettings) -> list[Recording]:
-    if not (files := find_recordings(source)):
-        raise UserError(f"There is no recording (*.npz) at {source}. `nmmo-lab record POLICY` writes one.")
-    first, *others = recordings = [Recording(file) for file in files]
-    for other in others:
-        if changes := _differences(other.env, first.env):
-            raise UserError(f"{other.path} is of another game than {first.path}: {changes}. Keep them apart.")
-    if first.env.game != env.game:
-        flag = shlex.join(flag_words("--game", first.env.game))
-        raise UserError(f"{first.path} is a recording of {first.env.game}, and env.game is {env.game}. Pass {flag}")
-    if changes := _differences(first.env, env):
-        log.info("The recorded game is not quite the one in which the student is measured: %s.", changes)
-    return recordings
-
-
-def _differences(env: EnvSettings, other: EnvSettings) -> str:
-    own, theirs = (each.model_dump(exclude={*NON_RULE_SETTINGS, "num_maps"}) for each in (env, other))
-    return ", ".join(f"env.{key} {own[key]} against {theirs[key]}" for key in own if own[key] != theirs[key])
 
 
 def open_imitation_source(settings: Settings, load: PlayerLoader) -> ImitationSource | None:
@@ -69,3 +36,49 @@ def open_imitation_source(settings: Settings, load: PlayerLoader) -> ImitationSo
         return LiveTeacher(player, identity)
 
     return ImitationSource(imitation, load, make_teacher=make_teacher)
+
+
+def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) -> tuple[Actor | Yardstick, str]:
+    """Return the player that `source` names, and its identity: a yardstick's name, or a policy file's SHA-256."""
+    if source in YARDSTICKS:
+        return load(source, seed), source
+
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise UserError(f"{source!r} is neither a policy file nor a yardstick. {suggest(source, YARDSTICKS)}")
+    # The file is read once, so that the hash is of the very weights that play.
+    content = read_policy_bytes(path)
+    player = load(str(path.absolute()), seed, content)
+    assert isinstance(player, Actor)
+    player.policy.agent.require_can_play(env)
+    return player, hashlib.sha256(content).hexdigest()
+
+
+def _open_recordings(source: str, env: EnvSettings) -> list[Recording]:
+    """Open a recording or a folder of them. They must all have the same rules, and be of the run's game."""
+    files = find_recordings(source)
+    if not files:
+        raise UserError(f"There is no recording (*.npz) at {source}. `nmmo-lab record POLICY` writes one.")
+    recordings = [Recording(file) for file in files]
+
+    first, *others = recordings
+    for other in others:
+        differences = _describe_differences(other.env, first.env)
+        if differences:
+            raise UserError(f"{other.path} is of another game than {first.path}: {differences}. Keep them apart.")
+    if first.env.game != env.game:
+        flag = shlex.join(flag_words("--game", first.env.game))
+        raise UserError(f"{first.path} is a recording of {first.env.game}, and env.game is {env.game}. Pass {flag}")
+
+    differences = _describe_differences(first.env, env)
+    if differences:
+        log.info("The recorded game is not quite the one in which the student is measured: %s.", differences)
+    return recordings
+
+
+def _describe_differences(env: EnvSettings, other: EnvSettings) -> str:
+    """Return a list of the settings that make two games differ, or "" if there are none."""
+    ignored = {*NON_RULE_SETTINGS, "num_maps"}
+    own = env.model_dump(exclude=ignored)
+    theirs = other.model_dump(exclude=ignored)
+    return ", ".join(f"env.{key} {own[key]} against {theirs[key]}" for key in own if own[key] != theirs[key])

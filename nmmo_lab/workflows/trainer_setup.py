@@ -18,9 +18,9 @@ from agent_zoo.core.policies.policy_file import load_policy
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.samplers import make_sampler
 from nmmo_common.errors import UserError
-from nmmo_lab.cli.arguments import flag_words
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.hints import flag_words
 from nmmo_lab.workflows.imitation import open_imitation_source
 from nmmo_sim.settings import NON_RULE_SETTINGS
 from nmmo_sim.worlds import WorldConfig, derive_seed

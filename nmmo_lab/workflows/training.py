@@ -16,10 +16,10 @@ from agent_zoo.core.policies.policy_file import read_policy_bytes
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
-from nmmo_lab.cli.arguments import flag_words
 from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Layer, Settings
+from nmmo_lab.hints import flag_words
 from nmmo_lab.workflows.background_evaluation import BackgroundEvaluator
 from nmmo_lab.workflows.score_conditions import evaluation_measure, training_measure
 from nmmo_lab.workflows.trainer_setup import check_shape, make_trainer
@@ -99,7 +99,7 @@ def _train_in_folder(
         trainer = stack.enter_context(
             make_trainer(
                 settings,
-                sources=[options.agent] if options.agent else [],
+                sources=options.agent_sources,
                 init_from=start.init_from,
                 task_encoder=start.task_encoder,
                 curriculum=curriculum,
@@ -167,10 +167,12 @@ def _choose_run_folder(request: TrainingRequest) -> Path:
 def _with_task_size_of(curriculum: Curriculum, request: TrainingRequest) -> Settings:
     """Return the settings, with the width of the task file's vectors as env.task_size unless the user chose one."""
     settings = request.settings
-    listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
-    chosen = settings.env.task_size != EnvSettings().task_size or ("env.task_size" in request.written and not listed)
+    # A listing holds the default whether or not anyone chose it.
+    is_only_listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
+    is_written = "env.task_size" in request.written and not is_only_listed
+    is_chosen = is_written or settings.env.task_size != EnvSettings().task_size
     has_network = request.stored or request.options.init_from
-    if chosen or has_network or not curriculum.width:
+    if is_chosen or has_network or not curriculum.width:
         return settings
     if curriculum.width != settings.env.task_size:
         log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)

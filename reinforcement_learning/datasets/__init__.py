@@ -1,1 +1,5 @@
-"""Writing and reading recordings of play, for offline learning. Start with recordings.py."""
+"""Recordings of a player's steps, for imitation and offline learning.
+
+recordings.py reads them in batches, and is the one to start with. recorder.py plays the episodes, and
+recording_files.py has the file format.
+"""

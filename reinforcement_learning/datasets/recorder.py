@@ -7,7 +7,7 @@ import numpy as np
 
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.yardsticks import Yardstick
-from nmmo_sim.actions import LEFT_OUT, NUM_HEADS, TOKEN, ActionMask, Head
+from nmmo_sim.actions import LEFT_OUT, TOKEN, ActionMask, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import AGENT_CAPACITY, Direction
 from nmmo_sim.tensor_frame import TensorFrame
@@ -17,25 +17,35 @@ from reinforcement_learning.collection.play import Player, play
 from reinforcement_learning.datasets.recording_files import CHUNK_TICKS, Chunk, RecordedActions, are_legal
 
 _ONLY_PLAYER = 0  # its key among the players
+# The first option of these heads is always open. Every other head does nothing with its last option.
+_HEADS_WITHOUT_DO_NOTHING = (Head.ATTACK_STYLE, Head.GOLD_AMOUNT, Head.SELL_PRICE)
 
 
 def within_masks(actions: np.ndarray, frame: Frame) -> tuple[np.ndarray, ActionMask, int]:
-    """A yardstick's actions, with "do nothing" for any that it left out or that the masks forbid.
+    """Make a yardstick's actions legal, with "do nothing" for any that it left out or that the masks forbid.
 
-    The masks are nmmo's, opened for every agent to standing still and holding fire, which its rules allow. Also gives
-    the number of forbidden choices.
+    The masks are nmmo's, but with standing still and holding fire open to every agent, as nmmo's rules allow.
+
+    Returns:
+        The legal actions, the masks under which they are legal, and the number of choices that were forbidden.
     """
-    legal, actions = frame.legal(), actions.copy()
-    legal[Head.ATTACK_TARGET][:, -1] = legal[Head.MOVE][:, Direction.STAY] = True
-    wrong = ~are_legal(actions, legal)
-    forbidden = int((wrong & (actions != LEFT_OUT)).sum())
-    for dependent, head in DEPENDS_ON.items():
-        wrong[:, head] |= wrong[:, dependent]
+    legal = frame.legal()
+    legal[Head.ATTACK_TARGET][:, -1] = True
+    legal[Head.MOVE][:, Direction.STAY] = True
+
+    is_replaced = ~are_legal(actions, legal)
+    num_forbidden = int((is_replaced & (actions != LEFT_OUT)).sum())
+    # An attack without a style does nothing in the engine, so it must not become an attack with the first style.
+    for dependent_head, head in DEPENDS_ON.items():
+        is_replaced[:, head] |= is_replaced[:, dependent_head]
+
+    actions = actions.copy()
     for head in Head:
-        first_is_open = head in (Head.ATTACK_STYLE, Head.GOLD_AMOUNT, Head.SELL_PRICE)
-        actions[wrong[:, head], head] = 0 if first_is_open else legal[head].shape[1] - 1
-    actions[:, TOKEN:][wrong[:, NUM_HEADS:]] = 0
-    return actions, legal, forbidden
+        do_nothing = 0 if head in _HEADS_WITHOUT_DO_NOTHING else legal[head].shape[1] - 1
+        actions[is_replaced[:, head], head] = do_nothing
+    tokens = actions[:, TOKEN:]  # This has no column if the yardstick sends none.
+    tokens[is_replaced[:, TOKEN:]] = 0
+    return actions, legal, num_forbidden
 
 
 class _RecordedPlayer:
@@ -82,7 +92,7 @@ class Recorder:
         self.tasks: dict[int, int] = {}
 
     @property
-    def forbidden(self) -> int:
+    def num_forbidden(self) -> int:
         """How many of a yardstick's choices were outside the masks, and so were played as doing nothing."""
         return self._player.num_forbidden
 
@@ -93,9 +103,9 @@ class Recorder:
         chunk = Chunk([self._with_recorded_tasks(tick.frame.numpy())], [])
         while not tick.worlds["over"][0]:
             tick = next(ticks)
-            chunk.played.append(tick.decisions[_ONLY_PLAYER])
+            chunk.decisions.append(tick.decisions[_ONLY_PLAYER])
             chunk.frames.append(self._with_recorded_tasks(tick.frame.numpy()))
-            if len(chunk.played) == CHUNK_TICKS or tick.worlds["over"][0]:
+            if len(chunk.decisions) == CHUNK_TICKS or tick.worlds["over"][0]:
                 yield chunk
                 chunk = Chunk(chunk.frames[-1:], [])
 

@@ -1,4 +1,12 @@
-"""The file format of recordings: a zip of NumPy arrays in chunks of some ticks, and a header in JSON."""
+"""The file format of recordings: a zip of NumPy arrays, in chunks of some ticks, and a header in JSON.
+
+    header.json
+    EPISODE/CHUNK/sizes.npy     [frames, 6] the length of each of a frame's six arrays
+    EPISODE/CHUNK/agents.npy    and the five others of `FrameArrays`, with the frames end to end
+    EPISODE/CHUNK/actions.npy   and the two others of `RecordedActions`, with the ticks end to end
+
+Nothing in a file is pickled. A file may come from anywhere, so all that is read from it is checked.
+"""
 
 import hashlib
 import json
@@ -19,82 +27,110 @@ from nmmo_sim.game import AGENT_CAPACITY, ENTITIES_IN_VIEW, INVENTORY_SIZE, MARK
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks.definition import Task
 
-FORMAT, VERSION = "nmmo-lab recording", 1
+FORMAT = "nmmo-lab recording"
+VERSION = 1
 CHUNK_TICKS = 32
-_HEADER = "header.json"
-_LARGEST_MEMBER = 1 << 28  # bytes, unpacked: several times a chunk of the largest game
+_HEADER_FILE = "header.json"
+_MAX_MEMBER_BYTES = 1 << 28  # Unpacked. This is several times a chunk of the largest game.
 
 
 class RecordingHeader(BaseModel):
-    player: str
+    """What a recording says about itself."""
+
+    player: str  # a yardstick's name, or a policy file's
     identity: str  # a yardstick's name, or the SHA-256 of a policy file
     seed: int
     env: EnvSettings
     curriculum: str
-    tasks: list[tuple[str, str]]  # those that were played: a name and a `task_fingerprint`
-    # The steps of each chunk of each episode
+    tasks: list[tuple[str, str]]  # the name and the `task_fingerprint` of each task that was played
+    # For each episode, the number of steps in each of its chunks
     episodes: list[Annotated[list[PositiveInt], Field(min_length=1)]] = Field(min_length=1)
 
 
 class RecordedActions(NamedTuple):
-    """A row for each agent of a frame that has not ended."""
+    """A player's decision on one frame, with a row for each agent that has not ended."""
 
     actions: np.ndarray  # int16 [agents, heads]
-    masks: np.ndarray  # packed: those under which it chose
+    masks: np.ndarray  # the packed masks under which it chose
     log_prob: np.ndarray  # float32, and NaN for a yardstick
 
 
 class Chunk(NamedTuple):
-    frames: list[Frame]  # of one world; the last is also the next chunk's first
-    played: list[RecordedActions]  # on each frame but the last
+    """Up to `CHUNK_TICKS` consecutive ticks of one world."""
+
+    frames: list[Frame]  # The last is also the next chunk's first.
+    decisions: list[RecordedActions]  # one on each frame but the last
+
+    @property
+    def num_steps(self) -> int:
+        return sum(len(decision.actions) for decision in self.decisions)
 
 
 def task_fingerprint(task: Task) -> str:
-    """Changes with what the task asks for, but not with its weight."""
-    entry = {key: value for key, value in (task_to_entry(task) or {}).items() if key not in ("weight", "category")}
-    return hashlib.sha256(json.dumps([task.name, entry], sort_keys=True).encode()).hexdigest()[:16]
+    """Return a short hash that changes with a task's name and with what it asks for, but not with its weight."""
+    entry = task_to_entry(task) or {}
+    goal = {key: value for key, value in entry.items() if key not in ("weight", "category")}
+    return hashlib.sha256(json.dumps([task.name, goal], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def are_legal(actions: np.ndarray, legal: ActionMask) -> np.ndarray:
-    """Booleans in the shape of `actions`."""
-    result = (actions >= 0) & (actions < np.append(OPTION_COUNTS, TOKENS)[: actions.shape[1]])
+    """Return, for each of `actions` [agents, heads], whether it is an option of its head and its mask allows it."""
+    num_options = np.append(OPTION_COUNTS, TOKENS)[: actions.shape[1]]
+    is_legal = (actions >= 0) & (actions < num_options)
+    options_in_range = np.where(is_legal, actions, 0)
+    agents = np.arange(len(actions))
     for head in range(NUM_HEADS):
-        result[:, head] &= legal[head][np.arange(len(actions)), actions[:, head] * result[:, head]]
-    return result
+        is_legal[:, head] &= legal[head][agents, options_in_range[:, head]]
+    return is_legal
 
 
-def _member(episode: int, chunk: int, name: str) -> str:
+def _member_name(episode: int, chunk: int, name: str) -> str:
     return f"{episode}/{chunk}/{name}.npy"
-
-
-def write_chunk(archive: zipfile.ZipFile, episode: int, number: int, chunk: Chunk) -> None:
-    tables = [frame.arrays for frame in chunk.frames]
-    arrays = {"sizes": np.array([[len(table) for table in own] for own in tables])}
-    for names, rows in ((FrameArrays._fields, tables), (RecordedActions._fields, chunk.played)):
-        arrays |= {name: _joined(parts) for name, parts in zip(names, zip(*rows, strict=True), strict=True)}
-    for name, array in arrays.items():
-        with archive.open(_member(episode, number, name), "w") as member:
-            np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """Into zeros, or the gaps between a record's fields would hold whatever was in memory."""
-    return np.concatenate(parts, out=np.zeros((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype))
 
 
 def write_header(archive: zipfile.ZipFile, header: RecordingHeader) -> None:
     content = {"format": FORMAT, "version": VERSION, **header.model_dump(mode="json")}
-    with archive.open(_HEADER, "w") as member:
+    with archive.open(_HEADER_FILE, "w") as member:
         member.write(json.dumps(content).encode())
+
+
+def write_chunk(archive: zipfile.ZipFile, episode: int, number: int, chunk: Chunk) -> None:
+    """Write chunk `number` of an episode. The same chunk always gives the same bytes."""
+    frames = [frame.arrays for frame in chunk.frames]
+    arrays = {"sizes": np.array([[len(table) for table in frame] for frame in frames])}
+    for name in FrameArrays._fields:
+        arrays[name] = _concatenate([getattr(frame, name) for frame in frames])
+    for name in RecordedActions._fields:
+        arrays[name] = _concatenate([getattr(decision, name) for decision in chunk.decisions])
+
+    for name, array in arrays.items():
+        with archive.open(_member_name(episode, number, name), "w") as member:
+            np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Join some arrays end to end, with zeros in the padding that aligns the fields of records.
+
+    A copy of whole records may take their padding along or leave it unset, and either way it holds whatever was in
+    memory. So each field is copied by itself.
+    """
+    dtype = parts[0].dtype
+    if dtype.names is None:
+        return np.concatenate(parts)
+    joined = np.zeros(sum(map(len, parts)), dtype)
+    for name in dtype.names:
+        joined[name] = np.concatenate([part[name] for part in parts])
+    return joined
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Report any failure inside as a damaged file."""
     try:
         yield
     except (UserError, PermissionError):
         raise
-    except Exception as error:  # a damaged archive can raise nearly anything
+    except Exception as error:  # A damaged archive can raise nearly anything.
         raise UserError(f"{path} is not a file of `nmmo-lab record`, or is damaged or cut short.") from error
 
 
@@ -104,62 +140,73 @@ def _require(condition: Any) -> None:
 
 
 def read_header(archive: zipfile.ZipFile) -> RecordingHeader:
-    _require(max(member.file_size for member in archive.infolist()) <= _LARGEST_MEMBER)
-    content = json.loads(archive.read(_HEADER))
+    """Return a recording's header. Call this inside `reading`."""
+    _require(max(member.file_size for member in archive.infolist()) <= _MAX_MEMBER_BYTES)
+    content = json.loads(archive.read(_HEADER_FILE))
     _require(content["format"] == FORMAT)
-    if (version := content["version"]) != VERSION:
+    version = content["version"]
+    if version != VERSION:
         raise UserError(
             f"{archive.filename} has format version {version}, and this nmmo-lab reads up to {VERSION}. Upgrade it."
         )
     return RecordingHeader.model_validate(content)
 
 
-def _like(stored: np.ndarray, empty: np.ndarray) -> np.ndarray:
-    """Records are read by field name, so a field that a later release adds is 0."""
+def read_chunk(archive: zipfile.ZipFile, header: RecordingHeader, episode: int, number: int) -> Chunk:
+    """Return chunk `number` of an episode, having checked that its arrays fit together. Call this inside `reading`."""
+
+    def read(name: str) -> np.ndarray:
+        with archive.open(_member_name(episode, number, name)) as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    # Split each of the six arrays into its frames.
+    tables = []
+    for name, empty, sizes in zip(FrameArrays._fields, Frame.zeros().arrays, read("sizes").T, strict=True):
+        tables.append(_split(_with_dtype_of(empty, read(name)), sizes))
+    frames = [Frame(*arrays) for arrays in zip(*tables, strict=True)]
+    for frame in frames:
+        _check_indices(frame, header)
+
+    # Each agent that acts on a frame has a row of the decisions, and is in the next frame.
+    decisions = RecordedActions(*map(read, RecordedActions._fields))
+    num_acting = [int((~frame.ended).sum()) for frame in frames[:-1]]
+    _require([len(column) == sum(num_acting) == header.episodes[episode][number] for column in decisions])
+    _require([len(frame) == count for frame, count in zip(frames[1:], num_acting, strict=True)])
+    _require(decisions.masks.shape[1] == MASK_BYTES)
+    _require(are_legal(decisions.actions, ActionMask.unpack(decisions.masks)))
+
+    columns = [_split(column, num_acting) for column in decisions]
+    return Chunk(frames, [RecordedActions(*of_tick) for of_tick in zip(*columns, strict=True)])
+
+
+def _split(array: np.ndarray, sizes: np.ndarray | list[int]) -> list[np.ndarray]:
+    return np.split(array, np.cumsum(sizes)[:-1])
+
+
+def _with_dtype_of(empty: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    """Return stored rows with this release's dtype. Records are read by field name, so a field added since is 0."""
     _require(stored.shape[1:] == empty.shape[1:])
     if stored.dtype == empty.dtype:
         return stored
-    array = np.zeros(len(stored), empty.dtype)
+    converted = np.zeros(len(stored), empty.dtype)
     for name in stored.dtype.names:  # type: ignore[union-attr]
-        array[name] = stored[name]
-    return array
+        converted[name] = stored[name]
+    return converted
 
 
-def _check(frame: Frame, header: RecordingHeader) -> None:
-    """Kernels follow these indices without bounds checks."""
+def _check_indices(frame: Frame, header: RecordingHeader) -> None:
+    """Check every index in a frame, since kernels follow them without bounds checks."""
     agents = frame.agents
-    for span, table, most in (
+    for span, table, max_count in (
         ("seen", frame.seen, ENTITIES_IN_VIEW),
         ("heard", frame.seen, AGENT_CAPACITY),
         ("inventory", frame.items, INVENTORY_SIZE),
         ("market", frame.items, MARKET_SIZE),
     ):
-        start, count = agents[f"{span}_start"].astype(int), agents[f"{span}_count"]
-        _require((count == 0) | ((start >= 0) & (count > 0) & (count <= most) & (start + count <= len(table))))
+        start = agents[f"{span}_start"].astype(int)
+        count = agents[f"{span}_count"]
+        fits = (start >= 0) & (count > 0) & (count <= max_count) & (start + count <= len(table))
+        _require((count == 0) | fits)
     _require((frame.seen >= 0) & (frame.seen < len(frame.entities)))
     _require((agents["task"] >= 0) & (agents["task"] < len(header.tasks)))
     _require((agents["id"] >= 1) & (agents["id"] <= header.env.num_agents))
-
-
-def read_chunk(archive: zipfile.ZipFile, header: RecordingHeader, episode: int, number: int) -> Chunk:
-    def read(name: str) -> np.ndarray:
-        with archive.open(_member(episode, number, name)) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
-
-    ends = read("sizes").cumsum(0).T[:, :-1]
-    tables = [
-        np.split(_like(read(name), empty), own)
-        for name, empty, own in zip(FrameArrays._fields, Frame.zeros().arrays, ends, strict=True)
-    ]
-    frames = [Frame(*own) for own in zip(*tables, strict=True)]
-    for frame in frames:
-        _check(frame, header)
-    played, counts = (
-        RecordedActions(*map(read, RecordedActions._fields)),
-        [int((~frame.ended).sum()) for frame in frames[:-1]],
-    )
-    _require([len(part) == sum(counts) == header.episodes[episode][number] for part in played])
-    _require([len(frame) == count for frame, count in zip(frames[1:], counts, strict=True)])
-    _require(played.masks.shape[1] == MASK_BYTES and are_legal(played.actions, ActionMask.unpack(played.masks)).all())
-    by_tick = zip(*(np.split(part, np.cumsum(counts)[:-1]) for part in played), strict=True)
-    return Chunk(frames, [RecordedActions(*own) for own in by_tick])

@@ -17,63 +17,69 @@ from nmmo_sim.actions import ActionMask
 from nmmo_sim.frame import Frame, expand_spans
 from reinforcement_learning.datasets.recording_files import Chunk, read_chunk, read_header, reading, task_fingerprint
 
-_SHUFFLED_TOGETHER = 65_536  # steps
+_SHUFFLE_BUFFER_STEPS = 65_536  # About this many steps are in memory at once, and are shuffled together.
 
 
 class Steps(NamedTuple):
-    """Each has a row a step. The `world` of an agent's record is the number of its episode."""
+    """A batch of recorded steps, where a step is one tick of one living agent. Each field has a row for each step.
 
-    observation: Frame  # with nmmo's masks
-    next_observation: Frame  # the same agents a tick later. The dead see nothing.
-    actions: np.ndarray  # int16 [steps, heads]: nmmo's options, in the order of Head, and then any token
-    masks: np.ndarray  # packed: see `legal`
-    log_prob: np.ndarray  # of the whole action. It is NaN for a yardstick, whose chances are unknown.
+    In the agents' records, `world` is the number of the episode. With `id` and `tick`, it says which step a row is.
+
+    Attributes:
+        observation: The agents as they acted, with nmmo's masks.
+        next_observation: The same agents a tick later. The dead see nothing.
+        actions: int16 [steps, heads] nmmo's options in the order of `Head`, and then the token if the player sent any.
+        masks: The packed form of `legal`.
+        log_prob: [steps] The whole action's log-probability. It is NaN for a yardstick, for which that is unknown.
+    """
+
+    observation: Frame
+    next_observation: Frame
+    actions: np.ndarray
+    masks: np.ndarray
+    log_prob: np.ndarray
 
     @property
     def legal(self) -> ActionMask:
-        """The options among which the player chose."""
+        """The options among which the player chose. `legal[head]` is [steps, options]."""
         return ActionMask.unpack(self.masks)
 
     @property
     def reward(self) -> np.ndarray:
+        """nmmo's reward, which is the change in task progress, or -1 on death."""
         return self.next_observation.reward
 
     @property
     def terminated(self) -> np.ndarray:
+        """Whether the agent died, or its game was decided."""
         return self.next_observation.agents["died"] | self.next_observation.agents["decided"]
 
     @property
     def truncated(self) -> np.ndarray:
+        """Whether the agent lived, and the episode ended undecided."""
         return self.next_observation.agents["cut_off"] & ~self.terminated
 
 
-def _kept_rows(agents: np.ndarray, *names: str) -> np.ndarray:
-    """The rows of one table that these spans cover. The spans are made to point among them."""
-    rows = np.unique(np.concatenate([expand_spans(agents[f"{n}_start"], agents[f"{n}_count"])[2] for n in names]))
-    for name in names:
-        agents[f"{name}_start"] = rows.searchsorted(agents[f"{name}_start"])
-    return rows
-
-
-def _alone(frame: Frame, rows: np.ndarray) -> Frame:
-    """Some agents, with only the entities and items that they see."""
-    agents = frame.agents.take(rows)
-    entities, seen = np.unique(frame.seen[_kept_rows(agents, "seen", "heard")], return_inverse=True)
-    items = frame.items[_kept_rows(agents, "inventory", "market")]
-    return replace(Frame.zeros(), agents=agents, entities=frame.entities[entities], seen=seen.astype("i4"), items=items)
-
-
-def _taken(steps: Steps, rows: np.ndarray) -> Steps:
-    return Steps(_alone(steps.observation, rows), _alone(steps.next_observation, rows), *(a[rows] for a in steps[2:]))
-
-
-def _joined(parts: Sequence[Steps]) -> Steps:
-    before, after, *rest = zip(*parts, strict=True)
-    return Steps(Frame.join(before), Frame.join(after), *map(np.concatenate, rest))
-
-
 class Recording:
-    """A file of whole episodes. Its length is its number of steps."""
+    """A file of whole episodes that `nmmo-lab record` wrote. Its length is its number of steps.
+
+    Args:
+        path: The `.npz` file.
+
+    Attributes:
+        env: The settings of the game that was played.
+        tasks: The names of the tasks, in the order in which the frames number them.
+        header: All that the file says about itself, including who played.
+
+    Example:
+        ```python
+        with Recording("swift_1.npz") as recording:
+            vectors = recording.task_vectors(2048)
+            for steps in recording.batches(256, seed=0):
+                observation = padded_arrays(steps.observation, vectors)
+                moves = steps.actions[:, Head.MOVE]
+        ```
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
@@ -82,7 +88,8 @@ class Recording:
         with reading(self.path):
             self._archive = zipfile.ZipFile(self.path)
             self.header = read_header(self._archive)
-        self.env, self.tasks = self.header.env, [name for name, _ in self.header.tasks]
+        self.env = self.header.env
+        self.tasks = [name for name, _ in self.header.tasks]
 
     def __len__(self) -> int:
         return sum(map(sum, self.header.episodes))
@@ -93,41 +100,14 @@ class Recording:
     def __exit__(self, *exception: object) -> None:
         self._archive.close()
 
-    @property
-    def checksums(self) -> list[int]:
-        return [member.CRC for member in self._archive.infolist()]
-
-    def chunk(self, episode: int, number: int) -> Chunk:
-        with reading(self.path):
-            return read_chunk(self._archive, self.header, episode, number)
-
-    def task_numbers(self, curriculum: Curriculum) -> np.ndarray:
-        """The place of each of `tasks` in a curriculum."""
-        numbers = {task_fingerprint(task): number for number, task in enumerate(curriculum.tasks)}
-        if missing := [name for name, key in self.header.tasks if key not in numbers]:
-            raise UserError(
-                f"{self.path} has tasks that {curriculum.source!r} lacks or defines otherwise, such as {missing[0]}. "
-                f"Give the tasks that it was recorded with: -c {shlex.quote(self.header.curriculum)}"
-            )
-        return np.array([numbers[key] for _, key in self.header.tasks])
-
-    def task_vectors(
-        self, width: int = 2048, curriculum: str | Path | None = None, encoder: str = STRUCTURE_ENCODER
-    ) -> np.ndarray:
-        """A row for each of `tasks`. `curriculum` is the task file, unless the tasks were a built-in set."""
-        if curriculum is None and self.header.curriculum not in BUILTIN_SETS:
-            raise UserError(f"{self.path} was recorded with {self.header.curriculum!r}. Pass that as `curriculum`.")
-        tasks = load_curriculum(curriculum or self.header.curriculum).for_games(self.env)
-        return tasks.vectors(encoder, width)[self.task_numbers(tasks)]
-
-    def _steps(self, episode: int, number: int) -> Steps:
-        frames, played = self.chunk(episode, number)
-        before, after = Frame.join([frame.select(~frame.ended) for frame in frames[:-1]]), Frame.join(frames[1:])
-        before.agents["world"] = after.agents["world"] = episode
-        return Steps(before, after, *map(np.concatenate, zip(*played, strict=True)))
-
     def batches(self, size: int, seed: int | None = None) -> Iterator[Steps]:
-        """Every step once, `size` at a time but for the last batch: as they were played, or shuffled by a seed."""
+        """Yield every step once, in batches. The memory that this takes does not grow with the file.
+
+        Args:
+            size: The steps in each batch but the last.
+            seed: Without one, the steps come by episode, then tick, then agent. With one, the chunks are read in random
+                order, and about 65,000 steps at a time are shuffled together.
+        """
         if size < 1:
             raise UserError(f"The size of a batch is {size}, and should be 1 or more.")
         rng = np.random.default_rng(seed)
@@ -135,19 +115,114 @@ class Recording:
         def order(count: int) -> np.ndarray:
             return np.arange(count) if seed is None else rng.permutation(count)
 
-        def deal(parts: list[Steps]) -> Iterator[Steps]:
-            rows = order(len((pool := _joined(parts)).actions))
-            return (_taken(pool, rows[first : first + size]) for first in range(0, len(rows), size))
+        def drain(buffer: list[Steps]) -> Iterator[Steps]:
+            steps = _join(buffer)
+            rows = order(len(steps.actions))
+            for first in range(0, len(rows), size):
+                yield _select(steps, rows[first : first + size])
 
-        chunks = [(episode, number) for episode, own in enumerate(self.header.episodes) for number in range(len(own))]
-        parts: list[Steps] = []
-        room = full = -(-_SHUFFLED_TOGETHER // size) * size
+        chunks = [
+            (episode, number) for episode, sizes in enumerate(self.header.episodes) for number in range(len(sizes))
+        ]
+        # The buffer holds a whole number of batches, so that only the very last batch is short.
+        capacity = (_SHUFFLE_BUFFER_STEPS + size - 1) // size * size
+        buffer: list[Steps] = []
+        room = capacity
         for index in order(len(chunks)):
-            steps = self._steps(*chunks[index])
+            steps = self._steps_of_chunk(*chunks[index])
             while len(steps.actions) > room:
                 rows = order(len(steps.actions))
-                yield from deal([*parts, _taken(steps, rows[:room])])
-                parts, steps, room = [], _taken(steps, rows[room:]), full
-            parts.append(steps)
+                yield from drain([*buffer, _select(steps, rows[:room])])
+                steps = _select(steps, rows[room:])
+                buffer = []
+                room = capacity
+            buffer.append(steps)
             room -= len(steps.actions)
-        yield from deal(parts)
+        yield from drain(buffer)
+
+    def task_vectors(
+        self, width: int = 2048, curriculum: str | Path | None = None, encoder: str = STRUCTURE_ENCODER
+    ) -> np.ndarray:
+        """Return a vector for each of `tasks`, [tasks, width].
+
+        Args:
+            width: The numbers in a vector.
+            curriculum: The task file that the recording was made with. A built-in set need not be given.
+            encoder: The task encoder that makes the vectors.
+        """
+        if curriculum is None and self.header.curriculum not in BUILTIN_SETS:
+            raise UserError(f"{self.path} was recorded with {self.header.curriculum!r}. Pass that as `curriculum`.")
+        tasks = load_curriculum(curriculum or self.header.curriculum).for_games(self.env)
+        return tasks.vectors(encoder, width)[self.task_numbers(tasks)]
+
+    def task_numbers(self, curriculum: Curriculum) -> np.ndarray:
+        """Return the index in a curriculum of each of `tasks`."""
+        index_of = {task_fingerprint(task): index for index, task in enumerate(curriculum.tasks)}
+        missing = [name for name, fingerprint in self.header.tasks if fingerprint not in index_of]
+        if missing:
+            raise UserError(
+                f"{self.path} has tasks that {curriculum.source!r} lacks or defines otherwise, such as {missing[0]}. "
+                f"Give the tasks that it was recorded with: -c {shlex.quote(self.header.curriculum)}"
+            )
+        return np.array([index_of[fingerprint] for _, fingerprint in self.header.tasks])
+
+    @property
+    def checksums(self) -> list[int]:
+        """The checksums of the archive's members, which tell this recording from others without reading it all."""
+        return [member.CRC for member in self._archive.infolist()]
+
+    def chunk(self, episode: int, number: int) -> Chunk:
+        """Return the frames and the decisions of chunk `number` of an episode."""
+        with reading(self.path):
+            return read_chunk(self._archive, self.header, episode, number)
+
+    def _steps_of_chunk(self, episode: int, number: int) -> Steps:
+        frames, decisions = self.chunk(episode, number)
+        before = Frame.join([frame.select(~frame.ended) for frame in frames[:-1]])
+        after = Frame.join(frames[1:])
+        before.agents["world"] = episode
+        after.agents["world"] = episode
+        actions, masks, log_prob = map(np.concatenate, zip(*decisions, strict=True))
+        return Steps(before, after, actions, masks, log_prob)
+
+
+def _join(parts: Sequence[Steps]) -> Steps:
+    return Steps(
+        observation=Frame.join([part.observation for part in parts]),
+        next_observation=Frame.join([part.next_observation for part in parts]),
+        actions=np.concatenate([part.actions for part in parts]),
+        masks=np.concatenate([part.masks for part in parts]),
+        log_prob=np.concatenate([part.log_prob for part in parts]),
+    )
+
+
+def _select(steps: Steps, rows: np.ndarray) -> Steps:
+    return Steps(
+        observation=_compact_frame(steps.observation, rows),
+        next_observation=_compact_frame(steps.next_observation, rows),
+        actions=steps.actions[rows],
+        masks=steps.masks[rows],
+        log_prob=steps.log_prob[rows],
+    )
+
+
+def _compact_frame(frame: Frame, rows: np.ndarray) -> Frame:
+    """Return a frame of some agents that holds only the entities and the items that they see."""
+    agents = frame.agents.take(rows)
+    seen_entities = frame.seen[_renumber_spans(agents, "seen", "heard")]
+    entity_rows, seen = np.unique(seen_entities, return_inverse=True)
+    items = frame.items[_renumber_spans(agents, "inventory", "market")]
+    entities = frame.entities[entity_rows]
+    return replace(Frame.zeros(), agents=agents, entities=entities, seen=seen.astype(np.int32), items=items)
+
+
+def _renumber_spans(agents: np.ndarray, *spans: str) -> np.ndarray:
+    """Return the rows of one table that the agents' `spans` cover, and make the spans point among those rows."""
+    covered = []
+    for span in spans:
+        _, _, rows = expand_spans(agents[f"{span}_start"], agents[f"{span}_count"])
+        covered.append(rows)
+    kept_rows = np.unique(np.concatenate(covered))
+    for span in spans:
+        agents[f"{span}_start"] = kept_rows.searchsorted(agents[f"{span}_start"])
+    return kept_rows

@@ -1,1 +1,5 @@
-"""Where training runs: devices, memory limits, and the processes that torchrun starts."""
+"""Fitting a run to its machines.
+
+devices.py chooses where the network runs, and placement.py where the worlds do. memory.py refuses sizes that cannot
+fit, and ranks.py lets several processes train one policy.
+"""

@@ -1,6 +1,7 @@
-"""Refusing sizes that cannot fit, before any memory is taken."""
+"""Estimating a run's memory, and refusing sizes that cannot fit before any of it is taken."""
 
 import bisect
+from collections.abc import Callable
 from typing import NamedTuple
 
 import psutil
@@ -12,56 +13,109 @@ from nmmo_sim.native.state.layout import WORLD_STATE_DTYPE
 from reinforcement_learning.hardware.placement import Placement
 from reinforcement_learning.settings import TrainSettings
 
-_BYTES_A_SEAT = 3000  # frames and statistics
+_BYTES_PER_SEAT = 3000  # for frames and statistics
+_BYTES_PER_FLOAT = 4
+# Acting keeps no activations for a gradient, so it takes about this many times less than learning does for each step.
+_ACTING_SAVING = 3
+# A CPU takes agents a few at a time and shares their rows, so it takes about this many times less than a GPU.
+_CPU_SAVING = 8
+
+_SIZE_SETTINGS = ("num_envs", "batch_size", "batch_rows")  # in the order in which lowering them is suggested
 
 
 class MemoryEstimate(NamedTuple):
+    """A number of bytes in each place."""
+
     host: int
     gpu: int
+
+
+class _Shortage(NamedTuple):
+    where: str
+    needed_bytes: int
+    available_bytes: int
 
 
 def estimate_memory(
     model: Model, settings: TrainSettings, agents: int, placement: Placement, device: torch.device
 ) -> MemoryEstimate:
-    """In bytes, with every agent alive. `agents` is those of one world."""
-    seats, minibatch = settings.num_envs * agents, settings.batch_rows * settings.bptt_horizon
-    steps = max(settings.batch_size, seats * settings.bptt_horizon) + 2 * seats
-    # Acting keeps no activations for a gradient. A CPU takes agents a few at a time, and shares their rows.
-    network = max(minibatch, seats // 3) * model.working_bytes // (1 if device.type == "cuda" else 8)
+    """Return the bytes that training takes while every agent is alive. `agents` is the number in one world."""
+    num_seats = settings.num_envs * agents
+    minibatch_steps = settings.batch_rows * settings.bptt_horizon
+    # A rollout can overshoot by a tick, and then has a final observation for each seat.
+    num_observations = max(settings.batch_size, num_seats * settings.bptt_horizon) + 2 * num_seats
+
+    worlds = settings.num_envs * WORLD_STATE_DTYPE.itemsize
+    rollout = num_seats * _BYTES_PER_SEAT + num_observations * model.kept_bytes
+    activations = max(minibatch_steps, num_seats // _ACTING_SAVING) * model.working_bytes
+    if device.type != "cuda":
+        activations //= _CPU_SAVING
+    num_recurrent_states = 3 * num_seats + 2 * num_observations // settings.bptt_horizon
+    network = activations + num_recurrent_states * model.state_size * _BYTES_PER_FLOAT
+
     parts = [
-        (settings.num_envs * WORLD_STATE_DTYPE.itemsize, placement.gpu_worlds),
-        (seats * _BYTES_A_SEAT + steps * model.kept_bytes, placement.sim_device.type == "cuda"),
-        (network + 4 * model.state_size * (3 * seats + 2 * steps // settings.bptt_horizon), device.type == "cuda"),
+        (worlds, placement.gpu_worlds),
+        (rollout, placement.sim_device.type == "cuda"),
+        (network, device.type == "cuda"),
     ]
-    return MemoryEstimate(*(sum(size for size, on_gpu in parts if on_gpu == where) for where in (False, True)))
+    return MemoryEstimate(
+        host=sum(size for size, is_on_gpu in parts if not is_on_gpu),
+        gpu=sum(size for size, is_on_gpu in parts if is_on_gpu),
+    )
 
 
 def require_memory(
     model: Model, settings: TrainSettings, agents: int, placement: Placement, device: torch.device, replay_mb: float = 0
 ) -> None:
-    gpu = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
-    # Most of a replay buffer is with the frames. Saving or loading it takes as much again on the host.
-    replay, on_gpu = int(replay_mb * 1e6), placement.sim_device.type == "cuda"
-    room = MemoryEstimate(psutil.virtual_memory().total - replay * (2 - on_gpu), gpu - replay * on_gpu)
-    if min(room) < 0:
+    """Refuse a run that would not fit in memory beside a replay buffer of `replay_mb`, and name a size that would."""
+    replay_bytes = int(replay_mb * 1e6)
+    available = _available_memory(placement, device, replay_bytes)
+    if min(available) < 0:
         raise UserError(
             f"A replay buffer of {replay_mb:,.0f} MB does not fit in memory. Lower the learner's replay_mb."
         )
 
-    def shortage(**changes: int) -> tuple[str, int, int] | None:
-        needs = estimate_memory(model, settings.model_copy(update=changes), agents, placement, device)
-        places = zip(("this machine", "the GPU"), needs, room, strict=True)
-        return next((place for place in places if place[1] > place[2]), None)
+    def shortage_with(candidate: TrainSettings) -> _Shortage | None:
+        needed = estimate_memory(model, candidate, agents, placement, device)
+        if needed.host > available.host:
+            return _Shortage("this machine", needed.host, available.host)
+        if needed.gpu > available.gpu:
+            return _Shortage("the GPU", needed.gpu, available.gpu)
+        return None
 
-    if not (short := shortage()):
-        return
-    names, way_out = ("num_envs", "batch_size", "batch_rows"), "Lower them."
-    for name in reversed(names):
-        values = range(1, getattr(settings, name))
-        if most := bisect.bisect(values, False, key=lambda value: bool(shortage(**{name: value}))):
-            way_out = f"--train.{name.replace('_', '-')} {most} would fit."
-    sizes = ", ".join(f"train.{name} {getattr(settings, name)}" for name in names)
-    besides = " besides the replay buffer" * bool(replay)
-    raise UserError(
-        f"{sizes} need about {short[1] / 1e9:,.0f} GB, and {short[0]} has {short[2] / 1e9:.0f}{besides}. {way_out}"
-    )
+    shortage = shortage_with(settings)
+    if shortage:
+        sizes = ", ".join(f"train.{name} {getattr(settings, name)}" for name in _SIZE_SETTINGS)
+        besides = " besides the replay buffer" if replay_bytes else ""
+        way_out = _suggest_size(settings, fits=lambda candidate: shortage_with(candidate) is None)
+        raise UserError(
+            f"{sizes} need about {shortage.needed_bytes / 1e9:,.0f} GB, "
+            f"and {shortage.where} has {shortage.available_bytes / 1e9:.0f}{besides}. {way_out}"
+        )
+
+
+def _available_memory(placement: Placement, device: torch.device, replay_bytes: int) -> MemoryEstimate:
+    """Return the bytes that the machine has besides a replay buffer."""
+    host = psutil.virtual_memory().total
+    gpu = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+    # Most of a replay buffer is where the frames are. Saving or loading it takes as much again on the host.
+    if placement.sim_device.type == "cuda":
+        return MemoryEstimate(host - replay_bytes, gpu - replay_bytes)
+    return MemoryEstimate(host - 2 * replay_bytes, gpu)
+
+
+def _suggest_size(settings: TrainSettings, fits: Callable[[TrainSettings], bool]) -> str:
+    """Return a sentence that names the largest value of one size setting with which the run would fit."""
+
+    def largest_fitting(name: str) -> int:
+        def is_too_large(value: int) -> bool:
+            return not fits(settings.model_copy(update={name: value}))
+
+        # The values count from 1, so the number of those that fit is also the largest of them.
+        return bisect.bisect(range(1, getattr(settings, name)), False, key=is_too_large)
+
+    for name in _SIZE_SETTINGS:
+        largest = largest_fitting(name)
+        if largest:
+            return f"--train.{name.replace('_', '-')} {largest} would fit."
+    return "Lower them."

@@ -1,4 +1,7 @@
-"""The processes of one run, as torchrun starts them. Alone, each of these calls is trivial."""
+"""Data-parallel training: the processes of one run, as torchrun starts them.
+
+Each rank has its own worlds and a copy of the weights. The leader, rank 0, alone writes files and shows progress.
+"""
 
 import os
 from collections.abc import Callable, Iterator
@@ -10,49 +13,64 @@ from torch import distributed, nn
 
 from nmmo_common.errors import UserError
 
-Shared = TypeVar("Shared")
+Value = TypeVar("Value")
 
 
 class Ranks:
-    """Every rank must make the same calls in the same order."""
+    """One process's link to the others of its run. With a single process, each method is trivial.
+
+    The methods are collective: every rank must call the same ones in the same order, or the run hangs.
+
+    Attributes:
+        rank: This process's number, from 0.
+        count: The number of processes.
+        is_leader: Whether this is rank 0.
+    """
 
     def __init__(self, rank: int = 0, count: int = 1) -> None:
-        self.rank, self.count, self.is_leader = rank, count, rank == 0
+        self.rank = rank
+        self.count = count
+        self.is_leader = rank == 0
 
-    def all_gather(self, value: Shared) -> list[Shared]:
+    def all_gather(self, value: Value) -> list[Value]:
+        """Return every rank's `value`, in the order of the ranks. It may be anything that can be pickled."""
         values: list[Any] = [value] * self.count
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
 
-    def gather_to_leader(self, value: Shared) -> list[Shared]:
-        """The others get an empty list."""
-        values: list[Any] = [value] * self.count * self.is_leader
+    def gather_to_leader(self, value: Value) -> list[Value]:
+        """Return every rank's `value` on the leader, and an empty list on the others."""
+        values: list[Any] = [value] * self.count if self.is_leader else []
         if self.count > 1:
             distributed.gather_object(value, values or None)
         return values
 
-    def run_on_leader(self, work: Callable[[], Shared]) -> Shared:
-        """Only the leader does it. All get its result, or its refusal."""
+    def run_on_leader(self, work: Callable[[], Value]) -> Value:
+        """Call `work` on the leader alone. Every rank returns its result, or raises its `UserError` or `OSError`."""
         if self.count == 1:
             return work()
-        outcome: list[Any] = [None, None]
+
+        message: list[Any] = [None, None]
         if self.is_leader:
             try:
-                outcome[0] = work()
+                message = [work(), None]
             except (UserError, OSError) as error:
-                outcome[1] = error
-        distributed.broadcast_object_list(outcome)
-        if outcome[1]:
-            raise outcome[1]
-        return outcome[0]
+                message = [None, error]
+        distributed.broadcast_object_list(message)
+        result, failure = message
+        if failure:
+            raise failure
+        return result
 
     def broadcast_weights(self, network: nn.Module) -> None:
-        for tensor in network.state_dict().values() if self.count > 1 else ():
-            distributed.broadcast(tensor, 0)
+        """Overwrite every rank's weights and buffers with the leader's."""
+        if self.count > 1:
+            for tensor in network.state_dict().values():
+                distributed.broadcast(tensor, src=0)
 
     def all_reduce_sum(self, tensor: torch.Tensor) -> torch.Tensor:
-        """In place."""
+        """Replace a tensor's values by their sum over the ranks, and return it."""
         if self.count > 1:
             distributed.all_reduce(tensor)
         return tensor
@@ -63,11 +81,14 @@ SINGLE_PROCESS = Ranks()
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[Ranks]:
+    """Join the other processes that torchrun has started, if there are any, and give each its own GPU."""
     if "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield SINGLE_PROCESS
         return
+
     if device.type == "cuda":
-        if (local_rank := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
+        local_rank = int(os.environ["LOCAL_RANK"])
+        if local_rank >= torch.cuda.device_count():
             raise UserError(f"There are more ranks than GPUs. Pass --nproc-per-node {torch.cuda.device_count()}")
         torch.cuda.set_device(local_rank)
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")

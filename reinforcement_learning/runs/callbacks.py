@@ -1,4 +1,4 @@
-"""Code that follows a run: trackers, and the user's own."""
+"""Code that follows a run: the trackers, and the user's own callbacks."""
 
 import copy
 import logging
@@ -15,64 +15,90 @@ log = logging.getLogger(__name__)
 
 
 class Callback:
-    """The methods that a callback may have. It need not inherit from this."""
+    """The methods that a callback may have. It needs only one of them, and need not inherit from this class.
+
+    Callbacks run on the leader alone. One that raises is dropped, with a warning, and the run goes on.
+
+    Example:
+        ```python
+        class Printer:
+            def on_update(self, metrics):
+                print(metrics["update"], metrics["return"])
+        ```
+    """
 
     def on_start(self, run: Path, settings: dict[str, Any]) -> None:
-        """The run's folder and its settings, also when it is continued."""
+        """Receive the run's folder and its settings when it begins, and again whenever it is continued."""
 
     def on_episode_end(self, episode: dict[str, Any]) -> None:
-        """One life's task and statistics. An update's lives come just before the update."""
+        """Receive one life's task and statistics. The lives that ended in an update come just before `on_update`."""
 
     def on_update(self, metrics: dict[str, Any]) -> None:
-        """The line that went to metrics.jsonl."""
+        """Receive the line that went to metrics.jsonl."""
 
     def on_task_results(self, results: dict[str, Any]) -> None:
-        """The line that went to task_metrics.jsonl."""
+        """Receive the line that went to task_metrics.jsonl."""
 
     def on_checkpoint(self, policy_file: Path) -> None:
-        pass
+        """Receive the path of a policy file that has just been written."""
 
     def on_evaluation(self, result: dict[str, Any]) -> None:
-        """The line that went to evaluations.jsonl."""
+        """Receive the line that went to evaluations.jsonl."""
 
     def on_failure(self, reason: str) -> None:
-        """The run crashed, or its loss diverged. `on_stop` follows."""
+        """Learn that the run crashed, or that its loss diverged. `on_stop` follows."""
 
     def on_interrupt(self) -> None:
-        """A signal stopped the run, which can be continued. `on_stop` follows."""
+        """Learn that a signal stopped the run, which can be continued. `on_stop` follows."""
 
     def on_stop(self, finished: bool) -> None:
-        """`finished` says that it has taken all its steps."""
+        """Learn that the run has stopped, for whatever reason. `finished` says whether it has taken all its steps."""
 
 
 EVENTS = [name for name in vars(Callback) if name.startswith("on_")]
 
 
-def import_callback(path: object) -> object:
-    """From "MODULE:NAME", a class or an object."""
-    found = import_name(path) if isinstance(path, str) else path
+def import_callback(source: object) -> object:
+    """Return the callback that the user gave: an object, a class, or the `MODULE:NAME` or `FILE.py:NAME` of either."""
+    found = import_name(source) if isinstance(source, str) else source
     try:
         callback = found() if isinstance(found, type) else found
     except Exception as error:
-        raise UserError(f"The callback {path} cannot be made: {describe_failure(error)}.") from error
+        raise UserError(f"The callback {source} cannot be made: {describe_failure(error)}.") from error
     if not any(hasattr(callback, event) for event in EVENTS):
-        raise UserError(f"The callback {path} should have one of the methods {', '.join(EVENTS)}.")
+        raise UserError(f"The callback {source} should have one of the methods {', '.join(EVENTS)}.")
     return callback
 
 
 class Callbacks:
-    """One that fails is dropped, and the run goes on. Each gets its own copy of the arguments."""
+    """A run's callbacks, kept from harming the run or each other."""
 
     def __init__(self, callbacks: Iterable[object] = ()) -> None:
         self._callbacks = list(callbacks)
 
     def wanting(self, event: str) -> list[object]:
-        unwritten = getattr(Callback, event)
-        return [c for c in self._callbacks if hasattr(c, event) and getattr(type(c), event, None) is not unwritten]
+        """Return the callbacks that have a method for an event, other than the empty one that `Callback` gives."""
+        empty_method = getattr(Callback, event)
+        return [
+            callback
+            for callback in self._callbacks
+            if hasattr(callback, event) and getattr(type(callback), event, None) is not empty_method
+        ]
+
+    def tell(self, event: str, *arguments: Any) -> None:
+        """Call each callback's method for an event, with its own copy of the arguments. Drop any that fails."""
+        for callback in self.wanting(event):
+            try:
+                getattr(callback, event)(*copy.deepcopy(arguments))
+            except Exception as error:
+                self._callbacks.remove(callback)
+                log.warning(
+                    "%s failed, and the run goes on without it. %s", type(callback).__name__, describe_failure(error)
+                )
 
     @contextmanager
     def following(self, run: Path, settings: dict[str, Any], is_finished: Callable[[], bool]) -> Iterator[None]:
-        """Tells of the run's start, and of how it ends."""
+        """Tell the callbacks that a run starts, and after the block, how it has ended."""
         self.tell("on_start", run, settings)
         try:
             with defer_stop_signals() as signals:
@@ -87,13 +113,3 @@ class Callbacks:
             raise
         finally:
             self.tell("on_stop", is_finished())
-
-    def tell(self, event: str, *arguments: Any) -> None:
-        for callback in self.wanting(event):
-            try:
-                getattr(callback, event)(*copy.deepcopy(arguments))
-            except Exception as error:
-                self._callbacks.remove(callback)
-                log.warning(
-                    "%s failed, and the run goes on without it. %s", type(callback).__name__, describe_failure(error)
-                )

@@ -1,6 +1,7 @@
 """What a run writes as it goes: its state, its policy files, their evaluations, and which of them it keeps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,23 +14,22 @@ from reinforcement_learning.trainer import Trainer
 
 
 class Evaluator(Protocol):
-    """Scores policy files elsewhere, while training goes on."""
+    """Something that scores policy files elsewhere, while training goes on."""
 
     @property
-    def busy_with(self) -> Collection[Path]: ...
+    def busy_with(self) -> Collection[Path]:
+        """The files that it has been given and has not yet scored."""
 
-    def submit(self, policy_file: Path, facts: dict[str, Any]) -> None: ...
+    def submit(self, policy_file: Path, facts: dict[str, Any]) -> None:
+        """Queue a file to be scored, without waiting for it."""
 
     def results(self) -> list[dict[str, Any]]:
-        """Those that are new: the facts that were submitted, and a `score`."""
-
-
-def checkpoint_is_due(trainer: Trainer) -> bool:
-    intervals = (trainer.settings.checkpoint_interval, trainer.settings.eval_interval)
-    return any(interval and trainer.updates % interval == 0 for interval in intervals)
+        """Return the results that are new since the last call. Each has the submitted facts, and a `score`."""
 
 
 class Checkpoints:
+    """Saves a trainer into its run's folder, has its policy files evaluated, and deletes those that are not needed."""
+
     def __init__(
         self,
         trainer: Trainer,
@@ -38,75 +38,114 @@ class Checkpoints:
         evaluator: Evaluator | None,
         best: BestPolicy | None = None,
     ) -> None:
-        self._trainer, self._run, self._callbacks, self._evaluator = trainer, run, callbacks, evaluator
+        self._trainer = trainer
         self._settings = trainer.settings
-        self._best = best or BestPolicy(run, bool(self._settings.eval_interval))
-        self._scores = self._best.scores
+        self._run = run
+        self._callbacks = callbacks
+        self._evaluator = evaluator
+        self._best = best or BestPolicy(run, by_evaluation=bool(trainer.settings.eval_interval))
+
+    def save(self, with_model: bool, is_last: bool = False) -> None:
+        """Save the trainer's state, and its policy file too if `with_model`. Every rank calls this.
+
+        `is_last` says that the run ends here, so that its policy is evaluated whatever the interval.
+        """
+        trainer = self._trainer
+        task_results = trainer.task_results.drain() if with_model else {}
+        state = trainer.state_dict()
+        opponents_by_rank = trainer.ranks.all_gather(trainer.seats.sources)
+
+        def write() -> None:
+            with explaining_write_errors(self._run):
+                if task_results:
+                    self._record_task_results(task_results)
+                # The state goes first, so that no policy file is ever ahead of what can be continued.
+                self._run.save_state(state)
+                if with_model:
+                    self._run.save_model(trainer.policy, trainer.updates)
+            if with_model:
+                self._callbacks.tell("on_checkpoint", self._run.model_path(trainer.updates))
+                self.evaluate_latest(is_last)
+                self.prune(set().union(*opponents_by_rank))
+
+        trainer.ranks.run_on_leader(write)
+
+    def _record_task_results(self, task_results: dict[str, Any]) -> None:
+        update = self._trainer.updates
+        line = {"update": update, **task_results}
+        self._run.append(TASK_METRICS_FILE, line)
+        self._callbacks.tell("on_task_results", line)
+        if not self._settings.eval_interval:
+            self._best.scores[update] = mean_progress(line)
+
+    def evaluate_latest(self, is_last: bool) -> None:
+        """Submit the latest policy file to the evaluator, if it is due and has no score yet."""
+        update = self._trainer.updates
+        path = self._run.model_path(update)
+        is_due = is_last or _is_multiple(update, self._settings.eval_interval)
+        if self._evaluator and is_due and update > 0 and path.exists() and update not in self._best.scores:
+            self._evaluator.submit(path, {"update": update, "agent_step": self._trainer.agent_steps})
+
+    def record_evaluations(self) -> bool:
+        """Log the evaluations that have ended since the last call, and return whether more are to come."""
+        if not self._evaluator:
+            return False
+        for result in self._evaluator.results():
+            self._run.append(EVALUATIONS_FILE, result)
+            self._best.scores[result["update"]] = result["score"]
+            self._callbacks.tell("on_evaluation", result)
+            self._best.record()
+        return bool(self._evaluator.busy_with)
+
+    def prune(self, opponents_in_play: Collection[str]) -> None:
+        """Record which policy file is the best, and delete those beyond `keep_checkpoints` that nothing needs."""
+        needed = set(self._best.record())
+        num_kept = self._settings.keep_checkpoints
+        if not num_kept:
+            return
+        needed.update(map(Path, opponents_in_play))
+        if self._evaluator:
+            needed.update(self._evaluator.busy_with)
+        if self._trainer.seats.num_opponents:
+            needed.update(self._regular_checkpoints())
+        for path in self._run.models()[:-num_kept]:
+            if path not in needed:
+                path.unlink()
 
     def past_selves(self) -> list[str]:
-        """The regular checkpoints. Those written on stopping would make a continued run differ."""
-        if not self._run.models():  # the first opponent is the learner as it starts
+        """Return the policy files from which self-play draws its opponents.
+
+        They are the regular checkpoints. Those written on stopping would make a continued run differ from a whole one.
+        """
+        if not self._run.models():  # The first opponent is the learner as it starts.
             self._run.save_model(self._trainer.policy, self._trainer.updates)
-        return [str(path) for path in self._regular() or self._run.models()]
+        return [str(path) for path in self._regular_checkpoints() or self._run.models()]
 
-    def _regular(self) -> list[Path]:
+    def _regular_checkpoints(self) -> list[Path]:
+        """Return the latest `keep_checkpoints` policy files of those that are written every `checkpoint_interval`."""
         updates = range(0, self._trainer.updates + 1, self._settings.checkpoint_interval)
-        latest = updates[-(self._settings.keep_checkpoints or len(updates)) :]
-        return [path for path in map(self._run.model_path, latest) if path.exists()]
-
-    def save(self, with_model: bool, last: bool = False) -> None:
-        """Every rank calls this."""
-        trainer = self._trainer
-        results = trainer.task_results.drain() if with_model else {}
-        state, seated = trainer.state_dict(), trainer.ranks.all_gather(trainer.seats.sources)
-        trainer.ranks.run_on_leader(lambda: self._write(state, results, with_model, last, set().union(*seated)))
-
-    def _write(self, state: dict[str, Any], results: dict[str, Any], model: bool, last: bool, seated: set[str]) -> None:
-        run, update = self._run, self._trainer.updates
-        try:
-            if results:
-                run.append(TASK_METRICS_FILE, line := {"update": update, **results})
-                self._callbacks.tell("on_task_results", line)
-                if not self._settings.eval_interval:
-                    self._scores[update] = mean_progress(line)
-            # The state goes first: a policy file is never ahead of what can be continued.
-            run.save_state(state)
-            if model:
-                run.save_model(self._trainer.policy, update)
-        except OSError as error:
-            raise UserError(cannot_write(run, error)) from error
-        if model:
-            self._callbacks.tell("on_checkpoint", run.model_path(update))
-            self.evaluate_latest(last)
-            self.tidy(seated)
-
-    def evaluate_latest(self, last: bool) -> None:
-        trainer, interval = self._trainer, self._settings.eval_interval
-        path, due = self._run.model_path(trainer.updates), last or (interval and trainer.updates % interval == 0)
-        if self._evaluator and due and trainer.updates and path.exists() and trainer.updates not in self._scores:
-            self._evaluator.submit(path, {"update": trainer.updates, "agent_step": trainer.agent_steps})
-
-    def note_evaluations(self) -> bool:
-        """Whether more are to come."""
-        for result in self._evaluator.results() if self._evaluator else ():
-            self._run.append(EVALUATIONS_FILE, result)
-            self._scores[result["update"]] = result["score"]
-            self._callbacks.tell("on_evaluation", result)
-            self._best.note()
-        return bool(self._evaluator and self._evaluator.busy_with)
-
-    def tidy(self, seated: Collection[str]) -> None:
-        best, keep = self._best.note(), self._settings.keep_checkpoints
-        if keep:
-            needed = {*best, *map(Path, seated), *(self._evaluator.busy_with if self._evaluator else ())}
-            needed.update(self._regular() if self._trainer.seats.num_opponents else ())
-            for path in self._run.models()[:-keep]:
-                if path not in needed:
-                    path.unlink()
+        if self._settings.keep_checkpoints:
+            updates = updates[-self._settings.keep_checkpoints :]
+        return [path for path in map(self._run.model_path, updates) if path.exists()]
 
 
-def cannot_write(run: RunFolder, error: OSError) -> str:
-    return (
-        f"Cannot write in {run.path}: {error.strerror}. The last checkpoint is untouched: make room, "
-        "and the same command continues from it."
-    )
+def checkpoint_is_due(trainer: Trainer) -> bool:
+    """Return whether the latest update should write a policy file, as a regular checkpoint or to be evaluated."""
+    intervals = (trainer.settings.checkpoint_interval, trainer.settings.eval_interval)
+    return any(_is_multiple(trainer.updates, interval) for interval in intervals)
+
+
+def _is_multiple(update: int, interval: int | None) -> bool:
+    return interval is not None and update % interval == 0
+
+
+@contextmanager
+def explaining_write_errors(run: RunFolder) -> Iterator[None]:
+    """Turn a failure to write in the run's folder, such as a full disk, into a message that says how to go on."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write in {run.path}: {error.strerror}. The last checkpoint is untouched: make room, "
+            "and the same command continues from it."
+        ) from error

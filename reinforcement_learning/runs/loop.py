@@ -1,16 +1,19 @@
 """A training run from start to stop: updates, metrics, checkpoints and interruptions."""
 
+import functools
 import logging
+import math
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_zoo.core.policies.policy_file import policy_files
 from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
+from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.runs.best_policy import BestPolicy
 from reinforcement_learning.runs.callbacks import Callbacks
-from reinforcement_learning.runs.checkpoints import Checkpoints, Evaluator, cannot_write, checkpoint_is_due
+from reinforcement_learning.runs.checkpoints import Checkpoints, Evaluator, checkpoint_is_due, explaining_write_errors
 from reinforcement_learning.runs.display import Display
 from reinforcement_learning.runs.run_files import METRICS_FILE
 from reinforcement_learning.runs.run_folder import RunFolder
@@ -19,54 +22,24 @@ from reinforcement_learning.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5  # how long a signal waits for the update under way
+GRACE_SECONDS = 5  # How long a signal waits for the update under way before that is abandoned
+_POLL_SECONDS = 0.2
 
 
 class _UpdateAbandoned(Exception):
-    pass
+    """A signal has waited too long for an update to end."""
 
 
-def _given_opponents(settings: TrainSettings) -> list[str]:
-    files = [] if settings.pool_dir is None else policy_files(Path(settings.pool_dir).expanduser())
-    if settings.pool_dir is not None and not files:
-        raise UserError(f"train.pool_dir, {settings.pool_dir}, holds no policy files (*.pt).")
-    return [*map(str, files), *settings.pool_yardsticks]
+class _Triggers(NamedTuple):
+    """The reasons, after an update, to stop or to save. They depend on clocks and signals, so ranks may disagree."""
 
+    stop_signal: int  # 0 if there was none
+    is_out_of_time: bool
+    is_save_due: bool
 
-def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
-    """Bring the trainer and the folder to the saved state, if there is one."""
-    settings, trainer.seats.run_folder = trainer.settings, run.path
-    for source in _given_opponents(settings):  # a bad file is found now, not hours in
-        trainer.seats.load_opponent(source, 0)
-    if state:
-        trainer.load_state_dict(state)
-        log.info("Continuing from update %d, at %s steps.", trainer.updates, f"{trainer.agent_steps:,}")
-
-    def tidy() -> None:
-        run.rewind(trainer.updates)
-        due = trainer.finished or checkpoint_is_due(trainer)
-        if state and (due or run.model_path(trainer.updates).exists()):
-            run.save_model(trainer.policy, trainer.updates)  # in case it was killed just before, or is damaged
-
-    trainer.ranks.run_on_leader(tidy)
-
-
-def _export_last_saved(trainer: Trainer, run: RunFolder) -> None:
-    if state := run.load_state():
-        update, trainer.policy.agent_step, *_ = state["counters"]
-        trainer.policy.network.load_state_dict(state["weights"])
-        run.save_model(trainer.policy, update)
-
-
-def _report(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callbacks: Callbacks) -> None:
-    try:
-        run.append(METRICS_FILE, metrics)
-    except OSError as error:
-        raise UserError(cannot_write(run, error)) from error
-    if callbacks.wanting("on_episode_end"):
-        for episode in trainer.ended_lives():
-            callbacks.tell("on_episode_end", episode)
-    callbacks.tell("on_update", metrics)
+    def on_any_rank(self, ranks: Ranks) -> "_Triggers":
+        by_rank = ranks.all_gather(self)
+        return _Triggers(*map(max, zip(*by_rank, strict=True)))
 
 
 def train(
@@ -77,14 +50,21 @@ def train(
     evaluator: Evaluator | None = None,
     best: BestPolicy | None = None,
 ) -> int | None:
-    """Train until the steps or the time are used up. Returns the number of a signal that stopped it sooner."""
-    settings, ranks = trainer.settings, trainer.ranks
-    checkpoints = Checkpoints(trainer, run, callbacks, evaluator, best)
-    checkpoints.evaluate_latest(last=trainer.finished)
-    began = saved = time.monotonic()
-    deadline = began + 60 * (settings.max_minutes or float("inf"))
-    stopping, stop_signal = trainer.finished, None
+    """Train until the steps or the time are used up, and return the number of any signal that stopped it sooner.
 
+    Every rank calls this.
+    """
+    settings = trainer.settings
+    ranks = trainer.ranks
+    checkpoints = Checkpoints(trainer, run, callbacks, evaluator, best)
+    checkpoints.evaluate_latest(is_last=trainer.finished)  # The run may have stopped before this evaluation ended.
+
+    last_saved = time.monotonic()
+    deadline = last_saved + 60 * (settings.max_minutes or math.inf)
+    is_stopping = trainer.finished
+    stop_signal = 0
+
+    # `signals` holds the time at which each signal arrived, by its number.
     with defer_stop_signals() as signals, display:
 
         def on_progress(phase: str, done: float) -> None:
@@ -93,31 +73,92 @@ def train(
                 raise _UpdateAbandoned
             display.show_phase(phase, done)
 
-        while not stopping:
-            if any(ranks.all_gather(trainer.seats.needs_opponents(trainer.updates))):
-                candidates = ranks.run_on_leader(lambda: _given_opponents(settings) or checkpoints.past_selves())
-                trainer.seats.draw_opponents(candidates, trainer.updates)
+        while not is_stopping:
+            _renew_opponents_if_due(trainer, checkpoints)
             try:
                 metrics = trainer.update(on_progress)
             except _UpdateAbandoned:
                 _export_last_saved(trainer, run)
                 return next(iter(signals))
-            ranks.run_on_leader(lambda: _report(trainer, run, metrics, callbacks))  # noqa: B023
+            ranks.run_on_leader(functools.partial(_log_update, trainer, run, metrics, callbacks))
 
             now = time.monotonic()
-            wishes = ranks.all_gather((next(iter(signals), 0), now >= deadline, now >= saved + settings.save_seconds))
-            stop_signal, out_of_time, save_due = map(max, zip(*wishes, strict=True))
-            stopping = bool(stop_signal or out_of_time or trainer.finished)
-            if stopping or save_due or checkpoint_is_due(trainer):
-                checkpoints.save(with_model=stopping or checkpoint_is_due(trainer), last=stopping and not stop_signal)
-                saved = now
-            checkpoints.note_evaluations()
+            triggers = _Triggers(
+                stop_signal=next(iter(signals), 0),
+                is_out_of_time=now >= deadline,
+                is_save_due=now >= last_saved + settings.save_seconds,
+            ).on_any_rank(ranks)
+            stop_signal = triggers.stop_signal
+            is_stopping = bool(stop_signal or triggers.is_out_of_time or trainer.finished)
+
+            with_model = is_stopping or checkpoint_is_due(trainer)
+            if with_model or triggers.is_save_due:
+                checkpoints.save(with_model, is_last=is_stopping and not stop_signal)
+                last_saved = now
+            checkpoints.record_evaluations()
             display.show_update(metrics, deadline - now)
 
+        # Wait for the evaluations that are still under way, unless a signal says to hurry.
         if evaluator and not stop_signal:
             display.show_phase("scoring", 0)
-            while checkpoints.note_evaluations() and not signals:
-                time.sleep(0.2)
-            stop_signal = next(iter(signals), None)
-            checkpoints.tidy(trainer.seats.sources)
+            while checkpoints.record_evaluations() and not signals:
+                time.sleep(_POLL_SECONDS)
+            stop_signal = next(iter(signals), 0)
+            checkpoints.prune(trainer.seats.sources)
     return stop_signal or None
+
+
+def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
+    """Bring the trainer and the folder to the saved state, if there is one. Every rank calls this."""
+    trainer.seats.run_folder = run.path
+    for source in _given_opponents(trainer.settings):  # So that a bad file is found now, and not hours in
+        trainer.seats.load_opponent(source, 0)
+    if state:
+        trainer.load_state_dict(state)
+        log.info("Continuing from update %d, at %s steps.", trainer.updates, f"{trainer.agent_steps:,}")
+
+    def repair_folder() -> None:
+        run.rewind(trainer.updates)
+        # The run may have been killed between its state and its policy file, or that file may be damaged.
+        should_have_model = trainer.finished or checkpoint_is_due(trainer) or run.model_path(trainer.updates).exists()
+        if state and should_have_model:
+            run.save_model(trainer.policy, trainer.updates)
+
+    trainer.ranks.run_on_leader(repair_folder)
+
+
+def _given_opponents(settings: TrainSettings) -> list[str]:
+    """Return the policy files and the yardsticks that the settings put in the pool. Without any, it is self-play."""
+    files = []
+    if settings.pool_dir is not None:
+        files = policy_files(Path(settings.pool_dir).expanduser())
+        if not files:
+            raise UserError(f"train.pool_dir, {settings.pool_dir}, holds no policy files (*.pt).")
+    return [*map(str, files), *settings.pool_yardsticks]
+
+
+def _renew_opponents_if_due(trainer: Trainer, checkpoints: Checkpoints) -> None:
+    ranks = trainer.ranks
+    if any(ranks.all_gather(trainer.seats.needs_opponents(trainer.updates))):
+        candidates = ranks.run_on_leader(lambda: _given_opponents(trainer.settings) or checkpoints.past_selves())
+        trainer.seats.draw_opponents(candidates, trainer.updates)
+
+
+def _log_update(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callbacks: Callbacks) -> None:
+    """Write an update's metrics to the run's folder, and tell the callbacks."""
+    with explaining_write_errors(run):
+        run.append(METRICS_FILE, metrics)
+    if callbacks.wanting("on_episode_end"):
+        for life in trainer.ended_lives():
+            callbacks.tell("on_episode_end", life)
+    callbacks.tell("on_update", metrics)
+
+
+def _export_last_saved(trainer: Trainer, run: RunFolder) -> None:
+    """Write the policy file of the last saved state, since the weights in memory are from the middle of an update."""
+    state = run.load_state()
+    if state:
+        update, agent_steps, *_ = state["counters"]
+        trainer.policy.agent_step = agent_steps
+        trainer.policy.network.load_state_dict(state["weights"])
+        run.save_model(trainer.policy, update)

@@ -8,13 +8,18 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-METRICS_FILE, TASK_METRICS_FILE, EVALUATIONS_FILE = "metrics.jsonl", "task_metrics.jsonl", "evaluations.jsonl"
-BEST_FILE, STATE_FILE, LOCK_FILE = "best.json", "trainer_state.pt", ".lock"
-PREVIOUS_STATE_FILE, WANDB_FILE = f"{STATE_FILE}.previous", "wandb.json"
+METRICS_FILE = "metrics.jsonl"  # a line for each update
+TASK_METRICS_FILE = "task_metrics.jsonl"  # a line for each policy file, with the results on each task
+EVALUATIONS_FILE = "evaluations.jsonl"  # a line for each evaluation during training
+BEST_FILE = "best.json"
+STATE_FILE = "trainer_state.pt"
+PREVIOUS_STATE_FILE = f"{STATE_FILE}.previous"
+WANDB_FILE = "wandb.json"
+LOCK_FILE = ".lock"
 
 
 def parse_lines(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """A line cut short by a kill is passed over."""
+    """Yield the JSON objects in the lines of a log. Any other line, such as one cut short by a kill, is passed over."""
     for text in lines:
         try:
             line = json.loads(text.decode("utf-8-sig", errors="replace"))
@@ -25,37 +30,40 @@ def parse_lines(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
-    """Nothing if there is no such file."""
+    """Yield the lines of one of a run's logs, or nothing if there is no such file."""
     if path.is_file():
         with path.open("rb") as file:
             yield from parse_lines(file)
 
 
-def update_number_of(name: str) -> int | None:
-    """120 for model_000120.pt, and None for what is not a run's policy file."""
-    return int(match[1]) if (match := re.fullmatch(r"model_(\d+)\.pt", name)) else None
-
-
 def read_best(run: Path) -> dict[str, Any]:
+    """Return a run's best.json, or an empty dict if it is missing or damaged. Training writes it again."""
     try:
         return dict(json.loads((run / BEST_FILE).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):  # it is written again from the scores
+    except (FileNotFoundError, ValueError, TypeError):
         return {}
 
 
+def update_number_of(name: str) -> int | None:
+    """Return 120 for "model_000120.pt", and None for a name that is not that of a run's policy file."""
+    match = re.fullmatch(r"model_(\d+)\.pt", name)
+    return int(match[1]) if match else None
+
+
 def model_files(run: Path) -> list[Path]:
-    """Oldest first."""
-    numbered = ((update_number_of(path.name), path) for path in run.glob("model_*.pt"))
-    return [path for _, path in sorted(pair for pair in numbered if pair[0] is not None)]
+    """Return a run's policy files, oldest first."""
+    numbered = [(update_number_of(path.name), path) for path in run.glob("model_*.pt")]
+    return [path for _, path in sorted((update, path) for update, path in numbered if update is not None)]
 
 
 def latest_policy(path: str | Path) -> Path:
-    """Of a run's folder, its last policy file. Any other path is returned as it is."""
+    """Return the last policy file of a run's folder. Any other path is returned as it is."""
     files = model_files(Path(path))
     return files[-1] if files else Path(path)
 
 
 def is_in_use(run: Path) -> bool:
+    """Return whether some process is training in a run's folder."""
     if not (run / LOCK_FILE).exists():
         return False
     try:

@@ -1,4 +1,4 @@
-"""A run's files. Each is whole at every moment, so a run can be killed at any time and continued."""
+"""Writing a run's files. Each is whole at every moment, so a run can be killed at any time and continued."""
 
 import json
 import logging
@@ -15,21 +15,24 @@ from agent_zoo.core.policies.policy_file import DamagedFile, is_intact, load_ver
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
 from nmmo_common.locks import unlock_hint
-from reinforcement_learning.runs import run_files as files
+from reinforcement_learning.runs import run_files
 
 log = logging.getLogger(__name__)
 
-STATE_FORMAT, STATE_VERSION = "nmmo-lab trainer state", 2
-_LOCK_SECONDS = 0.5  # `nmmo-lab status` holds it for a moment
+STATE_FORMAT = "nmmo-lab trainer state"
+STATE_VERSION = 2
+_LOCK_SECONDS = 0.5  # It is worth a short wait, because `nmmo-lab status` holds the lock for a moment.
 
 
 class RunFolder:
-    """Held by one process at a time, as a context manager."""
+    """A run's folder. As a context manager, it is locked against any other process that would train in it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = FileLock(path / files.LOCK_FILE, timeout=_LOCK_SECONDS)
-        self._state, self._previous_state = path / files.STATE_FILE, path / files.PREVIOUS_STATE_FILE
+        self._lock_file = path / run_files.LOCK_FILE
+        self._lock = FileLock(self._lock_file, timeout=_LOCK_SECONDS)
+        self._state_file = path / run_files.STATE_FILE
+        self._previous_state_file = path / run_files.PREVIOUS_STATE_FILE
 
     def __enter__(self) -> Self:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -38,71 +41,88 @@ class RunFolder:
         except Timeout:
             raise UserError(
                 f"Another process is training in {self.path}. Stop it, or choose another -n."
-                + unlock_hint(self.path / files.LOCK_FILE)
+                + unlock_hint(self._lock_file)
             ) from None
-        for leftover in self.path.glob(".*.partial"):
+        for leftover in self.path.glob(".*.partial"):  # A process was killed while it wrote these.
             leftover.unlink()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._lock.release()
-        lock_file = Path(self._lock.lock_file)
-        if all(path == lock_file for path in self.path.iterdir()):  # the run was refused before it began
-            lock_file.unlink(missing_ok=True)
+        # A run that was refused before it began leaves no folder behind.
+        if all(path == self._lock_file for path in self.path.iterdir()):
+            self._lock_file.unlink(missing_ok=True)
             with suppress(OSError):
                 self.path.rmdir()
 
     def model_path(self, update: int) -> Path:
+        """Return the path of an update's policy file, whether or not there is one."""
         return self.path / f"model_{update:06d}.pt"
 
     def models(self) -> list[Path]:
-        return files.model_files(self.path)
+        """Return the policy files, oldest first."""
+        return run_files.model_files(self.path)
 
     def save_model(self, policy: Policy, update: int) -> None:
+        """Write an update's policy file, unless an intact one is there already."""
         if not is_intact(self.model_path(update)):
             save_policy(policy, self.model_path(update))
 
     def save_state(self, state: dict[str, Any]) -> None:
-        save_versioned(self._state, STATE_FORMAT, STATE_VERSION, state, keep_as=self._previous_state)
+        """Write the trainer's state, and keep the one before in case this is later found damaged."""
+        save_versioned(self._state_file, STATE_FORMAT, STATE_VERSION, state, keep_as=self._previous_state_file)
 
     def load_state(self) -> dict[str, Any] | None:
-        """None if the run has not got as far as saving one. A damaged state gives way to the one before."""
+        """Return the trainer's state, or None if the run has not got as far as saving one."""
+        self._fall_back_to_previous_state()
         trained = [model for model in self.models() if model != self.model_path(0)]
-        way_out = ""
-        if trained:
-            latest = shlex.quote(f"./{trained[-1]}" if str(trained[-1]).startswith("-") else str(trained[-1]))
-            way_out = f" To go on from its weights, start a new run with --init-from {latest}"
-        if self._previous_state.exists() and not is_intact(self._state) and is_intact(self._previous_state):
-            if self._state.exists():
-                kept = self._state.replace(self._state.with_name(f"{self._state.name}.damaged"))
-                log.warning("%s is damaged, and is kept as %s. Using the one before.", self._state, kept.name)
-            self._previous_state.replace(self._state)
-        if not self._state.exists():
+        way_out = _init_from_hint(trained[-1]) if trained else ""
+
+        if not self._state_file.exists():
             if trained:
                 raise UserError(
-                    f"{self.path} has policies but no {self._state.name}, so it cannot be continued.{way_out}"
+                    f"{self.path} has policies but no {self._state_file.name}, so it cannot be continued.{way_out}"
                 )
             return None
         try:
-            return load_versioned(self._state, STATE_FORMAT, STATE_VERSION)
+            return load_versioned(self._state_file, STATE_FORMAT, STATE_VERSION)
         except DamagedFile as error:
             raise UserError(f"{error}{way_out}") from None
 
+    def _fall_back_to_previous_state(self) -> None:
+        """Put the state before in the place of one that is missing or damaged, if that one is intact."""
+        latest = self._state_file
+        previous = self._previous_state_file
+        if not previous.exists() or is_intact(latest) or not is_intact(previous):
+            return
+        if latest.exists():
+            kept = latest.replace(latest.with_name(f"{latest.name}.damaged"))
+            log.warning("%s is damaged, and is kept as %s. Using the one before.", latest, kept.name)
+        previous.replace(latest)
+
     def map_state(self) -> dict[str, Any]:
-        """For the other ranks, once the leader has loaded it. Each then reads only its own worlds from the disk."""
-        return torch.load(self._state, map_location="cpu", weights_only=True, mmap=True)
+        """Return the state that the leader has loaded, mapped so that another rank reads only its own part of it."""
+        return torch.load(self._state_file, map_location="cpu", weights_only=True, mmap=True)
 
     def append(self, name: str, line: dict[str, Any]) -> None:
+        """Add a line to the log called `name`."""
         with (self.path / name).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
 
     def rewind(self, update: int) -> None:
-        """Drop the lines of updates that were not saved, which will be played again, and set their policies aside."""
-        for name in (files.METRICS_FILE, files.TASK_METRICS_FILE, files.EVALUATIONS_FILE):
-            if (path := self.path / name).exists():
+        """Drop the logged lines of later updates, which will be played again, and set their policy files aside."""
+        for name in (run_files.METRICS_FILE, run_files.TASK_METRICS_FILE, run_files.EVALUATIONS_FILE):
+            path = self.path / name
+            if path.exists():
                 with atomic_write(path) as file:
-                    kept = (line for line in files.read_lines(path) if line["update"] <= update)
+                    kept = (line for line in run_files.read_lines(path) if line["update"] <= update)
                     file.writelines(f"{json.dumps(line)}\n".encode() for line in kept)
         for model in self.models():
             if int(model.stem.removeprefix("model_")) > update:
                 model.replace(model.with_name(f"{model.name}.superseded"))
+
+
+def _init_from_hint(policy_file: Path) -> str:
+    # A path that begins with a dash would be read as a flag.
+    argument = f"./{policy_file}" if str(policy_file).startswith("-") else str(policy_file)
+    return f" To go on from its weights, start a new run with --init-from {shlex.quote(argument)}"

@@ -1,4 +1,4 @@
-"""Copies of a run's metrics for Weights & Biases and TensorBoard. The run's own files are always written."""
+"""Copies of a run's metrics for Weights & Biases and TensorBoard. The run's own files are always written too."""
 
 import importlib.util
 import json
@@ -16,11 +16,17 @@ from reinforcement_learning.runs.run_files import WANDB_FILE
 
 log = logging.getLogger(__name__)
 
-_START_SECONDS, _FINISH_SECONDS, _HURRIED_SECONDS = 30, 120, 10
+# How long W&B may take to start, to upload a finished run, and to upload one that was stopped
+_START_SECONDS = 30
+_FINISH_SECONDS = 120
+_HURRIED_SECONDS = 10
 
 
 def wandb_is_set_up() -> bool:
-    """wandb knows its own hosts, settings files and credentials. Asked like this, it contacts no server."""
+    """Return whether W&B is installed, and is either logged in or offline.
+
+    wandb itself is asked, since it knows its own hosts, settings files and credentials. This contacts no server.
+    """
     if os.environ.get("WANDB_MODE") == "disabled" or importlib.util.find_spec("wandb") is None:
         return False
     wandb = import_extra("wandb", "tracking")
@@ -29,101 +35,117 @@ def wandb_is_set_up() -> bool:
 
     try:
         settings = wandb_setup.singleton().settings
-        if settings.mode in ("offline", "dryrun", "disabled"):
-            return settings.mode != "disabled"
+        if settings.mode == "disabled":
+            return False
+        if settings.mode in ("offline", "dryrun"):
+            return True
         return wbauth.authenticate_session(host=settings.base_url, source="nmmo-lab", prompt=False) is not None
-    except (wandb.Error, ValueError):  # set up wrongly, which starting the run reports
+    except (wandb.Error, ValueError):  # It is set up wrongly, which starting the run will report.
         return True
 
 
-def _numbers(line: dict[str, Any]) -> dict[str, float]:
-    """Each task's figures become keys of their own."""
-    flat = {key: value for key, value in line.items() if isinstance(value, int | float)}
-    nested = {key: value for key, value in line.items() if isinstance(value, dict)}
-    return flat | {f"{key}/{name}": value for key, figures in nested.items() for name, value in figures.items()}
-
-
 class _Tracker(Callback):
-    """Everything is plotted against agent steps."""
+    """A callback that logs a run's numbers against its agent steps."""
 
-    _step = 0
+    _agent_step = 0  # that of the latest update
 
     def _log(self, figures: dict[str, float], step: int) -> None:
         raise NotImplementedError
 
     def on_update(self, metrics: dict[str, Any]) -> None:
-        self._step = metrics["agent_step"]
-        self._log(_numbers(metrics), self._step)
+        self._agent_step = metrics["agent_step"]
+        self._log(_flat_numbers(metrics), self._agent_step)
 
     def on_task_results(self, results: dict[str, Any]) -> None:
-        self._log({key: value for key, value in _numbers(results).items() if key.endswith("/max_progress")}, self._step)
+        progress = {key: value for key, value in _flat_numbers(results).items() if key.endswith("/max_progress")}
+        self._log(progress, self._agent_step)
 
     def on_evaluation(self, result: dict[str, Any]) -> None:
-        self._log({f"eval/{key}": value for key, value in _numbers(result).items()}, result["agent_step"])
+        # An evaluation ends some updates after its policy file was written, so it brings its own step.
+        self._log({f"eval/{key}": value for key, value in _flat_numbers(result).items()}, result["agent_step"])
+
+
+def _flat_numbers(line: dict[str, Any]) -> dict[str, float]:
+    """Return the numbers in a line of a log. Those in a nested dict, such as a task's, get keys of their own."""
+    flat = {key: value for key, value in line.items() if isinstance(value, int | float)}
+    nested = {key: value for key, value in line.items() if isinstance(value, dict)}
+    return flat | {f"{key}/{name}": value for key, figures in nested.items() for name, value in figures.items()}
 
 
 class WeightsAndBiases(_Tracker):
-    _latest: Path | None = None
-    _exit_code = 0
+    """Logs to one W&B run however often the run is continued, and uploads its final policy file."""
 
     def __init__(self, project: str | None, entity: str | None, group: str | None) -> None:
-        self._place = {
+        self._destination = {
             "project": project or os.environ.get("WANDB_PROJECT", "nmmo-lab"),
             "entity": entity,
             "group": group,
         }
+        self._latest_policy: Path | None = None
+        self._exit_code = 0
 
     def on_start(self, run: Path, settings: dict[str, Any]) -> None:
-        self._wandb = wandb = import_extra("wandb", "tracking")
-        if not (file := run / WANDB_FILE).exists():
-            write_text(file, json.dumps({"version": 1, "id": os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12]}))
-        self._run = wandb.init(
-            id=json.loads(file.read_bytes())["id"],
+        self._wandb = import_extra("wandb", "tracking")
+        self._run = self._wandb.init(
+            id=_wandb_id_of(run),
             resume="allow",
             name=run.name,
             dir=run,
             config=settings,
             allow_val_change=True,
-            settings=wandb.Settings(init_timeout=_START_SECONDS, console="off", quiet=True),
-            **self._place,
+            settings=self._wandb.Settings(init_timeout=_START_SECONDS, console="off", quiet=True),
+            **self._destination,
         )
-        # Its own step only goes up, and a continued run can repeat a few updates.
+        # W&B's own step can only go up, and a continued run may repeat a few updates.
         self._run.define_metric("*", step_metric="global_step")
 
     def _log(self, figures: dict[str, float], step: int) -> None:
         self._run.log(figures | {"global_step": step})
 
     def on_checkpoint(self, policy_file: Path) -> None:
-        self._latest = policy_file
+        self._latest_policy = policy_file
 
     def on_failure(self, reason: str) -> None:
         self._exit_code = 1
 
     def on_interrupt(self) -> None:
-        # With any code but 0, W&B shows it as preempted, and a sweep hands it out again.
+        # With this mark and any exit code but 0, W&B shows the run as preempted, and a sweep hands it out again.
         self._run.mark_preempting()
         self._exit_code = 1
 
     def on_stop(self, finished: bool) -> None:
         try:
-            if finished and self._latest:
+            if finished and self._latest_policy:
                 artifact = self._wandb.Artifact(f"{self._run.id}_model", type="model")
-                artifact.add_file(str(self._latest))
+                artifact.add_file(str(self._latest_policy))
                 self._run.log_artifact(artifact)
         finally:
-            self._finish(_FINISH_SECONDS if finished else _HURRIED_SECONDS)
+            self._finish_within(_FINISH_SECONDS if finished else _HURRIED_SECONDS)
 
-    def _finish(self, seconds: float) -> None:
-        closing = threading.Thread(target=self._run.finish, args=(self._exit_code,), daemon=True)
-        closing.start()
-        closing.join(seconds)
-        if closing.is_alive():
+    def _finish_within(self, seconds: float) -> None:
+        """End the W&B run from another thread, so that a server that does not answer cannot hold up the process."""
+        finishing = threading.Thread(target=self._run.finish, args=(self._exit_code,), daemon=True)
+        finishing.start()
+        finishing.join(seconds)
+        if finishing.is_alive():
             log.warning("W&B has not finished uploading. `wandb sync` on the run's wandb folder sends the rest.")
 
 
+def _wandb_id_of(run: Path) -> str:
+    """Return a run's W&B id, which is chosen once and then kept in its folder."""
+    file = run / WANDB_FILE
+    if not file.exists():
+        new_id = os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12]
+        write_text(file, json.dumps({"version": 1, "id": new_id}))
+    return json.loads(file.read_bytes())["id"]
+
+
 class TensorBoard(_Tracker):
+    """Writes TensorBoard's event files in the run's folder."""
+
     def __init__(self, steps_done: int) -> None:
         import_extra("tensorboard", "tracking")
+        # A continued run plays its unsaved updates again, so TensorBoard must forget what those logged.
         self._first_new_step = steps_done + 1
 
     def on_start(self, run: Path, settings: dict[str, Any]) -> None:
