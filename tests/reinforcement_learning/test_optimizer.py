@@ -12,8 +12,11 @@ from tests.helpers import make_actor, make_policy
 def test_weight_decay_shrinks_the_matrices_alone_at_the_current_rate(name, decay):
     actor = make_actor(make_policy("swift"))
     optimizer = Optimizer(actor, TrainSettings(optimizer=name, weight_decay=decay), SINGLE_PROCESS)
-    before = [parameter.detach().clone() for parameter in actor.network.parameters()]
+    old_weights = [parameter.detach().clone() for parameter in actor.network.parameters()]
+
     optimizer.set_rate(0.2)
-    optimizer.step(torch.zeros(sum(map(torch.numel, before))))
-    for was, parameter in zip(before, actor.network.parameters(), strict=True):
-        torch.testing.assert_close(parameter.detach(), was * (1 - 0.2 * decay if was.ndim > 1 else 1))
+    optimizer.step(torch.zeros(sum(map(torch.numel, old_weights))))
+
+    for old, new in zip(old_weights, actor.network.parameters(), strict=True):
+        factor = 1 - 0.2 * decay if old.ndim > 1 else 1
+        torch.testing.assert_close(new.detach(), old * factor)

@@ -18,7 +18,9 @@ from nmmo_common.compute.tensors import RowBuffer
 
 @dataclass(frozen=True)
 class FlatBatch:
-    vector: Tensor
+    """The input of a `FlatModel`."""
+
+    vector: Tensor  # [N, inputs]
     legal: Tensor  # bool [N, heads, options]
     seat: Tensor  # 0 for padding
 
@@ -27,9 +29,11 @@ class FlatModel(Model):
     """A dense layer, and then an LSTM or a second dense layer."""
 
     def __init__(self, inputs: int, heads: int, options: int, width: int, recurrent: bool) -> None:
-        super().__init__(Shape(width, 1, 1, width * recurrent, int(recurrent)))
-        del self.heads
-        self.inputs, self.choices = inputs, (heads, options)
+        lstm_width = width if recurrent else 0
+        super().__init__(Shape(width, row_width=1, task_width=1, lstm_width=lstm_width, lstm_layers=int(recurrent)))
+        del self.heads  # Those are Neural MMO's.
+        self.inputs = inputs
+        self.choices = (heads, options)
         second = [] if recurrent else [nn.Linear(width, width), nn.ReLU()]
         self.trunk = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), *second)
         self.logits = nn.Linear(width, heads * options)
@@ -43,7 +47,9 @@ class FlatModel(Model):
             memory, state = self._recur(hidden, state, sequences)
             hidden = hidden + memory
         logits = self.logits(hidden).float().view(-1, *self.choices).where(batch.legal, ILLEGAL)
-        return ModelOutput(ActionDistribution(logits, logits[:, :0]), self.value(hidden).float()[:, 0], state)
+        no_price_heads = logits[:, :0]
+        value = self.value(hidden).float()[:, 0]
+        return ModelOutput(ActionDistribution(logits, no_price_heads), value, state)
 
 
 class FlatStore(ObservationStore):
@@ -64,7 +70,7 @@ class FlatStore(ObservationStore):
         raise NotImplementedError
 
     def keep(self, vectors: Tensor, legal: Tensor) -> FlatBatch:
-        """Each row becomes a step. The batch has no padding."""
+        """Keep each row as an observation, and return them as a batch without padding."""
         parts = self.buffers["vectors"].append(vectors), self.buffers["legal"].append(legal), torch.ones(len(vectors))
         return FlatBatch(*(part.to(self.task_table.device) for part in parts))
 

@@ -1,3 +1,5 @@
+"""A model's own losses, which PPO and the learners that are built on it add to their objective."""
+
 import shlex
 from pathlib import Path
 
@@ -16,49 +18,57 @@ EXAMPLE = ROOT / "examples" / "curious_agent"
 CLONE = f"--learner imitate --imitation.recording {SAMPLES / 'recording_v1.npz'}"
 
 
+@pytest.mark.slow
 def test_the_page_builds_an_agent_that_stops_and_continues_exactly(succeeds):
     Path("curious").mkdir()
-    for name, code in zip(
-        ("__init__.py", "network.py", "rewards.py"), code_blocks("agents.md", "python")[-3:], strict=True
-    ):
+    files = ("__init__.py", "network.py", "rewards.py")
+    for name, code in zip(files, code_blocks("agents.md", "python")[-3:], strict=True):
         assert code == (EXAMPLE / name).read_text()
         Path("curious", name).write_text(code)
     begin, go_on = (shlex.split(line)[1:] for line in code_blocks("agents.md", "sh")[-1].splitlines())
     small = [*TINY, "-c", "heldout", "--train.total-timesteps", 900]
+
     succeeds(*begin, *small)
-    first = final_weights("runs/curious-1")
+    first_weights = final_weights("runs/curious-1")
     assert len(read_metrics("runs/curious-1")) == 1
     succeeds(*go_on)
     succeeds(*begin, *small, "-n", "whole", "--train.max-minutes", "~")
     assert_same_run("whole", "curious-1")
-    for layer in ("guess_move.weight", "guess_health.weight"):  # which only the new losses reach
-        assert not torch.equal(final_weights("runs/whole")[layer], first[layer])
+
+    for layer in ("guess_move.weight", "guess_health.weight"):  # Only the auxiliary losses reach these.
+        assert not torch.equal(final_weights("runs/whole")[layer], first_weights[layer])
+    terms = {"policy_loss": 1, "value_loss": 0.5, "entropy": -0.01, "auxiliary/move": 0.1, "auxiliary/health": 0.5}
     for line in read_metrics("runs/whole"):
-        parts = {"policy_loss": 1, "value_loss": 0.5, "entropy": -0.01, "auxiliary/move": 0.1, "auxiliary/health": 0.5}
-        total = sum(weight * line[f"losses/{name}"] for name, weight in parts.items())
-        assert line["losses/total"] == pytest.approx(total, abs=1e-5) and line["losses/auxiliary/move"] > 0
+        total = sum(coefficient * line[f"losses/{name}"] for name, coefficient in terms.items())
+        assert line["losses/total"] == pytest.approx(total, abs=1e-5)
+        assert line["losses/auxiliary/move"] > 0
 
 
-@pytest.mark.parametrize("flags", ["", CLONE], ids=["ppo", "cloning"])
+@pytest.mark.parametrize("flags", ["", pytest.param(CLONE, marks=pytest.mark.slow)], ids=["ppo", "cloning"])
 def test_next_inputs_are_the_same_agents_after_their_actions(trainer_with, monkeypatch, flags):
-    seen = []
+    minibatches = []
 
-    def note(self, steps):
-        real, now, then = steps.inputs.seat != 0, steps.inputs, steps.next_inputs
-        columns = now.own, then.own, then.tick - now.tick, steps.actions[:, Head.MOVE], steps.terminated
-        seen.append([column[real].numpy() for column in columns])
-        return {"one": AuxiliaryLoss(torch.where(real, 1, torch.nan), 0)}
+    def auxiliary_losses(self, steps):
+        is_real = steps.inputs.seat != 0
+        ticks_passed = steps.next_inputs.tick - steps.inputs.tick
+        columns = (steps.inputs.own, steps.next_inputs.own, ticks_passed, steps.actions[:, Head.MOVE], steps.terminated)
+        minibatches.append([column[is_real].numpy() for column in columns])
+        return {"one": AuxiliaryLoss(torch.where(is_real, 1, torch.nan), 0)}
 
-    monkeypatch.setattr(Takeru, "auxiliary_losses", note, raising=False)
+    monkeypatch.setattr(Takeru, "auxiliary_losses", auxiliary_losses, raising=False)
     trainer = trainer_with(f"-a hybrid -c heldout {flags}")
+    # The NaN on padding must not reach the mean.
     assert [trainer.update()["losses/auxiliary/one"] for _ in range(5)] == pytest.approx([1] * 5)
-    before, after, ticks, move, terminated = map(np.concatenate, zip(*seen, strict=True))
+
+    before, after, ticks_passed, move, terminated = map(np.concatenate, zip(*minibatches, strict=True))
     assert (before[:, EntityColumn.ID] == after[:, EntityColumn.ID]).all()
-    assert (ticks == ~terminated).all() and (flags or terminated.any())
-    moved = (after - before)[:, [EntityColumn.ROW, EntityColumn.COL]]
-    went = moved.any(1)
-    assert went.mean() > 0.3
-    np.testing.assert_array_equal(moved[went], np.stack([ROW_STEP, COL_STEP], 1)[move[went]])
+    assert (ticks_passed == np.where(terminated, 0, 1)).all()
+    if flags != CLONE:
+        assert terminated.any()
+    displacement = (after - before)[:, [EntityColumn.ROW, EntityColumn.COL]]
+    has_moved = displacement.any(1)
+    assert has_moved.mean() > 0.3
+    np.testing.assert_array_equal(displacement[has_moved], np.stack([ROW_STEP, COL_STEP], 1)[move[has_moved]])
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,29 @@
+"""The collector for PettingZoo environments, on which the tests of the team learners rely."""
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 from nmmo_common.errors import UserError
-from tests.reinforcement_learning.small_games import CutOffRelay, Relay, SmallGame
+from tests.reinforcement_learning.algorithms.small_games import CutOffRelay, Relay, SmallGame
 from tests.support.parallel_collector import ParallelCollector
 
 
 def test_deaths_cut_offs_and_the_rollouts_end_are_told_apart():
     collector = ParallelCollector([Relay(), CutOffRelay()], 0)
-    trajectories = collector.collect(9, 4)
+    trajectories = collector.collect(ticks=9, horizon=4)
     assert trajectories.sequence_lengths.tolist() == [2, 1, 4, 3, 1] * 2
     assert np.flatnonzero(trajectories.terminated).tolist() == [1, 9, 12]
     assert np.flatnonzero(trajectories.truncated).tolist() == [2, 10, 13, 20, 21]
+
     teams = trajectories.teams
     assert teams.members[:8].tolist() == [[0, 3], [1, 4], *([-1, step] for step in range(5, 10)), [2, 10]]
     assert np.flatnonzero(teams.terminated).tolist() == [6]
     assert np.flatnonzero(~teams.continues).tolist() == [6, 7, 14, 15]
     assert teams.state[:8, 8:].argmax(1).tolist() == [0, 1, 2, 3, 4, 5, 6, 0]
     assert teams.next_state[14].tolist() == [0] * 15 + [1]
-    assert (collector.episodes, collector.env_steps) == ([(0, 1), (1, 1)], 16)
+    assert collector.episodes == [(0, 1), (1, 1)]
+    assert collector.env_steps == 16
 
 
 def test_agents_may_differ_in_what_they_see_and_do():
@@ -47,7 +51,8 @@ def test_what_it_cannot_play_is_refused():
     class Growing(Relay):
         def step(self, actions):
             result = super().step(actions)
-            self.agents += ["a"] * (self.stage == 4)
+            if self.stage == 4:
+                self.agents.append("a")
             return result
 
     with pytest.raises(UserError, match="Discrete"):

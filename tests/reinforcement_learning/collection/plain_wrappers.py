@@ -9,9 +9,9 @@ from nmmo_sim.game import EXP_COLUMN, FULL, EntityColumn, Event, ItemColumn, Npc
 
 _DEFENSE_UNIT = 45
 _NEEDS = [EntityColumn.HEALTH, EntityColumn.FOOD, EntityColumn.WATER]
-_COMFORT = 1 - (1 - np.arange(FULL + 1) / FULL) ** 2  # the last mouthful matters more than the first
+_COMFORT = 1 - (1 - np.arange(FULL + 1) / FULL) ** 2  # The last mouthful matters more than the first.
 _TOP_EXPERIENCE = 1737  # level 10
-_MASTERY = (np.arange(_TOP_EXPERIENCE + 1) / _TOP_EXPERIENCE) ** 0.75  # about the share of the levels gained
+_MASTERY = (np.arange(_TOP_EXPERIENCE + 1) / _TOP_EXPERIENCE) ** 0.75  # about the fraction of the levels gained
 
 
 class StartKit(RewardWrapper):
@@ -34,9 +34,10 @@ class Takeru(RewardWrapper):
 
 class Yaofeng(RewardWrapper):
     def _worth(self, frame):
-        agents, settings = frame.agents, self.settings
+        agents = frame.agents
+        settings = self.settings
         state = agents["state"].astype(float)
-        gold = state[:, EntityColumn.GOLD] * ~agents["born"]  # the first coin counts as gained
+        gold = state[:, EntityColumn.GOLD] * ~agents["born"]  # The first coin counts as gained.
         return (
             settings.hp_bonus_weight * state[:, EntityColumn.HEALTH]
             + settings.exp_bonus_weight * state[:, list(EXP_COLUMN.values())].max(axis=1)
@@ -58,7 +59,8 @@ class Yaofeng(RewardWrapper):
 
 class Swift(RewardWrapper):
     def _standing(self, frame):
-        weights, agents = self.settings, frame.agents
+        weights = self.settings
+        agents = frame.agents
         state = agents["state"]
         experience = np.minimum(state[:, list(EXP_COLUMN.values())], _TOP_EXPERIENCE)
         return (
@@ -70,13 +72,15 @@ class Swift(RewardWrapper):
         )
 
     def _for_events(self, frame):
-        weights, events = self.settings, frame.events.compress(frame.events["entity"] > 0)
-        kind, on_agent = events["event"], events["target"] > 0
+        weights = self.settings
+        events = frame.events.compress(frame.events["entity"] > 0)
+        kind = events["event"]
+        on_agent = events["target"] > 0
         worth = (
             weights.kill_weight * ((kind == Event.PLAYER_KILL) & ~on_agent) * np.sqrt(events["level"], dtype=float)
             + weights.trade_weight * ((kind == Event.EARN_GOLD) | (kind == Event.BUY_ITEM))
             - weights.aggression_cost * ((kind == Event.SCORE_HIT) & on_agent)
-            - weights.novelty_weight * np.isin(kind, ALWAYS_NEW_EVENTS)  # they could be repeated for ever
+            - weights.novelty_weight * np.isin(kind, ALWAYS_NEW_EVENTS)  # They could be repeated for ever.
         )
         seats = frame.seats
         by_seat = np.bincount(seat_of(events["world"], events["entity"]), worth, seats.max(initial=0) + 1)
@@ -88,26 +92,45 @@ class Swift(RewardWrapper):
         return np.where(after.agents["died"], 0.0, progress + task + self.settings.alive_weight)
 
     def restrict(self, frame, legal, previous_actions):
-        def keep_first(head, most):
-            rows = legal[head][:, :-1]
-            rows &= rows.cumsum(axis=1) <= most
-            return rows.any(axis=1)
+        def keep_first(head, limit):
+            """Close all but the first `limit` options that point at something. Return whether any is left open."""
+            pointers = legal[head][:, :-1]
+            pointers &= pointers.cumsum(axis=1) <= limit
+            return pointers.any(axis=1)
 
-        legal[Head.ATTACK_TARGET][:, -1] = legal[Head.MOVE][:, -1] = True
+        # It may always hold fire and stand still.
+        legal[Head.ATTACK_TARGET][:, -1] = True
+        legal[Head.MOVE][:, -1] = True
+
+        # A head that would have no effect is left with a single option.
         legal[Head.ATTACK_STYLE][~keep_first(Head.ATTACK_TARGET, 15), 1:] = False
-        can_give = legal[Head.GIVE_ITEM][:, :-1].any(axis=1, keepdims=True)
-        legal[Head.GIVE_ITEM][~keep_first(Head.GIVE_TARGET, 2 * can_give), :-1] = False
+        has_gift = legal[Head.GIVE_ITEM][:, :-1].any(axis=1, keepdims=True)
+        legal[Head.GIVE_ITEM][~keep_first(Head.GIVE_TARGET, np.where(has_gift, 2, 0)), :-1] = False
         legal[Head.GOLD_AMOUNT][~keep_first(Head.GOLD_TARGET, 2), 1:] = False
         legal[Head.SELL_PRICE][~keep_first(Head.SELL_ITEM, 12), 1:] = False
-        for agent, buying in zip(frame.agents, legal[Head.BUY_ITEM], strict=True):
-            market, best = frame.items[agent["market_start"] :][: agent["market_count"]], {}
-            turns = np.roll(np.arange(len(market)), -(37 * agent["id"] + 101 * agent["tick"]))
-            for option in turns[buying[turns]]:
-                kind = tuple(market[option, [ItemColumn.TYPE_ID, ItemColumn.LEVEL]])
-                if kind in best or len(best) < 11:
-                    best[kind] = min(best.get(kind, option), option, key=market[:, ItemColumn.LISTED_PRICE].item)
-            buying[:-1] = np.isin(np.arange(len(buying) - 1), list(best.values()))
+
+        for agent, may_buy in zip(frame.agents, legal[Head.BUY_ITEM], strict=True):
+            market = frame.items[agent["market_start"] :][: agent["market_count"]]
+            may_buy[:-1] = np.isin(np.arange(len(may_buy) - 1), _cheapest_offers(agent, market, may_buy))
 
 
-PLAIN = {"neurips23_start_kit": StartKit, "takeru": Takeru, "yaofeng": Yaofeng, "hybrid": Yaofeng, "swift": Swift}
-PLAIN["adept"] = Swift  # in the default game, and with task vectors too narrow to read, they are the same
+def _cheapest_offers(agent, market, may_buy):
+    """Return the cheapest offer of each of the first 11 kinds of item, looking from a place that keeps changing."""
+    options = np.roll(np.arange(len(market)), -(37 * agent["id"] + 101 * agent["tick"]))
+    prices = market[:, ItemColumn.LISTED_PRICE]
+    cheapest = {}
+    for option in options[may_buy[options]]:
+        kind = tuple(market[option, [ItemColumn.TYPE_ID, ItemColumn.LEVEL]])
+        if kind in cheapest or len(cheapest) < 11:
+            cheapest[kind] = min(cheapest.get(kind, option), option, key=prices.item)
+    return list(cheapest.values())
+
+
+PLAIN_WRAPPERS = {
+    "neurips23_start_kit": StartKit,
+    "takeru": Takeru,
+    "yaofeng": Yaofeng,
+    "hybrid": Yaofeng,
+    "swift": Swift,
+    "adept": Swift,  # In the default game, and with task vectors too narrow to read, it is the same as swift's.
+}
