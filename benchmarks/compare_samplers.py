@@ -1,53 +1,62 @@
-"""Train swift with each sampler and three seeds, and score each run on the held-out tasks.
+"""Measure the held-out score of swift after training with each task sampler, over three seeds.
 
     python benchmarks/compare_samplers.py [FLAGS OF train.py ...]
 
-It continues where it stopped, and several copies can share the work.
+The same command continues where it stopped, and several copies of it can share the work.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
 from analysis.statistics.scores import headline_figures
-from nmmo_lab.cli import main
+from nmmo_lab import cli
 
-FOLDER, SEEDS = Path("runs/samplers"), (1, 2, 3)
+FOLDER = Path("runs/samplers")
+SEEDS = (1, 2, 3)
 SAMPLERS = ("weight", "learnable", "learning-progress", "level-replay", "staged")
+BASELINE = "weight"
+
+TRAINING_FLAGS = "-a swift --train.total-timesteps 1e6 --train.num-envs 4 --no-track --train.no-verbose"
+# About 2,500 lives end in such a run, so the samplers' stages and windows are shortened to fit.
+SAMPLER_FLAGS = "--syllabus.stage-episodes 300 --syllabus.stage-window 200 --syllabus.progress-episodes 256"
 
 
-def score(sampler: str, seed: int) -> float:
+def held_out_score(sampler: str, seed: int, extra_flags: list[str]) -> float:
+    """Train and evaluate a run unless that has been done. Return its score, or NaN if either command fails."""
     run = FOLDER / f"{sampler}_{seed}"
     if not (run / "eval_pve_1.json").exists():
-        # The stages are shortened to fit the budget, in which about 2,500 lives end.
-        flags = [
-            "--syllabus.stage-episodes",
-            "300",
-            "--syllabus.stage-window",
-            "200",
-            "--syllabus.progress-episodes",
-            "256",
-        ]
-        flags += [
-            "--sampler",
-            sampler,
-            "-c",
-            "staged" if sampler == "staged" else "training",
-            "--train.seed",
-            str(seed),
-        ]
-        flags += ["--train.total-timesteps", "1e6", "--train.num-envs", "4", "--no-track", "--train.no-verbose"]
-        failed = main(["train", "-a", "swift", "-n", run.name, "--train.data-dir", str(FOLDER), *flags, *sys.argv[1:]])
-        if failed or main(["evaluate", str(run), "pve", "-n", "4"]):
+        tasks = "staged" if sampler == "staged" else "training"
+        train = f"train -n {run.name} --train.data-dir {FOLDER} {TRAINING_FLAGS} {SAMPLER_FLAGS}"
+        train += f" --sampler {sampler} -c {tasks} --train.seed {seed}"
+        if cli.main([*train.split(), *extra_flags]) != 0:
+            return np.nan
+        if cli.main(["evaluate", str(run), "pve", "-n", "4"]) != 0:
             return np.nan
     return headline_figures(run)["score"]
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    _, extra_flags = parser.parse_known_args()
+
+    scores: dict[str, list[float]] = {sampler: [] for sampler in SAMPLERS}
+    for seed in SEEDS:
+        for sampler in SAMPLERS:
+            scores[sampler].append(held_out_score(sampler, seed, extra_flags))
+
+    for sampler in SAMPLERS:
+        by_seed = " ".join(f"{score:5.1f}" for score in scores[sampler])
+        mean = np.mean(scores[sampler])
+        lead = mean - np.mean(scores[BASELINE])
+        # This is Welch's 95% interval.
+        low, high = stats.ttest_ind(scores[sampler], scores[BASELINE], equal_var=False).confidence_interval()
+        print(f"{sampler:18} {by_seed}   mean {mean:.1f}, against {BASELINE} {lead:+.1f} ({low:+.1f} to {high:+.1f})")
+
+
 if __name__ == "__main__":
-    scores = np.array([[score(sampler, seed) for sampler in SAMPLERS] for seed in SEEDS]).T
-    for sampler, own in zip(SAMPLERS, scores, strict=True):
-        low, high = stats.ttest_ind(own, scores[0], equal_var=False).confidence_interval()
-        lead = f"{own.mean() - scores[0].mean():+.1f} ({low:+.1f} to {high:+.1f})"
-        print(f"{sampler:18}", *(f"{value:5.1f}" for value in own), f"  mean {own.mean():.1f}, against weight {lead}")
+    main()

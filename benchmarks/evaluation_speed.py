@@ -1,11 +1,10 @@
-"""Agent steps a second in a PvE match, beside the forager, which needs no network.
+"""Measure the agent steps a second of policies in a PvE match, beside the forager, which needs no network.
 
 python benchmarks/evaluation_speed.py policies/swift.pt
 """
 
-import sys
+import argparse
 import time
-from collections import deque
 from contextlib import closing
 
 import torch
@@ -18,18 +17,38 @@ from nmmo_lab.benchmarks.training import matmul_gflops
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import WorldConfig
+from reinforcement_learning.collection.play import Player
+
+NUM_SEATS = WORLDS_AT_ONCE * MAX_AGENTS
+
+
+def steps_per_second(player: Player, world_config: WorldConfig) -> float:
+    """Time a match of one episode in each world."""
+    with closing(make_worlds(world_config, WORLDS_AT_ONCE)) as worlds:
+        match = Match([player], worlds, WORLDS_AT_ONCE, MAX_AGENTS, episodes=WORLDS_AT_ONCE, seed=1)
+        ticks = match.ticks()
+        next(ticks)  # The reset makes the maps.
+        next(ticks)  # The first step compiles the player's kernels.
+        began = time.perf_counter()
+        for _ in ticks:
+            pass
+        seconds = time.perf_counter() - began
+    num_timed_steps = match.lives["lifespan"].sum() - NUM_SEATS
+    return num_timed_steps / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("players", nargs="*", help="policy files, or the names of yardsticks")
+    options = parser.parse_args()
+
+    curriculum = load_curriculum("heldout")
+    world_config = WorldConfig(curriculum.tasks, evaluation_env("pve"), evaluation_maps=True)
+    load_player = PlayerLoader(curriculum, NUM_SEATS, torch.device("cpu"))
+    print(f"{matmul_gflops():.0f} GFLOPS")
+    for source in (*options.players, "forager"):
+        print(f"{source}: {steps_per_second(load_player(source, 0), world_config):,.0f} steps/s")
+
 
 if __name__ == "__main__":
-    tasks = load_curriculum("heldout")
-    rules = WorldConfig(tasks.tasks, evaluation_env("pve"), evaluation_maps=True)
-    load = PlayerLoader(tasks, WORLDS_AT_ONCE * MAX_AGENTS, torch.device("cpu"))
-    print(f"{matmul_gflops():.0f} GFLOPS")
-    for source in (*sys.argv[1:], "forager"):
-        with closing(make_worlds(rules, WORLDS_AT_ONCE)) as worlds:
-            match = Match([load(source, 0)], worlds, WORLDS_AT_ONCE, MAX_AGENTS, WORLDS_AT_ONCE, 1)
-            ticks = match.ticks()
-            next(ticks), next(ticks)  # these make the maps, and compile
-            began = time.perf_counter()
-            deque(ticks, 0)
-            steps = match.lives["lifespan"].sum() - WORLDS_AT_ONCE * MAX_AGENTS
-            print(f"{source}: {steps / (time.perf_counter() - began):,.0f} steps/s")
+    main()

@@ -1,9 +1,9 @@
-"""A picture of each of the ten games, as the yardstick tactician plays it, for docs/games.md.
+"""Draw a picture of each of the ten games for the docs, as the yardstick tactician plays it.
 
 python benchmarks/game_pictures.py [FOLDER]
 """
 
-import sys
+import argparse
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,50 +16,70 @@ from nmmo_sim.game import DeathCause
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import WorldConfig
 
-
-def column(scene: Scene, name: str) -> list[int]:
-    return scene["agents"][AGENT_COLUMNS.index(name) :: len(AGENT_COLUMNS)]
+DEFAULT_FOLDER = Path(__file__).parents[1] / "docs" / "games"
 
 
-def blows(scene: Scene) -> int:
-    by_npcs = scene["npcs"][NPC_COLUMNS.index("target") :: len(NPC_COLUMNS)]
-    return sum(map(bool, column(scene, "target") + by_npcs))
+def targets(flat_table: list[int], columns: tuple[str, ...]) -> list[int]:
+    """Return whom each agent or NPC of a scene attacks: an agent's id, an NPC's negative id, or 0."""
+    return flat_table[columns.index("target") :: len(columns)]
 
 
-def fallen_with_kings(scene: Scene) -> int:
-    return sum(death["cause"] == DeathCause.KING_DIED for death in scene["deaths"])
+def num_attacks(scene: Scene) -> int:
+    all_targets = targets(scene["agents"], AGENT_COLUMNS) + targets(scene["npcs"], NPC_COLUMNS)
+    return sum(1 for target in all_targets if target != 0)
 
 
-# For each game, the merit of a tick and its scene. The best is shown, and of equals the last.
+def num_attacks_between_agents(scene: Scene) -> int:
+    return sum(1 for target in targets(scene["agents"], AGENT_COLUMNS) if target > 0)
+
+
+def num_fallen_with_kings(scene: Scene) -> int:
+    return sum(1 for death in scene["deaths"] if death["cause"] == DeathCause.KING_DIED)
+
+
+def last_tick(tick: int, scene: Scene) -> int:
+    return tick
+
+
+# For each game, how well a tick and its scene would show it. The best is drawn, and of equals the last.
 MERITS: dict[str, Callable[[int, Scene], float]] = {
     "tasks": lambda tick, scene: tick <= 15,
-    "survive": lambda tick, scene: 0,
+    "survive": last_tick,
     "team_tasks": lambda tick, scene: tick <= 12,
-    "team_battle": lambda tick, scene: tick >= 600 and sum(target > 0 for target in column(scene, "target")),
-    "protect_the_king": lambda tick, scene: fallen_with_kings(scene),
-    "race_to_center": lambda tick, scene: 0,
-    "king_of_the_hill": lambda tick, scene: bool(scene["holder"] and tick >= 45) * blows(scene),
-    "sandwich": lambda tick, scene: tick <= 200 and blows(scene) * bool(scene["fog"]),
-    "comm_together": lambda tick, scene: 0,
-    "radio_raid": lambda tick, scene: blows(scene),
+    "team_battle": lambda tick, scene: num_attacks_between_agents(scene) if tick >= 600 else 0,
+    "protect_the_king": lambda tick, scene: num_fallen_with_kings(scene),
+    "race_to_center": last_tick,
+    "king_of_the_hill": lambda tick, scene: num_attacks(scene) if scene["holder"] and tick >= 45 else 0,
+    "sandwich": lambda tick, scene: num_attacks(scene) if scene["fog"] and tick <= 200 else 0,
+    "comm_together": last_tick,
+    "radio_raid": lambda tick, scene: num_attacks(scene),
 }
-LEVELS = {"race_to_center": 64, "king_of_the_hill": 100, "sandwich": 8, "radio_raid": 20}
+DIFFICULTIES = {"race_to_center": 64, "king_of_the_hill": 100, "sandwich": 8, "radio_raid": 20}
 
 
-def draw(name: str, path: Path) -> None:
-    env = EnvSettings(game=name, difficulty=LEVELS.get(name, "fixed"))
-    rules = WorldConfig(load_curriculum("heldout").for_games(env).tasks, env)
-    recording = ReplayRecorder({"tactician": Yardstick("tactician", 1)}, rules, "native", 1)
-    setting, *scenes, ending = scenes_of(recording.tiles, recording.packets(), recording.metadata, name)
-    tick = max(range(len(scenes)), key=lambda tick: (MERITS[name](tick, scenes[tick]), tick))
-    deaths = [death for scene in scenes[: tick + 1] for death in scene["deaths"]]
-    winners = ending["winners"] if tick == len(scenes) - 1 else ()
-    Painter(setting).paint(tick, scenes[tick], deaths, winners).save(path, optimize=True)
-    print(f"{path}: tick {tick} of {len(scenes) - 1}, {path.stat().st_size / 1000:.1f} KB")
+def draw(game: str, path: Path) -> None:
+    env = EnvSettings(game=game, difficulty=DIFFICULTIES.get(game, "fixed"))
+    world_config = WorldConfig(load_curriculum("heldout").for_games(env).tasks, env)
+    recorder = ReplayRecorder({"tactician": Yardstick("tactician", 1)}, world_config, "native", seed=1)
+    setting, *scenes, ending = scenes_of(recorder.tiles, recorder.packets(), recorder.metadata, game)
+
+    merit = MERITS[game]
+    _, tick = max((merit(tick, scene), tick) for tick, scene in enumerate(scenes))
+    final_tick = len(scenes) - 1
+    deaths_so_far = [death for scene in scenes[: tick + 1] for death in scene["deaths"]]
+    winners = ending["winners"] if tick == final_tick else ()
+    Painter(setting).paint(tick, scenes[tick], deaths_so_far, winners).save(path, optimize=True)
+    print(f"{path}: tick {tick} of {final_tick}, {path.stat().st_size / 1000:.1f} KB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, nargs="?", default=DEFAULT_FOLDER, help="where the pictures go")
+    options = parser.parse_args()
+    options.folder.mkdir(exist_ok=True)
+    for game in MERITS:
+        draw(game, options.folder / f"{game}.png")
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs" / "games"
-    folder.mkdir(exist_ok=True)
-    for game in MERITS:
-        draw(game, folder / f"{game}.png")
+    main()

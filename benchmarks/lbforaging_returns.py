@@ -1,9 +1,13 @@
-"""Train team learners on level-based foraging, and print their returns beside the published ones.
+"""Measure the returns of the team learners on level-based foraging, beside the published ones.
 
-pip install '.[benchmarks]'
-python -O -m benchmarks.lbforaging_returns --learners qmix --steps 1e6
+    pip install '.[benchmarks]'
+    python -O -m benchmarks.lbforaging_returns --learners qmix --steps 1e6
 
--O skips lbforaging's check of each observation. Results are added to a file, and those that it has are not run again.
+Python's -O skips lbforaging's check of each observation. Results are added to a file, and those that it already has are
+not run again.
+
+The published returns are EPyMARL's: Papoudakis et al., 2021, "Benchmarking Multi-Agent Deep Reinforcement Learning
+Algorithms in Cooperative Tasks".
 """
 
 import argparse
@@ -15,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-import lbforaging  # noqa: F401  (it registers the tasks)
 import numpy as np
 import torch
 from pettingzoo import ParallelEnv
@@ -27,15 +30,25 @@ from reinforcement_learning.hardware.ranks import SINGLE_PROCESS
 from reinforcement_learning.settings import TrainSettings
 from tests.support.parallel_collector import ParallelCollector
 
-TASKS = {"8x8-2p-2f-2s-coop": "Foraging-2s-8x8-2p-2f-coop-v3", "10x10-3p-3f-2s": "Foraging-2s-10x10-3p-3f-v3"}
-PUBLISHED = {"qmix": ("2M", 1.00, 0.90), "mappo": ("20M", 0.85, 0.72)}  # EPyMARL's steps, and a return for each task
-REWARD_SCALE = 10  # in place of EPyMARL's running standardization
-VALUES = np.eye(8, dtype=np.float32)  # in sight, coordinates are from -1 to 4, and levels up to 6
-ENVS, TICKS, TEST_EPISODES = 32, 20, 4  # the last is for each environment
+GYMNASIUM_IDS = {"8x8-2p-2f-2s-coop": "Foraging-2s-8x8-2p-2f-coop-v3", "10x10-3p-3f-2s": "Foraging-2s-10x10-3p-3f-v3"}
+PUBLISHED_STEPS = {"qmix": "2M", "mappo": "20M"}
+PUBLISHED_RETURNS = {
+    "qmix": {"8x8-2p-2f-2s-coop": 1.00, "10x10-3p-3f-2s": 0.90},
+    "mappo": {"8x8-2p-2f-2s-coop": 0.85, "10x10-3p-3f-2s": 0.72},
+}
 
-_Q_TRAIN = {"learning_rate": 2e-3, "gamma": 0.95, "update_epochs": 4, "batch_rows": 96, "max_grad_norm": 10}
-_Q_OWN = {"advantage_scale": 1, "target_rate": 0.05, "burn_in": 2, "replay_mb": 200, "epsilon_end": 0.1}
-_PPO_TRAIN = {
+NUM_ENVS = 32
+TICKS_PER_ROLLOUT = 20
+MAX_TICKS_PER_EPISODE = 51  # An episode has up to 50 steps, and the collector spends a tick on the reset.
+TEST_EPISODES_PER_ENV = 4
+CURVE_POINTS = 10
+EPSILON_ENV_STEPS = 60_000  # Exploration falls for this long.
+REWARD_SCALE = 10  # This takes the place of EPyMARL's running standardization.
+ONE_HOT = np.eye(8, dtype=np.float32)  # In an observation, coordinates are from -1 to 4, and levels go up to 6.
+
+Q_TRAIN = {"learning_rate": 2e-3, "gamma": 0.95, "update_epochs": 4, "batch_rows": 96, "max_grad_norm": 10}
+Q_OWN = {"advantage_scale": 1, "target_rate": 0.05, "burn_in": 2, "replay_mb": 200, "epsilon_end": 0.1}
+MAPPO_TRAIN = {
     "learning_rate": 2e-3,
     "gamma": 0.95,
     "gae_lambda": 0.8,
@@ -43,113 +56,165 @@ _PPO_TRAIN = {
     "batch_rows": 96,
     "clip_coef": 0.2,
 }
-SETTINGS = {"qmix": (_Q_TRAIN, _Q_OWN), "vdn": (_Q_TRAIN, _Q_OWN), "mappo": (_PPO_TRAIN, {"critic_steps": 4})}
+# For each learner, its `train` settings and those of its own section.
+SETTINGS = {"qmix": (Q_TRAIN, Q_OWN), "vdn": (Q_TRAIN, Q_OWN), "mappo": (MAPPO_TRAIN, {"critic_steps": 4})}
 
 
 class Foraging(ParallelEnv):
-    """In lbforaging 1, the published results' version, only the coop tasks have food that needs every player."""
+    """A task of lbforaging as a PettingZoo environment, with one-hot observations and scaled rewards.
 
-    def __init__(self, task: str, food: int) -> None:
-        self._env = env = gymnasium.make(TASKS[task], disable_env_checker=True).unwrapped
+    The published results are from lbforaging 1, in which only the coop tasks have food that needs every player. A
+    `food_version` of 1 lowers the food's levels to match.
+    """
+
+    def __init__(self, task: str, food_version: int) -> None:
+        # The prefix has Gymnasium import lbforaging, which registers its tasks.
+        env = gymnasium.make(f"lbforaging:{GYMNASIUM_IDS[task]}", disable_env_checker=True).unwrapped
+        self._env = env
         self.possible_agents = [f"player_{number}" for number in range(env.n_agents)]
-        self._seen = gymnasium.spaces.Box(0, 1, (width := env.observation_space[0].shape[0], len(VALUES)))
+        width = env.observation_space[0].shape[0]
+        self._observation_space = gymnasium.spaces.Box(0, 1, (width, len(ONE_HOT)))
         self.state_space = gymnasium.spaces.Box(-1, 2, (env.n_agents * width,))
-        if food == 1 and not env.force_coop:
-            spawn = env.spawn_food
-            env.spawn_food = lambda count, min_levels, max_levels: spawn(count, min_levels, max_levels - 1)
+        if food_version == 1 and not env.force_coop:
+            spawn_food = env.spawn_food
+            env.spawn_food = lambda count, min_levels, max_levels: spawn_food(count, min_levels, max_levels - 1)
 
     def observation_space(self, agent: str) -> gymnasium.Space:
-        return self._seen
-
-    def state(self) -> np.ndarray:
-        return self._views.ravel() / 4
-
-    def _observed(self, views: Any) -> dict[str, Any]:
-        """Each number is given one-hot, which takes fewer steps to learn from."""
-        self._views = np.array(views)
-        return self._each(VALUES[self._views.astype(int)])
+        return self._observation_space
 
     def action_space(self, agent: str) -> gymnasium.Space:
         return self._env.action_space[0]
 
-    def _each(self, values: Any) -> dict[str, Any]:
-        return dict(zip(self.possible_agents, values, strict=False))
+    def state(self) -> np.ndarray:
+        """Return all the players' raw observations, scaled to about 1."""
+        return self._raw_observations.ravel() / 4
 
     def reset(self, seed: int | None = None, options: None = None) -> tuple[dict[str, Any], ...]:
         self.agents = self.possible_agents
-        return self._observed(self._env.reset(seed=seed)[0]), {}
+        raw_observations, _ = self._env.reset(seed=seed)
+        return self._observe(raw_observations), {}
 
     def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:
-        observations, rewards, over, _, _ = self._env.step(list(actions.values()))
-        self.agents, eaten = [] if over else self.agents, over and not self._env.field.any()
-        endings = (self._each(itertools.repeat(flag)) for flag in (eaten, over and not eaten))
-        return self._observed(observations), self._each(REWARD_SCALE * reward for reward in rewards), *endings, {}
+        raw_observations, raw_rewards, is_over, _, _ = self._env.step(list(actions.values()))
+        if is_over:
+            self.agents = []
+        # lbforaging does not say whether the food or the time ran out.
+        is_all_eaten = is_over and not self._env.field.any()
+        terminations = dict.fromkeys(self.possible_agents, is_all_eaten)
+        truncations = dict.fromkeys(self.possible_agents, is_over and not is_all_eaten)
+        rewards = self._by_agent([REWARD_SCALE * reward for reward in raw_rewards])
+        return self._observe(raw_observations), rewards, terminations, truncations, {}
+
+    def _observe(self, raw_observations: Any) -> dict[str, Any]:
+        """Return the observations with each number one-hot, which takes fewer steps to learn from."""
+        self._raw_observations = np.array(raw_observations)
+        return self._by_agent(ONE_HOT[self._raw_observations.astype(int)])
+
+    def _by_agent(self, values: Any) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, values, strict=True))
 
 
-def test_return(trained: ParallelCollector, task: str, food: int, seed: int) -> float:
-    """Each environment gives as many episodes, since counting the first to end would favour short ones."""
-    tester = ParallelCollector([Foraging(task, food) for _ in range(ENVS)], seed + 10**6)
+def make_collector(task: str, food_version: int, seed: int) -> ParallelCollector:
+    return ParallelCollector([Foraging(task, food_version) for _ in range(NUM_ENVS)], seed)
+
+
+def mean_test_return(trained: ParallelCollector, task: str, food_version: int, seed: int) -> float:
+    """Return a trained policy's mean return in new episodes.
+
+    Every environment gives the same number of episodes, since taking the first to end would favour short ones.
+    """
+    tester = make_collector(task, food_version, seed + 10**6)
     tester.actor.network.load_state_dict(trained.actor.network.state_dict())
     tester.actor.policy.greedy = trained.actor.policy.greedy
-    tester.collect(TEST_EPISODES * 51, TICKS)
-    by_env = [[value / REWARD_SCALE for env, value in tester.episodes if env == index] for index in range(ENVS)]
-    return float(np.mean([returns[:TEST_EPISODES] for returns in by_env]))
+    tester.collect(TEST_EPISODES_PER_ENV * MAX_TICKS_PER_EPISODE, TICKS_PER_ROLLOUT)
+
+    returns_by_env: list[list[float]] = [[] for _ in range(NUM_ENVS)]
+    for env_index, scaled_return in tester.episodes:
+        returns_by_env[env_index].append(scaled_return / REWARD_SCALE)
+    return float(np.mean([returns[:TEST_EPISODES_PER_ENV] for returns in returns_by_env]))
 
 
-def run(learner: str, task: str, food: int, steps: int, seed: int) -> dict[str, Any]:
-    began, collector = time.process_time(), ParallelCollector([Foraging(task, food) for _ in range(ENVS)], seed)
-    train, own = SETTINGS[learner]
-    own = own | ({} if learner == "mappo" else {"epsilon_steps": 60_000 * collector.teams.size})
-    settings = TrainSettings(bptt_horizon=TICKS // 2, **train)
-    spec = find_learner(learner)
+def train_and_test(learner_name: str, task: str, food_version: int, steps: int, seed: int) -> dict[str, Any]:
+    """Train one learner for some steps of the environments, and return its test return, its time and its curve."""
+    began = time.process_time()
+    collector = make_collector(task, food_version, seed)
+    train_values, own_values = SETTINGS[learner_name]
+    if learner_name != "mappo":
+        own_values = own_values | {"epsilon_steps": EPSILON_ENV_STEPS * collector.teams.size}
+    settings = TrainSettings(bptt_horizon=TICKS_PER_ROLLOUT // 2, **train_values)
+    spec = find_learner(learner_name)
     assert spec.settings is not None
-    algorithm = spec.build(
-        LearnerContext(collector.actor, settings, seed, SINGLE_PROCESS, collector.teams, spec.settings(**own))
-    )
-    curve: list[float] = []
-    while (done := collector.env_steps / steps) < 1:
-        trajectories = collector.collect(TICKS, settings.bptt_horizon)
-        algorithm.update(trajectories, settings.learning_rate * (1 - done), lambda done: None)
-        if collector.env_steps * 10 // steps > len(curve):
-            curve.append(round(float(np.mean([value for _, value in collector.episodes])) / REWARD_SCALE, 3))
-            print(
-                f"{learner} {task} seed {seed}: {curve[-1]} in training, at {collector.env_steps:,} steps", flush=True
-            )
+    own_settings = spec.settings(**own_values)
+    learner = spec.build(LearnerContext(collector.actor, settings, seed, SINGLE_PROCESS, collector.teams, own_settings))
+
+    curve: list[float] = []  # the mean return in each tenth of training
+    while collector.env_steps < steps:
+        learning_rate = settings.learning_rate * (1 - collector.env_steps / steps)
+        trajectories = collector.collect(TICKS_PER_ROLLOUT, settings.bptt_horizon)
+        learner.update(trajectories, learning_rate, lambda fraction_done: None)
+
+        if collector.env_steps * CURVE_POINTS // steps > len(curve):
+            scaled_returns = [scaled_return for _, scaled_return in collector.episodes]
             collector.episodes.clear()
+            curve.append(round(float(np.mean(scaled_returns)) / REWARD_SCALE, 3))
+            progress = f"{curve[-1]} in training, at {collector.env_steps:,} steps"
+            print(f"{learner_name} {task} seed {seed}: {progress}", flush=True)
+
     seconds = time.process_time() - began
-    return {"return": test_return(collector, task, food, seed), "cpu_seconds": seconds, "curve": curve}
+    return {"return": mean_test_return(collector, task, food_version, seed), "cpu_seconds": seconds, "curve": curve}
+
+
+def stored_or_new_result(learner: str, task: str, seed: int, options: argparse.Namespace) -> dict[str, Any]:
+    """Return one seed's result from the file of results. If it is not there, train and add it."""
+    conditions = {
+        "learner": learner,
+        "task": task,
+        "food": options.food,
+        "steps": options.steps,
+        "settings": list(SETTINGS[learner]),
+        "seed": seed,
+    }
+    lines = options.out.read_text().splitlines() if options.out.exists() else []
+    for line in lines:
+        stored = json.loads(line)
+        if stored.items() >= conditions.items():
+            return stored
+
+    result = conditions | train_and_test(learner, task, options.food, options.steps, seed)
+    with options.out.open("a") as file:
+        print(json.dumps(result), file=file)
+    return result
+
+
+def describe(learner: str, task: str, steps: int, results: list[dict[str, Any]]) -> str:
+    returns = [result["return"] for result in results]
+    by_seed = ", ".join(f"{value:.2f}" for value in returns)
+    in_training = np.mean([result["curve"][-1] for result in results])
+    seconds = np.mean([result["cpu_seconds"] for result in results])
+    line = (
+        f"{learner} {task}: {np.mean(returns):.2f} ({by_seed}), and {in_training:.2f} in the last tenth of training,"
+        f" after {steps:,} steps and {seconds:.0f} s"
+    )
+    if learner in PUBLISHED_RETURNS:
+        line += f"; published {PUBLISHED_RETURNS[learner][task]:.2f} after {PUBLISHED_STEPS[learner]}"
+    return line
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--learners", nargs="+", choices=list(SETTINGS), default=list(PUBLISHED))
-    parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
+    parser.add_argument("--learners", nargs="+", choices=list(SETTINGS), default=list(PUBLISHED_RETURNS))
+    parser.add_argument("--tasks", nargs="+", choices=list(GYMNASIUM_IDS), default=list(GYMNASIUM_IDS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--steps", type=lambda text: int(parse_count(text)), default=500_000, help="of environments")
     parser.add_argument("--food", type=int, choices=(1, 2), default=1, help="the version whose food levels to use")
-    parser.add_argument("--out", type=Path, default=Path("lbforaging.jsonl"))
+    parser.add_argument("--out", type=Path, default=Path("lbforaging.jsonl"), help="the file of results")
     options = parser.parse_args()
     torch.set_num_threads(1)
 
-    results = [json.loads(line) for line in options.out.read_text().splitlines()] if options.out.exists() else []
     print(f"lbforaging {version('lbforaging')}, with the food levels of version {options.food}")
     for learner, task in itertools.product(options.learners, options.tasks):
-        row = {"learner": learner, "task": task, "food": options.food, "steps": options.steps}
-        described, own = row | {"settings": list(SETTINGS[learner])}, []
-        for seed in options.seeds:
-            wanted = described | {"seed": seed}
-            if not (result := next((each for each in results if each.items() >= wanted.items()), None)):
-                result = wanted | run(**row, seed=seed)
-                with options.out.open("a") as file:
-                    print(json.dumps(result), file=file)
-            own.append(result)
-        returns, seconds = ([each[name] for each in own] for name in ("return", "cpu_seconds"))
-        line = f"{learner} {task}: {np.mean(returns):.2f} ({', '.join(f'{value:.2f}' for value in returns)})"
-        line += f", and {np.mean([each['curve'][-1] for each in own]):.2f} in the last tenth of training,"
-        line += f" after {options.steps:,} steps and {np.mean(seconds):.0f} s"
-        if learner in PUBLISHED:
-            line += f"; published {PUBLISHED[learner][1 + list(TASKS).index(task)]:.2f} after {PUBLISHED[learner][0]}"
-        print(line, flush=True)
+        results = [stored_or_new_result(learner, task, seed, options) for seed in options.seeds]
+        print(describe(learner, task, options.steps, results), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""The time to record a full replay and make its page, and how smoothly that plays in Chromium without a GPU.
+"""Measure the time to record a full replay and make its page, and how smoothly Chromium plays that without a GPU.
 
-git worktree add ../baseline c1df75e
+git worktree add ../baseline 863cbca
 python benchmarks/viewer.py [../baseline]
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -11,11 +12,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-ROOT = Path(__file__).parents[1]
+THIS_CHECKOUT = Path(__file__).resolve().parents[1]
+
+# This JavaScript gives the time of each of the page's next 300 frames, in milliseconds.
 FRAME_TIMES = """async () => {
   const times = [];
   while (times.length < 300) times.push(await new Promise(requestAnimationFrame));
@@ -23,47 +27,74 @@ FRAME_TIMES = """async () => {
 }"""
 
 
-def timed(checkout: Path, folder: Path, *arguments: str) -> np.ndarray:
-    """Wall and CPU seconds of a whole command, with its start."""
-    variables, before = os.environ | {"PYTHONPATH": str(checkout.resolve())}, os.times()
-    command = [sys.executable, "-m", "nmmo_lab", *arguments]
-    subprocess.run(command, cwd=folder, env=variables, check=True, stdout=subprocess.DEVNULL)
-    _, _, user, system, wall = np.subtract(os.times(), before)
-    return np.array([wall, user + system])
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def time_command(checkout: Path, folder: Path, *arguments: str) -> Seconds:
+    """Run a command of a checkout in a folder, and return how long it took, including Python's start."""
+    before = os.times()
+    subprocess.run(
+        [sys.executable, "-m", "nmmo_lab", *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    _, _, children_user, children_system, elapsed = np.subtract(os.times(), before)
+    return Seconds(wall=elapsed, cpu=children_user + children_system)
 
 
 def make_page(checkout: Path, folder: Path) -> Path:
-    shutil.copy(ROOT / "policies" / "swift.pt", folder)
+    """Record a replay of swift, make its page, print the sizes and the times, and return the page."""
+    shutil.copy(THIS_CHECKOUT / "policies" / "swift.pt", folder)
     record = ("train", "-m", "replay", "-p", ".", "-c", "heldout")
-    timed(checkout, folder, *record, "--env.max-episode-length", "2")  # compiles, and makes the map
+    # A short replay comes first, to compile the kernels and make the map.
+    time_command(checkout, folder, *record, "--env.max-episode-length", "2")
     next(folder.glob("*.lzma")).unlink()
-    recording = timed(checkout, folder, *record)
+
+    recording = time_command(checkout, folder, *record)
     replay = next(folder.glob("*.lzma"))
-    viewing, page = timed(checkout, folder, "view", replay.name, "--no-open"), replay.with_suffix(".html")
+    viewing = time_command(checkout, folder, "view", replay.name, "--no-open")
+    page = replay.with_suffix(".html")
+
     print(f"{checkout}: a replay of {replay.stat().st_size / 1e6:.1f} MB, a page of {page.stat().st_size / 1e6:.1f} MB")
-    for name, (wall, cpu) in {"recording": recording, "page": viewing, "together": recording + viewing}.items():
-        print(f"  {name}: {wall:.1f} s, and {cpu:.1f} s of CPU", flush=True)
+    together = Seconds(recording.wall + viewing.wall, recording.cpu + viewing.cpu)
+    for name, seconds in {"recording": recording, "page": viewing, "together": together}.items():
+        print(f"  {name}: {seconds.wall:.1f} s, and {seconds.cpu:.1f} s of CPU", flush=True)
     return page
 
 
-def play(path: Path) -> None:
+def play_page(path: Path) -> None:
+    """Open a page, follow one agent, and print the frame rate while it is paused and while it plays."""
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
     ):
-        page, began = browser.new_page(viewport={"width": 1280, "height": 800}), time.perf_counter()
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        began = time.perf_counter()
         page.goto(path.as_uri())
         page.locator("#tick", has_text="tick").wait_for()
         print(f"  loaded in {time.perf_counter() - began:.1f} s: {page.locator('#tick').text_content()}")
+
         page.select_option("#speed", "120")
         page.select_option("#choose", "1")
         for state in ("paused", "playing at 120 ticks/s"):
-            gaps = np.diff(page.evaluate(FRAME_TIMES))
-            print(f"  {state}: {1000 / gaps.mean():.0f} frames/s, and 99% within {np.percentile(gaps, 99):.0f} ms")
+            frame_ms = np.diff(page.evaluate(FRAME_TIMES))
+            frame_rate = 1000 / frame_ms.mean()
+            print(f"  {state}: {frame_rate:.0f} frames/s, and 99% within {np.percentile(frame_ms, 99):.0f} ms")
             page.click("#play")
 
 
-if __name__ == "__main__":
-    for checkout in (ROOT, *map(Path, sys.argv[1:])):
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("baselines", type=Path, nargs="*", help="other checkouts to measure too")
+    options = parser.parse_args()
+    for checkout in (THIS_CHECKOUT, *options.baselines):
         with tempfile.TemporaryDirectory() as folder:
-            play(make_page(checkout, Path(folder)))
+            play_page(make_page(checkout, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
