@@ -1,14 +1,21 @@
 #!/usr/bin/env bash
-# Installs Chromium and Slurm for the tests, where that takes no password: as root, with apt.
+# Installs the programs that some tests need: Chromium, Slurm and `ip`.
+# It does so only where that takes no password, which is as root with apt. Elsewhere it says what is missing.
 set -u
-missing=()
-command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
-  missing+=(chromium)
-command -v slurmctld >/dev/null || missing+=(slurm-wlm munge)
-command -v ip >/dev/null || missing+=(iproute2)
-((${#missing[@]})) || exit 0
 
-if ((EUID == 0)) && command -v apt-get >/dev/null; then
+has() {
+  command -v "$1" >/dev/null
+}
+
+missing=()
+has chromium || has chromium-browser || has google-chrome || missing+=(chromium)
+has slurmctld || missing+=(slurm-wlm munge)
+has ip || missing+=(iproute2)
+if ((${#missing[@]} == 0)); then
+  exit 0
+fi
+
+if ((EUID == 0)) && has apt-get; then
   export DEBIAN_FRONTEND=noninteractive
   apt-get update -qq && apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null && exit 0
 fi

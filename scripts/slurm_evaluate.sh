@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# sbatch [SLURM OPTIONS] scripts/slurm_evaluate.sh POLICY_DIR pve|pvp [FLAGS OF evaluate.py]
+# Evaluates a folder of policies, and continues after each requeue.
+#   sbatch [SLURM OPTIONS] scripts/slurm_evaluate.sh POLICY_DIR pve|pvp [FLAGS OF evaluate.py]
 #SBATCH --job-name=nmmo-evaluate
 #SBATCH --cpus-per-task=8
 #SBATCH --time=8:00:00

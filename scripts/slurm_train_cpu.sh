@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# sbatch [SLURM OPTIONS] scripts/slurm_train_cpu.sh RUN [FLAGS OF train.py]
+# Trains one run on CPUs, and continues it after each requeue.
+#   sbatch [SLURM OPTIONS] scripts/slurm_train_cpu.sh RUN [FLAGS OF train.py]
 #SBATCH --job-name=nmmo-train
 #SBATCH --cpus-per-task=8
 #SBATCH --time=8:00:00

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# sbatch [SLURM OPTIONS] scripts/slurm_train_gpu.sh RUN [FLAGS OF train.py]
+# Trains one run on one GPU, and continues it after each requeue.
+#   sbatch [SLURM OPTIONS] scripts/slurm_train_gpu.sh RUN [FLAGS OF train.py]
 #SBATCH --job-name=nmmo-train
 #SBATCH --gpus=1
 #SBATCH --cpus-per-task=8

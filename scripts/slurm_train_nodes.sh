@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# sbatch [SLURM OPTIONS] scripts/slurm_train_nodes.sh RUN [FLAGS OF train.py]
+# Trains one run on several nodes with torchrun, and continues it after each requeue.
+#   sbatch [SLURM OPTIONS] scripts/slurm_train_nodes.sh RUN [FLAGS OF train.py]
 # Add --gpus-per-node=N for a rank on each GPU. Without GPUs, a node has NMMO_LAB_RANKS_PER_NODE ranks, or one.
 #SBATCH --job-name=nmmo-nodes
 #SBATCH --nodes=2
@@ -16,6 +17,7 @@ source "${NMMO_LAB_HOME:-$PWD}/scripts/slurm_common.sh" || exit 2
 take_run_name "$@"
 name_run "$RUN"
 ranks=${NMMO_LAB_RANKS_PER_NODE:-${SLURM_GPUS_ON_NODE:-1}}
+# A node's ranks share its threads.
 export OMP_NUM_THREADS=$((OMP_NUM_THREADS > ranks ? OMP_NUM_THREADS / ranks : 1))
 leader=${NMMO_LAB_LEADER:-$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)}
 
@@ -24,12 +26,13 @@ leader=${NMMO_LAB_LEADER:-$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head
 export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-3600}
 export PET_SIGNALS_TO_HANDLE=SIGTERM,SIGINT,SIGHUP,SIGQUIT,SIGUSR1
 
-# srun would kill its tasks at once. This reaches every node's ranks, which save together.
+# On a signal of its own, srun would kill its tasks at once. scancel reaches every node's ranks, which save together.
 stop_work() {
   scancel --signal=TERM "$THIS_JOB"
 }
 
-# shellcheck disable=SC2016 # each node expands its own SLURM_NODEID
+# srun starts one torchrun on each node. The port follows from the job's id, so that jobs can share a node.
+# shellcheck disable=SC2016 # Each node expands its own SLURM_NODEID.
 supervise srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
   bash -c 'exec "$0" -m torch.distributed.run --node-rank "$SLURM_NODEID" "$@"' "$NMMO_LAB_PYTHON" \
   --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "$ranks" \

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# sbatch [SLURM OPTIONS] scripts/slurm_train_seeds.sh RUN [FLAGS OF train.py]
-# Trains RUN_seed1 and so on, a seed for each index of the array. Add --gpus=1 for a GPU each.
+# Trains a run for each index of a job array, with the index as its seed: RUN_seed1, RUN_seed2 and so on.
+#   sbatch [SLURM OPTIONS] scripts/slurm_train_seeds.sh RUN [FLAGS OF train.py]
+# Add --gpus=1 to give each of them a GPU.
 #SBATCH --job-name=nmmo-seeds
 #SBATCH --array=1-3
 #SBATCH --cpus-per-task=8
