@@ -1,16 +1,20 @@
+"""The environment that all tests run in, and the fixtures that they share. Plain helpers are in helpers.py."""
+
 import os
+import signal
 import socket
 from contextlib import ExitStack
 from pathlib import Path
 
-# Before Numba or torch is imported. An overrun in a world's record would silently write into the
-# next field, so tests run with bounds checks, in a cache of their own. Subprocesses inherit all this.
+# These must be set before Numba or torch is imported. Subprocesses inherit them.
+# An index past the end of an array in a world's record would silently write into the next field. So the tests run with
+# bounds checks, and keep the code that is compiled that way in a cache of their own.
 _CACHE = Path(__file__).parents[1] / ".test_cache"
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(_CACHE / "numba")
 os.environ["NMMO_LAB_CACHE"] = str(_CACHE / "nmmo-lab")
-os.environ["OMP_NUM_THREADS"] = "1"  # the test workers already fill the cores
-os.environ["WANDB_MODE"] = "disabled"  # whatever account this machine has
+os.environ["OMP_NUM_THREADS"] = "1"  # The test workers already fill the cores.
+os.environ["WANDB_MODE"] = "disabled"  # Nothing may go to an account that the machine happens to have.
 
 import psutil  # noqa: E402
 import pytest  # noqa: E402
@@ -21,7 +25,13 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
-    if not hasattr(config, "workerinput"):  # compile once, before the workers start
+    # A shell starts a background job with SIGINT ignored, but tests of Ctrl-C expect Python's usual KeyboardInterrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    # The engine is compiled once, before the workers of pytest-xdist start, and not by each of them.
+    is_worker = hasattr(config, "workerinput")
+    if not is_worker:
         from nmmo_sim.native.kernels import load_kernels
 
         load_kernels()
@@ -33,12 +43,10 @@ def pytest_runtest_setup(item):
 
 
 def _has_other_networks():
-    return any(
-        address.family == socket.AF_INET
-        for name, own in psutil.net_if_addrs().items()
-        if name != "lo"
-        for address in own
-    )
+    for interface, addresses in psutil.net_if_addrs().items():
+        if interface != "lo" and any(address.family == socket.AF_INET for address in addresses):
+            return True
+    return False
 
 
 @pytest.fixture(autouse=True)
@@ -48,21 +56,24 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(capsys):
-    """Runs a command in this process, and gives its exit code and all that it printed."""
+    """Give a function that runs a command in this process, and returns its exit code and all that it printed."""
     from nmmo_lab.cli import main
 
     def run(*arguments):
-        code = main([str(argument) for argument in arguments])
-        return code, "".join(capsys.readouterr())
+        exit_code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return exit_code, printed.out + printed.err
 
     return run
 
 
 @pytest.fixture
 def succeeds(cli):
+    """Give a function that runs a command, asserts that it succeeds, and returns what it printed."""
+
     def run(*arguments):
-        code, output = cli(*arguments)
-        assert code == 0, output
+        exit_code, output = cli(*arguments)
+        assert exit_code == 0, output
         return output
 
     return run
@@ -70,9 +81,11 @@ def succeeds(cli):
 
 @pytest.fixture
 def refuses(cli):
+    """Give a function that runs a command, asserts that it ends with one error message, and returns what it printed."""
+
     def run(*arguments):
-        code, output = cli(*arguments)
-        assert code == 2, output
+        exit_code, output = cli(*arguments)
+        assert exit_code == 2, output
         assert output.count("error: ") == 1
         return output
 
@@ -81,6 +94,7 @@ def refuses(cli):
 
 @pytest.fixture
 def trainer_with():
+    """Give a function that makes a tiny trainer from a string of further flags. It is closed after the test."""
     from nmmo_lab.cli.training_flags import request_from_flags
     from nmmo_lab.workflows.training import make_trainer
     from tests.helpers import TINY
@@ -88,6 +102,7 @@ def trainer_with():
     with ExitStack() as stack:
 
         def make(flags):
-            return stack.enter_context(make_trainer(request_from_flags([*TINY, *flags.split()]).settings))
+            request = request_from_flags([*TINY, *flags.split()])
+            return stack.enter_context(make_trainer(request.settings))
 
         yield make
