@@ -1,20 +1,27 @@
+"""Behaviour cloning on two ranks."""
+
 import pytest
 import torch
 
 from nmmo_common.packing import decompress_arrays
-from tests.e2e.test_ranks import TORCHRUN, _gloo_on_loopback  # noqa: F401
-from tests.helpers import ROOT, SAMPLES, read_metrics, start, train
+from tests.e2e.torchrun import succeeds_on_two_ranks
+from tests.helpers import ROOT, SAMPLES, read_metrics, train
 
 pytestmark = [pytest.mark.loopback, pytest.mark.cluster]
 
 
-def test_two_ranks_clone_from_places_of_their_own_with_auxiliary_losses():
-    flags = ("--learner", "imitate", "--imitation.recording", SAMPLES / "recording_v1.npz", "-c", "heldout")
-    with start("--", *train("a", "-a", ROOT / "examples" / "curious_agent", *flags), before=TORCHRUN) as process:
-        output = process.stdout.read()
-    assert process.returncode == 0, output
-    lines, state = read_metrics("runs/a"), torch.load("runs/a/trainer_state.pt")
-    assert all(line["losses/recorded_steps"] >= 2 * 256 and line["losses/auxiliary/move"] > 0 for line in lines)
-    first, second = (own.get("learners_own", own)["teacher"] for own in (state, *state["other_ranks"]))
-    assert first["rng"] != second["rng"]
-    assert decompress_arrays(first["collector"]["worlds"])["cursors"].shape == (2, 4)
+def test_each_rank_clones_from_its_own_position_in_the_recording_with_auxiliary_losses():
+    agent = ("-a", ROOT / "examples" / "curious_agent")
+    cloning = ("--learner", "imitate", "--imitation.recording", SAMPLES / "recording_v1.npz", "-c", "heldout")
+    succeeds_on_two_ranks(*train("run", *agent, *cloning))
+
+    for metrics in read_metrics("runs/run"):
+        assert metrics["losses/recorded_steps"] >= 2 * 256  # a batch from each rank
+        assert metrics["losses/auxiliary/move"] > 0
+
+    leaders_state = torch.load("runs/run/trainer_state.pt")
+    [others_state] = leaders_state["other_ranks"]
+    leaders_teacher = leaders_state.get("learners_own", leaders_state)["teacher"]
+    others_teacher = others_state.get("learners_own", others_state)["teacher"]
+    assert leaders_teacher["rng"] != others_teacher["rng"]
+    assert decompress_arrays(leaders_teacher["collector"]["worlds"])["cursors"].shape == (2, 4)

@@ -1,6 +1,5 @@
-"""Run by torchrun. Rank 1 has far fewer agents. Each saves what test_ranks.py compares."""
+"""A program for torchrun, in which rank 1 has far fewer agents than rank 0. Each saves what test_ranks.py compares."""
 
-import numpy as np
 import torch
 
 from nmmo_lab.cli.training_flags import request_from_flags
@@ -10,38 +9,65 @@ from reinforcement_learning.losses import PPOTargets, ppo_losses
 from reinforcement_learning.minibatches import evaluate_actions, gather_minibatch
 from tests.helpers import TINY
 
-
-def gradient_of_one_process(trainer, minibatches):
-    """From the real steps of all the ranks' minibatches, end to end."""
-    steps = torch.cat(
-        [
-            torch.stack([*evaluate_actions(trainer.actor, each), *each.columns.T], 1)[each.inputs.seat != 0]
-            for each in minibatches
-        ]
-    ).T
-    targets = PPOTargets(*steps[3:])._replace(weight=steps[3] / steps.shape[1])
-    return trainer.learner._optimizer.gradient_of(ppo_losses(*steps[:3], targets, trainer.settings).total)
+SHARED_FLAGS = "-a swift --train.update-epochs 2 --train.target-kl 1e-3"
+LARGE_RANK_FLAGS = "--train.batch-size 1500"
+SMALL_RANK_FLAGS = "--env.num-agents 3 --train.num-envs 1 --train.batch-size 64 --train.seed 5"
 
 
-with process_group(torch.device("cpu")) as ranks:
-    flags = [*TINY, "-a", "swift", "--train.update-epochs", "2", "--train.target-kl", "1e-3"]
-    few = "--env.num-agents 3 --train.num-envs 1 --train.batch-size 64 --train.seed 5"
-    flags += ["--train.batch-size", "1500"] if ranks.is_leader else few.split()
-    with make_trainer(request_from_flags(flags).settings, ranks=ranks) as trainer:
-        trajectories, learner, pairs = trainer.collector.collect(), trainer.learner, []
-        targets = learner.targets(trajectories)
-        shares, columns = learner.shares(trajectories, targets.advantage), torch.stack(targets, 1)
-        for share in (shares[0], shares[-1]):  # in the last, rank 1 has nothing
-            together = ranks.all_reduce_sum(
-                learner.losses_and_gradient(*learner.gather(trajectories, columns, share))[1]
-            )
-            own = (
-                gather_minibatch(trajectories, share.chosen, columns, trainer.settings)
-                if np.size(share.chosen)
-                else None
-            )
-            pairs.append((together, gradient_of_one_process(trainer, filter(None, ranks.all_gather(own)))))
-        lines = [trainer.update() for _ in range(2)]
-        sizes = [len(share.chosen) for share in shares]
-        saved = {"pairs": pairs, "sizes": sizes, "lines": lines, "weights": trainer.policy.network.state_dict()}
-        torch.save(saved, f"rank_{ranks.rank}.pt")
+def gradient_summed_over_ranks(trainer, ranks, trajectories, target_columns, shard):
+    """Return a minibatch's gradient as training computes it: each rank takes its own shard, and they are summed."""
+    inputs = trainer.learner.gather(trajectories, target_columns, shard)
+    _, gradient = trainer.learner.losses_and_gradient(*inputs)
+    return ranks.all_reduce_sum(gradient)
+
+
+def gradient_of_one_process(trainer, ranks, trajectories, target_columns, shard):
+    """Return the same gradient as one process would compute it, from the real steps of all the shards end to end."""
+    own_minibatch = None
+    if len(shard.chosen):
+        own_minibatch = gather_minibatch(trajectories, shard.chosen, target_columns, trainer.settings)
+
+    tables = []  # each [real steps, the three outputs and then the targets]
+    for minibatch in ranks.all_gather(own_minibatch):
+        if minibatch is not None:
+            table = torch.stack([*evaluate_actions(trainer.actor, minibatch), *minibatch.columns.T], dim=1)
+            tables.append(table[minibatch.inputs.seat != 0])
+    log_prob, entropy, value, *columns = torch.cat(tables).T
+
+    targets = PPOTargets(*columns)
+    targets = targets._replace(weight=targets.weight / len(log_prob))
+    losses = ppo_losses(log_prob, entropy, value, targets, trainer.settings)
+    return trainer.learner._optimizer.gradient_of(losses.total)
+
+
+def compare_and_train(trainer, ranks):
+    trajectories = trainer.collector.collect()
+    targets = trainer.learner.targets(trajectories)
+    target_columns = torch.stack(targets, dim=1)
+    shards = trainer.learner.shares(trajectories, targets.advantage)
+
+    gradient_pairs = []
+    for shard in (shards[0], shards[-1]):  # In the last minibatch, rank 1 has no sequences.
+        summed = gradient_summed_over_ranks(trainer, ranks, trajectories, target_columns, shard)
+        expected = gradient_of_one_process(trainer, ranks, trajectories, target_columns, shard)
+        gradient_pairs.append((summed, expected))
+
+    metrics = [trainer.update() for _ in range(2)]
+    return {
+        "shard_sizes": [len(shard.chosen) for shard in shards],
+        "gradient_pairs": gradient_pairs,
+        "metrics": metrics,
+        "weights": trainer.policy.network.state_dict(),
+    }
+
+
+def main():
+    with process_group(torch.device("cpu")) as ranks:
+        own_flags = LARGE_RANK_FLAGS if ranks.is_leader else SMALL_RANK_FLAGS
+        request = request_from_flags([*TINY, *SHARED_FLAGS.split(), *own_flags.split()])
+        with make_trainer(request.settings, ranks=ranks) as trainer:
+            torch.save(compare_and_train(trainer, ranks), f"rank_{ranks.rank}.pt")
+
+
+if __name__ == "__main__":
+    main()
