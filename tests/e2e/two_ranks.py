@@ -44,7 +44,7 @@ def compare_and_train(trainer, ranks):
     trajectories = trainer.collector.collect()
     targets = trainer.learner.targets(trajectories)
     target_columns = torch.stack(targets, dim=1)
-    shards = trainer.learner.shares(trajectories, targets.advantage)
+    shards = trainer.learner.shuffle(trajectories, targets.advantage)
 
     gradient_pairs = []
     for shard in (shards[0], shards[-1]):  # In the last minibatch, rank 1 has no sequences.
