@@ -83,7 +83,7 @@ def test_an_interrupted_run_continues_and_a_damaged_cache_is_made_again(encoder,
 
 @pytest.mark.slow
 def test_the_tutorial_in_the_docs_works_as_written(encoder, succeeds, refuses):
-    page = (ROOT / "docs" / "curriculum.md").read_text()
+    page = (ROOT / "docs" / "guide" / "curriculum.md").read_text()
     start = page.index("## Tutorial")
     tutorial = page[start : page.index("\n## ", start)]
     for name, content in re.findall(r"`([\w.]+)`[^`]*:\n\n```(?:yaml|python)\n(.*?)```", tutorial, re.DOTALL):

@@ -253,12 +253,12 @@ def test_the_plot_names_every_predicate(succeeds):
 
 def test_the_docs_and_the_prompts_describe_every_predicate():
     assert MEANINGS.keys() == SIGNATURES.keys()
-    page = (ROOT / "docs" / "curriculum.md").read_text()
+    page = (ROOT / "docs" / "guide" / "curriculum.md").read_text()
     assert [name for name in SIGNATURES if f"`{name}" not in page] == []
 
 
 def test_the_task_files_in_the_docs_pass_the_check(succeeds):
-    blocks = [block for block in code_blocks("curriculum.md", "yaml") if ".py:" not in block]
+    blocks = [block for block in code_blocks("guide/curriculum.md", "yaml") if ".py:" not in block]
     assert blocks
     for block in blocks:
         Path("t.yaml").write_text(block)

@@ -1,4 +1,4 @@
-"""A user can write an agent of their own by following docs/agents.md, command by command."""
+"""A user can write an agent of their own by following docs/guide/own-agent.md, command by command."""
 
 import re
 import shlex
@@ -13,12 +13,11 @@ import torch
 from nmmo_sim.reference.package import nmmo
 from tests.helpers import ROOT, TINY, read_metrics
 
-DOC = (ROOT / "docs" / "agents.md").read_text()
 
-
-def code_blocks(heading, language):
-    """Return the code blocks in one language under a heading of the page."""
-    section = DOC.split(f"## {heading}\n")[1].split("\n## ")[0]
+def code_blocks(page, heading, language):
+    """Return the code blocks in one language between a heading of a guide's page and its next section."""
+    text = (ROOT / "docs" / "guide" / page).read_text()
+    section = text.split(f"# {heading}\n")[1].split("\n## ")[0]
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 
@@ -34,20 +33,21 @@ def run_commands(block):
 
 @pytest.mark.slow
 def test_the_walk_through_works_as_written():
-    first_commands, *later_commands = code_blocks("Write your own agent", "sh")
-    [new_rewards] = code_blocks("Write your own agent", "python")
+    [first_commands] = code_blocks("own-agent.md", "Writing an agent", "sh")
+    [later_commands] = code_blocks("own-agent.md", "Change the rewards", "sh")
+    [new_rewards] = code_blocks("own-agent.md", "Change the rewards", "python")
 
     run_commands(first_commands)
     Path("agent_zoo/scout/reward_wrapper.py").write_text(new_rewards)
-    assert "model_0000" in run_commands("".join(later_commands))
+    assert "model_0000" in run_commands(later_commands)
 
     policy = torch.load(max(Path("runs/scout-1").glob("model_*.pt")), weights_only=True)
     assert policy["reward_wrapper"]["explore_bonus"] == 0.05
     assert policy["shape"]["options"] == {"view_radius": 3}
 
 
-def test_the_five_lines_play_a_policy_in_real_nmmo():
-    [lines] = code_blocks("Play a policy in nmmo", "python")
+def test_the_documented_lines_play_a_policy_in_real_nmmo():
+    [lines] = code_blocks("agents.md", "Play a policy in nmmo", "python")
     shutil.copytree(ROOT / "policies", "policies")
     names = {}
     exec(lines.replace('"heldout"', '"heldout", num_agents=4, max_episode_length=20'), names)

@@ -269,7 +269,7 @@ def test_the_nmmo_engine_takes_more_agents_and_smaller_observations():
 
 @pytest.mark.slow
 def test_the_engines_agree_on_the_game_that_the_docs_add(monkeypatch):
-    page = (ROOT / "docs" / "games.md").read_text()
+    page = (ROOT / "docs" / "guide" / "games.md").read_text()
     module = {}
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], module)
     monkeypatch.setitem(GAMES, "misty_hill", module["GAME"])

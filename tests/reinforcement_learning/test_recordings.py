@@ -170,7 +170,7 @@ def test_a_version_1_recording_holds_what_it_did():
 def test_the_documented_reader_runs():
     Path("swift_1.npz").write_bytes(SAMPLE.read_bytes())
     names = {}
-    exec(code_blocks("imitation.md", "python")[0], names)
+    exec(code_blocks("guide/imitation.md", "python")[0], names)
     assert names["observation"]["Task"].shape == (len(names["steps"].actions), 2048)
 
 

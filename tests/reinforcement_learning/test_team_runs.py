@@ -161,7 +161,7 @@ def test_a_misspelt_learner_and_a_buffer_that_cannot_fit_are_refused(refuses):
 
 
 def write_the_docs_learner(more=""):
-    [code] = [block for block in code_blocks("learners.md", "python") if "class Reinforce" in block]
+    [code] = [block for block in code_blocks("guide/own-learner.md", "python") if "class Reinforce" in block]
     Path("mine.py").write_text(code + more)
 
 

@@ -22,10 +22,10 @@ CLONE = f"--learner imitate --imitation.recording {SAMPLES / 'recording_v1.npz'}
 def test_the_page_builds_an_agent_that_stops_and_continues_exactly(succeeds):
     Path("curious").mkdir()
     files = ("__init__.py", "network.py", "rewards.py")
-    for name, code in zip(files, code_blocks("agents.md", "python")[-3:], strict=True):
+    for name, code in zip(files, code_blocks("guide/own-agent.md", "python")[-3:], strict=True):
         assert code == (EXAMPLE / name).read_text()
         Path("curious", name).write_text(code)
-    begin, go_on = (shlex.split(line)[1:] for line in code_blocks("agents.md", "sh")[-1].splitlines())
+    begin, go_on = (shlex.split(line)[1:] for line in code_blocks("guide/own-agent.md", "sh")[-1].splitlines())
     small = [*TINY, "-c", "heldout", "--train.total-timesteps", 900]
 
     succeeds(*begin, *small)
