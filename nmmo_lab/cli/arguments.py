@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from nmmo_common.errors import UserError, suggest
-from nmmo_lab.hints import flag_words as flag_words
 
 HELP_FLAGS = ("-h", "--help")
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -259,3 +260,12 @@ nmmo_lab.summarize
 print({"numba", "torch"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()", "set()"]
+
+
+def test_only_the_command_line_imports_argparse_or_its_own_modules():
+    package = Path(nmmo_lab.__file__).parent
+    pattern = re.compile(r"^\s*(import|from) (argparse|nmmo_lab\.cli)\b", re.MULTILINE)
+    importers = {
+        file.relative_to(package).parts[0] for file in package.rglob("*.py") if pattern.search(file.read_text())
+    }
+    assert importers == {"cli", "__main__.py"}
