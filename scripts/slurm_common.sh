@@ -4,7 +4,7 @@
 # Each script asks Slurm for SIGUSR1 two minutes before its time limit. `supervise` then has the work save and exit, and
 # puts the job back in the queue, where the same command continues it.
 #
-# Submit from nmmo-lab's folder, or set NMMO_LAB_HOME to it. docs/clusters.md lists the other variables.
+# Submit from nmmo-lab's folder, or set NMMO_LAB_HOME to it. docs/guide/clusters.md lists the other variables.
 
 if [[ -z ${NMMO_LAB_PYTHON:-} ]]; then
   NMMO_LAB_PYTHON=${NMMO_LAB_HOME:-$PWD}/.venv/bin/python

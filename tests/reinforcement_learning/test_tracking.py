@@ -89,7 +89,7 @@ def test_a_run_that_diverges_tells_its_callbacks(refuses, own_callbacks):
 
 @pytest.mark.slow
 def test_the_callback_in_the_docs_works(succeeds):
-    Path("watchers.py").write_text(code_blocks("clusters.md", "python")[0])
+    Path("watchers.py").write_text(code_blocks("guide/clusters.md", "python")[0])
     output = succeeds(*train("run", "-c", "heldout", "--callback", "watchers.py:Printer"))
     assert "saved runs/run/model_000006.pt" in output
     assert "failed" not in output

@@ -35,4 +35,4 @@ def test_the_torchrl_example_runs_and_prints_a_count(capsys):
 
 def test_the_docs_show_the_vector_example_as_it_is():
     _docstring, _, code = (EXAMPLES / "vector_loop.py").read_text().partition("\n\n")
-    assert code in code_blocks("integrations.md", "python")
+    assert code in code_blocks("guide/integrations.md", "python")

@@ -39,14 +39,14 @@ def plan(grid, seeds, flags=()):
 
 
 def commands_in_the_docs():
-    """Return the arguments of each command that docs/studies.md opens with."""
-    script = code_blocks("studies.md", "sh")[0].replace("\\\n", "")
+    """Return the arguments of each command that docs/guide/studies.md opens with."""
+    script = code_blocks("guide/studies.md", "sh")[0].replace("\\\n", "")
     return [shlex.split(line)[1:] for line in script.splitlines()]
 
 
 def files_in_the_docs():
-    """Return the names in the first column of the table of a study's files in docs/studies.md."""
-    page = (ROOT / "docs/studies.md").read_text()
+    """Return the names in the first column of the table of a study's files in docs/guide/studies.md."""
+    page = (ROOT / "docs/guide/studies.md").read_text()
     rows = page.partition("| In `runs/discount`")[2].partition("\n\n")[0].splitlines()
     return [name for row in rows for name in re.findall("`(.*?)`", row.partition(" | ")[0])]
 
@@ -143,7 +143,7 @@ def test_the_call_checks_its_arguments(options, message):
 def test_the_call_in_the_docs_plans_the_same_runs_as_the_command(monkeypatch, succeeds):
     plans = []
     monkeypatch.setattr("nmmo_lab.experiments.studies.running.run_study", lambda plan, jobs: plans.append(plan))
-    exec(code_blocks("studies.md", "python")[0], {})
+    exec(code_blocks("guide/studies.md", "python")[0], {})
     succeeds(*commands_in_the_docs()[0])
 
     def settings_of(plan):
