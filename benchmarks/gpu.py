@@ -1,4 +1,4 @@
-"""The whole training loop on one GPU, beside a plain matrix product. `make test-gpu` runs it.
+"""Measure the whole training loop on one GPU, beside a plain matrix product. `make test-gpu` runs it.
 
 python benchmarks/gpu.py [--kernels]
 """
@@ -7,67 +7,113 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 
 from nmmo_lab.cli.training_flags import request_from_flags
-from nmmo_lab.workflows.training import make_trainer
+from nmmo_lab.workflows.trainer_setup import make_trainer
 from reinforcement_learning.runs.run_folder import RunFolder
+from reinforcement_learning.trainer import Trainer
 
-# Flags; seconds of training before the clock starts, in which most graphs are captured; seconds on the clock
+
+class Case(NamedTuple):
+    """One row of the table."""
+
+    flags: str
+    warm_up_seconds: float  # Most CUDA graphs are captured in this time, which is not measured.
+    measured_seconds: float
+
+
 CASES = (
-    ("-a swift --preset gpu", 8, 8),
-    ("-a swift --preset gpu --train.num-envs 1024", 4, 3),
-    ("-a yaofeng --preset gpu", 12, 10),
-    ("-a yaofeng --train.bf16", 12, 10),
+    Case("-a adept --preset gpu", 8, 8),
+    Case("-a swift --preset gpu", 8, 8),
+    Case("-a swift --preset gpu --train.num-envs 1024", 4, 3),
+    Case("-a yaofeng --preset gpu", 12, 10),
+    Case("-a yaofeng --train.bf16", 12, 10),
 )
 PHASES = ("engine", "acting", "bookkeeping", "learning")
+KERNELS_LISTED = 25
 
 
 def matmul_tflops(side: int = 8192, repeats: int = 50) -> float:
+    """Return the speed of a large bfloat16 matrix product, which shows how fast this GPU is."""
     square = torch.randn(side, side, device="cuda", dtype=torch.bfloat16)
-    for _ in range(2):  # the first round warms up
+    for _ in range(2):  # The first round only warms up.
         torch.cuda.synchronize()
         began = time.perf_counter()
         for _ in range(repeats):
             square @ square
         torch.cuda.synchronize()
-    return repeats * 2 * side**3 / (time.perf_counter() - began) / 1e12
+    seconds = time.perf_counter() - began
+    return repeats * 2 * side**3 / seconds / 1e12
 
 
-def measure(flags: str, warm_up: float, seconds: float, kernels: bool) -> list[str]:
+def time_updates(trainer: Trainer, min_seconds: float) -> dict[str, str]:
+    """Train for a while, and return the steps a second and the fraction of the time that each phase took."""
+    steps_before = trainer.agent_steps
+    began = time.perf_counter()
+    updates = []
+    while time.perf_counter() - began < min_seconds:
+        updates.append(trainer.update())
+    seconds = time.perf_counter() - began
+
+    cells = {"Steps a second": f"{(trainer.agent_steps - steps_before) / seconds:,.0f}"}
+    for phase in PHASES:
+        phase_seconds = sum(metrics[f"performance/{phase}_time"] for metrics in updates)
+        cells[phase.title()] = f"{phase_seconds / seconds:.0%}"
+    return cells
+
+
+def steps_per_busy_second(trainer: Trainer, list_kernels: bool) -> float:
+    """Profile one update, and return the speed that it would have had if the GPU had never waited for the host."""
+    steps_before = trainer.agent_steps
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        trainer.update()
+    kernels = sorted(profiler.key_averages(), key=lambda kernel: kernel.device_time_total, reverse=True)
+    busy_microseconds = sum(kernel.device_time_total for kernel in kernels)
+    if list_kernels:
+        for kernel in kernels[:KERNELS_LISTED]:
+            print(f"{kernel.device_time_total / busy_microseconds:5.1%} in {kernel.count:>5} of {kernel.key[:150]}")
+    return (trainer.agent_steps - steps_before) / busy_microseconds * 1e6
+
+
+def seconds_to_save(trainer: Trainer) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        RunFolder(Path(folder)).save_state(trainer.state_dict())
+        return time.perf_counter() - began
+
+
+def measure(case: Case, list_kernels: bool) -> dict[str, str]:
+    """Return a case's row of the table, by column."""
+    print(f"Measuring {case.flags}", flush=True)
     torch.cuda.reset_peak_memory_stats()
-    with make_trainer(request_from_flags([*flags.split(), "--train.device=cuda"]).settings) as trainer:
-        while trainer.uptime < warm_up:
+    settings = request_from_flags([*case.flags.split(), "--train.device=cuda"]).settings
+    with make_trainer(settings) as trainer:
+        while trainer.uptime < case.warm_up_seconds:
             trainer.update()
-        began, steps_before, lines = time.perf_counter(), trainer.agent_steps, []
-        while (spent := time.perf_counter() - began) < seconds:
-            lines.append(trainer.update())
-        steps = trainer.agent_steps - steps_before
-        with profile(activities=[ProfilerActivity.CUDA]) as profiler:
-            trainer.update()
-        events = sorted(profiler.key_averages(), key=lambda event: -event.device_time_total)
-        busy = sum(event.device_time_total for event in events)
-        ceiling = (trainer.agent_steps - steps_before - steps) / busy * 1e6
-        with tempfile.TemporaryDirectory() as folder:
-            began = time.perf_counter()
-            RunFolder(Path(folder)).save_state(trainer.state_dict())
-            saving = time.perf_counter() - began
-    for event in events[: 25 * kernels]:
-        print(f"{flags}: {event.device_time_total / busy:5.1%} in {event.count:>5} of {event.key[:150]}")
-    shares = [sum(line[f"performance/{phase}_time"] for line in lines) / spent for phase in PHASES]
-    figures = f"{steps / spent:,.0f}", *(f"{share:.0%}" for share in shares), f"{ceiling:,.0f}"
-    return [f"`{flags}`", *figures, f"{torch.cuda.max_memory_allocated() / 1e9:.1f}", f"{saving:.1f}"]
+        row = {"Flags": f"`{case.flags}`", **time_updates(trainer, case.measured_seconds)}
+        row["If the GPU never waited"] = f"{steps_per_busy_second(trainer, list_kernels):,.0f}"
+        row["Seconds to save"] = f"{seconds_to_save(trainer):.1f}"
+    row["GPU GB"] = f"{torch.cuda.max_memory_allocated() / 1e9:.1f}"
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernels", action="store_true", help="also list the kernels that take the most time")
+    arguments = parser.parse_args()
+    if not torch.cuda.is_available():
+        parser.error("torch finds no CUDA GPU")
+
+    rows = [measure(case, arguments.kernels) for case in CASES]
+    print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}: {matmul_tflops():.0f} TFLOPS in bf16\n")
+    header = list(rows[0])
+    for cells in (header, ["---"] * len(header), *(row.values() for row in rows)):
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernels", action="store_true", help="also list the kernels that take the most time")
-    show_kernels = parser.parse_args().kernels
-    if not torch.cuda.is_available():
-        parser.error("torch finds no CUDA GPU")
-    rows = [measure(*case, show_kernels) for case in CASES]
-    print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}: {matmul_tflops():.0f} TFLOPS in bf16\n")
-    names = ["Flags", "Steps a second", *map(str.title, PHASES), "If the GPU never waited", "GPU GB", "Seconds to save"]
-    print(*(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), *rows)), sep="\n")
+    main()

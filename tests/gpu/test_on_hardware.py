@@ -42,16 +42,17 @@ HILL = "--game king_of_the_hill --env.team-size 4"
 
 
 def living(tick):
+    """Return one of the shared test frames, without its dead agents."""
     return busy_frames()[tick].select(~busy_frames()[tick].agents["died"])
 
 
-def test_every_game_equals_the_cpus():
+def test_every_game_plays_as_on_the_cpu():
     played = scenario(1, "rowdy", game=",".join(GAMES), num_maps=2, max_episode_length=60)
     assert compare_cpu_and_gpu(played, 64, 600_000, GPU).difference is None
 
 
 @pytest.mark.parametrize("driver", ["random", "adventurer", "outlaw"])
-def test_worlds_equal_the_cpus(driver):
+def test_worlds_play_as_on_the_cpu_through_resets(driver):
     played = scenario(1, driver, num_maps=2, max_episode_length=120, death_fog_tick=100, map_size=96)
     result = compare_cpu_and_gpu(played, 4, 60_000, GPU)
     assert result.difference is None
@@ -60,7 +61,7 @@ def test_worlds_equal_the_cpus(driver):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_filters_rewards_and_networks_compute_what_the_cpu_does(trainer_with, agent):
-    trainer_with(CUDA)  # sets the precision
+    trainer_with(CUDA)  # This turns TF32 off, as a run does.
     cpu = make_actor(make_policy(agent, 32, 2))
     gpu = make_actor(make_policy(agent, 32, 2), device="cuda", sim_device=GPU)
     expected, got = cpu.act(living(0)), gpu.act(living(0))
@@ -93,14 +94,16 @@ def test_features_equal_the_cpus_exactly(agent):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_the_ratio_is_one_and_the_gradient_is_the_cpus(trainer_with, agent):
+def test_learning_sees_the_probabilities_that_were_played_and_gets_the_cpus_gradient(trainer_with, agent):
     trainer = trainer_with(f"-a {agent} {ALL_ON_GPU}")
     trainer.update()
-    trajectories, learner = trainer.collector.collect(), trainer.learner
+    trajectories = trainer.collector.collect()
+    learner = trainer.learner
     assert largest_replay_error(trainer, trajectories, np.arange(16)) < 1e-3
     targets = learner.targets(trajectories)
-    inputs = learner.gather(trajectories, torch.stack(targets, 1), learner.shares(trajectories, targets.advantage)[0])
-    gradients = [learner.losses_and_gradient(*inputs)[1] for _ in range(3)]  # the last is surely a graph's
+    first_shard = learner.shuffle(trajectories, targets.advantage)[0]
+    inputs = learner.gather(trajectories, torch.stack(targets, 1), first_shard)
+    gradients = [learner.losses_and_gradient(*inputs)[1] for _ in range(3)]  # The last replays a CUDA graph.
     assert torch.equal(gradients[0], gradients[2])
     on_cpu = trainer_with(f"-a {agent} {CUDA} --train.device cpu")
     on_cpu.policy.network.load_state_dict(trainer.policy.network.state_dict())
@@ -124,9 +127,8 @@ def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, flags):
     succeeds(*train("whole", *flags, "--vectorization", "cuda", steps=6000))
     succeeds(*train("pieces", *flags, "--vectorization", "cuda", *ONE_UPDATE, steps=6000))
     succeeds("train", "-n", "pieces", "--vectorization", "serial")
-    assert "new episodes" not in succeeds(
-        "train", "-n", "pieces", "--vectorization", "cuda", "--train.max-minutes", "~"
-    )
+    output = succeeds("train", "-n", "pieces", "--vectorization", "cuda", "--train.max-minutes", "~")
+    assert "new episodes" not in output
     assert_same_run("whole", "pieces")
 
 

@@ -96,8 +96,6 @@ class PPO:
         dealt = minibatches(trajectories, self._settings.batch_rows, self._rng, self._ranks)
         return describe_shards(trajectories, dealt, advantage, self._ranks)
 
-    shares = shuffle
-
     def gather(self, trajectories: Trajectories, targets: Tensor, shard: MinibatchShard) -> tuple[Minibatch, Tensor]:
         """Return a shard's steps and its statistics, on the network's device.
 
