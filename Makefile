@@ -4,7 +4,7 @@ PIP := PIP_CONSTRAINT=constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO := runs/demo
 
-.PHONY: setup test test-all test-gpu test-cluster lint demo system-tools
+.PHONY: setup test test-all test-gpu test-cluster lint docs demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -28,6 +28,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/shellcheck --external-sources scripts/*.sh .ci/run
+	$(BIN)/mkdocs build --strict
+
+# Writes config.yaml and the generated pages of docs/reference/, and builds the site in build/site/.
+docs: setup
+	$(BIN)/python scripts/write_reference.py
+	$(BIN)/mkdocs build --strict
 
 # Tests that need one of these are skipped without it, and say so.
 system-tools:

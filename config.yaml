@@ -112,21 +112,21 @@ train:
 env:
   # A game, or a mix with weights such as team_battle=3,sandwich. `nmmo-lab games` lists them.
   game: tasks
-  # Agents in a team, in games that let it be chosen. Unset, it is 8.
+  # Agents in a team, in the games that let you choose. If it is not set, a team has 8.
   team_size: null
-  # In games with levels: adaptive rises after wins, fixed does not, and a number is the level.
+  # The level, in games that have levels: a number, adaptive to raise it after wins, or fixed to keep it.
   difficulty: adaptive
-  # Values by the names of nmmo's Config, which win over a game's own. `nmmo-lab rules` lists them.
+  # Constants to change, by their names in nmmo's Config. They win over a game's own. `nmmo-lab rules` lists them.
   rules: {}
   # Agents in a world. More than 128 need the nmmo engine.
   num_agents: 128
-  # Non-player characters in a world. The dead are replaced.
+  # Non-player characters in a world. Those that die are replaced.
   num_npcs: 256
   # Ticks after which an episode is cut off.
   max_episode_length: 1024
   # Side of the playable square, in tiles.
   map_size: 128
-  # Maps to draw from. Each is made when first used.
+  # Maps from which each episode draws one. A map is made when it is first used.
   num_maps: 256
   # Make each map again instead of reading it from the cache.
   map_force_generation: false
@@ -134,9 +134,9 @@ env:
   death_fog_tick: null
   # Width of the vector that tells an agent its task.
   task_size: 2048
-  # Ticks for which agents cannot attack each other.
+  # Ticks at the start of an episode in which agents cannot attack each other.
   spawn_immunity: 20
-  # Share of agents that take half damage from hunger and thirst.
+  # Fraction of the agents that take half damage from hunger and thirst.
   resilient_population: 0.2
 
 policy:
@@ -222,15 +222,15 @@ qmix:
   hypernetwork_size: 64
 
 syllabus:
-  # staged: the least episodes that a stage lasts.
+  # For the sampler staged: a stage lasts at least this many episodes.
   stage_episodes: 20000
-  # staged: the latest episodes whose mean return is judged.
+  # For the sampler staged: the mean return is taken over this many of the latest episodes.
   stage_window: 5000
-  # staged: the mean return that ends a stage.
+  # For the sampler staged: a stage ends once the mean return reaches this.
   stage_return: 0.75
-  # learning-progress: episodes between its estimates of each task's success.
+  # For the sampler learning-progress: episodes between its estimates of each task's success rate.
   progress_episodes: 1024
-  # level-replay: the task of rank r is drawn in proportion to r ** (-1 / this).
+  # For the sampler level-replay: the task of rank r is drawn in proportion to r ** (-1 / temperature).
   replay_temperature: 1.0
 
 imitation:

@@ -1,4 +1,6 @@
-"""Train and evaluate agents on Neural MMO 2, or use its engine in a trainer of your own. See docs/python.md.
+"""Train and evaluate agents on Neural MMO 2, or use its engine in a trainer of your own.
+
+docs/reference/python.md lists the public names.
 
 This package wires the others together. Its two fronts are `api/`, the functions that it exports, and `cli/`, the
 command line. Both turn what the user gave into a typed request, with `config/`, and hand that to a job in

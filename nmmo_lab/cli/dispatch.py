@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.cli.arguments import Parser
@@ -66,6 +67,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _EXIT_INTERRUPTED
 
 
+def command_module(command: str) -> ModuleType:
+    """Import the module of one of the `COMMANDS`. Its docstring describes the command, and its `run` runs it."""
+    module_name = _MODULE_OF_COMMAND.get(command, command)
+    return importlib.import_module(f"nmmo_lab.cli.commands.{module_name}")
+
+
 def _run_command(arguments: list[str]) -> int:
     if not arguments or arguments[0].startswith("-"):
         # This prints the help and exits, or refuses the flag.
@@ -73,8 +80,7 @@ def _run_command(arguments: list[str]) -> int:
     command, *command_arguments = arguments
     if command not in COMMANDS:
         raise UserError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
-    module_name = _MODULE_OF_COMMAND.get(command, command)
-    module = importlib.import_module(f"nmmo_lab.cli.commands.{module_name}")
+    module = command_module(command)
     parser = Parser(f"nmmo-lab {command}", description=module.__doc__)
     return module.run(parser, command_arguments) or 0
 

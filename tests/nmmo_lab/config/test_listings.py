@@ -132,4 +132,4 @@ def test_training_with_upstreams_file_says_once_what_has_no_effect(succeeds):
 
 
 def test_config_yaml_is_what_the_settings_declare(succeeds):
-    assert (ROOT / "config.yaml").read_text() == succeeds("config"), "run: nmmo-lab config > config.yaml"
+    assert (ROOT / "config.yaml").read_text() == succeeds("config"), "Run `make docs`."
