@@ -111,16 +111,11 @@ def write_chunk(archive: zipfile.ZipFile, episode: int, number: int, chunk: Chun
 def _concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Join some arrays end to end, with zeros in the padding that aligns the fields of records.
 
-    A copy of whole records may take their padding along or leave it unset, and either way it holds whatever was in
-    memory. So each field is copied by itself.
+    NumPy copies only the fields, so in a new array the padding would hold whatever was in memory. For the same reason,
+    it is arbitrary in the arrays that NumPy reads back, although it is zero in the file.
     """
-    dtype = parts[0].dtype
-    if dtype.names is None:
-        return np.concatenate(parts)
-    joined = np.zeros(sum(map(len, parts)), dtype)
-    for name in dtype.names:
-        joined[name] = np.concatenate([part[name] for part in parts])
-    return joined
+    num_rows = sum(map(len, parts))
+    return np.concatenate(parts, out=np.zeros((num_rows, *parts[0].shape[1:]), parts[0].dtype))
 
 
 @contextmanager
