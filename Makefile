@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := PIP_CONSTRAINT=constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+MKDOCS := NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs
 DEMO := runs/demo
 
 .PHONY: setup test test-all test-gpu test-cluster lint docs demo system-tools
@@ -28,12 +29,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/shellcheck --external-sources scripts/*.sh .ci/run
-	$(BIN)/mkdocs build --strict
+	$(MKDOCS) build --strict
 
 # Writes config.yaml and the generated pages of docs/reference/, and builds the site in build/site/.
 docs: setup
 	$(BIN)/python scripts/write_reference.py
-	$(BIN)/mkdocs build --strict
+	$(MKDOCS) build --strict
 
 # Tests that need one of these are skipped without it, and say so.
 system-tools:

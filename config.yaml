@@ -8,7 +8,7 @@ version: 2
 listing: true
 
 run:
-  # The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's.
+  # The agent's values for one kind of hardware. Unset, it follows the device, except for the published agents.
   preset: null
   # The algorithm: ppo, mappo, vdn, qmix, imitate, or your own as MODULE:NAME.
   learner: ppo
@@ -18,7 +18,7 @@ run:
   sampler: weight
   # The compiled engine, or the real nmmo package.
   engine: native
-  # Worlds in this process, in workers or on the GPU, with the same results. Unset, the quickest is taken.
+  # Where the worlds run, which does not change the results. If it is not set, the quickest way is taken.
   vectorization: null
   # Seconds without an answer after which a worker is replaced.
   worker_timeout: 300.0
@@ -44,17 +44,17 @@ train:
   anneal_lr: true
   # Discount for each tick.
   gamma: 0.99
-  # How far advantages rely on later rewards and not on the value.
+  # GAE's lambda. With a higher one, advantages rely more on later rewards and less on the value estimate.
   gae_lambda: 0.95
   # Passes over each batch.
   update_epochs: 3
   # Standardize advantages within each minibatch.
   norm_adv: true
-  # How far from 1 the probability ratio may pay off.
+  # PPO's epsilon: the probability ratio is clipped to within this distance of 1.
   clip_coef: 0.1
-  # Clip the value's change too.
+  # Also clip the change of the value estimate, in the value loss.
   clip_vloss: true
-  # How far the value's change may pay off.
+  # With clip_vloss, the distance from the old value estimate at which the new one is clipped.
   vf_clip_coef: 0.1
   # Weight of the entropy, summed over the twelve heads.
   ent_coef: 0.01
@@ -94,9 +94,9 @@ train:
   save_seconds: 60.0
   # Updates between PvE evaluations, which run in another process and choose the best policy file.
   eval_interval: null
-  # Episodes in each of those.
+  # Episodes in each evaluation during training.
   eval_episodes: 8
-  # Their task set or task file.
+  # The task set or task file of the evaluations during training.
   eval_tasks: heldout
   # Also write the metrics for TensorBoard, in the run's folder.
   tensorboard: false
@@ -106,7 +106,7 @@ train:
   compile: false
   # torch.compile's mode.
   compile_mode: reduce-overhead
-  # Run the network in bfloat16, but for the LSTM and the losses.
+  # Run the network in bfloat16, except for the LSTM and the losses.
   bf16: false
 
 env:
@@ -168,27 +168,27 @@ reward_wrapper:
   spare_teammates: true
 
 mappo:
-  # Width of its two hidden layers.
+  # Width of the critic's two hidden layers.
   critic_size: 128
-  # Adam's step size for it. It falls with train.learning_rate.
+  # Adam's step size for the critic. It falls with train.learning_rate.
   critic_learning_rate: 0.001
-  # Its gradient steps in each update.
+  # The critic's gradient steps in each update.
   critic_steps: 32
-  # Steps of teams in each of those.
+  # Team steps in each of the critic's minibatches. A team step is one tick of one team.
   critic_batch: 256
 
 vdn:
-  # How far targets rely on later rewards and not on the target network.
+  # TD(lambda)'s lambda. With a higher one, targets rely more on later rewards and less on the target network.
   td_lambda: 0.6
-  # The share of the way that the target network moves to the online one, at each gradient step.
+  # The fraction of the way that the target network moves to the online one, at each gradient step.
   target_rate: 0.05
   # The action value of a difference of 1 between two logits.
   advantage_scale: 0.1
-  # At first, each head's chance of choosing at random among its legal options.
+  # Epsilon at the start, which is each head's probability of choosing at random among its legal options.
   epsilon_start: 1.0
-  # That chance in the end.
+  # Epsilon once it has stopped falling.
   epsilon_end: 0.05
-  # Steps over which it falls, in a straight line.
+  # Steps over which epsilon falls, in a straight line.
   epsilon_steps: 500000
   # Steps before a replayed sequence that only renew its stored recurrent state.
   burn_in: 2
@@ -198,17 +198,17 @@ vdn:
   save_replay: true
 
 qmix:
-  # How far targets rely on later rewards and not on the target network.
+  # TD(lambda)'s lambda. With a higher one, targets rely more on later rewards and less on the target network.
   td_lambda: 0.6
-  # The share of the way that the target network moves to the online one, at each gradient step.
+  # The fraction of the way that the target network moves to the online one, at each gradient step.
   target_rate: 0.05
   # The action value of a difference of 1 between two logits.
   advantage_scale: 0.1
-  # At first, each head's chance of choosing at random among its legal options.
+  # Epsilon at the start, which is each head's probability of choosing at random among its legal options.
   epsilon_start: 1.0
-  # That chance in the end.
+  # Epsilon once it has stopped falling.
   epsilon_end: 0.05
-  # Steps over which it falls, in a straight line.
+  # Steps over which epsilon falls, in a straight line.
   epsilon_steps: 500000
   # Steps before a replayed sequence that only renew its stored recurrent state.
   burn_in: 2
@@ -244,9 +244,9 @@ imitation:
   fade_steps: null
 
 wandb:
-  # Unset, it is nmmo-lab.
+  # The W&B project. If it is not set, it is nmmo-lab.
   project: null
-  # A team. Unset, it is your default.
+  # The W&B team. If it is not set, it is your default one.
   entity: null
   # A name for runs that belong together.
   group: null

@@ -52,17 +52,17 @@ class TrainSettings(Section):
     gamma: Number = Field(0.99, ge=0, le=1)
     """Discount for each tick."""
     gae_lambda: Number = Field(0.95, ge=0, le=1)
-    """How far advantages rely on later rewards and not on the value."""
+    """GAE's lambda. With a higher one, advantages rely more on later rewards and less on the value estimate."""
     update_epochs: Count = Field(3, ge=1)
     """Passes over each batch."""
     norm_adv: bool = True
     """Standardize advantages within each minibatch."""
     clip_coef: Number = Field(0.1, gt=0)
-    """How far from 1 the probability ratio may pay off."""
+    """PPO's epsilon: the probability ratio is clipped to within this distance of 1."""
     clip_vloss: bool = True
-    """Clip the value's change too."""
+    """Also clip the change of the value estimate, in the value loss."""
     vf_clip_coef: Number = Field(0.1, gt=0)
-    """How far the value's change may pay off."""
+    """With clip_vloss, the distance from the old value estimate at which the new one is clipped."""
     ent_coef: Number = Field(0.01, ge=0)
     """Weight of the entropy, summed over the twelve heads."""
     vf_coef: Number = Field(0.5, ge=0)
@@ -86,7 +86,7 @@ class TrainSettings(Section):
     envs_per_batch: Count = Field(6, ge=1)
     """No effect: all worlds step together, so that results can be repeated."""
     env_pool: bool = True
-    """No effect, for the same reason."""
+    """No effect: it is accepted so that upstream's config files load."""
     pool_kernel: PoolKernel = Field((0,), min_length=1)
     """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
     pool_dir: str | None = None
@@ -106,9 +106,9 @@ class TrainSettings(Section):
     eval_interval: Count | None = Field(None, ge=1)
     """Updates between PvE evaluations, which run in another process and choose the best policy file."""
     eval_episodes: Count = Field(8, ge=1)
-    """Episodes in each of those."""
+    """Episodes in each evaluation during training."""
     eval_tasks: str = "heldout"
-    """Their task set or task file."""
+    """The task set or task file of the evaluations during training."""
     tensorboard: bool = False
     """Also write the metrics for TensorBoard, in the run's folder."""
     verbose: bool = True
@@ -120,7 +120,7 @@ class TrainSettings(Section):
     )
     """torch.compile's mode."""
     bf16: bool = False
-    """Run the network in bfloat16, but for the LSTM and the losses."""
+    """Run the network in bfloat16, except for the LSTM and the losses."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -282,12 +282,14 @@ def argument_row(action: argparse.Action) -> list[str]:
     parts = HELP_AND_DEFAULT.fullmatch((action.help or "").replace("%%", "%"))
     assert parts, f"The help of {action.dest} should be one line."
 
-    sentences = [as_markdown(parts["help"]).removesuffix(".")] if parts["help"] else []
+    meaning = as_markdown(parts["help"]).removesuffix(".")
+    sentences = [meaning[0].upper() + meaning[1:]] if meaning else []
     if action.choices and not action.metavar:
-        sentences.append(f"One of {one_of(action.choices)}")
+        sentences.append(f"Choices: {one_of(action.choices)}")
     if isinstance(action, argparse._AppendAction):
         sentences.append("It can be repeated")
-    return [f"`{' '.join(words).strip()}`", ". ".join(sentences), as_markdown(parts["default"] or "")]
+    text = " ".join(f"{sentence}." for sentence in sentences)
+    return [f"`{' '.join(words).strip()}`", text, as_markdown(parts["default"] or "")]
 
 
 def value_name(action: argparse.Action) -> str:

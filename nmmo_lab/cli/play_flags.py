@@ -17,7 +17,11 @@ def add_play_flags(parser: Parser) -> None:
     """Add the flags that say who else plays, which game is played, and where it runs."""
     yardsticks = get_args(YardstickName)
     parser.add_argument(
-        "-s", "--seed", type=count_argument(0, MAX_SEED), default=1, help="the first seed; later ones count on [1]"
+        "-s",
+        "--seed",
+        type=count_argument(0, MAX_SEED),
+        default=1,
+        help="the first seed; each later one is 1 higher [1]",
     )
     parser.add_argument(
         "--yardstick",
@@ -34,8 +38,12 @@ def add_play_flags(parser: Parser) -> None:
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help="take the game, engine, vectorization and device from this file"
     )
-    parser.add_argument("--engine", choices=get_args(Engine), dest="run.engine", help="[native]")
-    parser.add_argument("--train.device", choices=get_args(Device), dest="train.device", help="[auto]")
+    parser.add_argument(
+        "--engine", choices=get_args(Engine), dest="run.engine", help="the engine that plays the game [native]"
+    )
+    parser.add_argument(
+        "--train.device", choices=get_args(Device), dest="train.device", help="where the networks run [auto]"
+    )
 
     group = parser.add_argument_group("env", "Another game than the standard one.")
     defaults = evaluation_env("pvp").model_dump(exclude=set(NOT_FOR_PLAY))

@@ -70,7 +70,7 @@ class RunSettings(Section):
     """What is played, and where. Their flags have no prefix."""
 
     preset: Literal["cpu", "gpu", "published"] | None = None
-    """The agent's values for that hardware. Unset: published for the published agents, and otherwise the device's."""
+    """The agent's values for one kind of hardware. Unset, it follows the device, except for the published agents."""
     learner: str = Field(
         DEFAULT_LEARNER, description=f"The algorithm: {', '.join(builtin_learners())}, or your own as MODULE:NAME."
     )
@@ -81,7 +81,7 @@ class RunSettings(Section):
     engine: Engine = "native"
     """The compiled engine, or the real nmmo package."""
     vectorization: Vectorization | None = None
-    """Worlds in this process, in workers or on the GPU, with the same results. Unset, the quickest is taken."""
+    """Where the worlds run, which does not change the results. If it is not set, the quickest way is taken."""
     worker_timeout: Number = Field(300, gt=0)
     """Seconds without an answer after which a worker is replaced."""
 
@@ -90,9 +90,9 @@ class WandbSettings(Section):
     """Where in Weights & Biases a run goes, if that is set up."""
 
     project: str | None = None
-    """Unset, it is nmmo-lab."""
+    """The W&B project. If it is not set, it is nmmo-lab."""
     entity: str | None = None
-    """A team. Unset, it is your default."""
+    """The W&B team. If it is not set, it is your default one."""
     group: str | None = None
     """A name for runs that belong together."""
 

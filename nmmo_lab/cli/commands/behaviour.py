@@ -7,7 +7,12 @@ from nmmo_lab.cli.arguments import Parser
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("policy_dir", type=Path, metavar="POLICY_DIR", help="it holds *.metadata.json, or nmmo's .pkl")
+    parser.add_argument(
+        "policy_dir",
+        type=Path,
+        metavar="POLICY_DIR",
+        help="a folder with *.metadata.json files, or nmmo's *.metadata.pkl",
+    )
     args = parser.read(arguments)
 
     from analysis.results.behaviour import write_behaviour_table

@@ -36,7 +36,7 @@ def _bench_training(parser: Parser, arguments: Sequence[str]) -> None:
 
 
 def _bench_engine(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("--driver", choices=_DRIVERS, default="random", help="who acts [random]")
+    parser.add_argument("--driver", choices=_DRIVERS, default="random", help="the scripted player that acts [random]")
     add_game_flags(parser)
     parser.add_argument(
         "--steps", type=count_argument(maximum=10**6), default=20_000, help="agent steps to record [20000]"

@@ -13,7 +13,12 @@ def _add_flags(parser: Parser) -> None:
     )
     parser.add_argument("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     parser.add_argument(
-        "-t", "--task-to-assign", action="append", default=[], metavar="TASK", help="an index or name [every task]"
+        "-t",
+        "--task-to-assign",
+        action="append",
+        default=[],
+        metavar="TASK",
+        help="a task to record, by its index or name [every task]",
     )
     parser.add_argument(
         "-r", "--repeat", type=count_argument(), default=1, metavar="N", help="episodes for each task [1]"

@@ -19,7 +19,7 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "mode",
         choices=get_args(EvaluationMode),
-        help=f"pve: each policy in turn has all the seats, or plays to win against {OPPONENT}; pvp: they share them",
+        help=f"in pve each policy in turn has all the seats, or plays against {OPPONENT}; in pvp they share them",
     )
     parser.add_argument(
         "-t", "--task-file", metavar="TASKS", help="a task set or task file [heldout, or team for team_tasks]"
@@ -43,18 +43,21 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "--deal-tasks",
         action="store_true",
-        help="deal every task to every policy, by its weight in the score, instead of drawing: fewer episodes do",
+        help="deal every task to every policy, by its weight in the score, so that fewer episodes are needed",
     )
     parser.add_argument("--wrong-tasks", action="store_true", help="the control: show each agent another task's vector")
     parser.add_argument(
         "--checkpoints",
         type=count_argument(),
         metavar="N",
-        help="of each run in a folder of runs, evenly spaced [the last]",
+        help="how many evenly spaced policy files of each run to play [only the last]",
     )
     parser.add_argument("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
     parser.add_argument(
-        "--vectorization", choices=get_args(Vectorization), dest="run.vectorization", help="it does not change results"
+        "--vectorization",
+        choices=get_args(Vectorization),
+        dest="run.vectorization",
+        help="where the worlds run, which does not change the results",
     )
     add_play_flags(parser)
 

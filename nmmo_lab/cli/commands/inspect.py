@@ -9,7 +9,7 @@ from nmmo_lab.cli.arguments import Parser
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("file", type=Path, metavar="FILE", help="the policy file")
     parser.add_argument("-a", "--agent", action="append", default=[], help="the folder or import path of its agent")
     args = parser.read(arguments)
 

@@ -30,7 +30,9 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own"
     )
-    parser.add_argument("--engine", choices=get_args(Engine), default="native", help="[native]")
+    parser.add_argument(
+        "--engine", choices=get_args(Engine), default="native", help="the engine that plays the game [native]"
+    )
     add_allow_import(parser)
     group = parser.add_argument_group("env", "The game. Its defaults are those of training.")
     for key, field in EnvSettings.model_fields.items():

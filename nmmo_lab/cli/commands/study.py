@@ -29,7 +29,7 @@ def _add_flags(parser: Parser) -> None:
         "--jobs",
         type=count_argument(),
         metavar="N",
-        help="runs at once [one a GPU, or else one a core, as memory allows]",
+        help="runs to train at once [one for each GPU, or else for each core, as memory allows]",
     )
 
 

@@ -9,9 +9,9 @@ from nmmo_lab.cli.arguments import Parser
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
     parser.add_argument("url", metavar="URL", help="its folder in the store, such as s3://bucket/runs/first")
-    parser.add_argument("--all", action="store_true", help="every policy file, not just the latest and the best")
+    parser.add_argument("--all", action="store_true", help="copy every policy file, not just the latest and the best")
     direction = parser.add_mutually_exclusive_group()
-    direction.add_argument("--fetch", action="store_true", help="from the store to RUN")
+    direction.add_argument("--fetch", action="store_true", help="copy from the store to RUN instead")
     direction.add_argument(
         "--delete-local", action="store_true", help="then delete the older policy files that the store holds"
     )

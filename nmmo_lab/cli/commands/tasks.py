@@ -35,32 +35,47 @@ def _add_flags(actions: Mapping[str, argparse.ArgumentParser]) -> None:
             add_allow_import(action)
 
     actions["list"].add_argument("--tsv", action="store_true", help="tab-separated, with a header")
-    actions["check"].add_argument("--engine", choices=get_args(Engine), default="native", help="[native]")
+    actions["check"].add_argument(
+        "--engine", choices=get_args(Engine), default="native", help="the engine that plays the tasks [native]"
+    )
 
     embed = actions["embed"]
-    embed.add_argument("-o", "--output", type=Path, metavar="FILE.npz", help="[SET.npz, in the working folder]")
+    embed.add_argument(
+        "-o", "--output", type=Path, metavar="FILE.npz", help="the file to write [SET.npz, in the working folder]"
+    )
     embed.add_argument(
         "--model", help="a causal model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]"
     )
     embed.add_argument(
-        "--dtype", choices=["float32", "bfloat16", "float16"], default="float32", help="to compute in [float32]"
+        "--dtype",
+        choices=["float32", "bfloat16", "float16"],
+        default="float32",
+        help="the precision in which the model runs [float32]",
     )
     embed.add_argument(
-        "--batch-size", type=count_argument(), default=16, metavar="N", help="it does not change the vectors [16]"
+        "--batch-size",
+        type=count_argument(),
+        default=16,
+        metavar="N",
+        help="prompts to read at once, which does not change the vectors [16]",
     )
-    embed.add_argument("--device", choices=get_args(Device), default="auto", help="[auto]")
+    embed.add_argument("--device", choices=get_args(Device), default="auto", help="where the model runs [auto]")
     embed.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the model")
 
     export = actions["export"]
     export.add_argument(
-        "-o", "--output", type=Path, metavar="FILE.pkl", help="the pickle; without this or --projector, both"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE.pkl",
+        help="the pickle to write; without this flag or --projector, the pickle and the tables are both written",
     )
     export.add_argument("--projector", type=Path, metavar="DIR", help="write vectors.tsv and metadata.tsv there")
     export.add_argument(
         "--task-size",
         type=count_argument(8, 16384),
         metavar="N",
-        help="the width, if the tasks have no vectors yet [2048]",
+        help="the width of the vectors, if the tasks have none yet [2048]",
     )
 
     plot = actions["plot"]

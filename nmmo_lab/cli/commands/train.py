@@ -1,4 +1,4 @@
-"""Train an agent with recurrent PPO. Naming a run that exists continues it."""
+"""Train an agent, by default with recurrent PPO. Naming a run that exists continues it."""
 
 import argparse
 from collections.abc import Sequence
@@ -15,22 +15,36 @@ def _add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s [-m MODE] [-a AGENT] [-n NAME] [--SECTION.KEY VALUE ...]"
     parser.epilog = "Turn a boolean off as in --train.no-anneal-lr, and unset a value with ~. Defaults are the agent's."
     add_run_flags(parser)
-    parser.add_argument("-m", "--mode", choices=["train", "sweep", "replay"], default="train", help="[train]")
     parser.add_argument(
-        "-p", "--eval-model-path", type=Path, metavar="DIR", help="replay: the policies, whose folder gets the replay"
+        "-m",
+        "--mode",
+        choices=["train", "sweep", "replay"],
+        default="train",
+        help="train one run, search over settings, or record a replay [train]",
     )
     parser.add_argument(
-        "-t", "--task-to-assign", metavar="TASK", help="replay: give every agent the task of this index or name"
+        "-p",
+        "--eval-model-path",
+        type=Path,
+        metavar="DIR",
+        help="with -m replay, the folder of policies to play, which also gets the replay",
     )
-    parser.add_argument("--gif", type=Path, metavar="FILE", help="replay: also write a short animation")
+    parser.add_argument(
+        "-t", "--task-to-assign", metavar="TASK", help="with -m replay, give every agent the task of this index or name"
+    )
+    parser.add_argument("--gif", type=Path, metavar="FILE", help="with -m replay, also write a short animation")
     parser.add_argument(
         "--trials",
         type=count_argument(),
         metavar="N",
-        help="sweep: all workers' trials [its run_cap, a whole grid, or 20]",
+        help="with -m sweep, the number of trials of all workers together [the sweep's run_cap, a whole grid, or 20]",
     )
     parser.add_argument(
-        "--wandb-sweep", nargs="?", const="new", metavar="ID", help="sweep: let W&B choose, in a new sweep or this one"
+        "--wandb-sweep",
+        nargs="?",
+        const="new",
+        metavar="ID",
+        help="with -m sweep, let W&B choose the trials, in a new sweep or in the one with this id",
     )
 
 

@@ -24,9 +24,12 @@ def _add_flags(parser: Parser) -> None:
         help=f"scenarios to play; six take some minutes [{_DEFAULT_SEEDS}, or 1 with --game]",
     )
     parser.add_argument(
-        "--first-seed", type=count_argument(0), default=1, help="the seed also chooses driver and settings [1]"
+        "--first-seed",
+        type=count_argument(0),
+        default=1,
+        help="the first scenario's seed, which also chooses its scripted player and settings [1]",
     )
-    parser.add_argument("--workers", type=count_argument(), help="processes [one a core]")
+    parser.add_argument("--workers", type=count_argument(), help="processes to play in [one for each core]")
     parser.add_argument(
         "--vectorization", choices=["cuda"], help="compare worlds on the GPU with worlds on the CPU, not with nmmo"
     )

@@ -11,8 +11,10 @@ from nmmo_lab.cli.browser import open_in_browser
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("replay", type=Path, metavar="REPLAY", help="a .replay.lzma or .replay.json")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="[beside the replay]")
-    parser.add_argument("--gif", type=Path, metavar="FILE", help="write a short animation; the page too only with -o")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="the page to write [beside the replay]")
+    parser.add_argument(
+        "--gif", type=Path, metavar="FILE", help="write a short animation, and then write the page only if -o is given"
+    )
     parser.add_argument("--no-open", action="store_true", help="do not open the page")
     args = parser.read(arguments)
     outputs = [path.resolve() for path in (args.output, args.gif) if path]

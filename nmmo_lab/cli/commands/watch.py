@@ -17,7 +17,9 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "--host", default="127.0.0.1", help="the address to listen on; anyone who reaches it can watch [127.0.0.1]"
     )
-    parser.add_argument("--port", type=count_argument(0, 65535), default=0, help="[any that is free]")
+    parser.add_argument(
+        "--port", type=count_argument(0, 65535), default=0, help="the port to listen on [any that is free]"
+    )
     parser.add_argument("--speed", type=count_argument(1, 1000), default=10, metavar="N", help="ticks a second [10]")
     parser.add_argument("--no-open", action="store_true", help="only print the address")
     parser.add_argument("--gif", type=Path, metavar="FILE", help="write a short animation instead")

@@ -16,13 +16,13 @@ class MappoSettings(Section):
     """With --learner mappo: the central critic."""
 
     critic_size: Count = Field(128, ge=1, le=MAX_LAYER_WIDTH)
-    """Width of its two hidden layers."""
+    """Width of the critic's two hidden layers."""
     critic_learning_rate: Number = Field(1e-3, gt=0)
-    """Adam's step size for it. It falls with train.learning_rate."""
+    """Adam's step size for the critic. It falls with train.learning_rate."""
     critic_steps: Count = Field(32, ge=1)
-    """Its gradient steps in each update."""
+    """The critic's gradient steps in each update."""
     critic_batch: Count = Field(256, ge=1, le=2**20)
-    """Steps of teams in each of those."""
+    """Team steps in each of the critic's minibatches. A team step is one tick of one team."""
 
 
 def build(context: LearnerContext) -> "Learner":
