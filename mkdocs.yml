@@ -34,7 +34,6 @@ plugins:
             allow_inspection: false # The source is only read, so the build needs no optional package.
             preload_modules: [nmmo_common] # nmmo_lab.UserError is defined there.
             heading_level: 3
-            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -41,8 +41,9 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
         for name in names_in(name_cell):
             class_name = name.rpartition(".")[2]
             named_members = list(dict.fromkeys(names_in(description) + first_column(markdown, f"`{class_name}`")))
-            members = True if re.search(r"\benums?\b", description) else named_members
-            blocks.append(f"::: {name}\n    options: {json.dumps({'members': members})}")
+            is_enum = bool(re.search(r"\benums?\b", description))
+            options = {"members": is_enum or named_members, "inherited_members": named_members}
+            blocks.append(f"::: {name}\n    options: {json.dumps(options)}")
 
         linked_cell = re.sub(r"`([\w.]+)`", r"[`\1`][\1]", name_cell)
         markdown = markdown.replace(row, f"|{linked_cell}|{description}|")
