@@ -82,7 +82,7 @@ class RunsOnLoad:
 # Worlds and frames
 
 
-def rules(early_stop=0, tasks=HELDOUT.tasks, **env):
+def make_world_config(early_stop=0, tasks=HELDOUT.tasks, **env):
     """Return a WorldConfig with the given `env` settings, which by default has two maps."""
     return WorldConfig(tasks, EnvSettings(**({"num_maps": 2} | env)), early_stop=early_stop)
 
@@ -101,7 +101,7 @@ def drive(worlds, count, ticks, driver="adventurer", seed=0):
 @functools.cache
 def busy_frames():
     """Return ticks 80 to 85 of two worlds, by when agents carry, wear and trade items."""
-    frames = list(drive(make_worlds(rules(), 2), count=2, ticks=86))
+    frames = list(drive(make_worlds(make_world_config(), 2), count=2, ticks=86))
     return frames[80:]
 
 

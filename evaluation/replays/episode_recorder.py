@@ -42,22 +42,27 @@ class ReplayRecorder:
     """
 
     def __init__(
-        self, players: Mapping[str, Player], rules: WorldConfig, engine: Engine, seed: int, task: int | None = None
+        self,
+        players: Mapping[str, Player],
+        world_config: WorldConfig,
+        engine: Engine,
+        seed: int,
+        task: int | None = None,
     ) -> None:
-        _check_playable(rules, len(players), task)
-        self._world_config = rules
+        _check_playable(world_config, len(players), task)
+        self._world_config = world_config
         self._player_names = list(players)
         self._seed = seed
         self._task = task
         self.players = dict(enumerate(players.values()))
-        self.owners = np.zeros((1, rules.env.seats), int)  # the player of each seat
+        self.owners = np.zeros((1, world_config.env.seats), int)  # the player of each seat
 
         # The last values that the metadata has, by agent id. Ids count from 1.
-        self._last_progress = np.zeros(rules.env.seats + 1)
-        self._last_tokens = np.full(rules.env.seats + 1, _NO_TOKEN)
+        self._last_progress = np.zeros(world_config.env.seats + 1)
+        self._last_tokens = np.full(world_config.env.seats + 1, _NO_TOKEN)
 
         self._has_started = False
-        self._worlds = make_worlds(rules, 1, engine, "serial")
+        self._worlds = make_worlds(world_config, 1, engine, "serial")
         self._camera = camera_of(self._worlds)
         self._ticks = play(self._worlds, self)
         # The episode is started here, since only its first frame tells the map, the game and the agents' tasks.

@@ -4,8 +4,8 @@ import logging
 import zipfile
 from collections.abc import Collection, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from agent_zoo.core.players.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
@@ -24,16 +24,17 @@ from reinforcement_learning.datasets.recording_files import RecordingHeader, tas
 log = logging.getLogger(__name__)
 
 
-class RecordingOptions(Protocol):
-    """All that a user says about a recording besides its game. The fields are named after the flags of `record`."""
+@dataclass(frozen=True)
+class RecordingOptions:
+    """All that a user says about a recording besides its game."""
 
     policy: str  # a policy file, or a yardstick's name
     output: Path | None
-    num_episode: int
+    num_episodes: int
     curriculum: str
     seed: int
     engine: Engine
-    agent: Sequence[str]  # where the code of the user's own agents is
+    agent_sources: Sequence[str]  # where the code of the user's own agents is
     allow_import: Sequence[str]
 
 
@@ -41,7 +42,7 @@ def record(options: RecordingOptions, env: EnvSettings) -> int:
     """Write a recording, and return the exit code. After a signal, the file holds the episodes that were whole."""
     path = _output_path(options)
     curriculum = load_curriculum(options.curriculum, options.allow_import).for_games(env)
-    load = PlayerLoader(curriculum, env.seats, CPU, options.agent)
+    load = PlayerLoader(curriculum, env.seats, CPU, options.agent_sources)
     player, identity = load_player(options.policy, load, env, derive_seed(options.seed))
 
     episodes: list[list[int]] = []  # the number of steps in each chunk of each whole episode
@@ -50,10 +51,10 @@ def record(options: RecordingOptions, env: EnvSettings) -> int:
         closing(make_worlds(WorldConfig(curriculum.tasks, env), 1, options.engine, "serial")) as worlds,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         defer_stop_signals() as signals,
-        progress_bar("Recording", options.num_episode) as advance,
+        progress_bar("Recording", options.num_episodes) as advance,
     ):
         recorder = Recorder(worlds, player)
-        while len(episodes) < options.num_episode and not signals:
+        while len(episodes) < options.num_episodes and not signals:
             number = len(episodes)
             chunk_sizes = _write_episode(archive, recorder, number, derive_seed(options.seed, number), signals)
             if chunk_sizes is not None:

@@ -37,7 +37,7 @@ def verify_against_nmmo(scenarios: Sequence[Scenario], num_workers: int) -> bool
 
     print(f"No difference in {total.agent_steps:,} agent steps and {len(scenarios)} seeds.")
     _print_coverage(total)
-    if all(scenario.rules.env.game == DEFAULT_GAME for scenario in scenarios):
+    if all(scenario.world_config.env.game == DEFAULT_GAME for scenario in scenarios):
         print("Event kinds and predicates not reached:", ", ".join(total.missed) or "none")
     return True
 

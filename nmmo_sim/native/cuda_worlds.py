@@ -37,11 +37,11 @@ class CudaWorlds:
 
     takes_tensors = True
 
-    def __init__(self, rules: WorldConfig, count: int, device: torch.device) -> None:
+    def __init__(self, world_config: WorldConfig, count: int, device: torch.device) -> None:
         self.device = device
-        self._tasks = _tasks_on(device, compile_tasks(rules))
-        self._starter = EpisodeStarter(rules, count)
-        self._snapshot_format = snapshots.SnapshotFormat(rules, count, self._starter.difficulty.stored_arrays)
+        self._tasks = _tasks_on(device, compile_tasks(world_config))
+        self._starter = EpisodeStarter(world_config, count)
+        self._snapshot_format = snapshots.SnapshotFormat(world_config, count, self._starter.difficulty.stored_arrays)
         self._num_acting = 0
 
         self.state = RecordTensor.zeros(count, layout.WORLD_STATE_DTYPE, device)

@@ -31,14 +31,16 @@ class NativeWorlds:
 
     takes_tensors = False
 
-    def __init__(self, rules: WorldConfig, numbers: range, threads: int = 1) -> None:
+    def __init__(self, world_config: WorldConfig, numbers: range, threads: int = 1) -> None:
         num_worlds = len(numbers)
         self._numbers = numbers
         self._threads = threads
         self._prepare, self._advance, self._fill_frame = load_kernels()
-        self._tasks = compile_tasks(rules)
-        self._starter = EpisodeStarter(rules, num_worlds)
-        self._snapshot_format = snapshots.SnapshotFormat(rules, num_worlds, self._starter.difficulty.stored_arrays)
+        self._tasks = compile_tasks(world_config)
+        self._starter = EpisodeStarter(world_config, num_worlds)
+        self._snapshot_format = snapshots.SnapshotFormat(
+            world_config, num_worlds, self._starter.difficulty.stored_arrays
+        )
         self._num_acting = 0
 
         self.state = np.zeros(num_worlds, layout.WORLD_STATE_DTYPE)

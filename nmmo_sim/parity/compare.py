@@ -88,7 +88,7 @@ def _frames(ours: Frame, theirs: Frame) -> Comparisons:
 
 def _observations(frame: Frame, reference: NmmoWorld) -> Comparisons:
     """Yield the native frame, padded, beside nmmo's own observations and masks."""
-    world_config = reference.env.rules
+    world_config = reference.env.world_config
     ids = sorted(reference.output.observations)
     yield "agents", frame.agents["id"], ids
 

@@ -40,8 +40,8 @@ def compare_cpu_and_gpu(played: Scenario, count: int, agent_steps: int, device: 
 
     Each of the `count` worlds has a seed of its own, and starts again when its episode ends.
     """
-    cpu_worlds = NativeWorlds(played.rules, range(count))
-    gpu_worlds = CudaWorlds(played.rules, count, device)
+    cpu_worlds = NativeWorlds(played.world_config, range(count))
+    gpu_worlds = CudaWorlds(played.world_config, count, device)
     seed = played.starts[0].seed or 0
     rng = np.random.default_rng(seed)
     starts = {

@@ -100,14 +100,14 @@ class Scenario:
         min_steps: More episodes follow until there have been this many agent steps.
     """
 
-    rules: WorldConfig
+    world_config: WorldConfig
     driver: str
     starts: tuple[EpisodeStart, ...]
     cast: bool = False
     min_steps: int = 0
 
     def __str__(self) -> str:
-        changed = self.rules.env.model_dump(exclude_defaults=True)
+        changed = self.world_config.env.model_dump(exclude_defaults=True)
         settings = [f"{name}={value}" for name, value in changed.items()]
         return " ".join([f"seed {self.starts[0].seed}", self.driver, *settings])
 
@@ -128,7 +128,7 @@ def scenario(
     tasks = [task for task in TASKS + TEAM_TASKS if task.reward_to in drawn_kinds]
     later_starts = [EpisodeStart()] * (episodes - 1)
     return Scenario(
-        rules=WorldConfig(tasks, settings, evaluation_maps, early_stop),
+        world_config=WorldConfig(tasks, settings, evaluation_maps, early_stop),
         driver=driver,
         starts=(EpisodeStart(seed), *later_starts),
         cast=cast,

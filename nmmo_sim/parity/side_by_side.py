@@ -18,10 +18,10 @@ from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
     """Give both engines the same actions, and return what was covered and where they first differ, if they do."""
     coverage = Coverage()
-    reference = NmmoWorld(scenario.rules, number=0)
+    reference = NmmoWorld(scenario.world_config, number=0)
     drive = DRIVERS[scenario.driver]
     rng = np.random.default_rng(scenario.starts[0].seed)
-    with closing(NativeWorlds(scenario.rules, range(1))) as native:
+    with closing(NativeWorlds(scenario.world_config, range(1))) as native:
         for episode, start in enumerate(_episode_starts(scenario, coverage), 1):
             frame = native.step(NO_ACTIONS, {0: start})
             reference_frame = reference.begin(start)
@@ -29,7 +29,7 @@ def play_side_by_side(scenario: Scenario) -> tuple[Coverage, str | None]:
                 difference = first_difference(native.state[0], frame, reference, reference_frame)
                 if difference:
                     return coverage, f"episode {episode}, tick {reference.env.realm.tick}: {difference}"
-                coverage.record(frame, scenario.rules)
+                coverage.record(frame, scenario.world_config)
                 if frame.worlds["over"][0]:
                     break
                 actions = drive(frame.select(~frame.ended), rng)
@@ -52,7 +52,7 @@ def _episode_starts(scenario: Scenario, coverage: Coverage) -> Iterator[EpisodeS
 def _cast_tasks(scenario: Scenario) -> np.ndarray:
     """Return a task for each agent, such that as many tasks as possible go to an agent that will advance them."""
     able_agents = _find_able_agents(scenario)
-    num_agents = scenario.rules.env.num_agents
+    num_agents = scenario.world_config.env.num_agents
     task_of_agent = np.arange(num_agents) % len(able_agents)
     uncast = set(range(num_agents))
     hardest_first = sorted(range(len(able_agents)), key=lambda task: len(able_agents[task]))
@@ -71,7 +71,7 @@ def _find_able_agents(scenario: Scenario) -> list[set[int]]:
     The episode is rehearsed once for each task, with every agent given that task. Tasks do not change what the drivers
     do, so the actions of the first rehearsal serve for all.
     """
-    world_config = scenario.rules
+    world_config = scenario.world_config
     seed = scenario.starts[0].seed
     rng = np.random.default_rng(seed)
     actions_by_tick: list[np.ndarray] = []

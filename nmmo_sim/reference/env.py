@@ -37,14 +37,16 @@ def _config_class(with_communication: bool) -> type:
     return metaclass("Config", bases, {})
 
 
-def make_config(rules: WorldConfig, **more: Any) -> Any:
+def make_config(world_config: WorldConfig, **more: Any) -> Any:
     """Return nmmo's config for some worlds, with any `more` of its values set by name."""
-    setups = rules.env.setups
+    setups = world_config.env.setups
     with_communication = any(System.COMMUNICATION in setup.systems for setup in setups)
     config = _config_class(with_communication)()
 
     # Systems stay on here and are switched off for each episode, so that observations keep their shapes.
-    values = {name: value for name, value in rules.config.items() if hasattr(config, name) and "_SYSTEM_" not in name}
+    values = {
+        name: value for name, value in world_config.config.items() if hasattr(config, name) and "_SYSTEM_" not in name
+    }
     formula = getattr(nmmo.config, f"{values['COMBAT_DAMAGE_FORMULA']}_combat_damage_formula")
     values["COMBAT_DAMAGE_FORMULA"] = functools.partial(formula, None)  # It is written as a method.
     with_chosen_teams = [setup for setup in setups if setup.game.teams == Teams.OF_CHOSEN_SIZE]
@@ -72,7 +74,7 @@ class Env(nmmo.Env):
     """An `nmmo.Env` that plays a `WorldConfig`.
 
     Args:
-        rules: The tasks and the settings.
+        world_config: The tasks and the settings.
         task_vectors: What the observation `Task` shows for each task, [tasks, width].
 
     Attributes:
@@ -81,25 +83,27 @@ class Env(nmmo.Env):
         map_id: This episode's map, or 0 before the first reset.
     """
 
-    def __init__(self, rules: WorldConfig, task_vectors: np.ndarray | None = None) -> None:
-        rules.require_tasks()
-        self.rules = rules
-        self.specs = {index: to_task_spec(task) for index, task in enumerate(rules.tasks) if not task.is_game_task}
+    def __init__(self, world_config: WorldConfig, task_vectors: np.ndarray | None = None) -> None:
+        world_config.require_tasks()
+        self.world_config = world_config
+        self.specs = {
+            index: to_task_spec(task) for index, task in enumerate(world_config.tasks) if not task.is_game_task
+        }
         if task_vectors is not None:
             for index, spec in self.specs.items():
                 spec.embedding = task_vectors[index]
         self.task_indices: Any = None
         self.map_id = 0
 
-        game_packs = [(game_class(setup), setup.weight) for setup in rules.setups]
-        super().__init__(make_config(rules, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=game_packs))
+        game_packs = [(game_class(setup), setup.weight) for setup in world_config.setups]
+        super().__init__(make_config(world_config, MAP_GENERATOR=_NoMapsInAdvance, GAME_PACKS=game_packs))
         corrections.after_init(self)
         self._nmmo_process_map = self.realm.map._process_map
         self.realm.map._process_map = self._lay_out_map
 
     def begin(self, start: EpisodeStart) -> dict[int, Any]:
         """Begin an episode, and return each agent's first observation."""
-        self.rules.check(start)
+        self.world_config.check(start)
         game = None if start.setup is None else self.game_packs[start.setup]
         observations, _ = self.reset(start.seed, map_id=start.map_id, tasks=start.tasks, game=game)
         return observations
@@ -122,7 +126,7 @@ class Env(nmmo.Env):
         """Return a map's heights from our cache, where nmmo would read its own file. `_lay_out_map` makes the tiles."""
         self.config.reset()  # A map is made at the config's own size, and not at that of the last game.
         self.map_id = map_id or int(self._np_random.integers(self.config.MAP_N)) + 1
-        heights = cached_map("nmmo", self.rules, self.map_id, lambda: make_heights(self.config, self.map_id))
+        heights = cached_map("nmmo", self.world_config, self.map_id, lambda: make_heights(self.config, self.map_id))
         return {"map": np.zeros(heights.shape, int), "fractal": heights.astype(float)}
 
     def _lay_out_map(self, map_dict: dict[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -54,7 +54,9 @@ class FrameReader:
         self._abandon_at = 0
         self._num_events_read = 0
         self._event_kinds_seen: set[tuple[int, ...]] = set()
-        self._previous_states = np.zeros((env.rules.env.num_agents + 1, ENTITY_COLUMNS), int)  # entity rows, by id
+        self._previous_states = np.zeros(
+            (env.world_config.env.num_agents + 1, ENTITY_COLUMNS), int
+        )  # entity rows, by id
 
     def begin_episode(self, abandon_at: int) -> None:
         """Forget the last episode. `abandon_at` is as in `EpisodeStart`."""
@@ -86,7 +88,7 @@ class FrameReader:
         has_ended = game.is_over
         winners = game.winners or []
         if game.setup.game.winners == Winners.NONE:
-            has_ended = tick >= env.config.HORIZON or env.realm.num_players <= env.rules.early_stop
+            has_ended = tick >= env.config.HORIZON or env.realm.num_players <= env.world_config.early_stop
             winners = []
         is_abandoned = not has_ended and self._abandon_at > 0 and tick == self._abandon_at
         has_won = np.isin(np.arange(AGENT_CAPACITY) + 1, winners)
@@ -130,7 +132,7 @@ class FrameReader:
         agents["world"] = self._number
         agents["id"] = ids
         agents["tick"] = realm.tick
-        agents["extra_seats"] = self._env.rules.env.seats - MAX_AGENTS
+        agents["extra_seats"] = self._env.world_config.env.seats - MAX_AGENTS
         agents["born"] = realm.tick == 0
         agents["died"] = is_dead
         agents["revived"] = is_terminated & ~is_dead

@@ -57,13 +57,13 @@ class _SetupMixin:
         env = self._env
         game = self.setup.game
         if game.task:
-            env.task_indices = np.full(self.config.PLAYER_N, env.rules.tasks.index(game.task))
+            env.task_indices = np.full(self.config.PLAYER_N, env.world_config.tasks.index(game.task))
             return super()._define_tasks()  # type: ignore[misc]
 
         teams = self.setup.teams
         if env.task_indices is None:
-            drawable = env.rules.drawable_tasks(game.reward_to)
-            task_of_team = self._np_random.choice(drawable, len(teams), p=env.rules.task_probs(game.reward_to))
+            drawable = env.world_config.drawable_tasks(game.reward_to)
+            task_of_team = self._np_random.choice(drawable, len(teams), p=env.world_config.task_probs(game.reward_to))
         else:
             leaders = [team[0] - 1 for team in teams]
             task_of_team = env.task_indices[leaders]

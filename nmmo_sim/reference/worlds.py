@@ -22,8 +22,8 @@ class NmmoWorld:
 
     read_game = staticmethod(read_game)  # for an adapter that steps an `Env` by itself
 
-    def __init__(self, rules: WorldConfig, number: int) -> None:
-        self.env = Env(rules)
+    def __init__(self, world_config: WorldConfig, number: int) -> None:
+        self.env = Env(world_config)
         self.output = NmmoStepOutput({}, {}, {}, {})
         self.acting: list[int] = []
         self._reader = FrameReader(self.env, number)
@@ -54,8 +54,8 @@ class NmmoWorlds:
 
     takes_tensors = False
 
-    def __init__(self, rules: WorldConfig, numbers: range) -> None:
-        self.worlds = {number: NmmoWorld(rules, number) for number in numbers}
+    def __init__(self, world_config: WorldConfig, numbers: range) -> None:
+        self.worlds = {number: NmmoWorld(world_config, number) for number in numbers}
 
     def step(self, actions: np.ndarray, starts: Mapping[int, EpisodeStart]) -> Frame:
         ends = np.cumsum([len(world.acting) for world in self.worlds.values()])

@@ -32,7 +32,7 @@ NMMO_ONLY = (
 
 
 def make_worlds(
-    rules: WorldConfig,
+    world_config: WorldConfig,
     count: int,
     engine: Engine = "native",
     vectorization: HostVectorization | None = None,
@@ -42,7 +42,7 @@ def make_worlds(
     """Return worlds on the CPU, each of which stands idle until a step starts it.
 
     Args:
-        rules: The tasks and the settings.
+        world_config: The tasks and the settings.
         count: How many worlds to make.
         engine: "native", or "nmmo" for the real nmmo package.
         vectorization: Where the worlds are: in this process ("serial"), in others ("multiprocessing") or in Ray actors
@@ -50,33 +50,33 @@ def make_worlds(
         worlds_per_worker: How many worlds a worker holds. It holds more if there would be more workers than cores.
         timeout: The seconds after which a worker that has not answered is replaced.
     """
-    require_playable(rules, engine)
+    require_playable(world_config, engine)
     if engine == "native":
-        _refuse_nmmo_specs(rules)
+        _refuse_nmmo_specs(world_config)
 
-    if any(isinstance(task.goal, ArrayPredicate) for task in rules.tasks):
-        plain_config = replace(rules, tasks=without_array_predicates(rules.tasks))
+    if any(isinstance(task.goal, ArrayPredicate) for task in world_config.tasks):
+        plain_config = replace(world_config, tasks=without_array_predicates(world_config.tasks))
         plain_worlds = make_worlds(plain_config, count, engine, vectorization, worlds_per_worker, timeout)
-        return CustomTaskWorlds(plain_worlds, rules.tasks, count, rules.env.seats)
+        return CustomTaskWorlds(plain_worlds, world_config.tasks, count, world_config.env.seats)
 
     if vectorization == "serial" or (vectorization is None and engine == "native"):
-        return _make_local_worlds(engine, rules, range(count), threads=usable_cores())
+        return _make_local_worlds(engine, world_config, range(count), threads=usable_cores())
 
-    make_worker, cores = _prepare_workers(engine, rules, on_ray=vectorization == "ray")
+    make_worker, cores = _prepare_workers(engine, world_config, on_ray=vectorization == "ray")
     num_workers = min(math.ceil(count / worlds_per_worker), cores)
     bounds = [count * worker // num_workers for worker in range(num_workers + 1)]
     return DistributedWorlds(make_worker, [range(first, end) for first, end in pairwise(bounds)], timeout)
 
 
-def require_playable(rules: WorldConfig, engine: Engine) -> None:
+def require_playable(world_config: WorldConfig, engine: Engine) -> None:
     """Raise a UserError if an engine cannot play these worlds, and warn of settings that would have no effect."""
-    problem = next(engine_problems(rules.env, native=engine == "native"), None)
+    problem = next(engine_problems(world_config.env, native=engine == "native"), None)
     if problem:
         raise UserError(problem)
-    rules.require_tasks()
-    idle = idle_settings(rules.env, rules.env.setups)
+    world_config.require_tasks()
+    idle = idle_settings(world_config.env, world_config.env.setups)
     if idle:
-        _warn_once_of_idle_settings(", ".join(idle), rules.env.game)
+        _warn_once_of_idle_settings(", ".join(idle), world_config.env.game)
 
 
 @functools.cache

@@ -83,10 +83,6 @@ class Collector:
         self._tallies = RecordTensor.zeros(seats.owners.size, TALLY_DTYPE, self._sim_device)  # by seat
         self._ticks = play(worlds, seats, sim_device=self._sim_device)
 
-    @property
-    def played(self) -> RolloutStats:
-        return self.rollout_stats
-
     def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
         """Play whole ticks until there are at least `batch_size` steps and `bptt_horizon` ticks, and return them."""
         settings = self._settings

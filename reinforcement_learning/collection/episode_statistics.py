@@ -78,7 +78,7 @@ def _clear(tally: Record) -> None:
 
 
 @device_function
-def note_events(index: int, agents: np.ndarray, events: np.ndarray, tallies: np.ndarray) -> None:
+def tally_events(index: int, agents: np.ndarray, events: np.ndarray, tallies: np.ndarray) -> None:
     """Add one agent's events of this tick to its seat's tally, which is cleared first if the agent was just born."""
     agent = agents[index]
     tally = tallies[seat_of(agent)]
@@ -103,7 +103,7 @@ def note_events(index: int, agents: np.ndarray, events: np.ndarray, tallies: np.
             tally.npc_kill_count += 1
 
 
-TALLY_EVENTS = Kernel(note_events)
+TALLY_EVENTS = Kernel(tally_events)
 
 
 def life_statistics(agents: np.ndarray, tallies: np.ndarray) -> Report:

@@ -29,7 +29,7 @@ class Placement(NamedTuple):
 
 
 def choose_placement(
-    rules: WorldConfig,
+    world_config: WorldConfig,
     count: int,
     engine: Engine,
     vectorization: Vectorization | None,
@@ -39,14 +39,14 @@ def choose_placement(
     """Return the quickest placement that works, or the one that `vectorization` insists on.
 
     Args:
-        rules: The tasks and the settings of the worlds.
+        world_config: The tasks and the settings of the worlds.
         count: The number of worlds.
         engine: The engine that plays them.
         vectorization: What the user chose, or None to have it chosen.
         device: Where the network runs.
         compiled: Whether some player's filter and inputs are kernels, so that it gains from frames on the GPU.
     """
-    obstacle = _why_no_gpu_worlds(rules, engine, device)
+    obstacle = _why_no_gpu_worlds(world_config, engine, device)
     if vectorization == "cuda":
         obstacle = obstacle or why_no_gpu_kernels(device)
         if obstacle:
@@ -64,7 +64,7 @@ def choose_placement(
 
 def open_worlds(
     placement: Placement,
-    rules: WorldConfig,
+    world_config: WorldConfig,
     count: int,
     engine: Engine,
     vectorization: Vectorization | None,
@@ -75,8 +75,8 @@ def open_worlds(
     if vectorization == "cuda" or placement.gpu_worlds:
         from nmmo_sim.native.cuda_worlds import CudaWorlds
 
-        return CudaWorlds(rules, count, torch.device("cuda"))
-    return make_worlds(rules, count, engine, vectorization, worlds_per_worker, timeout)
+        return CudaWorlds(world_config, count, torch.device("cuda"))
+    return make_worlds(world_config, count, engine, vectorization, worlds_per_worker, timeout)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from nmmo_sim.scripted.drivers import adventurer
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from reinforcement_learning.collection.episode_statistics import EpisodeStatistics
-from tests.helpers import busy_frames, make_actor, make_policy, rules
+from tests.helpers import busy_frames, make_actor, make_policy, make_world_config
 
 GROUPS = {
     "armor": (2, 3, 4),
@@ -106,7 +106,7 @@ class Diary:
 
 
 def test_rewards_and_statistics_equal_those_from_nmmos_state_over_two_episodes():
-    game = rules(num_agents=64, max_episode_length=130, map_size=96, spawn_immunity=5)
+    game = make_world_config(num_agents=64, max_episode_length=130, map_size=96, spawn_immunity=5)
     worlds, env, rng, statistics = make_worlds(game, 1), Env(game), np.random.default_rng(0), EpisodeStatistics(1)
     wrappers = {name: make_policy(name).wrapper for name in ("neurips23_start_kit", "takeru")}
     wrappers |= {

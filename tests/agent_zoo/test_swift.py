@@ -22,7 +22,7 @@ from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
 from reinforcement_learning.algorithms.muon import orthogonalized
-from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, replayed, rules
+from tests.helpers import HELDOUT, ROOT, busy_frames, make_actor, make_policy, make_world_config, replayed
 
 Features = namedtuple("Features", "own moves styles rows pointer_row")
 
@@ -161,7 +161,7 @@ def test_the_fused_heads_and_their_gradient_equal_the_plain_ones():
 
 def test_the_value_that_closes_a_rollout_is_the_one_that_acting_then_gives():
     """On the shipped policy's own play, in which the filter changes what it sees of the market."""
-    actor, worlds = make_actor(load_policy(ROOT / "policies" / "swift.pt"), 1), make_worlds(rules(), 1)
+    actor, worlds = make_actor(load_policy(ROOT / "policies" / "swift.pt"), 1), make_worlds(make_world_config(), 1)
     frame, matters = worlds.step(NO_ACTIONS, {0: EpisodeStart(1)}), 0
     for _ in range(150):
         acting = frame.select(~frame.ended)

@@ -22,7 +22,7 @@ from nmmo_sim.game import DeathCause
 from nmmo_sim.picture import CAUSE_COLOURS, POLICY_COLOURS, rgb
 from nmmo_sim.tasks.definition import Predicate, Task
 from tests.analysis.browser import MARKUP, NEEDS_BROWSER
-from tests.helpers import make_policy, read_until, rules, start
+from tests.helpers import make_policy, make_world_config, read_until, start
 
 pytestmark = NEEDS_BROWSER
 
@@ -41,7 +41,7 @@ FRAIL_AGENTS = {
 def record(name, yardsticks=("tactician",), **env):
     """Record a small game among some yardsticks, and return the replay's path and its metadata."""
     players = {yardstick: Yardstick(yardstick, 0) for yardstick in yardsticks}
-    return record_players(name, players, rules(**SMALL_GAME | env))
+    return record_players(name, players, make_world_config(**SMALL_GAME | env))
 
 
 def record_players(name, players, world_config):
@@ -107,7 +107,7 @@ def pixel_of(page, row, col):
 def test_a_replay_plays_pauses_scrubs_zooms_and_shows_a_clicked_agent(page, succeeds):
     task = Task(f"</script>{MARKUP}", {}, Predicate("TickGE", {"num_tick": 200}))
     players = {name: Yardstick("forager", 0) for name in (MARKUP, "plain")}
-    world_config = rules(tasks=[task], num_agents=16, num_npcs=30, max_episode_length=60)
+    world_config = make_world_config(tasks=[task], num_agents=16, num_npcs=30, max_episode_length=60)
     path, metadata = record_players("a game", players, world_config)
     succeeds("view", path)
     url_schemes = set()

@@ -13,7 +13,16 @@ from curriculum_generation.definitions import make_task
 from nmmo_common.errors import UserError
 from nmmo_sim.tasks.definition import NmmoSpec
 from nmmo_sim.vector.engines import make_worlds
-from tests.helpers import ONE_UPDATE, ROOT, assert_frames_equal, assert_same_run, drive, read_metrics, rules, train
+from tests.helpers import (
+    ONE_UPDATE,
+    ROOT,
+    assert_frames_equal,
+    assert_same_run,
+    drive,
+    make_world_config,
+    read_metrics,
+    train,
+)
 
 SPECS = """
 from nmmo.systems import skill
@@ -46,8 +55,8 @@ def test_a_predicate_over_arrays_gives_the_frames_of_the_built_in_one_that_it_im
     built_in = [make_task("CountEvent", event="EAT_FOOD", N=3), make_task("HoardGold", amount=4), survival]
     custom = [*tasks_from(predicate=meals, args={"N": 3}), *tasks_from(predicate=hoard, args={"amount": 4}), survival]
     size = {"num_agents": 12, "num_npcs": 30, "max_episode_length": 35}
-    custom_worlds = make_worlds(rules(tasks=custom, **size), 2, engine, "serial")
-    built_in_worlds = make_worlds(rules(tasks=built_in, **size), 2)
+    custom_worlds = make_worlds(make_world_config(tasks=custom, **size), 2, engine, "serial")
+    built_in_worlds = make_worlds(make_world_config(tasks=built_in, **size), 2)
 
     completed_meals = 0
     for frame, expected in zip(drive(custom_worlds, 2, 75), drive(built_in_worlds, 2, 75), strict=True):
@@ -101,7 +110,7 @@ def test_any_other_task_spec_runs_unchanged_in_nmmo_and_is_refused_by_name_nativ
     Path("specs.py").write_text(PATIENCE)
     [task] = load_curriculum("specs.py").tasks
     assert isinstance(task.goal, NmmoSpec)
-    worlds = make_worlds(rules(tasks=[task], num_agents=4, num_npcs=0), 1, "nmmo", "serial")
+    worlds = make_worlds(make_world_config(tasks=[task], num_agents=4, num_npcs=0), 1, "nmmo", "serial")
     *_, frame = drive(worlds, 1, 5)
     assert frame.agents["progress"].tolist() == [0.25] * 4
 
@@ -156,7 +165,7 @@ def test_specs_that_differ_only_in_task_kwargs_are_two_tasks():
         ("HoldDurationTask_TickGE_(num_tick:1_hold_duration:8)_reward_to:agent", 1),
     ]
     assert not np.array_equal(*curriculum.vectors(curriculum.encoder, 16))
-    worlds = make_worlds(rules(tasks=curriculum.tasks, num_agents=16, num_npcs=0), 1, "nmmo", "serial")
+    worlds = make_worlds(make_world_config(tasks=curriculum.tasks, num_agents=16, num_npcs=0), 1, "nmmo", "serial")
     *_, frame = drive(worlds, 1, 5)
     assert set(frame.agents[["task", "progress"]].tolist()) == {(0, 1), (1, 0.5)}
 

@@ -21,7 +21,7 @@ from curriculum_generation.task_data import read_entry, task_to_entry
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks.definition import MAX_TERMS, SIGNATURES, Clip, Product, Sum, Task, Threshold, walk_goal
 from nmmo_sim.vector.engines import make_worlds
-from tests.helpers import HELDOUT, ROOT, assert_frames_equal, code_blocks, drive, rules, start
+from tests.helpers import HELDOUT, ROOT, assert_frames_equal, code_blocks, drive, make_world_config, start
 
 FILE = """\
 version: 1
@@ -144,7 +144,7 @@ def test_composites_are_equal_on_both_engines_and_stay_in_their_range():
 
     collect()
     tasks = [Task(f"T{index}", {}, goal) for index, goal in enumerate(goals)]
-    world_config = rules(tasks=tasks, num_agents=64, num_npcs=0)
+    world_config = make_world_config(tasks=tasks, num_agents=64, num_npcs=0)
     native_frames = drive(make_worlds(world_config, 1, "native", "serial"), 1, 10)
     nmmo_frames = drive(make_worlds(world_config, 1, "nmmo", "serial"), 1, 10)
     for frame, nmmo_frame in zip(native_frames, nmmo_frames, strict=True):

@@ -17,7 +17,7 @@ from nmmo_common.errors import UserError
 from nmmo_sim.game import MAX_AGENTS, Event
 from nmmo_sim.reference.task_specs import to_task_spec
 from nmmo_sim.vector.engines import make_worlds
-from tests.helpers import HELDOUT, RunsOnLoad, drive, reference, rules
+from tests.helpers import HELDOUT, RunsOnLoad, drive, make_world_config, reference
 
 
 @pytest.mark.parametrize(("name", "size"), [("training", 1298), ("heldout", 63), ("sample_eval", 24)])
@@ -60,7 +60,7 @@ def test_a_task_has_the_name_that_nmmo_gives_it():
 def test_practice_eating_pays_by_the_meal():
     meals = np.zeros(MAX_AGENTS + 1)  # by id
     checked = set()
-    worlds = make_worlds(rules(tasks=[make_task("PracticeEating")]), 1)
+    worlds = make_worlds(make_world_config(tasks=[make_task("PracticeEating")]), 1)
     for frame in drive(worlds, 1, 120):
         np.add.at(meals, frame.events["entity"][frame.events["event"] == Event.EAT_FOOD], 1)
         eaten = meals[frame.agents["id"]]

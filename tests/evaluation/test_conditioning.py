@@ -17,7 +17,7 @@ from evaluation.replays.replay_files import ReplayMetadata
 from nmmo_sim.game import Event, Item, Skill
 from nmmo_sim.reference.package import replay_helper
 from tests.evaluation.support import env_flags
-from tests.helpers import ROOT, RunsOnLoad, make_policy, rules
+from tests.helpers import ROOT, RunsOnLoad, make_policy, make_world_config
 
 TABLE = Path("task_conditioning.tsv")
 
@@ -86,7 +86,7 @@ def test_the_behaviour_table_matches_one_worked_out_from_its_events():
 @pytest.mark.slow
 def test_nmmos_own_metadata_gives_the_same_table_as_ours_and_its_replay_opens(succeeds):
     tasks = [make_task("EquipItem", item="Hat", level=1, num_agent=1), make_task("TickGE", num_tick=99)]
-    world_config = rules(tasks=tasks, num_agents=16, num_npcs=30, max_episode_length=50)
+    world_config = make_world_config(tasks=tasks, num_agents=16, num_npcs=30, max_episode_length=50)
     recorder = ReplayRecorder({"p": Yardstick("random", 0)}, world_config, "nmmo", seed=1)
     # nmmo's recorder films the same episode as ours.
     realm = recorder._worlds.worlds[0].env.realm

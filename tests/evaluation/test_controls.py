@@ -19,7 +19,7 @@ from nmmo_common.compute.tensors import CPU
 from nmmo_sim.game import Material
 from nmmo_sim.vector.engines import make_worlds
 from tests.evaluation.support import env_flags, play_ticks, play_to_the_end
-from tests.helpers import HELDOUT, make_policy, rules
+from tests.helpers import HELDOUT, make_policy, make_world_config
 from tests.support.results import around, table, write_match
 
 SMALL_GAME = env_flags({"num_agents": 16, "num_npcs": 8, "max_episode_length": 8})
@@ -42,7 +42,7 @@ def test_each_life_is_shown_one_other_task_even_across_a_save_and_is_scored_on_i
     in_play = (0, 2, 3)
     tasks = [replace(task, weight=1 if index in in_play else 0) for index, task in enumerate(HELDOUT.tasks[:4])]
     witness = Witness()
-    with closing(make_worlds(rules(tasks=tasks, num_npcs=0, max_episode_length=4), 1)) as worlds:
+    with closing(make_worlds(make_world_config(tasks=tasks, num_npcs=0, max_episode_length=4), 1)) as worlds:
 
         def new_match(player, is_control):
             wrong_tasks = WrongTasks(tasks, num_worlds=1, seed=5, sim_device=CPU) if is_control else None

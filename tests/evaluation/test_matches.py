@@ -13,7 +13,7 @@ from evaluation.match import Match
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.vector.engines import make_worlds
 from tests.evaluation.support import play_ticks, play_to_the_end
-from tests.helpers import make_actor, make_policy, rules
+from tests.helpers import make_actor, make_policy, make_world_config
 
 NUM_AGENTS = 6
 EPISODES = 5
@@ -26,7 +26,7 @@ def make_match():
     with ExitStack() as stack:
 
         def make(players, episodes=1, num_worlds=1, engine="native", vectorization="serial", **env):
-            world_config = rules(**env)
+            world_config = make_world_config(**env)
             worlds = stack.enter_context(closing(make_worlds(world_config, num_worlds, engine, vectorization)))
             return Match(players, worlds, num_worlds, world_config.env.num_agents, episodes, seed=3)
 

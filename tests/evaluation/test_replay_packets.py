@@ -7,7 +7,7 @@ from nmmo_sim.game import DeathCause
 from nmmo_sim.games import GAMES
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.vector.engines import camera_of, make_worlds
-from tests.helpers import HELDOUT, assert_frames_equal, drive, rules
+from tests.helpers import HELDOUT, assert_frames_equal, drive, make_world_config
 
 QUICK_FOG = {"DEATH_FOG_ONSET": 2, "DEATH_FOG_SPEED": 2.3}
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
@@ -26,7 +26,7 @@ def features_of(packet):
 
 @pytest.mark.slow
 def test_packets_equal_nmmos_in_a_busy_game_and_filming_changes_nothing():
-    world_config = rules(
+    world_config = make_world_config(
         num_agents=40, num_npcs=120, max_episode_length=110, death_fog_tick=85, map_size=80, spawn_immunity=5
     )
     native = make_worlds(world_config, 1, "native", "serial")
@@ -98,7 +98,7 @@ def test_packets_equal_nmmos_in_other_games_and_under_other_rules(game, settings
     env = {"game": game, "num_agents": 16, "num_npcs": 20, "num_maps": 1, "max_episode_length": 34} | settings
     # The tactician's teams would starve all at once, so that nobody would be left to die with a king.
     driver = "random" if game == "protect_the_king" else "tactician"
-    assert must_come_up <= compare_packets(rules(**env), ticks=38, driver=driver)
+    assert must_come_up <= compare_packets(make_world_config(**env), ticks=38, driver=driver)
 
 
 @pytest.mark.cluster
@@ -106,5 +106,5 @@ def test_packets_equal_nmmos_in_other_games_and_under_other_rules(game, settings
 @pytest.mark.parametrize("game", [name for name in GAMES if not name.startswith("meta:")])
 def test_packets_equal_nmmos_over_longer_games(game, driver):
     tasks = HELDOUT.for_games(EnvSettings(game=game)).tasks
-    world_config = rules(tasks=tasks, game=game, num_agents=48, num_maps=1, max_episode_length=140)
+    world_config = make_world_config(tasks=tasks, game=game, num_agents=48, num_maps=1, max_episode_length=140)
     compare_packets(world_config, ticks=150, driver=driver)

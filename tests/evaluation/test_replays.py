@@ -18,7 +18,7 @@ from evaluation.replays.replay_files import metadata_path, read_metadata, read_r
 from nmmo_sim.game import DeathCause
 from nmmo_sim.reference.package import replay_helper
 from tests.evaluation.support import env_flags
-from tests.helpers import SAMPLES, make_policy, rules
+from tests.helpers import SAMPLES, make_policy, make_world_config
 
 SMALL_GAME = env_flags({"num_agents": 12, "num_npcs": 20, "max_episode_length": 20, "num_maps": 2})
 RECORD = ("train", "-m", "replay", "-p", "pool", *SMALL_GAME)
@@ -99,7 +99,7 @@ def test_what_cannot_be_recorded_is_refused(refuses, pool):
 def test_scenes_show_the_engines_own_fog_and_holder_of_the_hill():
     fog_onset = 9
     fog_rules = {"DEATH_FOG_ONSET": fog_onset, "DEATH_FOG_SPEED": 1 / 9}
-    world_config = rules(game="king_of_the_hill", num_agents=16, rules=fog_rules)
+    world_config = make_world_config(game="king_of_the_hill", num_agents=16, rules=fog_rules)
     recorder = ReplayRecorder({"p": Yardstick("tactician", 0)}, world_config, "native", seed=1)
     # Each scene is played only when it is asked for, so the camera shows the same tick.
     scenes = scenes_of(recorder.tiles, recorder.packets(), recorder.metadata, "")

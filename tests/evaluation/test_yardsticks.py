@@ -14,7 +14,7 @@ from nmmo_sim.reference.package import scripted_bots
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import ROOT, busy_frames, rules
+from tests.helpers import ROOT, busy_frames, make_world_config
 
 
 @pytest.mark.parametrize("name", ["random", "forager"])
@@ -32,7 +32,7 @@ def test_yardsticks_act_legally(name):
     [("nmmo-mage", "Mage", Event.SCORE_HIT), ("nmmo-fisher", "Fisher", Event.HARVEST_ITEM)],
 )
 def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name, bot_class, typical_event):
-    world_config = rules(num_agents=12, num_npcs=120, spawn_immunity=0)
+    world_config = make_world_config(num_agents=12, num_npcs=120, spawn_immunity=0)
     start = {0: EpisodeStart(seed=2)}
 
     nmmo_worlds = make_worlds(world_config, 1, "nmmo", "serial")

@@ -50,7 +50,7 @@ def test_every_kernel_compiles_to_ptx_that_takes_the_launchers_words_and_rounds_
     pytest.importorskip("numba_cuda")
     calls = kernel_calls()
     names = {kernel.function.__name__ for kernel, _ in calls}
-    assert {"advance", "describe", "copy_rows", "note_events", "discount_back"} < names
+    assert {"advance", "describe", "copy_rows", "tally_events", "discount_back"} < names
 
     monkeypatch.setattr("nmmo_sim.native.systems.npc_spawning.beta", wave_danger.beta_without_logarithms)
     for kernel, form in calls:
@@ -69,9 +69,9 @@ def test_the_gpus_class_of_worlds_equals_the_cpus_through_resets_and_snapshots(g
     assert result.difference is None
     assert result.resets >= 3
 
-    original = CudaWorlds(played.rules, 1, CPU)
+    original = CudaWorlds(played.world_config, 1, CPU)
     frame = original.step(torch.zeros(0, NUM_HEADS), {0: played.starts[0]})
-    restored_frame = CudaWorlds(played.rules, 1, CPU).restore(original.snapshot())
+    restored_frame = CudaWorlds(played.world_config, 1, CPU).restore(original.snapshot())
     assert torch.equal(restored_frame.agents.raw, frame.agents.raw)
 
 

@@ -21,7 +21,7 @@ from nmmo_sim.reference.package import nmmo
 from nmmo_sim.scripted.tactician import tactician
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import ROOT, SAMPLES, rules
+from tests.helpers import ROOT, SAMPLES, make_world_config
 
 # Rules that bring an ending about quickly.
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
@@ -154,7 +154,7 @@ SLOW_CASES = {
 def test_the_engines_agree_on_each_way_of_ending(name):
     case = CASES[name]
     coverage = coverage_if_engines_agree(case.scenario)
-    assert f"{case.scenario.rules.env.game}: {case.ending}" in coverage.endings
+    assert f"{case.scenario.world_config.env.game}: {case.ending}" in coverage.endings
     if case.cause is not None:
         assert case.cause.name in coverage.causes
     if len(case.scenario.starts) == 3:  # That is enough wins for the level to rise.
@@ -163,7 +163,7 @@ def test_the_engines_agree_on_each_way_of_ending(name):
 
 def test_the_cases_cover_every_game_with_winners_and_every_cause_of_death():
     plain_games = {name for name in GAMES if ":" not in name}
-    assert {case.scenario.rules.env.game for case in CASES.values()} == plain_games - {"tasks"}
+    assert {case.scenario.world_config.env.game for case in CASES.values()} == plain_games - {"tasks"}
     assert {case.cause for case in CASES.values() if case.cause} == set(DeathCause) - {DeathCause.NONE}
 
 
@@ -224,21 +224,21 @@ def test_every_name_of_nmmos_config_is_a_rule_with_its_default_or_is_refused_wit
 
 def test_levels_outlast_reseeding_and_are_restored_only_under_the_same_settings():
     race = {"game": "race_to_center", "num_agents": 8}
-    worlds = make_worlds(rules(**race), 1)
+    worlds = make_worlds(make_world_config(**race), 1)
     assert play_episode(worlds, seed=1).worlds["level"] == 40
     assert play_episode(worlds, seed=2).worlds["level"] == 48
 
-    copy = make_worlds(rules(**race), 1)
+    copy = make_worlds(make_world_config(**race), 1)
     assert copy.restore(worlds.snapshot()) is not None
     assert copy.step(NO_ACTIONS, {0: EpisodeStart(3)}).agents["map_size"].tolist() == [56] * 8
 
     for change in ({"difficulty": "fixed"}, {"rules": {"RESOURCE_BASE": 50}}, {"game": "tasks"}):
-        other_worlds = make_worlds(rules(**(race | change)), 1)
+        other_worlds = make_worlds(make_world_config(**(race | change)), 1)
         assert other_worlds.restore(worlds.snapshot()) is None
 
 
 def test_games_are_drawn_by_weight():
-    worlds = make_worlds(rules(game="race_to_center=3,king_of_the_hill", num_agents=16), 1)
+    worlds = make_worlds(make_world_config(game="race_to_center=3,king_of_the_hill", num_agents=16), 1)
     worlds.step(NO_ACTIONS, {0: EpisodeStart(1)})
     times_drawn = Counter()
     for _ in range(400):
@@ -249,14 +249,14 @@ def test_games_are_drawn_by_weight():
 
 @pytest.mark.parametrize("engine", ["native", "nmmo"])
 def test_a_map_without_room_for_its_resources_is_refused_with_the_way_out(engine):
-    worlds = make_worlds(rules(map_size=32, num_agents=8), 1, engine, "serial")
+    worlds = make_worlds(make_world_config(map_size=32, num_agents=8), 1, engine, "serial")
     with pytest.raises(UserError, match=r"too little room .* env.map_size 32.*PROGRESSION_SPAWN_UNIFORMS"):
         worlds.step(NO_ACTIONS, {0: EpisodeStart(1)})
 
 
 def test_the_nmmo_engine_takes_more_agents_and_smaller_observations():
     smaller = {"PLAYER_VISION_RADIUS": 3, "ITEM_INVENTORY_CAPACITY": 2, "PLAYER_N_OBS": 4, "PRICE_N_OBS": 5}
-    world_config = rules(game="team_battle", rules={"PLAYER_N": 160, "HORIZON": 3, **smaller})
+    world_config = make_world_config(game="team_battle", rules={"PLAYER_N": 160, "HORIZON": 3, **smaller})
     worlds = make_worlds(world_config, 2, "nmmo", "serial")
     frame = play_to_the_end(worlds, worlds.step(NO_ACTIONS, {0: EpisodeStart(1), 1: EpisodeStart(2)}))
 
@@ -276,13 +276,13 @@ def test_the_engines_agree_on_the_game_that_the_docs_add(monkeypatch):
 
     played = small_scenario("misty_hill", episodes=2, max_episode_length=25)
     coverage_if_engines_agree(played)
-    frame = make_worlds(played.rules, 1).step(NO_ACTIONS, {0: EpisodeStart(1)})
+    frame = make_worlds(played.world_config, 1).step(NO_ACTIONS, {0: EpisodeStart(1)})
     assert frame.agents["map_size"][0] == 56
 
 
 def test_a_stored_world_goes_on_with_its_game_and_remembers_its_wins():
     """The sample is 20 ticks into a second episode, after one win. A second win raises the level."""
-    hill = rules(game="king_of_the_hill,sandwich=0.01", num_agents=16, rules={"DEATH_FOG_ONSET": 3})
+    hill = make_world_config(game="king_of_the_hill,sandwich=0.01", num_agents=16, rules={"DEATH_FOG_ONSET": 3})
     worlds = make_worlds(hill, 1)
     with np.load(SAMPLES / "worlds_with_games.npz") as stored:
         frame = worlds.restore(dict(stored))

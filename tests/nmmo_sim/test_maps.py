@@ -11,7 +11,7 @@ from nmmo_sim.native.episodes.maps import make_heights
 from nmmo_sim.reference import env as reference_env
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import assert_frames_equal, rules
+from tests.helpers import assert_frames_equal, make_world_config
 
 DAMAGES = {
     "deleted": lambda path, content: path.unlink(),
@@ -33,7 +33,7 @@ DAMAGES = {
     ],
 )
 def test_maps_equal_nmmos(map_id, num_maps, map_size, for_evaluation):
-    world_config = replace(rules(num_maps=num_maps, map_size=map_size), evaluation_maps=for_evaluation)
+    world_config = replace(make_world_config(num_maps=num_maps, map_size=map_size), evaluation_maps=for_evaluation)
     expected = reference_env.make_heights(reference_env.make_config(world_config), map_id)
     np.testing.assert_array_equal(make_heights(map_id, world_config.config), expected)
 
@@ -46,7 +46,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def _first_frame_on_map_2():
-    return make_worlds(rules(), 1).step(NO_ACTIONS, {0: EpisodeStart(seed=1, map_id=2)})
+    return make_worlds(make_world_config(), 1).step(NO_ACTIONS, {0: EpisodeStart(seed=1, map_id=2)})
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
@@ -63,17 +63,17 @@ def test_a_cached_map_is_reused_only_for_the_same_settings(cache):
     def fetch(world_config, new_value):
         return cached_map("test", world_config, 1, lambda: np.array([new_value])).item()
 
-    assert fetch(rules(), 1) == 1
-    assert fetch(rules(), 2) == 1
-    assert fetch(rules(num_maps=3), 3) == 3
-    assert fetch(rules(map_size=96), 4) == 4
-    assert fetch(replace(rules(), evaluation_maps=True), 5) == 5
-    assert fetch(rules(map_force_generation=True), 6) == 6
+    assert fetch(make_world_config(), 1) == 1
+    assert fetch(make_world_config(), 2) == 1
+    assert fetch(make_world_config(num_maps=3), 3) == 3
+    assert fetch(make_world_config(map_size=96), 4) == 4
+    assert fetch(replace(make_world_config(), evaluation_maps=True), 5) == 5
+    assert fetch(make_world_config(map_force_generation=True), 6) == 6
 
 
 def test_runs_can_read_and_write_the_cache_at_once(cache):
     heights = np.random.default_rng(0).integers(0, 255, 100_000)
-    readers_and_writers = [rules(), rules(map_force_generation=True)] * 32
+    readers_and_writers = [make_world_config(), make_world_config(map_force_generation=True)] * 32
 
     def fetch(world_config):
         return cached_map("test", world_config, 1, lambda: heights)

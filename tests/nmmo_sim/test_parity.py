@@ -119,7 +119,9 @@ def _count_game_states():
 
 def test_the_nmmo_engine_keeps_no_old_game_states():
     """Each holds a copy of the whole event log, so leaking one on each tick takes gigabytes in an episode."""
-    world_config = scenario(1, "random", num_agents=len(TASKS), num_npcs=0, num_maps=1, max_episode_length=4).rules
+    world_config = scenario(
+        1, "random", num_agents=len(TASKS), num_npcs=0, num_maps=1, max_episode_length=4
+    ).world_config
     world = NmmoWorld(world_config, 0)
     counts = []
     for _ in range(4):

@@ -18,11 +18,11 @@ from nmmo_sim.scripted.drivers import forager
 from nmmo_sim.vector.process_workers import ProcessWorker
 from nmmo_sim.vector.workers import ANSWER_SECONDS, DistributedWorlds, WorkerFailed
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import ROOT, assert_same_run, have_ended, read_until, rules, start, train, wait_until
+from tests.helpers import ROOT, assert_same_run, have_ended, make_world_config, read_until, start, train, wait_until
 
 AGENTS = 6
 EPISODE_TICKS = 12
-WORLD_CONFIG = rules(num_agents=AGENTS, num_npcs=5, max_episode_length=EPISODE_TICKS)
+WORLD_CONFIG = make_world_config(num_agents=AGENTS, num_npcs=5, max_episode_length=EPISODE_TICKS)
 
 
 class FragileWorlds(NativeWorlds):
@@ -176,7 +176,7 @@ def test_training_goes_on_without_counting_a_lost_workers_agents(trainer_with, m
     assert trainer.state_dict()["collector"]["worlds"] is None
 
     trajectories = trainer.collector.collect()
-    assert trainer.collector.played.lives == {}
+    assert trainer.collector.rollout_stats.lives == {}
     assert not trajectories.terminated.any()
     restarted_worlds = trajectories.agents("world")[trajectories.agents("born")]
     assert set(restarted_worlds.tolist()) == {1}

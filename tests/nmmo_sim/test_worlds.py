@@ -18,16 +18,16 @@ from nmmo_sim.padded import frame_from_observations, observations
 from nmmo_sim.scripted.drivers import adventurer, random_legal
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import HELDOUT, SAMPLES, assert_frames_equal, busy_frames, drive, rules
+from tests.helpers import HELDOUT, SAMPLES, assert_frames_equal, busy_frames, drive, make_world_config
 
-SMALL = rules(early_stop=2, num_agents=10, num_npcs=20, max_episode_length=30)
+SMALL = make_world_config(early_stop=2, num_agents=10, num_npcs=20, max_episode_length=30)
 VERSION_1_WORLD_BYTES = 32 + 1_343_632  # a fingerprint and a record
 
 
 @pytest.fixture(scope="module")
 def busy_worlds():
     """One world of full size, for tests that begin by restoring it."""
-    return make_worlds(rules(), 1)
+    return make_worlds(make_world_config(), 1)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_threads_do_not_change_frames():
 def test_agents_are_born_once_and_end_once():
     horizon = 36
     early_stop = 6
-    worlds = make_worlds(rules(early_stop=early_stop, num_agents=10, max_episode_length=horizon), 3)
+    worlds = make_worlds(make_world_config(early_stop=early_stop, num_agents=10, max_episode_length=horizon), 3)
     previous = None
     endings = set()
     for frame in drive(worlds, 3, 150, "random"):
@@ -87,7 +87,7 @@ def test_agents_are_born_once_and_end_once():
 
 @pytest.mark.parametrize("engine", ["native", "nmmo"])
 def test_a_world_stands_idle_until_it_is_started(engine):
-    worlds = make_worlds(rules(num_agents=2, max_episode_length=1), 2, engine, "serial")
+    worlds = make_worlds(make_world_config(num_agents=2, max_episode_length=1), 2, engine, "serial")
     two_actions = np.zeros((2, NUM_HEADS), int)
     assert worlds.step(NO_ACTIONS, {1: EpisodeStart(1)}).agents["world"].tolist() == [1, 1]
     assert worlds.step(two_actions, {}).agents["cut_off"].all()
@@ -127,7 +127,7 @@ def test_any_integers_are_safe_actions(busy_worlds, busy_snapshot, seed, limit):
 
 
 def test_in_a_crowd_an_agent_sees_the_first_hundred_and_itself():
-    worlds = make_worlds(rules(num_npcs=0), 1)
+    worlds = make_worlds(make_world_config(num_npcs=0), 1)
     worlds.step(NO_ACTIONS, {0: EpisodeStart(1)})
     worlds.state["entities"]["row"][0, :128] = 16
     worlds.state["entities"]["col"][0, :128] = 40
@@ -170,15 +170,15 @@ def test_a_snapshot_continues_exactly_and_only_in_worlds_that_it_fits(vectorizat
         starts = {1: EpisodeStart()}
         assert_frames_equal(copy.step(actions, starts), original.step(actions, starts))
 
-        assert copy.restore(make_worlds(rules(num_agents=9), 2).snapshot()) is None
+        assert copy.restore(make_worlds(make_world_config(num_agents=9), 2).snapshot()) is None
         assert copy.restore(make_worlds(SMALL, 3).snapshot()) is None
 
 
 def test_working_space_holds_nothing_from_tick_to_tick():
     """A snapshot leaves the working space out, so a restored world would otherwise part from the original."""
-    original = make_worlds(rules(), 1)
+    original = make_worlds(make_world_config(), 1)
     list(drive(original, 1, 60))
-    copy = make_worlds(rules(), 1)
+    copy = make_worlds(make_world_config(), 1)
     frame = copy.restore(original.snapshot())
     rng = np.random.default_rng(0)
     for _ in range(100):
@@ -191,14 +191,14 @@ def test_stored_worlds_compress_well_and_belong_to_their_tasks(busy_snapshot):
     packed = compress_arrays(busy_snapshot)
     stored = decompress_arrays(packed)
     assert sum(array.nbytes for array in stored.values()) > 5 * len(packed["zlib"])
-    assert make_worlds(rules(tasks=HELDOUT.tasks[::-1]), 1).restore(stored) is None
+    assert make_worlds(make_world_config(tasks=HELDOUT.tasks[::-1]), 1).restore(stored) is None
 
 
 def test_stored_worlds_still_open_after_a_release_drops_one_field_and_adds_another(monkeypatch, busy_snapshot):
     stored = decompress_arrays(compress_arrays(busy_snapshot))
     stored["dropped"] = stored.pop("players.reward_ticks")
     monkeypatch.setitem(layout.DEFAULTS, "players.reward_ticks", 7)
-    frame = make_worlds(rules(), 1).restore(stored)
+    frame = make_worlds(make_world_config(), 1).restore(stored)
     assert (frame.agents["reward_ticks"] == 7).all()
 
 
@@ -208,5 +208,5 @@ def test_every_field_is_in_each_stored_version_or_has_a_default():
         assert fields <= with_games.keys() | layout.DEFAULTS.keys()
 
     in_version_1 = version_1.upgrade(np.zeros((1, VERSION_1_WORLD_BYTES), np.uint8))
-    derived = snapshots._fields_before_games(rules(), make_worlds(rules(), 1).snapshot())
+    derived = snapshots._fields_before_games(make_world_config(), make_worlds(make_world_config(), 1).snapshot())
     assert fields <= in_version_1.keys() | layout.DEFAULTS.keys() | derived.keys()

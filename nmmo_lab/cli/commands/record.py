@@ -45,6 +45,16 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     args = parser.read(arguments)
     env = given_env(args)
 
-    from nmmo_lab.workflows.recording import record
+    from nmmo_lab.workflows.recording import RecordingOptions, record
 
-    return record(args, env)
+    options = RecordingOptions(
+        policy=args.policy,
+        output=args.output,
+        num_episodes=args.num_episode,
+        curriculum=args.curriculum,
+        seed=args.seed,
+        engine=args.engine,
+        agent_sources=args.agent,
+        allow_import=args.allow_import,
+    )
+    return record(options, env)

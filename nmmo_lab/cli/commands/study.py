@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nmmo_common.errors import UserError
 from nmmo_lab.cli.arguments import HELP_FLAGS, Parser, count_argument
 from nmmo_lab.cli.training_flags import request_from_flags
-from nmmo_lab.experiments.studies.orders import RunSpec
+from nmmo_lab.experiments.studies.run_spec import RunSpec
 from nmmo_lab.hints import flag_words
 
 
@@ -42,14 +42,14 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
 
     from nmmo_lab.experiments.studies.plan import plan_study
 
-    plan = plan_study(args.name, _read_grid(args.vary), args.seeds, functools.partial(read_order, training_flags))
+    plan = plan_study(args.name, _read_grid(args.vary), args.seeds, functools.partial(read_run_spec, training_flags))
 
     from nmmo_lab.experiments.studies.running import run_study
 
     return run_study(plan, args.jobs)
 
 
-def read_order(training_flags: Sequence[str], varied_agent: str | None) -> RunSpec:
+def read_run_spec(training_flags: Sequence[str], varied_agent: str | None) -> RunSpec:
     """Return what some flags of `nmmo-lab train` ask for. They are read as the varied agent's, if there is one."""
     agent_flag = flag_words("--agent", varied_agent) if varied_agent else []
     request = request_from_flags([*agent_flag, *training_flags])

@@ -80,5 +80,5 @@ def _choose_scenarios(args: argparse.Namespace) -> list["Scenario"]:
 
     steps_per_seed = math.ceil((args.steps or _DEFAULT_GAME_STEPS) / num_seeds)
     scenarios = [scenario for seed in seeds for scenario in game_scenarios(seed, steps_per_seed, **game_flags)]
-    require_playable(scenarios[0].rules, "native")
+    require_playable(scenarios[0].world_config, "native")
     return scenarios

@@ -10,8 +10,8 @@ from nmmo_lab.api.calls import plain, public_api, reraise_signal
 from nmmo_lab.api.functions import Positive
 from nmmo_lab.api.policies import PathLike, Policy, policy_file
 from nmmo_lab.config.origin import TrainingOptions
-from nmmo_lab.experiments.studies.orders import RunSpec
 from nmmo_lab.experiments.studies.plan import plan_study
+from nmmo_lab.experiments.studies.run_spec import RunSpec
 from nmmo_sim.settings import Count
 from reinforcement_learning.runs.run_files import latest_policy
 

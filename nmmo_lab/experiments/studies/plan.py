@@ -19,7 +19,7 @@ from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import RULES_SECTION, Settings
 from nmmo_lab.experiments.conditions import fixed_settings
 from nmmo_lab.experiments.setting_names import fields_by_name, rule_setting, values_by_name
-from nmmo_lab.experiments.studies.orders import RunSpec
+from nmmo_lab.experiments.studies.run_spec import RunSpec
 from nmmo_sim.games.rule_book import RULES
 from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines, update_number_of
 

@@ -31,13 +31,13 @@ def _map_path(maker: str, world_config: WorldConfig, map_id: int) -> Path:
     return cache_folder() / f"maps-{_CACHE_VERSION}" / folder_name / f"{map_id}.npy.z"
 
 
-def cached_map(maker: str, rules: WorldConfig, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
+def cached_map(maker: str, world_config: WorldConfig, map_id: int, make: Callable[[], np.ndarray]) -> np.ndarray:
     """Return a map's heights from the cache. If its file is missing or damaged, call `make` and cache the result.
 
     `maker` names the engine. Each has its own files, so that comparing the engines also compares their maps.
     """
-    path = _map_path(maker, rules, map_id)
-    if not rules.env.map_force_generation:
+    path = _map_path(maker, world_config, map_id)
+    if not world_config.env.map_force_generation:
         with suppress(OSError, ValueError, EOFError, zlib.error):
             return np.load(io.BytesIO(zlib.decompress(path.read_bytes())))
 

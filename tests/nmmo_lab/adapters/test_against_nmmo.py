@@ -12,7 +12,7 @@ from nmmo_sim.reference.env import make_config
 from nmmo_sim.reference.package import game_api, minigames, nmmo
 from nmmo_sim.reference.task_specs import to_task_spec
 from nmmo_sim.scripted.tactician import tactician
-from tests.helpers import HELDOUT, rules
+from tests.helpers import HELDOUT, make_world_config
 
 SETTINGS = {"num_agents": 12, "num_npcs": 60, "num_maps": 2, "max_episode_length": 45, "task_size": 8}
 NMMO_SYSTEMS = ["Terrain", "Resource", "Combat", "NPC", "Progression", "Item", "Equipment", "Profession", "Exchange"]
@@ -58,7 +58,7 @@ def without_game_key(observations):
 def test_it_stands_in_for_a_stock_nmmo_env():
     write_nmmo_task_file("tasks.pkl")
     their_config = make_config(
-        rules(**SETTINGS),
+        make_world_config(**SETTINGS),
         GAME_PACKS=[(game_api.AgentTraining, 1)],
         CURRICULUM_FILE_PATH="tasks.pkl",
         PATH_MAPS=str(Path("maps").resolve()),

@@ -13,7 +13,7 @@ import pytest
 
 from nmmo_common.errors import UserError
 from nmmo_lab import study
-from nmmo_lab.cli.commands.study import read_order
+from nmmo_lab.cli.commands.study import read_run_spec
 from nmmo_lab.experiments.studies.machine import divide_machine
 from nmmo_lab.experiments.studies.plan import plan_study
 from tests.helpers import (
@@ -35,7 +35,7 @@ SMALL_GAME = ["--env.num-agents", "32", "--env.num-npcs", "8", "--env.max-episod
 
 def plan(grid, seeds, flags=()):
     """Return the plan of a study called `s`, given some flags of `train`."""
-    return plan_study("s", grid, seeds, partial(read_order, flags))
+    return plan_study("s", grid, seeds, partial(read_run_spec, flags))
 
 
 def commands_in_the_docs():
