@@ -53,7 +53,7 @@ class GameStatus(NamedTuple):
 def terminated_and_truncated(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     """Return Gymnasium's two flags for each agent of a frame.
 
-    A decided game has no future to bootstrap from, so it terminates everyone. A revived agent has one, and plays on.
+    A decided game has no future to bootstrap from, so it terminates everyone. Being revived ends nobody's life.
     """
     agents = frame.agents
     terminated = agents["died"] | agents["decided"]

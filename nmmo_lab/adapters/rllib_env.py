@@ -96,7 +96,10 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
         self._env.close()
 
     def _default_first_seed(self) -> int:
-        """Return the seed of the first episode, if RLlib gives none. It must not go on from RLlib's check."""
+        """Return the seed of the first episode, if RLlib gives none.
+
+        Without one, every copy's generator would go on from the seed of RLlib's check, and all would play alike.
+        """
         if self._config_seed is None:
             return secrets.randbits(63)
         return derive_seed(self._config_seed, *(self._copy_id or _CopyId(0, 0)))

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _MANY_WORLDS = 64
 _LEAST_SECONDS = 2  # The native engine plays the episodes again and again for at least this long.
-_EARLY_STOP_AGENTS = 8  # As in training, an episode stops once no more than this many agents live.
+_EARLY_STOP_AGENTS = 8  # An episode stops once no more than this many agents live, which is the default of training.
 
 
 class _RecordedTick(NamedTuple):

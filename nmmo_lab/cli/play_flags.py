@@ -1,4 +1,4 @@
-"""The flags of every command that plays a folder of policies: `evaluate`, `watch` and `condition`."""
+"""The flags that `evaluate`, `watch` and `condition` share, since each plays a folder of policies."""
 
 import argparse
 from pathlib import Path

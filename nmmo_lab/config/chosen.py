@@ -25,7 +25,7 @@ def typed_value(agent: Agent, section: str, key: str, value: Any) -> Any:
 
 
 def _has_unchosen_values(agent: Agent, file: ConfigFile) -> bool:
-    """Return whether a file is a listing, and not this agent's own, in which every value counts."""
+    """Return whether a file is a listing that does not name this agent. In one that does, every value counts."""
     return file.is_listing and file.agent != agent.name
 
 
@@ -98,7 +98,8 @@ def edited_layers(agent: Agent, file: ConfigFile) -> tuple[Layer, Layer]:
 
 def written_values(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool) -> dict[str, Any]:
     """Return what the user chose in the file and by flags, by "section.key", without a listing's repeated defaults."""
-    # These values decide whether the gpu preset is taken, so a listing's repeats of its keys must not be among them.
+    # The preset is not known yet, since these values decide it. An unedited batch size in a listing's section for the
+    # agent would pass for the user's choice and rule the gpu preset out, so the file is read as under that preset.
     general, for_agent = file_layers(agent, file, agent.presets.get("gpu", {}))
     if file and _has_unchosen_values(agent, file):
         general = without(general, partial(_repeats_default, agent))

@@ -28,7 +28,8 @@ from nmmo_lab.config.settings import (
 
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 2  # Version 2 added the key `listing`.
-RUN_CONFIG_VERSION = 1  # A run's own file does not need that key, so release 0.1 can still read it.
+# A run's own file keeps version 1, so that release 0.1 can read it. `_is_older_listing` still takes it for a listing.
+RUN_CONFIG_VERSION = 1
 MAX_KILOBYTES = 256
 EVALUATION = "evaluation"  # This section's `env` is for the commands that play policies.
 
@@ -37,7 +38,7 @@ _SECTION_NAMES = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
 # An agent cannot have one of these names, because its section would be taken for something else.
 RESERVED_NAMES = (*_SECTION_NAMES, "version", "listing", "agent", "parent", "debug", "sweep", EVALUATION)
 
-_VERSION_1_LISTING_SIZE = 20
+_MIN_TRAIN_SETTINGS_OF_OLDER_LISTING = 20
 
 _HEADER = f"""\
 # Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
@@ -62,7 +63,7 @@ class ConfigFile:
         general: The sections at the top level, which are for every agent.
         named: The layers that apply only sometimes: `debug`, `evaluation`, and each agent's.
         sweep: The `sweep` section, which only a sweep checks.
-        parent: In a run's own file, the record of --init-from.
+        parent: In a run's own file, the path and the hash of the policy file that --init-from named.
     """
 
     path: Path
@@ -119,7 +120,7 @@ def _is_older_listing(version: int | None, general: Layer, named: dict[str, Laye
     has_ignored_setting = any(key in without_effect(sections[section]) for section, key, _ in entries(general))
     has_published_agents = all(name in named for name in PUBLISHED_AGENTS)
     is_upstreams = version is None and (has_ignored_setting or has_published_agents)
-    is_whole = len(general.get("train", {})) >= _VERSION_1_LISTING_SIZE
+    is_whole = len(general.get("train", {})) >= _MIN_TRAIN_SETTINGS_OF_OLDER_LISTING
     return (version == 1 or is_upstreams) and is_whole
 
 

@@ -8,6 +8,11 @@
 6. With --debug, the built-in debug values and then the file's
 7. What the staged sampler implies, if that is chosen
 8. Flags
+
+So a flag beats the file, the file beats the preset, and the preset beats the agent. The exception is a listing, whose
+unedited lines do not undo the agent's or the preset's values: see chosen.py.
+
+Only one config file is read into these layers. A run that is continued uses its own, unless --config names another.
 """
 
 from collections import defaultdict
@@ -74,6 +79,10 @@ def resolution(
 
 
 def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, default: str | None) -> str:
+    """Return the preset that a flag or the file names, or else `default`, or else one that suits the hardware.
+
+    With --debug, or with a file that names its agent as a run's own does, the hardware is not looked at.
+    """
     written = written_values(agent, file, flags, debug)
     origins = {"preset": str(file.path)} if file and "preset" not in flags.get("run", {}) else {}
     named_preset = validate(RunSettings, "run", {"preset": written.get("run.preset")}, origins).preset
@@ -107,12 +116,16 @@ def _sources(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, p
     ]
     all_values = merged([*(source.values for source in sources), flags])
     sources.append(_Source(_staged_sampler_layer(all_values, file), "the staged sampler's"))
+    # Flags get no note, so this label is used only for the preset, when the one in the file was for another agent.
     sources.append(_Source(merged([flags, {"run": {"preset": preset}}]), agent_label))
     return sources
 
 
 def _without_former_preset(run_values: Layer, agent: Agent, preset: str) -> Layer:
-    """Return a run's stored values. If it is given another preset, it gives up every key that either preset sets."""
+    """Return a run's stored values, without the keys that either preset sets if the run is given another preset.
+
+    The run's file holds the former preset's values, and a file beats a preset, so they would undo the new one's.
+    """
     former_preset = run_values.get("run", {}).get("preset")
     if preset == (former_preset or plain_preset(agent)):
         return run_values

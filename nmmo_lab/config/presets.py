@@ -1,4 +1,7 @@
-"""Presets, which are an agent's values for one kind of hardware, and the choice of one when the user names none."""
+"""Presets, which are an agent's values for one kind of hardware, and the choice of one when the user names none.
+
+A published agent also has the preset `published`, which it keeps on any hardware unless the user names another.
+"""
 
 from collections.abc import Mapping
 from typing import Any

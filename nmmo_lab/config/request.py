@@ -44,7 +44,7 @@ class TrainingRequest:
         settings: The settings.
         stored: The named run's own config file, if that run has begun.
         file: The config file that the settings came from.
-        flags: The settings that the user gave directly.
+        flags: The settings that the user gave directly. A run that continues from its own file adds `train.data_dir`.
         notes: Sentences that say which of the file's values were overridden.
     """
 

@@ -2,6 +2,7 @@
 
 Workers do not talk to each other. A worker *claims* a run by locking that run's lock file, and passes over the runs
 that others have claimed. The operating system frees a killed worker's lock, so the next worker continues its run.
+On a file system without `flock`, the user may have to delete that lock file: see nmmo_common/locks.py.
 """
 
 from abc import ABC, abstractmethod
@@ -39,7 +40,7 @@ def work_through(queue: RunQueue[Run]) -> int:
     """Claim and train one run after another.
 
     Returns:
-        0 once every run that is left belongs to another worker, or the exit code of a signal that stopped this one.
+        0 once the queue has no more runs that this worker can claim, or the exit code of a signal that stopped it.
     """
     while True:
         with ExitStack() as claim:

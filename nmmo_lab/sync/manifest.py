@@ -1,7 +1,8 @@
 """The manifest of a store, which names the files of one whole state of a run, and the names that those files have.
 
-An upload never writes over a file that the current manifest names. It puts a random *tag* into the new file's name, as
-in `trainer_state.sync-1a2b3c4d.pt`, and the next manifest says under which name each file is stored.
+An upload never changes the content of an intact file that the current manifest names. It puts a random *tag* into the
+new file's name, as in `trainer_state.sync-1a2b3c4d.pt`, and the next manifest says under which name each file is
+stored. A policy file drops its tag once it has arrived whole, unless a different file has its name.
 """
 
 import re

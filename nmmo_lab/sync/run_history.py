@@ -32,7 +32,7 @@ def read_saved_update(state_file: IO[bytes]) -> int | None:
                 return None
         state_file.seek(0)
         state = torch.load(state_file, map_location="meta", weights_only=True)
-        return int(state["counters"][0])
+        return int(state["counters"][0])  # The trainer's first counter is its number of updates.
     except Exception:  # A damaged archive can raise nearly anything.
         return None
 

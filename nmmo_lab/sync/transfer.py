@@ -2,6 +2,9 @@
 
 An upload adds its files beside the old ones, then replaces the manifest, and only then deletes. A fetch downloads all
 its files before it replaces the run's logs and state. Neither overwrites updates that the other end does not have.
+
+A killed upload leaves tagged files that no manifest names, and the next upload deletes them. A killed fetch may leave
+the new logs beside the old state, and the next fetch finishes the job.
 """
 
 import io
@@ -250,8 +253,9 @@ def _fetch_files(run: Path, store: Store, manifest: Manifest, names: Sequence[st
     """Download files into the run's folder, in an order that lets the next fetch finish one that was killed."""
     policies = [name for name in names if name not in CHANGING_FILES]
     changing = [name for name in names if name in CHANGING_FILES]
-    # These replace the folder's own when the stack unwinds, so only once everything has come, and in reverse order.
-    # The metrics, which say whose folder it is, must land first. The state must land last, and heads the list already.
+    # The changing files replace the folder's own when the stack unwinds: after all downloads, and in reverse order.
+    # The metrics must land first, since they tell the next fetch which run this is, so they go to the end of the list.
+    # The state heads the list and so lands last, which keeps it from ever being ahead of its logs.
     changing.sort(key=lambda name: name == METRICS_FILE)
     with ExitStack() as stack:
         for name in changing:

@@ -1,5 +1,6 @@
-"""The jobs that the command line and the Python API share. Each takes a typed request, and wires other packages up.
+"""The jobs behind the commands and the Python API, which wire the other packages together.
 
-Start with training.py, and then evaluation.py. background_evaluation.py and score_conditions.py serve a run's choice
-of its best policy. replays.py, recording.py, task_tools.py and verification.py each do the work of a few commands.
+Start with training.py, which has trainer_setup.py build its trainer, and then evaluation.py. imitation.py opens a run's
+teacher or recordings. background_evaluation.py and score_conditions.py serve a run's choice of its best policy.
+replays.py, recording.py, task_tools.py and verification.py do the work of other commands.
 """

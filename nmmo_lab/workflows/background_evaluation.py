@@ -38,7 +38,7 @@ class _RunningJob(NamedTuple):
 
 
 class BackgroundEvaluator:
-    """An evaluator of a run's policy files, one at a time, which training never waits for.
+    """An evaluator of a run's policy files, one at a time. The run waits for it only after its last update.
 
     If it falls behind, it passes over all but the newest policy file that is waiting.
 
@@ -48,6 +48,7 @@ class BackgroundEvaluator:
 
     def __init__(self, request: TrainingRequest, policy: Policy) -> None:
         settings = request.settings
+        # A run that has contests is judged by them alone. Any other has None here, and is judged on tasks.
         self._contests = contests_of(settings.env)
         has_own_tasks = settings.train.eval_tasks != "heldout"
         if self._contests:

@@ -152,6 +152,7 @@ def _seed_of(stream: _RandomStream, run_seed: int, ranks: Ranks) -> int:
     """Return this rank's seed for a stream. The leader's are those of a run with a single process."""
     if ranks.is_leader:
         return derive_seed(run_seed, stream.value)
+    # The last key keeps this seed apart from the worlds', which are derived from the run's seed and two more keys.
     return derive_seed(run_seed, stream.value, ranks.rank, 0)
 
 
@@ -178,7 +179,7 @@ def _initial_policy(
 
     if task_encoder:
         policy.task_encoder = task_encoder
-    elif not init_from:
+    elif not init_from:  # Only a new network is fitted to its tasks, since a trained one depends on its earlier fit.
         task_vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
         policy.network.meet_tasks(torch.tensor(task_vectors, dtype=torch.float32))
     return policy

@@ -1,6 +1,8 @@
 """What `nmmo-lab train` does: open a run's folder, begin or continue the run, and train until it stops.
 
 trainer_setup.py builds the trainer, and reinforcement_learning/runs/loop.py is the loop that drives it.
+
+Under torchrun every rank runs this code. Rank 0, the *leader*, chooses and locks the folder and writes the run's files.
 """
 
 import hashlib
@@ -68,7 +70,7 @@ def run_training(request: TrainingRequest) -> int:
 def train_run(request: TrainingRequest, quiet: bool = False) -> TrainingOutcome:
     """Begin or continue the run that `request` describes. Every rank calls this.
 
-    `quiet` hides the progress display, and leaves the run's settings as they are.
+    `quiet` hides the progress display. Unlike `train.verbose`, it is not stored in the run's config file.
     """
     settings = request.settings
     curriculum = request.load_tasks(settings.run.curriculum).for_games(settings.env)
@@ -171,8 +173,8 @@ def _with_task_size_of(curriculum: Curriculum, request: TrainingRequest) -> Sett
     is_only_listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
     is_written = "env.task_size" in request.written and not is_only_listed
     is_chosen = is_written or settings.env.task_size != EnvSettings().task_size
-    has_network = request.stored or request.options.init_from
-    if is_chosen or has_network or not curriculum.width:
+    has_earlier_network = request.stored or request.options.init_from  # Such a network has its width already.
+    if is_chosen or has_earlier_network or not curriculum.width:
         return settings
     if curriculum.width != settings.env.task_size:
         log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)

@@ -43,7 +43,7 @@ def divide_machine(all_settings: Collection[Settings], num_runs: int, jobs: int 
         jobs = max(1, min(len(gpus or cores), num_fitting_in_memory))
     num_workers = min(jobs, num_runs)
 
-    # Every worker gets as many cores, so that the runs' times compare. With too few cores or GPUs, workers share them.
+    # All workers get the same number of cores, so that the runs' times compare. Too few cores or GPUs are shared.
     cores_per_worker = max(1, len(cores) // num_workers)
     resources = []
     for worker in range(num_workers):

@@ -1,4 +1,8 @@
-"""Training a study's runs in worker processes, and reporting how they went."""
+"""Training a study's runs in worker processes, and reporting how they went.
+
+Ctrl-C reaches only this process, which then closes each worker's input and waits. A worker answers that by sending
+itself SIGTERM, so its run is saved as any stopped run is. The inputs also close if this process is killed.
+"""
 
 import logging
 import os
@@ -73,7 +77,8 @@ def _start_worker(runs: Sequence[PlannedRun], resources: WorkerResources, tried_
     It is a new interpreter, since a fork is unsafe once torch has run, and a spawn would run the user's script again.
     """
     worker = subprocess.Popen(
-        # -P keeps the working folder off the path, which is this process's own, and -u leaves output unbuffered.
+        # The worker must import what this process does, so PYTHONPATH gives it our path, and -P keeps Python from
+        # adding the working folder to that. -u leaves output unbuffered.
         [sys.executable, "-P", "-u", "-m", "nmmo_lab.experiments.studies.worker"],
         stdin=subprocess.PIPE,
         env=os.environ | resources.environment | {"PYTHONPATH": os.pathsep.join(sys.path)},

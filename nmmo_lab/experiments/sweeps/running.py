@@ -2,6 +2,9 @@
 
 Optuna's record of the trials, which it calls a study, is a file in the sweep's folder. So any number of workers can
 share a sweep, each started by the same command.
+
+A worker trains its trials in its own process. Ctrl-C saves the trial under way and leaves it unfinished in the record,
+and the next worker that looks for a trial continues that one before it draws another.
 """
 
 import itertools

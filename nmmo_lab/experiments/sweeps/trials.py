@@ -43,7 +43,7 @@ def trial_request(base: TrainingRequest, values: Mapping[str, Any], run: Path) -
 
 
 def run_trial(request: TrainingRequest, run: Path, metric: str, label: str) -> tuple[int, float | None]:
-    """Train a trial and judge it. One whose loss diverges gives no value, and does not end the sweep.
+    """Train a trial and judge it. One whose loss diverges gives no value, and any other error is raised.
 
     Returns:
         0, or the exit code of a signal that stopped it; and its value of the metric, or None if it gave none.
