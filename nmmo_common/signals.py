@@ -68,6 +68,7 @@ def defer_stop_signals() -> Iterator[dict[int, float]]:
     """Record the stop signals instead of letting them end the process. A second Ctrl-C does end it.
 
     Only the main thread gets signals. While it is inside this block, a nested use on any thread sees the same ones.
+    If the reader of stdout or stderr goes away, that is recorded too, as SIGPIPE or SIGHUP.
 
     Yields:
         A dict that gains each signal's number as it arrives, with the `time.monotonic()` of its first arrival.

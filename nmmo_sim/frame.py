@@ -50,7 +50,7 @@ AGENT_DTYPE = np.dtype(
         ("health_restore", "i2"),  # this tick's change in health from food and water
         ("defense", "i2"),  # melee + range + mage defense of what is equipped
         ("exploration", "i2"),  # furthest progress towards the centre
-        ("new_events", "i2"),  # this tick's events of a kind that the agent has not had
+        ("new_events", "i2"),  # this tick's events of a kind, type and level new to it, or in ALWAYS_NEW_EVENTS
         ("killer", "i2"),  # the killer's id, if the agent was just killed
         # The agent's game. A team is `team_size` consecutive ids. Without teams, each agent is a team of one.
         ("team", "i2"),  # counted from 0

@@ -1,10 +1,12 @@
 """The interface of every engine: `Worlds`, which are built from a `WorldConfig` and step together.
 
-worlds = make_worlds(WorldConfig(tasks), count=2)
-frame = worlds.step(NO_ACTIONS, {0: EpisodeStart(seed=1), 1: EpisodeStart(seed=2)})
-while not frame.worlds["over"].all():
-    acting = frame.select(~frame.ended)
-    frame = worlds.step(choose_actions(acting), {})
+This plays one episode in each of two worlds:
+
+    worlds = make_worlds(WorldConfig(tasks), count=2)
+    frame = worlds.step(NO_ACTIONS, {0: EpisodeStart(seed=1), 1: EpisodeStart(seed=2)})
+    while not frame.worlds["over"].all():
+        acting = frame.select(~frame.ended)
+        frame = worlds.step(choose_actions(acting), {})
 """
 
 from collections.abc import Mapping, Sequence

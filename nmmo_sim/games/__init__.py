@@ -1,7 +1,8 @@
 """The games, and the rules that can be changed in them.
 
 Each game is one `Game` value in a module of its own, and `GAMES` holds them by name. Start with `definition.py`, and
-then read a game such as `team_battle.py`. `meta.py` has the variants of Meta MMO. docs/games.md says how to add one.
+then read a game such as `team_battle.py`. `meta.py` has the variants of Meta MMO.
+docs/guide/games.md says how to add a game.
 
 `rule_book.py` lists the rules. `setups.py` applies a user's settings to a game, which gives what an engine plays, and
 `checks.py` finds the settings that cannot be played.

@@ -1,6 +1,7 @@
 """Finding the settings that cannot be played, or that would have no effect.
 
-Each function yields a message for every problem that it finds, and the message says how to put it right.
+Each function yields a message for every problem that it finds, and the message says how to put it right. A setting or
+a rule that would have no effect is called idle.
 """
 
 import math

@@ -72,9 +72,9 @@ class Winners(IntEnum):
 
     NONE = 0
     SURVIVORS = 1  # the last agent alive, the last to die, or all who reach the horizon
-    LAST_TEAM = 2  # the last team alive
+    LAST_TEAM = 2  # the last team alive, or else any that completes the game's goal
     FIRST_DONE = 3  # the first team to complete the game's goal
-    HOLDERS = 4  # the same; or else the team that holds the hill at the horizon, or when it is the last alive
+    HOLDERS = 4  # as FIRST_DONE, or else the team that holds the hill at the horizon or as the last alive
 
 
 class Score(IntEnum):
@@ -133,12 +133,14 @@ class Game:
         nmmo_class: The class that plays it on the nmmo engine, which is one of `NMMO_GAMES`.
         winners: Who wins.
         score: What the winners score.
-        goal: The task of every agent or team. With None, tasks are drawn from the curriculum.
+        goal: The task of every agent or team. With None, tasks are drawn from the curriculum. The level takes the place
+            of the kills in DefeatEntity, and of the ticks in SeizeCenter and its like.
         goal_vector: The numbers with which nmmo's vector for that goal starts. The rest are zeros.
         systems: The systems that are on.
         fixed_systems: Whether rules are forbidden to switch systems on or off.
-        rules: The rules that nmmo's class sets itself.
-        changes: The rules that a variant sets after those.
+        rules: A copy, for the native engine, of the rules that nmmo's class sets itself. The nmmo engine is not given
+            these, so a rule that the class does not set belongs in `changes`.
+        changes: The rules that a variant sets after those, on both engines.
         draws: The rules that are drawn for each episode, in the order in which they are drawn.
         difficulty: Its levels, if it has any.
         teams: How the agents are split into teams.

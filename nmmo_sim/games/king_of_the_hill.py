@@ -15,7 +15,7 @@ GAME = Game(
     nmmo_class="KingoftheHill",
     winners=Winners.HOLDERS,
     score=Score.SPEED_AND_LIVES,
-    goal=Predicate("SeizeCenter", {"num_ticks": 10}),
+    goal=Predicate("SeizeCenter", {"num_ticks": 10}),  # The level takes the place of this 10.
     difficulty=Difficulty(
         of="ticks to hold", first=10, step=10, wins=2, last=lambda rules: 200, attribute="_seize_duration"
     ),

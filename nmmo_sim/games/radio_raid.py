@@ -25,6 +25,7 @@ GAME = Game(
     nmmo_class="RadioRaid",
     winners=Winners.FIRST_DONE,
     score=Score.SPEED_AND_LIVES,
+    # The level takes the place of `num_agent`, which is the number of kills.
     goal=Predicate("DefeatEntity", {"agent_type": "npc", "level": 0, "num_agent": 5}),
     difficulty=Difficulty(
         of="kills",
@@ -44,7 +45,7 @@ GAME = Game(
     rules={
         **MINIGAME_RULES,
         "MAP_CENTER": 48,
-        "COMBAT_SPAWN_IMMUNITY": WHOLE_EPISODE,
+        "COMBAT_SPAWN_IMMUNITY": WHOLE_EPISODE,  # This is what keeps agents from hurting each other.
         "NPC_DEFAULT_REFILL_DEAD_NPCS": False,
         "NPC_SPAWN_NEUTRAL": 0.3,
         "NPC_SPAWN_AGGRESSIVE": 0.8,

@@ -1,4 +1,8 @@
-"""The native engine on a GPU, with a warp for each world. It runs the same kernels as worlds.py does on a CPU."""
+"""The native engine on a GPU, with a warp for each world. It runs the same kernels as worlds.py does on a CPU.
+
+The frames are the same too, but they are tensors that stay on the GPU. The CPU still draws each new episode's map and
+game, and on each step it waits to learn how large the frame is.
+"""
 
 from collections.abc import Mapping
 
@@ -27,7 +31,7 @@ class CudaWorlds:
     """`Worlds` on the native engine, whose state, actions and frames are tensors that stay on a device.
 
     Args:
-        rules: What the worlds play.
+        world_config: What the worlds play.
         count: How many worlds there are. They are numbered from 0.
         device: A GPU. Tests give the CPU, which runs all of this class without one.
 

@@ -1,7 +1,19 @@
 """What happens in a tick, and at the beginning of an episode, in order. See `tick`, at the end.
 
-The order is nmmo's, and so is the order of every draw from the world's generator. Steps whose order matters run on
-lane 0. A GPU's lanes divide the others among them.
+The order is nmmo's, and so is the order of every draw from the world's generator. A tick has these phases:
+
+1. The agents' actions are bound to their targets. NPCs choose whom to chase, heal, and choose their actions.
+2. Each agent has its upkeep: the fog's damage, healing or starving, harvests, water and food.
+3. Agents use, buy, give and destroy items, in that order.
+4. Agents attack, and then NPCs do.
+5. Agents move, and then NPCs do. So an attack's reach is measured before anybody has moved.
+6. Agents list items for sale and send tokens.
+7. The dead are removed, and `world.tick` goes up by one.
+8. Tiles regrow, the hill is seized, the fog advances, dead kings' teams die, agents revive, and new NPCs spawn.
+9. The winners are judged. Only then are the agents' views and their tasks' progress brought up to date.
+
+On a GPU, the 32 threads that share a world are its lanes. Work whose order matters runs on lane 0, and the lanes divide
+the rest. A CPU has only lane 0. See `nmmo_common.compute.device_functions`.
 """
 
 import numpy as np
@@ -114,7 +126,8 @@ def begin_episode(world: World, tasks: TaskTable) -> None:
 def _before_moving(world: World) -> None:
     """Run the phases that come before movement: NPCs' choices, upkeep, items and attacks.
 
-    Within a phase, agents act in the order of their ids, and then NPCs from the oldest to the newest.
+    Within a phase, agents act in the order of their ids, and then NPCs from the oldest to the newest. Upkeep goes by
+    `seniority` instead, and buying in a random order.
     """
     entities = world.entities
     agent_slots = world.living[: world.num_living]
@@ -123,7 +136,7 @@ def _before_moving(world: World) -> None:
 
     for slot in npc_slots:
         choose_action(world, entities[slot])
-    for slot in world.seniority[: world.num_living]:  # In this phase alone, agents that were revived go last.
+    for slot in world.seniority[: world.num_living]:
         upkeep(world, entities[slot])
 
     if world.rules.ITEM_SYSTEM_ENABLED:

@@ -21,7 +21,7 @@ class NativeWorlds:
     the views that it needs are made here, once.
 
     Args:
-        rules: What the worlds play.
+        world_config: What the worlds play.
         numbers: The worlds' numbers, by which frames and `starts` name them.
         threads: The most threads to step them on.
 

@@ -1,4 +1,7 @@
-"""Everything that must be equal in the native engine and the real nmmo on each tick."""
+"""Everything that must be equal in the native engine and the real nmmo on each tick.
+
+Every value must be exactly equal, floats included. That is why the native engine copies nmmo's order of arithmetic.
+"""
 
 from collections.abc import Iterator
 from itertools import chain

@@ -93,7 +93,7 @@ class Scenario:
     """Some episodes of one world, for two engines to play side by side.
 
     Attributes:
-        rules: The tasks and the settings.
+        world_config: The tasks and the settings.
         driver: The name, in `DRIVERS`, of the player that chooses all actions.
         starts: How each episode begins.
         cast: Whether to give the first episode's tasks to agents that will make progress on them.

@@ -1,4 +1,4 @@
-"""Faults of nmmo 2.1.2, corrected from outside it. docs/engine.md lists them.
+"""Faults of nmmo 2.1.2, corrected from outside it. docs/guide/engine.md lists them.
 
 `Env` calls each public function here at the moment that its name gives.
 """

@@ -27,6 +27,7 @@ from nmmo_sim.scripted.steering import DO_NOTHING, carried_items, forage, pick_a
 _POSITION_COLUMNS = [EntityColumn.ROW, EntityColumn.COL]
 _COMBAT_EXP_COLUMNS = [EXP_COLUMN[skill] for skill in COMBAT_SKILLS]
 _OWN_TILE = VIEW_TILES // 2
+# These are the minigames, which come last in NMMO_GAMES. In them, no agent can step onto an occupied tile.
 _GAMES_WITH_ONE_TO_A_TILE = NMMO_GAMES[NMMO_GAMES.index("RacetoCenter") :]
 
 # How strongly an agent is drawn to its goal.

@@ -18,7 +18,7 @@ from nmmo_sim.native.episodes.rule_records import episode_record
 from nmmo_sim.native.state import layout, rng
 from nmmo_sim.worlds import EpisodeStart, WorldConfig, no_spawn_room_error
 
-# The fields of a world on which its next episode depends
+# The fields that are read from a world to make the record of its next episode
 CARRIED_OVER = ("rng", "decided", "game.setup")
 
 HeightLimits = tuple[float, ...]  # the heights up to which a tile is water, grass and foliage

@@ -21,7 +21,10 @@ def holding_team(world: World) -> int:
 
 @device_function
 def seize_hill(world: World) -> None:
-    """Let a team seize the hill if one of its members stands alone on the centre tile."""
+    """Let a team seize the hill if one of its members stands alone on the centre tile.
+
+    The team stays the holder when that member leaves or dies, until another team seizes the hill.
+    """
     for slot in world.npcs[: world.num_npcs]:
         if distance_to_middle(world.entities[slot]) == 0:
             return
@@ -97,7 +100,11 @@ def _winning_score(world: World) -> float:
 
 @device_function
 def judge_winners(world: World) -> None:
-    """Decide the episode if anybody has won it, by the game's way of winning."""
+    """Decide the episode if anybody has won it, by the game's way of winning.
+
+    How long the hill has been held is not counted here. That is the progress of the game's task, which `_nearness` in
+    tasks/predicates.py works out, so a team that has held it for long enough wins as a finisher.
+    """
     way_of_winning = world.game.winners
     if way_of_winning == Winners.NONE or world.tick < world.game.earliest_win:
         return

@@ -9,6 +9,9 @@ The engine refers to things by these numbers:
   it keeps its values after death. An NPC's slot is `MAX_AGENTS` + its table row.
 - An **id** is positive for an agent and negative for an NPC.
 
+An **entity** is an agent or an NPC. A **player**, in this engine as in nmmo, is an agent: `world.players` holds what an
+agent has and an NPC has not. It is not the player that chooses the agent's actions.
+
 A list is an array of fixed size and a count, such as `living` and `num_living`. The names of the fields in
 `STORED_FIELDS`, and of the records within them, are part of the format of stored worlds.
 """
@@ -129,7 +132,7 @@ PLAYER_DTYPE = _record(
     ("progress", "f8"),
     ("max_progress", "f8"),
     ("task_reward", "f8"),
-    ("tallies", "i4", (MAX_TERMS,)),  # a running count for each term of the task
+    ("tallies", "i4", (MAX_TERMS,)),  # a running count for each term of the task, kept by the team's leader
     ("task", "i4"),
     ("reward_ticks", "i4"),
     ("damage_inflicted", "i4"),
@@ -144,7 +147,7 @@ PLAYER_DTYPE = _record(
     ("spawn_row", "i2"),
     ("spawn_col", "i2"),
     ("new_events", "i2"),
-    ("events_had", "u2", (len(Event), ITEM_TYPES)),  # a bit for each level
+    ("events_had", "u2", (len(Event), ITEM_TYPES)),  # by EVENT_INDEX and the event's type: a bit for each level
     # Its items
     ("carried", "i2", (INVENTORY_SIZE,)),  # item rows, oldest first
     ("num_carried", "i2"),
@@ -158,9 +161,9 @@ PLAYER_DTYPE = _record(
     ("heard_first", "i2"),  # its team's span of the world's `heard`
     ("heard_count", "i2"),
     # Its part in the game
-    ("resilient", "?"),
+    ("resilient", "?"),  # it takes less damage from hunger and thirst
     ("immortal", "?"),
-    ("is_recon", "?"),
+    ("is_recon", "?"),  # it is fixed in a quadrant, and can only watch and send tokens
     ("won", "?"),
     ("mortal_at", "i4"),  # the tick at which it stops being immortal, or 0
     # On this tick
@@ -230,7 +233,7 @@ GAME_TRAITS = (
     "score",
 )
 GAME_DTYPE = _record(
-    ("fog_speed", "f8"),  # rounded to float16
+    ("fog_speed", "f8"),  # rounded to float16, in which nmmo keeps the fog
     ("regrowth", "f8", (len(Material),)),  # the probability on each tick, by harvested material
     *[(name, "i4") for name in GAME_TRAITS],
     ("setup", "i4"),  # its index in the mix of games
@@ -270,9 +273,9 @@ STORED_FIELDS: list[Any] = [
     ("decided", "?"),
     ("winning_score", "f8"),
     ("holder", "i4"),  # the id of the agent that last seized the hill, or 0
-    ("held_since", "i4"),
-    ("wave_danger", "f8"),
-    ("last_wave", "i4"),
+    ("held_since", "i4"),  # the tick on which it did
+    ("wave_danger", "f8"),  # how hostile the next wave of NPCs is: see systems/npc_spawning.py
+    ("last_wave", "i4"),  # a tick
     ("fog", "f8", (FOG_RINGS,)),  # by distance from the outer edge of the border
     ("fog_shown", "i2", (FOG_RINGS + VISION,)),  # the same rounded, and 0 in the safe square
     # Entities
@@ -282,7 +285,7 @@ STORED_FIELDS: list[Any] = [
     ("slot_in_row", "i2", (ENTITY_ROW_CAPACITY,)),
     ("living", "i2", (MAX_AGENTS,)),  # the slots of the living agents, ascending
     ("num_living", "i4"),
-    ("seniority", "i2", (MAX_AGENTS,)),  # the same, but the revived go last
+    ("seniority", "i2", (MAX_AGENTS,)),  # the same in the order of upkeep, where a revived agent goes to the end
     ("heard", "i2", (MAX_AGENTS,)),  # the same, in the order of the Communication observation
     ("present", "i2", (MAX_AGENTS,)),  # the living and those that died on this tick
     ("num_present", "i4"),

@@ -64,7 +64,7 @@ def wound(world: World, victim: Entity, damage: int, attacker_id: int, style: in
     if is_immortal(world, victim.id - 1):
         return
 
-    victim.damage = damage
+    victim.damage = damage  # This column shows only the tick's last blow, and not the sum.
     victim.health = max(victim.health - damage, 0)
     blow.fatal = victim.health == 0
     if blow.fatal and victim.id > 0:
@@ -141,7 +141,11 @@ def _defense(world: World, victim: Entity, style: int) -> int:
 
 @device_function
 def _damage(world: World, attacker: Entity, victim: Entity, style: int) -> int:
-    """Return the damage of an attack, by whichever of nmmo's two formulas the rules name."""
+    """Return the damage of an attack, by whichever of nmmo's two formulas the rules name.
+
+    The default, "alt", subtracts the defense, but a share of the offense always gets through. "original" scales the
+    offense down as the defense grows. Neither draws a random number.
+    """
     offense = _offense(world, attacker, style)
     defense = _defense(world, victim, style)
     multiplier = _weakness_multiplier(world, style, victim)
@@ -243,6 +247,7 @@ def attack(world: World, attacker: Entity) -> None:
         _score_hit(world, attacker, victim, style, damage)
     victim.attacker_id = attacker.id
     victim.attacking_npc = MAX_AGENTS + attacker.table_row  # This is read only if the attacker is an NPC.
+    # `world.tick` has not gone up yet, so this is the tick of the frame that will show the attack.
     attacker.latest_combat_tick = world.tick + 1
     victim.latest_combat_tick = world.tick + 1
     wound(world, victim, damage, attacker.id, style)

@@ -82,10 +82,12 @@ class Term(NamedTuple):
     """One node of a task's goal. Each `Op` uses only some of the fields."""
 
     op: int
-    kind: int = 0  # the Item, Skill, Material or Target that it is about, or how many parts it combines
+    # The Item, Skill, Material or Target that it is about, the sign of a victim's id, or how many parts it combines
+    kind: int = 0
     event: int = 0
-    level: float = 0  # the lowest that counts, or a clip's lower limit
-    amount: float = 1  # how much completes it, or a constant's value, or a clip's upper limit
+    level: float = 0  # the lowest that counts, the free space needed, a threshold, or a clip's lower limit
+    # How much completes it, the progress for arriving in NEARNESS, a constant's value, or a clip's upper limit
+    amount: float = 1
     row: float = 0
     col: float = 0
     leaders_only: int = 0  # whether the targets are only the teams' leaders
