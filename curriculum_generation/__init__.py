@@ -7,6 +7,11 @@ Start with `curriculum.py`, which loads a set of tasks with its vectors.
                     export.py (nmmo's pickles)
     Task vectors    structure_encoder.py; language_encoder.py, with its prompts in meanings.py
     Samplers        samplers/, with their settings in settings.py
+
+A task's *goal* is the formula for its progress: a *predicate*, such as CountEvent, or a combination of them. A task
+becomes a vector in `Curriculum.vectors`. The default encoder computes it there from the goal, whereas a language
+model's vectors are made beforehand by `nmmo-lab tasks embed`, and stored with the tasks. "Upstream" is the repository
+NeuralMMO/baselines.
 """
 
 from typing import Any

@@ -1,7 +1,7 @@
 """The built-in sets of tasks, which `BUILTIN_SETS` lists by name.
 
 `training`, `heldout` and `sample_eval` are upstream's, in its order and with its weights. The order matters, because a
-task is drawn and stored by its index. The second argument of `make_task` is a task's weight.
+task is drawn and stored by its index. The second argument of `make_task` is the weight by which a task is drawn.
 """
 
 from collections import defaultdict
@@ -187,9 +187,9 @@ def _scaled_to_total(total_weight: float, tasks: Iterable[Task]) -> list[Task]:
 
 
 def long_tasks() -> Iterator[Task]:
-    """Yield tasks of the held-out kinds, with other amounts and levels, whose weights add up to 94.
+    """Yield tasks of the held-out kinds, mostly with other amounts and levels, whose weights add up to 94.
 
-    None of them is among the 44 held-out tasks that `training` lacks.
+    The only held-out tasks among them are ones that `training` has too, so the other 44 stay unseen.
     """
     skill_tasks = [make_task("AttainSkill", skill=skill, level=9, num_agent=1) for skill in _SKILLS]
     by_category = {

@@ -93,7 +93,7 @@ def progress_range(goal: Goal, env: EnvSettings) -> tuple[float, float]:
             return max(min(low, clip_high), clip_low), max(min(high, clip_high), clip_low)
         case ArrayPredicate() | NmmoSpec():
             return 0.0, 1.0
-    return goal, goal
+    return goal, goal  # Any other goal is a number.
 
 
 def _combined_range(
@@ -123,7 +123,7 @@ class _Ceiling(NamedTuple):
 
 
 def _ceiling(predicate: Predicate, env: EnvSettings) -> _Ceiling | None:
-    """Return what keeps a predicate from completion, if anything does. With `env.team_size`, it is a team's."""
+    """Return what keeps a predicate from completion, if anything does. In a game of teams, a whole team counts."""
     team_size = env.team_size or 1
     return _level_or_item_ceiling(predicate, team_size) or _time_or_map_ceiling(predicate, team_size, env)
 

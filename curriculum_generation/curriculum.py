@@ -44,7 +44,7 @@ class Curriculum:
 
     @property
     def encoder(self) -> str:
-        """The encoder of a policy that is trained on this curriculum: the first stored one, or else the built-in."""
+        """The encoder of a policy that is trained on this curriculum: the first stored one, or else structure-1."""
         return next(iter(self.stored), STRUCTURE_ENCODER)
 
     @property
@@ -60,6 +60,7 @@ class Curriculum:
     def for_games(self, env: EnvSettings) -> "Curriculum":
         """Return the curriculum as some games play it: the tasks of the kinds that they draw, and then their own.
 
+        The two kinds are tasks for agents and for teams. A game's own task is the goal that it gives everybody.
         A built-in set that has no tasks for teams gains the set `team`.
         """
         tasks = self.drawn

@@ -1,4 +1,7 @@
-"""Making a task from a name and arguments: one of nmmo's predicates, or one of upstream's composites."""
+"""Making a task from a name and arguments: one of nmmo's predicates, or one of upstream's composites.
+
+A composite is a named goal that combines several predicates, such as PracticeEating.
+"""
 
 import inspect
 from collections.abc import Callable

@@ -1,8 +1,12 @@
 """The task encoder `structure-1`, which makes a vector from a task's structure and has nothing to download.
 
 A task is a weighted bag of traits, such as "predicate EquipItem", "item Hat" and "level near 3". Each trait has a fixed
-direction that is unrelated to the others, and a task's vector is the weighted sum of those. So two tasks are as near as
-the traits that they share, and `read_traits` can find the traits in a vector again.
+pseudorandom direction, which is nearly orthogonal to the others. A task's vector is the weighted sum of those, scaled
+so that all vectors are about equally long. So two tasks are as near as the traits that they share, and `read_traits`
+can find the traits in a vector again.
+
+The traits come from a task's label, and from its predicates and their arguments. How a goal combines its predicates
+leaves no trace, and nor does whether the task is for an agent or a team.
 
 Trained policies depend on these vectors. Changing a trait's name or weight, or even the order in which they are summed,
 needs a new encoder name.
@@ -38,7 +42,8 @@ _NAME_WEIGHT = 1.2  # of any other argument that is a name
 _NUMBER_WEIGHT = 0.5
 
 MIN_READABLE_WIDTH = 512  # about twice the number of known traits
-# The known traits must explain this fraction of a vector's squared length. A user's own label is up to a fifth of it.
+# A vector counts as this encoder's if the known traits explain this fraction of its squared length. They need not
+# explain it all, since a label that a user made up is not a known trait, and is up to a fifth of it.
 _MIN_EXPLAINED = 0.75
 
 # The event by which a predicate advances ties it to the tasks that count that event.
@@ -56,7 +61,8 @@ _EVENT_OF = {name: event.name for name, event in ITEM_EVENTS.items()} | {
     "OccupyTile": "GO_FARTHEST",
     "ProgressTowardCenter": "GO_FARTHEST",
 }
-# These arguments all say how much, and share one logarithmic scale.
+# A number's traits are the marks, or whole positions, that lie near it on a scale. These arguments all say how much,
+# and share one logarithmic scale, on which each mark is about 1.65 times the last.
 _AMOUNT_ARGUMENTS = {"N", "quantity", "amount", "num_agent", "num_tick", "num_ticks", "experience", "dist"}
 _TILES_PER_MARK = 8  # on the scales of rows and columns
 _GROUP_OF_ITEM = {item: group for group, items in ITEM_GROUPS.items() for item in items}

@@ -20,7 +20,10 @@ _NUM_CURVE_POINTS = 40
 
 @styled
 def aggregates(groups: Sequence[SeedGroup], table: pl.DataFrame) -> Figure:
-    """Draw a panel for each aggregate in `table`, with each group's value and interval, and a dot for each run."""
+    """Draw a panel for each aggregate in `table`, with each group's value and interval.
+
+    The first panel, which is the score or the win rate, also has a dot for each run.
+    """
     titles = {"score": _score_label("mean score", groups), "iqm": "IQM (%)", "win_rate": "win rate"}
     columns = [column for column in titles if column in table and table[column].is_not_null().any()]
     figure = Figure((9, 1 + 0.4 * len(groups)))

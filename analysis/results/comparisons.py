@@ -64,6 +64,9 @@ class CheckpointResult(NamedTuple):
 class Comparison:
     """The groups of seeds whose runs were evaluated in one way, compared by their task score.
 
+    Runs are pooled as seeds of one setting if `group_by_settings` puts them together. A run is left out if it has no
+    results here, was not scored at its end, or repeats another run's seed.
+
     Args:
         results: The runs' result files that played the same thing.
         runs: All the runs by their folders, including those that have no such results.
@@ -131,7 +134,7 @@ class Comparison:
             if not run.max_minutes:
                 self._leave_out(run, f"scored at {scored_steps:,.0f} steps: it is unfinished")
                 return None
-            # Its time limit ended it, so that limit is a setting which sets it apart.
+            # Its time limit is taken to have ended it, so that limit is a setting which sets it apart.
             run = replace(run, settings=run.settings | {"train.max_minutes": run.max_minutes})
 
         progress = np.stack([by_update[update].progress for update in updates])
@@ -298,7 +301,7 @@ class WinComparison(Comparison):
 
     def _checkpoint_results(self, repeats: list[EvaluationRepeat]) -> dict[str, CheckpointResult]:
         board = WinStandings(replace(self.results, repeats=repeats)).leaderboard().drop_nulls("win_rate")
-        # With no lives counted, the figures that rank tasks are left out.
+        # `min_lives=0` turns off the IQM, the profile and the probability of improvement, which need many tasks.
         return {
             policy: CheckpointResult(np.array([win_rate]), min_lives=0)
             for policy, win_rate in board["policy_name", "win_rate"].iter_rows()

@@ -77,8 +77,8 @@ def _split_mode(mode: str, repeats: list[EvaluationRepeat]) -> list[ResultGroup]
 
 
 def _differences(group: ResultGroup, repeat: EvaluationRepeat) -> list[str]:
-    """Return how a repeat differs from the first member of a group that it differs from at all."""
-    # Every member is asked, since one that recorded little can be like two that are unlike each other.
+    """Return how a repeat differs from the first member that is unlike it, or nothing if it may join the group."""
+    # One member cannot stand for all: a file that records little can match two files that do not match each other.
     for member in group.repeats:
         differences = member.provenance.differences(repeat.provenance) + _scoring_differences(member, repeat)
         if differences:
@@ -148,7 +148,8 @@ def notes_on_grouping(group: ResultGroup) -> list[str]:
     if not group.number:
         return []
 
-    # Results of several runs have their policies cleared, and their files have the same names, so they need paths.
+    # Every run's result files have the same names, so a comparison of runs must give paths. It can be told by its
+    # repeats, whose `provenance.policies` study.py has emptied.
     folders = {repeat.path.parent for repeat in group.repeats}
     if len(folders) == 1 and group.repeats[0].provenance.policies:
         files = abbreviate_names([repeat.path.name for repeat in group.repeats])

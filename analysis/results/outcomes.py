@@ -17,6 +17,7 @@ _COLUMNS_FROM_LIVES = {
 def outcomes_from_lives(episodes: EpisodeTable) -> pl.DataFrame:
     """Return a row for each policy in each episode, with its `meta_score` and what its lives tell.
 
+    `meta_score` is Meta MMO's score: the mean over the policy's lives of their progress, plus a bonus for a winner.
     `win` is the policy's fraction of the winning teams, so an episode is worth one win in all. `team_fraction` is its
     fraction of all the teams. Episodes are counted from 0.
     """

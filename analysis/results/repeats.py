@@ -32,10 +32,12 @@ class EvaluationRepeat:
     Attributes:
         mode: The file's name without `eval_` and the seed, such as "pvp" for eval_pvp_1.json.
         results: The JSON file's content: each policy's lifespans, and its progress on each task.
+        weights: Each task's category and its weight in the score, which is not the weight by which it is drawn.
         knows_all_tasks: Whether `weights` lists every task, and not only those that were drawn.
         rows: A row for each life, with episodes counted from 0. A team's task is one row. None without a Parquet file.
         facts: What the Parquet file records about the evaluation, such as its engine.
-        deaths: The number of lives (`len`) by `policy`, `cause_of_death` and `earlier_definition`.
+        deaths: The number of lives (`len`) by `policy`, `cause_of_death` and `earlier_definition`. The last is true of
+            files that record no killer, whose causes of death were defined otherwise.
         outcomes: The rows of outcomes.py, if the game is played to win. It then has no task results.
     """
 

@@ -20,14 +20,14 @@ CURVE_LABELS = {
     "stats/task/max_progress": "task progress",
     "score": "evaluation score",
 }
-# Runs that differ only in these settings are repeats of one experiment.
+# Runs that differ only in these keys, in whatever section, count as seeds of one setting.
 _IGNORED_SETTINGS = {
     "preset",  # The values that it stands for are recorded too.
     "seed",
     "data_dir",
     "device",
     "verbose",
-    "max_minutes",
+    "max_minutes",  # comparisons.py puts this back for a run that has a time limit and fell short of its steps.
     "vectorization",
     "tensorboard",
     "keep_checkpoints",
@@ -96,6 +96,7 @@ def _flat_settings(config: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(section, dict):
             settings[name] = section
         elif name == "parent":
+            # This is the policy file that --init-from named. Its content sets a run apart, and its path does not.
             settings[name] = str(section.get("sha256"))[:_PARENT_HASH_LENGTH]
         elif name != "wandb":
             settings |= {f"{name}.{key}": value for key, value in section.items() if key not in _IGNORED_SETTINGS}
@@ -105,6 +106,7 @@ def _flat_settings(config: dict[str, Any]) -> dict[str, Any]:
 def _comparable_evaluations(run: Path) -> list[dict[str, Any]]:
     """Return a run's evaluations since the last change in how they are measured, which alone lie on one curve."""
     best = read_best(run)
+    # best.json counts the lines that were logged before that change.
     first = best.get("lines_passed_over", 0) if best.get("by") == "evaluation" else 0
     return list(read_lines(run / EVALUATIONS_FILE))[first:]
 
@@ -124,6 +126,7 @@ def _curve_points(lines: list[dict[str, Any]]) -> dict[str, np.ndarray]:
 def group_by_settings(runs: list[RunCurves], other_runs: Sequence[RunCurves] = ()) -> dict[str, list[RunCurves]]:
     """Group the runs that differ only in their seed, under names such as "swift, gamma 0.99".
 
+    Two runs share a group if their `settings` are equal, which leave out the seed and the rest of `_IGNORED_SETTINGS`.
     A name gives the agent, and the settings that set the group apart from that agent's other runs, among both `runs`
     and `other_runs`.
     """

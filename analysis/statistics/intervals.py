@@ -1,10 +1,14 @@
 """Intervals for a policy's score, and the confidence that one policy's score is higher than another's.
 
-A score is a weighted sum of the tasks' mean progress. A *round* is an episode, or a whole evaluation seed if the
-results do not tell episodes apart. The error of a score is estimated in two ways, and the larger estimate is used:
+A score is a weighted sum of the tasks' mean progress. Its interval is for the luck of the evaluation alone, with the
+policy and the set of tasks held fixed. For the luck of training, see seed_statistics.py.
+
+A *round* is an episode, or a whole evaluation seed if the results do not tell episodes apart. The error of a score is
+estimated in two ways, and each end of the interval takes the larger estimate:
 
 - Between rounds, since the lives of one episode share a map and their opponents. This is the cluster-robust variance
-  with the correction for leverage of [1], under Student's t with the degrees of freedom of [2].
+  with the correction for leverage of [1], under Student's t with the degrees of freedom of [2]. Where rounds are
+  episodes, it is widened further, by `_FREEDOM_FRACTION` and `_MARGIN`.
 - Between lives, which still holds where rounds happen to agree, or a task was drawn once. Progress lies in 0..1, so
   an unseen outcome is allowed for by one imagined life. For one all-or-nothing task this gives the exact interval of
   [3]. For many tasks, the imagined life goes where it moves the sum most, as in [4].
@@ -36,7 +40,8 @@ _MAX_VARIANCE = 0.25  # No number in 0..1 can have a larger variance.
 # without them, intervals cover as little as 91% of the time where the map decides the score.
 _FREEDOM_FRACTION = 0.75
 _MARGIN = 2
-# The margin is in units of the error between lives, which dealing halves while the maps' luck stays the same.
+# The margin is in units of the error between lives. Dealing the tasks (evaluation/protocol/dealing.py) halves that
+# error and leaves the maps' luck as it is, so the margin must double.
 _DEALT_MARGIN = 4
 
 _MAX_RISK_OF_TOO_FEW_LIVES = 0.05
@@ -62,7 +67,7 @@ class Sample:
         seeds: The policy's lives in each evaluation seed.
         num_tasks: How many tasks there are, including any that were never drawn.
         by_episode: Whether a round is an episode, and not a whole seed.
-        dealt: Whether the tasks were dealt evenly, and not drawn at random.
+        dealt: Whether the tasks were dealt in proportion to their weights in the score, and not drawn at random.
 
     Attributes:
         counts: [tasks], the number of lives on each.
@@ -96,8 +101,9 @@ class Sample:
         self._sum_of_squares = np.bincount(task, residual**2, num_tasks)
         self._effective_counts = 1 / np.where(self.sampled, (counts * weight_by_seed**2).sum(axis=0), 1)
 
-        # The error between rounds needs the weighted residual of each cell, which is one task in one round. A cell that
-        # holds much of its task's weight pulls the mean toward itself, so [1] divides by sqrt(1 - leverage).
+        # The error between rounds needs the weighted residual of each cell, which is one task in one round. A cell's
+        # leverage is its share of the task's mean. A large share pulls the mean toward the cell and makes its residual
+        # too small, so [1] divides by sqrt(1 - leverage).
         cells, cell_of_life = np.unique(_round_of_each_life(seeds) * num_tasks + task, return_inverse=True)
         leverage = np.bincount(cell_of_life, life_weight)
         self._cell_round, self._cell_task = np.divmod(cells, num_tasks)

@@ -20,9 +20,10 @@ from analysis.statistics.estimates import TAIL, Interval
 from analysis.statistics.iqm import interquartile_mean
 
 MIN_SEEDS_FOR_INTERVAL = 3
-# Each group needs this many. Of two equal groups of 3, one has the three best runs 1 time in 10.
+# An interval on the probability of improvement needs this many in each group. With two equally good groups of 3,
+# either one has all three of the best runs 1 time in 10.
 MIN_SEEDS_FOR_IMPROVEMENT = 5
-MIN_SEEDS_TO_TRUST = 10
+MIN_SEEDS_TO_TRUST = 10  # An interval from fewer seeds comes with a warning.
 
 _NO_VARIANCE = 1e-20  # Below this, a variance is only rounding.
 _TIE_DECIMALS = 12  # Scores that agree to this many decimals are tied.

@@ -45,6 +45,7 @@ class Standings:
     Attributes:
         tasks: The tasks' names, in the order of every array that has an entry for each task.
         weights: [tasks], the points that full progress on each gives.
+        weights_are_equal: Whether no task had a weight, so that 100 points were shared equally among them.
         samples: Each policy's mean progress on each task, and its error.
         policies: The policies' names, with the best first.
     """
@@ -195,7 +196,7 @@ class Standings:
         return pl.DataFrame(rows, schema_overrides=dict.fromkeys(may_be_empty, pl.Float64))
 
     def head_to_head(self) -> pl.DataFrame:
-        """Return a row for each pair of policies that met, which names the one with the higher score first."""
+        """Return a row for each pair of policies that have a round in common, with the higher score's policy first."""
         rows = []
         for first, second in itertools.combinations(self.policies, 2):
             shared_rounds = [scores for scores in self._round_scores.values() if first in scores and second in scores]
@@ -248,7 +249,8 @@ class Standings:
         seats_of_each = [seats / policies_per_world] * len(self.policies)
         needed = episodes_needed(task_probs[is_needed], seats_of_each, lives)
 
-        # If that many were played and the draw was unlucky, the same seeds would draw the same tasks again.
+        # If that many were played and still fell short, the same seeds would draw the same tasks again. So that many
+        # are needed on top of those played.
         short_samples = [sample for sample in self.samples.values() if sample.counts[is_needed].min() < lives]
         played = max((sample.rounds for sample in short_samples), default=0)
         if self.has_episodes and played >= needed:

@@ -157,7 +157,7 @@ class WinStandings:
         }
 
     def head_to_head(self) -> pl.DataFrame:
-        """Return a row for each pair of policies that met, in the leaderboard's order, from the episodes of both."""
+        """Return a row for each pair of policies, in the leaderboard's order, if they have episodes in common."""
         if not self.has_episodes:
             return pl.DataFrame([], _PAIR_SCHEMA, orient="row")
 

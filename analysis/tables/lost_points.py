@@ -19,7 +19,9 @@ _MAX_MAPS_NAMED = 6
 def lost_points_table(
     tasks: Sequence[str], weights: np.ndarray, progress: Mapping[str, np.ndarray], repeats: Sequence[EvaluationRepeat]
 ) -> TextTable:
-    """Return a row for each task, with the greatest loss first.
+    """Return a row for each of the MAX_ROWS tasks that lost most, with the greatest loss first.
+
+    A task that is worth no points is left out, unless some map makes it impossible.
 
     Args:
         tasks: The tasks' names.

@@ -5,6 +5,8 @@ It is a sequence of dicts that JSON can hold:
 1. The setting, with all that never changes: the map, each agent's policy, team and task, and the colours.
 2. A scene for each tick, from tick 0.
 3. The ending, with the winners and their score.
+
+The type `Scene` stands for all three. Only the setting has the key "map", and only the ending has "winners".
 """
 
 import re
@@ -32,6 +34,7 @@ from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLO
 Scene = dict[str, Any]
 
 # A scene lists its agents and NPCs as flat lists of numbers, with these columns for each. web/game.js repeats them.
+# `target` is whoever was struck on this tick, `freeze` the ticks left frozen, and `token` the agent's latest message.
 AGENT_COLUMNS = ("id", "row", "col", "target", "health", "food", "water", "gold", "freeze", "token")
 NPC_COLUMNS = ("id", "row", "col", "target", "kind")
 
@@ -109,7 +112,8 @@ class _SceneBuilder:
         self._death_log = _LogReader(metadata.deaths)
         self._token_log = _LogReader(metadata.tokens)
 
-        # The fog is the same all along a ring of tiles. Ring 0 is the array's edge, and nmmo adds in float16.
+        # The fog is the same all along a square ring of tiles, and ring 0 is the array's edge. Its strength begins at 0
+        # on the land's edge and is negative further in. It is float16 so that its sums round as nmmo's do.
         self._fog_by_ring = (self._border - np.arange(self._side // 2)).astype(np.float16)
         self._hill_holder = 0
         self._tokens: dict[int, int] = {}
@@ -158,7 +162,8 @@ class _SceneBuilder:
                 "task": facts.task if facts else None,
                 "team": team,
                 "king": has_kings and team not in teams_seen,  # A team's first agent is its king.
-                "recon": player.status.freeze > 0,  # Nobody else is frozen at the start.
+                # A recon watches part of the map for its team, and cannot move. Nobody else is frozen at the start.
+                "recon": player.status.freeze > 0,
             }
             teams_seen.add(team)
         return agents
@@ -231,7 +236,8 @@ class _SceneBuilder:
         # nmmo's own replays, and metadata of version 1, have no `game` and record no deaths.
         deaths = self._recorded_deaths(tick) if self._metadata.game else self._inferred_deaths(packet)
         for death in deaths:
-            # In nmmo's packets a dead king's team still lives, and on the next tick it is gone.
+            # In nmmo's packets a dead king's team still lives, and on the next tick it is gone. Its deaths are inferred
+            # only then, so their tiles come from the tick before.
             player = packet.player.get(death["agent"]) or living_before[death["agent"]]
             death["row"] = player.base.r
             death["col"] = player.base.c

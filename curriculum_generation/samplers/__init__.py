@@ -1,4 +1,4 @@
-"""Samplers, which choose the task that each agent gets at a reset, given how earlier lives went.
+"""Samplers, which choose the task that each agent gets as an episode begins, given how earlier lives went.
 
 Start with the interface in `base.py`. `learnable.py` is upstream's sampler, and `syllabus.py` has those that come from
 the Syllabus package.

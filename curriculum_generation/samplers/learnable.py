@@ -18,7 +18,8 @@ _MIN_REWARD_TICKS = 2  # for a life to count as rewarded
 class LearnableSampler(Sampler):
     """A sampler that draws half of its tasks from the learnable ones, and the other half from all.
 
-    A task is learnable if it is not yet mastered, but is sometimes completed or at least rewarded.
+    A task is learnable if it is not yet mastered, but is sometimes completed or at least rewarded. Both halves are
+    drawn uniformly, and while no task is learnable, both are drawn from all.
     """
 
     def __init__(self, tasks: Sequence[Task], seed: int) -> None:

@@ -63,7 +63,7 @@ class Game {
   constructor(setting) {
     this.id = setting.id; // Only a live game has one.
     this.title = setting.title;
-    this.facts = setting.facts; // This is null if the replay has no metadata about its game.
+    this.facts = setting.facts; // These are the game's name, systems and so on, or null if the replay does not say.
 
     this.mapSize = setting.map.length; // This is the side of the map in tiles, with its border.
     this.border = setting.border;
@@ -71,7 +71,8 @@ class Game {
     this.hasFog = setting.hasFog;
     this.safeRadius = setting.safe; // The fog spares the tiles this close to the centre.
 
-    this.agents = setting.agents; // Each has a policy, task, team, king and recon, under its id.
+    // Each agent has a policy, task, team, king and recon, under its id. A recon is a lookout that cannot move.
+    this.agents = setting.agents;
     this.agentIds = Object.keys(setting.agents).map(Number);
     this.policies = setting.policies;
     this.teams = setting.teams;
@@ -112,7 +113,7 @@ class Game {
       npcs: Int32Array.from(message.npcs),
       harvested: Int32Array.from(message.harvested),
       fog: message.fog,
-      holder: message.holder,
+      holder: message.holder, // This is the agent that last seized the hill, or NOBODY.
       heldSince: hasSameHolder ? previous.heldSince : tick,
     });
   }

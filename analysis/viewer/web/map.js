@@ -24,8 +24,9 @@ const CLOSE_UP_TILE_PIXELS = 14; // Where a tile is larger than this, agents sho
 const NPC_SIDE = 0.64;
 const DEFAULT_VISION = 7;
 
-/** These outlines are [right, down] in an agent's radii, and [right, up] in a crown's own half width and height. */
+/** A recon's outline, as [right, down] from its middle, in an agent's radii. */
 const DIAMOND = [[-1.5, 0], [0, -1.5], [1.5, 0], [0, 1.5]];
+/** A crown's outline, as [right, up] from the middle of its base, in units of its half width and of its height. */
 const CROWN = [[-1, 0], [-1, 0.9], [-0.5, 0.45], [0, 1], [0.5, 0.45], [1, 0.9], [1, 0]];
 
 const pen = mapCanvas.getContext("2d");

@@ -1,4 +1,9 @@
-/** @file The start of the viewer, and the loop that moves the clock and draws the page on every frame. */
+/**
+ * @file The start of the viewer, and the loop that moves the clock and draws the page on every frame.
+ *
+ * A frame here is one of the browser's animation frames, of which a tick may last many. To draw one, `redraw` has
+ * state.js place the entities between this tick and the next, and then has map.js draw the whole map afresh.
+ */
 
 const MAX_FRAME_SECONDS = 0.25; // After a longer gap, as when the tab was hidden, a replay does not leap ahead.
 
