@@ -14,5 +14,6 @@ or is a *contest*, which is played to win.
     formats/        reading and writing the files
     replays/        recording an episode to watch
 
-The package `analysis` turns result files into scores, tables and figures.
+The package `analysis` turns result files into scores, tables and figures. *Upstream* is NeuralMMO/baselines, the code
+of the NeurIPS 2023 competition, whose result format and score are kept here.
 """

@@ -1,4 +1,9 @@
-"""Running an evaluation from start to end: loading its players, playing its repeats, and saving as it goes."""
+"""Running an evaluation from start to end: loading its players, playing its repeats, and saving as it goes.
+
+A save holds the seeds that are done, the lives of the present repeat's finished matches, and the state of the match
+under way, with its worlds and its players. All else follows from the request and its seeds, so on the native engine a
+stopped evaluation continues exactly.
+"""
 
 import logging
 import time
@@ -32,7 +37,7 @@ from reinforcement_learning.hardware.placement import choose_placement, open_wor
 
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_SAVES = 30  # This is the most play that is lost if the process is killed.
+SECONDS_BETWEEN_SAVES = 30  # They are counted within a match. The end of a repeat is saved too.
 
 # Moves a progress bar on by the number of lives that have ended since the last call.
 Advance = Callable[[int], None]

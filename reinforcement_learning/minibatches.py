@@ -39,8 +39,8 @@ class TeacherProbs(NamedTuple):
 class Minibatch(NamedTuple):
     """Some sequences of steps, on the network's device.
 
-    The steps are padded to one of a few sizes, so that CUDA graphs can be reused. Padding has an `inputs.seat` of 0,
-    and must be left out of any loss.
+    The steps are padded to one of a few sizes, so that CUDA graphs can be reused. Padding must be left out of any
+    loss. It has an `inputs.seat` of 0, which no real step has, since that field counts the seats from 1.
 
     Attributes:
         inputs: The model's input for each step.
@@ -83,7 +83,8 @@ def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator,
     """
     num_sequences = len(trajectories.sequence_starts)
     num_minibatches = math.ceil(max(ranks.all_gather(num_sequences)) / rows)
-    # The sizes are even, since a last minibatch of a few sequences would take as large a step on far less evidence.
+    # The sizes differ by one at most, since a last minibatch of a few sequences would take as large a step on far less
+    # evidence.
     return np.array_split(rng.permutation(num_sequences), num_minibatches)
 
 

@@ -100,7 +100,7 @@ class Trainer:
         learning_seconds = time.perf_counter() - learning_began
         self._require_finite(losses)
 
-        # Tell the task sampler how the lives went.
+        # Tell the task sampler how the lives went. The games' own goals come last among the tasks, and it draws none.
         episode_means = self._gather_rollout_stats()
         outcomes = self._task_outcomes(trajectories, abs_advantage)
         sampler_metrics = self.sampler.learn(outcomes.of_first(len(self.run.curriculum.drawn)))
@@ -166,6 +166,7 @@ class Trainer:
             name: values for name, values in report.items() if not name.startswith(("pool/", "games/"))
         }
         means = mean_of_report({name: values for name, values in report.items() if name not in LIFE_FACTS})
+        # `eval_mode` asks for the highest task progress to be logged in place of the return.
         if self.policy.wrapper.settings.eval_mode and self._ended_lives:
             means["return"] = means["stats/task/max_progress"]
         return {"agent_episodes": len(report.get("length", ())), **means}
@@ -215,8 +216,9 @@ class Trainer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore a saved state into a trainer that has not played yet.
 
-        With the same settings and ranks, the run goes on exactly as if it had never stopped. Otherwise, whatever no
-        longer fits starts afresh, with a warning.
+        With the same settings and ranks, the run goes on exactly as if it had never stopped, provided that the engine
+        is the native one and that any replay buffer was saved. Worlds, a sampler or a buffer that cannot be restored
+        start afresh, with a warning.
         """
         saved_learner = state.get("learner_name", "ppo")  # Release 0.1 had no other.
         if saved_learner != self.run.learner_name:

@@ -25,7 +25,8 @@ class Trajectories:
         slots: [steps, heads] The action, as the network numbers it.
         log_prob: [steps] The action's log-probability under the policy that took it.
         value: [steps] The value estimate of the observation.
-        next_value: [steps] The value estimate of the next observation, or 0 where `terminated`.
+        next_value: [steps] The value estimate of the next observation, or 0 where `terminated`. So a truncated step
+            bootstraps from the observation on which its episode or the rollout ended.
         reward: [steps] The reward, as the agent's reward wrapper shapes it.
         terminated: [steps] Whether the agent died or its game was decided, so that no more reward can come.
         truncated: [steps] Whether the episode or the rollout ends here, although the agent could have played on.

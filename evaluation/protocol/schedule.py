@@ -17,7 +17,7 @@ class Lineup(NamedTuple):
 
     setup: int  # the game's index in the mix
     players: np.ndarray  # [agents]: the player of each seat
-    num_earlier_tasks: np.ndarray  # [agents]: how many that player has had before in this game. A team's counts once.
+    num_earlier_tasks: np.ndarray  # [agents]: that player's earlier tasks in this game. A team's task counts once.
 
 
 class Schedule:

@@ -1,7 +1,11 @@
 """The category of each task, and its weight in the score.
 
-A score is the sum, over tasks, of weight times mean progress. The categories share 100 points equally, and the tasks of
-a category share its points equally. These weights have nothing to do with `Task.weight`, by which tasks are drawn.
+A life counts with the highest progress that it reached on its task, from 0 to 1. A team that shares a task counts once,
+with the highest among its members. A policy's score is the sum, over tasks, of weight times the mean progress of its
+lives on that task. The package `analysis` works that out from the result files.
+
+The categories share 100 points equally, and the tasks of a category share its points equally. These weights are not
+`Task.weight`, by which tasks are drawn.
 """
 
 from collections import Counter

@@ -14,7 +14,8 @@ from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 if TYPE_CHECKING:
     from reinforcement_learning.learner import Learner
 
-# Each of these modules has a `SPEC`. A new built-in learner needs a line here, and no other change outside its module.
+# Each of these modules has a `SPEC`. A new built-in learner needs a line here, and no other code outside its module.
+# If it has settings, the repository's config.yaml must be made again, with `nmmo-lab config`.
 LEARNER_MODULES = [
     "reinforcement_learning.algorithms.ppo",
     "reinforcement_learning.algorithms.mappo",

@@ -115,7 +115,7 @@ class Collector:
         self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, next_team_states: Tensor | None
     ) -> None:
         """Add one tick of the learner's agents, pairing each one's observation with what came of its action."""
-        # An agent that was cut off is in the decision only for its value.
+        # An agent that was cut off is in the decision only for its value, from which its last step bootstraps.
         acted = ~decision.frame.agents["cut_off"]
         rows = nonzero_rows(acted)
         before = decision.frame.select(rows)
@@ -145,7 +145,8 @@ class Collector:
     def _add_final_values(self, rollout: Rollout, last_frame: TensorFrame) -> None:
         """Value the last observation of each living agent, from which its return is bootstrapped.
 
-        The next rollout will act on the same observation, so this does not advance the recurrent state.
+        That includes an agent that was cut off on the last tick. The next rollout begins by giving the same frame to
+        the actor, so this does not advance the recurrent state.
         """
         owner = torch.from_numpy(self.seats.owners).to(self._sim_device).take(last_frame.seats)
         waiting = last_frame.select((owner == LEARNER) & ~last_frame.agents["died"])

@@ -20,6 +20,8 @@ _LOG_SCALE = 5
 _NUM_RINGS = 8
 _GRID_SIDE = 4
 
+# A member's features are whether it lives, its distance from the middle, its highest combat level, its task progress,
+# whether it sees its team hold the centre, its row and column, and its health, food and water.
 _MEMBER_WIDTH = 10
 _AGENT_WIDTH = _MEMBER_WIDTH + _NUM_RINGS + _GRID_SIDE**2
 _WORLD_WIDTH = 3  # without the game's one-hot
@@ -31,7 +33,8 @@ class GlobalState:
     A state has three parts:
 
     - The features of each member. Those of a dead one are all 0, so a column means the same however many live.
-    - The same features summed over all other agents of the world, and their numbers in each ring and cell.
+    - The same features summed over the living agents of the world's other teams, and their numbers in each ring and
+      cell. Each sum is divided by the agents in a world, and its signed square root is taken.
     - The world's tick, level of difficulty and game.
 
     Attributes:

@@ -118,6 +118,7 @@ class TrainingSeats:
         is_first_episode = seed is not None
         abandon_at = 0
         if is_first_episode and self._settings.stagger_episodes:
+            # Each world gives up its first episode at another tick, so that a rollout holds all stages of the game.
             abandon_at = math.ceil(self._env.max_episode_length * (world + 1) / len(self.owners))
         return EpisodeStart(seed=seed, tasks=self._sampler.sample(self._env.num_agents), abandon_at=abandon_at)
 

@@ -1,4 +1,8 @@
-"""Writing a run's files. Each is whole at every moment, so a run can be killed at any time and continued."""
+"""Writing a run's files, so that the run can be killed at any time and continued.
+
+A state or a policy file takes its name only once it is whole. A log is appended to, so a kill may cut its last line
+short, or leave it ahead of the state. `rewind` drops such lines.
+"""
 
 import json
 import logging

@@ -35,7 +35,8 @@ class KickstartedPPO(PPO):
     """PPO whose loss has one more term, KL(teacher || student), with a weight that falls to 0.
 
     Attributes:
-        player: What takes the learner's seats in place of the actor. It asks the teacher at every step.
+        player: What takes the learner's seats in place of the actor. It asks the teacher at every step while the
+            teacher counts. `make_trainer` looks for this attribute on any learner.
     """
 
     def __init__(

@@ -56,7 +56,9 @@ class Critic(nn.Module):
 class MAPPO(PPO):
     """PPO on the team's advantage. The model's own value head learns each member's estimate of the team's return."""
 
-    uses_teams = True  # A user's subclass has no spec, and asks for teams by inheriting this.
+    # A user's subclass has no spec, and asks for teams by inheriting this. Nothing passes it `own`, so its `__init__`
+    # must supply that.
+    uses_teams = True
 
     def __init__(
         self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks, teams: TeamShape, own: MappoSettings

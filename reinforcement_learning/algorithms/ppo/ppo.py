@@ -45,7 +45,7 @@ class PPO:
         self._auxiliary_losses = AuxiliaryLosses(actor.network)
         # On a GPU, a minibatch's forward and backward passes are replayed as one CUDA graph.
         self.losses_and_gradient = actor.graphed(self._losses_and_gradient)
-        self._loss_names: tuple[str, ...] = PPOLosses._fields  # the names of the losses that it returns
+        self._loss_names: tuple[str, ...] = PPOLosses._fields  # in the order of `losses_and_gradient`
 
     def update(
         self, trajectories: Trajectories, learning_rate: float, on_progress: Callable[[float], None]

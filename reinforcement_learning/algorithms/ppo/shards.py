@@ -2,7 +2,8 @@
 
 Each rank learns from the steps that it collected, and their numbers differ. For the ranks' gradients to add up to that
 of one large minibatch, each must know two things about the whole: how many steps it has, and the mean and standard
-deviation of its advantages. With a single process, a shard is the whole minibatch.
+deviation of its advantages. Each rank then weights a step by 1 / that number and normalizes by those moments, and the
+optimizer sums the gradients before it clips them. With a single process, a shard is the whole minibatch.
 """
 
 from typing import NamedTuple

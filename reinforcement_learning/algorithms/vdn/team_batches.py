@@ -105,22 +105,23 @@ class TeamBatch(NamedTuple):
 def cut_sequences(continues: np.ndarray, horizon: int, burn_in: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut the teams' steps into sequences, so that every step is learned from in exactly one.
 
-    A sequence must start where recurrent states were stored, which is every `horizon` steps of an unbroken run. With a
-    horizon of 4 and a burn-in of 1, a run of 11 steps gives 0-4, (4) 5-8 and (8) 9-10, where a burn-in is in brackets.
-    Nothing comes before a run's first sequence, so that has no burn-in and is longer instead.
+    A stretch is one team's consecutive steps, up to the first at which `continues` is False. A sequence must start
+    where recurrent states were stored, which is every `horizon` steps of a stretch. With a horizon of 4 and a burn-in
+    of 1, a stretch of 11 steps gives 0-4, (4) 5-8 and (8) 9-10, where a burn-in is in brackets. Nothing comes before a
+    stretch's first sequence, so that has no burn-in and is longer instead.
 
     Returns:
         The `starts`, `burn_in` and `lengths` of a `StoredRollout`.
     """
-    run_ends = np.flatnonzero(~continues) + 1
-    run_lengths = np.diff(run_ends, prepend=0)
-    run_starts = run_ends - run_lengths
-    sequences_per_run = np.maximum(1, (run_lengths - burn_in + horizon - 1) // horizon)
-    run, index_in_run, _ = expand_spans(run_ends, sequences_per_run)
+    stretch_ends = np.flatnonzero(~continues) + 1
+    stretch_lengths = np.diff(stretch_ends, prepend=0)
+    stretch_starts = stretch_ends - stretch_lengths
+    sequences_per_stretch = np.maximum(1, (stretch_lengths - burn_in + horizon - 1) // horizon)
+    stretch, index_in_stretch, _ = expand_spans(stretch_ends, sequences_per_stretch)  # Only the counts matter.
 
-    starts = run_starts[run] + index_in_run * horizon
-    ends = np.minimum(starts + burn_in + horizon, run_ends[run])
-    burn_in_lengths = np.where(index_in_run > 0, burn_in, 0)
+    starts = stretch_starts[stretch] + index_in_stretch * horizon
+    ends = np.minimum(starts + burn_in + horizon, stretch_ends[stretch])
+    burn_in_lengths = np.where(index_in_stretch > 0, burn_in, 0)
     return starts, burn_in_lengths, ends - starts - burn_in_lengths
 
 
@@ -199,7 +200,7 @@ def _make_unroll(
     # The LSTM runs over a grid of [ticks, agents]. `cell` is each row's place in it, and `grid` is each cell's row.
     # Past its end, an agent's column repeats real rows.
     num_columns = len(lengths)
-    column, tick, _ = expand_spans(lengths, lengths)
+    column, tick, _ = expand_spans(lengths, lengths)  # Only the counts matter.
     cell = tick * num_columns + column
     grid = np.arange(lengths.max() * num_columns) % len(cell)
     grid[cell] = np.arange(len(cell))

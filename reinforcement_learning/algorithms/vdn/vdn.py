@@ -98,7 +98,9 @@ class TdLosses(NamedTuple):
 class VDN:
     """The VDN learner. It makes the policy greedy, and has it explore with a falling epsilon during training."""
 
-    uses_teams = True  # A user's subclass has no spec, and asks for teams by inheriting this.
+    # A user's subclass has no spec, and asks for teams by inheriting this. Nothing passes it `own`, so its `__init__`
+    # must supply that.
+    uses_teams = True
 
     def __init__(
         self, actor: Actor, settings: TrainSettings, seed: int, ranks: Ranks, teams: TeamShape, own: VdnSettings
