@@ -37,7 +37,7 @@ from reinforcement_learning.hardware.placement import choose_placement, open_wor
 
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_SAVES = 30  # They are counted within a match. The end of a repeat is saved too.
+SECONDS_BETWEEN_SAVES = 30  # The end of a repeat is saved too.
 
 # Moves a progress bar on by the number of lives that have ended since the last call.
 Advance = Callable[[int], None]
@@ -98,6 +98,7 @@ class _Evaluation:
         self._results = ResultWriter(request, self._world_config, policy_hashes, device)
         self._unfinished = _open_unfinished(request, curriculum, policy_hashes)
         self._stop_signals: Collection[int] = ()  # those that have been received
+        self._last_save = time.monotonic()
 
     def run(self, progress: Progress) -> int:
         """Play the repeats that are still to do, and return the exit code."""
@@ -111,7 +112,11 @@ class _Evaluation:
             shared_worlds = None if is_adaptive else stack.enter_context(self._open_worlds())
             self._stop_signals = stack.enter_context(defer_stop_signals())
             for seed in self._request.seeds:
-                if self._is_done(seed):
+                if seed in self._unfinished.seeds_done:
+                    continue
+                if self._request.keep_results and self._results.are_written(seed):
+                    # Any saved matches are this repeat's, and must not be taken for the next one's.
+                    self._unfinished.mark_done(seed)
                     continue
                 try:
                     self._play_repeat(seed, shared_worlds, progress)
@@ -123,11 +128,6 @@ class _Evaluation:
 
         self._unfinished.path.unlink(missing_ok=True)
         return 0
-
-    def _is_done(self, seed: int) -> bool:
-        if seed in self._unfinished.seeds_done:
-            return True
-        return self._request.keep_results and self._results.are_written(seed)
 
     def _open_worlds(self) -> AbstractContextManager[Worlds]:
         request = self._request
@@ -173,6 +173,7 @@ class _Evaluation:
             player.reseed(derive_seed(seed, number, 0))
 
         has_opponent = self._opponent is not None
+        wrong_tasks = WrongTasks(tasks, self._num_worlds, seed, sim_device, env.seats) if request.wrong_tasks else None
         return Match(
             players,
             worlds,
@@ -182,9 +183,7 @@ class _Evaluation:
             seed=seed,
             sim_device=sim_device,
             dealer=Dealer.for_tasks(tasks, seed) if request.deal_tasks else None,
-            wrong_tasks=WrongTasks(tasks, self._num_worlds, seed, sim_device, env.seats)
-            if request.wrong_tasks
-            else None,
+            wrong_tasks=wrong_tasks,
             schedule=Schedule(env.setups, request.episodes, len(players), seed, last_is_opponent=has_opponent),
         )
 
@@ -194,15 +193,14 @@ class _Evaluation:
             match.load_state_dict(self._unfinished.match)
 
         num_lives_shown = 0
-        last_save = time.monotonic()
         for _ in match.ticks():
             num_lives_ended = match.num_lives_ended
             advance(num_lives_ended - num_lives_shown)
             num_lives_shown = num_lives_ended
 
-            if self._stop_signals or time.monotonic() > last_save + SECONDS_BETWEEN_SAVES:
+            if self._stop_signals or time.monotonic() > self._last_save + SECONDS_BETWEEN_SAVES:
                 self._unfinished.match = match.state_dict()
-                last_save = time.monotonic()
+                self._last_save = time.monotonic()
                 self._unfinished.save()
                 self._unfinished.match = None  # Free the memory, since the state holds a copy of every world.
                 if self._stop_signals:
@@ -217,8 +215,7 @@ class _Evaluation:
         lives = np.concatenate([lives_from_tensor(stored) for stored in unfinished.matches_done])
         self._results.write(seed, lives)
 
-        unfinished.seeds_done.append(seed)
-        unfinished.matches_done = []
+        unfinished.mark_done(seed)
         unfinished.save()
 
 

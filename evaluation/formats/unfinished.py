@@ -71,6 +71,12 @@ class Unfinished:
             self.match["finished"] = upgrade_legacy_lives(self.match["finished"])
             self.match["under_way"] = upgrade_legacy_lives(self.match["under_way"])
 
+    def mark_done(self, seed: int) -> None:
+        """Record that a repeat's result files have been written, and forget its matches."""
+        self.seeds_done.append(seed)
+        self.matches_done = []
+        self.match = None
+
     def save(self) -> None:
         """Write the file. If that fails, the last save stays as it was."""
         content = {"seeds_done": self.seeds_done, "matches_done": self.matches_done, "match": self.match}

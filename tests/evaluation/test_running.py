@@ -6,6 +6,7 @@ import itertools
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -128,6 +129,40 @@ def test_a_policy_file_that_changes_meanwhile_plays_as_it_was_hashed(monkeypatch
     assert running.evaluate(EvaluationRequest(Path(), "pve", episodes=1, env=env, prefix="x")) == 0
     assert read_episodes(Path("x_1.parquet")).provenance.policies == {"a": digest}
     assert Path("x_1.json").read_bytes() == Path("undisturbed/x_1.json").read_bytes()
+
+
+def two_repeats_of_yardsticks(folder, **fields):
+    """Return the request for a PvE evaluation of two repeats, each of which is two short matches."""
+    Path(folder).mkdir(exist_ok=True)
+    env = evaluation_env("pve").model_copy(update={"num_agents": 16, "num_npcs": 0, "max_episode_length": 10})
+    yardsticks = ("random", "forager")
+    return EvaluationRequest(Path(folder), "pve", episodes=1, repeats=2, env=env, yardsticks=yardsticks, **fields)
+
+
+def test_a_repeat_whose_results_were_written_just_before_a_kill_lends_no_lives_to_the_next(monkeypatch):
+    running.evaluate(two_repeats_of_yardsticks("whole", keep_results=True))
+    write_results = running.ResultWriter.write
+
+    def write_and_die(*args):
+        write_results(*args)
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(running.ResultWriter, "write", write_and_die)
+        running.evaluate(two_repeats_of_yardsticks("killed", keep_results=True))
+    running.evaluate(two_repeats_of_yardsticks("killed", keep_results=True))
+    assert folder_contents("killed") == folder_contents("whole")
+
+
+def test_matches_that_are_each_shorter_than_the_time_between_saves_are_saved_too(monkeypatch):
+    # The clock gains two seconds whenever it is read, which is on each tick. So a match takes about 24 of them.
+    monkeypatch.setattr(running, "time", SimpleNamespace(monotonic=itertools.count(step=2).__next__))
+    matches_done_at_saves = []
+    monkeypatch.setattr(
+        unfinished.Unfinished, "save", lambda self: matches_done_at_saves.append(len(self.matches_done))
+    )
+    running.evaluate(two_repeats_of_yardsticks("results"))
+    assert matches_done_at_saves[0] == 1  # The first save came during the second match, before the repeat's end.
 
 
 def test_a_full_disk_gives_a_message_and_the_evaluation_continues_from_its_last_save(succeeds, refuses, monkeypatch):
