@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from nmmo_sim.game import System
-from nmmo_sim.games.definition import Game, Spawn, Teams, Winners
+from nmmo_sim.games.definition import Game, Npcs, Spawn, Teams, Winners
 from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, Range
 from nmmo_sim.games.setups import REQUIRED_SYSTEMS, GameSettings, Setup, chosen_rules, config_rules
 
@@ -26,6 +26,7 @@ def setting_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str
     for setup in setups:
         yield from _team_problems(env, setup)
         yield from _spawn_problems(env, setup)
+        yield from _wave_problems(setup)
         yield from _system_problems(env, setup.game)
         yield from _map_problems(env, setup)
         yield from _combat_and_skill_problems(setup)
@@ -93,6 +94,13 @@ def _spawn_problems(env: GameSettings, setup: Setup) -> Iterator[str]:
     if not has_room:
         fix = "env.difficulty" if setup.grows else "MAP_CENTER with --rule"
         yield f"In {game.name}, the edge of a map of size {size} has no room for {who}. Have fewer, or raise {fix}."
+
+
+def _wave_problems(setup: Setup) -> Iterator[str]:
+    """Yield a problem if no kind of NPC spawns at a danger of 0, for nmmo would then try for ever to send a wave."""
+    lowest_danger = min(setup.rules[f"NPC_SPAWN_{kind}"] for kind in ("PASSIVE", "NEUTRAL", "AGGRESSIVE"))
+    if setup.game.npcs == Npcs.WAVES and lowest_danger > 0:
+        yield f"{setup.game.name} could not spawn its first wave, whose danger is 0. Leave NPC_SPAWN_PASSIVE at 0."
 
 
 def _system_problems(env: GameSettings, game: Game) -> Iterator[str]:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 # The end of a sentence about a task that the native engine cannot run.
 NMMO_ONLY = (
     "runs only in the real nmmo. Pass --engine nmmo, or write it as a composite or as a predicate over arrays "
-    "(docs/curriculum.md)."
+    "(docs/guide/curriculum.md)."
 )
 
 
