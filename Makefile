@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 MKDOCS := NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs
 DEMO := runs/demo
 
-.PHONY: setup test test-all test-gpu test-cluster lint docs demo system-tools
+.PHONY: setup test test-engine test-all test-gpu test-cluster lint docs demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -40,7 +40,12 @@ docs: setup
 system-tools:
 	@scripts/install_test_tools.sh
 
-test: lint
+# Starting pytest compiles the engine into the tests' cache. That takes one core, so `make test` lints meanwhile.
+test-engine: setup
+	$(BIN)/pytest --collect-only --quiet tests/nmmo_sim/test_rng.py >/dev/null
+
+test: setup
+	$(MAKE) --jobs 2 lint test-engine
 	$(PYTEST) -m 'not slow and not loopback and not cluster'
 
 # The tests that `make test` leaves out: those that are slow by nature, and those that start servers.
