@@ -1,4 +1,9 @@
-"""Agents: a network and a reward wrapper each, the blocks that they share, and policy files."""
+"""The agents, what they are built from, and their policy files.
+
+An agent is a network, a reward wrapper and some default settings. Each has a folder here: `swift` and `adept` are
+ours, and the other four are the published ones. The modules beside them are what you write an agent with. Start with
+`registry.Agent`, then read network.py and rewards.py. `core/` is the machinery that makes any agent play.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,9 +20,24 @@ keep_old_import_paths()
 def load(
     path: str | Path, *, seed: int | None = None, device: str = "cpu", agents: Sequence[str] = ()
 ) -> "PlayableAgent":
-    """A policy file, ours or upstream's, ready to play on nmmo's observations or on those of `vector_env`.
+    """Read a policy file, ours or upstream's, and return it ready to play.
 
-    `agents` are the folders or import paths of your own agents, if the policy is of one.
+    Args:
+        path: The policy file.
+        seed: Seeds the drawing of actions. Without it, each load plays differently.
+        device: Where the network runs, such as "cpu" or "cuda".
+        agents: The folders or import paths of your own agents, if the policy is of one.
+
+    Returns:
+        An agent that plays on nmmo's observations and on the batches of `vector_env`.
+
+    Example:
+        ```python
+        agent = agent_zoo.load("policies/swift.pt", seed=0)
+        env = nmmo_lab.parallel_env("heldout")
+        observations, _ = env.reset(seed=1)
+        observations, *_ = env.step(agent.act(observations))
+        ```
     """
     # Imported here so that reading an agent's settings does not load torch.
     from agent_zoo.core.players.playable import PlayableAgent

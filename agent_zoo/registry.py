@@ -20,15 +20,18 @@ if TYPE_CHECKING:
     from agent_zoo.core.inputs.store import ObservationStore
     from agent_zoo.network import Model
 
+Overrides = Mapping[str, Mapping[str, Any]]  # {section: {key: value}}
+
 DEFAULT_AGENT = "neurips23_start_kit"
 PUBLISHED_AGENTS = (DEFAULT_AGENT, "takeru", "yaofeng", "hybrid")
 BUILTIN_AGENTS = (*PUBLISHED_AGENTS, "swift", "adept")
 ZOO_FOLDER = "agent_zoo"
 CORE_FOLDER = "core"
-PUBLISHED_PRESETS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
+PUBLISHED_PRESETS: Mapping[str, Overrides] = {
     "published": {},
     "gpu": {"train": {"num_envs": 256, "batch_size": 262_144, "batch_rows": 2048, "bf16": True}},
 }
+
 _DEFAULT_PARTS = {
     "observer": "agent_zoo.core.inputs.observer:Observer",
     "observation_store": "agent_zoo.core.inputs.store:FrameStore",
@@ -41,25 +44,48 @@ _SETS_NO_AGENT = (
 
 @dataclass(frozen=True)
 class Agent:
-    """An agent's package sets `AGENT` to one of these."""
+    """The parts and default settings of an agent. An agent's package sets `AGENT` to one of these.
 
-    network: str  # "module:Class", imported when needed; a leading dot is the agent's own package
+    The parts that need torch are named as "module:Class", and are imported only when they are needed. A module that
+    begins with a dot is in the agent's own package.
+
+    Attributes:
+        network: A subclass of `Model`.
+        reward_wrapper: The class of its reward shaping and action filter.
+        overrides: Its defaults for any settings, as `{section: {key: value}}`.
+        policy_settings: The class of its `policy` section, which may add settings for the network.
+        name: Its name, which is filled in when it is found.
+        package: The package that defines it, which is filled in too.
+        presets: Further overrides by name, for `--preset`.
+        uses_messages: It reads the Communication observation, without which some games make no sense.
+        observer: What turns a frame into the network's input. Unset, it is that of the agent whose network this
+            one uses or extends, or else the observer that makes a `Batch`.
+        observation_store: What keeps those inputs for the learner. Unset, it is found in the same way.
+
+    Example:
+        ```python
+        AGENT = Agent(".network:Scout", Rewards, overrides={"train": {"update_epochs": 1}})
+        ```
+    """
+
+    network: str
     reward_wrapper: type[RewardWrapper] = RewardWrapper
-    overrides: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # {section: {key: value}}
+    overrides: Overrides = field(default_factory=dict)
     policy_settings: type[PolicySettings] = PolicySettings
-    name: str = ""  # these two are filled in when it is found
+    name: str = ""
     package: str = ""
-    presets: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)  # by name: more overrides
-    uses_messages: bool = False  # it reads the Communication observation, without which some games make no sense
-    observer: str = ""  # "module:Class". Unset, it is that of the agent whose network this one's extends.
-    observation_store: str = ""  # likewise
+    presets: Mapping[str, Overrides] = field(default_factory=dict)
+    uses_messages: bool = False
+    observer: str = ""
+    observation_store: str = ""
 
     def require_can_play(self, env: EnvSettings) -> None:
-        for game in (setup.game for setup in env.setups):
-            if game.needs_messages and not self.uses_messages:
+        """Raise a `UserError` if one of the games needs messages and this agent has none."""
+        for setup in env.setups:
+            if setup.game.needs_messages and not self.uses_messages:
                 raise UserError(
-                    f"{self.name} cannot play {game.name}: the game turns on what teammates tell each other, and "
-                    "this agent neither reads nor sends messages. Use adept, or the yardstick tactician."
+                    f"{self.name} cannot play {setup.game.name}: the game turns on what teammates tell each other, "
+                    "and this agent neither reads nor sends messages. Use adept, or the yardstick tactician."
                 )
 
     def network_class(self) -> "type[Model]":
@@ -74,8 +100,9 @@ class Agent:
     def _part_class(self, part: str, network_class: type) -> Any:
         """Import the part that this agent names, or else the one that goes with its network."""
         for agent in (self, *_agents_of_base_classes(network_class)):
-            if getattr(agent, part):
-                return agent._import_class(part, getattr(agent, part))
+            source = getattr(agent, part)
+            if source:
+                return agent._import_class(part, source)
         return self._import_class(part, _DEFAULT_PARTS[part])
 
     def _import_class(self, part: str, source: str) -> Any:
@@ -98,22 +125,72 @@ def _agents_of_base_classes(network_class: type) -> Iterator[Agent]:
             yield replace(agent, name=package.rpartition(".")[2], package=package)
 
 
-def _named_agents() -> dict[str, Path]:
-    """The installed agents, and those under agent_zoo/ in the working folder."""
-    zoos = (Path(ZOO_FOLDER), Path(__file__).parent)
-    folders = [file.parent for zoo in zoos for file in sorted(zoo.glob("*/__init__.py"))]
-    # core/ is shared code. The working folder may be another checkout, which has a core/ of its own.
-    return {folder.name: folder for folder in folders if folder.name != CORE_FOLDER}
-
-
 def agent_names() -> list[str]:
-    return sorted(_named_agents())
+    """Return the names of the installed agents, and of those under agent_zoo/ in the working folder."""
+    return sorted(_agent_folders())
+
+
+def find_agent(source: str) -> Agent:
+    """Import the agent that a user asked for, by name, folder or import path."""
+    module, name = _import_agent_module(source)
+    agent = getattr(module, "AGENT", None)
+    if not isinstance(agent, Agent):
+        raise UserError(f"{source!r} {_SETS_NO_AGENT}")
+    return replace(agent, name=name, package=module.__package__ or "")
+
+
+def agent_named_in_file(name: str, sources: Sequence[str] = ()) -> Agent:
+    """Return the agent that a stored file names.
+
+    A file must not be able to run code, so the name is looked up only among the user's `sources` and in the zoo.
+    """
+    for source in sources:
+        agent = find_agent(source)
+        if agent.name == name:
+            return agent
+    if name not in _agent_folders():
+        raise UserError(
+            f"The code of its agent, {name!r}, cannot be found. Put it under {ZOO_FOLDER}/, "
+            f"or pass its folder or import path with -a. {suggest(name, agent_names())}"
+        )
+    return find_agent(name)
+
+
+def _agent_folders() -> dict[str, Path]:
+    """Return the folder of each agent by name. An installed agent wins over one in the working folder."""
+    folders = {}
+    for zoo in (Path(ZOO_FOLDER), Path(__file__).parent):
+        for init_file in sorted(zoo.glob("*/__init__.py")):
+            folders[init_file.parent.name] = init_file.parent
+    # core/ is shared code. The working folder may be another checkout, which has a core/ of its own.
+    folders.pop(CORE_FOLDER, None)
+    return folders
+
+
+def _import_agent_module(source: str) -> tuple[ModuleType, str]:
+    """Import what should set `AGENT`, and return it with the agent's name."""
+    folder = _agent_folders().get(source, Path(source))
+    init_file = folder / "__init__.py"
+    if init_file.is_file():
+        try:
+            return _import_folder(folder), folder.resolve().name
+        except ImportError as error:
+            if b"AGENT" in init_file.read_bytes():
+                raise  # It is meant to be an agent, and the traceback shows what is wrong with it.
+            raise UserError(f"{source!r} cannot be imported ({error}), and {_SETS_NO_AGENT}") from None
+
+    module = _import_by_path(source)
+    if module is None:
+        raise UserError(f"There is no agent {source!r}. {suggest(source, agent_names())}")
+    return module, source.rpartition(".")[2]
 
 
 def _import_folder(folder: Path) -> ModuleType:
+    """Import a folder as a package. One outside the installed zoo gets a name that no other package has."""
     folder = folder.resolve()
     if folder.parent == Path(__file__).parent.resolve():
         return importlib.import_module(f"{__package__}.{folder.name}")
+
     name = f"_agent_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
     if name not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location(name, folder / "__init__.py")
@@ -126,44 +203,13 @@ def _import_folder(folder: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def _import_path(source: str) -> ModuleType | None:
-    if not all(part.isidentifier() for part in source.split(".")):
+def _import_by_path(import_path: str) -> ModuleType | None:
+    """Import a module, or return None if there is no such module."""
+    if not all(part.isidentifier() for part in import_path.split(".")):
         return None
     try:
-        return importlib.import_module(source)
+        return importlib.import_module(import_path)
     except ModuleNotFoundError as error:
-        if not f"{source}.".startswith(f"{error.name}."):
-            raise  # the agent is there, and something that it imports is not
-        return None
-
-
-def find_agent(source: str) -> Agent:
-    """Import the agent that a user asked for, by name, folder or import path."""
-    folder = _named_agents().get(source, Path(source))
-    if (folder / "__init__.py").is_file():
-        try:
-            module, name = _import_folder(folder), folder.resolve().name
-        except ImportError as error:
-            if b"AGENT" in (folder / "__init__.py").read_bytes():
-                raise
-            raise UserError(f"{source!r} cannot be imported ({error}), and {_SETS_NO_AGENT}") from None
-    elif imported := _import_path(source):
-        module, name = imported, source.rpartition(".")[2]
-    else:
-        raise UserError(f"There is no agent {source!r}. {suggest(source, agent_names())}")
-    if not isinstance(agent := getattr(module, "AGENT", None), Agent):
-        raise UserError(f"{source!r} {_SETS_NO_AGENT}")
-    return replace(agent, name=name, package=module.__package__ or "")
-
-
-def agent_named_in_file(name: str, sources: Sequence[str] = ()) -> Agent:
-    """A data file may only name an agent: code is imported from the zoo or from the user's `sources` alone."""
-    for agent in map(find_agent, sources):
-        if agent.name == name:
-            return agent
-    if name not in _named_agents():
-        raise UserError(
-            f"The code of its agent, {name!r}, cannot be found. Put it under {ZOO_FOLDER}/, "
-            f"or pass its folder or import path with -a. {suggest(name, agent_names())}"
-        )
-    return find_agent(name)
+        if f"{import_path}.".startswith(f"{error.name}."):
+            return None
+        raise  # The agent is there, and something that it imports is not.

@@ -1,4 +1,7 @@
-"""Reward wrappers: an agent's shaping and its action filter, as array functions of frames."""
+"""Reward wrappers, which give an agent its reward shaping and its action filter as functions of frames.
+
+torch and Numba are imported only where they are used, because `--help` reads the wrappers' settings.
+"""
 
 import functools
 import importlib
@@ -19,6 +22,81 @@ if TYPE_CHECKING:
     import torch
 
     from nmmo_sim.tensor_frame import TensorFrame
+
+
+class RewardWrapper:
+    """The base class of reward shaping and action filters. As it stands, it gives nmmo's reward and filters nothing.
+
+    Override `bonus` and `restrict`. Whatever a wrapper keeps in its attributes is saved with the run.
+
+    Attributes:
+        Settings: The class of its `reward_wrapper` section.
+        settings: The values of those settings.
+        needs_observer: The names of the settings that `observed_bonus` uses. Only training calls that method.
+
+    Example:
+        ```python
+        class Rewards(RewardWrapper):
+            class Settings(WrapperSettings):
+                depth_bonus: float = 0.02
+
+            def bonus(self, before, after):
+                return self.settings.depth_bonus * (after.agents["exploration"] - before.agents["exploration"])
+        ```
+    """
+
+    Settings: ClassVar[type[WrapperSettings]] = WrapperSettings
+    needs_observer: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    def set_tasks(self, vectors: np.ndarray) -> None:
+        """Receive, before play, the vector of each task that an agent's `task` can name."""
+
+    def bonus(self, before: Frame, after: Frame) -> np.ndarray:
+        """Return what to add to each agent's reward.
+
+        Args:
+            before: The agents that acted.
+            after: The same agents in the same order, a tick later.
+
+        Returns:
+            [agents].
+        """
+        return np.zeros(len(after))
+
+    def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor | float":
+        """Return a further bonus for `actions`, from what the policy's observation store holds for those `steps`."""
+        return 0.0
+
+    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
+        """Close the options that the agents should not take.
+
+        Args:
+            frame: The agents that are about to act.
+            legal: Their legal options, to be changed in place. `legal[head]` is [agents, options].
+            previous_actions: [agents, heads]. What each played on the last tick, or 0 at birth.
+        """
+
+    def reward(self, before: Frame, after: Frame) -> np.ndarray:
+        """Return each agent's whole reward for the tick between two frames of the same agents."""
+        return _total_reward(np, self.settings, after.agents, lambda: self.bonus(before, after))
+
+    def reward_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
+        """Return `reward` as a float64 tensor on the frames' device."""
+        import torch
+
+        reward = self.reward(before.numpy(), after.numpy())
+        return torch.tensor(reward, dtype=torch.float64, device=after.device)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return what is saved with a run: by default, every attribute but the settings and functions."""
+        return {name: value for name, value in vars(self).items() if name != "settings" and not callable(value)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore what `state_dict` returned."""
+        vars(self).update(state)
 
 
 def _total_reward(arrays: ModuleType, settings: WrapperSettings, agents: Any, bonus: Callable[[], Any]) -> Any:
@@ -44,62 +122,14 @@ def _total_reward(arrays: ModuleType, settings: WrapperSettings, agents: Any, bo
     return shaped.add_(outcome, alpha=settings.outcome_weight)  # The same sum, in one launch on a GPU.
 
 
-class RewardWrapper:
-    """As it stands, nmmo's reward and no filter. Subclasses override `bonus` and `restrict`."""
-
-    Settings: ClassVar[type[WrapperSettings]] = WrapperSettings
-    needs_observer: ClassVar[tuple[str, ...]] = ()  # the settings of `observed_bonus`, which only training calls
-
-    def __init__(self, settings: Any) -> None:
-        self.settings = settings
-
-    def set_tasks(self, vectors: np.ndarray) -> None:
-        """Called before play, with the vector of each task that an agent's `task` can name."""
-
-    def bonus(self, before: Frame, after: Frame) -> np.ndarray:
-        """What to add to each agent's reward. The frames hold the same agents, a tick apart."""
-        return np.zeros(len(after))
-
-    def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor | float":
-        """A bonus for `actions` that takes what the policy's observation store holds for `steps`."""
-        return 0.0
-
-    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
-        """Close options in `legal`. `previous_actions` is [agents, heads], and 0 at birth."""
-
-    def reward(self, before: Frame, after: Frame) -> np.ndarray:
-        """Return each agent's whole reward for the tick between two frames of the same agents."""
-        return _total_reward(np, self.settings, after.agents, lambda: self.bonus(before, after))
-
-    def reward_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
-        """Return `reward` as a float64 tensor on the frames' device."""
-        import torch
-
-        reward = self.reward(before.numpy(), after.numpy())
-        return torch.tensor(reward, dtype=torch.float64, device=after.device)
-
-    def state_dict(self) -> dict[str, Any]:
-        """What is saved with a run: as it stands, every attribute but the settings."""
-        return {name: value for name, value in vars(self).items() if name != "settings" and not callable(value)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-
-
-@functools.cache
-def _weights(names: tuple[str, ...], values: tuple[float, ...], device: "torch.device | None") -> Any:
-    record = np.array([values], np.dtype([(name, "f8") for name in names], align=True))
-    if device is None:
-        return record
-    from nmmo_common.compute.tensors import RecordTensor
-
-    return RecordTensor.of(record, device)
-
-
 class CompiledRewards(RewardWrapper):
-    """Its shaping and filter are the kernels BONUS and RESTRICT of `kernel_module`, so they can run on a GPU."""
+    """A reward wrapper whose shaping and filter are kernels, so that frames can stay on a GPU.
 
-    kernel_module: ClassVar[str]  # imported when needed, since reading the settings should not load Numba
+    Attributes:
+        kernel_module: The name of the module that defines the kernels `BONUS` and `RESTRICT`.
+    """
+
+    kernel_module: ClassVar[str]
 
     @property
     def kernels(self) -> ModuleType:
@@ -107,25 +137,38 @@ class CompiledRewards(RewardWrapper):
 
     @property
     def is_compiled(self) -> bool:
-        """False once a subclass puts NumPy code of its own around the kernels."""
-        methods = ("bonus", "restrict", "reward")
-        return all(getattr(getattr(self, name), "__func__", None) is getattr(CompiledRewards, name) for name in methods)
+        """Whether the kernels are all that it runs. A subclass or an instance may put NumPy code around them."""
+        for name in ("bonus", "restrict", "reward"):
+            function = getattr(getattr(self, name), "__func__", None)
+            if function is not getattr(CompiledRewards, name):
+                return False
+        return True
 
     def weights_on(self, device: "torch.device | None") -> Any:
-        """The numbers and switches among the settings, as an array of one record."""
+        """Return the numbers and switches among the settings as an array of one record, which a kernel can read.
+
+        Without a device, it is a NumPy array.
+        """
         numbers = {name: value for name, value in self.settings if isinstance(value, int | float)}
-        return _weights(tuple(numbers), tuple(numbers.values()), device)
+        return _record_of(tuple(numbers), tuple(numbers.values()), device)
 
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:
         bonus = np.zeros(len(after))
         self.kernels.BONUS(len(after), self.weights_on(None), before.arrays, after.arrays, bonus)
         return bonus
 
+    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
+        # The kernel changes the packed masks in the agents' records, so it is given a copy of those.
+        frame = replace(frame, agents=frame.agents.copy())
+        frame.agents["masks"] = legal.pack()
+        self.kernels.RESTRICT(len(frame), self.weights_on(None), frame.arrays, previous_actions.astype(np.int32))
+        legal.flags[:] = frame.legal().flags
+
     def reward_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
-        if not self.is_compiled:
-            return super().reward_tensor(before, after)
         import torch
 
+        if not self.is_compiled:
+            return super().reward_tensor(before, after)
         return _total_reward(torch, self.settings, after.agents, lambda: self._bonus_tensor(before, after))
 
     def _bonus_tensor(self, before: "TensorFrame", after: "TensorFrame") -> "torch.Tensor":
@@ -136,13 +179,20 @@ class CompiledRewards(RewardWrapper):
         launch_kernel(self.kernels.BONUS, after.device, len(after), weights, before.arrays, after.arrays, bonus)
         return bonus
 
-    def restrict(self, frame: Frame, legal: ActionMask, previous_actions: np.ndarray) -> None:
-        frame = replace(frame, agents=frame.agents.copy())
-        frame.agents["masks"] = legal.pack()
-        self.kernels.RESTRICT(len(frame), self.weights_on(None), frame.arrays, previous_actions.astype(np.int32))
-        legal.flags[:] = frame.legal().flags
+
+@functools.cache
+def _record_of(names: tuple[str, ...], values: tuple[float, ...], device: "torch.device | None") -> Any:
+    """Return an array of one record with these float64 fields. The cache saves uploading it on every tick."""
+    dtype = np.dtype([(name, "f8") for name in names], align=True)
+    record = np.array([values], dtype)
+    if device is None:
+        return record
+    from nmmo_common.compute.tensors import RecordTensor
+
+    return RecordTensor.of(record, device)
 
 
+# These two have no docstring, because `--help` would show it in place of the section's own.
 class ExploreSettings(WrapperSettings):
     explore_bonus_weight: Number = 0.0
     """Reward for each kind of event that is new to the agent."""
@@ -156,10 +206,35 @@ class GivingSettings(WrapperSettings):
 
 
 def explore_bonus(frame: Frame, settings: ExploreSettings) -> np.ndarray:
-    return settings.explore_bonus_weight * np.minimum(frame.agents["new_events"], float(settings.clip_unique_event))
+    """Return the published agents' reward for kinds of event that are new to an agent.
+
+    Args:
+        frame: The agents after the tick.
+        settings: The weight, and the limit for one tick.
+
+    Returns:
+        [agents].
+
+    Example:
+        ```python
+        def bonus(self, before, after):
+            return explore_bonus(after, self.settings)
+        ```
+    """
+    new_events = np.minimum(frame.agents["new_events"], float(settings.clip_unique_event))
+    return settings.explore_bonus_weight * new_events
 
 
 def forbid_giving(legal: ActionMask) -> None:
+    """Close every option that gives away an item or gold, as takeru and yaofeng do.
+
+    Example:
+        ```python
+        def restrict(self, frame, legal, previous_actions):
+            forbid_giving(legal)
+        ```
+    """
+    # A pointing head's last option is to do nothing. The amount has no such option, and keeps its first.
     for head in (Head.GIVE_ITEM, Head.GIVE_TARGET, Head.GOLD_TARGET):
         legal[head][:, :-1] = False
     legal[Head.GOLD_AMOUNT][:, 1:] = False

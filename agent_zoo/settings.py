@@ -1,4 +1,7 @@
-"""The `policy`, `recurrent` and `reward_wrapper` settings."""
+"""The settings sections `policy`, `recurrent` and `reward_wrapper`, and the sizes that a network is built from.
+
+The docstrings of the sections and of their fields are what `--help` shows.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -63,17 +66,33 @@ class WrapperSettings(Section):
 
 
 class Shape(NamedTuple):
-    """All that a network is built from."""
+    """All that a network is built from. A policy file stores it.
+
+    Attributes:
+        width: The width of the trunk, `policy.input_size`.
+        row_width: The width of the vector for each entity and item, `policy.hidden_size`.
+        task_width: The width of a task's vector, `env.task_size`.
+        lstm_width: The width of the LSTM's state, or 0 without an LSTM.
+        lstm_layers: The LSTM's layers.
+        options: The `policy` settings that the agent adds, by name.
+    """
 
     width: int
     row_width: int
     task_width: int
     lstm_width: int
     lstm_layers: int
-    options: Mapping[str, Any] = {}  # the `policy` settings that the agent adds
+    options: Mapping[str, Any] = {}
 
     @classmethod
     def of(cls, policy: PolicySettings, recurrent: RecurrentSettings, task_size: int) -> "Shape":
-        lstm_width = (recurrent.hidden_size or policy.hidden_size) if recurrent.num_layers else 0
-        options = policy.model_dump(mode="json", exclude=set(PolicySettings.model_fields))
-        return cls(policy.input_size, policy.hidden_size, task_size, lstm_width, recurrent.num_layers, options)
+        """Return the shape that these settings ask for."""
+        lstm_width = recurrent.hidden_size or policy.hidden_size
+        return cls(
+            width=policy.input_size,
+            row_width=policy.hidden_size,
+            task_width=task_size,
+            lstm_width=lstm_width if recurrent.num_layers else 0,
+            lstm_layers=recurrent.num_layers,
+            options=policy.model_dump(mode="json", exclude=set(PolicySettings.model_fields)),
+        )

@@ -1,1 +1,5 @@
-"""The machinery that all agents share. This folder is not an agent."""
+"""The machinery that makes any agent play. This folder is not an agent.
+
+`players/` makes a policy choose actions, and is the place to start. On each tick it uses `actions/` to filter the legal
+options, `inputs/` to make the network's input, and `actions/` again to draw an action. `policies/` saves and loads.
+"""

@@ -1,4 +1,4 @@
-"""The twelve action heads, and the distribution over their legal options."""
+"""The twelve action heads, and the distribution over their legal options. slots.py explains the layout."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,72 +12,97 @@ from agent_zoo.core.actions.pointing import BagProducts, PairProducts
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_sim.actions import HEADS
 
-FIXED_HEADS = SMALL_HEADS + PRICE_HEADS
+FIXED_HEADS = SMALL_HEADS + PRICE_HEADS  # The heads that point at nothing.
 _FIXED_SIZES = [HEADS[head].options for head in FIXED_HEADS]
 
 
-def _sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
-    p, numbers = logits.softmax(-1), torch.arange(logits.shape[-1], device=logits.device, dtype=logits.dtype)
-    below = p @ (numbers[:, None] < numbers).to(p.dtype)  # a GPU's cumsum is very slow on rows so short
-    # The last slot that has a chance and starts at or below the draw: rounding cannot make it illegal.
-    slots = (((p > 0) & (below <= draws[..., None])) * numbers).amax(-1, keepdim=True).long()
-    return slots[..., 0], logits.log_softmax(-1).gather(-1, slots).sum((1, 2))
-
-
-def _evaluate_block(logits: Tensor, slots: Tensor) -> Tensor:
-    log_p = logits.log_softmax(-1)
-    return torch.stack([log_p.gather(-1, slots[..., None]).sum((1, 2)), -(log_p.exp() * log_p).sum((1, 2))], 1)
-
-
 class ActionDistribution(NamedTuple):
-    """Logits by slot. The heads go in two blocks, so that ten narrow ones are not padded to 99 prices."""
+    """An independent categorical distribution for each head, as logits by slot.
 
-    short: Tensor  # [N, 10, slots]
-    prices: Tensor  # [N, 2, 99]
+    The heads go in two blocks, so that the ten narrow ones are not padded to 99 prices.
 
-    def _by_block(self, function: Callable[[Tensor, Tensor], Any], per_head: Tensor) -> list[Any]:
-        parts = per_head.split([block.shape[1] for block in self], 1)
-        return [function(logits, part.contiguous()) for logits, part in zip(self, parts, strict=True)]
+    Attributes:
+        short: [N, 10, slots].
+        prices: [N, 2, 99]. A network that sends tokens adds a third row for them.
+    """
+
+    short: Tensor
+    prices: Tensor
 
     def sample(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        """Slots [N, 12] and their joint log-probability [N], from uniform draws [N, 12]."""
-        short, prices = self._by_block(sample_block if uniforms.is_cpu else _sample_block, uniforms)
-        return torch.cat([short[0], prices[0]], 1), short[1] + prices[1]
+        """Return slots [N, heads] and their joint log-probability [N], from uniform draws [N, heads]."""
+        sample = sample_block if uniforms.is_cpu else _plain_sample_block
+        (short_slots, short_log_prob), (price_slots, price_log_prob) = self._by_block(sample, uniforms)
+        return torch.cat([short_slots, price_slots], dim=1), short_log_prob + price_log_prob
 
     def evaluate(self, slots: Tensor) -> tuple[Tensor, Tensor]:
-        """The joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
-        short, prices = self._by_block(EvaluateBlock.apply if slots.is_cpu else _evaluate_block, slots)
-        log_prob, entropy = (short + prices).unbind(1)
+        """Return the joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
+        evaluate = EvaluateBlock.apply if slots.is_cpu else _plain_evaluate_block
+        of_short, of_prices = self._by_block(evaluate, slots)
+        log_prob, entropy = (of_short + of_prices).unbind(1)
         return log_prob, entropy
 
     def best(self) -> Tensor:
-        """Each head's legal slot with the highest logit, [N, heads]."""
-        return torch.cat([block.max(-1).indices for block in self], 1)
+        """Return each head's legal slot with the highest logit, [N, heads]."""
+        return torch.cat([block.max(-1).indices for block in self], dim=1)
 
     def below_best(self, slots: Tensor) -> Tensor:
-        """The logits of `slots` less those of `best`, summed over the heads. `slots` may leave out the padding."""
-
-        def of_block(logits: Tensor, own: Tensor) -> Tensor:
-            logits = logits[: len(own)]
-            both = logits.gather(-1, torch.stack([own, logits.detach().max(-1).indices], -1))
-            return (both[..., 0] - both[..., 1]).sum(1)
-
-        return torch.add(*self._by_block(of_block, slots))
+        """Return the logits of `slots` less those of `best`, summed over the heads. `slots` may lack the padding."""
+        of_short, of_prices = self._by_block(_below_best_of_block, slots)
+        return of_short + of_prices
 
     def epsilon_greedy(self, epsilon: Tensor) -> "ActionDistribution":
-        """Each head takes its best slot, or with the chance `epsilon` any legal one."""
+        """Return the distribution in which each head takes its best slot, or with probability `epsilon` any slot."""
+        return ActionDistribution(*(_epsilon_greedy_block(block, epsilon) for block in self))
 
-        def of_block(logits: Tensor) -> Tensor:
-            legal = logits > ILLEGAL / 2
-            chance = epsilon / legal.sum(-1, keepdim=True).clamp(min=1)
-            best = logits.max(-1, keepdim=True).indices
-            return chance.log().clamp(min=ILLEGAL).where(legal, ILLEGAL).scatter(-1, best, (chance + 1 - epsilon).log())
+    def _by_block(self, function: Callable[[Tensor, Tensor], Any], per_head: Tensor) -> list[Any]:
+        """Call `function` on each block's logits and on that block's columns of `per_head`."""
+        parts = per_head.split([block.shape[1] for block in self], 1)
+        return [function(logits, part.contiguous()) for logits, part in zip(self, parts, strict=True)]
 
-        return ActionDistribution(*map(of_block, self))
+
+def _plain_sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
+    """Do what `cpu_heads.sample_block` does, on any device."""
+    probs = logits.softmax(-1)
+    numbers = torch.arange(logits.shape[-1], device=logits.device, dtype=logits.dtype)
+    # This is a cumulative sum. A GPU's own is very slow on rows so short.
+    prob_below = probs @ (numbers[:, None] < numbers).to(probs.dtype)
+    # Take the last slot that has any probability and starts at or below the draw, so rounding cannot make it illegal.
+    is_candidate = (probs > 0) & (prob_below <= draws[..., None])
+    slots = (is_candidate * numbers).amax(-1, keepdim=True).long()
+    log_prob = logits.log_softmax(-1).gather(-1, slots).sum((1, 2))
+    return slots[..., 0], log_prob
+
+
+def _plain_evaluate_block(logits: Tensor, slots: Tensor) -> Tensor:
+    """Do what `cpu_heads.EvaluateBlock` does, on any device."""
+    log_probs = logits.log_softmax(-1)
+    log_prob = log_probs.gather(-1, slots[..., None]).sum((1, 2))
+    entropy = -(log_probs.exp() * log_probs).sum((1, 2))
+    return torch.stack([log_prob, entropy], dim=1)
+
+
+def _below_best_of_block(logits: Tensor, slots: Tensor) -> Tensor:
+    logits = logits[: len(slots)]
+    best = logits.detach().max(-1).indices
+    chosen_and_best = logits.gather(-1, torch.stack([slots, best], dim=-1))
+    return (chosen_and_best[..., 0] - chosen_and_best[..., 1]).sum(1)
+
+
+def _epsilon_greedy_block(logits: Tensor, epsilon: Tensor) -> Tensor:
+    legal = logits > ILLEGAL / 2
+    random_prob = epsilon / legal.sum(-1, keepdim=True).clamp(min=1)
+    best = logits.max(-1, keepdim=True).indices
+    log_probs = random_prob.log().clamp(min=ILLEGAL).where(legal, ILLEGAL)
+    return log_probs.scatter(-1, best, (random_prob + 1 - epsilon).log())
 
 
 class ActionHeads(nn.Module):
-    """A pointing head scores a row by its product with a query; "do nothing" scores 0."""
+    """The layers that turn a hidden vector into an `ActionDistribution`.
+
+    A pointing head scores each row by its dot product with a query, and "do nothing" scores 0. Each of the other
+    heads is a linear layer.
+    """
 
     def __init__(self, width: int, row_width: int) -> None:
         super().__init__()
@@ -86,33 +111,45 @@ class ActionHeads(nn.Module):
         self.fixed = nn.Linear(width, sum(_FIXED_SIZES))
 
     def start_orthogonal(self, gain: float) -> None:
+        """Initialize each head's part of the weights as an orthogonal matrix of its own, and the biases as zero."""
         for weight in (*self.queries.weight.split(self.row_width), *self.fixed.weight.split(_FIXED_SIZES)):
             nn.init.orthogonal_(weight.detach(), gain)
         nn.init.zeros_(self.queries.bias)
         nn.init.zeros_(self.fixed.bias)
 
     def forward(self, hidden: Tensor, rows: Tensor, batch: PolicyInput) -> ActionDistribution:
+        """Return the distribution. `rows` has a vector for each row that `batch.pointer_row` can name."""
         scores = pointer_scores(self.queries(hidden).view(-1, self.row_width), rows, batch)
         style, move, *prices = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
         return assemble_logits(scores, style, move, torch.stack(prices, dim=1), batch)
 
 
 def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
-    """For each legal pointer, the product of its head's query [N * 8, width] and its row."""
+    """Return, for each pointer, the dot product of its head's query and its row. `queries` is [N * 8, width]."""
     if queries.device.type == "cpu":
         return PairProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row)
-    real = batch.pointer_slot < batch.short_legal.numel()
-    return BagProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row, real)
+    is_real = batch.pointer_slot < batch.short_legal.numel()
+    return BagProducts.apply(queries.float(), rows.float(), batch.pointer_query, batch.pointer_row, is_real)
 
 
 def assemble_logits(
     scores: Tensor, style: Tensor, move: Tensor, prices: Tensor, batch: PolicyInput, nothing: Tensor | None = None
 ) -> ActionDistribution:
-    """`nothing` is each pointing head's logit for doing nothing, if that is not 0."""
-    short = scores.new_zeros(batch.short_legal.numel() + 1).scatter_(0, batch.pointer_slot, scores)
-    short = short[:-1].view(batch.short_legal.shape)
+    """Put the heads' logits into their slots, and mask those that are illegal.
+
+    Args:
+        scores: [pointers]. The logit of each pointer.
+        style: [N, 3].
+        move: [N, 5].
+        prices: [N, 2, 99].
+        batch: Says which slots are legal, and where each pointer goes.
+        nothing: [N, 8]. Each pointing head's logit for doing nothing, if that is not 0.
+    """
+    # The pointers that are only padding land in one extra element, which is then dropped.
+    flat = scores.new_zeros(batch.short_legal.numel() + 1).scatter_(0, batch.pointer_slot, scores)
+    short = flat[:-1].view(batch.short_legal.shape)
     if nothing is not None:
         short[:, : len(POINTING_HEADS), 0] = nothing
-    for place, logits in enumerate((style, move), len(POINTING_HEADS)):
-        short[:, place, : logits.shape[1]] = logits
+    for head_index, logits in enumerate((style, move), start=len(POINTING_HEADS)):
+        short[:, head_index, : logits.shape[1]] = logits
     return ActionDistribution(short.where(batch.short_legal, ILLEGAL), prices.where(batch.price_legal, ILLEGAL))

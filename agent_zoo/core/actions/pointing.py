@@ -1,4 +1,4 @@
-"""Products of chosen queries with chosen rows. Gathering them first would cost more than the network."""
+"""Dot products of chosen queries with chosen rows. Gathering the pairs first would cost more than the network."""
 
 import functools
 from typing import Any
@@ -10,29 +10,34 @@ from torch.nn import functional
 
 from nmmo_common.compute.compile_cache import cached_njit
 
-_LONGEST_PADDING = 64
+_MAX_PADDING_PER_BAG = 64
 
 
 @functools.partial(cached_njit, fastmath=True)
 def _products(left: np.ndarray, right: np.ndarray, left_rows: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
     result = np.empty(len(left_rows), np.float32)
     for pair in range(len(left_rows)):
-        a, b, total = left_rows[pair], right_rows[pair], np.float32(0)
+        left_row = left_rows[pair]
+        right_row = right_rows[pair]
+        total = np.float32(0)
         for column in range(left.shape[1]):
-            total += left[a, column] * right[b, column]
+            total += left[left_row, column] * right[right_row, column]
         result[pair] = total
     return result
 
 
 @functools.partial(cached_njit, fastmath=True)
-def _spread(
-    grad: np.ndarray, other: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, count: int
+def _gradient_of_side(
+    grad: np.ndarray, other: np.ndarray, own_rows: np.ndarray, other_rows: np.ndarray, num_rows: int
 ) -> np.ndarray:
-    result = np.zeros((count, other.shape[1]), np.float32)
+    """Return the gradient of one table of `_products`, which has `num_rows` rows. `other` is the other table."""
+    result = np.zeros((num_rows, other.shape[1]), np.float32)
     for pair in range(len(grad)):
-        a, b, weight = own_rows[pair], other_rows[pair], grad[pair]
+        own_row = own_rows[pair]
+        other_row = other_rows[pair]
+        weight = grad[pair]
         for column in range(other.shape[1]):
-            result[a, column] += weight * other[b, column]
+            result[own_row, column] += weight * other[other_row, column]
     return result
 
 
@@ -40,51 +45,65 @@ class PairProducts(torch.autograd.Function):
     """`(left[left_rows] * right[right_rows]).sum(-1)`, for float32 tensors on the CPU."""
 
     @staticmethod
-    def forward(context: Any, *tensors: Tensor) -> Tensor:
-        context.arrays = [tensor.detach().contiguous().numpy() for tensor in tensors]
+    def forward(context: Any, left: Tensor, right: Tensor, left_rows: Tensor, right_rows: Tensor) -> Tensor:
+        context.arrays = [tensor.detach().contiguous().numpy() for tensor in (left, right, left_rows, right_rows)]
         return torch.from_numpy(_products(*context.arrays))
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         left, right, left_rows, right_rows = context.arrays
         grad = grads[0].contiguous().numpy()
-        sides = ((right, left_rows, right_rows, len(left)), (left, right_rows, left_rows, len(right)))
-        needed = zip(context.needs_input_grad, sides, strict=False)
-        return *(torch.from_numpy(_spread(grad, *side)) if need else None for need, side in needed), None, None
+        left_grad = None
+        right_grad = None
+        if context.needs_input_grad[0]:
+            left_grad = torch.from_numpy(_gradient_of_side(grad, right, left_rows, right_rows, len(left)))
+        if context.needs_input_grad[1]:
+            right_grad = torch.from_numpy(_gradient_of_side(grad, left, right_rows, left_rows, len(right)))
+        return left_grad, right_grad, None, None
 
 
 def bag_sums(table: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Sums of `table[rows]`, from each offset to the next. What follows the last is padding."""
-    count = len(offsets) - 1
-    if table.device.type != "cpu":  # a GPU sums each list on one thread, so the padding is cut into many
-        cuts = torch.arange(0, len(rows), _LONGEST_PADDING, device=rows.device)
+    """Return the sums of `table[rows]` from each offset to the next. The rows after the last offset are padding."""
+    num_bags = len(offsets) - 1
+    if table.device.type != "cpu":
+        # A GPU sums each bag on one thread, so the padding is cut into many short ones.
+        cuts = torch.arange(0, len(rows), _MAX_PADDING_PER_BAG, device=rows.device)
         offsets = torch.cat([offsets, (cuts + offsets[-1]).clamp_(max=len(rows))])
-    return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)[:count]
+    return functional.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=weights)[:num_bags]
+
+
+def _offsets_of(sorted_keys: Tensor, num_keys: int) -> Tensor:
+    """Return where the run of each key from 0 to `num_keys` starts."""
+    keys = torch.arange(num_keys + 1, device=sorted_keys.device, dtype=sorted_keys.dtype)
+    return torch.searchsorted(sorted_keys, keys)
 
 
 class BagProducts(torch.autograd.Function):
-    """The same on any device, from the kernels of `embedding_bag`, which add in a fixed order.
+    """What `PairProducts` computes, on any device, with the kernels of `embedding_bag`. They add in a fixed order.
 
-    The `real` pairs come first, sorted by their left row. The others get no gradient.
+    The pairs that are real come first, sorted by their left row. The others are padding, and get no gradient.
     """
 
     @staticmethod
-    def forward(context: Any, *tensors: Tensor) -> Tensor:
-        context.save_for_backward(*tensors)
-        left, right, left_rows, right_rows, _ = tensors
+    def forward(
+        context: Any, left: Tensor, right: Tensor, left_rows: Tensor, right_rows: Tensor, is_real: Tensor
+    ) -> Tensor:
+        context.save_for_backward(left, right, left_rows, right_rows, is_real)
+        # The gradient of a bag's weights is just this product of paired rows. The last argument is the mode "sum".
         return torch.ops.aten._embedding_bag_per_sample_weights_backward(
             left, right, right_rows, left_rows, left_rows, 0
         )
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        left, right, left_rows, right_rows, real = context.saved_tensors
+        left, right, left_rows, right_rows, is_real = context.saved_tensors
+        grad = grads[0]
 
-        def offsets(keys: Tensor, count: int) -> Tensor:
-            return torch.searchsorted(keys, torch.arange(count + 1, device=keys.device, dtype=keys.dtype))
-
-        for_left = bag_sums(right, right_rows, offsets(left_rows.where(real, len(left)), len(left)), grads[0])
-        if not context.needs_input_grad[1]:
-            return for_left, None, None, None, None
-        keys, order = right_rows.int().where(real, len(right)).sort(stable=True)
-        return for_left, bag_sums(left, left_rows[order], offsets(keys, len(right)), grads[0][order]), None, None, None
+        # A row's gradient is the weighted sum of its partners. Padding gets a key past the last row.
+        left_keys = left_rows.where(is_real, len(left))
+        left_grad = bag_sums(right, right_rows, _offsets_of(left_keys, len(left)), grad)
+        right_grad = None
+        if context.needs_input_grad[1]:
+            right_keys, order = right_rows.int().where(is_real, len(right)).sort(stable=True)
+            right_grad = bag_sums(left, left_rows[order], _offsets_of(right_keys, len(right)), grad[order])
+        return left_grad, right_grad, None, None, None

@@ -1,4 +1,4 @@
-"""A policy at play: one batch a tick, with a recurrent state for each seat."""
+"""The actor, which plays a policy: one batch a tick, with a recurrent state for each seat."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,20 +24,50 @@ from nmmo_sim.tensor_frame import TensorFrame
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# A choice is one tensor, so that it takes one download. It has a column for each head's slot, and then these two.
+_LOG_PROB_COLUMN = -2
+_VALUE_COLUMN = -1
+
 
 @dataclass(frozen=True)
 class Decision:
-    """`state` is on the network's device, and the rest where the actor's observer works."""
+    """What an actor chose for a frame. `state` is on the network's device, and the rest on the sim device.
 
-    frame: TensorFrame  # the agents, with the masks that the action filter left them
-    actions: Tensor  # [agents, heads]
-    slots: Tensor  # the same choices as the network numbers them
+    Attributes:
+        frame: The agents, with the masks that the action filter left them.
+        actions: [agents, heads]. nmmo's options.
+        slots: [agents, heads]. The same choices as the network numbers them.
+        log_prob: [agents]. The log-probability of all the heads' choices together.
+        value: [agents].
+        state: [agents, state_size]. The recurrent state from which the choice was made.
+    """
+
+    frame: TensorFrame
+    actions: Tensor
+    slots: Tensor
     log_prob: Tensor
     value: Tensor
-    state: Tensor  # the recurrent state from which it was made
+    state: Tensor
 
 
 class Actor:
+    """A player that filters a frame's options, observes it, runs a policy's network and draws actions.
+
+    Args:
+        policy: The policy to play.
+        task_vectors: [tasks, task_width]. The vector of each task that a frame can name.
+        num_seats: The number of seats in all the worlds.
+        seed: Seeds the drawing of actions.
+        device: Where the network runs.
+        bf16: Whether it runs under autocast, in bfloat16.
+        sim_device: Where the filter and the observer run. If either needs NumPy, they run on the CPU instead.
+        graphs: Whether to use CUDA graphs, where the device and the network allow them.
+
+    Attributes:
+        store: The observations that it has kept for a learner.
+        keeps_observations: Whether it keeps any. A collector turns this on, and clears the store before each rollout.
+    """
+
     def __init__(
         self,
         policy: Policy,
@@ -49,27 +79,65 @@ class Actor:
         sim_device: torch.device = CPU,
         graphs: bool = True,
     ) -> None:
-        """The network runs on `device`. The filter and the observer run on `sim_device`, if they are compiled."""
-        self.policy, self.device, self._bf16 = policy, device, bf16
+        self.policy = policy
+        self.device = device
         self.sim_device = sim_device if policy.is_compiled else CPU
         self.network = policy.network.to(device)
-        self._graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
+        self._bf16 = bf16
+        self._uses_graphs = graphs and device.type == "cuda" and self.network.fits_cuda_graphs
+        self._num_heads = NUM_HEADS + 1 if self.network.sends_tokens else NUM_HEADS
+        self._rng = np.random.default_rng(seed)
+
+        self._filter = ActionFilter(policy.wrapper, num_seats, self.sim_device)
         self.observer = policy.new_observer(self._task_table(task_vectors), self.sim_device)
         self.store = policy.new_store(self.observer)
-        self.keeps_observations = False  # A collector turns this on, and clears the store before each rollout.
+        self.keeps_observations = False
         policy.wrapper.set_tasks(task_vectors)
-        self._rng, self._heads = np.random.default_rng(seed), NUM_HEADS + self.network.sends_tokens
-        # By seat, counted from 1. Row 0 stays zero, for padding and for those just born.
-        self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
-        self._advance = torch.arange(2, device=device).unbind()  # no and yes, as a graph can take them
-        self._filter = ActionFilter(policy.wrapper, num_seats, self.sim_device)
-        self._epsilon = torch.zeros((), device=device)  # a graph would keep a plain number for good
-        self._choose = self.graphed(self._sample)
 
-    def _task_table(self, task_vectors: np.ndarray) -> Tensor:
-        return self.network.task_table(torch.tensor(task_vectors, dtype=torch.float32, device=self.device))
+        # The recurrent state by seat, counted from 1. Row 0 stays zero, for padding and for agents just born.
+        self._state = torch.zeros(1 + num_seats, self.network.state_size, device=device)
+        # These are tensors, because a CUDA graph would freeze a Python number when it is captured.
+        self._advance = torch.arange(2, device=device).unbind()  # 0 and 1, indexed by whether to advance the state.
+        self._epsilon = torch.zeros((), device=device)
+        self._graphed_sample = self.graphed(self._sample)
+
+    # Playing
+
+    def act(self, frame: Frame | TensorFrame) -> Decision:
+        """Draw an action for each of the frame's agents, and advance their recurrent states."""
+        frame = self._filtered(frame)
+        batch, slots = self._observe(frame)
+        draws = self._draws(len(frame), slots.size)
+        choice, state = self._graphed_sample(batch, draws, self._advance[True])
+        return self._decision(frame, slots, choice, state)
+
+    def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
+        """Do what `act` does, and also return the network's output and the meaning of its slots."""
+        frame = self._filtered(frame)
+        batch, slots = self._observe(frame)
+        output, state = self._forward(batch, self._advance[True])
+        choice = self._choice(output, self._draws(len(frame), slots.size))
+        return self._decision(frame, slots, choice, state), output, slots
+
+    def values(self, frame: Frame | TensorFrame) -> Tensor:
+        """Return the values that `act` would give, leaving the recurrent state and the generator as they are."""
+        batch, slots = self._observe(self._filtered(frame))
+        no_draws = torch.zeros(slots.size, self._num_heads, device=self.device)
+        choice, _ = self._graphed_sample(batch, no_draws, self._advance[False])
+        return choice[: len(frame), _VALUE_COLUMN].to(self.sim_device)
+
+    def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[ModelOutput, Slots]:
+        """Return the network's output with no action filter, and the meaning of its slots."""
+        batch, slots = self._observe(TensorFrame.of(frame, self.sim_device))
+        output, _ = self._forward(batch, self._advance[advance])
+        return output, slots
+
+    def set_previous_actions(self, seats: Tensor, actions: Tensor) -> None:
+        """Tell the action filter what was played in these seats, if that was not this actor's own last decision."""
+        self._filter.record_actions(seats, actions)
 
     def set_tasks(self, task_vectors: np.ndarray) -> None:
+        """Replace the tasks' vectors. Call this too when the network's projection of them has changed."""
         self.observer.task_table = self._task_table(task_vectors)
         self.policy.wrapper.set_tasks(task_vectors)
 
@@ -77,92 +145,30 @@ class Actor:
         self._rng = np.random.default_rng(seed)
 
     def explore(self, epsilon: float) -> None:
-        """For a greedy policy: each head's chance of choosing at random."""
+        """Set the probability with which each head of a greedy policy chooses at random."""
         self._epsilon.fill_(epsilon)
 
+    # Running the network, as learners do too
+
     def behaviour(self, output: ModelOutput) -> ActionDistribution:
-        """What actions are drawn from."""
+        """Return the behaviour policy, from which actions are drawn."""
         return output.choices.epsilon_greedy(self._epsilon) if self.policy.greedy else output.choices
 
     def precision(self) -> torch.autocast:
-        return torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self._bf16, False)
+        """Return the autocast context in which this actor runs its network."""
+        device_type = "cuda" if self.device.type == "cuda" else "cpu"
+        return torch.autocast(device_type, dtype=torch.bfloat16, enabled=self._bf16, cache_enabled=False)
 
     def graphed(self, function: Function) -> Function:
-        """For a function that runs this network: as CUDA graphs, where the network allows that."""
-        return GraphedFunction(function) if self._graphs else function  # type: ignore[return-value]
+        """Wrap a function that runs this network in CUDA graphs, where the network allows that."""
+        return GraphedFunction(function) if self._uses_graphs else function  # type: ignore[return-value]
 
     def run(self, batch: PolicyInput, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:
-        """The network, at this actor's precision."""
+        """Run the network at this actor's precision."""
         with self.precision():
             return self.network(batch, state, sequences)
 
-    def act(self, frame: Frame | TensorFrame) -> Decision:
-        frame = self._filtered(frame)
-        batch, slots = self._observe(frame)
-        choice, state = self._choose(batch, self._draws(len(frame), slots.size), self._advance[1])
-        return self._decision(frame, slots, choice, state)
-
-    def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
-        """As `act`, and also the network's output from which the actions were drawn."""
-        frame = self._filtered(frame)
-        batch, slots = self._observe(frame)
-        output, state = self._forward(batch, self._advance[1])
-        choice = self._choice(output, self._draws(len(frame), slots.size))
-        return self._decision(frame, slots, choice, state), output, slots
-
-    def _choice(self, output: ModelOutput, draws: Tensor) -> Tensor:
-        """The drawn slots, their log-probability and the value side by side, for one download."""
-        slots, log_prob = self.behaviour(output).sample(draws)
-        return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
-
-    def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
-        choice = choice[: len(frame)].to(self.sim_device)
-        chosen = choice[:, : self._heads].short()
-        actions = slots.to_actions(chosen)
-        self._filter.record_actions(frame.seats, actions)
-        return Decision(frame, actions, chosen, choice[:, -2], choice[:, -1], state[: len(frame)])
-
-    def set_previous_actions(self, seats: Tensor, actions: Tensor) -> None:
-        """Tell its filter what was played in these seats, if that was not its own last decision."""
-        self._filter.record_actions(seats, actions)
-
-    def values(self, frame: Frame | TensorFrame) -> Tensor:
-        """Those that `act` would give. It leaves the recurrent state and the generator as they are."""
-        batch, slots = self._observe(self._filtered(frame))
-        no_draws = torch.zeros(slots.size, self._heads, device=self.device)
-        return self._choose(batch, no_draws, self._advance[0])[0][: len(frame), -1].to(self.sim_device)
-
-    def forward_step(self, frame: Frame | TensorFrame, advance: bool) -> tuple[ModelOutput, Slots]:
-        """The network's output, with no action filter."""
-        batch, slots = self._observe(TensorFrame.of(frame, self.sim_device))
-        return self._forward(batch, self._advance[int(advance)])[0], slots
-
-    def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
-        return self._filter.apply(TensorFrame.of(frame, self.sim_device))
-
-    def _observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
-        return self.store.observe(frame) if self.keeps_observations else self.observer.observe(frame)
-
-    def _draws(self, count: int, size: int) -> Tensor:
-        if self.device.type != "cuda":
-            return pad_rows(torch.from_numpy(self._rng.random((count, self._heads), np.float32)), size).to(self.device)
-        # The host would take longer to draw them than the GPU takes to act.
-        generator = torch.Generator(self.device).manual_seed(int(self._rng.integers(2**63)))
-        return torch.rand(size, self._heads, generator=generator, device=self.device)
-
-    @torch.no_grad()
-    def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[ModelOutput, Tensor]:
-        """Also gives the recurrent state before."""
-        state = self._state.index_select(0, batch.seat.clamp(min=0))
-        output = self.run(batch, state)
-        self._state.index_copy_(0, batch.seat.abs() * advance, output.state)
-        self._state[0].zero_()
-        return output, state
-
-    def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
-        """Also gives the recurrent state before."""
-        output, state = self._forward(batch, advance)
-        return self._choice(output, draws), state
+    # Saving
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -176,7 +182,66 @@ class Actor:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
         load_wrapper_state(self.policy.wrapper, state.get("wrapper"))
-        if len(state["recurrent"]) == len(self._filter.previous_actions):  # with other worlds, every agent is born anew
+        # With another number of seats the worlds start again, and every agent is born anew.
+        if len(state["recurrent"]) == len(self._filter.previous_actions):
             self._state[1:] = state["recurrent"]
             self._filter.previous_actions[:] = state["previous_actions"]
             self.observer.load_state_dict(state.get("observer", {}))
+
+    # The steps of acting, in order
+
+    def _task_table(self, task_vectors: np.ndarray) -> Tensor:
+        return self.network.task_table(torch.tensor(task_vectors, dtype=torch.float32, device=self.device))
+
+    def _filtered(self, frame: Frame | TensorFrame) -> TensorFrame:
+        return self._filter.apply(TensorFrame.of(frame, self.sim_device))
+
+    def _observe(self, frame: TensorFrame) -> tuple[PolicyInput, Slots]:
+        if self.keeps_observations:
+            return self.store.observe(frame)
+        return self.observer.observe(frame)
+
+    def _draws(self, num_agents: int, padded_size: int) -> Tensor:
+        """Return a uniform draw for each head of each agent, [padded_size, heads]."""
+        if self.device.type != "cuda":
+            draws = torch.from_numpy(self._rng.random((num_agents, self._num_heads), np.float32))
+            return pad_rows(draws, padded_size).to(self.device)
+        # The host would take longer to draw them than the GPU takes to act.
+        generator = torch.Generator(self.device).manual_seed(int(self._rng.integers(2**63)))
+        return torch.rand(padded_size, self._num_heads, generator=generator, device=self.device)
+
+    def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the choice and the recurrent state before it. This is the part that a CUDA graph captures."""
+        output, state = self._forward(batch, advance)
+        return self._choice(output, draws), state
+
+    @torch.no_grad()
+    def _forward(self, batch: PolicyInput, advance: Tensor) -> tuple[ModelOutput, Tensor]:
+        """Run the network from each seat's recurrent state, and return its output and the state that it read."""
+        # A seat is negative at birth, so a new agent reads the zeros of row 0.
+        state = self._state.index_select(0, batch.seat.clamp(min=0))
+        output = self.run(batch, state)
+        # A graph cannot branch. If `advance` is 0, every new state goes to row 0 and is wiped with the padding's.
+        self._state.index_copy_(0, batch.seat.abs() * advance, output.state)
+        self._state[0].zero_()
+        return output, state
+
+    def _choice(self, output: ModelOutput, draws: Tensor) -> Tensor:
+        """Return the drawn slots, their log-probability and the value, side by side."""
+        slots, log_prob = self.behaviour(output).sample(draws)
+        return torch.cat([slots, log_prob[:, None], output.value[:, None]], dim=1)
+
+    def _decision(self, frame: TensorFrame, slots: Slots, choice: Tensor, state: Tensor) -> Decision:
+        """Drop the padding from a choice, turn its slots into nmmo's options, and tell the filter of them."""
+        choice = choice[: len(frame)].to(self.sim_device)
+        chosen_slots = choice[:, : self._num_heads].short()
+        actions = slots.to_actions(chosen_slots)
+        self._filter.record_actions(frame.seats, actions)
+        return Decision(
+            frame=frame,
+            actions=actions,
+            slots=chosen_slots,
+            log_prob=choice[:, _LOG_PROB_COLUMN],
+            value=choice[:, _VALUE_COLUMN],
+            state=state[: len(frame)],
+        )

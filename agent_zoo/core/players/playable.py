@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.slots import PRICE_HEADS, Slots
 from agent_zoo.core.inputs.observation_layouts import MAX_ID, ObservationLayout, Observations, read_layout
+from agent_zoo.core.inputs.padding import round_up
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.network import ModelOutput
@@ -21,136 +23,222 @@ from nmmo_sim.games.definition import NMMO_GAMES
 from nmmo_sim.padded import DEFAULT_MAP_SIZE
 from nmmo_sim.settings import EnvSettings
 
-_TOKEN = "Comm.Token"
+_TOKEN_HEAD = "Comm.Token"
 
 
 class Prediction(NamedTuple):
-    logits: dict[str, np.ndarray]  # by head, such as "Move.Direction": [agents, options], -1e9 where illegal
-    value: np.ndarray  # [agents]
+    """A network's output before its action filter. For a padded batch, [agents] is [worlds, agents].
+
+    Attributes:
+        logits: [agents, options] for each head, by a name such as "Move.Direction". Illegal options are -1e9.
+        value: [agents].
+    """
+
+    logits: dict[str, np.ndarray]
+    value: np.ndarray
 
 
 class Choice(NamedTuple):
-    """Actions, with what they were drawn from. For a padded batch, [agents] is [worlds, agents]."""
+    """Actions, with what they were drawn from. For a padded batch, [agents] is [worlds, agents].
 
-    actions: Any  # as the environment's `step` takes them
-    log_prob: np.ndarray  # [agents]: of all the heads together
-    logits: dict[str, np.ndarray]  # as in a Prediction, but -1e9 also where the action filter forbids
-    value: np.ndarray  # [agents]
+    Attributes:
+        actions: The actions, as the environment's `step` takes them.
+        log_prob: [agents]. The log-probability of all the heads' choices together.
+        logits: As in a `Prediction`, but also -1e9 where the action filter forbids an option.
+        value: [agents].
+    """
 
-
-def _logits(output: ModelOutput, slots: Slots, count: int) -> dict[str, np.ndarray]:
-    short, prices = (block[:count].cpu().numpy() for block in output.choices)
-    logits = slots.by_option(short, prices, ILLEGAL)
-    if prices.shape[1] > len(PRICE_HEADS):
-        logits[_TOKEN] = np.pad(prices[:, -1], ((0, 0), (0, TOKENS - prices.shape[2])), constant_values=ILLEGAL)
-    return logits
-
-
-def _nobodys_choice(sends_tokens: bool) -> Choice:
-    options = {head.name: head.options for head in HEADS} | ({_TOKEN: TOKENS} if sends_tokens else {})
-    logits = {name: np.zeros((0, count), np.float32) for name, count in options.items()}
-    return Choice(np.zeros((0, len(options)), np.int32), np.zeros(0, np.float32), logits, np.zeros(0, np.float32))
+    actions: Any
+    log_prob: np.ndarray
+    logits: dict[str, np.ndarray]
+    value: np.ndarray
 
 
 class PlayableAgent:
-    """Each seat has a recurrent state, which `act`, `decide` and `predict` advance and `reset` forgets.
+    """A policy that plays on an environment's observations. `agent_zoo.load` returns one.
 
-    They take `{id: observation}`, or a batch of `vector_env`. A compact batch also needs the `env.task_vectors`.
+    It keeps a recurrent state for each seat. Each of `act`, `decide` and `predict` advances that state, so call only
+    one of them on each tick.
+
+    Example:
+        ```python
+        agent = agent_zoo.load("policies/swift.pt", seed=0)
+        env = nmmo_lab.vector_env(4, layout="compact")
+        frame, _ = env.reset(seed=1)
+        choice = agent.decide(frame, env.task_vectors)
+        frame, reward, terminated, truncated, info = env.step(choice.actions)
+        ```
     """
 
     def __init__(self, policy: Policy, seed: int | None, device: str) -> None:
         self._task_width = policy.network.shape.task_width
-        self._actor = Actor(policy, np.zeros((1, self._task_width)), MAX_ID, seed, torch.device(device))
-        self._known = np.zeros(MAX_ID, bool)  # by seat: it has a recurrent state
-        self._map_sizes = np.full(MAX_ID, DEFAULT_MAP_SIZE)  # by seat, for observations that do not tell it
-        self._nobodys, self._games_checked = _nobodys_choice(policy.network.sends_tokens), set[int]()
+        self._actor = self._new_actor(policy, MAX_ID, seed, torch.device(device))
+        self._has_state = np.zeros(MAX_ID, bool)  # By seat.
+        self._map_sizes = np.full(MAX_ID, DEFAULT_MAP_SIZE)  # By seat, for observations that do not tell it.
+        self._empty_choice = _choice_of_no_agents(policy.network.sends_tokens)
+        self._games_checked: set[int] = set()
         self._tasks_shown: tuple[np.dtype, bytes] | None = None
 
     def reset(self) -> None:
-        self._known[:] = False
+        """Forget every recurrent state. With `{id: observation}`, call this between episodes."""
+        self._has_state[:] = False
 
     def act(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Any:
-        """Actions as the environment's `step` takes them, drawn under the agent's action filter."""
+        """Draw actions under the agent's action filter.
+
+        Args:
+            observations: `{id: observation}`, or a padded or compact batch of `vector_env`.
+            task_vectors: `env.task_vectors`, for a compact batch only.
+
+        Returns:
+            What the environment's `step` takes: `{id: action}`, [worlds, agents, heads] or [len(frame), heads].
+            In a batch, the dead and the empty seats have the actions -1.
+        """
         if isinstance(observations, Mapping) and not observations:
             return {}
         layout = self._read(observations, task_vectors)
-        actions = self._actor.act(layout.frame).actions.numpy() if len(layout.frame) else self._nobodys.actions
-        return _for_step(layout, actions)
+        if not len(layout.frame):
+            return _actions_for_step(layout, self._empty_choice.actions)
+        return _actions_for_step(layout, self._actor.act(layout.frame).actions.numpy())
 
     def decide(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Choice:
-        """The actions that `act` would give, with their logits, their log-probability and the value."""
-        layout, choice = self._read(observations, task_vectors), self._nobodys
-        if count := len(layout.frame):
+        """Return the actions that `act` would give, with their log-probability, their logits and the value.
+
+        Args:
+            observations: As for `act`.
+            task_vectors: As for `act`.
+        """
+        layout = self._read(observations, task_vectors)
+        choice = self._empty_choice
+        if len(layout.frame):
             decision, output, slots = self._actor.act_with_output(layout.frame)
-            actions, log_prob, value = (t.numpy() for t in (decision.actions, decision.log_prob, decision.value))
-            choice = Choice(actions, log_prob, _logits(output, slots, count), value)
-        logits, value = _spread(layout, choice.logits, choice.value)
-        return Choice(_for_step(layout, choice.actions), layout.spread(choice.log_prob, 0), logits, value)
+            choice = Choice(
+                actions=decision.actions.numpy(),
+                log_prob=decision.log_prob.numpy(),
+                logits=_logits_by_option(output, slots, len(layout.frame)),
+                value=decision.value.numpy(),
+            )
+        return Choice(
+            actions=_actions_for_step(layout, choice.actions),
+            log_prob=layout.spread(choice.log_prob, 0),
+            logits=_spread_logits(layout, choice.logits),
+            value=layout.spread(choice.value, 0),
+        )
 
     def predict(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Prediction:
-        """In the order given, and before the agent's action filter."""
-        layout, (_, _, logits, value) = self._read(observations, task_vectors), self._nobodys
-        if count := len(layout.frame):
+        """Return the logits and the value before the agent's action filter, in the order given. It draws nothing.
+
+        Args:
+            observations: As for `act`.
+            task_vectors: As for `act`.
+        """
+        layout = self._read(observations, task_vectors)
+        logits = self._empty_choice.logits
+        value = self._empty_choice.value
+        if len(layout.frame):
             output, slots = self._actor.forward_step(layout.frame, advance=True)
-            logits, value = _logits(output, slots, count), output.value[:count].cpu().numpy()
-        return _spread(layout, logits, value)
+            logits = _logits_by_option(output, slots, len(layout.frame))
+            value = output.value[: len(layout.frame)].cpu().numpy()
+        return Prediction(_spread_logits(layout, logits), layout.spread(value, 0))
+
+    def _new_actor(self, policy: Policy, num_seats: int, seed: int | None, device: torch.device) -> Actor:
+        no_tasks = np.zeros((1, self._task_width))  # The real ones come with the observations.
+        return Actor(policy, no_tasks, num_seats, seed, device)
 
     def _read(self, observations: Observations, task_vectors: np.ndarray | None) -> ObservationLayout:
+        """Make a frame of the observations, and get the actor ready for it."""
         layout = read_layout(observations, task_vectors)
-        if len(frame := layout.frame):
-            self._require_able(frame)
-            self._show_tasks(layout.task_vectors)
-            self._make_room(int(frame.seats.max()) + 1)
-            frame.agents["born"] |= ~self._known[frame.seats]
-            self._known[frame.seats] = True
-            if not layout.knows_game:
-                self._recall_map_size(frame)
+        frame = layout.frame
+        if not len(frame):
+            return layout
+
+        self._require_can_play(frame)
+        self._show_tasks(layout.task_vectors)
+        self._make_room(int(frame.seats.max()) + 1)
+        frame.agents["born"] |= ~self._has_state[frame.seats]
+        self._has_state[frame.seats] = True
+        if not layout.knows_game:
+            self._recall_map_size(frame)
         return layout
 
-    def _require_able(self, frame: Frame) -> None:
-        for number in set(np.unique(frame.agents["game"]).tolist()) - self._games_checked:
+    def _require_can_play(self, frame: Frame) -> None:
+        """Raise a `UserError` if the agent cannot play one of the frame's games."""
+        game_numbers = set(np.unique(frame.agents["game"]).tolist())
+        for number in game_numbers - self._games_checked:
             name = next(game.name for game in GAMES.values() if game.nmmo_class == NMMO_GAMES[number])
             self._actor.policy.agent.require_can_play(EnvSettings(game=name))
             self._games_checked.add(number)
 
     def _recall_map_size(self, frame: Frame) -> None:
-        """The default game's observations do not tell it, but its agents start on the map's edge."""
-        first = frame.select(frame.agents["tick"] == 0)
-        places = first.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]]
-        self._map_sizes[first.seats] = 2 * abs(places - MAP_MIDDLE).max(axis=1)
+        """Fill in the map's size. The default game's observations lack it, but its agents start on the map's edge."""
+        starting = frame.select(frame.agents["tick"] == 0)
+        positions = starting.agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]]
+        self._map_sizes[starting.seats] = 2 * abs(positions - MAP_MIDDLE).max(axis=1)
         frame.agents["map_size"] = self._map_sizes[frame.seats]
 
     def _show_tasks(self, vectors: np.ndarray) -> None:
+        """Give the actor the tasks' vectors, unless it has them already."""
         if vectors.shape[1] != self._task_width:
             raise UserError(
                 f"The Task observation is {vectors.shape[1]} wide, and this policy's is {self._task_width}. "
                 f"Set task_size (nmmo's TASK_EMBED_DIM) to {self._task_width}."
             )
         # They seldom change, and comparing them takes less time than projecting them.
-        if (shown := (vectors.dtype, vectors.tobytes())) != self._tasks_shown:
+        shown = (vectors.dtype, vectors.tobytes())
+        if shown != self._tasks_shown:
             self._actor.set_tasks(vectors)
             self._tasks_shown = shown
 
-    def _make_room(self, seats: int) -> None:
-        """An actor's seats are fixed, so a larger batch gets a new one, which takes over the states."""
-        if seats <= len(self._known):
+    def _make_room(self, num_seats: int) -> None:
+        """Make sure of so many seats. An actor's are fixed, so a larger batch gets a new actor with the old state."""
+        if num_seats <= len(self._has_state):
             return
-        seats = -(-seats // MAX_AGENTS) * MAX_AGENTS
-        old, state, extra = self._actor, self._actor.state_dict(), seats - len(self._known)
+        num_seats = round_up(num_seats, MAX_AGENTS)
+        num_new = num_seats - len(self._has_state)
+
+        old_actor = self._actor
+        state = old_actor.state_dict()
         for name in ("recurrent", "previous_actions"):
-            state[name] = torch.nn.functional.pad(state[name], (0, 0, 0, extra))
-        self._actor = Actor(old.policy, np.zeros((1, self._task_width)), seats, None, old.device)
+            state[name] = functional.pad(state[name], (0, 0, 0, num_new))
+        self._actor = self._new_actor(old_actor.policy, num_seats, None, old_actor.device)
         self._actor.load_state_dict(state)
-        self._actor.observer.task_table = old.observer.task_table
-        self._known = np.pad(self._known, (0, extra))
-        self._map_sizes = np.pad(self._map_sizes, (0, extra), constant_values=DEFAULT_MAP_SIZE)
+        self._actor.observer.task_table = old_actor.observer.task_table
+
+        self._has_state = np.pad(self._has_state, (0, num_new))
+        self._map_sizes = np.pad(self._map_sizes, (0, num_new), constant_values=DEFAULT_MAP_SIZE)
 
 
-def _spread(layout: ObservationLayout, logits: Mapping[str, np.ndarray], value: np.ndarray) -> Prediction:
-    return Prediction({head: layout.spread(own, ILLEGAL) for head, own in logits.items()}, layout.spread(value, 0))
+def _choice_of_no_agents(sends_tokens: bool) -> Choice:
+    """Return arrays of the right widths and types, with no rows."""
+    num_options = {head.name: head.options for head in HEADS}
+    if sends_tokens:
+        num_options[_TOKEN_HEAD] = TOKENS
+    return Choice(
+        actions=np.zeros((0, len(num_options)), np.int32),
+        log_prob=np.zeros(0, np.float32),
+        logits={name: np.zeros((0, count), np.float32) for name, count in num_options.items()},
+        value=np.zeros(0, np.float32),
+    )
 
 
-def _for_step(layout: ObservationLayout, actions: np.ndarray) -> Any:
+def _logits_by_option(output: ModelOutput, slots: Slots, num_agents: int) -> dict[str, np.ndarray]:
+    """Return [agents, options] for each head, by its name."""
+    short = output.choices.short[:num_agents].cpu().numpy()
+    prices = output.choices.prices[:num_agents].cpu().numpy()
+    logits = slots.by_option(short, prices, ILLEGAL)
+    # The token's logits travel as a further row of the prices, which has fewer columns than nmmo has tokens.
+    if prices.shape[1] > len(PRICE_HEADS):
+        num_missing = TOKENS - prices.shape[2]
+        logits[_TOKEN_HEAD] = np.pad(prices[:, -1], ((0, 0), (0, num_missing)), constant_values=ILLEGAL)
+    return logits
+
+
+def _spread_logits(layout: ObservationLayout, logits: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {head: layout.spread(of_head, ILLEGAL) for head, of_head in logits.items()}
+
+
+def _actions_for_step(layout: ObservationLayout, actions: np.ndarray) -> Any:
+    """Return the actions in the form that the caller's environment takes."""
     if layout.ids is None:
         return layout.spread(actions, LEFT_OUT)
-    return dict(zip(layout.ids, map(to_nmmo_action, actions), strict=True))
+    return {agent_id: to_nmmo_action(action) for agent_id, action in zip(layout.ids, actions, strict=True)}

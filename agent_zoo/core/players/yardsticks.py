@@ -1,4 +1,4 @@
-"""Fixed players to measure policies against. They take a seat as a policy does."""
+"""Yardsticks: fixed, scripted players to measure policies against. They take seats as a policy does."""
 
 from typing import Any, NamedTuple, get_args
 
@@ -12,25 +12,37 @@ from nmmo_sim.tensor_frame import TensorFrame
 
 YARDSTICKS = get_args(YardstickName)
 
+_OWN_DRIVERS: dict[str, Driver] = {"random": random_legal, "forager": forager, "tactician": tactician}
+_NMMO_PREFIX = "nmmo-"
+
 
 def _driver(name: str) -> Driver:
-    if name.startswith("nmmo-"):
+    """Return the function that chooses a yardstick's actions."""
+    if name.startswith(_NMMO_PREFIX):
+        # Imported here because nmmo's own bots need nmmo installed.
         from nmmo_sim.reference.bots import Bots
 
-        return Bots(name.removeprefix("nmmo-"))
-    return {"random": random_legal, "forager": forager, "tactician": tactician}[name]
+        return Bots(name.removeprefix(_NMMO_PREFIX))
+    return _OWN_DRIVERS[name]
 
 
 class Move(NamedTuple):
-    actions: np.ndarray
+    """What a yardstick chose: the part of an actor's `Decision` that the worlds need."""
+
+    actions: np.ndarray  # [agents, heads]
 
 
 class Yardstick:
+    """A scripted player, with the same methods as an `Actor` for playing and saving."""
+
     def __init__(self, name: str, seed: int) -> None:
-        self._drive, self._rng = _driver(name), np.random.default_rng(seed)
+        self._drive = _driver(name)
+        self._rng = np.random.default_rng(seed)
 
     def act(self, frame: Frame | TensorFrame) -> Move:
-        return Move(self._drive(frame.numpy() if isinstance(frame, TensorFrame) else frame, self._rng))
+        if isinstance(frame, TensorFrame):
+            frame = frame.numpy()
+        return Move(self._drive(frame, self._rng))
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)

@@ -1,1 +1,4 @@
-"""A policy, and the files that store one. Start with policy.py."""
+"""Policies and their files.
+
+Start with policy.py. policy_file.py saves and loads our format, and upstream_policy.py reads upstream's checkpoints.
+"""

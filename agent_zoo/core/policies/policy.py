@@ -15,13 +15,25 @@ from agent_zoo.settings import Shape, WrapperSettings
 
 @dataclass
 class Policy:
+    """A trained or untrained instance of an agent.
+
+    Attributes:
+        agent: The agent that it is an instance of.
+        network: The network, with its weights.
+        wrapper: The reward shaping and the action filter, with their settings.
+        task_encoder: The name of the encoder whose task vectors it knows.
+        agent_step: The number of steps that it has trained for, or None if that is unknown.
+        game: The `env` settings that it last trained with, if they are known.
+        greedy: Its logits are action values, of which it takes the highest.
+    """
+
     agent: Agent
     network: Model
     wrapper: RewardWrapper
     task_encoder: str
-    agent_step: int | None = 0  # None when unknown
-    game: dict[str, Any] | None = None  # the `env` settings that it last trained with, if they are known
-    greedy: bool = False  # its logits are action values, of which it takes the highest
+    agent_step: int | None = 0
+    game: dict[str, Any] | None = None
+    greedy: bool = False
 
     @property
     def is_compiled(self) -> bool:
@@ -47,6 +59,7 @@ class Policy:
     def untrained(
         cls, agent: Agent, shape: Shape, rewards: WrapperSettings, task_encoder: str, seed: int = 0
     ) -> "Policy":
+        """Return a policy with new weights drawn from `seed`. torch's global generator is left as it was."""
         network_class = agent.network_class()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
