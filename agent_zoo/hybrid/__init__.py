@@ -1,4 +1,4 @@
-"""takeru's network with an LSTM, and yaofeng's rewards."""
+"""The published agent that has takeru's network with an LSTM, and yaofeng's rewards. It has no code of its own."""
 
 from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.yaofeng.reward_wrapper import PUBLISHED_REWARDS, YaofengRewards

@@ -1,4 +1,4 @@
-"""The baseline of the NeurIPS 2023 competition."""
+"""The baseline of the NeurIPS 2023 competition: plain encoders and one LSTM layer. Start with network.py."""
 
 from agent_zoo.neurips23_start_kit.reward_wrapper import StartKitRewards
 from agent_zoo.registry import PUBLISHED_PRESETS, Agent

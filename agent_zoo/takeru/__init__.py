@@ -1,4 +1,4 @@
-"""A small network with no memory, rewarded for trying new things."""
+"""A published agent: a small network with no memory, rewarded for trying new things. Start with network.py."""
 
 from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.takeru.reward_wrapper import TakeruRewards

@@ -1,3 +1,5 @@
+"""takeru's network. It computes what upstream's does, so that upstream's checkpoints play the same here."""
+
 import torch
 from torch import Tensor, nn
 
@@ -7,7 +9,8 @@ from agent_zoo.network import Encoding, Model
 from agent_zoo.settings import Shape
 from nmmo_sim.game import EXP_COLUMN, LEVEL_COLUMN, EntityColumn, Skill
 
-# Clipped after the offset is added, so all but the ids nearly always look up row 255. Kept as published.
+_EMBEDDING_WIDTH = 32
+# As published, a code is clipped after its offset is added, so all but the ids nearly always look up row 255.
 _CODE_OFFSETS = {
     EntityColumn.ID: 0,
     EntityColumn.NPC_TYPE: 256,
@@ -29,13 +32,16 @@ _DIVISORS = {
 }
 for _skill in Skill:
     _DIVISORS |= {LEVEL_COLUMN[_skill]: 10, EXP_COLUMN[_skill]: 100}
-_DIVISORS |= {EntityColumn.ALCHEMY_LEVEL: 100, EntityColumn.ALCHEMY_EXP: 10}  # swapped, as published
+# These two are swapped, as published.
+_DIVISORS |= {EntityColumn.ALCHEMY_LEVEL: 100, EntityColumn.ALCHEMY_EXP: 10}
 
 
 class _TakeruTileEncoder(blocks.TileEncoder):
+    """A tile encoder that embeds only each tile's material."""
+
     def __init__(self, width: int) -> None:
-        super().__init__(32, 16, width)
-        self.materials = nn.Parameter(torch.randn(blocks.MATERIALS, 32))
+        super().__init__(channels=_EMBEDDING_WIDTH, middle_channels=16, width=width)
+        self.materials = nn.Parameter(torch.randn(blocks.MATERIALS, _EMBEDDING_WIDTH))
 
     def first_convolution(self, tiles: Tensor, own: Tensor) -> Tensor:
         planes = blocks.material_planes(tiles)
@@ -43,7 +49,16 @@ class _TakeruTileEncoder(blocks.TileEncoder):
 
 
 class Takeru(Model):
-    waits_for_device = reads_entities = False
+    """A network whose trunk reads the tiles, the agent's own row, its inventory, the market and its task.
+
+    Other entities enter only as the rows that a head can point at.
+
+    Args:
+        shape: The sizes to build it from.
+    """
+
+    waits_for_device = False
+    reads_entities = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
@@ -61,9 +76,10 @@ class Takeru(Model):
 
     def encode(self, batch: Batch) -> Encoding:
         items = self.item(self.item_features(batch.items))
-        parts = [
-            self.tiles(batch.tiles, batch.own).relu(),
-            self.own(self.entity_features(batch.own)).relu(),
-            *self.context(batch, items),
-        ]
-        return Encoding(self.trunk(torch.cat(parts, dim=1)), self.target(self.entity_features(batch.targets)), items)
+        tiles = self.tiles(batch.tiles, batch.own).relu()
+        own = self.own(self.entity_features(batch.own)).relu()
+        inventory, market, task = self.context(batch, items)
+
+        trunk = self.trunk(torch.cat([tiles, own, inventory, market, task], dim=1))
+        targets = self.target(self.entity_features(batch.targets))
+        return Encoding(trunk, targets, items)

@@ -1,3 +1,5 @@
+"""The kernels of takeru's reward shaping and action filter."""
+
 import numpy as np
 
 from agent_zoo.core.inputs.frame_access import forbid_giving
@@ -8,7 +10,9 @@ from nmmo_sim.frame import FrameArrays
 
 @device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
-    weights, agent = settings[0], after.agents[index]
+    """Pay for new kinds of event, except on the last tick of a life."""
+    weights = settings[0]
+    agent = after.agents[index]
     if not (agent.died or agent.cut_off):
         out[index] = weights.explore_bonus_weight * min(agent.new_events, weights.clip_unique_event)
 
@@ -19,4 +23,5 @@ def restrict(index: int, settings: np.ndarray, frame: FrameArrays, previous_acti
         forbid_giving(frame.agents[index].masks)
 
 
-BONUS, RESTRICT = Kernel(bonus), Kernel(restrict)
+BONUS = Kernel(bonus)
+RESTRICT = Kernel(restrict)

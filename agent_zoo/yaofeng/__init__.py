@@ -1,4 +1,7 @@
-"""The strongest published agent: a residual tile encoder and two LSTM layers, rewarded for staying strong."""
+"""The strongest published agent: a residual tile encoder and two LSTM layers, rewarded for staying strong.
+
+Start with network.py.
+"""
 
 from agent_zoo.registry import PUBLISHED_PRESETS, Agent
 from agent_zoo.yaofeng.reward_wrapper import PUBLISHED_REWARDS, YaofengRewards

@@ -1,3 +1,5 @@
+"""The settings of yaofeng's rewards, which reward_kernels.py computes."""
+
 from agent_zoo.rewards import CompiledRewards, GivingSettings
 from nmmo_sim.settings import Number
 
@@ -14,6 +16,8 @@ PUBLISHED_REWARDS = {
 
 
 class YaofengRewards(CompiledRewards):
+    """Rewards for health, experience, gold and defense, and a filter against giving and against dangerous NPCs."""
+
     kernel_module = "agent_zoo.yaofeng.reward_kernels"
 
     class Settings(GivingSettings):
