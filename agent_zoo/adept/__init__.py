@@ -1,4 +1,8 @@
-"""Our agent for every task and game: swift's view of the world, and also its goal, its team, messages and the fog."""
+"""Our agent for every task and game. It extends swift with its goal, its team, messages, the fog and a map.
+
+Start with fields.py, which names the features, and network.py. goals.py reads a goal from a task's vector, and
+prerequisites.py works out what that still needs. features.py computes the inputs, and reward_kernels.py the shaping.
+"""
 
 from pydantic import Field
 

@@ -2,21 +2,32 @@
 
 The map is a maze: about 60% of it can be walked on, and the best step within the view often leads into a dead end.
 Tiles that the agent has not seen count as free, so the way changes as it learns more.
+
+A set of tiles is kept as bits. A row of the map is three words of 54 bits, so that the search takes a step from all of
+a row's tiles at once.
 """
 
 import numpy as np
 
+from agent_zoo.core.inputs.frame_access import has_bit
+from agent_zoo.swift.routes import MOVE_COLS, MOVE_ROWS, WALKING_MOVES
 from nmmo_common.compute.device_functions import Record, as_int64, device_function
-from nmmo_sim.game import COL_STEP, MAP_MIDDLE, MAP_SIDE, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction
+from nmmo_sim.game import MAP_MIDDLE, MAP_SIDE, PASSABLE, VIEW_SIDE, VISION, Direction
 
-# A row of the map is three words of 54 bits, so that a search takes a step from all of a row's tiles at once.
-_WORDS, _BITS = 3, 54
+_WORDS = 3
+_BITS = 54
 _ALL_BITS = (1 << _BITS) - 1
-_ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
 
-# `margin`: where the centre is shut off, the aim is the square of tiles so near it.
-MAP_MEMORY = np.dtype([("walls", "i8", (_WORDS, MAP_SIDE)), ("margin", "i8")], align=True)
-# The tiles within n steps of the aim and those within n + 1, in turn. A word of zeros stands on either side.
+MAP_MEMORY = np.dtype(
+    [
+        ("walls", "i8", (_WORDS, MAP_SIDE)),
+        # The aim is the square of tiles within this distance of the centre. It grows while no way leads there.
+        ("margin", "i8"),
+    ],
+    align=True,
+)
+# The search's working space: the tiles within n steps of the aim and those within n + 1, which swap at each step.
+# Each row has a word of zeros on either side.
 SEARCH = np.dtype([("reached", "i8", (2, _WORDS + 2, MAP_SIDE))], align=True)
 
 
@@ -29,61 +40,96 @@ def forget(memory: Record) -> None:
 
 
 @device_function
+def _in_view(own: int) -> range:
+    """Return the rows or the columns of the map that are in view from this one."""
+    return range(max(own - VISION, 0), min(own + VISION + 1, MAP_SIDE))
+
+
+@device_function
 def remember(memory: Record, tiles: np.ndarray, own_row: int, own_col: int) -> None:
-    for col in range(max(own_col - VISION, 0), min(own_col + VISION + 1, MAP_SIDE)):
-        word, bit = col // _BITS, col % _BITS
-        for row in range(max(own_row - VISION, 0), min(own_row + VISION + 1, MAP_SIDE)):
-            material = tiles[(row - own_row + VISION) * VIEW_SIDE + col - own_col + VISION]
-            memory.walls[word, row] |= as_int64(not PASSABLE[material]) << bit
+    """Add the obstacles in an agent's view to its memory."""
+    for col in _in_view(own_col):
+        word = col // _BITS
+        bit = col % _BITS
+        view_col = col - own_col + VISION
+        for row in _in_view(own_row):
+            view_row = row - own_row + VISION
+            is_wall = not PASSABLE[tiles[view_row * VIEW_SIDE + view_col]]
+            memory.walls[word, row] |= as_int64(is_wall) << bit
 
 
 @device_function
-def _holds(tiles: np.ndarray, row: int, col: int) -> bool:
-    return tiles[1 + col // _BITS, row] >> col % _BITS & 1 == 1
+def _is_reached(reached: np.ndarray, row: int, col: int) -> bool:
+    return has_bit(reached[1 + col // _BITS, row], col % _BITS) == 1
 
 
 @device_function
-def _spread(walls: np.ndarray, before: np.ndarray, after: np.ndarray, first: int, last: int) -> bool:
-    """One step in every direction, over these rows. False if it reached nothing new."""
-    new = 0
-    for word in range(_WORDS):
-        # Slices that start together, since the compiler makes vector code only of indices that cannot be negative
-        above, here, below = before[word + 1, first - 1 :], before[word + 1, first:], before[word + 1, first + 1 :]
-        left, right = before[word, first:], before[word + 2, first:]
-        wall, out = walls[word, first:], after[word + 1, first:]
-        for i in range(last - first + 1):
-            sideways = here[i] << 1 | here[i] >> 1 | left[i] >> _BITS - 1 | (right[i] & 1) << _BITS - 1
-            reached = (here[i] | above[i] | below[i] | sideways) & ~wall[i] & _ALL_BITS
-            new |= reached ^ here[i]
-            out[i] = reached
-    return new != 0
-
-
-@device_function
-def _start(memory: Record, search: Record) -> None:
+def _start_search(memory: Record, search: Record) -> None:
+    """Make the free tiles of the aim the only ones that have been reached."""
     for word in range(_WORDS + 2):
         for row in range(MAP_SIDE):
-            search.reached[0, word, row] = search.reached[1, word, row] = 0
-    for col in range(MAP_MIDDLE - memory.margin, MAP_MIDDLE + memory.margin + 1):
-        word, bit = col // _BITS, col % _BITS
-        for row in range(MAP_MIDDLE - memory.margin, MAP_MIDDLE + memory.margin + 1):
-            search.reached[0, 1 + word, row] |= 1 << bit & ~memory.walls[word, row]
+            search.reached[0, word, row] = 0
+            search.reached[1, word, row] = 0
+    first = MAP_MIDDLE - memory.margin
+    end = MAP_MIDDLE + memory.margin + 1
+    for col in range(first, end):
+        word = col // _BITS
+        tile = 1 << (col % _BITS)
+        for row in range(first, end):
+            search.reached[0, 1 + word, row] |= tile & ~memory.walls[word, row]
+
+
+@device_function
+def _take_step(walls: np.ndarray, before: np.ndarray, after: np.ndarray, first_row: int, last_row: int) -> bool:
+    """Write into `after` the tiles of these rows within a step of those in `before`. Return whether any is new."""
+    new_tiles = 0
+    for word in range(_WORDS):
+        # These slices share one index from 0, because the compiler makes vector code only of indices that cannot be
+        # negative.
+        above = before[word + 1, first_row - 1 :]
+        here = before[word + 1, first_row:]
+        below = before[word + 1, first_row + 1 :]
+        left = before[word, first_row:]
+        right = before[word + 2, first_row:]
+        wall = walls[word, first_row:]
+        out = after[word + 1, first_row:]
+        for i in range(last_row - first_row + 1):
+            from_left = (here[i] << 1) | (left[i] >> (_BITS - 1))
+            from_right = (here[i] >> 1) | ((right[i] & 1) << (_BITS - 1))
+            reached = (here[i] | above[i] | below[i] | from_left | from_right) & ~wall[i] & _ALL_BITS
+            new_tiles |= reached ^ here[i]
+            out[i] = reached
+    return new_tiles != 0
+
+
+@device_function
+def _moves_onto(reached: np.ndarray, row: int, col: int) -> int:
+    """Return a bit for each move that leads from this tile onto one that has been reached."""
+    moves = 0
+    for move in range(WALKING_MOVES):
+        if _is_reached(reached, row + MOVE_ROWS[move], col + MOVE_COLS[move]):
+            moves |= 1 << move
+    return moves
 
 
 @device_function
 def find_way(memory: Record, search: Record, row: int, col: int, half_map: int) -> tuple[int, int]:
-    """Its length, and a bit for each Direction with which a shortest way begins. Breadth first, from the aim."""
+    """Return the length of the shortest known way to the aim, and a bit for each move that begins such a way.
+
+    The search is breadth first, from the aim outwards. If it never gets to the agent, the aim is widened.
+    """
     while max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)) > memory.margin:
-        _start(memory, search)
-        steps, spreading = 0, True
-        while spreading:
-            before, after, steps = search.reached[steps & 1], search.reached[~steps & 1], steps + 1
+        _start_search(memory, search)
+        steps = 0
+        is_spreading = True
+        while is_spreading:
+            before = search.reached[steps % 2]
+            after = search.reached[1 - steps % 2]
+            steps += 1
+            # It can have spread only so many rows from the middle, and need not leave the playable map.
             rows = min(memory.margin + steps, max(half_map, abs(row - MAP_MIDDLE)))
-            spreading = _spread(memory.walls, before, after, MAP_MIDDLE - rows, MAP_MIDDLE + rows)
-            if _holds(after, row, col):
-                moves = 0
-                for move in range(Direction.STAY.value):
-                    moves |= _holds(before, row + _ROW_STEP[move], col + _COL_STEP[move]) << move
-                return steps, moves
+            is_spreading = _take_step(memory.walls, before, after, MAP_MIDDLE - rows, MAP_MIDDLE + rows)
+            if _is_reached(after, row, col):
+                return steps, _moves_onto(before, row, col)
         memory.margin += 1
     return 0, 1 << Direction.STAY.value

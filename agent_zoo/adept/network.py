@@ -1,4 +1,4 @@
-"""A residual trunk and an LSTM. The task scales and shifts the trunk's first layer."""
+"""adept's network: a residual trunk whose first layer the task scales and shifts, an LSTM, and swift's heads."""
 
 import logging
 
@@ -7,16 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agent_zoo.adept import fields
-from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, ROW_WIDTH, STYLE_WIDTH, WORDS
+from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, OWN_WIDTH, ROW_WIDTH, STYLE_WIDTH, WORDS
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
-from agent_zoo.core.actions.slots import POINTING_HEADS
 from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.cpu_heads import output_parts
-from agent_zoo.swift.network import TASK_AXES, Swift, start_orthogonal
+from agent_zoo.swift.network import RELU_GAIN, TASK_AXES, Swift, start_orthogonal
 from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
 from nmmo_sim.actions import Head
 from nmmo_sim.game import PRICES
@@ -24,8 +23,10 @@ from nmmo_sim.game import PRICES
 log = logging.getLogger(__name__)
 
 # An untrained network leans towards what serves its task, or it would seldom get far enough to be paid for that.
-_FIRST_LEANING_OF_MOVES = {"way": 2.0, "source": 1.0, "prey": 1.0, "deeper": 1.0}
-_FIRST_LEANING_OF_POINTERS = {
+# These are the first biases of the queries, by the feature that they multiply.
+_INITIAL_MOVE_LEANING = {"way": 2.0, "source": 1.0, "prey": 1.0, "deeper": 1.0}
+_INITIAL_STYLE_LEANING = {"wanted": 2.0}
+_INITIAL_POINTER_LEANING = {
     (Head.USE_ITEM, fields.USE_NOW): 3.0,
     (Head.DESTROY_ITEM, fields.JUNK): 4.0,
     (Head.SELL_ITEM, fields.WANTED): -3.0,
@@ -36,40 +37,59 @@ _FIRST_LEANING_OF_POINTERS = {
 }
 
 
-class _Block(nn.Module):
+class _ResidualBlock(nn.Module):
+    """Two dense layers after a layer norm, whose output is added to their input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.inner, self.outer = nn.LayerNorm(width), nn.Linear(width, width), nn.Linear(width, width)
-        start_orthogonal({self.inner: 2**0.5, self.outer: 0.5})
+        self.norm = nn.LayerNorm(width)
+        self.inner = nn.Linear(width, width)
+        self.outer = nn.Linear(width, width)
+        start_orthogonal({self.inner: RELU_GAIN, self.outer: 0.5})
 
     def forward(self, hidden: Tensor) -> Tensor:
         return hidden + self.outer(self.inner(self.norm(hidden)).relu_())
 
 
 class Adept(Swift):
-    waits_for_device, sends_tokens = False, True
-    kept_bytes, working_bytes = 10_000, 120_000
+    """swift's network with a deeper trunk, a head for messages, and a value that is told the task's progress.
+
+    The task conditions the first layer as in FiLM (Perez et al., 2018, "FiLM: Visual Reasoning with a General
+    Conditioning Layer").
+    """
+
+    waits_for_device = False
+    sends_tokens = True
+    kept_bytes = 10_000
+    working_bytes = 120_000
     parts = output_parts(ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH)
 
     def add_layers(self, shape: Shape) -> None:
-        self.first = nn.Linear(FOR_CRITIC, shape.width)
+        self.first = nn.Linear(FOR_CRITIC, shape.width)  # It reads the features before those for the critic.
         self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
-        self.blocks = nn.Sequential(*(_Block(shape.width) for _ in range(shape.options["blocks"])))
+        self.blocks = nn.Sequential(*(_ResidualBlock(shape.width) for _ in range(shape.options["blocks"])))
         self.norm = nn.LayerNorm(shape.width)
-        # After swift's parts: the token's logits, and the value of what is left of the task
-        self._outputs = (sum(self.parts), WORDS, 2)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self._outputs))
-        start_orthogonal({self.first: 2**0.5, self.task: 0.25, self.outputs: 0.02})
-        pointers, moves, styles = self.outputs.bias.detach()[: sum(self.parts[:3])].split(self.parts[:3])
-        for (head, column), leaning in _FIRST_LEANING_OF_POINTERS.items():
-            pointers.view(-1, ROW_WIDTH)[POINTING_HEADS.index(head), column] = leaning
-        for name, leaning in _FIRST_LEANING_OF_MOVES.items():
-            moves[fields.column_of(fields.MOVE_FACTS, name)] = leaning
-        styles[fields.column_of(fields.STYLE_FACTS, "wanted")] = 2.0
+        # The last layer gives swift's parts, the token's logits, and a weight for each of the critic's features.
+        self._output_widths = (sum(self.parts), WORDS, OWN_WIDTH - FOR_CRITIC)
+        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self._output_widths))
+        start_orthogonal({self.first: RELU_GAIN, self.task: 0.25, self.outputs: 0.02})
+        self._lean_towards_goal()
+
+    def _lean_towards_goal(self) -> None:
+        for (head, column), leaning in _INITIAL_POINTER_LEANING.items():
+            self.query_bias(head)[column] = leaning
+        _, move_query, style_query, *_ = self.outputs.bias.detach()[: sum(self.parts)].split(self.parts)
+        for name, leaning in _INITIAL_MOVE_LEANING.items():
+            move_query[fields.column_of(fields.MOVE_FACTS, name)] = leaning
+        for name, leaning in _INITIAL_STYLE_LEANING.items():
+            style_query[fields.column_of(fields.STYLE_FACTS, name)] = leaning
 
     def fit_task_projection(self, vectors: Tensor) -> None:
+        """Do what swift does, and warn if no goal can be read from these tasks."""
         super().fit_task_projection(vectors)
-        encoded = vectors[(vectors != 0).float().mean(1) > 0.5].numpy(force=True)  # a game's own task is mostly zeros
+        # The vector of a game's own task is mostly zeros, and is not meant to be read.
+        is_encoded = (vectors != 0).float().mean(1) > 0.5
+        encoded = vectors[is_encoded].numpy(force=True)
         if self.shape.options["reads_goal"] and len(encoded) and not read_goals(encoded).view("f4").any():
             log.warning(
                 "adept can read no goal from these tasks' vectors, so policy.reads_goal and the shaping that follows "
@@ -78,22 +98,29 @@ class Adept(Swift):
             )
 
     def task_table(self, vectors: Tensor) -> Tensor:
-        """Swift's, and then each task's GOAL."""
-        goals = torch.from_numpy(read_goals(vectors.numpy(force=True)).view("f4").reshape(-1, GOAL_WIDTH))
-        return torch.cat([super().task_table(vectors), goals.to(vectors.device) * self.shape.options["reads_goal"]], 1)
+        """Return swift's projection of each task, followed by its `GOAL`, which is blank without `reads_goal`."""
+        goals = read_goals(vectors.numpy(force=True)).view("f4").reshape(-1, GOAL_WIDTH)
+        if not self.shape.options["reads_goal"]:
+            goals[:] = 0
+        return torch.cat([super().task_table(vectors), torch.from_numpy(goals).to(vectors.device)], dim=1)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         by_task = self.task(batch.task_vectors[:, :TASK_AXES]) * self.shape.options["task_gain"]
         scale, shift = functional.embedding(batch.task, by_task).chunk(2, dim=1)
         hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), 1 + scale).relu_()
         hidden = self.norm(self.blocks(hidden))
-        if self.state_size:
-            memory, state = self._recur(hidden, state, sequences)
-            hidden = torch.cat([hidden, memory.to(hidden.dtype)], dim=1)
-        outputs, words, task_value = self.outputs(hidden).float().split(self._outputs, dim=1)
-        (short, prices), value = self.choices_of(outputs.contiguous(), batch)
-        value = value + (task_value * batch.own[:, FOR_CRITIC:]).sum(1)
-        # With nobody to hear it, it has one token, which keeps that choice's noise out of the gradient.
-        may_say = (batch.own[:, HEARS, None] > 0) | (torch.arange(WORDS, device=words.device) == 0)
-        tokens = functional.pad(words.where(may_say, ILLEGAL), (0, PRICES - WORDS), value=ILLEGAL)
-        return ModelOutput(ActionDistribution(short, torch.cat([prices, tokens[:, None]], dim=1)), value, state, hidden)
+        hidden, state = self.with_memory(hidden, state, sequences)
+
+        outputs, word_logits, critic_weights = self.outputs(hidden).float().split(self._output_widths, dim=1)
+        choices, value = self.choices_of(outputs.contiguous(), batch)
+        value = value + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
+        prices_and_token = torch.cat([choices.prices, _token_logits(word_logits, batch)[:, None]], dim=1)
+        return ModelOutput(ActionDistribution(choices.short, prices_and_token), value, state, hidden)
+
+
+def _token_logits(word_logits: Tensor, batch: SwiftBatch) -> Tensor:
+    """Return the token's logits, padded to the width of a price head so that they can join that block."""
+    # With nobody to hear it, an agent has only the first word, which keeps that choice's noise out of the gradient.
+    is_heard = batch.own[:, HEARS, None] > 0
+    is_first_word = torch.arange(WORDS, device=word_logits.device) == 0
+    return functional.pad(word_logits.where(is_heard | is_first_word, ILLEGAL), (0, PRICES - WORDS), value=ILLEGAL)

@@ -1,4 +1,4 @@
-"""The settings of adept's rewards, which reward_kernels.py works out."""
+"""The settings of adept's rewards, which reward_kernels.py computes."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,11 +17,15 @@ _GO_DEEP = AIMS.index("go_deep")
 
 
 class Shaping(NamedTuple):
-    weights: Any  # one record
-    goals: Any  # GOAL records, by task. The last is empty, and stands for any task that it was not told of.
+    """What adept's kernels are given beside the frames."""
+
+    weights: Any  # The settings, as an array of one record.
+    goals: Any  # GOAL records, by task. The last is blank, and stands for any task that the wrapper was not told of.
 
 
 class AdeptRewards(CompiledRewards):
+    """swift's rewards and filter, plus rewards for pursuing the task's goal and for fighting in a contest."""
+
     kernel_module = "agent_zoo.adept.reward_kernels"
     needs_observer = ("straying_cost",)
 
@@ -51,6 +55,7 @@ class AdeptRewards(CompiledRewards):
 
     def __init__(self, settings: Any) -> None:
         super().__init__(settings)
+        # The goals on each device that has asked for them. None is for the NumPy array.
         self._goals: dict[torch.device | None, Any] = {None: np.zeros(1, GOAL)}
 
     def set_tasks(self, vectors: np.ndarray) -> None:
@@ -65,11 +70,16 @@ class AdeptRewards(CompiledRewards):
 
     def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
         """Charge for a move that leaves the shortest known way, while an unfinished task leads to the centre."""
+        from agent_zoo.adept.fields import IS_UNFINISHED  # That module loads Numba.
+
         features = store.features.steps.rows
         facts = features["facts"]
         follows_way = features["move_facts"]["way"][steps, actions[:, Head.MOVE].long()]
-        should_follow = facts["has_way"][steps] * facts["aims"][steps, _GO_DEEP] * facts["for_critic"][steps, 1]
+        goes_deep = facts["aims"][steps, _GO_DEEP]
+        is_unfinished = facts["for_critic"][steps, IS_UNFINISHED]
+        should_follow = facts["has_way"][steps] * goes_deep * is_unfinished
         return -self.settings.straying_cost * ((1 - follows_way) * should_follow)
 
     def state_dict(self) -> dict[str, Any]:
+        """Leave out the goals, which `set_tasks` makes anew."""
         return {name: value for name, value in super().state_dict().items() if name != "_goals"}

@@ -1,4 +1,8 @@
-"""Our own agent: a small recurrent network on features relative to the agent, built to learn on a CPU."""
+"""Our own agent: a small recurrent network on features relative to the agent, built to learn on a CPU.
+
+Start with fields.py, which names the features, and network.py. The observer computes them with features.py, which draws
+on stats.py for fights, routes.py for walks and rows.py for what a head can point at. reward_kernels.py has the shaping.
+"""
 
 from agent_zoo.registry import Agent
 from agent_zoo.swift.reward_wrapper import SwiftRewards

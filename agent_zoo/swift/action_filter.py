@@ -1,66 +1,91 @@
-"""The options that swift chooses among: fewer than nmmo's masks allow, and also to stand still or hold fire."""
+"""swift's action filter. It leaves fewer options than nmmo's masks do, but also lets it stand still or hold fire."""
 
 import numpy as np
 
 from agent_zoo.core.inputs.frame_access import close_option, close_options, is_open, next_open, open_option
+from agent_zoo.swift.stats import ITEM_LEVEL, ITEM_TYPE, PRICE, STYLES
 from nmmo_common.compute.device_functions import Record, as_int64, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction, ItemColumn
+from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction
 
-MOST_TARGETS, MOST_TAKERS, MOST_OFFERS = 15, 2, 11
-_STYLE, _ATTACK, _BUY, _, _GIVE, _GIVE_TO, _AMOUNT, _PAY_TO, _MOVE, _SELL, _PRICE, _ = map(int, Head)
-_KIND, _LEVEL, _COST = int(ItemColumn.TYPE_ID), int(ItemColumn.LEVEL), int(ItemColumn.LISTED_PRICE)
+MAX_TARGETS = 15
+MAX_RECIPIENTS = 2
+MAX_OFFERS = 11
+HOLD_FIRE = ENTITIES_IN_VIEW  # The option of Head.ATTACK_TARGET that attacks nobody.
 
-OFFERS = np.dtype([("cheapest", "i2", (ITEM_TYPES * (MAX_LEVEL + 1),))], align=True)  # by item and level: an option
+_NONE = -1
+
+# The filter's working space: for each product, which is an item type at a level, the cheapest listing so far.
+OFFERS = np.dtype([("cheapest", "i2", (ITEM_TYPES * (MAX_LEVEL + 1),))], align=True)
 
 
 @device_function
-def _keep_first(masks: np.ndarray, head: int, count: int, most: int) -> int:
-    """Of the open options below `count`. Returns how many are kept."""
-    kept, option = 0, next_open(masks, head, 0, count)
-    while option < count and kept < most:
-        kept, option = kept + 1, next_open(masks, head, option + 1, count)
-    close_options(masks, head, option, count)
-    return kept
+def _keep_first(masks: np.ndarray, head: int, end: int, max_kept: int) -> int:
+    """Close all but the first `max_kept` of the open options below `end`, and return how many are left."""
+    num_kept = 0
+    option = next_open(masks, head, 0, end)
+    while option < end and num_kept < max_kept:
+        num_kept += 1
+        option = next_open(masks, head, option + 1, end)
+    close_options(masks, head, option, end)
+    return num_kept
 
 
 @device_function
 def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapest: np.ndarray) -> None:
-    """The cheapest of each item and level. Agents start at different listings, so that they do not all want one."""
-    for kind in range(len(cheapest)):
-        cheapest[kind] = -1
-    kinds = 0
+    """Keep the cheapest listing of each of the first `MAX_OFFERS` products, going round the market from `first`."""
+    for product in range(len(cheapest)):
+        cheapest[product] = _NONE
+    num_products = 0
     for turn in range(len(market)):
-        option = first + turn - (len(market) if first + turn >= len(market) else 0)
-        if not is_open(masks, _BUY, option):
+        option = first + turn
+        if option >= len(market):
+            option -= len(market)
+        if not is_open(masks, Head.BUY_ITEM.value, option):
             continue
-        kind = market[option, _KIND] * (MAX_LEVEL + 1) + min(market[option, _LEVEL], MAX_LEVEL)
-        rival = cheapest[kind]
-        if (rival < 0 and kinds < MOST_OFFERS) or (rival >= 0 and market[option, _COST] < market[rival, _COST]):
-            cheapest[kind] = option
-            kinds += rival < 0
-            option = rival
-        if option >= 0:
-            close_option(masks, _BUY, option)
+
+        product = market[option, ITEM_TYPE] * (MAX_LEVEL + 1) + min(market[option, ITEM_LEVEL], MAX_LEVEL)
+        rival = cheapest[product]
+        if rival == _NONE and num_products < MAX_OFFERS:
+            cheapest[product] = option
+            num_products += 1
+        elif rival != _NONE and market[option, PRICE] < market[rival, PRICE]:
+            cheapest[product] = option
+            close_option(masks, Head.BUY_ITEM.value, rival)
+        else:
+            close_option(masks, Head.BUY_ITEM.value, option)
 
 
 @device_function
-def narrow_options(index: int, offers: Record, settings: np.ndarray, frame: FrameArrays, previous: np.ndarray) -> None:
-    """A head whose choice could not matter is left one option, which keeps its noise out of the gradient."""
+def narrow_options(
+    index: int, offers: Record, settings: np.ndarray, frame: FrameArrays, previous_actions: np.ndarray
+) -> None:
+    """Apply the filter to one agent's masks.
+
+    A head whose choice could not matter is left one option, which keeps its noise out of the gradient.
+    """
     agent = frame.agents[index]
-    masks, seen, carried = agent.masks, as_int64(agent.seen_count), as_int64(agent.inventory_count)
-    open_option(masks, _ATTACK, ENTITIES_IN_VIEW)
-    open_option(masks, _MOVE, Direction.STAY.value)
-    if not _keep_first(masks, _ATTACK, seen, MOST_TARGETS):
-        close_options(masks, _STYLE, 1, 3)
-    can_give = next_open(masks, _GIVE, 0, carried) < carried
-    if not _keep_first(masks, _GIVE_TO, seen, MOST_TAKERS * can_give):
-        close_options(masks, _GIVE, 0, carried)
-    if not _keep_first(masks, _PAY_TO, seen, MOST_TAKERS):
-        close_options(masks, _AMOUNT, 1, PRICES)
-    if next_open(masks, _SELL, 0, carried) == carried:
-        close_options(masks, _PRICE, 1, PRICES)
+    masks = agent.masks
+    num_seen = as_int64(agent.seen_count)
+    num_carried = as_int64(agent.inventory_count)
+    open_option(masks, Head.ATTACK_TARGET.value, HOLD_FIRE)
+    open_option(masks, Head.MOVE.value, Direction.STAY.value)
+
+    if not _keep_first(masks, Head.ATTACK_TARGET.value, num_seen, MAX_TARGETS):
+        close_options(masks, Head.ATTACK_STYLE.value, 1, STYLES)
+
+    can_give = next_open(masks, Head.GIVE_ITEM.value, 0, num_carried) < num_carried
+    if not _keep_first(masks, Head.GIVE_TARGET.value, num_seen, MAX_RECIPIENTS if can_give else 0):
+        close_options(masks, Head.GIVE_ITEM.value, 0, num_carried)
+    if not _keep_first(masks, Head.GOLD_TARGET.value, num_seen, MAX_RECIPIENTS):
+        close_options(masks, Head.GOLD_AMOUNT.value, 1, PRICES)
+
+    can_sell = next_open(masks, Head.SELL_ITEM.value, 0, num_carried) < num_carried
+    if not can_sell:
+        close_options(masks, Head.SELL_PRICE.value, 1, PRICES)
     if agent.market_count:
+        # Agents start at scattered listings, so that they do not all want the same one.
+        first = (37 * agent.id + 101 * agent.tick) % agent.market_count
         market = frame.items[agent.market_start : agent.market_start + agent.market_count]
-        _keep_best_offers(masks, market, (37 * agent.id + 101 * agent.tick) % len(market), offers.cheapest)
+        _keep_best_offers(masks, market, first, offers.cheapest)

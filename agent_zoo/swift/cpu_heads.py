@@ -1,4 +1,7 @@
-"""From swift's last layer to its logits and value, in one pass on the CPU. `Swift.heads_of` is the plain version."""
+"""Turning the outputs of swift's last layer into logits and a value, in one pass on the CPU.
+
+`Swift.plain_heads` computes the same with torch's operations, and is the one to read first.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,30 +11,55 @@ from numba.extending import register_jitable
 from torch import Tensor
 
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
-from agent_zoo.core.actions.slots import POINTING_HEADS
-from agent_zoo.swift.observer import SwiftBatch
+from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
+from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.routes import MOVES
-from agent_zoo.swift.rows import STYLES
+from agent_zoo.swift.stats import STYLES
 from nmmo_common.compute.device_functions import device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import CPU, launch_kernel
 from nmmo_sim.game import PRICES
 
-PRICE_CURVES = 8
-_POINTING = len(POINTING_HEADS)
-_STYLE_HEAD, _MOVE_HEAD = _POINTING, _POINTING + 1
+PRICE_CURVES = 8  # A price head's logits are a weighted sum of so many fixed curves.
+
+_NUM_POINTING = len(POINTING_HEADS)
+_NUM_PRICE_HEADS = len(PRICE_HEADS)
+_STYLE_HEAD = _NUM_POINTING
+_MOVE_HEAD = _NUM_POINTING + 1
 _GRAIN = 256
 
 
-def output_parts(row_width: int, move_width: int, style_width: int) -> tuple[int, ...]:
-    """The last layer's: queries for the pointers, the moves and the styles; their biases; prices; the value."""
-    return _POINTING * row_width, move_width, style_width, MOVES, STYLES, 2 * PRICE_CURVES, 1
+class OutputParts(NamedTuple):
+    """The widths of the parts of the last layer's output, in order."""
+
+    pointer_queries: int
+    move_query: int
+    style_query: int
+    move_biases: int
+    style_biases: int
+    price_weights: int
+    value: int
+
+
+def output_parts(row_width: int, move_width: int, style_width: int) -> OutputParts:
+    """Return the parts of the last layer for options with so many features."""
+    return OutputParts(
+        pointer_queries=_NUM_POINTING * row_width,
+        move_query=move_width,
+        style_query=style_width,
+        move_biases=MOVES,
+        style_biases=STYLES,
+        price_weights=_NUM_PRICE_HEADS * PRICE_CURVES,
+        value=1,
+    )
 
 
 class _Options(NamedTuple):
+    """What the kernels read: the legal options and their features from a `SwiftBatch`, and the price curves."""
+
     short_legal: Any
     price_legal: Any
-    first_pointer: Any  # by agent
+    first_pointer: Any  # By agent.
     pointer_row: Any
     rows: Any
     moves: Any
@@ -40,7 +68,8 @@ class _Options(NamedTuple):
     price_prior: Any
 
 
-@register_jitable(_nrt=False, fastmath={"reassoc", "contract"})  # so that it sums eight at a time
+# The compiler may reorder this sum, so that it can add eight products at a time.
+@register_jitable(_nrt=False, fastmath={"reassoc", "contract"})
 def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
     total = np.float32(0)
     for i in range(count):
@@ -49,107 +78,150 @@ def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
 
 
 @device_function
-def _add(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> None:
+def _add_scaled(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> None:
     for i in range(count):
         target[i] += weight * source[i]
 
 
 @device_function
-def _past_last_legal(allowed: np.ndarray) -> int:
+def _past_last_legal(legal_prices: np.ndarray) -> int:
     end = 0
     for price in range(PRICES):
-        end = max(end, (price + 1) * allowed[price])
+        end = max(end, (price + 1) * legal_prices[price])  # Without a branch, so that it becomes vector code.
     return end
 
 
 @device_function
-def _starts(options: _Options) -> tuple[int, int, int, int, int]:
-    """Of the second to the sixth of `output_parts`."""
-    move_query = _POINTING * options.rows.shape[1]
+def _part_starts(options: _Options) -> tuple[int, int, int, int, int]:
+    """Return where the parts of `OutputParts` start, from `move_query` to `price_weights`."""
+    move_query = _NUM_POINTING * options.rows.shape[1]
     style_query = move_query + options.moves.shape[2]
-    move = style_query + options.styles.shape[2]
-    return move_query, style_query, move, move + MOVES, move + MOVES + STYLES
+    move_biases = style_query + options.styles.shape[2]
+    style_biases = move_biases + MOVES
+    price_weights = style_biases + STYLES
+    return move_query, style_query, move_biases, style_biases, price_weights
 
 
 @device_function
 def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
-    own, legal, logits, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
-    move_query, style_query, move_bias, style_bias, curves = _starts(options)
-    row_width, move_width, style_width = options.rows.shape[1], options.moves.shape[2], options.styles.shape[2]
+    """Write one agent's logits into `short` and `prices`."""
+    output = outputs[index]
+    legal = options.short_legal[index]
+    logits = short[index]
+    move_query, style_query, move_biases, style_biases, price_weights = _part_starts(options)
     for head in range(len(logits)):
         for slot in range(logits.shape[1]):
             logits[head, slot] = 0 if legal[head, slot] else ILLEGAL
-    for head in range(_POINTING):
+
+    # An agent's pointers are in order of head and then of slot, and a head's legal slots have no gaps.
+    row_width = options.rows.shape[1]
+    pointer = options.first_pointer[index]
+    for head in range(_NUM_POINTING):
         slot = 1
         while slot < legal.shape[1] and legal[head, slot]:
-            logits[head, slot] = _dot(own[head * row_width :], options.rows[options.pointer_row[pointer]], row_width)
-            slot, pointer = slot + 1, pointer + 1
+            row = options.rows[options.pointer_row[pointer]]
+            logits[head, slot] = _dot(output[head * row_width :], row, row_width)
+            slot += 1
+            pointer += 1
+
     for move in range(MOVES):
         if legal[_MOVE_HEAD, move]:
-            logits[_MOVE_HEAD, move] = own[move_bias + move] + _dot(
-                own[move_query:], options.moves[index, move], move_width
-            )
+            product = _dot(output[move_query:], options.moves[index, move], options.moves.shape[2])
+            logits[_MOVE_HEAD, move] = output[move_biases + move] + product
     for style in range(STYLES):
         if legal[_STYLE_HEAD, style]:
-            product = _dot(own[style_query:], options.styles[index, style], style_width)
-            logits[_STYLE_HEAD, style] = own[style_bias + style] + product
-    for head in range(2):
-        out, allowed = prices[index, head], options.price_legal[index, head]
-        end = _past_last_legal(allowed)
+            product = _dot(output[style_query:], options.styles[index, style], options.styles.shape[2])
+            logits[_STYLE_HEAD, style] = output[style_biases + style] + product
+
+    for head in range(_NUM_PRICE_HEADS):
+        price_logits = prices[index, head]
+        legal_prices = options.price_legal[index, head]
+        end = _past_last_legal(legal_prices)
         for price in range(end):
-            out[price] = options.price_prior[price]
+            price_logits[price] = options.price_prior[price]
         for curve in range(PRICE_CURVES):
-            _add(out, own[curves + head * PRICE_CURVES + curve], options.price_curves[curve], end)
+            weight = output[price_weights + head * PRICE_CURVES + curve]
+            _add_scaled(price_logits, weight, options.price_curves[curve], end)
         for price in range(PRICES):
-            out[price] = out[price] if allowed[price] else ILLEGAL
+            price_logits[price] = price_logits[price] if legal_prices[price] else ILLEGAL
 
 
 @device_function
-def unscore(
-    index: int, options: _Options, short: np.ndarray, prices: np.ndarray, value: np.ndarray, outputs: np.ndarray
+def score_backward(
+    index: int,
+    options: _Options,
+    short_grad: np.ndarray,
+    price_grad: np.ndarray,
+    value_grad: np.ndarray,
+    output_grad: np.ndarray,
 ) -> None:
-    """`score` backwards: these are gradients. Those of illegal slots are taken to be 0, as a softmax makes them."""
-    own, legal, grads, pointer = outputs[index], options.short_legal[index], short[index], options.first_pointer[index]
-    move_query, style_query, move_bias, style_bias, curves = _starts(options)
-    row_width, move_width, style_width = options.rows.shape[1], options.moves.shape[2], options.styles.shape[2]
-    for i in range(move_bias):
-        own[i] = 0
-    for head in range(_POINTING):
+    """Write the gradient of one agent's outputs. That of an illegal slot is taken to be 0, as a softmax makes it."""
+    out = output_grad[index]
+    legal = options.short_legal[index]
+    logit_grad = short_grad[index]
+    move_query, style_query, move_biases, style_biases, price_weights = _part_starts(options)
+    for column in range(move_biases):  # The queries' gradients are sums.
+        out[column] = 0
+
+    row_width = options.rows.shape[1]
+    pointer = options.first_pointer[index]
+    for head in range(_NUM_POINTING):
         slot = 1
         while slot < legal.shape[1] and legal[head, slot]:
-            _add(own[head * row_width :], grads[head, slot], options.rows[options.pointer_row[pointer]], row_width)
-            slot, pointer = slot + 1, pointer + 1
+            row = options.rows[options.pointer_row[pointer]]
+            _add_scaled(out[head * row_width :], logit_grad[head, slot], row, row_width)
+            slot += 1
+            pointer += 1
+
     for move in range(MOVES):
-        own[move_bias + move] = grads[_MOVE_HEAD, move]
-        _add(own[move_query:], grads[_MOVE_HEAD, move], options.moves[index, move], move_width)
+        grad = logit_grad[_MOVE_HEAD, move]
+        out[move_biases + move] = grad
+        _add_scaled(out[move_query:], grad, options.moves[index, move], options.moves.shape[2])
     for style in range(STYLES):
-        own[style_bias + style] = grads[_STYLE_HEAD, style]
-        _add(own[style_query:], grads[_STYLE_HEAD, style], options.styles[index, style], style_width)
-    for head in range(2):
+        grad = logit_grad[_STYLE_HEAD, style]
+        out[style_biases + style] = grad
+        _add_scaled(out[style_query:], grad, options.styles[index, style], options.styles.shape[2])
+
+    for head in range(_NUM_PRICE_HEADS):
         end = _past_last_legal(options.price_legal[index, head])
         for curve in range(PRICE_CURVES):
-            own[curves + head * PRICE_CURVES + curve] = _dot(prices[index, head], options.price_curves[curve], end)
-    own[-1] = value[index]
+            column = price_weights + head * PRICE_CURVES + curve
+            out[column] = _dot(price_grad[index, head], options.price_curves[curve], end)
+    out[-1] = value_grad[index]
 
 
-_SCORE, _UNSCORE = Kernel(score, _GRAIN), Kernel(unscore, _GRAIN)
+_SCORE = Kernel(score, _GRAIN)
+_SCORE_BACKWARD = Kernel(score_backward, _GRAIN)
 
 
 class FusedHeads(torch.autograd.Function):
+    """The two blocks of logits and the value, from the last layer's outputs. Only those outputs get a gradient."""
+
     @staticmethod
     def forward(context: Any, outputs: Tensor, batch: SwiftBatch, curves: Tensor, prior: Tensor) -> tuple[Tensor, ...]:
-        legal = batch.short_legal, batch.price_legal
-        first_pointer = torch.searchsorted(batch.pointer_slot, torch.arange(len(outputs)) * legal[0].stride(0))
+        first_slots = torch.arange(len(outputs)) * batch.short_legal.stride(0)
         options = _Options(
-            *legal, first_pointer, batch.pointer_row, batch.rows, batch.moves, batch.styles, curves, prior
+            short_legal=batch.short_legal,
+            price_legal=batch.price_legal,
+            first_pointer=torch.searchsorted(batch.pointer_slot, first_slots),
+            pointer_row=batch.pointer_row,
+            rows=batch.rows,
+            moves=batch.moves,
+            styles=batch.styles,
+            price_curves=curves,
+            price_prior=prior,
         )
-        context.options, context.shape = options, outputs.shape
-        short, prices = (outputs.new_empty(flags.shape) for flags in legal)
+        context.options = options
+        context.shape = outputs.shape
+
+        short = outputs.new_empty(batch.short_legal.shape)
+        prices = outputs.new_empty(batch.price_legal.shape)
         launch_kernel(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
         return short, prices, outputs[:, -1].clone()
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        outputs = grads[0].new_empty(context.shape)
-        launch_kernel(_UNSCORE, CPU, len(outputs), context.options, *(grad.contiguous() for grad in grads), outputs)
-        return outputs, None, None, None
+        short_grad, price_grad, value_grad = (grad.contiguous() for grad in grads)
+        out = short_grad.new_empty(context.shape)
+        launch_kernel(_SCORE_BACKWARD, CPU, len(out), context.options, short_grad, price_grad, value_grad, out)
+        return out, None, None, None

@@ -1,186 +1,280 @@
-"""swift's inputs, worked out from what nmmo shows an agent: about itself, each move, and each thing it can point at.
+"""The kernel that computes swift's features from what nmmo shows an agent. fields.py names them.
 
-Trained policies depend on these numbers. A change to them needs a new agent, or a setting that old files lack.
+Start with `describe`, at the end. Trained policies depend on every constant here.
 """
 
 import numpy as np
 
 from agent_zoo.core.actions.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
-from agent_zoo.swift import rows as r
+from agent_zoo.core.inputs.frame_access import has_bit, seen_row
+from agent_zoo.swift import fields
+from agent_zoo.swift.fields import Crowd, Move, Need, Own, Route, Style
 from agent_zoo.swift.routes import (
+    CELL_STEP,
+    DESTINATIONS,
     FAR,
     HERE,
+    MARKED_DESTINATIONS,
+    MOVE_COLS,
+    MOVE_ROWS,
     MOVES,
-    PLACES,
     ROUTES,
-    STEPS,
+    WALKING_MOVES,
     Destination,
     find_routes,
     mark_square,
     mark_terrain,
 )
+from agent_zoo.swift.rows import danger_of, describe_entity, describe_item, summarize_entity
+from agent_zoo.swift.stats import (
+    ATTACKER,
+    COL,
+    DAMAGE,
+    EQUIPPED,
+    GOLD,
+    HEALTH,
+    ID,
+    ITEM_LEVEL,
+    ITEM_TYPE,
+    LAST_FIGHT,
+    NPC_TYPE,
+    REACH,
+    ROW,
+    SAFE_HEALTH_LEFT,
+    SKILLS,
+    STATS,
+    STYLES,
+    best_level,
+    compute_stats,
+    damage_to,
+    distance,
+    health_left,
+    hits_to_kill,
+    log_scale,
+    skill_level,
+)
 from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import COL_STEP, FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, ROW_STEP, Direction, Item, NpcType
+from nmmo_sim.game import FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, Direction, Item, NpcType
 
-# Where each part of the trunk's input starts
-_SELF, _ROUTES, _OTHERS, _ITEMS, OWN_WIDTH = np.cumsum(
-    [0, 40, 4 * PLACES, 3 * r.SUMMARY_WIDTH + 4, 3 * r.KINDS + 6]
-).tolist()
-MOVE_WIDTH, STYLE_WIDTH = 32, 4
-_ROW_STEP, _COL_STEP = np.array(ROW_STEP), np.array(COL_STEP)
-_HALF_MAP, _HORIZON = 64, 1024
+# The default game's sizes, which scale the features in every game.
+_HALF_MAP = 64
+_HORIZON = 1024
 
-
-# What the network reads of each agent, beside the rows that it can point at
-STEP = np.dtype(
-    [("own", "f4", (OWN_WIDTH,)), ("moves", "f4", (MOVES, MOVE_WIDTH)), ("styles", "f4", (r.STYLES, STYLE_WIDTH))],
-    align=True,
-)
+_NUM_NEEDS = 3  # Health, food and water, which are adjacent columns.
+_COMBAT_TICKS = 3  # An agent is in combat for so long after a hit.
+_NOBODY = -1
+_HUNTED_HEAD_START = 4  # The NPC that the agent is already attacking counts as so many tiles nearer.
+_TILES_PER_LEVEL = 16  # When choosing the best prey, a level outweighs any distance in view.
+_MAX_SUM = 3.0  # Sums over the entities in view are clipped to this.
 
 
 @device_function
-def _describe_self(me: Record, own: np.ndarray, tick: int, out: np.ndarray) -> None:
-    for need in range(3):
-        level = own[r.HEALTH + need]
-        out[4 * need] = 2 - 2 * level / FULL
-        out[4 * need + 1] = level <= FULL // 2
-        out[4 * need + 2] = max(1 - level / 30, 0.0)
-        out[4 * need + 3] = max(1 - level / 70, 0.0)
-    rows, cols = own[r.ROW] - MAP_MIDDLE, own[r.COL] - MAP_MIDDLE
-    out[12], out[13] = rows / _HALF_MAP, cols / _HALF_MAP
-    out[14] = 2 - 2 * max(abs(rows), abs(cols)) / _HALF_MAP
-    out[15] = max(1 - (abs(rows) + abs(cols)) / 16, 0.0)
-    out[16] = min(tick / _HORIZON, 2.0)
-    out[17] = max(1 - tick / 32, 0.0)
-    out[18] = min(own[r.DAMAGE] / 20, 2.0)
-    out[19], out[20] = own[r.ATTACKER] > 0, own[r.ATTACKER] < 0
-    out[21] = own[r.LAST_FIGHT] > 0 and tick - own[r.LAST_FIGHT] < 3
-    out[22], out[23] = r.log_scale(own[r.GOLD]), own[r.GOLD] == 0
-    out[24], out[25] = me.defense / 50, me.top_level / MAX_LEVEL
-    for style in range(r.STYLES):
-        out[26 + style] = me.offense[style] / 50
-    for skill in range(8):
-        out[29 + skill] = 2 * (own[r.LEVELS + 2 * skill] - 1) / MAX_LEVEL
+def _describe_self(stats: Record, own: np.ndarray, tick: int, out: np.ndarray) -> None:
+    """Write the `Own` features."""
+    for need in range(_NUM_NEEDS):
+        amount = own[HEALTH + need]
+        start = need * fields.NEED_WIDTH
+        out[start + Need.LACK.value] = 2 - 2 * amount / FULL
+        out[start + Need.IS_HALF_GONE.value] = amount <= FULL // 2
+        out[start + Need.URGENCY.value] = max(1 - amount / 30, 0.0)
+        out[start + Need.CONCERN.value] = max(1 - amount / 70, 0.0)
+
+    rows = own[ROW] - MAP_MIDDLE
+    cols = own[COL] - MAP_MIDDLE
+    out[Own.ROW.value] = rows / _HALF_MAP
+    out[Own.COL.value] = cols / _HALF_MAP
+    out[Own.DEPTH.value] = 2 - 2 * max(abs(rows), abs(cols)) / _HALF_MAP
+    out[Own.NEAR_MIDDLE.value] = max(1 - (abs(rows) + abs(cols)) / 16, 0.0)
+    out[Own.TIME.value] = min(tick / _HORIZON, 2.0)
+    out[Own.IS_EARLY.value] = max(1 - tick / 32, 0.0)
+
+    out[Own.DAMAGE_TAKEN.value] = min(own[DAMAGE] / 20, 2.0)
+    out[Own.ATTACKED_BY_AGENT.value] = own[ATTACKER] > 0
+    out[Own.ATTACKED_BY_NPC.value] = own[ATTACKER] < 0
+    out[Own.IN_COMBAT.value] = own[LAST_FIGHT] > 0 and tick - own[LAST_FIGHT] < _COMBAT_TICKS
+
+    out[Own.GOLD.value] = log_scale(own[GOLD])
+    out[Own.HAS_NO_GOLD.value] = own[GOLD] == 0
+    out[Own.DEFENSE.value] = stats.defense / 50
+    out[Own.TOP_LEVEL.value] = stats.top_level / MAX_LEVEL
+    for style in range(STYLES):
+        out[Own.OFFENSE.value + style] = stats.offense[style] / 50
+    for skill in range(SKILLS):
+        out[Own.LEVELS.value + skill] = 2 * (skill_level(own, skill) - 1) / MAX_LEVEL
 
 
 @device_function
-def _describe_routes(routes: Record, own: np.ndarray, out: np.ndarray, moves: np.ndarray) -> None:
-    for place in range(PLACES):
-        steps = routes.distance[place]
-        out[4 * place] = steps < FAR
-        out[4 * place + 1] = max(1 - steps / 12, 0.0)
-        out[4 * place + 2] = min(routes.plenty[place], 4.0) / 2
-        out[4 * place + 3] = routes.places[HERE] >> place & 1
-    rows, cols = own[r.ROW] - MAP_MIDDLE, own[r.COL] - MAP_MIDDLE
-    for move in range(MOVES):
-        cell, stays = HERE + STEPS[move], move == Direction.STAY.value
-        for place in range(PLACES):
-            moves[move, place] = routes.best_moves[place] >> move & 1
-        for place in range(PLACES - 1):
-            gathered = stays and place < Destination.BY_WATER.value
-            moves[move, PLACES + place] = routes.places[cell] >> place & 1 and not gathered
-        moves[move, 19] = stays
-        moves[move, 20] = min(routes.food_ahead[move], 4.0) / 2
-        moves[move, 21] = routes.room_ahead[move] / 8
-        next_rows, next_cols = abs(rows + _ROW_STEP[move]), abs(cols + _COL_STEP[move])
-        moves[move, 22] = max(abs(rows), abs(cols)) - max(next_rows, next_cols)
-        moves[move, 23] = abs(rows) + abs(cols) - next_rows - next_cols
-        # Around the middle, one way or the other: a direction to keep when nothing is in sight
-        moves[move, 24] = (rows * _COL_STEP[move] - cols * _ROW_STEP[move]) / max(abs(rows), abs(cols), 1)
+def _describe_destinations(routes: Record, out: np.ndarray) -> None:
+    """Write the `Route` features of each destination."""
+    for destination in range(DESTINATIONS):
+        steps = routes.distance[destination]
+        start = fields.ROUTES_START + destination * fields.ROUTE_WIDTH
+        out[start + Route.IS_REACHABLE.value] = steps < FAR
+        out[start + Route.NEARNESS.value] = max(1 - steps / 12, 0.0)
+        out[start + Route.PLENTY.value] = min(routes.plenty[destination], 4.0) / 2
+        out[start + Route.IS_HERE.value] = has_bit(routes.destinations[HERE], destination)
 
 
 @device_function
-def _feel(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, column: int) -> None:
-    """Add how much nearer each move comes to `other`, which matters more the nearer it is."""
-    rows, cols = other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL]
+def _describe_move(routes: Record, own: np.ndarray, move: int, out: np.ndarray) -> None:
+    """Write the `Move` features that follow from the terrain."""
+    stays = move == Direction.STAY.value
+    arrives_at = routes.destinations[HERE + CELL_STEP[move]]
+    for destination in range(DESTINATIONS):
+        out[Move.LEADS_TO.value + destination] = has_bit(routes.best_moves[destination], move)
+    for destination in range(MARKED_DESTINATIONS):
+        is_used_up = stays and destination < Destination.BY_WATER.value
+        out[Move.ARRIVES_AT.value + destination] = 0 if is_used_up else has_bit(arrives_at, destination)
+    out[Move.STAYS.value] = stays
+    out[Move.FOOD_AHEAD.value] = min(routes.food_ahead[move], 4.0) / 2
+    out[Move.ROOM_AHEAD.value] = routes.room_ahead[move] / 8
+
+    rows = own[ROW] - MAP_MIDDLE
+    cols = own[COL] - MAP_MIDDLE
+    next_rows = abs(rows + MOVE_ROWS[move])
+    next_cols = abs(cols + MOVE_COLS[move])
+    ring = max(abs(rows), abs(cols))
+    out[Move.GAINS_DEPTH.value] = ring - max(next_rows, next_cols)
+    out[Move.NEARS_MIDDLE.value] = abs(rows) + abs(cols) - next_rows - next_cols
+    out[Move.CIRCLES_MIDDLE.value] = (rows * MOVE_COLS[move] - cols * MOVE_ROWS[move]) / max(ring, 1)
+
+
+@device_function
+def _add_approach(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, feature: int) -> None:
+    """Add to a feature of each move how much nearer it comes to `other`, which matters more the nearer that is."""
+    rows = other[ROW] - own[ROW]
+    cols = other[COL] - own[COL]
     gap = max(abs(rows), abs(cols))
-    for move in range(MOVES - 1):
-        next_rows, next_cols = abs(rows - _ROW_STEP[move]), abs(cols - _COL_STEP[move])
-        closing = gap - max(next_rows, next_cols) + 0.5 * (abs(rows) + abs(cols) - next_rows - next_cols)
-        moves[move, column] += weight * closing * (1 - gap / 9)
+    for move in range(WALKING_MOVES):
+        next_rows = abs(rows - MOVE_ROWS[move])
+        next_cols = abs(cols - MOVE_COLS[move])
+        gain_in_reach = gap - max(next_rows, next_cols)
+        gain_in_steps = abs(rows) + abs(cols) - next_rows - next_cols
+        moves[move, feature] += weight * (gain_in_reach + 0.5 * gain_in_steps) * (1 - gap / 9)
 
 
 @device_function
-def _describe_others(
-    me: Record,
-    routes: Record,
-    own: np.ndarray,
-    entities: np.ndarray,
-    seen: np.ndarray,
-    out: np.ndarray,
-    moves: np.ndarray,
-    styles: np.ndarray,
-) -> None:
-    agent = prey = threat = best_prey = -1
-    agent_gap = prey_gap = threat_gap = best_rank = FAR
-    counts = out[3 * r.SUMMARY_WIDTH :]
-    for index in seen:
-        other = entities[index]
-        if other[r.ID] == own[r.ID]:
+def _mark_reach_of(routes: Record, own: np.ndarray, other: np.ndarray, destination: int) -> None:
+    """Mark as a destination the tiles from which the agent could attack `other`."""
+    mark_square(routes, other[ROW] - own[ROW], other[COL] - own[COL], REACH, destination)
+
+
+@device_function
+def _survey(
+    stats: Record, routes: Record, agent: Record, frame: FrameArrays, crowd: np.ndarray, moves: np.ndarray
+) -> tuple[int, int, int, int, int]:
+    """Add every entity in view to the crowd's and the moves' features, and mark where prey can be attacked from.
+
+    Prey is an NPC that the agent would beat. A threat is an NPC that is aggressive or is attacking it.
+
+    Returns:
+        The rows of `frame.entities` that hold the nearest agent, the nearest prey, the best prey, the nearest threat,
+        and the likeliest target of an attack. Each may be `_NOBODY`.
+    """
+    own = agent.state
+    nearest_agent = nearest_prey = best_prey = nearest_threat = _NOBODY
+    agent_gap = prey_gap = best_prey_rank = threat_gap = FAR
+    for index in frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]:
+        other = frame.entities[index]
+        if other[ID] == own[ID]:
             continue
-        gap, blow = r.distance(own, other), min(r.damage_from(me, other) / 25, 2.0)
-        fighting = own[r.ATTACKER] == other[r.ID]
-        if fighting:
-            _feel(own, other, 1.0, moves, 25)
-        if other[r.ID] > 0:
-            _feel(own, other, 0.5, moves, 26)
-            _feel(own, other, 0.5 * blow, moves, 27)
-            counts[0] += 0.25
+        gap = distance(own, other)
+        danger = danger_of(stats, other)
+        attacks_me = own[ATTACKER] == other[ID]
+        if attacks_me:
+            _add_approach(own, other, 1.0, moves, Move.NEARS_ATTACKER.value)
+
+        if other[ID] > 0:
+            _add_approach(own, other, 0.5, moves, Move.NEARS_AGENTS.value)
+            _add_approach(own, other, 0.5 * danger, moves, Move.NEARS_STRONG_AGENTS.value)
+            crowd[Crowd.AGENTS.value] += 0.25
             if gap < agent_gap:
-                agent, agent_gap = index, gap
+                nearest_agent = index
+                agent_gap = gap
             continue
-        if r.health_left(me, own, other, r.hits_to_kill(me, other)) > 0.25:
-            mark_square(
-                routes, other[r.ROW] - own[r.ROW], other[r.COL] - own[r.COL], r.REACH, Destination.NEAR_PREY.value
-            )
-            counts[1] += 0.25
-            gap -= 4 * (other[r.ATTACKER] == own[r.ID])  # the one that it is already hunting comes first
-            if gap < prey_gap:
-                prey, prey_gap = index, gap
-            if gap - 16 * r.best_level(other, r.STYLES) < best_rank:
-                best_prey, best_rank = index, gap - 16 * r.best_level(other, r.STYLES)
-        if fighting or other[r.NPC_TYPE] == NpcType.AGGRESSIVE.value:
-            _feel(own, other, blow, moves, 28)
-            counts[2] += 0.5 * blow
-            if gap < threat_gap:
-                threat, threat_gap = index, gap
-    for part, index in enumerate((agent, prey, threat)):
-        if index >= 0:
-            r.describe_entity(me, own, entities[index], out[part * r.SUMMARY_WIDTH : (part + 1) * r.SUMMARY_WIDTH])
-    if prey >= 0:
-        _feel(own, entities[prey], 1.0, moves, 29)
-        best = entities[best_prey]
-        mark_square(
-            routes, best[r.ROW] - own[r.ROW], best[r.COL] - own[r.COL], r.REACH, Destination.NEAR_BEST_PREY.value
-        )
-        counts[3] = 2 * r.best_level(best, r.STYLES) / MAX_LEVEL
-    for i in range(3):
-        counts[i] = min(counts[i], 3.0)
-    for move in range(MOVES):
-        for column in range(25, 29):
-            moves[move, column] = min(max(moves[move, column], -3.0), 3.0)
 
-    foe = threat if threat_gap <= r.REACH else prey if prey_gap <= r.REACH else agent
-    for style in range(r.STYLES):
-        styles[style, 0] = r.damage_to(me, entities[foe], style) / 10 if foe >= 0 else 0.0
-        styles[style, 1] = own[r.LEVELS + 2 * style] / 4
-        styles[style, 2] = me.gear_offense[style] / 25
-        styles[style, 3] = own[r.LEVELS + 2 * style] == MAX_LEVEL
+        if health_left(stats, own, other, hits_to_kill(stats, other)) > SAFE_HEALTH_LEFT:
+            _mark_reach_of(routes, own, other, Destination.NEAR_PREY.value)
+            crowd[Crowd.PREY.value] += 0.25
+            if other[ATTACKER] == own[ID]:
+                gap -= _HUNTED_HEAD_START
+            if gap < prey_gap:
+                nearest_prey = index
+                prey_gap = gap
+            rank = gap - _TILES_PER_LEVEL * best_level(other, STYLES)
+            if rank < best_prey_rank:
+                best_prey = index
+                best_prey_rank = rank
+
+        if attacks_me or other[NPC_TYPE] == NpcType.AGGRESSIVE.value:
+            _add_approach(own, other, danger, moves, Move.NEARS_THREATS.value)
+            crowd[Crowd.DANGER.value] += 0.5 * danger
+            if gap < threat_gap:
+                nearest_threat = index
+                threat_gap = gap
+
+    target = nearest_agent
+    if threat_gap <= REACH:
+        target = nearest_threat
+    elif prey_gap <= REACH:
+        target = nearest_prey
+    return nearest_agent, nearest_prey, best_prey, nearest_threat, target
 
 
 @device_function
-def _describe_inventory(me: Record, inventory: np.ndarray, out: np.ndarray) -> None:
-    for place in range(len(inventory)):
-        item = inventory[place]
-        kind = item[r.KIND] - Item.HAT.value
-        out[kind] = 0.5 + me.best_held[item[r.KIND]] / MAX_LEVEL
-        if item[r.EQUIPPED]:
-            out[r.KINDS + kind] = 0.5 + item[r.LEVEL] / MAX_LEVEL
-    out[3 * r.KINDS] = len(inventory) / INVENTORY_SIZE
-    out[3 * r.KINDS + 1] = len(inventory) == INVENTORY_SIZE
+def _describe_others(stats: Record, routes: Record, agent: Record, frame: FrameArrays, step: Record) -> None:
+    """Write all the features that follow from the entities in view."""
+    own = agent.state
+    entities = frame.entities
+    crowd = step.own[fields.CROWD_START :]
+    moves = step.moves
+    nearest_agent, nearest_prey, best_prey, nearest_threat, target = _survey(stats, routes, agent, frame, crowd, moves)
+
+    if nearest_agent != _NOBODY:
+        summarize_entity(stats, own, entities[nearest_agent], step.own[fields.NEAREST_AGENT_START :])
+    if nearest_threat != _NOBODY:
+        summarize_entity(stats, own, entities[nearest_threat], step.own[fields.NEAREST_THREAT_START :])
+    if nearest_prey != _NOBODY:
+        summarize_entity(stats, own, entities[nearest_prey], step.own[fields.NEAREST_PREY_START :])
+        _add_approach(own, entities[nearest_prey], 1.0, moves, Move.NEARS_PREY.value)
+        _mark_reach_of(routes, own, entities[best_prey], Destination.NEAR_BEST_PREY.value)
+        crowd[Crowd.BEST_PREY_LEVEL.value] = 2 * best_level(entities[best_prey], STYLES) / MAX_LEVEL
+
+    for feature in range(Crowd.AGENTS.value, Crowd.DANGER.value + 1):
+        crowd[feature] = min(crowd[feature], _MAX_SUM)
+    for move in range(MOVES):
+        for feature in range(Move.NEARS_ATTACKER.value, Move.NEARS_THREATS.value + 1):
+            moves[move, feature] = min(max(moves[move, feature], -_MAX_SUM), _MAX_SUM)
+
+    if target != _NOBODY:
+        for style in range(STYLES):
+            step.styles[style, Style.DAMAGE.value] = damage_to(stats, entities[target], style) / 10
+
+
+@device_function
+def _describe_styles(stats: Record, own: np.ndarray, styles: np.ndarray) -> None:
+    """Write the `Style` features that follow from the agent itself."""
+    for style in range(STYLES):
+        level = skill_level(own, style)
+        styles[style, Style.LEVEL.value] = level / 4
+        styles[style, Style.GEAR_OFFENSE.value] = stats.gear_offense[style] / 25
+        styles[style, Style.IS_MASTERED.value] = level == MAX_LEVEL
+
+
+@device_function
+def _describe_inventory(stats: Record, inventory: np.ndarray, out: np.ndarray) -> None:
+    """Write the level of what is held and of what is worn, for each kind of item, and how full the inventory is."""
+    for position in range(len(inventory)):
+        item = inventory[position]
+        kind = item[ITEM_TYPE] - Item.HAT.value
+        out[fields.HELD_START + kind] = 0.5 + stats.best_held[item[ITEM_TYPE]] / MAX_LEVEL
+        if item[EQUIPPED]:
+            out[fields.WORN_START + kind] = 0.5 + item[ITEM_LEVEL] / MAX_LEVEL
+    out[fields.INVENTORY_FILL] = len(inventory) / INVENTORY_SIZE
+    out[fields.INVENTORY_IS_FULL] = len(inventory) == INVENTORY_SIZE
 
 
 @device_function
@@ -193,30 +287,44 @@ def describe(
     steps: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """`steps` and `rows` are zeroed."""
-    agent, me, routes = frame.agents[index], scratch.me, scratch.routes
-    own, vector, moves = agent.state, steps[index].own, steps[index].moves
-    inventory = frame.items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
-    in_view = frame.seen[agent.seen_start : agent.seen_start + agent.seen_count]
-    r.take_stock(me, own, inventory)
-    mark_terrain(routes, agent.tiles)
-    _describe_self(me, own, agent.tick, vector[_SELF:])
-    _describe_others(me, routes, own, frame.entities, in_view, vector[_OTHERS:], moves, steps[index].styles)
-    find_routes(routes, own[r.ROW], own[r.COL])
-    _describe_routes(routes, own, vector[_ROUTES:], moves)
-    _describe_inventory(me, inventory, vector[_ITEMS:])
+    """Write one agent's features into `steps`, and those of all that it can point at into `rows`.
 
-    for place in range(len(inventory)):
-        r.describe_item(me, own, inventory[place], True, rows[firsts[ROWS, index] + place])
+    Both must be zero beforehand. The agent's stats and routes are left in `scratch`.
+    """
+    agent = frame.agents[index]
+    own = agent.state
+    inventory = frame.items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
+    stats = scratch.stats
+    routes = scratch.routes
+    step = steps[index]
+
+    compute_stats(stats, own, inventory)
+    _describe_self(stats, own, agent.tick, step.own)
+    _describe_styles(stats, own, step.styles)
+    _describe_inventory(stats, inventory, step.own)
+
+    # The entities come before the search, because the tiles near prey are destinations.
+    mark_terrain(routes, agent.tiles)
+    _describe_others(stats, routes, agent, frame, step)
+    find_routes(routes, own[ROW], own[COL])
+    _describe_destinations(routes, step.own)
+    for move in range(MOVES):
+        _describe_move(routes, own, move, step.moves[move])
+
+    # The agent's rows are its carried items, and then one for each legal target and offer.
+    for position in range(len(inventory)):
+        describe_item(stats, own, inventory[position], True, rows[firsts[ROWS, index] + position])
     for pointer in range(firsts[POINTERS, index], firsts[POINTERS, index + 1]):
-        option, row = layout.pointer_option[pointer], rows[layout.pointer_row[pointer]]
+        option = layout.pointer_option[pointer]
+        row = rows[layout.pointer_row[pointer]]
         points_at = POINTS_AT[head_of(layout, pointer)]
         if points_at == PointerTarget.ENTITIES.value:
-            r.describe_entity(me, own, frame.entities[in_view[option]], row)
+            describe_entity(stats, own, frame.entities[seen_row(frame, agent, option)], row)
         elif points_at == PointerTarget.MARKET.value:
             offer = frame.items[agent.market_start + option]
-            r.describe_item(me, own, offer, False, row)
-            vector[_ITEMS + 2 * r.KINDS + offer[r.KIND] - Item.HAT.value] = 0.5
+            describe_item(stats, own, offer, False, row)
+            step.own[fields.ON_SALE_START + offer[ITEM_TYPE] - Item.HAT.value] = 0.5
 
 
-DESCRIBE = Kernel(describe, grain=64, scratch=np.dtype([("me", r.SELF), ("routes", ROUTES)], align=True))
+_SCRATCH = np.dtype([("stats", STATS), ("routes", ROUTES)], align=True)
+DESCRIBE = Kernel(describe, grain=64, scratch=_SCRATCH)

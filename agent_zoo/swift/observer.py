@@ -13,8 +13,8 @@ from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.core.inputs.padding import list_bucket
 from agent_zoo.network import Model
 from agent_zoo.swift.batch import SwiftBatch
-from agent_zoo.swift.features import DESCRIBE, STEP
-from agent_zoo.swift.rows import ROW_WIDTH
+from agent_zoo.swift.features import DESCRIBE
+from agent_zoo.swift.fields import ROW_WIDTH, STEP
 from nmmo_common.compute.device_functions import device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import PackedTensors, RecordTensor, RowBuffer, launch_kernel

@@ -1,4 +1,4 @@
-"""The settings of swift's rewards, which reward_kernels.py works out."""
+"""The settings of swift's rewards, which reward_kernels.py computes."""
 
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.settings import WrapperSettings
@@ -6,6 +6,8 @@ from nmmo_sim.settings import Number
 
 
 class SwiftRewards(CompiledRewards):
+    """Small rewards for getting on in the game, whatever the task, and the filter of action_filter.py."""
+
     kernel_module = "agent_zoo.swift.reward_kernels"
 
     class Settings(WrapperSettings):

@@ -1,15 +1,20 @@
-"""Walking distances inside the 15 x 15 view, and which first move each shortest walk begins with."""
+"""Walking distances inside an agent's 15 by 15 view, and the first move of each shortest walk.
+
+The view is kept as a flat grid of cells with a wall around it, so that a search needs no bounds checks. A set of
+moves or of destinations is an integer with a bit for each.
+"""
 
 from enum import IntEnum
 
 import numpy as np
 
+from agent_zoo.core.inputs.frame_access import has_bit
 from nmmo_common.compute.device_functions import Record, device_function
-from nmmo_sim.game import MAP_MIDDLE, PASSABLE, VIEW_SIDE, VISION, Direction, Material
+from nmmo_sim.game import COL_STEP, MAP_MIDDLE, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction, Material
 
 
 class Destination(IntEnum):
-    """Somewhere that an agent may want to stand."""
+    """A kind of tile on which an agent may want to stand."""
 
     FOOD = 0
     TREE = 1
@@ -18,127 +23,206 @@ class Destination(IntEnum):
     HERB = 4
     BY_FISH = 5
     BY_WATER = 6
-    NEAR_PREY = 7  # within reach of an NPC that it would beat
-    NEAR_BEST_PREY = 8  # of the highest such level
-    TOWARDS_MIDDLE = 9
+    NEAR_PREY = 7  # Within reach of an NPC that it would beat.
+    NEAR_BEST_PREY = 8  # Within reach of the one with the highest level among those.
+    TOWARDS_MIDDLE = 9  # The tile on the rim of the view that best leads there. No cell is marked with this.
 
 
-PLACES, MOVES = len(Destination), len(Direction)
-SIDE = VIEW_SIDE + 2  # with a wall around the view
-CELLS = SIDE * SIDE
-HERE = CELLS // 2
-STEPS = np.array([-SIDE, SIDE, 1, -1, 0])  # by Direction
-FAR = 100
+DESTINATIONS = len(Destination)
+MARKED_DESTINATIONS = DESTINATIONS - 1
+MOVES = len(Direction)
+WALKING_MOVES = MOVES - 1  # All but STAY, which is the last.
+MOVE_ROWS = np.array(ROW_STEP)  # These two are by Direction.
+MOVE_COLS = np.array(COL_STEP)
+FAR = 100  # The distance to what cannot be reached.
 
-_PLACE_OF_MATERIAL = np.zeros(len(Material), np.int64)
-_PLACE_OF_MATERIAL[[Material.FOILAGE, Material.TREE, Material.ORE, Material.CRYSTAL, Material.HERB]] = 1 << np.arange(5)
-_SHORE_OF_MATERIAL = np.zeros(len(Material), np.int64)
-_SHORE_OF_MATERIAL[[Material.FISH, Material.WATER]] = 1 << Destination.BY_FISH, 1 << Destination.BY_WATER
-_ROW, _COL = np.array(np.divmod(np.arange(CELLS), SIDE)) - SIDE // 2
-_ON_RIM = np.maximum(abs(_ROW), abs(_COL)) == VISION
-_FIRST_MOVES = (np.arange(1 << MOVES)[:, None] >> np.arange(MOVES) & 1).astype(np.float32)
-_NEARNESS = (1 / (2 + np.arange(CELLS))).astype(np.float32)
-_DETOUR_COST = 0.25  # of a step walked, against a tile's distance from the middle
+_SIDE = VIEW_SIDE + 2
+_CELLS = _SIDE * _SIDE
+HERE = _CELLS // 2  # The agent's own cell.
+CELL_STEP = MOVE_ROWS * _SIDE + MOVE_COLS  # By Direction.
+
+_OBSTACLE = -1
+_UNREACHED = 3 * FAR
+_MOVE_SETS = 1 << MOVES
+_DETOUR_COST = 0.25  # The cost of a step walked, against that of a tile's distance from the middle.
+
+# By material: the destinations that such a tile is, and those that it makes its neighbours.
+_DESTINATIONS_ON = np.zeros(len(Material), np.int64)
+_DESTINATIONS_ON[Material.FOILAGE] = 1 << Destination.FOOD
+_DESTINATIONS_ON[Material.TREE] = 1 << Destination.TREE
+_DESTINATIONS_ON[Material.ORE] = 1 << Destination.ORE
+_DESTINATIONS_ON[Material.CRYSTAL] = 1 << Destination.CRYSTAL
+_DESTINATIONS_ON[Material.HERB] = 1 << Destination.HERB
+_DESTINATIONS_BESIDE = np.zeros(len(Material), np.int64)
+_DESTINATIONS_BESIDE[Material.FISH] = 1 << Destination.BY_FISH
+_DESTINATIONS_BESIDE[Material.WATER] = 1 << Destination.BY_WATER
+# The destinations before water are harvested, and so used up, by standing there.
+_NOT_HARVESTED = -1 << Destination.BY_WATER
+
+# By cell: its offset from the agent, and whether it is on the rim of the view.
+_CELL_ROW = np.arange(_CELLS) // _SIDE - _SIDE // 2
+_CELL_COL = np.arange(_CELLS) % _SIDE - _SIDE // 2
+_IS_ON_RIM = np.maximum(abs(_CELL_ROW), abs(_CELL_COL)) == VISION
+
+_IS_IN_SET = ((np.arange(_MOVE_SETS)[:, None] >> np.arange(MOVES)) & 1).astype(np.float32)  # [set of moves, move]
+_NEARNESS = (1 / (2 + np.arange(_CELLS))).astype(np.float32)  # What a cell counts for, by its steps away.
 
 ROUTES = np.dtype(
     [
-        ("places", "i2", (CELLS,)),  # a bit for each Place
-        ("steps", "i2", (CELLS,)),  # from here; FAR * 3 when not yet reached, -1 for an obstacle
-        ("first_moves", "u1", (CELLS,)),  # a bit for each Direction
-        ("queue", "i2", (CELLS,)),
-        ("distance", "i4", (PLACES,)),  # to the nearest; FAR if there is no way
-        ("best_moves", "i4", (PLACES,)),
-        ("plenty", "f4", (PLACES,)),  # how many there are, the near counting more
+        # By cell
+        ("destinations", "i2", (_CELLS,)),  # The set of destinations that it is.
+        ("steps", "i2", (_CELLS,)),  # The length of a shortest walk there, or _UNREACHED, or _OBSTACLE.
+        ("first_moves", "u1", (_CELLS,)),  # The set of moves that begin such a walk.
+        ("queue", "i2", (_CELLS,)),  # The cells that were reached, nearest first.
+        # By destination
+        ("distance", "i4", (DESTINATIONS,)),  # To the nearest, or FAR.
+        ("best_moves", "i4", (DESTINATIONS,)),  # The set of moves that begin a shortest walk to one.
+        ("plenty", "f4", (DESTINATIONS,)),  # How many there are, the near counting more.
+        # The food and the walkable cells that lie that way, the near counting more
         ("food_ahead", "f4", (MOVES,)),
         ("room_ahead", "f4", (MOVES,)),
-        ("by_first_moves", "f4", (2, 1 << MOVES)),
+        ("food_by_move_set", "f4", (_MOVE_SETS,)),
+        ("room_by_move_set", "f4", (_MOVE_SETS,)),
     ],
     align=True,
 )
-_UNREACHED = 3 * FAR
+
+
+@device_function
+def cell_of_tile(row: int, col: int) -> int:
+    """Return the cell of a tile, whose row and column count from the corner of the view."""
+    return (row + 1) * _SIDE + col + 1
+
+
+@device_function
+def cell_at_offset(rows: int, cols: int) -> int:
+    """Return the cell that is so many rows and columns from the agent."""
+    return HERE + rows * _SIDE + cols
+
+
+@device_function
+def offsets_around(offset: int, radius: int) -> range:
+    """Return the offsets along one axis that are within `radius` of `offset`, and in view."""
+    return range(max(offset - radius, -VISION), min(offset + radius, VISION) + 1)
 
 
 @device_function
 def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
-    for cell in range(CELLS):
-        routes.places[cell], routes.steps[cell], routes.first_moves[cell] = 0, -1, 0
+    """Begin a `ROUTES` record with the obstacles and the resources in view."""
+    for cell in range(_CELLS):
+        routes.destinations[cell] = 0
+        routes.steps[cell] = _OBSTACLE
+        routes.first_moves[cell] = 0
     for row in range(VIEW_SIDE):
         for col in range(VIEW_SIDE):
-            material, cell = tiles[row * VIEW_SIDE + col], (row + 1) * SIDE + col + 1
-            routes.steps[cell] = _UNREACHED if PASSABLE[material] else -1
-            routes.places[cell] |= _PLACE_OF_MATERIAL[material]
-            shore = _SHORE_OF_MATERIAL[material]
-            if shore:
-                for direction in range(4):
-                    routes.places[cell + STEPS[direction]] |= shore
+            material = tiles[row * VIEW_SIDE + col]
+            cell = cell_of_tile(row, col)
+            routes.steps[cell] = _UNREACHED if PASSABLE[material] else _OBSTACLE
+            routes.destinations[cell] |= _DESTINATIONS_ON[material]
+            beside = _DESTINATIONS_BESIDE[material]
+            if beside:
+                for move in range(WALKING_MOVES):
+                    routes.destinations[cell + CELL_STEP[move]] |= beside
 
 
 @device_function
-def mark_square(routes: Record, row: int, col: int, radius: int, place: int) -> None:
-    """`row` and `col` are relative to the agent."""
-    for r in range(max(row - radius, -VISION), min(row + radius, VISION) + 1):
-        for c in range(max(col - radius, -VISION), min(col + radius, VISION) + 1):
-            routes.places[HERE + r * SIDE + c] |= 1 << place
+def mark_square(routes: Record, rows: int, cols: int, radius: int, destination: int) -> None:
+    """Mark as a destination the square around the tile that is so many rows and columns from the agent."""
+    for row in offsets_around(rows, radius):
+        for col in offsets_around(cols, radius):
+            routes.destinations[cell_at_offset(row, col)] |= 1 << destination
 
 
 @device_function
-def _flood(routes: Record) -> int:
-    """Breadth first. Returns how many cells are in the queue, nearest first."""
-    routes.steps[HERE], routes.first_moves[HERE], routes.queue[0] = 0, 1 << Direction.STAY.value, HERE
-    head, tail = 0, 1
+def _search(routes: Record) -> int:
+    """Fill in `steps`, `first_moves` and `queue` by breadth-first search. Return the number of cells reached."""
+    routes.steps[HERE] = 0
+    routes.first_moves[HERE] = 1 << Direction.STAY.value
+    routes.queue[0] = HERE
+    head = 0
+    tail = 1
     while head < tail:
         cell = routes.queue[head]
         steps = routes.steps[cell] + 1
-        for direction in range(4):
-            # Without branches, which the terrain would make unpredictable
-            neighbour = cell + STEPS[direction]
-            known = routes.steps[neighbour]
-            moves = routes.first_moves[cell] if head else 1 << direction
-            routes.first_moves[neighbour] |= moves * (known >= steps)
-            routes.steps[neighbour] = min(known, steps)
+        for move in range(WALKING_MOVES):
+            neighbour = cell + CELL_STEP[move]
+            known_steps = routes.steps[neighbour]
+            first_moves = routes.first_moves[cell] if head else 1 << move
+            is_shortest = known_steps >= steps
+            is_new = known_steps == _UNREACHED
+            # The flags are used as 0 or 1, because the terrain would make branches unpredictable.
+            routes.first_moves[neighbour] |= first_moves * is_shortest
+            routes.steps[neighbour] = min(known_steps, steps)
             routes.queue[tail] = neighbour
-            tail += known == _UNREACHED
+            tail += is_new
         head += 1
     return tail
 
 
 @device_function
-def _note_places(routes: Record, places: int, steps: int, moves: int) -> None:
-    for place in range(PLACES - 1):
-        present = places >> place & 1
-        nearest = present & (steps <= routes.distance[place])
-        routes.distance[place] = steps if nearest else routes.distance[place]
-        routes.best_moves[place] |= moves * nearest
-        routes.plenty[place] += present * _NEARNESS[steps]
+def _count_destinations(routes: Record, destinations: int, steps: int, first_moves: int) -> None:
+    """Count one cell towards each destination that it is. Cells must come nearest first."""
+    for destination in range(MARKED_DESTINATIONS):
+        # These flags are used as 0 or 1 too.
+        is_present = has_bit(destinations, destination)
+        is_nearest = is_present & (steps <= routes.distance[destination])
+        routes.distance[destination] = steps if is_nearest else routes.distance[destination]
+        routes.best_moves[destination] |= first_moves * is_nearest
+        routes.plenty[destination] += is_present * _NEARNESS[steps]
+
+
+@device_function
+def _cost_to_middle(rows: int, cols: int, steps: int) -> float:
+    """Return the cost of heading for the middle by a cell so many rows and columns from it, and `steps` away."""
+    if rows + cols == 0:
+        return -1.0  # The middle itself beats every other cell.
+    return max(rows, cols) + 0.5 * min(rows, cols) + _DETOUR_COST * steps
+
+
+@device_function
+def _sum_by_move(routes: Record) -> None:
+    """Give each move the food and the room of every set of first moves that it is in."""
+    for move in range(MOVES):
+        food = 0.0
+        room = 0.0
+        for move_set in range(_MOVE_SETS):
+            food += routes.food_by_move_set[move_set] * _IS_IN_SET[move_set, move]
+            room += routes.room_by_move_set[move_set] * _IS_IN_SET[move_set, move]
+        routes.food_ahead[move] = food
+        routes.room_ahead[move] = room
 
 
 @device_function
 def find_routes(routes: Record, own_row: int, own_col: int) -> None:
-    for place in range(PLACES):
-        routes.distance[place], routes.best_moves[place], routes.plenty[place] = FAR, 0, 0
-    for moves in range(1 << MOVES):
-        routes.by_first_moves[0, moves] = routes.by_first_moves[1, moves] = 0
-    least_cost = np.inf
-    for index in range(_flood(routes)):
-        cell = routes.queue[index]
-        places, steps, moves = routes.places[cell], routes.steps[cell], routes.first_moves[cell]
-        if not index:  # what is here is gathered before the agent moves, and only water stays
-            places &= -1 << Destination.BY_WATER.value
-        if places:
-            _note_places(routes, places, steps, moves)
-        routes.by_first_moves[0, moves] += (places & 1) * _NEARNESS[steps]
-        routes.by_first_moves[1, moves] += _NEARNESS[steps]
+    """Complete a `ROUTES` record whose destinations have been marked."""
+    for destination in range(DESTINATIONS):
+        routes.distance[destination] = FAR
+        routes.best_moves[destination] = 0
+        routes.plenty[destination] = 0
+    for move_set in range(_MOVE_SETS):
+        routes.food_by_move_set[move_set] = 0
+        routes.room_by_move_set[move_set] = 0
 
-        rows, cols = abs(own_row + _ROW[cell] - MAP_MIDDLE), abs(own_col + _COL[cell] - MAP_MIDDLE)
-        if _ON_RIM[cell] or rows + cols == 0:
-            cost = max(rows, cols) + 0.5 * min(rows, cols) + _DETOUR_COST * steps if rows + cols else -1.0
-            if cost < least_cost:
-                least_cost = cost
+    min_cost = np.inf
+    for index in range(_search(routes)):
+        cell = routes.queue[index]
+        steps = routes.steps[cell]
+        first_moves = routes.first_moves[cell]
+        destinations = routes.destinations[cell]
+        if index == 0:
+            # What is on the agent's own tile is harvested before it moves, so staying would not find it.
+            destinations &= _NOT_HARVESTED
+        if destinations:
+            _count_destinations(routes, destinations, steps, first_moves)
+        routes.food_by_move_set[first_moves] += has_bit(destinations, Destination.FOOD.value) * _NEARNESS[steps]
+        routes.room_by_move_set[first_moves] += _NEARNESS[steps]
+
+        rows = abs(own_row + _CELL_ROW[cell] - MAP_MIDDLE)
+        cols = abs(own_col + _CELL_COL[cell] - MAP_MIDDLE)
+        if _IS_ON_RIM[cell] or rows + cols == 0:
+            cost = _cost_to_middle(rows, cols, steps)
+            if cost < min_cost:
+                min_cost = cost
                 routes.distance[Destination.TOWARDS_MIDDLE.value] = steps
-                routes.best_moves[Destination.TOWARDS_MIDDLE.value] = moves
-    for move in range(MOVES):
-        food = room = 0.0
-        for moves in range(1 << MOVES):
-            food += routes.by_first_moves[0, moves] * _FIRST_MOVES[moves, move]
-            room += routes.by_first_moves[1, moves] * _FIRST_MOVES[moves, move]
-        routes.food_ahead[move], routes.room_ahead[move] = food, room
+                routes.best_moves[Destination.TOWARDS_MIDDLE.value] = first_moves
+    _sum_by_move(routes)
