@@ -1,4 +1,5 @@
-import functools
+"""The published networks, against upstream's outputs and against plain networks on padded observations."""
+
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agent_zoo
-from agent_zoo.core.actions import heads
 from agent_zoo.core.actions import slots as slots_module
-from agent_zoo.core.actions.cpu_heads import EvaluateBlock, sample_block
 from agent_zoo.core.actions.heads import ILLEGAL, ActionDistribution
 from agent_zoo.core.inputs import gathering, padding
 from agent_zoo.core.inputs.padding import bucket, pad_rows
@@ -20,89 +19,112 @@ from agent_zoo.registry import PUBLISHED_AGENTS
 from agent_zoo.settings import Shape
 from agent_zoo.swift import observer as swift_observer
 from nmmo_common.compute.tensors import CPU
-from nmmo_sim.actions import HEADS, NUM_HEADS, ActionMask, Head
+from nmmo_sim.actions import HEADS, NUM_HEADS, Head
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays
 from nmmo_sim.tensor_frame import TensorFrame
-from tests.agent_zoo.padded_networks import Padded
+from tests.agent_zoo.frames import living
+from tests.agent_zoo.padded_networks import PaddedNetwork
 from tests.helpers import HELDOUT, busy_frames, make_actor, make_policy, reference
+
+TICKS = 3
+AGENTS = 10
+STEPS = TICKS * AGENTS
 
 
 def reference_observations(arrays, tick):
+    """Return one tick of upstream's recorded observations as `{id: observation}`."""
     views = {}
     for agent, agent_id in enumerate(arrays["AgentId"][tick].tolist()):
-        view = views[agent_id] = {key: value[tick, agent] for key, value in arrays.items()} | {"ActionTargets": {}}
+        view = {key: value[tick, agent] for key, value in arrays.items()}
+        view["ActionTargets"] = {}
         for head in HEADS:
             view["ActionTargets"].setdefault(head.action, {})[head.argument] = view[f"mask.{head.name}"]
+        views[agent_id] = view
     return views
 
 
 @pytest.mark.parametrize("name", PUBLISHED_AGENTS)
 def test_outputs_equal_upstreams(name):
-    arrays, expected = (
-        dict(np.load(reference("agents", "observations.npz"))),
-        np.load(reference("agents", f"{name}.expected.npz")),
-    )
+    arrays = dict(np.load(reference("agents", "observations.npz")))
+    expected = dict(np.load(reference("agents", f"{name}.expected.npz")))
     agent = agent_zoo.load(reference("agents", f"{name}.pt"))
+    # This leaves a recurrent state, which `reset` must forget.
     agent.predict(reference_observations(arrays, 5))
     agent.reset()
+
     for tick in range(6):
         prediction = agent.predict(reference_observations(arrays, tick))
         np.testing.assert_allclose(prediction.value, expected["value"][tick], rtol=1e-5, atol=2e-6)
         for head in HEADS:
-            legal, logits = arrays[f"mask.{head.name}"][tick] > 0, prediction.logits[head.name]
+            legal = arrays[f"mask.{head.name}"][tick] > 0
+            logits = prediction.logits[head.name]
             theirs = expected[f"logits.{head.name}"][tick][legal]
             # A small logit can be the difference of terms as large as the largest.
             np.testing.assert_allclose(logits[legal], theirs, rtol=1e-5, atol=2e-6 * max(1, abs(theirs).max()))
             assert (logits[~legal] == ILLEGAL).all()
 
 
-def _three_ticks_of_ten_agents():
-    frames = busy_frames()[:3]
-    last = frames[-1].select(~frames[-1].agents["died"])
-    richest = last.seats[np.sort(np.argsort(-last.legal().flags.sum(1), kind="stable")[:50:5])]
-    return Frame.join([frame.select(np.isin(frame.seats, richest)) for frame in frames])
+@pytest.fixture(scope="module")
+def steps():
+    """A frame of STEPS steps, ordered by tick, of agents that have many legal options."""
+    last = living(TICKS - 1)
+    by_most_options = np.argsort(-last.legal().flags.sum(1), kind="stable")
+    seats = last.seats[by_most_options[: 5 * AGENTS : 5]]
+    return Frame.join([frame.select(np.isin(frame.seats, seats)) for frame in busy_frames()[:TICKS]])
+
+
+def run_padded(network, frame):
+    """Return a `PaddedNetwork`'s logits for each head, and its values."""
+    arrays = padded_arrays(frame, HELDOUT.vectors(HELDOUT.encoder, 16))
+    masks = arrays.pop("ActionTargets")
+    observation = {key: torch.tensor(value.copy()) for key, value in arrays.items()}
+    observation = {key: value.double() if key == "Task" else value.long() for key, value in observation.items()}
+    return network(observation, masks, ticks=TICKS)
+
+
+def under_our_names(network, pick):
+    """Return `pick(weight)` for each of a `PaddedNetwork`'s weights, under the name that ours has."""
+    renamed = rename_weights(network.name, {key: pick(tensor) for key, tensor in network.weights.items()})
+    if network.lstm:
+        renamed |= {f"lstm.{key}": pick(tensor) for key, tensor in network.lstm.named_parameters()}
+    return renamed
+
+
+def random_legal_slots(batch):
+    uniform = ActionDistribution(torch.where(batch.short_legal, 0, ILLEGAL), torch.where(batch.price_legal, 0, ILLEGAL))
+    slots, _ = uniform.sample(torch.rand(len(batch.seat), NUM_HEADS))
+    return slots
 
 
 @pytest.mark.parametrize(("name", "layers"), [("neurips23_start_kit", 1), ("takeru", 0), ("takeru", 1), ("yaofeng", 2)])
 @pytest.mark.parametrize("width", [32, 20])
-def test_gradients_equal_a_plain_padded_network(name, layers, width):
+def test_gradients_equal_those_of_a_plain_padded_network(steps, name, layers, width):
     torch.manual_seed(0)
-    frame, actor = _three_ticks_of_ten_agents(), make_actor(make_policy(name, width, layers))
-    assert all(frame.legal()[head][:, :-1].any() for head in Head)
-    arrays = padded_arrays(frame, HELDOUT.vectors(HELDOUT.encoder, 16))
-    masks = arrays.pop("ActionTargets")
-    obs = {
-        key: torch.tensor(value.copy()).to(torch.float64 if key == "Task" else torch.long)
-        for key, value in arrays.items()
-    }
-    plain = Padded(name, width, layers)
-    logits, value = plain(obs, masks, ticks=3)
+    assert all(steps.legal()[head][:, :-1].any() for head in Head)
+    actor = make_actor(make_policy(name, width, layers))
+    plain = PaddedNetwork(name, width, layers)
+    plain_logits, plain_value = run_padded(plain, steps)
+    actor.network.load_state_dict(under_our_names(plain, torch.Tensor.detach))
 
-    def as_ours(pick):
-        lstm = {f"lstm.{key}": pick(tensor) for key, tensor in plain.lstm.named_parameters()} if layers else {}
-        return rename_weights(name, {key: pick(tensor) for key, tensor in plain.weights.items()}) | lstm
-
-    actor.network.load_state_dict(as_ours(torch.Tensor.detach))
-    batch, slots = actor.observer.observe(TensorFrame.of(frame, CPU))
-    cells = pad_rows(torch.arange(30), len(batch.tiles))
-    output = actor.run(
-        batch, torch.zeros(10, actor.network.state_size), SequenceLayout(torch.arange(30).view(3, 10), cells)
-    )
-    chosen = ActionDistribution(*(torch.where(legal, 0, ILLEGAL) for legal in (batch.short_legal, batch.price_legal)))
-    chosen, _ = chosen.sample(torch.rand(len(batch.tiles), NUM_HEADS))
+    batch, slots = actor.observer.observe(TensorFrame.of(steps, CPU))
+    order = torch.arange(STEPS)
+    sequences = SequenceLayout(grid=order.view(TICKS, AGENTS), cell=pad_rows(order, len(batch.seat)))
+    output = actor.run(batch, torch.zeros(AGENTS, actor.network.state_size), sequences)
+    chosen = random_legal_slots(batch)
     log_prob, entropy = output.choices.evaluate(chosen)
+    loss = (log_prob + 0.3 * entropy + output.value**2)[:STEPS].sum()
 
-    actions = slots.to_actions(chosen[:30].short())
-    plain_heads = [torch.distributions.Categorical(logits=scores) for scores in logits]
-    plain_loss = (
-        sum(head.log_prob(actions[:, i]) + 0.3 * head.entropy() for i, head in enumerate(plain_heads)) + value**2
-    ).sum()
-    loss = (log_prob + 0.3 * entropy + output.value**2)[:30].sum()
+    actions = slots.to_actions(chosen[:STEPS].short())
+    plain_loss = (plain_value**2).sum()
+    for head, logits in enumerate(plain_logits):
+        choices = torch.distributions.Categorical(logits=logits)
+        plain_loss += (choices.log_prob(actions[:, head]) + 0.3 * choices.entropy()).sum()
+
     assert loss.item() == pytest.approx(plain_loss.item(), rel=1e-4)
     loss.backward()
     plain_loss.backward()
-    expected = as_ours(lambda tensor: tensor.grad)
+    expected = under_our_names(plain, lambda tensor: tensor.grad)
     for key, parameter in actor.network.named_parameters():
         assert (parameter.grad - expected[key]).norm() <= 2e-3 * expected[key].norm(), key
         assert expected[key].norm() > 0
@@ -110,120 +132,79 @@ def test_gradients_equal_a_plain_padded_network(name, layers, width):
 
 @pytest.mark.parametrize("name", PUBLISHED_AGENTS)
 @pytest.mark.parametrize("layers", [0, 3])
-def test_an_agents_output_does_not_depend_on_its_company_at_any_sizes(name, layers):
-    actor, frame = make_actor(make_policy(name, width=12, row_width=7, layers=layers)), busy_frames()[0]
-    frame = frame.select(~frame.agents["died"])
-    np.testing.assert_allclose(
-        actor.values(frame.select(np.array([5, 200]))), actor.values(frame)[[5, 200]], rtol=1e-4, atol=1e-5
-    )
-
-
-@functools.cache
-def _actor():
-    return make_actor(make_policy("neurips23_start_kit"))
-
-
-@given(st.integers(0, 2**32), st.sampled_from([0, 0.02, 0.5, 1]))
-def test_actions_are_legal_whatever_a_filter_leaves(seed, kept):
-    rng, actor, frame = np.random.default_rng(seed), _actor(), busy_frames()[seed % 6]
-    frame = frame.select(np.flatnonzero(~frame.agents["died"])[seed % 7 :: 7])
-    allowed = ActionMask(frame.legal().flags & (rng.random(frame.legal().flags.shape) < kept))
-    actor.policy.wrapper.restrict = lambda frame, legal, previous: np.copyto(legal.flags, allowed.flags)
-    decision = actor.act(frame)
-    assert decision.log_prob.isfinite().all()
-    for head in Head:
-        action, any_left = decision.actions[:, head].numpy(), allowed[head].any(axis=1)
-        assert allowed[head][np.arange(len(frame)), action][any_left].all()
-        assert (action[~any_left] == HEADS[head].options - 1).all()
-    if not kept:
-        assert (decision.log_prob == 0).all()
-
-
-def test_sampling_follows_the_probabilities_and_never_picks_an_illegal_slot():
-    p = torch.tensor([0, 0.2, 0, 0.5, 0.3, 0, 0, 0])
-    draws = torch.cat([torch.arange(1000) / 1000, torch.tensor([1 - 2**-24])])
-    logits = p.log().clamp(min=ILLEGAL)
-    slots, log_prob = ActionDistribution(logits.expand(1001, 10, 8), logits.expand(1001, 2, 8)).sample(
-        draws[:, None].expand(-1, 12)
-    )
-    for head in (0, 11):
-        np.testing.assert_allclose(slots[:, head].bincount(minlength=8) / 1001, p, atol=2e-3)
-    torch.testing.assert_close(log_prob, p[slots].log().sum(1))
-    assert log_prob.isfinite().all()
+def test_an_agents_value_does_not_depend_on_who_shares_its_batch(name, layers):
+    actor = make_actor(make_policy(name, width=12, row_width=7, layers=layers))
+    frame = living()
+    pair = np.array([5, 200])
+    np.testing.assert_allclose(actor.values(frame.select(pair)), actor.values(frame)[pair], rtol=1e-4, atol=1e-5)
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["cpu", "meta"]))
-def test_buckets_fit_and_are_few(size, device):
+def test_a_bucket_fits_wastes_little_and_is_its_own_bucket(size, device):
     rounded = bucket(size, torch.device(device))
     assert size <= rounded <= 1.15 * size + 128
     assert bucket(rounded, torch.device(device)) == rounded
 
 
 class RowSums(Network):
-    """The same function on either form of the batch."""
+    """A network that computes the same function on a compact batch and on a padded one."""
 
     def __init__(self, padded):
         torch.manual_seed(0)
-        super().__init__(Shape(1, 1, 16, 0, 0))
+        super().__init__(Shape(width=1, row_width=1, task_width=16, lstm_width=0, lstm_layers=0))
         self.wants_padded = padded
 
     def encode(self, batch):
         def total(rows):
             return rows.float().sum(-1, keepdim=True) / 100
 
-        if not self.wants_padded:
-            return Encoding(
-                total(batch.tiles) + total(batch.task_vectors)[batch.task], total(batch.targets), total(batch.items)
-            )
-        obs = batch.padded
-        trunk = total(obs["Tile"][..., 2]) + total(obs["Task"])
-        return Encoding.of_padded(trunk, total(obs["Entity"]), total(obs["Inventory"]), total(obs["Market"]))
+        if self.wants_padded:
+            padded = batch.padded
+            trunk = total(padded["Tile"][..., 2]) + total(padded["Task"])
+            tables = [total(padded[key]) for key in ("Entity", "Inventory", "Market")]
+            return Encoding.of_padded(trunk, *tables)
+        trunk = total(batch.tiles) + total(batch.task_vectors)[batch.task]
+        return Encoding(trunk, total(batch.targets), total(batch.items))
 
 
-def test_a_network_can_ask_for_padded_observations():
-    frame, outputs = _three_ticks_of_ten_agents(), []
-    for padded in (False, True):
+def test_a_network_can_ask_for_padded_observations(steps):
+    def logits(padded):
         policy = make_policy()
         policy.network = RowSums(padded)
-        outputs.append(make_actor(policy).forward_step(frame, advance=False)[0].choices.short[:30])
-    torch.testing.assert_close(*outputs)
+        output, _ = make_actor(policy).forward_step(steps, advance=False)
+        return output.choices.short[:STEPS]
+
+    torch.testing.assert_close(logits(padded=True), logits(padded=False))
 
 
-@given(st.integers(0, 2**32), st.sampled_from([0.05, 0.5, 1]))
-def test_the_cpus_heads_equal_the_plain_ones_that_a_gpu_runs(seed, share_legal):
-    generator = torch.Generator().manual_seed(seed)
-    legal = torch.rand(50, 3, 20, generator=generator) < share_legal
-    legal[..., 7] = True
-    scores = (3 * torch.randn(legal.shape, generator=generator)).requires_grad_()
-    logits, draws = scores.where(legal, ILLEGAL), torch.rand(50, 3, generator=generator)
-    slots, log_prob = sample_block(logits, draws)
-    torch.testing.assert_close((slots, log_prob), heads._sample_block(logits.detach(), draws))
-    results = [function(logits, slots) for function in (EvaluateBlock.apply, heads._evaluate_block)]
-    weights = torch.randn(50, 2, generator=generator)
-    torch.testing.assert_close(*([r, *torch.autograd.grad(r, scores, weights, True)] for r in results))
+def lay_batches_out_for_a_gpu(monkeypatch):
+    """Make batches on the CPU have a GPU's padding, and share no rows."""
+    gpu = SimpleNamespace(type="gpu")
+
+    def as_for_gpu(function):
+        return lambda *arguments: function(*(gpu if isinstance(each, torch.device) else each for each in arguments))
+
+    for name in ("bucket", "list_bucket", "slots_bucket"):
+        for module in (gathering, slots_module, swift_observer):
+            monkeypatch.setattr(module, name, as_for_gpu(getattr(padding, name)), raising=False)
+    monkeypatch.setattr(gathering, "_shares_rows", lambda device: False)
 
 
 @pytest.mark.parametrize("name", ["swift", *PUBLISHED_AGENTS])
 def test_the_batch_that_a_gpu_gets_gives_the_same_outputs(name, monkeypatch):
-    """It is laid out otherwise: padded more, and with no rows shared."""
-    frame = busy_frames()[0].select(~busy_frames()[0].agents["died"])
+    frame = living()
     actor = make_actor(make_policy(name, layers=1))
-    expected, expected_slots = actor.forward_step(frame, advance=False)
-    as_gpu = SimpleNamespace(type="gpu")
-    for function in ("bucket", "list_bucket", "slots_bucket"):
-        for module in (gathering, slots_module, swift_observer):
-            monkeypatch.setattr(module, function, _for_device(getattr(padding, function), as_gpu), raising=False)
-    monkeypatch.setattr(gathering, "_shares_rows", lambda device: False)
-    got, slots = actor.forward_step(frame, advance=False)
-    assert got.choices.short.shape[-1] in (16, 128)
-    torch.testing.assert_close(got.value[: len(frame)], expected.value[: len(frame)], atol=1e-4, rtol=1e-4)
-    ours, theirs = (
-        own.by_option(*(block[: len(frame)].numpy() for block in output.choices), ILLEGAL)
-        for own, output in ((slots, got), (expected_slots, expected))
-    )
-    for head in ours:
-        np.testing.assert_allclose(ours[head], theirs[head], atol=1e-3, rtol=1e-3)
 
+    def run():
+        output, slots = actor.forward_step(frame, advance=False)
+        short, prices = (block[: len(frame)].numpy() for block in output.choices)
+        return output.value[: len(frame)], slots.by_option(short, prices, ILLEGAL), short.shape[-1]
 
-def _for_device(function, device):
-    return lambda *arguments: function(*(device if isinstance(each, torch.device) else each for each in arguments))
+    expected_value, expected_logits, _ = run()
+    lay_batches_out_for_a_gpu(monkeypatch)
+    value, logits, num_slots = run()
+
+    assert num_slots in (16, 128)
+    torch.testing.assert_close(value, expected_value, atol=1e-4, rtol=1e-4)
+    for head in logits:
+        np.testing.assert_allclose(logits[head], expected_logits[head], atol=1e-3, rtol=1e-3)

@@ -1,3 +1,5 @@
+"""Saving and loading policy files, ours and upstream's, and refusing bad ones."""
+
 import shutil
 import subprocess
 import sys
@@ -28,22 +30,23 @@ def test_a_policy_survives_saving_and_needs_no_code_to_read(name):
 
 @pytest.mark.parametrize(("name", "layers"), [("neurips23_start_kit", 1), ("takeru", 0), ("yaofeng", 2), ("hybrid", 1)])
 def test_upstreams_checkpoints_are_described_and_converted(succeeds, refuses, name, layers):
-    old = reference("agents", f"{name}.pt")
-    facts = yaml.safe_load(succeeds("inspect", old))
+    theirs = reference("agents", f"{name}.pt")
+    facts = yaml.safe_load(succeeds("inspect", theirs))
     assert (facts["agent"], facts["shape"]["lstm_layers"], facts["shape"]["width"]) == (name, layers, 32)
-    succeeds("import", old, "new.pt")
+    succeeds("import", theirs, "new.pt")
     assert yaml.safe_load(succeeds("inspect", "new.pt")) == facts | {"format": "nmmo-lab policy 1"}
-    assert same_weights(torch.load("new.pt", weights_only=True)["weights"], load_policy(old).network.state_dict())
-    assert "already exists" in refuses("import", old, "new.pt")
+    assert same_weights(torch.load("new.pt", weights_only=True)["weights"], load_policy(theirs).network.state_dict())
+    assert "already exists" in refuses("import", theirs, "new.pt")
 
 
+@pytest.mark.slow
 def test_upstreams_checkpoint_loads_without_its_libraries():
     code = "import sys, agent_zoo; agent_zoo.load(sys.argv[1]); print({'pufferlib', 'gym', 'nmmo'} & set(sys.modules))"
-    assert (
-        subprocess.check_output([sys.executable, "-c", code, reference("agents", "yaofeng.pt")], text=True) == "set()\n"
-    )
+    imported = subprocess.check_output([sys.executable, "-c", code, reference("agents", "yaofeng.pt")], text=True)
+    assert imported == "set()\n"
 
 
+@pytest.mark.slow
 def test_upstreams_policy_plays_only_with_upstreams_task_vectors(succeeds, refuses):
     Path("pool").mkdir()
     shutil.copy(reference("agents", "takeru.pt"), "pool")
@@ -53,7 +56,9 @@ def test_upstreams_policy_plays_only_with_upstreams_task_vectors(succeeds, refus
     succeeds("evaluate", "pool", "pve", "-n", 1, "-t", reference("tasks", "heldout_task_with_embedding.pkl"))
 
 
-def _edited(**changes):
+def with_entries(**changes):
+    """Return a function that writes a good policy file with these entries changed."""
+
     def write(path):
         save_policy(make_policy(), path)
         torch.save(torch.load(path, weights_only=True) | changes, path)
@@ -61,12 +66,12 @@ def _edited(**changes):
     return write
 
 
-def _cut_short(path):
+def write_cut_short(path):
     save_policy(make_policy(), path)
     path.write_bytes(path.read_bytes()[:5000])
 
 
-def _not_finite(path):
+def write_not_finite(path):
     policy = make_policy()
     policy.network.value.bias.data.fill_(float("nan"))
     save_policy(policy, path)
@@ -77,15 +82,15 @@ def _not_finite(path):
     [
         (lambda path: None, "no policy file"),
         (lambda path: path.write_text("hello"), "not a policy file"),
-        (_cut_short, "cut short"),
+        (write_cut_short, "cut short"),
         (lambda path: torch.save({"weights": torch.zeros(3)}, path), "not an nmmo-lab policy file"),
         (lambda path: torch.save(torch.nn.Linear(2, 2), path), "none of upstream's"),
         (lambda path: torch.save(RunsOnLoad(), path), "not a policy file"),
         (lambda path: torch.save({"format": "nmmo-lab policy", "x": RunsOnLoad()}, path), "not a policy file"),
-        (_edited(version=3), "version 3"),
-        (_edited(agent="lost"), "'lost', cannot be found"),
-        (_edited(agent="yaofeng"), "does not fit"),
-        (_not_finite, "not finite"),
+        (with_entries(version=3), "version 3"),
+        (with_entries(agent="lost"), "'lost', cannot be found"),
+        (with_entries(agent="yaofeng"), "does not fit"),
+        (write_not_finite, "not finite"),
     ],
 )
 def test_a_bad_file_is_named_and_not_run(refuses, write, message):
@@ -100,7 +105,7 @@ def test_a_policy_file_cannot_make_code_be_imported(refuses):
     Path("trap").mkdir()
     Path("trap/__init__.py").write_text("open('marker', 'w').close()")
     for name in ("trap", "./trap", "../trap"):
-        _edited(agent=name)(Path("bad.pt"))
+        with_entries(agent=name)(Path("bad.pt"))
         assert "cannot be found" in refuses("inspect", "bad.pt")
     assert not Path("marker").exists()
 
@@ -108,18 +113,19 @@ def test_a_policy_file_cannot_make_code_be_imported(refuses):
 def test_a_loaded_policy_plays_whole_episodes_in_real_nmmo():
     save_policy(make_policy("yaofeng", layers=2), Path("policy.pt"))
     env = nmmo_lab.nmmo_env("heldout", num_agents=6, num_maps=1, task_size=16, max_episode_length=30)
-    agent, runs = agent_zoo.load("policy.pt", seed=0), []
+    agent = agent_zoo.load("policy.pt", seed=0)
+    first_values = []
     for _ in range(2):
         observations, _ = env.reset(seed=1)
         agent.reset()
-        runs.append(agent.predict(observations).value)
+        first_values.append(agent.predict(observations).value)
         while env.agents:
             actions = agent.act(observations)
             for agent_id, action in actions.items():
                 masks = observations[agent_id]["ActionTargets"]
                 assert all(masks[name][key][option] for name in masks for key, option in action[name].items())
             observations, *_ = env.step(actions)
-    np.testing.assert_array_equal(*runs)
+    np.testing.assert_array_equal(*first_values)  # So `reset` forgot the first episode.
 
 
 def test_a_task_observation_of_another_width_is_refused():
