@@ -38,7 +38,7 @@ _DEFAULT_PARTS = {
 }
 _SETS_NO_AGENT = (
     "is not an agent: it should set AGENT. `nmmo-lab new-agent NAME` writes an example. To port one in upstream's "
-    "style, wrap its Policy with puffer_network, as examples/puffer_agent does (docs/integrations.md#pufferlib)."
+    "style, wrap its Policy with puffer_network, as examples/puffer_agent does (docs/guide/integrations.md#pufferlib)."
 )
 
 

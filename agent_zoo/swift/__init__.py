@@ -16,10 +16,14 @@ AGENT = Agent(
         "run": {"curriculum": "training_balanced"},
         "env": {"resilient_population": 0},
         "train": {
+            # In runs of 2M steps, Muon at a high rate scored a few points more than Adam did.
             "optimizer": "muon",
             "learning_rate": 4e-3,
+            # Agents lived longer than with 0.99, for about the same progress on their tasks.
             "gamma": 0.997,
+            # In runs of 2M steps, 0.5 scored more than 0.25, 0.75 and 0.9.
             "gae_lambda": 0.5,
+            # A second epoch gained nothing for the same time.
             "update_epochs": 1,
             "clip_coef": 0.2,
             "clip_vloss": False,
