@@ -1,5 +1,6 @@
 """The learning algorithms, a folder each. Read ppo/ppo.py first.
 
-A folder's `__init__.py` declares the algorithm: its settings and its `LearnerSpec` (see spec.py). It imports no torch,
-so that `--help` stays quick. The module beside it holds the algorithm itself. learners.py lists the folders.
+A folder's `__init__.py` declares the algorithm as a `LearnerSpec` (see spec.py), and its settings.py has the
+algorithm's own settings. Neither imports torch, so that `--help` stays quick. The other modules hold the algorithm
+itself. learners.py lists the folders.
 """

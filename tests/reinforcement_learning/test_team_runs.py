@@ -29,7 +29,7 @@ from tests.reinforcement_learning.marks import slow_except
 HILL = "--game king_of_the_hill --env.team-size 4 --train.pool-kernel 0,0,1 --train.pool-yardsticks random"
 
 SUBCLASS_OF_VDN = """
-from reinforcement_learning.algorithms.vdn import VdnSettings
+from reinforcement_learning.algorithms.vdn.settings import VdnSettings
 from reinforcement_learning.algorithms.vdn.vdn import VDN
 
 class Timid(VDN):

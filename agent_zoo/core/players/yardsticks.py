@@ -26,7 +26,7 @@ def _driver(name: str) -> Driver:
     return _OWN_DRIVERS[name]
 
 
-class Move(NamedTuple):
+class YardstickDecision(NamedTuple):
     """What a yardstick chose: the part of an actor's `Decision` that the worlds need."""
 
     actions: np.ndarray  # [agents, heads]
@@ -39,10 +39,10 @@ class Yardstick:
         self._drive = _driver(name)
         self._rng = np.random.default_rng(seed)
 
-    def act(self, frame: Frame | TensorFrame) -> Move:
+    def act(self, frame: Frame | TensorFrame) -> YardstickDecision:
         if isinstance(frame, TensorFrame):
             frame = frame.numpy()
-        return Move(self._drive(frame, self._rng))
+        return YardstickDecision(self._drive(frame, self._rng))
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)

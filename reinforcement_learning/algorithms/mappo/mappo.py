@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from agent_zoo.core.players.actor import Actor
-from reinforcement_learning.algorithms.mappo import MappoSettings
+from reinforcement_learning.algorithms.mappo.settings import MappoSettings
 from reinforcement_learning.algorithms.ppo.ppo import PPO
 from reinforcement_learning.algorithms.team_networks import require_same_teams, seeded
 from reinforcement_learning.hardware.ranks import Ranks

@@ -3,23 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
-from nmmo_sim.settings import Count
 from reinforcement_learning.algorithms import vdn
-from reinforcement_learning.algorithms.spec import MAX_LAYER_WIDTH, LearnerContext
+from reinforcement_learning.algorithms.qmix.settings import QmixSettings
+from reinforcement_learning.algorithms.spec import LearnerContext
 
 if TYPE_CHECKING:
     from reinforcement_learning.learner import Learner
-
-
-class QmixSettings(vdn.VdnSettings):
-    """With --learner qmix: Q-learning from a replay buffer, with a mixer."""
-
-    mixer_size: Count = Field(32, ge=1, le=MAX_LAYER_WIDTH)
-    """Width of the mixer's hidden layer."""
-    hypernetwork_size: Count = Field(64, ge=1, le=MAX_LAYER_WIDTH)
-    """Width of the networks that make the mixer's weights from the global state."""
 
 
 def build(context: LearnerContext) -> "Learner":

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from reinforcement_learning.algorithms.qmix import QmixSettings
+from reinforcement_learning.algorithms.qmix.settings import QmixSettings
 from reinforcement_learning.algorithms.vdn.vdn import VDN
 from reinforcement_learning.trajectories import TeamShape
 

@@ -1,38 +1,13 @@
-"""Value-decomposition networks. vdn.py has the algorithm, and the other two modules its replay buffer."""
+"""Value-decomposition networks. vdn.py has the algorithm, and replay_buffer.py its replay buffer."""
 
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
-from nmmo_sim.settings import Count, Number, Section
 from reinforcement_learning.algorithms.ppo import PPO_SETTINGS
 from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
+from reinforcement_learning.algorithms.vdn.settings import VdnSettings
 
 if TYPE_CHECKING:
     from reinforcement_learning.learner import Learner
-
-
-class VdnSettings(Section):
-    """With --learner vdn: Q-learning from a replay buffer."""
-
-    td_lambda: Number = Field(0.6, ge=0, le=1)
-    """TD(lambda)'s lambda. With a higher one, targets rely more on later rewards and less on the target network."""
-    target_rate: Number = Field(0.05, gt=0, le=1)
-    """The fraction of the way that the target network moves to the online one, at each gradient step."""
-    advantage_scale: Number = Field(0.1, gt=0)
-    """The action value of a difference of 1 between two logits."""
-    epsilon_start: Number = Field(1.0, ge=0, le=1)
-    """Epsilon at the start, which is each head's probability of choosing at random among its legal options."""
-    epsilon_end: Number = Field(0.05, ge=0, le=1)
-    """Epsilon once it has stopped falling."""
-    epsilon_steps: Count = Field(500_000, ge=1)
-    """Steps over which epsilon falls, in a straight line."""
-    burn_in: Count = Field(2, ge=0, le=1024)
-    """Steps before a replayed sequence that only renew its stored recurrent state."""
-    replay_mb: Number = Field(500, gt=0)
-    """The most memory that the replay buffer takes, in megabytes, on each rank."""
-    save_replay: bool = True
-    """Save the buffer with the run, without which it cannot be continued exactly."""
 
 
 def build(context: LearnerContext) -> "Learner":

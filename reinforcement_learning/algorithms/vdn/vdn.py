@@ -21,8 +21,8 @@ from torch import Tensor, nn
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.network import Model, ModelOutput
 from reinforcement_learning.algorithms.team_networks import require_same_teams, seeded
-from reinforcement_learning.algorithms.vdn import VdnSettings
 from reinforcement_learning.algorithms.vdn.replay_buffer import ReplayBuffer
+from reinforcement_learning.algorithms.vdn.settings import VdnSettings
 from reinforcement_learning.algorithms.vdn.team_batches import TeamBatch
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult
