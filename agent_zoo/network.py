@@ -1,4 +1,9 @@
-"""`Model`, the base class of networks: an encoder, an optional LSTM, twelve action heads and a value."""
+"""`Model`, the base class of networks: an encoder, an optional LSTM, twelve action heads and a value.
+
+A new network needs only its layers and `encode`, which turns a `Batch` into an `Encoding`. The widths that `Encoding`
+names are those of the network's `Shape`. N is the number of steps in a batch, with padding. swift and adept have
+another kind of input, and override `forward` instead.
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple

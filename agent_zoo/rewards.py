@@ -1,5 +1,14 @@
 """Reward wrappers, which give an agent its reward shaping and its action filter as functions of frames.
 
+A step's reward is the sum of three parts, which `_total_reward` adds up:
+
+- nmmo's reward, which is the change in the task's progress, or -1 for dying;
+- the wrapper's `bonus`;
+- the outcome of a game that has just been decided, times `outcome_weight`.
+
+In training, the collector also adds `observed_bonus`, if the wrapper sets `needs_observer`. With `use_custom_reward`
+off, the reward is the change in progress alone, and 0 for an agent that died.
+
 torch and Numba are imported only where they are used, because `--help` reads the wrappers' settings.
 """
 

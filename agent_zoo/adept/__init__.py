@@ -1,5 +1,9 @@
 """Our agent for every task and game. It extends swift with its goal, its team, messages, the fog and a map.
 
+swift is given its task only as a vector, and must learn what that means. adept also decodes the vector into a goal,
+and is shown which items, resources and NPCs serve it. It is told which game it is in, tells teammates from foes, and
+remembers the obstacles on its way to the centre. Its value, but not its choice of action, is told the task's progress.
+
 Start with fields.py, which names the features, and network.py. goals.py reads a goal from a task's vector, and
 prerequisites.py works out what that still needs. features.py computes the inputs, and reward_kernels.py the shaping.
 """

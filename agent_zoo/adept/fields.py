@@ -1,6 +1,6 @@
 """The names of adept's features, and where each is in the network's input. In each array, swift's come first.
 
-All come from what nmmo shows the agent, from what it remembers of that, and from which game it is in.
+All but `for_critic` come from what nmmo shows the agent, from what it remembers of that, and from which game it is in.
 Trained policies depend on these numbers. A change to them needs a new agent, or a setting that old files lack.
 """
 
@@ -12,7 +12,8 @@ from agent_zoo.swift.routes import MOVES
 from agent_zoo.swift.stats import STYLES
 from nmmo_sim.game import System
 
-WORDS = 8  # The number of tokens that it sends. It hears any other token as its remainder by this.
+# A word is one of the tokens that adept sends. nmmo has more tokens, and adept hears those as the words over again.
+WORDS = 8
 
 _MAX_GAMES = 16  # This leaves room for games to come.
 _FLOAT_BYTES = 4
@@ -60,7 +61,7 @@ FACTS = _floats(
     "foes_in_reach",
     "nearest_foe",
     "weakest_foe",
-    "odds",
+    "odds",  # It is above 0 where teammates outweigh foes.
     "foe_king_near",
     "npcs_near",
     # What its goal still needs: see NEEDS in prerequisites.py
@@ -93,13 +94,13 @@ FACTS = _floats(
     "detour",
     "centre_shut",
     # Arrays
-    ("aims", len(AIMS)),
-    ("game", _MAX_GAMES),
+    ("aims", len(AIMS)),  # 1 for each aim of its goal.
+    ("game", _MAX_GAMES),  # 1 for the game that it is in.
     ("systems", len(System)),  # 1 for each that is off.
     ("mark", 3),  # A CentreMark other than NONE.
     ("words_heard", WORDS),
     ("own_word", WORDS),
-    ("for_critic", 2),  # Only the value reads these, so no choice depends on them.
+    ("for_critic", 2),  # The task's progress. The value reads it, and no choice depends on it.
 )
 # The two entries of `for_critic`.
 PROGRESS_LEFT = 0

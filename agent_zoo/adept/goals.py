@@ -5,6 +5,7 @@ import numpy as np
 from curriculum_generation.structure_encoder import read_traits
 from nmmo_sim.game import MAP_MIDDLE, MAX_LEVEL, Item, Skill
 
+# The kinds of thing that a task can ask for. One task may have several.
 AIMS = (
     "survive",
     "kill",

@@ -4,7 +4,8 @@ The map is a maze: about 60% of it can be walked on, and the best step within th
 Tiles that the agent has not seen count as free, so the way changes as it learns more.
 
 A set of tiles is kept as bits. A row of the map is three words of 54 bits, so that the search takes a step from all of
-a row's tiles at once.
+a row's tiles at once. The search starts from the target, which is the centre or, if no way leads there, a square
+around it.
 """
 
 import numpy as np
@@ -21,12 +22,12 @@ _ALL_BITS = (1 << _BITS) - 1
 MAP_MEMORY = np.dtype(
     [
         ("walls", "i8", (_WORDS, MAP_SIDE)),
-        # The aim is the square of tiles within this distance of the centre. It grows while no way leads there.
+        # The target is the square of tiles within this distance of the centre. It grows while no way leads there.
         ("margin", "i8"),
     ],
     align=True,
 )
-# The search's working space: the tiles within n steps of the aim and those within n + 1, which swap at each step.
+# The search's working space: the tiles within n steps of the target and those within n + 1, which swap at each step.
 # Each row has a word of zeros on either side.
 SEARCH = np.dtype([("reached", "i8", (2, _WORDS + 2, MAP_SIDE))], align=True)
 
@@ -65,7 +66,7 @@ def _is_reached(reached: np.ndarray, row: int, col: int) -> bool:
 
 @device_function
 def _start_search(memory: Record, search: Record) -> None:
-    """Make the free tiles of the aim the only ones that have been reached."""
+    """Make the free tiles of the target the only ones that have been reached."""
     for word in range(_WORDS + 2):
         for row in range(MAP_SIDE):
             search.reached[0, word, row] = 0
@@ -114,9 +115,9 @@ def _moves_onto(reached: np.ndarray, row: int, col: int) -> int:
 
 @device_function
 def find_way(memory: Record, search: Record, row: int, col: int, half_map: int) -> tuple[int, int]:
-    """Return the length of the shortest known way to the aim, and a bit for each move that begins such a way.
+    """Return the length of the shortest known way to the target, and a bit for each move that begins such a way.
 
-    The search is breadth first, from the aim outwards. If it never gets to the agent, the aim is widened.
+    The search is breadth first, from the target outwards. If it never gets to the agent, the target is widened.
     """
     while max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE)) > memory.margin:
         _start_search(memory, search)

@@ -34,6 +34,7 @@ AGENT = Agent(
             "bptt_horizon": 16,
             "num_envs": 12,
         },
+        # swift's rows have a fixed width, so hidden_size sets only that of the LSTM.
         "policy": {"input_size": 192, "hidden_size": 64},
         "reward_wrapper": {"early_stop_agent_num": 12},
     },

@@ -16,7 +16,7 @@ from nmmo_sim.frame import ALWAYS_NEW_EVENTS, FrameArrays
 from nmmo_sim.game import FULL, Event
 
 _NEEDS = (HEALTH, FOOD, WATER)
-# By the amount of a need. It is concave, so the last mouthful in the belly is worth more than the first.
+# By the amount of a need. It is concave, so a point of food is worth more to a starving agent than to a full one.
 _COMFORT = 1 - (1 - np.arange(FULL + 1) / FULL) ** 2
 _TOP_EXPERIENCE = 1737  # That of level 10.
 # By experience: about the fraction of the levels that it has gained.
@@ -44,7 +44,7 @@ def _potential(weights: Record, agent: Record) -> float:
 
 @device_function
 def _event_reward(weights: Record, event: Record) -> float:
-    is_on_agent = event.target > 0
+    is_on_agent = event.target > 0  # NPCs have negative ids.
     reward = 0.0
     if event.event == Event.PLAYER_KILL.value and not is_on_agent:
         reward = weights.kill_weight * math.sqrt(1.0 * event.level)
@@ -72,6 +72,7 @@ def general_shaping(weights: Record, before: Record, after: Record, events: np.n
 
 @device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
+    """Write one agent's shaping. `out` starts at zero, so an agent that died gets none."""
     weights = settings[0]
     agent = after.agents[index]
     if not agent.died:

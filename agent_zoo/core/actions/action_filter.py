@@ -20,7 +20,11 @@ class ActionFilter:
         self.previous_actions = torch.zeros(num_seats, NUM_HEADS, dtype=torch.int32, device=sim_device)
 
     def apply(self, frame: TensorFrame) -> TensorFrame:
-        """Return the frame with a copy of its agents, whose masks hold only the options that the filter leaves."""
+        """Return the frame with a copy of its agents, whose masks hold only the options that the filter leaves.
+
+        Attacks on teammates are closed first, if the settings ask for that, and then the wrapper has its turn. A head
+        that is left with no option gets its last one back, so that there is always something to draw.
+        """
         previous_actions = self.previous_actions.index_select(0, frame.seats)
         previous_actions.masked_fill_(frame.agents["born"][:, None], 0)
         frame = replace(frame, agents=RecordTensor(frame.agents.raw.clone(), frame.agents.dtype))

@@ -2,9 +2,11 @@
 
 Eight heads point at a row: an entity in view, a carried item or a listing. A legal option of such a head is a pointer.
 The head has "do nothing" in slot 0, and then its pointers in order: if only options 3 and 7 are legal, slot 2 is
-option 7. For the other heads a slot is an option. So a slot means the same in any batch, however wide.
+option 7. For the other four heads a slot is the option itself, legal or not. So a slot means the same in any batch,
+however wide. `Slots.to_actions` turns slots back into options, by counting along the same masks.
 
-The network orders the heads as `SLOT_ORDER` does, and a head's `head_index` is its number in that order.
+The network orders the heads as `SLOT_ORDER` does, and a head's `head_index` is its number in that order. The first ten
+are called short, because they mostly have few slots. The last two choose among the 99 prices, and have their own array.
 """
 
 from typing import Any, NamedTuple
@@ -32,7 +34,7 @@ _NUM_SHORT = _NUM_POINTING + len(SMALL_HEADS)  # The heads that do not choose a 
 
 # What is counted for each agent. These are the rows of `Slots.firsts`, and the entries of `Slots.totals`.
 POINTERS = 0
-ROWS = 1  # Its carried items, each once though four heads can choose it, and one for each of its other pointers.
+ROWS = 1  # The rows to point at: one for each carried item, and one for each pointer at an entity or a listing.
 TARGETS = 2  # Its pointers at entities.
 SEEN = 3  # The entities in its view.
 CARRIED = 4  # The items in its inventory.
@@ -163,7 +165,7 @@ def fill_layout(index: int, agents: np.ndarray, firsts: np.ndarray, out: SlotLay
 
 @device_function
 def _option_in_slot(masks: np.ndarray, head: int, slot: int) -> int:
-    """Return nmmo's number for a slot of a pointing head."""
+    """Return nmmo's option for a pointing head's slot: slot n is the nth open option, and slot 0 does nothing."""
     do_nothing = OPTION_COUNTS[head] - 1
     option = -1
     for _ in range(slot):

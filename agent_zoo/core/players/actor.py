@@ -24,7 +24,8 @@ from nmmo_sim.tensor_frame import TensorFrame
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A choice is one tensor, so that it takes one download. It has a column for each head's slot, and then these two.
+# A choice is all that the network decides for a batch. It is one tensor, so that it leaves a GPU in one copy. It has a
+# column for each head's slot, and then these two.
 _LOG_PROB_COLUMN = -2
 _VALUE_COLUMN = -1
 
@@ -35,8 +36,8 @@ class Decision:
 
     Attributes:
         frame: The agents, with the masks that the action filter left them.
-        actions: [agents, heads]. nmmo's options.
-        slots: [agents, heads]. The same choices as the network numbers them.
+        actions: [agents, heads]. nmmo's options, with the heads in the order of `Head`.
+        slots: [agents, heads]. The same choices as slots, with the heads in `SLOT_ORDER`. See slots.py.
         log_prob: [agents]. The log-probability of all the heads' choices together.
         value: [agents].
         state: [agents, state_size]. The recurrent state from which the choice was made.
@@ -104,10 +105,15 @@ class Actor:
     # Playing
 
     def act(self, frame: Frame | TensorFrame) -> Decision:
-        """Draw an action for each of the frame's agents, and advance their recurrent states."""
+        """Draw an action for each of the frame's agents, and advance their recurrent states.
+
+        The action filter closes options, and the observer makes the network's input from the frame that is left. The
+        network gives logits, from which a uniform draw picks one slot for each head. Last, the slots are turned back
+        into nmmo's options. If `keeps_observations` is set, the store keeps each agent's observation.
+        """
         frame = self._filtered(frame)
         batch, slots = self._observe(frame)
-        draws = self._draws(len(frame), slots.size)
+        draws = self._draws(len(frame), slots.size)  # Made here, so that no CUDA graph has to hold a generator.
         choice, state = self._graphed_sample(batch, draws, self._advance[True])
         return self._decision(frame, slots, choice, state)
 
