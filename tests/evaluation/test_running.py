@@ -33,10 +33,14 @@ def policies():
     return folder
 
 
-def test_pvp_writes_a_file_of_whole_episodes_for_each_repeat(succeeds, policies):
+@pytest.mark.parametrize(
+    "length_flags",
+    [("--env.max-episode-length", 12, "--save-file-prefix", "eval_pvp"), pytest.param((), marks=pytest.mark.slow)],
+    ids=["before anybody dies", "to the end"],
+)
+def test_pvp_writes_a_file_of_whole_episodes_for_each_repeat(succeeds, policies, length_flags):
     save_policy(make_policy("neurips23_start_kit", layers=2), policies / "c.v2.pt")
-    short_game = ("--env.max-episode-length", 12, "--save-file-prefix", "eval_pvp")
-    output = succeeds("evaluate", policies, "pvp", "-n", 3, "-r", 2, "-s", 7, *short_game)
+    output = succeeds("evaluate", policies, "pvp", "-n", 3, "-r", 2, "-s", 7, *length_flags)
     assert "pvp seed 8: 100%" in output
     results = read_json(policies / "eval_pvp_7.json")
     assert results != read_json(policies / "eval_pvp_8.json")
@@ -57,7 +61,8 @@ def test_pvp_writes_a_file_of_whole_episodes_for_each_repeat(succeeds, policies)
 @pytest.mark.parametrize("vectorization", ["serial", pytest.param("multiprocessing", marks=pytest.mark.slow)])
 def test_pve_gives_each_policy_all_seats_and_keeps_an_earlier_result(succeeds, policies, vectorization):
     evaluate = ("evaluate", policies, "pve", "-n", 1, "--save-file-prefix", "my_test")
-    evaluate += ("--env.max-episode-length", 10)
+    if vectorization == "serial":  # The slow case plays whole episodes, in which agents die.
+        evaluate += ("--env.max-episode-length", 10)
     succeeds(*evaluate)
     both = read_json(policies / "my_test_1.json")
     assert [len(record["length"]) for record in both.values()] == [128, 128]
