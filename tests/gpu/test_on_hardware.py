@@ -122,7 +122,10 @@ def test_learning_sees_the_probabilities_that_were_played_and_gets_the_cpus_grad
         "-a swift -c heldout --imitation.teacher tactician",
     ],
 )
-def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, flags):
+def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, monkeypatch, flags):
+    if "mappo" in flags or "qmix" in flags:
+        # Their global state rounds differently on a CPU, so the frames must stay on the GPU when the worlds leave it.
+        monkeypatch.setattr(placement, "MIN_GPU_WORLDS", 1)
     flags = f"{CUDA} {flags} --train.batch-size 1024 --train.optimizer muon".split()
     succeeds(*train("whole", *flags, "--vectorization", "cuda", steps=6000))
     succeeds(*train("pieces", *flags, "--vectorization", "cuda", *ONE_UPDATE, steps=6000))
@@ -153,6 +156,7 @@ def test_pools_and_users_own_agents_play_on_gpu_worlds(succeeds):
 
 def test_without_the_extra_the_worlds_stay_on_the_cpu_unless_the_flag_insists(succeeds, refuses, monkeypatch):
     monkeypatch.setattr(placement, "why_no_gpu_kernels", lambda device: "the extra `cuda` is missing")
+    monkeypatch.setattr(placement, "MIN_GPU_WORLDS", 1)
     assert "stay on the CPU" in succeeds(*train("run", *CUDA.split(), "-a", "swift"))
     assert not same_weights(final_weights("runs/run"), make_policy("swift").network.cpu().state_dict())
     assert "extra `cuda`" in refuses(*train("other", *ALL_ON_GPU.split()))
@@ -164,6 +168,7 @@ def test_team_learners_need_no_kernel_on_the_gpu_without_the_extra(succeeds, mon
         raise ModuleNotFoundError("No module named 'numba_cuda'")
 
     monkeypatch.setattr(placement, "why_no_gpu_kernels", lambda device: "the extra `cuda` is missing")
+    monkeypatch.setattr(placement, "MIN_GPU_WORLDS", 1)
     monkeypatch.setattr(tensors, "_on_gpu", no_compiler)
     succeeds(*train("run", *f"{CUDA} {HILL} -a adept --learner {learner}".split()))
     assert read_metrics("runs/run")[-1]["losses/grad_norm"] > 0
