@@ -15,12 +15,19 @@ from nmmo_sim.parity import scenarios
 from tests.helpers import ROOT, TINY
 
 
+def not_source(folder, names):
+    """Return the entries of a folder of the checkout that a wheel is not built from."""
+    patterns = [".*", "*.egg-info", "__pycache__"]
+    if Path(folder) == ROOT:  # Deeper down, `runs` and `policies` are packages.
+        patterns += ["runs", "tests", "policies", "build"]
+    return shutil.ignore_patterns(*patterns)(folder, names)
+
+
 def install_wheel_in(environment):
     """Build the wheel and install it in a new virtual environment. Return that environment's site-packages.
 
     Dependencies are borrowed from this environment, and the package itself comes only from the wheel.
     """
-    not_source = shutil.ignore_patterns(".*", "runs", "tests", "policies", "*.egg-info", "__pycache__", "build")
     shutil.copytree(ROOT, "source", ignore=not_source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"]
     subprocess.run(build, check=True, capture_output=True)

@@ -73,7 +73,7 @@ def test_what_the_user_chose_wins_over_the_game_and_skips_its_draw():
         ("--rule ITEM_SYSTEM_ENABLED=no --rule EXCHANGE_SYSTEM_ENABLED=yes", "then needs ITEM_SYSTEM_ENABLED"),
         ("--game sandwich --rule RESOURCE_BASE=50", "no effect in sandwich .* the RESOURCE system"),
         ("--game sandwich --rule NPC_SYSTEM_ENABLED=false", "sandwich needs NPC_SYSTEM_ENABLED"),
-        ("--game tasks,radio_raid --rule NPC_SPAWN_PASSIVE=0.1", "radio_raid could not spawn its first wave"),
+        ("--game tasks,radio_raid --env.num-agents 40 --rule NPC_SPAWN_PASSIVE=0.1", "not spawn its first wave"),
         ("--game sandwich --env.team-size 4", "always has eight teams"),
         ("--env.team-size 4", "tasks has no teams"),
         ("--game team_battle --env.team-size 5", "16 agents in teams of 5"),
