@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agent_zoo.core.policies.builtin import is_single_policy, policy_name
 from agent_zoo.core.policies.policy_file import policy_files, read_policy_bytes
 from nmmo_common.errors import UserError
 from nmmo_sim.game import MAX_AGENTS
@@ -36,14 +37,14 @@ def entrants(
     """Return the entrants by name, with the policies first and then the yardsticks.
 
     Args:
-        folder: Its `*.pt` files are the policies, and each takes its name from its file.
+        folder: Its `*.pt` files are the policies, and each takes its name from its file. It may be a single policy.
         yardsticks: The names of the yardsticks.
         writing: Whether results will be written to the folder. If so, a read-only folder is refused.
         seats: The most entrants that there is room for.
         files: Policy files by name, to take the place of the folder's.
     """
     if files is None:
-        files = {path.stem: path for path in policy_files(folder)}
+        files = {policy_name(path): path for path in policy_files(folder)}
 
     clashes = files.keys() & set(yardsticks)
     if clashes:
@@ -54,7 +55,7 @@ def entrants(
     if num_players > seats:
         in_all = f", {num_players} players with the yardsticks" if yardsticks else ""
         raise UserError(f"{folder} holds {len(files)} policies{in_all}, and there are {seats} seats. Move some away.")
-    if writing and not os.access(folder, os.W_OK):
+    if writing and not is_single_policy(folder) and not os.access(folder, os.W_OK):
         raise UserError(f"The results cannot be written to {folder}. Copy the policies to a folder of yours.")
 
     policies = {name: Entrant(str(path), read_policy_bytes(path)) for name, path in files.items()}

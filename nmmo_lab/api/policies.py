@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent_zoo.core.policies.builtin import policy_name
 from evaluation.run_folders import runs_to_compare
 from nmmo_common.errors import UserError
 from nmmo_lab.api.runs import Run
@@ -88,7 +89,7 @@ def _files_by_name(policies: Policies) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for policy in as_list(policies):
         file = policy_file(policy)
-        name = file.stem
+        name = policy_name(file)
         if update_number_of(file.name) is not None:  # Every run numbers its files alike.
             name = f"{file.absolute().parent.name}/{name}"
         if name in files:

@@ -32,7 +32,10 @@ def request_from_flags(flags: Sequence[object]) -> TrainingRequest:
 def add_run_flags(parser: Parser) -> None:
     """Add the flags that say what a run starts from, and who follows it."""
     parser.add_argument(
-        "--init-from", type=latest_policy, metavar="POLICY", help="start from this policy, or from this run's last"
+        "--init-from",
+        type=latest_policy,
+        metavar="POLICY",
+        help="start from this policy, such as builtin:adept, or from this run's last",
     )
     parser.add_argument("--no-track", action="store_true", help="do not log to W&B, even if it is set up")
     parser.add_argument(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agent_zoo.core.policies.builtin import is_builtin
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from evaluation.many_runs import evaluate_all
 from evaluation.request import EvaluationRequest
@@ -59,7 +60,8 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
     hashes = {name: hashlib.sha256(read_policy_bytes(file)).hexdigest() for name, file in policies.items()}
 
     # `evaluation_request` has already looked at the request's own folder.
-    for source_folder in {file.parent for file in policies.values()} - {request.folder}:
+    source_folders = {file.parent for file in policies.values() if not is_builtin(file)}
+    for source_folder in source_folders - {request.folder}:
         warn_of_other_training_game(source_folder, request.game)
 
     if folder is None:

@@ -3,11 +3,11 @@
 import hashlib
 import logging
 import shlex
-from pathlib import Path
 
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from agent_zoo.core.policies.builtin import locate_policy
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.settings import Settings
@@ -43,7 +43,7 @@ def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) ->
     if source in YARDSTICKS:
         return load(source, seed), source
 
-    path = Path(source).expanduser()
+    path = locate_policy(source)
     if not path.is_file():
         raise UserError(f"{source!r} is neither a policy file nor a yardstick. {suggest(source, YARDSTICKS)}")
     # The file is read once, so that the hash is of the very weights that play.

@@ -11,6 +11,7 @@ import torch
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from agent_zoo.core.policies.builtin import locate_policy
 from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
@@ -174,7 +175,7 @@ class TrainingSeats:
             return False
         sources = {key: self._present_source(source, state) for key, (source, _) in state["opponents"].items()}
         for source in sources.values():
-            if source not in YARDSTICKS and not Path(source).is_file():
+            if source not in YARDSTICKS and not locate_policy(source).is_file():
                 log.warning("The episodes under way cannot go on without their opponent, %s, which is missing.", source)
                 return False
 

@@ -18,8 +18,8 @@ from tests.helpers import ROOT, TINY
 def not_source(folder, names):
     """Return the entries of a folder of the checkout that a wheel is not built from."""
     patterns = [".*", "*.egg-info", "__pycache__"]
-    if Path(folder) == ROOT:  # Deeper down, `runs` and `policies` are packages.
-        patterns += ["runs", "tests", "policies", "build"]
+    if Path(folder) == ROOT:  # Deeper down, `runs` is a package.
+        patterns += ["runs", "tests", "build"]
     return shutil.ignore_patterns(*patterns)(folder, names)
 
 
@@ -29,7 +29,8 @@ def install_wheel_in(environment):
     Dependencies are borrowed from this environment, and the package itself comes only from the wheel.
     """
     shutil.copytree(ROOT, "source", ignore=not_source)
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"]
+    # This builds a source distribution, and the wheel from that.
+    build = [sys.executable, "-m", "build", "--no-isolation", "source"]
     subprocess.run(build, check=True, capture_output=True)
 
     venv.create(environment)
@@ -67,6 +68,19 @@ def test_the_wheel_trains_evaluates_and_summarizes_in_an_empty_folder():
     run("nmmo-lab", "evaluate", "runs/run", "pve", "-n", "1")
     assert compile_times() == after_training
     assert "model_000002" in run("nmmo-lab", "summarize", "runs/run")
+
+    def installed_data():
+        return {path for path in site.rglob("*") if "__pycache__" not in path.parts}
+
+    as_installed = installed_data()
+    assert {path.name for path in site.rglob("*.pt")} == {"adept.pt", "generalist.pt"}
+    game = ("--env.max-episode-length", "5")
+    run("nmmo-lab", "evaluate", "builtin:adept", "builtin:generalist", "pvp", "-n", "1", *game)
+    [results] = Path("empty/evaluations").iterdir()
+    assert "generalist" in run("nmmo-lab", "summarize", results.absolute())
+    run("nmmo-lab", "watch", "builtin:adept", "--gif", "game.gif", *game)
+    assert Path("empty/game.gif").is_file()
+    assert installed_data() == as_installed
 
 
 @pytest.mark.parametrize("script", ["train.py", "evaluate.py", "analysis/proc_eval_result.py"])

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from pydantic import ValidationError
 
+from agent_zoo.core.policies.builtin import is_single_policy, locate_policy
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.upstream_policy import is_upstream_file, read_upstream_policy
 from agent_zoo.registry import agent_named_in_file
@@ -119,16 +120,18 @@ def save_policy(policy: Policy, path: Path) -> None:
 
 
 def read_policy_bytes(path: Path) -> bytes:
-    if not path.is_file():
-        raise UserError(f"There is no policy file {path}.")
-    return path.read_bytes()
+    """Return the content of a policy file, or of a built-in policy such as builtin:adept."""
+    file = locate_policy(path)
+    if not file.is_file():
+        raise UserError(f"There is no policy file {file}.")
+    return file.read_bytes()
 
 
 def load_policy(path: Path, agent_sources: Sequence[str] = (), raw: bytes | None = None) -> Policy:
     """Read a policy file, ours or upstream's.
 
     Args:
-        path: The file.
+        path: The file, or the name of a built-in policy.
         agent_sources: The folders or import paths where the user says that agents' code is.
         raw: The file's bytes, if they have been read already. `path` then only names it in messages.
     """
@@ -176,7 +179,12 @@ def _require_within_limits(shape: Shape) -> None:
 
 
 def policy_files(folder: Path) -> list[Path]:
-    """Return every `*.pt` in a folder but the trainer's state, and hidden files such as those that macOS leaves."""
+    """Return every `*.pt` in a folder but the trainer's state, and hidden files such as those that macOS leaves.
+
+    A single policy may stand in place of the folder.
+    """
+    if is_single_policy(folder):
+        return [folder]
     require_folder(folder)
     return sorted(
         path for path in folder.glob("*.pt") if path.name != TRAINER_STATE_FILE and not path.name.startswith(".")

@@ -9,7 +9,10 @@ from nmmo_lab.cli.play_flags import add_play_flags, play_request
 
 def _add_flags(parser: Parser) -> None:
     parser.add_argument(
-        "policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies, which also gets the replays"
+        "policy_dir",
+        type=Path,
+        metavar="POLICY_DIR",
+        help="a folder of policies, which also gets the replays; or one policy, whose replays go to replays/NAME",
     )
     parser.add_argument("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     parser.add_argument(

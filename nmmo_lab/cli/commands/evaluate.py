@@ -1,21 +1,31 @@
-"""Play every policy file (*.pt) of a folder on the held-out tasks or in a --game, and write the results."""
+"""Play a folder's policy files (*.pt), or named ones, on the held-out tasks or in a --game, and write the results."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
+from agent_zoo.core.policies.builtin import is_single_policy
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, EvaluationMode
+from nmmo_common.errors import UserError
 from nmmo_lab.cli.arguments import Parser, count_argument
 from nmmo_lab.cli.play_flags import add_play_flags
 from nmmo_lab.cli.setting_flags import given_settings
 from nmmo_sim.settings import Vectorization
 
+log = logging.getLogger(__name__)
+
 
 def _add_flags(parser: Parser) -> None:
     parser.add_argument(
-        "policy_dir", type=Path, metavar="POLICY_DIR", help="a folder of policies or of runs, which gets the results"
+        "policy_dir",
+        type=Path,
+        metavar="POLICY_DIR",
+        help="a folder of policies or of runs, which gets the results; or a policy, such as builtin:adept",
     )
-    parser.add_argument("more_runs", type=Path, nargs="*", metavar="RUNS", help="more runs, or folders of them")
+    parser.add_argument(
+        "more_runs", type=Path, nargs="*", metavar="RUNS", help="more runs, folders of runs, or policies"
+    )
     parser.add_argument(
         "mode",
         choices=get_args(EvaluationMode),
@@ -66,12 +76,15 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     _add_flags(parser)
     args = parser.read(arguments)
     default_episodes = DEBUG_EPISODES if args.debug else DEFAULT_EPISODES[args.mode]
+    sources = [args.policy_dir, *args.more_runs]
+    names_policies = any(is_single_policy(source) for source in sources)
 
     from evaluation.many_runs import folder_requests
+    from nmmo_lab.api.policies import requests_for
     from nmmo_lab.workflows.evaluation import evaluation_request, run_evaluations
 
     request = evaluation_request(
-        args.policy_dir,
+        None if names_policies else args.policy_dir,
         args.mode,
         args.config,
         given_settings(args),
@@ -86,5 +99,13 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         allow_import=args.allow_import,
         wrong_tasks=args.wrong_tasks,
     )
-    folders = [args.policy_dir, *args.more_runs]
-    return run_evaluations(folder_requests(request, folders, args.checkpoints))
+    if not names_policies:
+        return run_evaluations(folder_requests(request, sources, args.checkpoints))
+
+    if args.checkpoints:
+        raise UserError("--checkpoints is for runs and folders of runs. Leave it out.")
+    [request] = requests_for(sources, request, output=None, checkpoints=None)
+    exit_code = run_evaluations([request])
+    if not exit_code:
+        log.info("`nmmo-lab summarize %s` prints the scores.", request.folder)
+    return exit_code

@@ -1,4 +1,4 @@
-"""Watch the policies of a folder play on the evaluation's maps, live in the browser."""
+"""Watch a policy, or those of a folder, play on the evaluation's maps, live in the browser."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,9 @@ from nmmo_lab.cli.play_flags import add_play_flags, play_request
 
 
 def _add_flags(parser: Parser) -> None:
-    parser.add_argument("policy_dir", type=Path, metavar="POLICY_DIR", help="the folder of policies")
+    parser.add_argument(
+        "policy_dir", type=Path, metavar="POLICY_DIR", help="a folder of policies, or one policy, such as builtin:adept"
+    )
     parser.add_argument("-c", "--curriculum", metavar="TASKS", help="a task set or task file [heldout]")
     parser.add_argument(
         "-t", "--task-to-assign", metavar="TASK", help="give every agent the task of this index or name"
