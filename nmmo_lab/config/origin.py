@@ -25,6 +25,7 @@ class TrainingOptions:
         no_track: Whether to keep out of Weights & Biases, even if that is set up.
         callback: What follows the run: objects, or classes named as MODULE:NAME.
         allow_import: The modules and .py files that a task file or a config file may have imported.
+        is_trial: Whether the run is a sweep's trial, which the sweep's command continues, and not its own name.
     """
 
     agent: str | None = None
@@ -35,6 +36,7 @@ class TrainingOptions:
     no_track: bool = False
     callback: Sequence[Any] = ()
     allow_import: Sequence[str] = ()
+    is_trial: bool = False
 
     @property
     def agent_sources(self) -> list[str]:

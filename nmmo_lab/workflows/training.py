@@ -143,7 +143,7 @@ def _train_in_folder(
     models = run.models()
     if models:
         log.info("The latest policy is %s.", models[-1])
-    if not trainer.finished:
+    if not trainer.finished and not options.is_trial:
         log.info("To continue, run the same command with %s", shlex.join(flag_words("-n", run.path.name)))
     return TrainingOutcome(run.path, trainer.finished, exit_code=128 + signal if signal else 0)
 
