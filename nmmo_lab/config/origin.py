@@ -9,6 +9,7 @@ from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_a
 from nmmo_common.errors import UserError
 from nmmo_lab.config.chosen import written_values
 from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
+from reinforcement_learning.history.edits import HarmlessEdit
 from reinforcement_learning.settings import TrainSettings
 
 
@@ -25,6 +26,8 @@ class TrainingOptions:
         no_track: Whether to keep out of Weights & Biases, even if that is set up.
         callback: What follows the run: objects, or classes named as MODULE:NAME.
         allow_import: The modules and .py files that a task file or a config file may have imported.
+        harmless_edit: The user's reason why an edit of the run's tasks or code cannot change what it learns.
+        declared_edits: The edits that have been declared harmless for the run's study or sweep.
         is_trial: Whether the run is a sweep's trial, which the sweep's command continues, and not its own name.
     """
 
@@ -36,6 +39,8 @@ class TrainingOptions:
     no_track: bool = False
     callback: Sequence[Any] = ()
     allow_import: Sequence[str] = ()
+    harmless_edit: str | None = None
+    declared_edits: Sequence[HarmlessEdit] = ()
     is_trial: bool = False
 
     @property
