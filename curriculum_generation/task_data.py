@@ -65,7 +65,7 @@ def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
     shared: dict[str, Any] = {"weight": _read_number(fields.get("weight", 1), "`weight`")}
     for key, task_field in _TASK_FIELD_OF_TEXT_KEY.items():
         if key in fields:
-            shared[task_field] = str(_read_value(fields[key], f"`{key}`"))
+            shared[task_field] = _read_name(fields[key], f"`{key}`")
 
     tasks = []
     for combination in itertools.product(*grid.values()):
@@ -153,17 +153,26 @@ def _read_constant(value: Any, args: Mapping[str, Value], what: str) -> float:
 
 def _read_value(value: Any, what: str) -> Value:
     """Return a number or a short name. `what` says which value it is, for the error if it is neither."""
-    # YAML delivers numbers such as 1e3 as text.
+    # YAML delivers numbers such as 1e3 and 0050 as text.
     if isinstance(value, str) and _NUMBER_PATTERN.fullmatch(value.strip()):
         number = float(value.replace("_", ""))
         value = int(number) if number.is_integer() else number
 
-    if isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH and not _UNPRINTABLE_PATTERN.search(value):
+    if _is_short_name(value):
         return value.strip()
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if is_number and abs(value) < _MAX_MAGNITUDE:  # NaN fails this too.
         return value
     raise UserError(f"{what} is {str(value)[:40]!r}, and should be a number or a short name.")
+
+
+def _is_short_name(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH and not _UNPRINTABLE_PATTERN.search(value)
+
+
+def _read_name(value: Any, what: str) -> str:
+    """Return a short name as it was written, even if it looks like a number."""
+    return value.strip() if _is_short_name(value) else str(_read_value(value, what))
 
 
 def _read_number(value: Any, what: str) -> float:

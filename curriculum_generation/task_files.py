@@ -17,6 +17,7 @@ from curriculum_generation.task_data import MAX_TASKS, Importer, read_entry
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_common.yaml_files import read_yaml
+from nmmo_sim.settings import parse_count
 from nmmo_sim.tasks.definition import SIGNATURES, NmmoSpec, Task
 from nmmo_sim.tasks.task_modules import tasks_listed_in
 
@@ -69,7 +70,7 @@ def _read_entries(
 
 def read_yaml_tasks(path: Path, allow_import: Collection[str], on_problem: OnProblem) -> list[Task]:
     """Return the tasks of a YAML file: those of the sets that it includes, and its own, which replace any namesakes."""
-    content = read_yaml(path, "task file", MAX_KILOBYTES)
+    content = read_yaml(path, "task file", MAX_KILOBYTES, text_keys=("name", "category"))
     if isinstance(content, list):
         content = {"tasks": content}
     if not isinstance(content, dict) or not isinstance(content.get("tasks") or [], list):
@@ -78,7 +79,7 @@ def read_yaml_tasks(path: Path, allow_import: Collection[str], on_problem: OnPro
         if key not in _FILE_KEYS:
             raise UserError(f"{path}: a task file has no key {key!r}. {suggest(key, _FILE_KEYS)}")
     version = content.get("version", TASK_FILE_VERSION)
-    if str(version) != str(TASK_FILE_VERSION):
+    if parse_count(str(version)) != TASK_FILE_VERSION:
         raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {TASK_FILE_VERSION}. Upgrade it.")
 
     included = _included_tasks(path, content.get("include"))

@@ -13,7 +13,7 @@ import yaml
 
 from agent_zoo.registry import BUILTIN_AGENTS, PUBLISHED_AGENTS, Agent, agent_names, find_agent
 from nmmo_common.errors import UserError, suggest
-from nmmo_common.yaml_files import read_yaml
+from nmmo_common.yaml_files import read_yaml, to_yaml
 from nmmo_lab.config.settings import (
     DEBUG,
     DEFAULT_SWEEP,
@@ -25,6 +25,7 @@ from nmmo_lab.config.settings import (
     with_rules_in_env,
     without_effect,
 )
+from nmmo_sim.settings import parse_count
 
 CONFIG_FILE = "config.yaml"
 CONFIG_VERSION = 2  # Version 2 added the key `listing`.
@@ -39,6 +40,14 @@ _SECTION_NAMES = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
 RESERVED_NAMES = (*_SECTION_NAMES, "version", "listing", "agent", "parent", "debug", "sweep", EVALUATION)
 
 _MIN_TRAIN_SETTINGS_OF_OLDER_LISTING = 20
+
+# The keys whose values are names, such as a folder called 1.10: two of the file's and a sweep's own, and settings.
+_TEXT_KEYS = {"agent", "name"} | {
+    key
+    for section in sections_of(_PLAIN_AGENT).values()
+    for key, field in section.model_fields.items()
+    if field.annotation in (str, str | None)
+}
 
 _HEADER = f"""\
 # Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
@@ -77,7 +86,7 @@ class ConfigFile:
 
 def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
     """Read a config file. `agent_name` is that of an agent outside agent_zoo/, which may have a section too."""
-    content = _as_mapping(read_yaml(path, "config file", MAX_KILOBYTES), path, "the file")
+    content = _as_mapping(read_yaml(path, "config file", MAX_KILOBYTES, _TEXT_KEYS), path, "the file")
     version = _checked_version(content.pop("version"), path) if "version" in content else None
     is_listing = content.pop("listing", None)
     agent = content.pop("agent", None)
@@ -104,7 +113,7 @@ def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
 
 def _checked_version(version: Any, path: Path) -> int:
     for known in range(1, CONFIG_VERSION + 1):
-        if version in (known, str(known)):
+        if parse_count(str(version)) == known:
             return known
     raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {CONFIG_VERSION}. Upgrade it.")
 
@@ -178,7 +187,7 @@ def resolved_config(settings: Settings, parent: Any = None) -> str:
     content = {"version": RUN_CONFIG_VERSION, "agent": settings.agent.name}
     if parent:
         content["parent"] = parent
-    return _to_yaml(content | settings.as_layer())
+    return to_yaml(content | settings.as_layer())
 
 
 def default_config() -> str:
@@ -194,14 +203,10 @@ def default_config() -> str:
             block += f"  {key}: {_to_inline_yaml(value)}\n"
         blocks.append(block)
 
-    blocks.append(_to_yaml({"debug": DEBUG}))
-    blocks.append(_to_yaml({"sweep": DEFAULT_SWEEP}))
-    blocks += [_to_yaml({name: find_agent(name).overrides}) for name in BUILTIN_AGENTS]
+    blocks.append(to_yaml({"debug": DEBUG}))
+    blocks.append(to_yaml({"sweep": DEFAULT_SWEEP}))
+    blocks += [to_yaml({name: find_agent(name).overrides}) for name in BUILTIN_AGENTS]
     return "\n".join(blocks)
-
-
-def _to_yaml(content: Any) -> str:
-    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
 
 
 def _to_inline_yaml(value: Any) -> str:

@@ -50,4 +50,6 @@ def _describe(problem: Any, section: type[Section], name: str, origins: Mapping[
     if problem["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
         return f"{setting} cannot be {value}. {suggest(problem['input'], choices)}"
+    if problem["type"] == "string_type" and isinstance(problem["input"], bool):
+        return f"{setting} is {value}, but should be text. In a config file, put a word such as no in quotes."
     return f"{setting} is {value}, but {reason}."
