@@ -28,6 +28,8 @@ ENCODER_TAG = "nmmo-lab encoder: "
 ENTRY_TAG = "nmmo-lab task 1: "
 
 Spec = dict[str, Any]
+# A spec from an older nmmo lacks the attributes that came later. nmmo then finds these defaults on its class.
+_SPEC_DEFAULTS: Spec = {"reward_to": "agent", "sampling_weight": 1.0, "embedding": None, "predicate": None}
 
 
 def read_pickled_tasks(path: Path) -> tuple[list[Task], dict[str, np.ndarray]]:
@@ -35,7 +37,7 @@ def read_pickled_tasks(path: Path) -> tuple[list[Task], dict[str, np.ndarray]]:
     require_small(path, MAX_MEGABYTES, "a task file")
     try:
         with path.open("rb") as file:
-            all_specs = [spec.state for spec in InertUnpickler(file).load()]
+            all_specs = [_SPEC_DEFAULTS | spec.state for spec in InertUnpickler(file).load()]
         specs, tasks = _read_specs(all_specs, path)
         return tasks, _read_vectors(specs)
     except UserError as error:
