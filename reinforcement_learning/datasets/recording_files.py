@@ -120,10 +120,10 @@ def _concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Report any failure inside as a damaged file."""
+    """Report any failure inside as a damaged file. Open the file outside, since a failure of that is no damage."""
     try:
         yield
-    except (UserError, PermissionError):
+    except (UserError, MemoryError):
         raise
     except Exception as error:  # A damaged archive can raise nearly anything.
         raise UserError(f"{path} is not a file of `nmmo-lab record`, or is damaged or cut short.") from error

@@ -1,5 +1,6 @@
 """Reading what `nmmo-lab record` wrote, in batches of steps. It needs no torch."""
 
+import copy
 import shlex
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -63,6 +64,8 @@ class Steps(NamedTuple):
 class Recording:
     """A file of whole episodes that `nmmo-lab record` wrote. Its length is its number of steps.
 
+    The file is open only while a chunk is read, so there can be more recordings than a process may have open files.
+
     Args:
         path: The `.npz` file.
 
@@ -85,8 +88,9 @@ class Recording:
         self.path = Path(path).expanduser()
         if not self.path.is_file():
             raise UserError(f"There is no recording {self.path}. `nmmo-lab record POLICY` writes one.")
-        with reading(self.path):
-            self._archive = zipfile.ZipFile(self.path)
+        self._absolute_path = self.path.absolute()  # The working folder may change.
+        with self.path.open("rb") as file, reading(self.path):
+            self._archive = zipfile.ZipFile(file)
             self.header = read_header(self._archive)
         self.env = self.header.env
         self.tasks = [name for name, _ in self.header.tasks]
@@ -98,7 +102,7 @@ class Recording:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._archive.close()
+        """Do nothing, since no file is open between calls."""
 
     def batches(self, size: int, seed: int | None = None) -> Iterator[Steps]:
         """Yield every step once, in batches. The memory that this takes does not grow with the file.
@@ -173,8 +177,11 @@ class Recording:
 
     def chunk(self, episode: int, number: int) -> Chunk:
         """Return the frames and the decisions of chunk `number` of an episode."""
-        with reading(self.path):
-            return read_chunk(self._archive, self.header, episode, number)
+        with self._absolute_path.open("rb") as file, reading(self.path):
+            # A new ZipFile would parse the list of members again, which takes far longer than reading a chunk.
+            archive = copy.copy(self._archive)
+            archive.fp = file
+            return read_chunk(archive, self.header, episode, number)
 
     def _steps_of_chunk(self, episode: int, number: int) -> Steps:
         frames, decisions = self.chunk(episode, number)
