@@ -13,6 +13,7 @@ from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.native.kernels import load_kernels
 from nmmo_sim.parity.scenarios import Scenario
+from nmmo_sim.vector.process_workers import children_allowed, exit_with_parent
 
 if TYPE_CHECKING:
     from nmmo_sim.parity.side_by_side import Coverage
@@ -35,7 +36,7 @@ def verify_against_nmmo(scenarios: Sequence[Scenario], num_workers: int) -> bool
             print(f"{scenario}: equal over {coverage.agent_steps:,} steps, to tick {coverage.last_tick}", flush=True)
             total.add(coverage)
 
-    print(f"No difference in {total.agent_steps:,} agent steps and {len(scenarios)} seeds.")
+    print(f"No difference in {total.agent_steps:,} agent steps and {_count_seeds(scenarios)}.")
     _print_coverage(total)
     if all(scenario.world_config.env.game == DEFAULT_GAME for scenario in scenarios):
         print("Event kinds and predicates not reached:", ", ".join(total.missed) or "none")
@@ -82,8 +83,18 @@ def verify_gpu_against_cpu(scenarios: Sequence[Scenario], num_workers: int, agen
             print(f"{scenario}: equal over {result.agent_steps:,} steps and {result.resets} resets", flush=True)
             total_steps += result.agent_steps
             total_resets += result.resets
-    print(f"No difference in {total_steps:,} agent steps, {total_resets:,} resets and {len(scenarios)} seeds.")
+    print(f"No difference in {total_steps:,} agent steps, {total_resets:,} resets and {_count_seeds(scenarios)}.")
     return True
+
+
+def _count_seeds(scenarios: Sequence[Scenario]) -> str:
+    count = len({scenario.starts[0].seed for scenario in scenarios})
+    return "1 seed" if count == 1 else f"{count} seeds"
+
+
+def _set_up_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # With the default action, Ctrl-C ends it without a traceback.
+    exit_with_parent()
 
 
 @contextmanager
@@ -92,12 +103,12 @@ def _worker_pool(num_workers: int, scenarios_per_process: int | None) -> Iterato
     pool = ProcessPoolExecutor(
         num_workers,
         mp_context=multiprocessing.get_context("spawn"),
-        initializer=signal.signal,  # With the default action, Ctrl-C ends a worker without a traceback.
-        initargs=(signal.SIGINT, signal.SIG_DFL),
+        initializer=_set_up_worker,
         max_tasks_per_child=scenarios_per_process,
     )
     try:
-        yield pool
+        with children_allowed():  # The pool starts its workers as they are needed.
+            yield pool
     except BrokenProcessPool:
         raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
     finally:

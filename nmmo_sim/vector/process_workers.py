@@ -1,15 +1,15 @@
 """Workers that are processes on this machine."""
 
-import atexit
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from multiprocessing.util import Finalize
 from typing import Any
 
 from nmmo_common.errors import UserError
@@ -20,29 +20,53 @@ from nmmo_sim.worlds import Worlds
 
 _CONTEXT = multiprocessing.get_context("spawn")  # Forking is unsafe once there are threads.
 _EXIT_SECONDS = 5  # how long to wait for the exit code of a process whose pipe has closed
+_KILL_AT_EXIT: dict[BaseProcess, Finalize] = {}
 
 
-def _exit_when_parent_ends() -> None:
-    parent = multiprocessing.parent_process()
-    if parent:
-        parent.join()
-        os._exit(1)
+def exit_with_parent() -> None:
+    """Have this process, which multiprocessing started, end as soon as its parent does."""
+
+    def wait_for_parent() -> None:
+        parent = multiprocessing.parent_process()
+        if parent:
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait_for_parent, daemon=True).start()
 
 
 def _run_as_child(target: Callable[..., None], *arguments: Any) -> None:
     # A terminal or a scheduler signals the whole process group, and the parent still needs this child in order to save.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_exit_when_parent_ends, daemon=True).start()
+    exit_with_parent()
     target(*arguments)
+
+
+@contextmanager
+def children_allowed() -> Iterator[None]:
+    """Let even a daemonic process, such as a worker of a `multiprocessing.Pool`, start children in this block.
+
+    Python forbids that because they would be orphaned when the daemon is terminated. So use this only for children
+    that call `exit_with_parent`.
+    """
+    process = multiprocessing.current_process()
+    was_daemon = process.daemon
+    process.daemon = False
+    try:
+        yield
+    finally:
+        process.daemon = was_daemon
 
 
 def start_child(target: Callable[..., None], *arguments: Any) -> BaseProcess:
     """Call a function in a new process, which only `kill_child` or the end of its parent can stop."""
     process = _CONTEXT.Process(target=_run_as_child, args=(target, *arguments), daemon=True)
-    process.start()
-    # At exit, multiprocessing would send it SIGTERM, which it ignores, and then wait for ever.
-    atexit.register(process.kill)
+    with children_allowed():
+        process.start()
+    # At exit, multiprocessing would send it SIGTERM, which it ignores, and then wait for ever. A finalizer runs before
+    # that, also in a process that multiprocessing has started, where the functions of `atexit` come too late or never.
+    _KILL_AT_EXIT[process] = Finalize(None, process.kill, exitpriority=0)
     return process
 
 
@@ -50,7 +74,8 @@ def kill_child(process: BaseProcess) -> None:
     """End a process from `start_child`, and wait until it has gone."""
     process.kill()
     process.join()
-    atexit.unregister(process.kill)
+    if process in _KILL_AT_EXIT:  # A worker may be killed twice.
+        _KILL_AT_EXIT.pop(process).cancel()
 
 
 def _serve(pipe: Connection, make_worlds: Callable[[range], Worlds], numbers: range) -> None:

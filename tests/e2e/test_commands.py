@@ -108,6 +108,12 @@ def test_verify_reports_what_it_covered(succeeds, monkeypatch):
     assert "FullyArmed" in output.split("not reached")[1]
 
 
+@pytest.mark.slow
+def test_verify_counts_a_seed_once_however_many_scenarios_it_has(succeeds):
+    small_game = ("--game", "survive", "--rule", "PLAYER_N=4", "--rule", "HORIZON=3", "--rule", "MAP_N=1")
+    assert " and 1 seed.\n" in succeeds("verify", *small_game, "--steps", 10, "--workers", 1)
+
+
 def _die(scenario):
     """Stand in for playing a scenario, in a worker that the system kills."""
     os._exit(9)
