@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import stat
 import sys
 import threading
 import time
@@ -16,16 +17,27 @@ STOP_SIGNALS = tuple(
 # These are given by number, because Windows has no names for them.
 _SIGHUP = 1
 _SIGPIPE = 13
-_SIGNAL_OF_ERROR = {
-    errno.EPIPE: _SIGPIPE,  # A pipe was closed.
-    errno.EIO: _SIGHUP,  # A terminal was closed.
-}
+_IS_WINDOWS = sys.platform == "win32"
 _STANDARD_DESCRIPTORS = (1, 2)  # stdout and stderr
 # Launchers pass a terminal's Ctrl-C on, so one press can arrive twice. Within this time, it counts once.
 _SAME_PRESS_SECONDS = 0.5
 
 # The signals received so far, while the main thread is inside `defer_stop_signals`.
 _deferred: dict[int, float] | None = None
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Return whether an error says that a pipe's reader has gone.
+
+    Windows says so with EINVAL. It gives the same for a bad file name, but that error has the name with it.
+    """
+    return error.errno == errno.EPIPE or (_IS_WINDOWS and error.errno == errno.EINVAL and error.filename is None)
+
+
+def _file_identity(descriptor: int) -> tuple[int, int, int]:
+    """Return what tells open files apart. Windows numbers neither pipes nor consoles, so the kind counts too."""
+    status = os.fstat(descriptor)
+    return status.st_dev, status.st_ino, stat.S_IFMT(status.st_mode)
 
 
 class _GuardedStream:
@@ -49,15 +61,18 @@ class _GuardedStream:
         try:
             call(*arguments)
         except OSError as error:
-            if error.errno not in _SIGNAL_OF_ERROR:
+            is_closed_terminal = error.errno == errno.EIO
+            if not is_closed_terminal and not is_closed_pipe(error):
                 raise
-            self._received.setdefault(_SIGNAL_OF_ERROR[error.errno], time.monotonic())
+            self._received.setdefault(_SIGHUP if is_closed_terminal else _SIGPIPE, time.monotonic())
             self._drop_later_output()
 
     def _drop_later_output(self) -> None:
         """Point the stream at the null device, and with it any standard stream that shares its file, as in `2>&1`."""
         own = self._stream.fileno()
-        descriptors = [number for number in {own, *_STANDARD_DESCRIPTORS} if os.path.sameopenfile(number, own)]
+        descriptors = [
+            number for number in {own, *_STANDARD_DESCRIPTORS} if _file_identity(number) == _file_identity(own)
+        ]
         with open(os.devnull, "wb") as null_device:  # noqa: PTH123
             for descriptor in descriptors:
                 os.dup2(null_device.fileno(), descriptor)

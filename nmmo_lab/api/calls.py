@@ -92,7 +92,8 @@ def plain(value: Any) -> Any:
 def reraise_signal(exit_code: int) -> NoReturn:
     """Deliver the signal that was held back while the work was saved, so that a caller's loop of calls stops too."""
     number = exit_code - _SIGNAL_EXIT_BASE
-    signal.raise_signal(number)
+    if number in signal.valid_signals():  # A closed pipe counts as SIGPIPE, which Windows does not have.
+        signal.raise_signal(number)
     # The caller has a handler of its own, which returned. The call still has no result to give.
     if number == signal.SIGINT:
         raise KeyboardInterrupt
