@@ -1,6 +1,7 @@
 """The entrants of an evaluation: the policy files of a folder, and the yardsticks that the user names."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from agent_zoo.core.policies.builtin import is_single_policy, policy_name
 from agent_zoo.core.policies.policy_file import policy_files, read_policy_bytes
 from nmmo_common.errors import UserError
 from nmmo_sim.game import MAX_AGENTS
+
+log = logging.getLogger(__name__)
 
 
 class Entrant(NamedTuple):
@@ -57,6 +60,15 @@ def entrants(
         raise UserError(f"{folder} holds {len(files)} policies{in_all}, and there are {seats} seats. Move some away.")
     if writing and not is_single_policy(folder) and not os.access(folder, os.W_OK):
         raise UserError(f"The results cannot be written to {folder}. Copy the policies to a folder of yours.")
+
+    for name in dict.fromkeys(yardsticks):
+        if yardsticks.count(name) > 1:
+            log.warning(
+                "The yardstick %s is named %d times, and all but the first are ignored: players get equal shares of "
+                "the seats.",
+                name,
+                yardsticks.count(name),
+            )
 
     policies = {name: Entrant(str(path), read_policy_bytes(path)) for name, path in files.items()}
     return policies | {name: Entrant(name) for name in yardsticks}

@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
+from nmmo_lab.config.settings import without_effect
 from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, TOKEN
 from nmmo_sim.game import Direction
+from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.settings import EnvSettings
 
 # A row of actions has an option for each head, and may have a token after them.
 NUM_COLUMNS_WITH_TOKEN = NUM_HEADS + 1
@@ -25,11 +29,37 @@ _NAMED_OPTIONS = {direction.name: direction.value for direction in Direction} | 
 _COMMON_INTEGER_TYPES = frozenset({int, np.int64, np.int32})
 _MAX_OPTION = 2**15 - 1  # All options past a head's last mean the same, so larger ones are clipped to this.
 
+_OPTION_OF_API_TEST = "options"  # PettingZoo's test of an environment passes this to `reset`, and means nothing by it.
+
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse a value that is not one of the choices, and suggest the nearest."""
     if not isinstance(value, str) or value not in choices:
         raise UserError(f"There is no {name} {value!r}. {suggest(str(value), choices)}")
+
+
+def warn_of_ignored_options(options: Mapping[Any, Any], obeyed: Collection[str], map_id: Any) -> None:
+    """Warn of the options of `reset` that are not obeyed, and of an argument `map_id` that one of them overrides."""
+    for key in options:
+        if key not in obeyed and key != _OPTION_OF_API_TEST:
+            message = f"reset() ignores the option {key!r}. It takes {', '.join(obeyed)}."
+            if "task" in str(key):
+                message += " Tasks are drawn from the environment's `curriculum`, which may be a file of one task."
+            warnings.warn(message, stacklevel=2)
+    if map_id and options.get("map_id") and options["map_id"] != map_id:
+        warnings.warn(f"reset() ignores map_id={map_id}, since its options have a map_id too.", stacklevel=2)
+
+
+def warn_of_unused_keywords(curriculum: object, env: EnvSettings, reward_settings: Collection[str]) -> None:
+    """Warn of the keywords that an environment accepts and does not obey."""
+    unused = [key for key in without_effect(EnvSettings) if key in env.model_fields_set]
+    if "eval_mode" in reward_settings:  # It changes only what nmmo-lab's own trainer logs.
+        unused.append("reward_settings' eval_mode")
+    is_set_for_agents = curriculum in BUILTIN_SETS and curriculum not in ("training", "team")
+    if is_set_for_agents and drawn_task_kinds(env.setups) == {"team"}:
+        unused.append(f"the curriculum {curriculum}, since {env.game} draws from the set team")
+    if unused:
+        warnings.warn(f"These have no effect on an environment: {'; '.join(unused)}.", stacklevel=2)
 
 
 def as_integer(value: Any) -> int:

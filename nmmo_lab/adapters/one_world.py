@@ -8,7 +8,7 @@ import pettingzoo
 
 from nmmo_common.errors import UserError
 from nmmo_lab.adapters.arena import NO_EPISODE_MESSAGE, Arena, GameStatus
-from nmmo_lab.adapters.checks import check_choice, optional_integer
+from nmmo_lab.adapters.checks import check_choice, optional_integer, warn_of_ignored_options
 from nmmo_lab.adapters.spaces import float32_box
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS, MAP_SIDE, EntityColumn
@@ -123,6 +123,7 @@ class OneWorld(pettingzoo.ParallelEnv):
             options = {}
         if not isinstance(options, Mapping):
             raise UserError(f"options is {options!r}, and should be a dict like {{'map_id': 1}}.")
+        warn_of_ignored_options(options, obeyed=("map_id", "game"), map_id=map_id)
         seed = self._first_seed if seed is None else optional_integer("seed", seed)
         setup_index = self._setup_index(options.get("game"))
         map_id = optional_integer("map_id", options.get("map_id") or map_id)

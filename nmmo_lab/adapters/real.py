@@ -7,6 +7,7 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_lab.adapters.arena import NO_COPY_MESSAGE, NO_EPISODE_MESSAGE
+from nmmo_lab.adapters.checks import warn_of_ignored_options
 from nmmo_sim.frame import Frame
 from nmmo_sim.game import EntityColumn
 from nmmo_sim.games.checks import engine_problems
@@ -35,6 +36,11 @@ class RealEnv(Env):
         if self._has_been_reset:
             raise UserError(NO_COPY_MESSAGE)
         return type(self), self._arguments
+
+    def reset(self, seed: int | None = None, options: Any = None, tasks: Any = None, **more: Any) -> Any:
+        """Reset as nmmo does, with a warning of the options that it would pass over in silence."""
+        warn_of_ignored_options(options or {}, obeyed=("map_id", "make_task_fn", "game"), map_id=more.get("map_id"))
+        return super().reset(seed, options, tasks, **more)
 
     def with_game(self, observations: Mapping[int, Observation]) -> dict[int, Observation]:
         """Return the latest observations with the key `Game`, wherever `parallel_env` would have it.

@@ -62,7 +62,7 @@ class NmmoMultiAgentEnv(MultiAgentEnv):
         self._first_seed = self._default_first_seed()
         self._has_played = False
 
-        options["statistics"] = True
+        options.setdefault("statistics", True)
         self._env = ParallelEnv(**options)
         self.possible_agents = self._env.possible_agents
         self.agents = list(self.possible_agents)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nmmo_common.errors import UserError
+from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import describe_failure, import_name
 from nmmo_common.signals import defer_stop_signals
 
@@ -67,6 +67,9 @@ def import_callback(source: object) -> object:
         raise UserError(f"The callback {source} cannot be made: {describe_failure(error)}.") from error
     if not any(hasattr(callback, event) for event in EVENTS):
         raise UserError(f"The callback {source} should have one of the methods {', '.join(EVENTS)}.")
+    for name in dir(callback):
+        if name.startswith("on_") and name not in EVENTS:
+            log.warning("The callback's method %s is never called. %s", name, suggest(name, EVENTS))
     return callback
 
 

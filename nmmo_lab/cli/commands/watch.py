@@ -1,11 +1,14 @@
 """Watch a policy, or those of a folder, play on the evaluation's maps, live in the browser."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from nmmo_lab.cli.arguments import Parser, count_argument
 from nmmo_lab.cli.browser import open_in_browser
 from nmmo_lab.cli.play_flags import add_play_flags, play_request
+
+log = logging.getLogger(__name__)
 
 
 def _add_flags(parser: Parser) -> None:
@@ -36,6 +39,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     from nmmo_lab.workflows.replays import animate_episode, watch_live
 
     if args.gif:
+        changed = [name for name in ("host", "port", "speed") if getattr(args, name) != parser.get_default(name)]
+        if changed:
+            log.warning("--gif ignores %s.", ", ".join(f"--{name}" for name in changed))
         animate_episode(request, args.task_to_assign, args.gif)
         return
 
