@@ -1,11 +1,13 @@
 """The observation store of swift and adept, which keeps features so that learning does not compute them again."""
 
 from dataclasses import replace
+from typing import Self
 
 from torch import Tensor
 
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.core.inputs.gathering import InputBuilder
+from agent_zoo.core.inputs.spans import rows_of_spans
 from agent_zoo.core.inputs.store import ObservationStore
 from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.observer import FeatureTables, SwiftObserver
@@ -35,3 +37,19 @@ class FeatureStore(ObservationStore):
     def batch(self, steps: Tensor) -> SwiftBatch:
         frame = replace(self._empty_frame, agents=self.agents.take(steps))
         return self.observer.batch_from(self.features, steps, InputBuilder(frame, self.task_table))
+
+    def append_from(self, source: Self, steps: Tensor) -> None:
+        own = self.features
+        theirs = source.features
+
+        # A step's rows end where those of the next step begin, or else with the table.
+        first_row = theirs.first_row.rows
+        is_last = steps == len(source) - 1
+        starts = first_row[steps]
+        ends = first_row[(steps + 1).masked_fill_(is_last, 0)].masked_fill_(is_last, len(theirs.rows))
+        counts = ends - starts
+
+        self.buffers["agents"].append(source.agents.take(steps))
+        own.steps.append(theirs.steps.rows.take(steps))
+        own.first_row.append(len(own.rows) + counts.cumsum(0) - counts)
+        own.rows.append(theirs.rows.rows.index_select(0, rows_of_spans(starts, counts)))

@@ -83,7 +83,7 @@ def test_replayed_inputs_give_the_values_that_were_played(trainer_with, agent):
     stored = learner.replay_buffer.add(played)
     trainer.collector.collect()  # This overwrites the store's own memory.
 
-    batch = learner.replay_buffer.gather(0, np.arange(len(stored.starts)), CPU)
+    batch = learner.replay_buffer.gather(np.arange(len(stored.starts)), CPU)
     assert batch.burn_in
     value = learner._unroll(trainer.actor.network, batch).value
     for rows, mask, expected in (
@@ -135,7 +135,7 @@ def test_a_value_learner_acts_and_unrolls_without_reading_a_tensor(trainer_with,
     trainer = trainer_with("-a adept -c heldout --learner qmix --game team_battle --env.team-size 4")
     replay_buffer = trainer.learner.replay_buffer
     replay_buffer.add(trainer.collector.collect())
-    batch = map_tensors(lambda tensor: tensor.to("meta"), replay_buffer.gather(0, np.arange(4), CPU))
+    batch = map_tensors(lambda tensor: tensor.to("meta"), replay_buffer.gather(np.arange(4), CPU))
 
     # Making the table of tasks does read values, but that happens once, before any acting.
     table = trainer.actor.observer.task_table.to("meta")

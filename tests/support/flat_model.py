@@ -1,8 +1,9 @@
 """A model and a store for observations that are plain vectors, as other environments than Neural MMO give."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,7 +14,10 @@ from agent_zoo.core.inputs.padding import bucket, pad_rows
 from agent_zoo.core.inputs.store import ObservationStore
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
-from nmmo_common.compute.tensors import RowBuffer
+from nmmo_common.compute.tensors import CPU, RecordTensor, RowBuffer
+
+# All that a learner reads of an agent's record.
+_AGENT_DTYPE = np.dtype([("team_size", "i2")])
 
 
 @dataclass(frozen=True)
@@ -59,20 +63,24 @@ class FlatStore(ObservationStore):
         super().__init__(observer)
         model: Any = observer.network
         self.buffers = {
+            "agents": RowBuffer(RecordTensor.zeros(0, _AGENT_DTYPE, CPU)),
             "vectors": RowBuffer(torch.zeros(0, model.inputs)),
             "legal": RowBuffer(torch.zeros(0, *model.choices, dtype=torch.bool)),
         }
 
-    def __len__(self) -> int:
-        return len(self.buffers["vectors"])
-
     def observe(self, frame: Any) -> Any:
         raise NotImplementedError
 
-    def keep(self, vectors: Tensor, legal: Tensor) -> FlatBatch:
+    def keep(self, vectors: Tensor, legal: Tensor, team_size: int) -> FlatBatch:
         """Keep each row as an observation, and return them as a batch without padding."""
+        self.buffers["agents"].extend(len(vectors))["team_size"].fill_(team_size)
         parts = self.buffers["vectors"].append(vectors), self.buffers["legal"].append(legal), torch.ones(len(vectors))
         return FlatBatch(*(part.to(self.task_table.device) for part in parts))
+
+    def append_from(self, source: Self, steps: Tensor) -> None:
+        self.buffers["agents"].append(source.agents.take(steps))
+        for name in ("vectors", "legal"):
+            self.buffers[name].append(source.buffers[name].rows.index_select(0, steps))
 
     def batch(self, steps: Tensor) -> Any:
         device = self.task_table.device

@@ -147,7 +147,7 @@ class ParallelCollector:
         assert isinstance(store, FlatStore)
         vectors = torch.from_numpy(self._vectors).flatten(0, 1)[seats]
         legal = torch.from_numpy(self._legal).flatten(0, 1)[seats]
-        batch: Any = store.keep(vectors, legal)
+        batch: Any = store.keep(vectors, legal, self.teams.size)
 
         state = self._recurrent_states[seats]
         output = self.actor.run(batch, state)

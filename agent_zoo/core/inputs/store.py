@@ -11,7 +11,9 @@ from torch import Tensor
 from agent_zoo.batch import PolicyInput
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.core.inputs.observer import Observer
+from agent_zoo.core.inputs.spans import rows_in_any_span
 from nmmo_common.compute.tensors import RecordTensor, RowBuffer
+from nmmo_common.errors import UserError
 from nmmo_sim.tensor_frame import TensorFrame
 
 # The tables of a frame that an agent's record points into.
@@ -44,6 +46,13 @@ class ObservationStore(ABC):
     def batch(self, steps: Tensor) -> PolicyInput:
         """Return the model's input for the observations with these numbers."""
 
+    def append_from(self, source: Self, steps: Tensor) -> None:
+        """Keep a copy of the observations with these numbers in `source`, so that a batch can mix several rollouts.
+
+        Only a learner with a replay buffer calls this.
+        """
+        raise UserError(f"{type(self).__name__} cannot be used with a replay buffer until it defines append_from.")
+
     def __len__(self) -> int:
         return len(self.buffers["agents"])
 
@@ -70,6 +79,10 @@ class ObservationStore(ABC):
         """Return all that is kept as plain tensors. They are views, which hold good until the next `clear`."""
         tables = [buffer.rows for buffer in self.buffers.values()]
         return [table.raw if isinstance(table, RecordTensor) else table for table in tables]
+
+    def empty_copy(self) -> Self:
+        """Return a store of the same kind that holds nothing, and shares no memory with this one."""
+        return self.with_tables([table.new_empty((0, *table.shape[1:])) for table in self.tables()])
 
     def with_tables(self, tables: list[Tensor]) -> Self:
         """Return a store that holds what `tables()` once returned, without copying it."""
@@ -116,3 +129,27 @@ class FrameStore(ObservationStore):
         frame = replace(self._empty_frame, agents=self.agents.take(steps), **tables)
         inputs, _ = self.observer.observe(frame)
         return inputs
+
+    def append_from(self, source: Self, steps: Tensor) -> None:
+        agents = self.buffers["agents"].append(source.agents.take(steps))
+        self._append_spans(source, "items", agents, spans=("inventory", "market"))
+        seen = self._append_spans(source, "seen", agents, spans=("seen", "heard"))
+
+        # The copied part of `seen` still holds the source's numbers of entities.
+        entities = self.buffers["entities"]
+        entity_rows, position = seen.unique(return_inverse=True)
+        seen.copy_(position + len(entities))
+        entities.append(source.buffers["entities"].rows[entity_rows])
+
+    def _append_spans(self, source: Self, table: str, agents: RecordTensor, spans: tuple[str, ...]) -> Tensor:
+        """Copy the rows of a table of `source` that the agents' `spans` name, and point those spans at the copies.
+
+        A row that several agents share is copied once, so agents that saw one market still do. Returns the copies.
+        """
+        starts = [agents[f"{span}_start"] for span in spans]
+        counts = [agents[f"{span}_count"] for span in spans]
+        rows = rows_in_any_span(torch.cat(starts), torch.cat(counts))
+        buffer = self.buffers[table]
+        for start in starts:
+            start.copy_(torch.searchsorted(rows, start.long()) + len(buffer))
+        return buffer.append(source.buffers[table].rows[rows])

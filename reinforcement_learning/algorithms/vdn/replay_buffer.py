@@ -10,7 +10,7 @@ from torch import Tensor
 
 from agent_zoo.core.inputs.store import ObservationStore
 from nmmo_common.errors import UserError
-from reinforcement_learning.algorithms.vdn.team_batches import StoredRollout, TeamBatch, gather_team_batch
+from reinforcement_learning.algorithms.vdn.team_batches import KeptRollout, StoredRollout, TeamBatch, gather_team_batch
 from reinforcement_learning.trajectories import Trajectories
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class ReplayBuffer:
         self._burn_in = burn_in
         self._max_bytes = max_megabytes * 1e6
         self._setting_name = setting_name
-        self._rollouts: deque[tuple[StoredRollout, ObservationStore]] = deque()
+        self._rollouts: deque[KeptRollout] = deque()
         self.steps = 0
         self.nbytes = 0
 
@@ -56,7 +56,7 @@ class ReplayBuffer:
         return stored
 
     def _append(self, stored: StoredRollout, tables: list[Tensor]) -> None:
-        self._rollouts.append((stored, self._store.with_tables(tables)))
+        self._rollouts.append(KeptRollout(stored, self._store.with_tables(tables)))
         self.steps += len(stored.slots)
         self.nbytes += _nbytes(stored, tables)
         while self.nbytes > self._max_bytes:
@@ -65,20 +65,20 @@ class ReplayBuffer:
             self.nbytes -= _nbytes(oldest, oldest_inputs.tables())
 
     def sample(self, num_sequences: int, rng: np.random.Generator, device: torch.device) -> TeamBatch:
-        """Draw a batch, in which every sequence of the buffer is as likely as any other.
+        """Draw a batch uniformly from all the sequences of the buffer. They repeat only if it has too few."""
+        num_kept = self._sequence_counts().sum()
+        return self.gather(rng.choice(num_kept, num_sequences, replace=num_sequences > num_kept), device)
 
-        A batch comes from a single rollout, since its inputs are made by one store. Its sequences repeat only if that
-        rollout has too few.
-        """
-        sizes = np.array([len(stored.starts) for stored, _ in self._rollouts])
-        rollout = rng.choice(len(sizes), p=sizes / sizes.sum())
-        chosen = rng.choice(sizes[rollout], num_sequences, replace=num_sequences > sizes[rollout])
-        return self.gather(rollout, chosen, device)
+    def gather(self, chosen: np.ndarray, device: torch.device) -> TeamBatch:
+        """Return the batch of the `chosen` sequences, oldest first. They are numbered from 0 through all rollouts."""
+        chosen = np.sort(chosen)
+        counts = self._sequence_counts()
+        firsts = np.cumsum(counts) - counts
+        rollout = firsts.searchsorted(chosen, side="right") - 1
+        return gather_team_batch(self._rollouts, rollout, chosen - firsts[rollout], device)
 
-    def gather(self, rollout: int, chosen: np.ndarray, device: torch.device) -> TeamBatch:
-        """Return the batch of the `chosen` sequences of one rollout, where the oldest rollout is 0."""
-        stored, inputs = self._rollouts[rollout]
-        return gather_team_batch(stored, inputs, chosen, device)
+    def _sequence_counts(self) -> np.ndarray:
+        return np.array([len(kept.stored.starts) for kept in self._rollouts])
 
     def state_dict(self) -> dict[str, Any]:
         rollouts = [

@@ -1,9 +1,11 @@
-"""Cutting a rollout into the sequences of teams, and gathering some of those into a batch for Q-learning.
+"""Cutting a rollout into the sequences of teams, and gathering those of many rollouts into a batch for Q-learning.
 
 A team's sequence is replayed by unrolling the network over each member's own steps. Members die at different times, so
 their unrolls differ in length. They lie end to end, and `TeamBatch.row` finds each member at each step of its team.
 """
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,6 +64,13 @@ class StoredRollout(NamedTuple):
             burn_in=burn_in_lengths,
             lengths=lengths,
         )
+
+
+class KeptRollout(NamedTuple):
+    """A rollout in a replay buffer, with the observations that its steps name by number."""
+
+    stored: StoredRollout
+    inputs: ObservationStore
 
 
 class Unroll(NamedTuple):
@@ -125,15 +134,47 @@ def cut_sequences(continues: np.ndarray, horizon: int, burn_in: int) -> tuple[np
     return starts, burn_in_lengths, ends - starts - burn_in_lengths
 
 
+class _Rows:
+    """Rows that are spread over several rollouts.
+
+    Args:
+        rollouts: The rollouts, each with its observations.
+        rollout_of_row: For each row, the index of its rollout. They must be in ascending order.
+        rows: Each row's index within its own rollout.
+    """
+
+    def __init__(self, rollouts: Sequence[KeptRollout], rollout_of_row: np.ndarray, rows: np.ndarray) -> None:
+        indices, firsts = np.unique(rollout_of_row, return_index=True)
+        bounds = itertools.pairwise([*firsts.tolist(), len(rows)])
+        self._rollouts = [rollouts[index] for index in indices.tolist()]
+        self._rows = [rows[start:end] for start, end in bounds]
+
+    def by_rollout(self) -> Iterator[tuple[KeptRollout, np.ndarray]]:
+        return zip(self._rollouts, self._rows, strict=True)
+
+    def read(self, field: str) -> np.ndarray:
+        """Return these rows of a field of `StoredRollout`."""
+        return np.concatenate([getattr(kept.stored, field).take(rows, axis=0) for kept, rows in self.by_rollout()])
+
+
 def gather_team_batch(
-    stored: StoredRollout, inputs: ObservationStore, chosen: np.ndarray, device: torch.device
+    rollouts: Sequence[KeptRollout], rollout_of_sequence: np.ndarray, chosen: np.ndarray, device: torch.device
 ) -> TeamBatch:
-    """Return the batch of the `chosen` sequences of a rollout, whose observations are in `inputs`."""
+    """Return the batch of some sequences, which may come from any of the `rollouts`.
+
+    Args:
+        rollouts: The rollouts, each with its observations.
+        rollout_of_sequence: [sequences] The index of each sequence's rollout. They must be in ascending order.
+        chosen: [sequences] Each sequence's index within that rollout.
+        device: Where the network runs.
+    """
     # The steps of the teams that are learned from
-    lengths = stored.lengths[chosen]
-    burn_in_lengths = stored.burn_in[chosen]
-    sequence, time, team_steps = expand_spans(stored.starts[chosen] + burn_in_lengths, lengths)
-    member_steps = stored.members[team_steps]  # [steps, team size]
+    sequences = _Rows(rollouts, rollout_of_sequence, chosen)
+    lengths = sequences.read("lengths")
+    burn_in_lengths = sequences.read("burn_in")
+    sequence, time, team_step = expand_spans(sequences.read("starts") + burn_in_lengths, lengths)
+    team_steps = _Rows(rollouts, rollout_of_sequence[sequence], team_step)
+    member_steps = team_steps.read("members")  # [steps, team size]
     is_alive = member_steps >= 0
 
     # An agent is a member that takes some step of a sequence. Members only ever leave a team, so an agent's steps
@@ -142,60 +183,86 @@ def gather_team_batch(
     steps_per_member = np.add.reduceat(is_alive, sequence_offsets, dtype=np.int64)  # [sequences, team size]
     is_agent = steps_per_member > 0
     sequence_of_agent, _ = is_agent.nonzero()
-    first_step = member_steps[sequence_offsets][is_agent]  # [agents], as are the next three
+    first_step = member_steps[sequence_offsets][is_agent]  # [agents], as are the next four
+    rollout_of_agent = rollout_of_sequence[sequence_of_agent]
     num_steps = steps_per_member[is_agent]
     num_burn_in = burn_in_lengths[sequence_of_agent]
-    survives = ~stored.terminated[first_step + num_steps - 1]
+    survives = ~_Rows(rollouts, rollout_of_agent, first_step + num_steps - 1).read("terminated")
 
     # The rows of the unroll: an observation for each step of an agent, and one after its last step if it survives that
     num_rows = np.where(survives, num_steps + 1, num_steps)
     agent, tick, step = expand_spans(first_step, num_rows)
     is_after_last = tick == num_steps[agent]
     step[is_after_last] -= 1
-    observations = np.where(is_after_last, stored.next_observation[step], stored.observation[step])
+    steps = _Rows(rollouts, rollout_of_agent[agent], step)
+    observation = np.where(is_after_last, steps.read("next_observation"), steps.read("observation"))
+    observations = _Rows(rollouts, rollout_of_agent[agent], observation)
 
     first_row = np.zeros_like(steps_per_member)
     first_row[is_agent] = np.cumsum(num_rows) - num_rows
     row = np.where(is_alive, first_row[sequence] + time[:, None], 0)
+    rows_per_member = np.zeros_like(steps_per_member)
+    rows_per_member[is_agent] = num_rows
+    has_next = time[:, None] + 1 < rows_per_member[sequence]
 
     first_burn_in_step = first_step - num_burn_in
-    recurrent = stored.recurrent[stored.state_steps.searchsorted(first_burn_in_step)]
+    recurrent = _stored_recurrent_states(_Rows(rollouts, rollout_of_agent, first_burn_in_step))
+    has_recurrent_state = recurrent.shape[1] > 0
+    burn_in = None
+    if has_recurrent_state and num_burn_in.any():
+        burn_in = _gather_burn_in(rollouts, rollout_of_agent, first_burn_in_step, num_burn_in, device)
 
     def on_device(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(device)
 
     return TeamBatch(
         recurrent=on_device(recurrent),
-        burn_in=_gather_burn_in(stored, inputs, first_burn_in_step, num_burn_in, device),
-        unroll=_make_unroll(inputs, observations, num_rows, np.arange(len(num_rows)), device),
-        slots=on_device(stored.slots[step].astype(np.int64)),
+        burn_in=burn_in,
+        unroll=_make_unroll(observations, num_rows, np.arange(len(num_rows)), device),
+        slots=on_device(steps.read("slots").astype(np.int64)),
         row=on_device(row),
         is_alive=on_device(is_alive),
-        has_next=on_device(is_alive & ~stored.terminated[member_steps]),
-        state=on_device(stored.state[team_steps]),
-        next_state=on_device(stored.next_state[team_steps]),
-        reward=on_device(stored.reward[team_steps]),
+        has_next=on_device(has_next),
+        state=on_device(team_steps.read("state")),
+        next_state=on_device(team_steps.read("next_state")),
+        reward=on_device(team_steps.read("reward")),
         continues=on_device(time < lengths[sequence] - 1),
     )
 
 
+def _stored_recurrent_states(steps: _Rows) -> np.ndarray:
+    """Return the recurrent states from which some steps of agents began. Each must have had its state stored."""
+    states = [stored.recurrent[stored.state_steps.searchsorted(rows)] for (stored, _), rows in steps.by_rollout()]
+    return np.concatenate(states)
+
+
 def _gather_burn_in(
-    stored: StoredRollout, inputs: ObservationStore, first_step: np.ndarray, num_steps: np.ndarray, device: torch.device
-) -> Unroll | None:
-    """Return the unroll of the agents that have steps of burn-in, or None if there is no recurrent state to renew."""
-    agents = np.flatnonzero(num_steps)
-    state_size = stored.recurrent.shape[1]
-    if not len(agents) or not state_size:
-        return None
-    _, _, steps = expand_spans(first_step[agents], num_steps[agents])
-    return _make_unroll(inputs, stored.observation[steps], num_steps[agents], agents, device)
-
-
-def _make_unroll(
-    inputs: ObservationStore, observations: np.ndarray, lengths: np.ndarray, agents: np.ndarray, device: torch.device
+    rollouts: Sequence[KeptRollout],
+    rollout_of_agent: np.ndarray,
+    first_step: np.ndarray,
+    num_steps: np.ndarray,
+    device: torch.device,
 ) -> Unroll:
+    """Return the unroll of the agents that have steps of burn-in."""
+    agent, _, step = expand_spans(first_step, num_steps)
+    observation = _Rows(rollouts, rollout_of_agent[agent], step).read("observation")
+    observations = _Rows(rollouts, rollout_of_agent[agent], observation)
+    agents = np.flatnonzero(num_steps)
+    return _make_unroll(observations, num_steps[agents], agents, device)
+
+
+def _gather_inputs(observations: _Rows) -> PolicyInput:
+    """Return the network's input for some observations. A store makes a batch, so they are first copied into one."""
+    (_, any_inputs), _ = next(observations.by_rollout())
+    joined = any_inputs.empty_copy()
+    for (_, inputs), rows in observations.by_rollout():
+        joined.append_from(inputs, torch.from_numpy(rows).to(inputs.sim_device, torch.int64))
+    return joined.batch(torch.arange(len(joined), device=joined.sim_device))
+
+
+def _make_unroll(observations: _Rows, lengths: np.ndarray, agents: np.ndarray, device: torch.device) -> Unroll:
     """Return the unroll of `observations`, which hold `lengths[i]` consecutive ones for each of `agents` in turn."""
-    batch = inputs.batch(torch.from_numpy(observations).to(inputs.sim_device, torch.int64))
+    batch = _gather_inputs(observations)
 
     # The LSTM runs over a grid of [ticks, agents]. `cell` is each row's place in it, and `grid` is each cell's row.
     # Past its end, an agent's column repeats real rows.

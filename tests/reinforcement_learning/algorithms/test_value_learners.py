@@ -47,7 +47,7 @@ def learner_with_one_rollout(name, game=Relay, **settings):
 
 
 def batch_of(learner, *sequences):
-    return learner.replay_buffer.gather(0, np.array(sequences), CPU)
+    return learner.replay_buffer.gather(np.array(sequences), CPU)
 
 
 def joint_action_values(learner, stage):
