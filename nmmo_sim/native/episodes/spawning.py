@@ -186,7 +186,7 @@ def revive_the_dead(world: World) -> None:
         player = world.players[slot]
         player.revived = True
         player.mortal_at = world.tick + frozen_ticks
-        if world.game.team_size == 1:  # A task of its own begins again, but a team's goes on.
+        if num_members(world, team_of(world, slot)) == 1:  # A task of its own begins again, but a team's goes on.
             player.progress = 0.0
             player.max_progress = 0.0
             player.reward_ticks = 0

@@ -5,9 +5,15 @@ from nmmo_sim.native.state.records import World
 
 
 @device_function
+def all_play_alone(world: World) -> bool:
+    """Return whether every team has one member. A `team_size` of 1 is not enough, since the last team may be larger."""
+    return world.game.num_teams == world.rules.PLAYER_N
+
+
+@device_function
 def team_of(world: World, slot: int) -> int:
     """Return the team of the agent in a slot, counted from 0. The last team takes the agents that are left over."""
-    if world.game.team_size == 1:  # This spares most games a division.
+    if all_play_alone(world):  # This spares most games a division.
         return as_int64(slot)
     return min(slot // world.game.team_size, world.game.num_teams - 1)
 

@@ -11,7 +11,7 @@ from nmmo_sim.game import INVENTORY_SIZE, MAP_MIDDLE, MAP_SIDE, VIEW_TILES, Enti
 from nmmo_sim.native.episodes.winning import holding_team
 from nmmo_sim.native.state.layout import NUM_EQUIPMENT_SLOTS
 from nmmo_sim.native.state.records import Entity, Player, World
-from nmmo_sim.native.state.teams import leader_of, members, num_living_members, num_members, team_of
+from nmmo_sim.native.state.teams import all_play_alone, leader_of, members, num_living_members, num_members, team_of
 from nmmo_sim.native.systems.items import HAND, QUIVER
 from nmmo_sim.native.tasks.task_table import Op, Target
 
@@ -65,7 +65,7 @@ def _count_targets(world: World, team: int, term: Record) -> tuple[int, int]:
             return as_int64(is_alive), 1
         return num_living_members(world, target_team), num_members(world, target_team)
 
-    if not term.leaders_only or world.game.team_size == 1:
+    if not term.leaders_only or all_play_alone(world):
         num_alive = world.num_living - num_living_members(world, team)
         return num_alive, world.rules.PLAYER_N - num_members(world, team)
 
