@@ -102,8 +102,10 @@ class MAPPO(PPO):
         device = self._actor.device
         value = self.critic(*self._critic_inputs(trajectories))
         next_value = self.critic(*self._next_critic_inputs(trajectories)) * ~teams.terminated.to(device)
+        # This puts every team's reward on the scale of one agent's. A team's size counts its dead too.
+        team_size = teams.by_member(trajectories.agents("team_size")).amax(1)
         advantage = advantages(
-            teams.reward.to(device) / self._teams.size,  # on the scale of one agent's rewards
+            (teams.reward / team_size).to(device),
             value,
             next_value,
             continues=teams.continues.to(device),
