@@ -1,4 +1,9 @@
-"""The global state: a world as a central critic or a mixer sees it, from each team's side. No agent ever acts on it."""
+"""The global state: a world as a central critic or a mixer sees it, from each team's side. No agent ever acts on it.
+
+A CPU and a GPU are to give the same bits here, which takes three precautions. Sums are of integers, since the devices
+add floats in different orders. A division by a Python number is written as a product, since a GPU makes it one. Roots
+and logarithms are taken in float64, so that a difference in their last bit is lost when they are rounded to float32.
+"""
 
 import torch
 from torch import Tensor
@@ -13,8 +18,9 @@ _POSITION = slice(EntityColumn.ROW, EntityColumn.COL + 1)
 _NEEDS = slice(EntityColumn.HEALTH, EntityColumn.WATER + 1)
 _COMBAT_LEVELS = slice(EntityColumn.MELEE_LEVEL, EntityColumn.MAGE_LEVEL + 1, 2)
 # These bring levels and logarithms near the range from 0 to 1.
-_LEVEL_SCALE = 10
-_LOG_SCALE = 5
+_LEVEL_SCALE = 0.1
+_LOG_SCALE = 0.2
+_UNITS_IN_ONE = 2**24  # Features are added up as whole numbers of these units.
 
 # The agents of other teams are counted in rings around the middle, and in the cells of a coarse map.
 _NUM_RINGS = 8
@@ -64,27 +70,33 @@ class GlobalState:
         """Return the state of every team of every world, [worlds * teams of a world, state width]."""
         team, member = self.team_and_member(frame)
         features = _agent_features(frame)
-        by_member = features.new_zeros(self._num_worlds * self._max_teams, self.shape.size, _AGENT_WIDTH)
-        by_member[team, member] = features
-        members = by_member[..., :_MEMBER_WIDTH].reshape(self._num_worlds, self._max_teams, -1)
+        by_member = features.new_zeros(self._num_worlds * self._max_teams, self.shape.size, _MEMBER_WIDTH)
+        by_member[team, member] = features[:, :_MEMBER_WIDTH]
+        members = by_member.view(self._num_worlds, self._max_teams, -1)
 
-        team_sums = by_member.sum(1).view(self._num_worlds, self._max_teams, -1)
-        others = (team_sums.sum(1, keepdim=True) - team_sums) / self._num_agents
-        # The root makes small counts visible: a few agents near the middle can matter more than many at the edge.
-        others = others.sign() * others.abs().sqrt()
-
+        others = self._other_teams_features(features, team)
         world = self._world_features(frame)[:, None].expand(-1, self._max_teams, -1)
         return torch.cat([members, others, world], dim=2).flatten(0, 1)
+
+    def _other_teams_features(self, features: Tensor, team: Tensor) -> Tensor:
+        """Return the middle part of the state, [worlds, teams, `_AGENT_WIDTH`], from each agent's features and team."""
+        units = (features * _UNITS_IN_ONE).round().long()
+        team_sums = units.new_zeros(self._num_worlds, self._max_teams, _AGENT_WIDTH)
+        team_sums.view(-1, _AGENT_WIDTH).index_add_(0, team, units)
+        other_sums = team_sums.sum(1, keepdim=True) - team_sums
+        others = other_sums.float() * (1 / (_UNITS_IN_ONE * self._num_agents))
+        # The root makes small counts visible: a few agents near the middle can matter more than many at the edge.
+        return others.sign() * others.abs().double().sqrt().float()
 
     def _world_features(self, frame: TensorFrame) -> Tensor:
         """Return the last part of the state for each world, with zeros for one that is idle."""
         worlds = frame.worlds
-        tick = worlds["tick"][:, None]
-        level = worlds["level"][:, None]
+        tick = worlds["tick"][:, None].double()
+        level = worlds["level"][:, None].double()
         game = functional.one_hot(worlds["setup"].long(), self._num_games)
-        features = torch.cat(
-            [tick / self._max_episode_length, tick.log1p() / _LOG_SCALE, level.log1p() / _LOG_SCALE, game], dim=1
-        )
+        fraction_played = tick * (1 / self._max_episode_length)
+        columns = [fraction_played, tick.log1p() * _LOG_SCALE, level.log1p() * _LOG_SCALE, game]
+        features = torch.cat(columns, dim=1).float()
         by_world = features.new_zeros(self._num_worlds, features.shape[1])
         return by_world.index_copy_(0, worlds["world"].long(), features)
 
@@ -99,13 +111,13 @@ def _agent_features(frame: TensorFrame) -> Tensor:
     row, column = ((position + 1) * _GRID_SIDE / 2).long().clamp(0, _GRID_SIDE - 1).unbind(1)
 
     is_alive = torch.ones_like(distance)
-    combat_level = entity[:, _COMBAT_LEVELS].amax(1) / _LEVEL_SCALE
+    combat_level = entity[:, _COMBAT_LEVELS].amax(1) * _LEVEL_SCALE
     sees_hill_held = agents["mark"] == CentreMark.OURS
     features = [
         torch.stack([is_alive, distance, combat_level, agents["progress"].float()], dim=1),
         sees_hill_held[:, None],
         position,
-        entity[:, _NEEDS] / FULL,
+        entity[:, _NEEDS] * (1 / FULL),
         functional.one_hot(ring, _NUM_RINGS),
         functional.one_hot(row * _GRID_SIDE + column, _GRID_SIDE**2),
     ]

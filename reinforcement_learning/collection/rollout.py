@@ -4,6 +4,7 @@ Play gives steps in the order of time, with many seats in each tick. A learner n
 each life's steps together. So the steps are only appended during play, and are sorted once at the end.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -167,12 +168,15 @@ class Rollout:
         members[team_step, team_steps.member[play_row]] = torch.arange(len(play_row), device=play_row.device)
         is_dead = members < 0
         is_last_step = terminated | truncated
+        # The members are added one by one, since `sum` takes another order on a GPU than on a CPU.
+        member_rewards = reward[members].masked_fill_(is_dead, 0)
+        team_reward = functools.reduce(torch.add, member_rewards.unbind(1))
         return TeamTrajectories(
             members=members,
             team_step=team_step,
             state=team_steps.state[by_team],
             next_state=team_steps.next_state[by_team],
-            reward=reward[members].masked_fill_(is_dead, 0).sum(1).float(),
+            reward=team_reward.float(),
             terminated=(terminated[members] | is_dead).all(1),
             continues=~(is_last_step[members] | is_dead).all(1),
         )
