@@ -20,6 +20,7 @@ from nmmo_lab.cli.dispatch import COMMANDS, command_module
 from nmmo_lab.config.files import default_config
 from nmmo_lab.config.settings import entries, sections_of
 from nmmo_sim.settings import Section
+from reinforcement_learning.algorithms.learners import builtin_learners
 
 ROOT = Path(__file__).parents[1]
 LINE_WIDTH = 120
@@ -142,10 +143,19 @@ def settings_blocks() -> Iterator[str]:
         yield paragraph(section.__doc__)
         rows = [setting_row(key, field, field.default) for key, field in section.model_fields.items()]
         yield table(["Setting", "Default", "Values", "Meaning"], rows)
+        yield from learner_preset_blocks(name)
 
     yield AGENTS_INTRODUCTION
     for name in BUILTIN_AGENTS:
         yield from agent_blocks(find_agent(name), common_sections)
+
+
+def learner_preset_blocks(section: str) -> Iterator[str]:
+    """Yield a sentence for each preset that changes a learner's own section."""
+    learner = builtin_learners().get(section)
+    for preset, values in learner.presets.items() if learner else ():
+        changes = " and ".join(f"`{key}` is {value_text(value)}" for key, value in values.items())
+        yield f"With the preset `{preset}`, {changes}."
 
 
 def agent_blocks(agent: Agent, common_sections: Mapping[str, type[Section]]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 1. The sections' defaults
 2. The agent's own values
-3. Its preset's
+3. Its preset's, with the learner's values for that preset
 4. The config file's general sections
 5. The file's section for the agent
 6. With --debug, the built-in debug values and then the file's
@@ -23,7 +23,7 @@ from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.chosen import debug_layer, edited_layers, file_layers, typed_value, written_values
 from nmmo_lab.config.files import ConfigFile
-from nmmo_lab.config.presets import automatic_preset, plain_preset, preset_layer
+from nmmo_lab.config.presets import automatic_preset, plain_preset, preset_layer, presets_of
 from nmmo_lab.config.settings import (
     DEBUG,
     Layer,
@@ -129,7 +129,7 @@ def _without_former_preset(run_values: Layer, agent: Agent, preset: str) -> Laye
     former_preset = run_values.get("run", {}).get("preset")
     if preset == (former_preset or plain_preset(agent)):
         return run_values
-    replaced = merged([agent.presets.get(str(former_preset), {}), preset_layer(agent, preset)])
+    replaced = merged([presets_of(agent).get(str(former_preset), {}), preset_layer(agent, preset)])
     return without(run_values, lambda section, key, _: key in replaced[section])
 
 

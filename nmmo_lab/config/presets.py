@@ -1,5 +1,7 @@
 """Presets, which are an agent's values for one kind of hardware, and the choice of one when the user names none.
 
+A learner may add values for its own section to the preset of the same name.
+
 A published agent also has the preset `published`, which it keeps on any hardware unless the user names another.
 """
 
@@ -10,6 +12,7 @@ from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError
 from nmmo_lab.config.settings import Layer, merged
 from nmmo_sim.settings import parse_count
+from reinforcement_learning.algorithms.learners import builtin_learners
 from reinforcement_learning.settings import TrainSettings
 
 # These `train` settings belong together, so a user who sets one of them is not given a preset's others.
@@ -18,9 +21,23 @@ SIZES = ("num_envs", "batch_size", "batch_rows", "bptt_horizon")
 MIN_GPU_UPDATES = 100
 
 
+def learners_layer(preset: str) -> Layer:
+    """Return what a preset changes in the learners' own sections. A run reads only the section of its own learner."""
+    return {name: spec.presets[preset] for name, spec in builtin_learners().items() if preset in spec.presets}
+
+
+def presets_of(agent: Agent) -> dict[str, Layer]:
+    """Return what each of an agent's presets changes, with the learners' values beneath the agent's.
+
+    An agent without a `cpu` preset has an empty one, which leaves its own values.
+    """
+    own_presets: Mapping[str, Layer] = {"cpu": {}, **agent.presets}
+    return {name: dict(merged([learners_layer(name), values])) for name, values in own_presets.items()}
+
+
 def preset_layer(agent: Agent, preset: str) -> Layer:
-    """Return what a preset changes. An agent without a `cpu` preset has an empty one, which leaves its own values."""
-    presets: Mapping[str, Layer] = {"cpu": {}, **agent.presets}
+    """Return what a preset changes, or refuse one that the agent lacks."""
+    presets = presets_of(agent)
     if preset not in presets:
         raise UserError(f"The agent {agent.name} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
     return presets[preset]

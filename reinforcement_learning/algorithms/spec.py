@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # Specs are read for --help, which should not load torch.
@@ -74,6 +74,7 @@ class LearnerSpec:
         refused_train_settings: Keys of `train` that belong to the policy gradient, and that it refuses outright.
         imitation_settings: The keys of `imitation` that it takes. The others are refused.
         needs_imitation_source: Whether it cannot run without a teacher or a recording.
+        presets: Values for its own settings that go with an agent's preset, as `{preset: {key: value}}`.
 
     Example:
         ```python
@@ -96,3 +97,4 @@ class LearnerSpec:
     refused_train_settings: Collection[str] = ()
     imitation_settings: Collection[str] = ()
     needs_imitation_source: bool = False
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

@@ -25,4 +25,7 @@ SPEC = LearnerSpec(
     needs_teams=True,
     replay_buffer_mb=lambda own_settings: own_settings.replay_mb,
     unused_train_settings=PPO_SETTINGS,
+    # A rollout of the built-in agents' `gpu` presets has 262,144 steps, eight times as many as swift's on a CPU. So
+    # these are eight times the defaults: the buffer holds about four rollouts, and epsilon falls over 15 updates.
+    presets={"gpu": {"replay_mb": 4000, "epsilon_steps": 4_000_000}},
 )
