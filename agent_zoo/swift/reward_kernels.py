@@ -75,7 +75,7 @@ def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArr
     """Write one agent's shaping. `out` starts at zero, so an agent that died gets none."""
     weights = settings[0]
     agent = after.agents[index]
-    if not agent.died:
+    if not (agent.died or agent.revived):  # Coming back in full health is no gain.
         shaping = general_shaping(weights, before.agents[index], agent, after.events)
         for_task = (weights.task_weight - 1) * agent.task_reward  # nmmo's own reward has paid it once.
         out[index] = shaping + for_task + weights.alive_weight

@@ -10,10 +10,10 @@ from nmmo_sim.frame import FrameArrays
 
 @device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
-    """Pay for new kinds of event, except on the last tick of a life."""
+    """Pay for new kinds of event, except when it dies or is cut off."""
     weights = settings[0]
     agent = after.agents[index]
-    if not (agent.died or agent.cut_off):
+    if not (agent.died or agent.revived or agent.cut_off):
         out[index] = weights.explore_bonus_weight * min(agent.new_events, weights.clip_unique_event)
 
 

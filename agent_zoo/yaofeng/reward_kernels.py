@@ -31,10 +31,10 @@ def _worth(weights: Record, agent: Record) -> float:
 
 @device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
-    """Pay for the change in an agent's worth, and for its equipped defense, except on the last tick of a life."""
+    """Pay for the change in an agent's worth, and for its equipped defense, except when it dies or is cut off."""
     weights = settings[0]
     agent = after.agents[index]
-    if not (agent.died or agent.cut_off):
+    if not (agent.died or agent.revived or agent.cut_off):
         gain = _worth(weights, agent) - _worth(weights, before.agents[index])
         defense = weights.defense_bonus_weight * agent.defense / _DEFENSE_UNIT
         out[index] = weights.custom_bonus_scale * (gain + defense)
