@@ -182,9 +182,9 @@ class Arena:
         before = self.acting
         frame = self.worlds.step(actions, starts)
         reward = frame.reward
-        if self._wrapper:
+        has_acted = ~frame.agents["born"]
+        if self._wrapper and has_acted.any():
             self._previous_actions[before.seats] = actions[:, :NUM_HEADS].clip(LEFT_OUT, _MAX_STORED_OPTION)
-            has_acted = ~frame.agents["born"]
             reward[has_acted] = self._wrapper.reward(before, frame.select(has_acted))
         self._set_frame(frame)
         return frame, reward
@@ -215,6 +215,8 @@ class Arena:
         """Close the options that the wrapper forbids, in the frame's own masks."""
         self._previous_actions[frame.seats[frame.agents["born"]]] = 0
         is_alive = ~frame.agents["died"]
+        if not is_alive.any():  # A wrapper is never given an empty frame.
+            return
         living = frame.select(is_alive)
         if wrapper.settings.spare_teammates:
             SPARE_TEAMMATES(len(living), living.arrays)

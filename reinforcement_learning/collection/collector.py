@@ -122,12 +122,7 @@ class Collector:
         seats = before.seats
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats))
 
-        wrapper = self.actor.policy.wrapper
-        reward = wrapper.reward_tensor(before, after)
-        if wrapper.needs_observer and wrapper.settings.use_custom_reward:
-            store = self.actor.store
-            first_observation = len(store) - len(acted)  # The decision's observations are the store's latest.
-            reward += wrapper.observed_bonus(store, rows + first_observation, decision.actions[rows])
+        reward = self._reward(decision, rows, before, after)
         self._tallies["return"][seats] += reward
 
         observations = RolloutObservations(decision.frame.seats, decision.value, acted)
@@ -141,6 +136,18 @@ class Collector:
         if self._global_state and self._team_states is not None and next_team_states is not None:
             team, member = self._global_state.team_and_member(before)
             rollout.add_teams(team, member, self._team_states, next_team_states)
+
+    def _reward(self, decision: Decision, rows: Tensor, before: TensorFrame, after: TensorFrame) -> Tensor:
+        """Return the reward of the agents that acted, which are these `rows` of the decision."""
+        if not len(rows):  # All the learner's agents were cut off. A wrapper is never given an empty frame.
+            return torch.zeros(0, dtype=torch.float64, device=self._sim_device)
+        wrapper = self.actor.policy.wrapper
+        reward = wrapper.reward_tensor(before, after)
+        if wrapper.needs_observer and wrapper.settings.use_custom_reward:
+            store = self.actor.store
+            first_observation = len(store) - len(decision.frame)  # The decision's observations are the store's latest.
+            reward += wrapper.observed_bonus(store, rows + first_observation, decision.actions[rows])
+        return reward
 
     def _add_final_values(self, rollout: Rollout, last_frame: TensorFrame) -> None:
         """Value the last observation of each living agent, from which its return is bootstrapped.
