@@ -23,7 +23,7 @@ from reinforcement_learning.algorithms.imitation.distillation import Distillatio
 from reinforcement_learning.algorithms.imitation.recorded_worlds import ACTION_WIDTH, RecordedWorlds
 from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
 from reinforcement_learning.algorithms.imitation.teacher_targets import TeacherTargets, targets_from_actions
-from reinforcement_learning.algorithms.imitation.teachers import Student
+from reinforcement_learning.algorithms.imitation.teachers import Student, Teacher
 from reinforcement_learning.collection.collector import Collector
 from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
 from reinforcement_learning.datasets.recordings import Recording
@@ -76,7 +76,7 @@ class BehaviourCloning(Distillation):
         self._follower.set_tasks(self._task_vectors)
 
         # The teacher is asked in the recorded worlds, and not in the trainer's.
-        self._student = Student(self._follower, self._recorded)
+        self._student = _RecordedStudent(self._follower, self._recorded, worlds)
         seats.players[LEARNER] = self._student  # type: ignore[assignment]
         self.player = actor
 
@@ -98,6 +98,20 @@ class BehaviourCloning(Distillation):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self._follower.set_tasks(self._task_vectors)  # The encoded tasks depend on the weights.
+
+
+class _RecordedStudent(Student):
+    """A student whose decisions hold the recorded actions, so that a reward that reads them is for what was played."""
+
+    def __init__(self, actor: Actor, teacher: Teacher, worlds: RecordedWorlds) -> None:
+        super().__init__(actor, teacher)
+        self._worlds = worlds
+
+    def act(self, frame: TensorFrame) -> Decision:
+        decision = super().act(frame)
+        num_heads = decision.actions.shape[1]
+        played = self._worlds.actions()[:, :num_heads].clamp(min=0)
+        return replace(decision, actions=played.to(decision.actions))
 
 
 class _RecordedTeacher:
