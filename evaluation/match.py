@@ -13,9 +13,11 @@ from evaluation.protocol.dealing import Dealer
 from evaluation.protocol.schedule import Schedule, team_of_seats
 from evaluation.protocol.wrong_tasks import MisledPlayer, WrongTasks
 from nmmo_common.compute.tensors import CPU
+from nmmo_common.global_generators import seeded_generators
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.game import MAX_AGENTS, DeathCause
 from nmmo_sim.settings import EnvSettings
+from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
 from reinforcement_learning.collection.play import TickResult, play
 from reinforcement_learning.collection.stored_worlds import load_worlds, store_worlds
@@ -80,13 +82,22 @@ class Match:
         self._episode_of_world = np.full(num_worlds, _IDLE)
         self._lives_under_way = np.zeros((num_worlds, seats_per_world), LIFE)  # Each is filled in when it ends.
         self._finished_episodes: list[np.ndarray] = []  # the lives of each
+        self._ticks_under_way = 0  # the sum of the ticks of the episodes that are going on
         self._ticks = play(worlds, self, sim_device=sim_device)
 
     def ticks(self) -> Iterator[None]:
         """Play to the end, pausing after each tick so that the caller can save the match."""
-        for tick in self._ticks:
+        while True:
+            with seeded_generators(self._seed_of_next_tick()):
+                tick = next(self._ticks, None)
+            if tick is None:
+                return
             self._record(tick)
             yield
+
+    def _seed_of_next_tick(self) -> int:
+        """Return a seed that follows from how far the match has got, and so is the same after a stop."""
+        return derive_seed(self._seed, len(self._waiting_episodes), len(self._finished_episodes), self._ticks_under_way)
 
     @property
     def lives(self) -> np.ndarray:
@@ -122,6 +133,7 @@ class Match:
 
     def _record(self, tick: TickResult) -> None:
         """Record the lives and the episodes that ended on a tick."""
+        self._ticks_under_way = _ticks_under_way(tick.worlds)
         if len(tick.ended):
             self._record_ended_lives(tick.ended)
         for world_info in tick.worlds[tick.worlds["over"]]:
@@ -204,4 +216,10 @@ class Match:
         if self._wrong_tasks:
             for world, episode in episodes_under_way.items():
                 self._wrong_tasks.begin_episode(world, episode)
+        self._ticks_under_way = _ticks_under_way(TensorFrame.of(frame, self._sim_device).worlds.numpy())
         self._ticks = play(self._worlds, self, frame, sim_device=self._sim_device)
+
+
+def _ticks_under_way(world_infos: np.ndarray) -> int:
+    """Return the sum of the ticks of those worlds whose episodes are not over."""
+    return int(world_infos["tick"][~world_infos["over"]].sum())

@@ -15,7 +15,7 @@ from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import Engine
 from nmmo_sim.vector.engines import camera_of, make_worlds
 from nmmo_sim.worlds import EpisodeStart, WorldConfig, derive_seed
-from reinforcement_learning.collection.play import Player, play
+from reinforcement_learning.collection.play import Player, play, seeded_ticks
 
 # The fields of a frame's events that follow the tick in a row of `ReplayMetadata.events`.
 _EVENT_FIELDS = ["entity", "event", "type", "level", "number", "gold", "target"]
@@ -64,7 +64,7 @@ class ReplayRecorder:
         self._has_started = False
         self._worlds = make_worlds(world_config, 1, engine, "serial")
         self._camera = camera_of(self._worlds)
-        self._ticks = play(self._worlds, self)
+        self._ticks = seeded_ticks(play(self._worlds, self), derive_seed(seed))
         # The episode is started here, since only its first frame tells the map, the game and the agents' tasks.
         self._first_frame = next(self._ticks).frame.numpy()
         self.tiles: list[list[int]] = self._camera.overview().tiles.tolist()

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nmmo_common.global_generators import seeded_generators
 from nmmo_sim.actions import to_nmmo_action
 from nmmo_sim.frame import Frame
 from nmmo_sim.reference.env import Env
 from nmmo_sim.reference.frames import FrameReader, NmmoStepOutput, read_game
-from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions, derive_seed
 
 
 class NmmoWorld:
@@ -27,21 +28,31 @@ class NmmoWorld:
         self.output = NmmoStepOutput({}, {}, {}, {})
         self.acting: list[int] = []
         self._reader = FrameReader(self.env, number)
+        # A task's predicate may draw from the global generators, and in a worker nothing else would seed them.
+        self._seeds = np.random.default_rng()
 
     def begin(self, start: EpisodeStart) -> Frame:
         """Begin an episode, and return its first frame."""
         self._reader.begin_episode(start.abandon_at)
-        self.output = NmmoStepOutput(self.env.begin(start), rewards={}, terminated={}, truncated={})
+        if start.seed is not None:
+            self._seeds = np.random.default_rng(derive_seed(start.seed))
+        with seeded_generators(self._next_seed()):
+            observations = self.env.begin(start)
+        self.output = NmmoStepOutput(observations, rewards={}, terminated={}, truncated={})
         return self._read_frame(task_rewards={})
 
     def step(self, actions: np.ndarray) -> Frame:
         """Advance by a tick, given an action for each of `acting`, and return the next frame."""
         nmmo_actions = {agent: to_nmmo_action(action) for agent, action in zip(self.acting, actions, strict=True)}
-        observations, rewards, terminated, truncated, infos = self.env.step(nmmo_actions)
+        with seeded_generators(self._next_seed()):
+            observations, rewards, terminated, truncated, infos = self.env.step(nmmo_actions)
         self.output = NmmoStepOutput(observations, rewards, terminated, truncated)
         # An agent has one task. nmmo's `rewards` will not do, because on a death they hold -1 instead.
         task_rewards = {agent: next(iter(info["task"].values()))["reward"] for agent, info in infos.items()}
         return self._read_frame(task_rewards)
+
+    def _next_seed(self) -> int:
+        return int(self._seeds.integers(2**63))
 
     def _read_frame(self, task_rewards: Mapping[int, float]) -> Frame:
         frame = self._reader.read(self.output, task_rewards)

@@ -1,6 +1,7 @@
 """The one play loop: worlds -> frame -> players -> actions -> worlds."""
 
 import functools
+import itertools
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,10 +12,11 @@ import torch
 from torch import Tensor
 
 from nmmo_common.compute.tensors import CPU, nonzero_rows
+from nmmo_common.global_generators import seeded_generators
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
-from nmmo_sim.worlds import EpisodeStart, Worlds
+from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
 
 
 class Player(Protocol):
@@ -115,6 +117,16 @@ def play(
         yield TickResult(
             decisions, frame, world_infos, player_seconds=decided - began, engine_seconds=time.perf_counter() - decided
         )
+
+
+def seeded_ticks(ticks: Iterator[TickResult], seed: int) -> Iterator[TickResult]:
+    """Yield the ticks of `play`. Each is played with the global generators seeded from `seed` and its number."""
+    for number in itertools.count():
+        with seeded_generators(derive_seed(seed, number)):
+            tick = next(ticks, None)
+        if tick is None:
+            return
+        yield tick
 
 
 def _ask_players(frame: TensorFrame, seats: Seating) -> tuple[dict[int, Any], Tensor]:

@@ -13,7 +13,7 @@ from nmmo_sim.game import AGENT_CAPACITY, Direction
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import EpisodeStart, Worlds
 from reinforcement_learning.algorithms.imitation.teacher_targets import DEPENDS_ON
-from reinforcement_learning.collection.play import Player, play
+from reinforcement_learning.collection.play import Player, play, seeded_ticks
 from reinforcement_learning.datasets.recording_files import CHUNK_TICKS, Chunk, RecordedActions, are_legal
 
 _ONLY_PLAYER = 0  # its key among the players
@@ -98,7 +98,7 @@ class Recorder:
 
     def episode(self, seed: int) -> Iterator[Chunk]:
         """Play one episode, and yield its chunks of at most `CHUNK_TICKS` ticks."""
-        ticks = play(self._worlds, _OneEpisode(self._player, seed))
+        ticks = seeded_ticks(play(self._worlds, _OneEpisode(self._player, seed)), seed)
         tick = next(ticks)
         chunk = Chunk([self._with_recorded_tasks(tick.frame.numpy())], [])
         while not tick.worlds["over"][0]:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from nmmo_common.errors import UserError
+from nmmo_common.global_generators import seeded_generators
 from reinforcement_learning.settings import Device
 
 
@@ -24,8 +25,8 @@ def choose_device(wanted: Device, deterministic: bool = True, bf16: bool = False
 
 @contextmanager
 def own_torch_settings() -> Iterator[None]:
-    """Turn gradients on and make floats 32 bits wide, and afterwards leave torch as the calling program had it."""
-    with ExitStack() as stack, torch.random.fork_rng(devices=[]), torch.enable_grad():
+    """Turn gradients on, make floats 32 bits wide and seed the global generators, and afterwards undo all that."""
+    with ExitStack() as stack, seeded_generators(0), torch.enable_grad():
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
         if torch.cuda.is_available():

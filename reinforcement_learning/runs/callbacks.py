@@ -2,14 +2,17 @@
 
 import copy
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.global_generators import seeded_generators
 from nmmo_common.imports import describe_failure, import_name
 from nmmo_common.signals import defer_stop_signals
+from nmmo_sim.worlds import derive_seed
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +77,19 @@ def import_callback(source: object) -> object:
 
 
 class Callbacks:
-    """A run's callbacks, kept from harming the run or each other."""
+    """A run's callbacks, kept from harming the run or each other.
 
-    def __init__(self, callbacks: Iterable[object] = ()) -> None:
+    Args:
+        callbacks: The objects to call.
+        seed_of_update: Returns a seed for the update that the run has reached, for what callbacks draw from the global
+            generators.
+    """
+
+    def __init__(self, callbacks: Iterable[object] = (), seed_of_update: Callable[[], int] = lambda: 0) -> None:
         self._callbacks = list(callbacks)
+        self._seed_of_update = seed_of_update
+        self._latest_seed: int | None = None
+        self._calls: Counter[str] = Counter()  # by event, since that seed last changed
 
     def wanting(self, event: str) -> list[object]:
         """Return the callbacks that have a method for an event, other than the empty one that `Callback` gives."""
@@ -92,12 +104,22 @@ class Callbacks:
         """Call each callback's method for an event, with its own copy of the arguments. Drop any that fails."""
         for callback in self.wanting(event):
             try:
-                getattr(callback, event)(*copy.deepcopy(arguments))
+                with seeded_generators(self._seed_of_call(event)):
+                    getattr(callback, event)(*copy.deepcopy(arguments))
             except Exception as error:
                 self._callbacks.remove(callback)
                 log.warning(
                     "%s failed, and the run goes on without it. %s", type(callback).__name__, describe_failure(error)
                 )
+
+    def _seed_of_call(self, event: str) -> int:
+        """Return a new seed that does not depend on the calls for other events, of which a stopped run has more."""
+        seed = self._seed_of_update()
+        if seed != self._latest_seed:
+            self._latest_seed = seed
+            self._calls.clear()
+        self._calls[event] += 1
+        return derive_seed(seed, EVENTS.index(event), self._calls[event])
 
     @contextmanager
     def following(self, run: Path, settings: dict[str, Any], is_finished: Callable[[], bool]) -> Iterator[None]:

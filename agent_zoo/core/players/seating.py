@@ -12,6 +12,7 @@ from agent_zoo.core.policies.policy_file import load_policy
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
+from nmmo_common.global_generators import seeded_generators
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,5 @@ class PlayerLoader:
             vectors = self.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
         except UserError as error:
             raise UserError(f"{source}: {error}") from None
-        return Actor(policy, vectors, self.num_seats, seed, self.device, bf16=self.bf16, sim_device=self.sim_device)
+        with seeded_generators(seed):
+            return Actor(policy, vectors, self.num_seats, seed, self.device, bf16=self.bf16, sim_device=self.sim_device)
