@@ -7,6 +7,7 @@ An update is two calls, which share only the `Trajectories` that pass between th
 
 Read trajectories.py first, then algorithms/ppo/ppo.py and losses.py. The modules at this level are what a learner is
 written with: learner.py is its interface, and losses.py, minibatches.py and optimizer.py are its tools.
+training_modes.py handles layers such as dropout and batch norm.
 
 - collection/: the play loop, and the collector that turns play into trajectories.
 - algorithms/: PPO, MAPPO, VDN, QMIX and imitation.

@@ -114,7 +114,7 @@ class TrainSettings(Section):
     verbose: bool = True
     """Show progress."""
     compile: bool = False
-    """Pass the tile encoder through torch.compile. On a CPU this needs a C++ compiler."""
+    """Pass the tile encoder through torch.compile, which on a CPU needs a C++ compiler. swift and adept have none."""
     compile_mode: Literal["default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"] = (
         "reduce-overhead"
     )

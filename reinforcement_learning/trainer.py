@@ -17,11 +17,14 @@ from agent_zoo.core.policies.policy_file import policy_metadata
 from curriculum_generation.curriculum import Curriculum
 from curriculum_generation.samplers import Sampler, TaskOutcomes
 from nmmo_common.errors import UserError
+from nmmo_common.global_generators import seeded_generators
+from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
 from reinforcement_learning.collection.episode_statistics import Report, TaskResults, join_reports, mean_of_report
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.settings import TrainSettings
+from reinforcement_learning.training_modes import TrainingModes
 from reinforcement_learning.trajectories import Trajectories
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ class TrainingRun:
     task_vectors: np.ndarray  # the curriculum's tasks, as the policy's task encoder gives them
     sampler: Sampler  # the one from which the collector's seats draw their tasks
     ranks: Ranks = SINGLE_PROCESS
+    generators_seed: int = 0  # this rank's, for what a user's code draws from the global generators
 
 
 class Trainer:
@@ -70,6 +74,8 @@ class Trainer:
         self.actor = collector.actor
         self.policy = collector.actor.policy
         self.device = collector.actor.device
+        self._modes = TrainingModes(self.policy)
+        self._modes.reset()
 
         self.updates = 0
         self.agent_steps = 0
@@ -86,8 +92,16 @@ class Trainer:
         """Whether the run has taken all its steps."""
         return self.agent_steps >= self.settings.total_timesteps
 
+    def seed_of_update(self) -> int:
+        """Return a seed that depends only on the run's seed, on this rank, and on the number of updates done."""
+        return derive_seed(self.run.generators_seed, self.updates)
+
     def update(self, on_progress: OnProgress = lambda phase, done: None) -> dict[str, Any]:
         """Collect one rollout and learn from it. Return the update's metrics, which cover all the ranks."""
+        with seeded_generators(self.seed_of_update()):
+            return self._update(on_progress)
+
+    def _update(self, on_progress: OnProgress) -> dict[str, Any]:
         learning_rate = self._annealed_learning_rate()
 
         began = time.perf_counter()
@@ -97,6 +111,8 @@ class Trainer:
         losses, abs_advantage = self.learner.update(
             trajectories, learning_rate, lambda done: on_progress("learning", done)
         )
+        self._modes.reset()  # A user's learner may have left the network in training mode.
+        self._modes.renew_statistics(self.actor, trajectories, self.settings, self.ranks, self.seed_of_update())
         learning_seconds = time.perf_counter() - learning_began
         self._require_finite(losses)
 

@@ -15,9 +15,11 @@ from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.policy_file import load_policy
+from agent_zoo.network import Model
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from curriculum_generation.samplers import make_sampler
 from nmmo_common.errors import UserError
+from nmmo_common.global_generators import seeded_generators
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.hints import flag_words
@@ -34,6 +36,7 @@ from reinforcement_learning.hardware.memory import require_memory
 from reinforcement_learning.hardware.placement import choose_placement, open_worlds
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.trainer import Trainer, TrainingRun
+from reinforcement_learning.training_modes import TrainingModes
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +58,7 @@ class _RandomStream(IntEnum):
     ACTIONS = 0
     LEARNER = 1
     TASKS = 2
+    GLOBAL_GENERATORS = 3
 
 
 @contextmanager
@@ -94,6 +98,9 @@ def make_trainer(
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
     require_memory(policy.network, train, env.num_agents, placement, device, spec.replay_buffer_mb(own_settings))
     _require_auxiliary_losses_supported(policy, spec)
+    if train.compile:
+        _require_something_to_compile(policy.network)
+    TrainingModes(policy).report()
     load_player = PlayerLoader(
         curriculum, train.num_envs * env.seats, device, sources, placement.sim_device, train.bf16
     )
@@ -101,23 +108,26 @@ def make_trainer(
 
     with closing(open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)) as worlds:
         task_vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
-        actor = _make_actor(settings, policy, task_vectors, ranks, device, placement.sim_device)
+        generators_seed = _seed_of(_RandomStream.GLOBAL_GENERATORS, train.seed, ranks)
+        with seeded_generators(generators_seed):
+            actor = _make_actor(settings, policy, task_vectors, ranks, device, placement.sim_device)
 
         # The learner
         global_state = GlobalState(env, train.num_envs) if spec.needs_teams else None
-        learner = spec.build(
-            LearnerContext(
-                actor=actor,
-                settings=train,
-                seed=_seed_of(_RandomStream.LEARNER, train.seed, ranks),
-                ranks=ranks,
-                teams=global_state.shape if global_state else None,
-                own_settings=own_settings,
-                imitation=imitation,
-            )
+        context = LearnerContext(
+            actor=actor,
+            settings=train,
+            seed=_seed_of(_RandomStream.LEARNER, train.seed, ranks),
+            ranks=ranks,
+            teams=global_state.shape if global_state else None,
+            own_settings=own_settings,
+            imitation=imitation,
         )
-        # The learner's optimizer has given every rank the leader's weights, on which the encoded tasks depend.
-        actor.set_tasks(task_vectors)
+        # This is a block of its own, because the actor may have been the first to use the GPU and its generator.
+        with seeded_generators(derive_seed(generators_seed)):
+            learner = spec.build(context)
+            # The learner's optimizer has given every rank the leader's weights, on which the encoded tasks depend.
+            actor.set_tasks(task_vectors)
 
         # The collector
         sampler_seed = _seed_of(_RandomStream.TASKS, train.seed, ranks)
@@ -128,7 +138,8 @@ def make_trainer(
         seats.start_afresh(update=0)
         collector = Collector(worlds, seats, actor, train, global_state)
 
-        yield Trainer(collector, learner, TrainingRun(train, spec.name, curriculum, task_vectors, sampler, ranks))
+        training_run = TrainingRun(train, spec.name, curriculum, task_vectors, sampler, ranks, generators_seed)
+        yield Trainer(collector, learner, training_run)
 
 
 def check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> None:
@@ -181,7 +192,8 @@ def _initial_policy(
         policy.task_encoder = task_encoder
     elif not init_from:  # Only a new network is fitted to its tasks, since a trained one depends on its earlier fit.
         task_vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
-        policy.network.meet_tasks(torch.tensor(task_vectors, dtype=torch.float32))
+        with seeded_generators(derive_seed(settings.train.seed)):
+            policy.network.meet_tasks(torch.tensor(task_vectors, dtype=torch.float32))
     return policy
 
 
@@ -200,6 +212,17 @@ def _require_auxiliary_losses_supported(policy: Policy, spec: LearnerSpec) -> No
     if policy.network.has_auxiliary_losses and not spec.supports_auxiliary_losses:
         model = type(policy.network).__name__
         raise UserError(f"{model} has auxiliary losses, which the learner {spec.name} does not add. Use --learner ppo.")
+
+
+def _require_something_to_compile(network: Model) -> None:
+    has_tile_encoder = isinstance(getattr(network, "tiles", None), torch.nn.Module)
+    compiles_itself = type(network).compile_tiles is not Model.compile_tiles
+    if not has_tile_encoder and not compiles_itself:
+        flag = shlex.join(as_flags({"train.compile": False}))
+        raise UserError(
+            f"train.compile compiles a network's tile encoder, which is its layer `tiles`, and "
+            f"{type(network).__name__} has none. Pass {flag}"
+        )
 
 
 def _make_actor(

@@ -11,6 +11,7 @@ from agent_zoo.network import Model
 from agent_zoo.registry import Agent
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
 from agent_zoo.settings import Shape, WrapperSettings
+from nmmo_common.global_generators import seeded_generators
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Policy:
         agent_step: The number of steps that it has trained for, or None if that is unknown.
         game: The `env` settings that it last trained with, if they are known.
         greedy: Its logits are action values, of which it takes the highest.
+        frozen_layers: The paths of the layers that the network put in evaluation mode itself, when it was built.
     """
 
     agent: Agent
@@ -34,6 +36,7 @@ class Policy:
     agent_step: int | None = 0
     game: dict[str, Any] | None = None
     greedy: bool = False
+    frozen_layers: frozenset[str] = frozenset()
 
     @property
     def is_compiled(self) -> bool:
@@ -59,8 +62,11 @@ class Policy:
     def untrained(
         cls, agent: Agent, shape: Shape, rewards: WrapperSettings, task_encoder: str, seed: int = 0
     ) -> "Policy":
-        """Return a policy with new weights drawn from `seed`. torch's global generator is left as it was."""
+        """Return a policy with new weights drawn from `seed`. Its network is in evaluation mode."""
         network_class = agent.network_class()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return cls(agent, network_class(shape), agent.reward_wrapper(rewards), task_encoder)
+        with seeded_generators(seed):
+            network = network_class(shape)
+            wrapper = agent.reward_wrapper(rewards)
+        frozen_layers = frozenset(path for path, layer in network.named_modules() if not layer.training)
+        network.eval()
+        return cls(agent, network, wrapper, task_encoder, frozen_layers=frozen_layers)

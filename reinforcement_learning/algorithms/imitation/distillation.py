@@ -138,6 +138,11 @@ class Distillation(KickstartedPPO):
     def _set_steps_with_teacher(self, num_steps: int) -> None:
         """Do nothing, since only a fading weight needs the count."""
 
+    def unroll(self, minibatch: Minibatch) -> ModelOutput:
+        """Run the network with its dropout on, which suits a supervised loss, since that has no ratio."""
+        with self._modes.with_noise():
+            return super().unroll(minibatch)
+
     def losses(
         self, output: ModelOutput, minibatch: Minibatch, old: PPOTargets, moments: Tensor | None
     ) -> dict[str, Tensor]:

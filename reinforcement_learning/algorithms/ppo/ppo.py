@@ -26,6 +26,7 @@ from reinforcement_learning.losses import PPOLosses, PPOTargets, advantages, ppo
 from reinforcement_learning.minibatches import Minibatch, gather_minibatch, gather_next_steps, minibatches, steps_of
 from reinforcement_learning.optimizer import Optimizer
 from reinforcement_learning.settings import TrainSettings
+from reinforcement_learning.training_modes import TrainingModes
 from reinforcement_learning.trajectories import Trajectories
 
 
@@ -43,6 +44,7 @@ class PPO:
         self._optimizer = Optimizer(actor, settings, ranks)
         self._rng = np.random.default_rng(seed)
         self._auxiliary_losses = AuxiliaryLosses(actor.network)
+        self._modes = TrainingModes(actor.policy)
         # On a GPU, a minibatch's forward and backward passes are replayed as one CUDA graph.
         self.losses_and_gradient = actor.graphed(self._losses_and_gradient)
         self._loss_names: tuple[str, ...] = PPOLosses._fields  # in the order of `losses_and_gradient`
@@ -120,20 +122,26 @@ class PPO:
         is_real = minibatch.inputs.seat != 0
         old = PPOTargets(*minibatch.columns.T.contiguous())._replace(weight=is_real * step_weight)
 
-        # Unroll the network over each sequence, from the recurrent state that was stored during play.
-        output = self._actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
+        output = self.unroll(minibatch)
         losses = self.losses(output, minibatch, old, moments)
 
         if minibatch.next_steps is not None:
             transitions = Transitions(minibatch.inputs, output, *minibatch.next_steps)
             device_type = self._actor.device.type
-            with torch.autocast(device_type, dtype=torch.bfloat16, enabled=self._settings.bf16, cache_enabled=False):
+            precision = torch.autocast(
+                device_type, dtype=torch.bfloat16, enabled=self._settings.bf16, cache_enabled=False
+            )
+            with precision, self._modes.with_noise():
                 auxiliary_total, auxiliary_means = self._auxiliary_losses(transitions, old.weight)
             losses |= auxiliary_means
             losses["total"] = losses["total"] + auxiliary_total
 
         self._loss_names = tuple(losses)
         return torch.stack(list(losses.values())).detach(), self._optimizer.gradient_of(losses["total"])
+
+    def unroll(self, minibatch: Minibatch) -> ModelOutput:
+        """Run the network over each sequence, from the recurrent state that was stored during play."""
+        return self._actor.run(minibatch.inputs, minibatch.states, minibatch.sequences)
 
     def losses(
         self, output: ModelOutput, minibatch: Minibatch, old: PPOTargets, moments: Tensor | None
