@@ -7,6 +7,7 @@ import torch
 
 from nmmo_common.errors import UserError
 from nmmo_common.global_generators import seeded_generators
+from reinforcement_learning.hardware.gpu_support import require_torch_built_for_gpu
 from reinforcement_learning.settings import Device
 
 
@@ -16,6 +17,7 @@ def choose_device(wanted: Device, deterministic: bool = True, bf16: bool = False
         return torch.device("cpu")
     if not torch.cuda.is_available():
         raise UserError("train.device is cuda, but torch finds no CUDA GPU. Pass --train.device cpu, or auto.")
+    require_torch_built_for_gpu()
     torch.backends.cudnn.deterministic = deterministic
     # TF32 keeps only ten bits of a mantissa, so with it acting and learning would disagree on an action's probability.
     # A run in bfloat16, which keeps seven, has accepted that already.
