@@ -254,7 +254,8 @@ class Trainer:
             self.task_results.sums = state["task_results"].numpy()
         else:
             log.warning(
-                "The worlds start new episodes: only the native engine, with unchanged settings, can restore them."
+                "The worlds start new episodes. Those under way go on only if their tasks and settings are unchanged "
+                "and the engine is native."
             )
             self.seats.start_afresh(self.updates)
 
