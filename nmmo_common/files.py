@@ -2,8 +2,7 @@
 
 import os
 import time
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +10,7 @@ from typing import BinaryIO
 import platformdirs
 
 from nmmo_common.errors import UserError
+from nmmo_common.partial_files import partial_file
 
 _BYTES_PER_MEGABYTE = 2**20
 _WINDOWS_RENAME_SECONDS = 60
@@ -38,7 +38,7 @@ def require_small(path: Path, megabytes: int, kind: str) -> None:
         raise UserError(f"{path} is too large for {kind}. The limit is {megabytes} MB.")
 
 
-def _rename(path: Path, new_path: Path) -> None:
+def rename(path: Path, new_path: Path) -> None:
     """Rename a file, replacing any that has the new name."""
     if os.name == "nt":
         # Windows refuses while another process, such as `sync`, is reading either file, so try for a while.
@@ -51,6 +51,25 @@ def _rename(path: Path, new_path: Path) -> None:
     path.replace(new_path)
 
 
+def rename_to_free_name(path: Path, names: Iterable[Path]) -> Path | None:
+    """Give a file the first of `names` that nothing has, and return that name, or None if all are taken.
+
+    Of several processes that want a name at once, only one gets it.
+    """
+    for name in names:
+        try:
+            name.touch(exist_ok=False)  # This is the claim. A hard link would do too, but some file systems have none.
+        except FileExistsError:
+            continue
+        try:
+            rename(path, name)
+        except OSError:
+            name.unlink()
+            raise
+        return name
+    return None
+
+
 @contextmanager
 def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
     """Open a binary file that replaces `path` only once it has been written in full.
@@ -58,17 +77,14 @@ def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
     If `keep_as` is given, the old file is moved there instead of being lost.
     """
     require_folder_for(path)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
+    with partial_file(path) as partial:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if keep_as and path.exists():
-            _rename(path, keep_as)
-        _rename(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+            rename(path, keep_as)
+        rename(partial, path)
 
 
 def write_text(path: Path, text: str) -> None:
