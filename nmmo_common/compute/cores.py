@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from nmmo_common.compute import cgroups
+
 _IMPORTING_PROCESS = os.getpid()
 _OPENMP_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
@@ -15,8 +17,19 @@ _OPENMP_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 def usable_cores() -> int:
     """Return how many cores this process may use. The ranks that torchrun starts on one machine divide them."""
     num_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    num_ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return max(1, num_cores // num_ranks)
+    return max(1, min([num_cores, *_core_limits()]) // ranks_on_machine())
+
+
+def ranks_on_machine() -> int:
+    """Return how many ranks torchrun has started on this machine, or 1 without torchrun."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+@functools.cache  # Every launch of a kernel asks.
+def _core_limits() -> list[int]:
+    """Return the numbers of cores that a container or a Slurm job allows, which need not bind a process to any."""
+    of_slurm = os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return cgroups.core_limits() + ([int(of_slurm)] if of_slurm.isdecimal() else [])
 
 
 @functools.cache

@@ -1,5 +1,5 @@
 """Fitting a run to its machines.
 
 devices.py chooses where the network runs, and placement.py where the worlds do. memory.py refuses sizes that cannot
-fit, and ranks.py lets several processes train one policy.
+fit in what host_memory.py finds, and ranks.py lets several processes train one policy.
 """

@@ -4,12 +4,13 @@ import bisect
 from collections.abc import Callable
 from typing import NamedTuple
 
-import psutil
 import torch
 
 from agent_zoo.network import Model
+from nmmo_common.compute.cores import ranks_on_machine
 from nmmo_common.errors import UserError
 from nmmo_sim.native.state.layout import WORLD_STATE_DTYPE
+from reinforcement_learning.hardware.host_memory import is_memory_limited, total_memory
 from reinforcement_learning.hardware.placement import Placement
 from reinforcement_learning.settings import TrainSettings
 
@@ -21,6 +22,10 @@ _ACTING_SAVING = 3
 _CPU_SAVING = 8
 
 _SIZE_SETTINGS = ("num_envs", "batch_size", "batch_rows")  # in the order in which lowering them is suggested
+
+
+class TooLargeForMemory(UserError):
+    """A run was refused, because its sizes need more memory than this process may use."""
 
 
 class MemoryEstimate(NamedTuple):
@@ -71,14 +76,14 @@ def require_memory(
     replay_bytes = int(replay_mb * 1e6)
     available = _available_memory(placement, device, replay_bytes)
     if min(available) < 0:
-        raise UserError(
+        raise TooLargeForMemory(
             f"A replay buffer of {replay_mb:,.0f} MB does not fit in memory. Lower the learner's replay_mb."
         )
 
     def shortage_with(candidate: TrainSettings) -> _Shortage | None:
         needed = estimate_memory(model, candidate, agents, placement, device)
         if needed.host > available.host:
-            return _Shortage("this machine", needed.host, available.host)
+            return _Shortage(_name_of_host(), needed.host, available.host)
         if needed.gpu > available.gpu:
             return _Shortage("the GPU", needed.gpu, available.gpu)
         return None
@@ -88,15 +93,25 @@ def require_memory(
         sizes = ", ".join(f"train.{name} {getattr(settings, name)}" for name in _SIZE_SETTINGS)
         besides = " besides the replay buffer" if replay_bytes else ""
         way_out = _suggest_size(settings, fits=lambda candidate: shortage_with(candidate) is None)
-        raise UserError(
-            f"{sizes} need about {shortage.needed_bytes / 1e9:,.0f} GB, "
-            f"and {shortage.where} has {shortage.available_bytes / 1e9:.0f}{besides}. {way_out}"
+        raise TooLargeForMemory(
+            f"{sizes} need about {_gigabytes(shortage.needed_bytes)} GB, "
+            f"and {shortage.where} has {_gigabytes(shortage.available_bytes)}{besides}. {way_out}"
         )
 
 
+def _name_of_host() -> str:
+    """Return what a message calls the place whose memory this process has."""
+    place = "this job or container" if is_memory_limited() else "this machine"
+    return place if ranks_on_machine() == 1 else f"each of the {ranks_on_machine()} ranks in {place}"
+
+
+def _gigabytes(num_bytes: int) -> str:
+    return f"{num_bytes / 1e9:,.1f}".removesuffix(".0")
+
+
 def _available_memory(placement: Placement, device: torch.device, replay_bytes: int) -> MemoryEstimate:
-    """Return the bytes that the machine has besides a replay buffer."""
-    host = psutil.virtual_memory().total
+    """Return the bytes that this rank has besides a replay buffer."""
+    host = total_memory() // ranks_on_machine()
     gpu = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
     # Most of a replay buffer is where the frames are. Saving or loading it takes as much again on the host.
     if placement.sim_device.type == "cuda":

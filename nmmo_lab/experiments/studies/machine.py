@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection
 from typing import NamedTuple
 
-import psutil
 import torch
 
 from agent_zoo.core.policies.policy import Policy
@@ -13,6 +12,7 @@ from nmmo_common.compute.cores import usable_cores
 from nmmo_common.compute.tensors import CPU
 from nmmo_lab.config.settings import Settings
 from reinforcement_learning.hardware.devices import choose_device
+from reinforcement_learning.hardware.host_memory import free_memory
 from reinforcement_learning.hardware.memory import estimate_memory
 from reinforcement_learning.hardware.placement import Placement
 
@@ -39,17 +39,19 @@ def divide_machine(all_settings: Collection[Settings], num_runs: int, jobs: int 
     gpus = _visible_gpus() if uses_gpu else []
     if jobs is None:
         bytes_per_worker = max(_host_bytes_needed(settings) for settings in all_settings)
-        num_fitting_in_memory = psutil.virtual_memory().available // bytes_per_worker
-        jobs = max(1, min(len(gpus or cores), num_fitting_in_memory))
+        num_fitting_in_memory = free_memory() // bytes_per_worker
+        jobs = max(1, min(len(gpus) or usable_cores(), num_fitting_in_memory))
     num_workers = min(jobs, num_runs)
 
     # All workers get the same number of cores, so that the runs' times compare. Too few cores or GPUs are shared.
     cores_per_worker = max(1, len(cores) // num_workers)
+    # A container may be free to run on every core, and yet have only a few cores' worth of time.
+    threads_per_worker = max(1, usable_cores() // num_workers)
     resources = []
     for worker in range(num_workers):
         first_core = worker * cores_per_worker
         own_cores = [cores[index % len(cores)] for index in range(first_core, first_core + cores_per_worker)]
-        environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(cores_per_worker))}
+        environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(threads_per_worker))}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = gpus[worker % len(gpus)]
         resources.append(WorkerResources(own_cores, environment))
