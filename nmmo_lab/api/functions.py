@@ -264,10 +264,13 @@ def report(
         ```
     """
     from analysis.render.report import write_report
+    from nmmo_lab.outputs import PAGE, check_output
 
     if not sources:
         raise UserError("A report needs a run or a folder of results, as in report('runs').")
     folders = [folder_of(source) for source in sources]
     page = _optional_path(output) or folders[0] / "report.html"
+    if output:
+        check_output(page, PAGE)
     write_report(folders, page, prefix, figures)
     return page

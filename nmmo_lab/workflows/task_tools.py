@@ -10,9 +10,9 @@ import numpy as np
 
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from nmmo_common.errors import UserError
-from nmmo_common.files import require_folder_for
+from nmmo_lab.outputs import EMBEDDED_TASKS, FIGURE, TASK_PICKLE, FileKind, check_output
 from nmmo_sim.settings import Engine, EnvSettings
-from reinforcement_learning.runs.run_files import TASK_METRICS_FILE, read_lines
+from reinforcement_learning.runs.run_files import METRICS_FILE, TASK_METRICS_FILE, read_lines
 from reinforcement_learning.settings import Device
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def embed_tasks(
 ) -> None:
     """Write a task file with vectors from a language model. Vectors that other encoders gave the tasks are kept."""
     curriculum = source.load()
-    path = _output_path(output, source, [".npz"])
+    path = _output_path(output, source, EMBEDDED_TASKS)  # This may be the source, which then gains the vectors.
 
     from curriculum_generation.embedded_files import write_embedded
     from curriculum_generation.language_encoder import DEFAULT_MODEL, LanguageEncoder
@@ -101,10 +101,7 @@ def export_tasks(source: TaskSource, output: Path | None, projector: Path | None
     writes_both = not output and not projector
 
     if output or writes_both:
-        path = _output_path(output, source, [".pkl"])
-        # Only a file that holds vectors can be a pickle. Any other source may be a name with no file behind it.
-        if curriculum.stored and path.exists() and path.samefile(source.name):
-            raise UserError(f"{path} is the file being exported. Choose another with -o.")
+        path = _output_path(output, source, TASK_PICKLE, inputs=[Path(source.name)])
         write_pickle(path, curriculum.tasks, curriculum.encoder, vectors)
         print(f"Wrote {path}. In nmmo, set CURRICULUM_FILE_PATH to it and TASK_EMBED_DIM to {vectors.shape[1]}.")
 
@@ -118,7 +115,7 @@ def export_tasks(source: TaskSource, output: Path | None, projector: Path | None
 def plot_tasks(source: TaskSource, output: Path | None) -> None:
     """Draw the tasks' vectors in two dimensions."""
     curriculum = source.load()
-    path = _output_path(output, source, [".png", ".pdf", ".svg"])
+    path = _output_path(output, source, FIGURE)
 
     from analysis.figures.style import save_figure
     from analysis.figures.task_map import task_map
@@ -131,12 +128,10 @@ def plot_tasks(source: TaskSource, output: Path | None) -> None:
     print(f"Wrote {path}.")
 
 
-def _output_path(output: Path | None, source: TaskSource, suffixes: Sequence[str]) -> Path:
-    """Return the file to write, which must have one of `suffixes`. The default one has the first."""
-    path = output or Path(source.stem + suffixes[0])
-    if path.suffix.lower() not in suffixes:
-        raise UserError(f"-o is {path}, and should end in {' or '.join(suffixes)}.")
-    require_folder_for(path)
+def _output_path(output: Path | None, source: TaskSource, kind: FileKind, inputs: Sequence[Path] = ()) -> Path:
+    """Return the file to write, having checked that it may be written. The default one is named for the source."""
+    path = output or Path(source.stem + kind.suffixes[0])
+    check_output(path, kind, inputs=inputs)
     return path
 
 
@@ -159,11 +154,11 @@ class _TaskTotals:
 
 def print_task_statistics(run: Path, last: int | None) -> None:
     """Print how a run has done on each task, the best first. `last` keeps only that many of its latest records."""
+    if not (run / METRICS_FILE).is_file():
+        raise UserError(f"{run} is not a run's folder: it has no {METRICS_FILE}.")
     lines = list(read_lines(run / TASK_METRICS_FILE))
     if last:
         lines = lines[-last:]
-    if not lines:
-        raise UserError(f"{run} has no {TASK_METRICS_FILE} yet. A run writes to it with each policy file.")
 
     totals_by_task: dict[str, _TaskTotals] = defaultdict(_TaskTotals)
     for line in lines:
@@ -174,6 +169,11 @@ def print_task_statistics(run: Path, last: int | None) -> None:
                 totals.lives += means["count"]
                 totals.progress += means["count"] * means["max_progress"]
                 totals.reward_ticks += means["count"] * means["reward_ticks"]
+    if not totals_by_task:
+        raise UserError(
+            f"{run} has no results on tasks yet. They are written with each policy file, for the lives that have ended "
+            "by then. Train for longer."
+        )
 
     print("  lives  progress  reward ticks  name")
     for name, totals in sorted(totals_by_task.items(), key=lambda item: -item[1].mean_progress):

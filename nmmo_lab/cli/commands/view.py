@@ -7,6 +7,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.cli.browser import open_in_browser
+from nmmo_lab.outputs import ANIMATION, PAGE, check_output
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -17,23 +18,30 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--no-open", action="store_true", help="do not open the page")
     args = parser.read(arguments)
-    outputs = [path.resolve() for path in (args.output, args.gif) if path]
-    if args.replay.resolve() in outputs:
-        raise UserError(f"That would write over the replay, {args.replay}. Choose another name.")
 
     from analysis.viewer.scenes import scenes_of_replay
+    from evaluation.replays.replay_files import metadata_path
+
+    if args.replay.is_dir():
+        raise UserError(f"{args.replay} is a folder. Name one of the replays in it.")
+    inputs = [args.replay, metadata_path(args.replay)]
+    page = args.output if args.output or args.gif else args.replay.with_suffix(".html")
+    if page:
+        check_output(page, PAGE, "-o", inputs)
+    if args.gif:
+        check_output(args.gif, ANIMATION, "--gif", inputs)
+    if page and args.gif and page.resolve() == args.gif.resolve():
+        raise UserError(f"-o and --gif both name {page}. Give each a file of its own.")
 
     if args.gif:
         from analysis.viewer.animation import write_gif
 
         write_gif(args.gif, scenes_of_replay(args.replay))
         print(f"Wrote {args.gif}.")
-    if args.output or not args.gif:
+    if page:
         from analysis.viewer.page import viewer_page
 
-        html = viewer_page(scenes_of_replay(args.replay))
-        path = args.output or args.replay.with_suffix(".html")
-        write_text(path, html)
-        print(f"Wrote {path}.")
+        write_text(page, viewer_page(scenes_of_replay(args.replay)))
+        print(f"Wrote {page}.")
         if not args.no_open:
-            open_in_browser(path.resolve().as_uri())
+            open_in_browser(page.resolve().as_uri())
