@@ -1,6 +1,34 @@
-"""Telling the user who holds a lock file."""
+"""Taking turns at some files with other processes, and telling the user who holds a lock file."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+log = logging.getLogger(__name__)
+
+_TURN_SECONDS = 120  # A turn is short, so a longer wait is reported.
+
+
+@contextmanager
+def taking_turn(lock_file: Path) -> Iterator[None]:
+    """Wait until no other process holds a lock, and hold it while the block runs. No file is left behind."""
+    lock = FileLock(lock_file)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=_TURN_SECONDS)
+        except Timeout:
+            log.warning("Waiting for another process to release %s.%s", lock_file, unlock_hint(lock_file))
+    try:
+        yield
+    finally:
+        # A process that was waiting on the deleted file notices that, and locks a new one. Windows refuses to delete
+        # a file that is open, and there filelock does it.
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()
 
 
 def lock_holder(lock_file: Path) -> str | None:

@@ -22,6 +22,7 @@ from evaluation.formats.episode_files import EpisodeTable, as_parquet
 from evaluation.formats.meta_mmo_files import as_meta_json
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
+from nmmo_common.locks import taking_turn
 
 log = logging.getLogger(__name__)
 
@@ -49,19 +50,10 @@ def episodes_path(results: Path) -> Path:
 
 def write_results(path: Path, episodes: EpisodeTable) -> None:
     """Write a JSON result file and the Parquet file beside it. Earlier results, if they differ, are kept as `*.bak`."""
-    json_backup: Path | None = None
-    parquet_backup: Path | None = None
-    if path.exists() and not _file_equals(path, _json_pieces(episodes)):
-        json_backup, parquet_backup = _free_backup_names(path)
-
     try:
-        # The writes are nested so that no earlier file is moved until both new ones are whole on the disk.
-        with atomic_write(path, json_backup) as json_file:
-            json_file.writelines(_json_pieces(episodes))
-            json_file.flush()
-            os.fsync(json_file.fileno())
-            with atomic_write(episodes_path(path), parquet_backup) as parquet_file:
-                parquet_file.write(as_parquet(episodes))
+        # Of two evaluations that end at once, the second must see the first one's files, and keep them.
+        with taking_turn(path.with_name(f".{path.name}.lock")):
+            json_backup = _write_both_files(path, episodes)
     except OSError as error:
         raise UserError(
             f"{path} could not be written: {error.strerror or error}. Earlier results are kept. "
@@ -69,6 +61,23 @@ def write_results(path: Path, episodes: EpisodeTable) -> None:
         ) from None
     if json_backup:
         log.warning("%s already existed. It is kept as %s.", path, json_backup.name)
+
+
+def _write_both_files(path: Path, episodes: EpisodeTable) -> Path | None:
+    """Write the JSON file and the Parquet file, and return the new name of an earlier JSON file that was kept."""
+    json_backup: Path | None = None
+    parquet_backup: Path | None = None
+    if path.exists() and not _file_equals(path, _json_pieces(episodes)):
+        json_backup, parquet_backup = _free_backup_names(path)
+
+    # The writes are nested so that no earlier file is moved until both new ones are whole on the disk.
+    with atomic_write(path, json_backup) as json_file:
+        json_file.writelines(_json_pieces(episodes))
+        json_file.flush()
+        os.fsync(json_file.fileno())
+        with atomic_write(episodes_path(path), parquet_backup) as parquet_file:
+            parquet_file.write(as_parquet(episodes))
+    return json_backup
 
 
 def _json_pieces(episodes: EpisodeTable) -> Iterator[bytes]:

@@ -1,17 +1,19 @@
 """What `nmmo-lab record` does: play episodes with one player in every seat, and write all their steps to a file."""
 
+import itertools
 import logging
-import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_zoo.core.players.seating import PlayerLoader
+from agent_zoo.core.policies.builtin import policy_name
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
-from nmmo_common.files import atomic_write
+from nmmo_common.files import rename_to_free_name, require_folder_for
+from nmmo_common.partial_files import is_disk_full, partial_file
 from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.progress import progress_bar
 from nmmo_lab.workflows.imitation import load_player
@@ -19,7 +21,8 @@ from nmmo_sim.settings import Engine, EnvSettings
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import WorldConfig, derive_seed
 from reinforcement_learning.datasets.recorder import Recorder
-from reinforcement_learning.datasets.recording_files import RecordingHeader, task_fingerprint, write_chunk, write_header
+from reinforcement_learning.datasets.recording_files import Chunk, RecordingHeader, task_fingerprint
+from reinforcement_learning.datasets.recording_writer import RecordingWriter
 
 log = logging.getLogger(__name__)
 
@@ -38,68 +41,112 @@ class RecordingOptions:
     allow_import: Sequence[str]
 
 
+class _Stopped(Exception):
+    """A signal has cut an episode short."""
+
+
 def record(options: RecordingOptions, env: EnvSettings) -> int:
-    """Write a recording, and return the exit code. After a signal, the file holds the episodes that were whole."""
+    """Write a recording, and return the exit code. After a signal or a full disk, it holds the whole episodes."""
     path = _output_path(options)
     curriculum = load_curriculum(options.curriculum, options.allow_import).for_games(env)
     load = PlayerLoader(curriculum, env.seats, CPU, options.agent_sources)
     player, identity = load_player(options.policy, load, env, derive_seed(options.seed))
 
-    episodes: list[list[int]] = []  # the number of steps in each chunk of each whole episode
     with (
-        atomic_write(path) as file,
+        partial_file(path) as partial,
         closing(make_worlds(WorldConfig(curriculum.tasks, env), 1, options.engine, "serial")) as worlds,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         defer_stop_signals() as signals,
-        progress_bar("Recording", options.num_episodes) as advance,
     ):
         recorder = Recorder(worlds, player)
-        while len(episodes) < options.num_episodes and not signals:
-            number = len(episodes)
-            chunk_sizes = _write_episode(archive, recorder, number, derive_seed(options.seed, number), signals)
-            if chunk_sizes is not None:
-                episodes.append(chunk_sizes)
-                advance(1)
-        if not episodes:  # This leaves no file behind.
-            raise KeyboardInterrupt
+        writer = RecordingWriter(partial)
 
-        tasks = [curriculum.tasks[index] for index in recorder.tasks]
-        header = RecordingHeader(
-            player=Path(options.policy).name,
-            identity=identity,
-            seed=options.seed,
-            env=env,
-            curriculum=curriculum.source,
-            tasks=[(task.name, task_fingerprint(task)) for task in tasks],
-            episodes=episodes,
+        def make_header() -> RecordingHeader:
+            tasks = [curriculum.tasks[index] for index in recorder.tasks]
+            return RecordingHeader(
+                player=Path(options.policy).name,
+                identity=identity,
+                seed=options.seed,
+                env=env,
+                curriculum=curriculum.source,
+                tasks=[(task.name, task_fingerprint(task)) for task in tasks],
+                episodes=writer.chunk_sizes,
+            )
+
+        error_in_episodes = _write_episodes(writer, recorder, options, signals)
+        if not writer.chunk_sizes:  # This leaves no file behind.
+            raise error_in_episodes or KeyboardInterrupt
+        error_in_header = _finish(writer, make_header)
+        path = _give_name(partial, path)
+
+    _report(path, writer.chunk_sizes, recorder.num_forbidden)
+    full_disk = error_in_episodes or error_in_header
+    if full_disk:
+        raise UserError(
+            f"{path}: {full_disk.strerror}. It holds {len(writer.chunk_sizes)} of the {options.num_episodes} episodes. "
+            "Make room, and record the others with another --seed."
         )
-        write_header(archive, header)
-
-    _report(path, episodes, recorder.num_forbidden)
     return 128 + next(iter(signals)) if signals else 0
 
 
 def _output_path(options: RecordingOptions) -> Path:
     """Return the path of the new file, by default named for the player and the seed."""
-    path = (options.output or Path(f"{Path(options.policy).stem}_{options.seed}.npz")).expanduser()
+    path = (options.output or Path(f"{policy_name(options.policy)}_{options.seed}.npz")).expanduser()
     if path.suffix.lower() != ".npz":
         raise UserError(f"The name of a recording ends in .npz, and {path} does not. Choose another -o.")
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise UserError(f"{path} is there already. Remove it, or choose another -o.")
+    require_folder_for(path)
     return path
 
 
-def _write_episode(
-    archive: zipfile.ZipFile, recorder: Recorder, number: int, seed: int, signals: Collection[int]
-) -> list[int] | None:
-    """Play and write one episode. Return the number of steps in each chunk, or None if a signal cut it short."""
-    chunk_sizes: list[int] = []
-    for chunk in recorder.episode(seed):
-        if signals:
-            return None
-        write_chunk(archive, number, len(chunk_sizes), chunk)
-        chunk_sizes.append(chunk.num_steps)
-    return chunk_sizes
+def _write_episodes(
+    writer: RecordingWriter, recorder: Recorder, options: RecordingOptions, signals: Collection[int]
+) -> OSError | None:
+    """Play and write episodes until all are done, a signal comes or the disk is full. Return a full disk's error."""
+
+    def chunks_of(episode: int) -> Iterator[Chunk]:
+        for chunk in recorder.episode(derive_seed(options.seed, episode)):
+            if signals:
+                raise _Stopped
+            yield chunk
+
+    try:
+        with progress_bar("Recording", options.num_episodes) as advance:
+            for episode in range(options.num_episodes):
+                writer.add_episode(chunks_of(episode))
+                advance(1)
+    except _Stopped:
+        return None
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        return error
+    return None
+
+
+def _finish(writer: RecordingWriter, make_header: Callable[[], RecordingHeader]) -> OSError | None:
+    """End the file. If the disk has no room for that, give up its last episodes until it has, and return the error."""
+    full_disk = None
+    while True:
+        try:
+            writer.finish(make_header())
+        except OSError as error:
+            if not is_disk_full(error) or len(writer.chunk_sizes) == 1:
+                raise
+            writer.drop_last_episode()
+            full_disk = error
+        else:
+            return full_disk
+
+
+def _give_name(partial: Path, wanted: Path) -> Path:
+    """Give the finished file its name, with a number if another command has taken that name meanwhile."""
+    numbered = (wanted.with_stem(f"{wanted.stem}_{number}") for number in itertools.count(2))
+    path = rename_to_free_name(partial, itertools.chain([wanted], numbered))
+    assert path  # The numbers never run out.
+    if path != wanted:
+        log.warning("Another command has written %s meanwhile, so this recording is %s.", wanted, path)
+    return path
 
 
 def _report(path: Path, episodes: list[list[int]], num_forbidden: int) -> None:

@@ -17,6 +17,7 @@ import torch
 
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
+from agent_zoo.core.policies.builtin import is_single_policy, policy_name
 from analysis.viewer.scenes import Scene, scenes_of, scenes_of_replay
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, load_curriculum
@@ -24,10 +25,13 @@ from evaluation.protocol.entrants import Entrant, entrants
 from evaluation.replays.episode_recorder import ReplayRecorder
 from evaluation.replays.replay_files import METADATA_SUFFIX, REPLAY_SUFFIX, metadata_path, write_metadata, write_replay
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.files import rename, rename_to_free_name
+from nmmo_common.partial_files import partial_file
 from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.config.play import PlayRequest
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
+from nmmo_lab.outputs import ANIMATION, check_output
 from nmmo_lab.progress import progress_bar
 from nmmo_sim.worlds import WorldConfig, derive_seed
 from reinforcement_learning.hardware.devices import choose_device
@@ -40,6 +44,8 @@ _ALLOCATIONS_PER_GARBAGE_COLLECTION = 50_000
 
 def record_replay(request: TrainingRequest, folder: Path, wanted_task: str | None, gif: Path | None) -> None:
     """Write a replay of a folder's policies in the game of training, as `nmmo-lab train -m replay` does."""
+    if gif:
+        check_output(gif, ANIMATION, "--gif")
     settings = request.settings
     curriculum = request.load_tasks(settings.run.curriculum).for_games(settings.env)
     if "run.curriculum" in request.written:
@@ -74,11 +80,12 @@ def record_each_task(request: PlayRequest, wanted_tasks: Sequence[str], repeats:
     for task in tasks:
         for seed in range(request.seed, request.seed + repeats):
             maker.record(seed, task, with_replay=with_replays)
-    log.info("`nmmo-lab behaviour` makes a table of the *%s files in %s.", METADATA_SUFFIX, request.folder)
+    log.info("`nmmo-lab behaviour` makes a table of the *%s files in %s.", METADATA_SUFFIX, maker.output_folder)
 
 
 def animate_episode(request: PlayRequest, wanted_task: str | None, gif: Path) -> None:
     """Write a short animation of the episode with which `watch_live` would begin."""
+    check_output(gif, ANIMATION, "--gif")
     first_episode = next(_endless_episodes(request, wanted_task))
     _write_animation(gif, first_episode)
 
@@ -209,19 +216,36 @@ class ReplayMaker:
             agent_sources=request.agent_sources,
         )
 
+    @property
+    def output_folder(self) -> Path:
+        """Where replays go: to the folder of policies, or for a single policy to replays/NAME in the working folder."""
+        return Path("replays", policy_name(self.folder)) if is_single_policy(self.folder) else self.folder
+
     @_tuned_for_one_world()
     def record(self, seed: int, task: int | None, with_replay: bool = True) -> Path:
         """Play an episode, write its metadata and perhaps its replay to the folder, and return the replay's path."""
         recorder = self._recorder(seed, task)
-        path = self._unused_path(seed, task)
-        if with_replay:
-            with progress_bar(path.name, self.world_config.env.max_episode_length + 1) as advance:
-                write_replay(path, recorder.tiles, _counted(recorder.packets(), advance))
-        else:
-            for _ in recorder.frames():  # Playing the episode fills in its metadata.
-                pass
-        write_metadata(metadata_path(path), recorder.metadata)
-        log.info("Wrote %s.", path if with_replay else metadata_path(path))
+        self.output_folder.mkdir(parents=True, exist_ok=True)
+        task_part = "" if task is None else f"task_{task}_"
+        stem = f"replay_seed_{seed}_{task_part}{datetime.now():%Y%m%d_%H%M%S}"
+        wanted = self.output_folder / f"{stem}{REPLAY_SUFFIX}"
+
+        with partial_file(wanted) as replay_file, partial_file(metadata_path(wanted)) as metadata_file:
+            if with_replay:
+                with progress_bar(wanted.name, self.world_config.env.max_episode_length + 1) as advance:
+                    write_replay(replay_file, recorder.tiles, _counted(recorder.packets(), advance))
+            else:
+                for _ in recorder.frames():  # Playing the episode fills in its metadata.
+                    pass
+            write_metadata(metadata_file, recorder.metadata)
+
+            # Every episode has metadata, so whoever gets that name has the replay's name too.
+            metadata = rename_to_free_name(metadata_file, map(metadata_path, self._unused_paths(stem)))
+            assert metadata  # The numbers never run out.
+            path = metadata.with_name(metadata.name.removesuffix(METADATA_SUFFIX) + REPLAY_SUFFIX)
+            if with_replay:
+                rename(replay_file, path)
+        log.info("Wrote %s.", path if with_replay else metadata)
         return path
 
     def scenes(self, seed: int, task: int | None) -> Iterator[Scene]:
@@ -245,16 +269,13 @@ class ReplayMaker:
             players[name] = player
         return ReplayRecorder(players, self.world_config, self.settings.run.engine, seed, task)
 
-    def _unused_path(self, seed: int, task: int | None) -> Path:
-        """Return a replay's path, with a number if another one was begun in the same second."""
-        task_part = "" if task is None else f"task_{task}_"
-        stem = f"replay_seed_{seed}_{task_part}{datetime.now():%Y%m%d_%H%M%S}"
-        path = self.folder / f"{stem}{REPLAY_SUFFIX}"
-        number = 1
-        while path.exists() or metadata_path(path).exists():
-            number += 1
-            path = self.folder / f"{stem}_{number}{REPLAY_SUFFIX}"
-        return path
+    def _unused_paths(self, stem: str) -> Iterator[Path]:
+        """Yield the paths that a replay may take. The later ones have a number, for replays begun in one second."""
+        for number in itertools.count(1):
+            name = stem if number == 1 else f"{stem}_{number}"
+            path = self.output_folder / f"{name}{REPLAY_SUFFIX}"
+            if not path.exists():
+                yield path
 
 
 def _counted(packets: Iterator[Any], advance: Callable[[int], None]) -> Iterator[Any]:

@@ -13,7 +13,9 @@ from nmmo_sim.settings import Engine, EnvSettings
 
 def _add_flags(parser: Parser) -> None:
     parser.add_argument(
-        "policy", metavar="POLICY", help=f"a policy file, or one of {', '.join(get_args(YardstickName))}"
+        "policy",
+        metavar="POLICY",
+        help=f"a policy file, builtin:adept, builtin:generalist, or one of {', '.join(get_args(YardstickName))}",
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="a new .npz file [the policy's name and the seed]"
