@@ -96,7 +96,8 @@ class LanguageEncoder:
         """
         prompts = [task_prompt(task) for task in tasks]
         key_of = {prompt: self._cache_key(prompt) for prompt in prompts}
-        with closing(_open_cache(cache_folder() / "embeddings" / self._cache_name)) as cache:
+        cache_path = cache_folder() / "embeddings" / self._cache_name
+        with closing(_open_cache(cache_path)) as cache:
             cached = dict(cache.execute("SELECT tokens, vector FROM by_tokens"))
             missing = [prompt for prompt, key in key_of.items() if key not in cached]
             missing.sort(key=lambda prompt: (len(prompt), prompt))  # Prompts of like length need little padding.
@@ -105,8 +106,7 @@ class LanguageEncoder:
                 batch = missing[first : first + batch_size]
                 vectors = self.encode_batch(batch)
                 new = {key_of[prompt]: vector.tobytes() for prompt, vector in zip(batch, vectors, strict=True)}
-                with cache:
-                    cache.executemany("INSERT OR REPLACE INTO by_tokens VALUES (?, ?)", new.items())
+                _add_to_cache(cache, cache_path, new)
                 cached |= new
                 on_done(len(batch))
         return np.stack([np.frombuffer(cached[key_of[prompt]], np.float16) for prompt in prompts])
@@ -131,6 +131,17 @@ def _load_model(model: str, dtype: str, remote_code: bool) -> tuple[Any, Any]:
             "on the Hugging Face hub, or its folder."
         ) from error
     return tokenizer, language_model
+
+
+def _add_to_cache(cache: sqlite3.Connection, path: Path, vectors: dict[str, bytes]) -> None:
+    try:
+        with cache:
+            cache.executemany("INSERT OR REPLACE INTO by_tokens VALUES (?, ?)", vectors.items())
+    except sqlite3.OperationalError as error:
+        raise UserError(
+            f"The cache {path} cannot be written: {error}. It keeps the vectors so far. Make room, and the same "
+            "command continues; or set NMMO_LAB_CACHE to another folder."
+        ) from None
 
 
 def _open_cache(path: Path, retry: bool = True) -> sqlite3.Connection:

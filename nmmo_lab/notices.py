@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from nmmo_common.errors import UserError
+from nmmo_common.partial_files import is_disk_full
+from nmmo_common.signals import is_closed_pipe
 
 # These are the words of torch on a GPU, of torch on a CPU, and of the CUDA driver when it loads or launches a kernel.
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|CUDA_ERROR_OUT_OF_MEMORY")
@@ -54,6 +56,13 @@ def _logging_to(handler: logging.Handler, logger: logging.Logger) -> Iterator[No
         logger.propagate = earlier_propagate
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether an error says that the host or the GPU has run out of memory."""
+    if isinstance(error, RuntimeError):
+        return bool(_OUT_OF_MEMORY.search(str(error)))
+    return isinstance(error, MemoryError)
+
+
 @contextmanager
 def as_user_errors() -> Iterator[None]:
     """Turn a failure of the disk, the memory or the installation into a `UserError`, with the original as its cause."""
@@ -62,10 +71,14 @@ def as_user_errors() -> Iterator[None]:
     except BrokenPipeError:  # Nobody is left to read a message.
         raise
     except OSError as error:
+        if is_closed_pipe(error):
+            raise BrokenPipeError from error
         message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        if is_disk_full(error):
+            message += " Make room, and try again."
         raise UserError(message) from error
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         raise UserError("Out of memory. Lower train.num_envs, train.batch_rows or train.batch_size.") from error
     except ModuleNotFoundError as error:

@@ -5,12 +5,14 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Any, TextIO
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.partial_files import is_disk_full
 from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.notices import as_user_errors, showing_notices
 
@@ -53,14 +55,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot encode is still shown.
     try:
-        with showing_notices(), as_user_errors():
+        with showing_notices(), as_user_errors(), _checked_output():
             return _run_command(list(arguments))
     except UserError as error:
         _report_error(str(error))
         return _EXIT_USER_ERROR
     except BrokenPipeError:
-        # The reader has gone, as in `nmmo-lab tasks list training | head`. Python's last flush would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has gone, as in `nmmo-lab tasks list training | head`.
+        _drop_output(sys.stdout)
         return _EXIT_BROKEN_PIPE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -83,6 +85,50 @@ def _run_command(arguments: list[str]) -> int:
     module = command_module(command)
     parser = Parser(f"nmmo-lab {command}", description=module.__doc__)
     return module.run(parser, command_arguments) or 0
+
+
+class _Output:
+    """Standard output, which names itself in the error of a full disk."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._naming_full_disk():
+            return self._stream.write(text)
+
+    def flush(self) -> None:
+        with self._naming_full_disk():
+            self._stream.flush()
+
+    @contextmanager
+    def _naming_full_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if is_disk_full(error):
+                error.filename = "The file that the output is sent to"
+                _drop_output(self._stream)
+            raise
+
+
+@contextmanager
+def _checked_output() -> Iterator[None]:
+    """Make sure that what the block prints is written, as in `nmmo-lab config > config.yaml`, or else raise."""
+    if not sys.stdout:  # A process without a console has none.
+        yield
+        return
+    with redirect_stdout(_Output(sys.stdout)):
+        yield
+        sys.stdout.flush()
+
+
+def _drop_output(stream: TextIO) -> None:
+    """Point a stream that has failed at the null device, since Python's last flush would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _overview_parser() -> Parser:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from nmmo_common.errors import UserError
 from nmmo_common.imports import import_extra
+from nmmo_common.partial_files import is_disk_full
 from nmmo_lab.sync.manifest import (
     MANIFEST_FILE,
     MANIFEST_VERSION,
@@ -49,6 +50,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.url = _CREDENTIALS_IN_URL.sub("", url)
+        self._is_local = False  # This is known once fsspec has read the URL.
         fsspec = import_extra("fsspec", "sync")
         with self._as_user_errors():
             self._filesystem, root = fsspec.core.url_to_fs(url, skip_instance_cache=True)
@@ -65,7 +67,7 @@ class Store:
 
     def read(self, stored_name: str, copy_to: IO[bytes] | None = None) -> str | None:
         """Read a file, into `copy_to` if that is given. Return its checksum, or None if it is not there."""
-        with self._as_user_errors(), suppress(FileNotFoundError), self._open(stored_name, "rb") as file:
+        with self._as_user_errors(is_reading=True), suppress(FileNotFoundError), self._open(stored_name, "rb") as file:
             return checksum_of(file, copy_to)
         return None
 
@@ -79,8 +81,13 @@ class Store:
         with self._as_user_errors():
             if not self._is_bucket:  # A bucket needs no folders, and `makedirs` would make a new bucket.
                 self._filesystem.makedirs(self._root, exist_ok=True)
-            with self._open(stored_name, "wb") as target:
-                checksum = checksum_of(source, target)
+            try:
+                with self._open(stored_name, "wb") as target:
+                    checksum = checksum_of(source, target)
+            except OSError as error:
+                if is_disk_full(error):  # Half a file would take the room that the next attempt needs.
+                    self.delete(stored_name)
+                raise
         if self.read(stored_name) != checksum:
             self.delete(stored_name)
             raise UserError(f"{name} reached {self.url} damaged. Nothing was replaced or deleted; try again.")
@@ -159,14 +166,22 @@ class Store:
         return self._filesystem.open(self._path(stored_name), mode)
 
     @contextmanager
-    def _as_user_errors(self) -> Iterator[None]:
-        """Turn any error into a `UserError` of one line, since each kind of store has exceptions of its own."""
+    def _as_user_errors(self, is_reading: bool = False) -> Iterator[None]:
+        """Turn any error into a `UserError` of one line, since each kind of store has exceptions of its own.
+
+        A disk that fills while the store `is_reading` is that of the copy. Its error is left for the copy's writer.
+        """
         try:
             yield
         except UserError:
             raise
         except Exception as error:
+            if isinstance(error, OSError) and is_disk_full(error):
+                if is_reading:
+                    raise
+                raise UserError(
+                    f"{self.url}: {error.strerror}. What it held is untouched. Make room there, and try again."
+                ) from error
             reason = " ".join(str(error).split())[:_MAX_REASON_LENGTH]
-            raise UserError(
-                f"{self.url}: {type(error).__name__}: {reason}. Check the URL and your credentials."
-            ) from error
+            advice = "Check the path and its permissions." if self._is_local else "Check the URL and your credentials."
+            raise UserError(f"{self.url}: {type(error).__name__}: {reason}. {advice}") from error

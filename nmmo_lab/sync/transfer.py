@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
 from nmmo_common.locks import unlock_hint
+from nmmo_common.partial_files import naming_full_disk
 from nmmo_lab.config.files import CONFIG_FILE
 from nmmo_lab.sync.manifest import CHANGING_FILES, Manifest
 from nmmo_lab.sync.run_history import History, MarkedUpdate, read_saved_update
@@ -243,7 +244,7 @@ def _should_take_stored_state(run: Path, history: History, store: Store, manifes
 
 def _logged_history(store: Store, manifest: Manifest) -> History:
     """Return the history of all the updates that the store's metrics hold, whether or not they were saved."""
-    with tempfile.TemporaryFile() as metrics_file:
+    with _temporary_file() as metrics_file:
         if METRICS_FILE in manifest.files:
             _download(store, manifest, METRICS_FILE, metrics_file)
         return History.read(metrics_file, saved_update=None)
@@ -261,6 +262,7 @@ def _fetch_files(run: Path, store: Store, manifest: Manifest, names: Sequence[st
         for name in changing:
             target = stack.enter_context(atomic_write(run / name))
             _download(store, manifest, name, target)
+            target.flush()  # A full disk must show before any file is replaced.
         for name in policies:
             with atomic_write(run / name) as target:
                 _download(store, manifest, name, target)
@@ -291,12 +293,18 @@ def _stored_update(store: Store, manifest: Manifest) -> MarkedUpdate | None:
     """
     if manifest.version > 1:
         return MarkedUpdate(manifest.update, manifest.mark)
-    with tempfile.TemporaryFile() as state_file, tempfile.TemporaryFile() as metrics_file:
+    with _temporary_file() as state_file, _temporary_file() as metrics_file:
         copies: Copies = {STATE_FILE: state_file, METRICS_FILE: metrics_file}
         for name, copy in copies.items():
             if name in manifest.files and not _try_download(store, manifest, name, copy):
                 return None
         return _history_of(copies).latest
+
+
+@contextmanager
+def _temporary_file() -> Iterator[IO[bytes]]:
+    with naming_full_disk(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+        yield file
 
 
 @contextmanager
@@ -309,7 +317,7 @@ def _temporary_copies(run: Path, names: Iterable[str]) -> Iterator[Copies]:
         copies = {}
         for name in names:
             with suppress(FileNotFoundError), (run / name).open("rb") as original:
-                copy = stack.enter_context(tempfile.TemporaryFile())
+                copy = stack.enter_context(_temporary_file())
                 shutil.copyfileobj(original, copy)
                 copy.seek(0)
                 copies[name] = copy

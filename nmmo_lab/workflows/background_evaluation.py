@@ -16,6 +16,7 @@ from evaluation.formats.provenance import Provenance
 from evaluation.request import EvaluationRequest
 from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_common.errors import UserError
+from nmmo_common.partial_files import is_disk_full
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_sim.vector.process_workers import kill_child, start_child
 
@@ -120,11 +121,18 @@ class BackgroundEvaluator:
     def _start_next(self) -> None:
         if self._running or not self._waiting:
             return
-        folder = Path(tempfile.mkdtemp(prefix="nmmo-lab-evaluation-"))
-        shutil.copy(self._waiting.policy_file, folder)
-        process = start_child(_evaluate, replace(self._request, folder=folder), self._expected)
-        self._running = _RunningJob(self._waiting, process, folder)
+        job = self._waiting
         self._waiting = None
+        try:
+            folder = _temporary_folder_with(job.policy_file)
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            # The run's own disk may have room, so the run goes on.
+            log.warning("%s is not evaluated. %s: %s.", job.policy_file.name, tempfile.gettempdir(), error.strerror)
+            return
+        process = start_child(_evaluate, replace(self._request, folder=folder), self._expected)
+        self._running = _RunningJob(job, process, folder)
 
     def _scores_in(self, folder: Path) -> dict[str, float]:
         from analysis.statistics.scores import headline_figures, headline_wins
@@ -133,6 +141,17 @@ class BackgroundEvaluator:
             game_weights = {setup.game.name: setup.weight for setup in self._contests.setups}
             return headline_wins(folder, game_weights)
         return headline_figures(folder)
+
+
+def _temporary_folder_with(policy_file: Path) -> Path:
+    """Return a new temporary folder that holds a copy of a policy file."""
+    folder = Path(tempfile.mkdtemp(prefix="nmmo-lab-evaluation-"))
+    try:
+        shutil.copy(policy_file, folder)
+    except OSError:
+        shutil.rmtree(folder)
+        raise
+    return folder
 
 
 def _last_output_line(folder: Path) -> str:

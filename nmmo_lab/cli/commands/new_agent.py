@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_zoo.registry import CORE_FOLDER, ZOO_FOLDER, agent_names
 from nmmo_common.errors import UserError
+from nmmo_common.files import write_text
 from nmmo_lab import agent_template
 from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.config.files import RESERVED_NAMES
@@ -22,6 +23,11 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     if is_known_name or folder.exists() or folder.with_suffix(".py").exists():
         raise UserError(f"The name {name} is taken. Choose another.")
 
-    template = Path(agent_template.__file__).parent
-    shutil.copytree(template, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    folder.mkdir(parents=True)
+    try:
+        for template in Path(agent_template.__file__).parent.glob("*.py"):
+            write_text(folder / template.name, template.read_text(encoding="utf-8"))
+    except OSError:
+        shutil.rmtree(folder)  # Half an agent would keep the name taken.
+        raise
     print(f"Wrote {folder}. Try it with: nmmo-lab train -a {name} --debug")
