@@ -10,6 +10,7 @@ and the next worker that looks for a trial continues that one before it draws an
 import itertools
 import json
 import logging
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
 from nmmo_common.locks import unlock_hint
+from nmmo_common.partial_files import naming_full_disk
 from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.presets import SIZES, plain_preset
@@ -31,8 +33,16 @@ from nmmo_lab.config.settings import DEFAULT_SWEEP
 from nmmo_lab.experiments.runner import RunQueue, work_through
 from nmmo_lab.experiments.sweeps.conditions import SWEEP_VERSION, SweepConditions
 from nmmo_lab.experiments.sweeps.space import SearchSpace, read_space
-from nmmo_lab.experiments.sweeps.trials import check_metric, no_value_error, run_trial, trial_folder, trial_request
+from nmmo_lab.experiments.sweeps.trials import (
+    check_metric,
+    has_begun,
+    no_value_error,
+    run_trial,
+    trial_folder,
+    trial_request,
+)
 from nmmo_sim.worlds import derive_seed
+from reinforcement_learning.hardware.memory import TooLargeForMemory
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +51,7 @@ BEST_SETTINGS_FILE = "best_settings.json"
 
 _MAX_GRID_POINTS = 100_000
 _MAX_DRAWS_PER_TRIAL = 200  # A draw whose settings do not fit together is made again.
+_MAX_TOO_LARGE_IN_A_ROW = 20  # A draw is found too large for the memory only once its network has been built.
 _LOCK_SECONDS = 120  # A worker holds the lock only to draw a trial or enter a result, so a longer wait is reported.
 
 Trial = Any  # This is Optuna's FrozenTrial. Optuna is optional, and so is imported only when a sweep runs.
@@ -125,6 +136,17 @@ def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path)
     return request.resolved_again(request.flags, preset)
 
 
+def _drop_unfinished_line(journal: Path) -> None:
+    """Cut off a last line that a full disk has left unfinished. Optuna would write on from there, and then fail."""
+    if not journal.exists() or journal.stat().st_size == 0:
+        return
+    with journal.open("r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read() != b"\n":
+            file.seek(0)
+            file.truncate(file.read().rfind(b"\n") + 1)
+
+
 class _OptunaSweep(RunQueue[Trial]):
     """The trials of a sweep: first those that were interrupted, and then new ones that Optuna draws.
 
@@ -137,6 +159,8 @@ class _OptunaSweep(RunQueue[Trial]):
         self._space = space
         self._folder = folder
         self._num_trials = num_trials
+        self._num_too_large_in_a_row = 0
+        self._left_for_larger_machine: set[int] = set()  # the numbers of trials that have begun elsewhere
         self._optuna = import_extra("optuna", "sweeps")
         self._optuna.logging.set_verbosity(self._optuna.logging.ERROR)
         self._states = self._optuna.trial.TrialState
@@ -159,11 +183,15 @@ class _OptunaSweep(RunQueue[Trial]):
                 break
             except Timeout:
                 log.warning("Waiting for another worker's turn to end.%s", unlock_hint(Path(self._lock.lock_file)))
-        with held_lock:
+        journal = self._folder / JOURNAL_FILE
+        with held_lock, naming_full_disk(journal):
+            _drop_unfinished_line(journal)
             yield
 
     def candidates(self) -> Iterator[Trial]:
         for trial in self._trials_in(self._states.RUNNING):
+            if trial.number in self._left_for_larger_machine:
+                continue
             if "settings" in trial.user_attrs:
                 yield trial
             else:  # Its worker died while drawing it.
@@ -179,7 +207,12 @@ class _OptunaSweep(RunQueue[Trial]):
         run = trial_folder(self._folder, trial.number)
         log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
         request = trial_request(self._request, values, run)
-        exit_code, metric_value = run_trial(request, run, self._space.metric.name, str(trial.number))
+        try:
+            exit_code, metric_value = run_trial(request, run, self._space.metric.name, str(trial.number))
+        except TooLargeForMemory as problem:
+            self._pass_over(trial, problem)
+            return 0
+        self._num_too_large_in_a_row = 0
         if exit_code:
             return exit_code  # The trial stays RUNNING, so the next worker continues it.
 
@@ -190,6 +223,20 @@ class _OptunaSweep(RunQueue[Trial]):
                 self._study.tell(trial.number, metric_value)
         return 0
 
+    def _pass_over(self, trial: Trial, problem: TooLargeForMemory) -> None:
+        """Go on without a trial that is too large for this worker's memory. One that never began does not count."""
+        if has_begun(trial_folder(self._folder, trial.number)):
+            log.warning("Not continuing trial %d here: %s", trial.number, problem)
+            self._left_for_larger_machine.add(trial.number)
+            return
+
+        log.warning("Not starting trial %d: %s", trial.number, problem)
+        with self.exclusive_access():
+            self._study.tell(trial.number, state=self._states.PRUNED)
+        self._num_too_large_in_a_row += 1
+        if self._space.method != "grid" and self._num_too_large_in_a_row >= _MAX_TOO_LARGE_IN_A_ROW:
+            raise UserError(f"{_MAX_TOO_LARGE_IN_A_ROW} trials in a row did not fit in memory. The last: {problem}")
+
     def report(self) -> None:
         """Say which trials other workers still have, and write and print the best trial so far."""
         with self.exclusive_access():
@@ -197,6 +244,8 @@ class _OptunaSweep(RunQueue[Trial]):
             running = self._trials_in(self._states.RUNNING)
             if not complete and not running:
                 raise no_value_error(self._folder, self._space.metric.name)
+            left = [trial.number for trial in running if trial.number in self._left_for_larger_machine]
+            running = [trial for trial in running if trial.number not in left]
             if running:
                 log.info("Other workers are still on %d trials.", len(running))
             for trial in running:
@@ -205,6 +254,8 @@ class _OptunaSweep(RunQueue[Trial]):
                     log.info("Trial %d is unfinished.%s", trial.number, hint)
             if complete:
                 self._report_best(len(complete))
+        if left:
+            raise UserError(f"Trial {left[0]} is unfinished. Run the same command on a machine with more memory.")
 
     def _report_best(self, num_complete: int) -> None:
         best = self._study.best_trial

@@ -12,11 +12,12 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.experiments.setting_names import with_values
+from nmmo_lab.notices import is_out_of_memory
 from nmmo_lab.workflows.training import run_training
 from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
 from reinforcement_learning.collection.episode_statistics import EpisodeStatistics, game_statistics
-from reinforcement_learning.runs.run_files import EVALUATIONS_FILE, METRICS_FILE, read_lines
+from reinforcement_learning.runs.run_files import EVALUATIONS_FILE, METRICS_FILE, STATE_FILE, read_lines
 from reinforcement_learning.trainer import LossNotFinite
 
 log = logging.getLogger(__name__)
@@ -39,11 +40,11 @@ def trial_request(base: TrainingRequest, values: Mapping[str, Any], run: Path) -
     """
     flags = with_values(base.flags, {**values, "train.data_dir": str(run.parent)})
     request = base.resolved_again(flags, base.settings.run.preset)
-    return replace(request, options=replace(base.options, exp_name=run.name), stored=None)
+    return replace(request, options=replace(base.options, exp_name=run.name, is_trial=True), stored=None)
 
 
 def run_trial(request: TrainingRequest, run: Path, metric: str, label: str) -> tuple[int, float | None]:
-    """Train a trial and judge it. One whose loss diverges gives no value, and any other error is raised.
+    """Train a trial and judge it. One that diverges or runs out of memory gives no value. Other errors are raised.
 
     Returns:
         0, or the exit code of a signal that stopped it; and its value of the metric, or None if it gave none.
@@ -53,12 +54,22 @@ def run_trial(request: TrainingRequest, run: Path, metric: str, label: str) -> t
     except LossNotFinite:
         log.warning("Trial %s failed: its loss was not finite.", label)
         return 0, None
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        log.warning("Trial %s failed: it ran out of memory.", label)
+        return 0, None
     if exit_code:
         return exit_code, None
     value = judge(run, metric)
     if value is None:
         log.warning("Trial %s logged no %s. Train for longer.", label, metric)
     return 0, value
+
+
+def has_begun(run: Path) -> bool:
+    """Return whether a trial has saved any training, which would be lost if it were given up."""
+    return (run / STATE_FILE).exists()
 
 
 def judge(run: Path, metric: str) -> float | None:
