@@ -40,7 +40,17 @@ def preset_layer(agent: Agent, preset: str) -> Layer:
     presets = presets_of(agent)
     if preset not in presets:
         raise UserError(f"The agent {agent.name} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
-    return presets[preset]
+    return _without_emulated_bf16(presets[preset])
+
+
+def _without_emulated_bf16(values: Layer) -> Layer:
+    """Return a preset's values, with bfloat16 turned off if the GPU only emulates it."""
+    if not values.get("train", {}).get("bf16"):
+        return values
+
+    from reinforcement_learning.hardware.gpu_support import gpu_emulates_bf16  # This imports torch.
+
+    return dict(merged([values, {"train": {"bf16": False}}])) if gpu_emulates_bf16() else values
 
 
 def plain_preset(agent: Agent) -> str:

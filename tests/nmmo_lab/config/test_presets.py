@@ -26,7 +26,7 @@ def begin_run(settings, folder="runs/a", records_preset=True):
 
 
 @pytest.mark.parametrize("file", [None, LISTING, {"train": {"seed": 3}}])
-def test_swift_takes_the_devices_preset(monkeypatch, file):
+def test_swift_takes_the_devices_preset(with_gpu, monkeypatch, file):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     on_cpu = swift_settings(file=file)
     assert (on_cpu.run.preset, on_cpu.train.num_envs) == ("cpu", 12)
