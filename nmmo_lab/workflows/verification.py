@@ -106,10 +106,10 @@ def _worker_pool(num_workers: int, scenarios_per_process: int | None) -> Iterato
         initializer=_set_up_worker,
         max_tasks_per_child=scenarios_per_process,
     )
-    try:
-        with children_allowed():  # The pool starts its workers as they are needed.
+    with children_allowed():  # The pool's own thread may replace a worker until it has been shut down.
+        try:
             yield pool
-    except BrokenProcessPool:
-        raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+        except BrokenProcessPool:
+            raise UserError("A worker died. It may have run out of memory: try fewer --workers.") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
