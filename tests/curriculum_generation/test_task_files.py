@@ -13,7 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curriculum_generation.checking import progress_range
+from curriculum_generation.checking.bounds import progress_range
+from curriculum_generation.checking.limits import GameLimits
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.definitions import make_task
 from curriculum_generation.meanings import MEANINGS
@@ -150,7 +151,8 @@ def test_composites_are_equal_on_both_engines_and_stay_in_their_range():
     for frame, nmmo_frame in zip(native_frames, nmmo_frames, strict=True):
         assert_frames_equal(frame, nmmo_frame)
 
-    bounds = np.clip([progress_range(goal, EnvSettings()) for goal in goals], 0, 1)
+    limits = GameLimits(EnvSettings().setups[0])
+    bounds = np.clip([progress_range(goal, limits) for goal in goals], 0, 1)
     low, high = bounds[frame.agents["task"]].T
     progress = frame.agents["progress"]
     assert ((low <= progress) & (progress <= high)).all()
@@ -188,7 +190,7 @@ def test_check_names_every_bad_task_and_why(refuses):
         "entry 6",
         "stops at level 10",
         "never happens to a Hat",
-        "whatever the agent",
+        "always complete",
         "0.5 at most",
     ]
     assert [text for text in expected if text not in output] == []

@@ -6,17 +6,28 @@ from pathlib import Path
 from typing import get_args
 
 from nmmo_lab.cli.arguments import Parser, add_allow_import, count_argument
-from nmmo_sim.settings import Engine
+from nmmo_lab.cli.setting_flags import add_flag, given_settings
+from nmmo_sim.settings import Engine, EnvSettings
 from reinforcement_learning.settings import Device
 
 _ACTIONS = {
     "list": "print the tasks",
-    "check": "play every task briefly, and name each bad one",
+    "check": "name each task that is malformed, always complete or impossible",
     "embed": "give the tasks vectors from a language model",
     "export": "write a pickle for nmmo, or tables for TensorBoard's embedding projector",
     "plot": "draw the tasks' vectors in two dimensions",
     "stats": "print how a run has done on each task",
 }
+# The `env` settings that decide what a task's progress can be
+_SETTINGS_OF_CHECK = (
+    "team_size",
+    "rules",
+    "num_agents",
+    "num_npcs",
+    "max_episode_length",
+    "map_size",
+    "spawn_immunity",
+)
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -38,6 +49,10 @@ def _add_flags(actions: Mapping[str, argparse.ArgumentParser]) -> None:
     actions["check"].add_argument(
         "--engine", choices=get_args(Engine), default="native", help="the engine that plays the tasks [native]"
     )
+    game = actions["check"].add_argument_group("env", "The game in which the tasks will be played.")
+    for key in _SETTINGS_OF_CHECK:
+        field = EnvSettings.model_fields[key]
+        add_flag(game, "env", key, field, shown_default=field.default)
 
     embed = actions["embed"]
     embed.add_argument(
@@ -100,7 +115,9 @@ def _run_action(args: argparse.Namespace) -> None:
         case "list":
             task_tools.list_tasks(source, as_tsv=args.tsv)
         case "check":
-            task_tools.check_tasks(source, args.engine)
+            from nmmo_lab.workflows.task_check import check_task_source
+
+            check_task_source(args.set, args.allow_import, args.engine, given_settings(args).get("env", {}))
         case "embed":
             task_tools.embed_tasks(
                 source,
