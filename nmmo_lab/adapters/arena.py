@@ -11,7 +11,7 @@ from agent_zoo.registry import find_agent
 from agent_zoo.rewards import RewardWrapper
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_common.errors import UserError
-from nmmo_lab.adapters.checks import check_choice
+from nmmo_lab.adapters.checks import check_choice, warn_of_unused_keywords
 from nmmo_lab.config.validation import validate
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.frame import Frame, winners_of
@@ -62,7 +62,11 @@ def terminated_and_truncated(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def world_config_and_vectors(
-    curriculum: str | Path, env: Mapping[str, Any], allow_import: Collection[str] = (), early_stop: int = 0
+    curriculum: str | Path,
+    env: Mapping[str, Any],
+    allow_import: Collection[str] = (),
+    early_stop: int = 0,
+    reward_settings: Collection[str] = (),
 ) -> tuple[WorldConfig, np.ndarray]:
     """Return what an engine is built from, and the vector of each of its tasks.
 
@@ -71,6 +75,7 @@ def world_config_and_vectors(
         env: The `env` settings, as the user gave them.
         allow_import: The modules that a task file may import.
         early_stop: An episode stops once no more than this many agents live.
+        reward_settings: The names of the reward wrapper's settings that the user changed.
     """
     task_set = load_curriculum(curriculum, allow_import)
     if task_set.width:
@@ -79,6 +84,7 @@ def world_config_and_vectors(
     if curriculum != "training" and not drawn_task_kinds(settings.setups):
         raise UserError(f"The curriculum has no effect in {settings.game}, which sets its own task. Leave it out.")
     _check_early_stop(early_stop, settings)
+    warn_of_unused_keywords(curriculum, settings, reward_settings)
 
     task_set = task_set.for_games(settings)
     world_config = WorldConfig(task_set.tasks, settings, early_stop=early_stop)
@@ -150,7 +156,9 @@ class Arena:
         self._wrapper_arguments = (reward_wrapper, dict(reward_settings or {}))
         self._wrapper = _make_reward_wrapper(*self._wrapper_arguments)
         early_stop = self._wrapper.settings.early_stop_agent_num if self._wrapper else 0
-        self.world_config, self.task_vectors = world_config_and_vectors(curriculum, env, allow_import, early_stop)
+        self.world_config, self.task_vectors = world_config_and_vectors(
+            curriculum, env, allow_import, early_stop, reward_settings or ()
+        )
         if self._wrapper:
             self._wrapper.set_tasks(self.task_vectors)
 
