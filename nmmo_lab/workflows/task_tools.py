@@ -1,4 +1,4 @@
-"""The actions of `nmmo-lab tasks`: listing, checking, embedding, exporting and plotting tasks, and a run's results."""
+"""The actions of `nmmo-lab tasks`: listing, embedding, exporting and plotting tasks, and a run's results."""
 
 import logging
 from collections import defaultdict
@@ -11,7 +11,7 @@ import numpy as np
 from curriculum_generation.curriculum import Curriculum, load_curriculum
 from nmmo_common.errors import UserError
 from nmmo_lab.outputs import EMBEDDED_TASKS, FIGURE, TASK_PICKLE, FileKind, check_output
-from nmmo_sim.settings import Engine, EnvSettings
+from nmmo_sim.settings import EnvSettings
 from reinforcement_learning.runs.run_files import METRICS_FILE, TASK_METRICS_FILE, read_lines
 from reinforcement_learning.settings import Device
 
@@ -46,20 +46,6 @@ def list_tasks(source: TaskSource, as_tsv: bool) -> None:
     for index, task in enumerate(tasks):
         category = f"  [{task.category}]" if task.category else ""
         print(f"{index:5}  {task.weight:6.4g}  {task.name}{category}")
-
-
-def check_tasks(source: TaskSource, engine: Engine) -> None:
-    """Play every task briefly, and raise one `UserError` that names all those that cannot be read or played."""
-    from curriculum_generation import checking
-
-    problems: list[str] = []
-    tasks = load_curriculum(source.name, source.allow_import, problems.append).tasks
-    if not tasks and len(problems) > 1:
-        problems.pop()  # The last one only says that no task is left.
-    problems += [f"{name}: {reason}" for name, reason in checking.check_tasks(tasks, engine).items()]
-    if problems:
-        raise UserError("\n  ".join([f"{source.name} has {len(problems)} to put right:", *problems]))
-    print(f"All {len(tasks):,} tasks are sound, and each was played for {checking.CHECK_TICKS} ticks.")
 
 
 def embed_tasks(
