@@ -1,6 +1,5 @@
 """What an agent is, and how one is found by name, folder or import path."""
 
-import hashlib
 import importlib
 import importlib.util
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from agent_zoo.rewards import RewardWrapper
 from agent_zoo.settings import PolicySettings
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.user_code.loader import hash_of_modules, load_module, name_for_path, one_version_of_code
 from nmmo_sim.settings import EnvSettings
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ class Agent:
         observer: What turns a frame into the network's input. Unset, it is that of the agent whose network this
             one uses or extends, or else the observer that makes a `Batch`.
         observation_store: What keeps those inputs for the learner. Unset, it is found in the same way.
+        code: A hash of the user's own code in it, which is filled in when it is found. A built-in agent has None.
 
     Example:
         ```python
@@ -78,6 +79,7 @@ class Agent:
     uses_messages: bool = False
     observer: str = ""
     observation_store: str = ""
+    code: str | None = None
 
     def require_can_play(self, env: EnvSettings) -> None:
         """Raise a `UserError` if one of the games needs messages and this agent has none."""
@@ -131,12 +133,23 @@ def agent_names() -> list[str]:
 
 
 def find_agent(source: str) -> Agent:
-    """Import the agent that a user asked for, by name, folder or import path."""
-    module, name = _import_agent_module(source)
-    agent = getattr(module, "AGENT", None)
-    if not isinstance(agent, Agent):
-        raise UserError(f"{source!r} {_SETS_NO_AGENT}")
-    return replace(agent, name=name, package=module.__package__ or "")
+    """Import the agent that a user asked for, by name, folder or import path, as its code is on disk."""
+    with one_version_of_code():
+        module, name = _import_agent_module(source)
+        agent = getattr(module, "AGENT", None)
+        if not isinstance(agent, Agent):
+            raise UserError(f"{source!r} {_SETS_NO_AGENT}")
+        agent = replace(agent, name=name, package=module.__package__ or "")
+        return replace(agent, code=hash_of_modules(module.__name__, *_modules_named_by(agent)))
+
+
+def _modules_named_by(agent: Agent) -> Iterator[str]:
+    """Yield the modules that an agent names as text, and that are imported only when they are needed."""
+    kernel_module = getattr(agent.reward_wrapper, "kernel_module", "")
+    for part in (agent.network, agent.observer, agent.observation_store, kernel_module):
+        module = part.partition(":")[0]
+        if module and (agent.package or not module.startswith(".")):
+            yield importlib.util.resolve_name(module, agent.package)
 
 
 def agent_named_in_file(name: str, sources: Sequence[str] = ()) -> Agent:
@@ -189,18 +202,8 @@ def _import_folder(folder: Path) -> ModuleType:
     """Import a folder as a package. One outside the installed zoo gets a name that no other package has."""
     folder = folder.resolve()
     if folder.parent == Path(__file__).parent.resolve():
-        return importlib.import_module(f"{__package__}.{folder.name}")
-
-    name = f"_agent_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
-    if name not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(name, folder / "__init__.py")
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+        return load_module(f"{__package__}.{folder.name}")
+    return load_module(name_for_path("_agent", folder / "__init__.py"))
 
 
 def _import_by_path(import_path: str) -> ModuleType | None:
@@ -208,7 +211,7 @@ def _import_by_path(import_path: str) -> ModuleType | None:
     if not all(part.isidentifier() for part in import_path.split(".")):
         return None
     try:
-        return importlib.import_module(import_path)
+        return load_module(import_path)
     except ModuleNotFoundError as error:
         if f"{import_path}.".startswith(f"{error.name}."):
             return None

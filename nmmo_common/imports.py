@@ -1,6 +1,6 @@
 """Importing the user's own code and the optional packages, with failures turned into messages."""
 
-import hashlib
+import functools
 import importlib
 import sys
 import traceback
@@ -10,10 +10,21 @@ from typing import Any
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.nmmo_version import nmmo_import_hint, require_nmmo_version
+from nmmo_common.user_code.loader import (
+    hash_of_imported,
+    hash_of_modules,
+    load_module,
+    name_for_path,
+    one_version_of_code,
+)
 
 _MAX_MESSAGE_LENGTH = 300
 # These packages call the user's code, so their frames come before the user's own in a traceback.
-_CALLERS_OF_USER_CODE = ("nmmo_sim", "curriculum_generation")
+_CALLERS_OF_USER_CODE = ("nmmo_sim", "curriculum_generation", "nmmo_common")
+
+_folders_on_path: set[str] = set()  # the entries of `sys.path` that were added here
+# The hash of each module and object that was imported here, by its id. The object is kept so that its id is not reused.
+_imported: dict[int, tuple[object, str | None]] = {}
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -31,7 +42,11 @@ def describe_failure(error: BaseException) -> str:
     project = Path(__file__).parents[1]
     skipped_prefixes = (*(str(project / package) for package in _CALLERS_OF_USER_CODE), "<frozen")
     frames = traceback.extract_tb(error.__traceback__)
-    frames_shown = [frame for frame in frames if not frame.filename.startswith(skipped_prefixes)]
+    frames_shown = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith(skipped_prefixes) and frame.filename != importlib.__file__
+    ]
 
     message = " ".join(str(error).split())[:_MAX_MESSAGE_LENGTH]
     description = f"{type(error).__name__}: {message}"
@@ -49,32 +64,18 @@ def _involves_nmmo(error: BaseException) -> bool:
     return any(module.partition(".")[0] == "nmmo" for module in modules)
 
 
-def _import_file(path: Path) -> ModuleType:
-    """Import a Python file under a name made from its path and contents, so that an edited file is run again."""
-    fingerprint = hashlib.sha256(bytes(path.resolve()) + path.read_bytes()).hexdigest()[:12]
-    name = f"_user_{fingerprint}"
-    if name not in sys.modules:
-        module = ModuleType(name)
-        module.__file__ = str(path.resolve())
-        sys.modules[name] = module
-        try:
-            # The source is compiled here, because cached bytecode misses an edit made within the same second.
-            exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
 def _add_to_import_path(folder: Path) -> None:
+    """Put a folder after the program's own entries of `sys.path`, and before those of any code loaded earlier."""
     entry = str(folder.resolve())
-    if entry not in sys.path:
-        sys.path.append(entry)
-    importlib.invalidate_caches()
+    if entry in sys.path and entry not in _folders_on_path:
+        return
+    earlier = [other for other in sys.path if other in _folders_on_path and other != entry]
+    _folders_on_path.add(entry)
+    sys.path[:] = [*(other for other in sys.path if other not in _folders_on_path), entry, *earlier]
 
 
 def import_code(source: str, folder: Path = Path()) -> ModuleType:
-    """Import a `.py` file or a dotted module, which is also looked for in `folder`.
+    """Import a `.py` file or a dotted module, which is also looked for in `folder`, as it is on disk.
 
     This runs the code, so call it only for what the user has named or allowed.
     """
@@ -83,8 +84,12 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
     if is_file and not file.is_file():
         raise UserError(f"There is no file {file}.")
     _add_to_import_path(file.parent if is_file else folder)
+    name = name_for_path("_user", file.resolve()) if is_file else source
     try:
-        return _import_file(file) if is_file else importlib.import_module(source)
+        with one_version_of_code():
+            module = load_module(name)
+            _imported[id(module)] = module, hash_of_modules(name)
+        return module
     except UserError as error:
         raise UserError(f"{source}: {error}") from None
     except Exception as error:
@@ -98,8 +103,30 @@ def import_name(path: str, folder: Path = Path()) -> Any:
     source, _, name = path.rpartition(":")
     if not source:
         raise UserError(f"{path!r} should be MODULE:NAME or FILE.py:NAME.")
-    namespace = vars(import_code(source, folder))
+    module = import_code(source, folder)
+    namespace = vars(module)
     if name not in namespace:
         public_names = [key for key, value in namespace.items() if callable(value) and not key.startswith("_")]
         raise UserError(f"{source} has no {name!r}. {suggest(name, public_names)}")
-    return namespace[name]
+    found = namespace[name]
+    _imported[id(found)] = found, code_hash(module)
+    return found
+
+
+def code_hash(code: object) -> str | None:
+    """Return a hash of the user's own code behind a module, a class, a function or an instance.
+
+    For what `import_code` or `import_name` returned, it covers the named module and the user's modules that it imports,
+    as they were run. Anything else is known by the module that defines it.
+
+    Returns:
+        The hash, or None for the code of nmmo-lab or of a library. It is `UNKNOWN_CODE` for what was defined in a
+        notebook or in the running script, or in a file that was changed after the user's program could import it.
+    """
+    for known in (code, type(code)):
+        if id(known) in _imported:
+            return _imported[id(known)][1]
+    while isinstance(code, functools.partial):
+        code = code.func
+    module = code.__name__ if isinstance(code, ModuleType) else getattr(code, "__module__", None)
+    return hash_of_imported(module or "")
