@@ -19,6 +19,7 @@ from agent_zoo.core.policies.policy_file import DamagedFile, is_intact, load_ver
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write
 from nmmo_common.locks import unlock_hint
+from nmmo_common.partial_files import naming_full_disk
 from reinforcement_learning.runs import run_files
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,10 @@ class RunFolder:
                 f"Another process is training in {self.path}. Stop it, or choose another -n."
                 + unlock_hint(self._lock_file)
             ) from None
-        for leftover in self.path.glob(".*.partial"):  # A process was killed while it wrote these.
-            leftover.unlink()
+        # Only the lock's holder writes these files, so one that is half written was left by a killed process.
+        for pattern in (f".{run_files.STATE_FILE}.*.partial", ".model_*.partial", ".*.jsonl.*.partial"):
+            for leftover in self.path.glob(pattern):
+                leftover.unlink()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -110,7 +113,7 @@ class RunFolder:
 
     def append(self, name: str, line: dict[str, Any]) -> None:
         """Add a line to the log called `name`."""
-        with (self.path / name).open("a", encoding="utf-8") as file:
+        with naming_full_disk(self.path / name), (self.path / name).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
 
     def rewind(self, update: int) -> None:

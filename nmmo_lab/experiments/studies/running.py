@@ -20,6 +20,7 @@ from nmmo_lab.experiments.runner import exit_code_after, try_to_claim
 from nmmo_lab.experiments.studies.machine import WorkerResources, divide_machine
 from nmmo_lab.experiments.studies.plan import Plan, PlannedRun
 from nmmo_lab.experiments.studies.record import record_conditions
+from nmmo_lab.outputs import require_room
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +112,7 @@ def _report(plan: Plan, unfinished: Sequence[PlannedRun]) -> None:
                 failures.append(f"{run.log_path}: {_reason_for_failure(run)}")
 
     if failures:
+        require_room(plan.folder)  # On a full disk, the logs could not say why.
         summary = f"{len(failures)} of the {len(plan.runs)} runs did not finish. The same command tries them again."
         raise UserError("\n".join([summary, *failures[:_MAX_FAILURES_SHOWN]]))
     if unfinished:
