@@ -118,14 +118,12 @@ def test_learning_sees_the_probabilities_that_were_played_and_gets_the_cpus_grad
         "-a swift --train.bf16 --sampler learnable",
         "-a adept --train.bf16 --env.task-size 512",
         *(f"-a adept --learner {learner} {HILL}" for learner in TEAM_LEARNERS),
+        f"-a takeru --learner qmix {HILL}",
         "-a swift -c heldout --learner imitate --imitation.teacher tactician",
         "-a swift -c heldout --imitation.teacher tactician",
     ],
 )
-def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, monkeypatch, flags):
-    if "mappo" in flags or "qmix" in flags:
-        # Their global state rounds differently on a CPU, so the frames must stay on the GPU when the worlds leave it.
-        monkeypatch.setattr(placement, "MIN_GPU_WORLDS", 1)
+def test_a_run_continues_exactly_wherever_its_worlds_are(succeeds, flags):
     flags = f"{CUDA} {flags} --train.batch-size 1024 --train.optimizer muon".split()
     succeeds(*train("whole", *flags, "--vectorization", "cuda", steps=6000))
     succeeds(*train("pieces", *flags, "--vectorization", "cuda", *ONE_UPDATE, steps=6000))
