@@ -31,9 +31,11 @@ def check_tasks(tasks: Sequence[Task], engine: Engine, env_for: Mapping[str, Env
         for task in tasks:
             if task.reward_to != reward_to:
                 continue
-            cannot_run = engine == "native" and isinstance(task.goal, NmmoSpec)
-            reason = f"it {NMMO_ONLY}" if cannot_run else why_trivial_or_impossible(task.goal, limits)
-            if reason:
+            is_switched_off = task.weight == 0
+            reason = None if is_switched_off else why_trivial_or_impossible(task.goal, limits)
+            if engine == "native" and isinstance(task.goal, NmmoSpec):
+                problems[task.name] = f"it {NMMO_ONLY}"
+            elif reason:
                 problems[task.name] = reason
             else:
                 to_play.append(task)

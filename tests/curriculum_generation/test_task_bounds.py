@@ -73,6 +73,8 @@ def test_of_the_built_in_tasks_only_upstreams_one_gold_is_named(succeeds):
 
     write_tasks({"predicate": "HoardGold", "args": {"amount": [1, 2]}, "weight": 10})  # as `include` would give them
     assert "of a built-in set: it is always complete" in succeeds("tasks", "check", "t.yaml")
+    write_tasks({"predicate": "HoardGold", "args": {"amount": 1}, "weight": 0}, {"predicate": "TickGE"})
+    assert "All 2 tasks are sound" in succeeds("tasks", "check", "t.yaml")
 
 
 TEAMS = {"game": "team_tasks"}
