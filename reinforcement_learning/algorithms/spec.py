@@ -74,6 +74,7 @@ class LearnerSpec:
         refused_train_settings: Keys of `train` that belong to the policy gradient, and that it refuses outright.
         imitation_settings: The keys of `imitation` that it takes. The others are refused.
         needs_imitation_source: Whether it cannot run without a teacher or a recording.
+        imitation_losses: For `teacher` or `recording`, the further names that it logs when that is given.
         presets: Values for its own settings that go with an agent's preset, as `{preset: {key: value}}`.
 
     Example:
@@ -97,4 +98,5 @@ class LearnerSpec:
     refused_train_settings: Collection[str] = ()
     imitation_settings: Collection[str] = ()
     needs_imitation_source: bool = False
+    imitation_losses: Mapping[str, Collection[str]] = field(default_factory=dict)
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

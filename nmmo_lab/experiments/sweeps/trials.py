@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from agent_zoo.network import Model
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
@@ -102,10 +103,16 @@ def check_metric(name: str, settings: Settings) -> None:
     """Refuse a metric that runs with these settings never log, before any time is spent on them."""
     if settings.learner.losses is None and name.startswith("losses/"):
         return  # A user's learner does not say beforehand what it logs.
+    if name.startswith("losses/auxiliary/") and _has_auxiliary_losses(settings):
+        return  # Nor does a network.
     logged = _logged_metrics(settings)
     if name not in logged:
         hint = "Set train.eval_interval." if name.startswith("eval/") else suggest(name, logged, "Try return.")
         raise UserError(f"sweep.metric.name is {name!r}, which these runs do not log. {hint}")
+
+
+def _has_auxiliary_losses(settings: Settings) -> bool:
+    return settings.agent.network_class().auxiliary_losses is not Model.auxiliary_losses
 
 
 def _logged_metrics(settings: Settings) -> list[str]:
@@ -115,6 +122,9 @@ def _logged_metrics(settings: Settings) -> list[str]:
     one_agent.agents["id"] = 1
     names = [*EpisodeStatistics(1).report(one_agent), "SPS"]
     names += [f"losses/{loss}" for loss in settings.learner.losses or ()]
+    for source, losses in settings.learner.imitation_losses.items():
+        if getattr(settings.imitation, source):
+            names += [f"losses/{loss}" for loss in losses]
 
     games = [setup.game for setup in settings.env.setups]
     if settings.env.game != DEFAULT_GAME:

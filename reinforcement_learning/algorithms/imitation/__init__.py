@@ -6,7 +6,7 @@ behaviour_cloning.py puts recordings in the place of the teacher, and recorded_w
 
 from typing import TYPE_CHECKING
 
-from reinforcement_learning.algorithms.ppo import PPO_LOSSES
+from reinforcement_learning.algorithms.ppo import PPO_LOSSES, TEACHER_LOSSES
 from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 
 if TYPE_CHECKING:
@@ -29,9 +29,10 @@ def build(context: LearnerContext) -> "Learner":
 SPEC = LearnerSpec(
     name="imitate",
     build=build,
-    losses=(*(name for name in PPO_LOSSES if name != "clipfrac"), "teacher_kl", "unavailable", "teacher_weight"),
+    losses=(*(name for name in PPO_LOSSES if name != "clipfrac"), *TEACHER_LOSSES),
     supports_auxiliary_losses=True,
     refused_train_settings=("clip_coef", "norm_adv"),
     imitation_settings=("teacher", "recording", "kl_weight"),
     needs_imitation_source=True,
+    imitation_losses={"recording": ("recorded_steps",)},
 )

@@ -22,6 +22,7 @@ PPO_LOSSES = (
     "epochs",
     "explained_variance",
 )
+TEACHER_LOSSES = ("teacher_kl", "unavailable", "teacher_weight")
 
 
 def build(context: LearnerContext) -> "Learner":
@@ -48,4 +49,5 @@ SPEC = LearnerSpec(
     losses=PPO_LOSSES,
     supports_auxiliary_losses=True,
     imitation_settings=("teacher", "kl_weight", "fade_steps"),
+    imitation_losses={"teacher": TEACHER_LOSSES},
 )
