@@ -147,6 +147,8 @@ def test_calls_work_under_the_callers_settings_and_leave_them(monkeypatch, capsy
 
 def test_the_cudnn_settings_of_a_gpu_run_are_put_back(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (9, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
     cudnn = torch.backends.cudnn
     before = (cudnn.deterministic, cudnn.allow_tf32)
     with own_torch_settings():
