@@ -28,8 +28,11 @@ def draw():
     return random.random() + np.random.random() + torch.rand(()).item()
 
 
+DRAWN_ON_IMPORT = draw()
+
+
 def lucky(agents):
-    return np.full(len(agents), draw() / 4)
+    return np.full(len(agents), (draw() + DRAWN_ON_IMPORT) / 8)
 
 
 class Jittery(PPO):
@@ -52,6 +55,18 @@ class Diary:
 
     def on_checkpoint(self, policy_file):
         draw()  # A run that is stopped has more checkpoints.
+"""
+NMMO_SPECS = """
+import random
+import numpy as np
+from nmmo.task.task_spec import TaskSpec
+
+
+def Lucky(gs, subject):
+    return (random.random() + np.random.random()) / 3
+
+
+curriculum = [TaskSpec(Lucky, {})]
 """
 TASKS = ("lucky.yaml", "--allow-import", "own.py")
 
@@ -136,6 +151,24 @@ def test_a_seed_gives_one_evaluation_with_or_without_a_stop(as_caller, policies,
 
     [whole], [stopped] = (list(Path(folder).glob("eval_*.json")) for folder in (policies, "stopped"))
     assert json.loads(whole.read_text()) == json.loads(stopped.read_text())
+
+
+def test_what_a_module_draws_when_it_is_imported_is_the_same_in_every_process(as_caller):
+    """The two files stand for two processes, since each is imported once."""
+    for name in ("first", "second"):
+        Path(f"{name}.py").write_text(f"{OWN_CODE}\nopen('{name}.txt', 'w').write(str(DRAWN_ON_IMPORT))")
+        as_caller(*train(name, "-c", "heldout", "--callback", f"{name}.py:Diary", *ONE_UPDATE))
+    assert Path("first.txt").read_text() == Path("second.txt").read_text()
+
+
+@pytest.mark.slow
+def test_a_predicate_of_nmmos_draws_the_same_in_a_worker_as_in_the_trainer(as_caller):
+    Path("specs.py").write_text(NMMO_SPECS)
+    flags = ("-c", "specs.py", "--allow-import", "specs.py", "--engine", "nmmo", "--env.max-episode-length", 6)
+    for vectorization in ("serial", "multiprocessing"):
+        as_caller(*train(vectorization, *flags, "--vectorization", vectorization, steps=256))
+    assert_same_run("serial", "multiprocessing")
+    assert read_metrics("runs/serial")[0]["stats/task/max_progress"] > 0
 
 
 def test_a_seed_gives_one_recording(as_caller, policies):
