@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.helpers import TINY, read_metrics, read_until, start, train
+from tests.helpers import TINY, read_metrics, read_until, start, train, wait_until
 
 pytestmark = pytest.mark.loopback
 
@@ -40,6 +40,7 @@ class Server(ThreadingHTTPServer):
         self.is_refusing = False
         self.waiting_trials = []  # what it will tell a sweep's agent to run
         self.sweep_configs = []  # what it has been sent
+        self.opened_runs = []  # the id and the sweep of each run that it has been told of
         self.history_lines = []  # the metrics that it has been sent, each as JSON
 
     def add_trial(self, run_id, setting, value):
@@ -56,6 +57,8 @@ class Server(ThreadingHTTPServer):
         if "createAgent" in query:
             return {"createAgent": {"agent": {"id": "a"}}}
         if "upsertBucket" in query:
+            if variables.get("name"):
+                self.opened_runs.append((variables["name"], variables.get("sweep")))
             return {"upsertBucket": {"bucket": {"id": "b", "name": variables.get("name") or "b", "project": PROJECT}}}
         if "createRunFiles" in query:
             files = [{"name": name, "uploadUrl": f"{self.url}/{name}"} for name in variables["files"]]
@@ -112,7 +115,7 @@ def server(monkeypatch, tmp_path):
 
 def start_sweep(sweep_section, num_trials, steps=1200):
     Path("config.yaml").write_text(yaml.safe_dump({"sweep": sweep_section}))
-    training = ("-a", "hybrid", *TINY, "--train.total-timesteps", steps)
+    training = ("-a", "hybrid", *TINY, "--train.total-timesteps", steps, "--train.save-seconds", 0.5)
     return start("train", "-m", "sweep", *training, "--wandb-sweep", "--trials", num_trials)
 
 
@@ -162,12 +165,45 @@ def test_a_signal_saves_the_trial_and_ends_the_sweep(server):
         process.send_signal(signal.SIGTERM)
         output = process.stdout.read()
     assert process.returncode == 128 + signal.SIGTERM, output
-    assert "--wandb-sweep abc" in output
+    assert "The same command continues the sweep abc" in output
+    assert "-n trial" not in output
     assert "Traceback" not in output
 
     [trial] = trial_folders()
     last_update = read_metrics(trial)[-1]["update"]
     assert (trial / f"model_{last_update:06d}.pt").exists()
+
+
+@pytest.mark.parametrize(
+    ("stop", "is_handed_out_again"),
+    [(signal.SIGTERM, True), pytest.param(signal.SIGKILL, False, marks=pytest.mark.cluster)],
+    ids=["requeued", "killed"],
+)
+def test_the_same_command_goes_on_with_the_same_sweep_and_trial(server, stop, is_handed_out_again):
+    section = {"parameters": {"train.gamma": {"values": [0.9, 0.8]}}}
+    server.add_trial("r1", "train.gamma", 0.9)
+    with start_sweep(section, num_trials=2, steps=12_000) as process:
+        wait_until(Path("runs/sweep_hybrid/trial_r1/trainer_state.pt").exists)
+        process.send_signal(stop)
+        process.stdout.read()
+    assert read_metrics("runs/sweep_hybrid/trial_r1")[-1]["agent_step"] < 12_000
+
+    server.opened_runs.clear()
+    if is_handed_out_again:  # W&B's server does so with a run that has said that it is preempted.
+        server.add_trial("r1", "train.gamma", 0.9)
+    server.add_trial("r2", "train.gamma", 0.8)
+    with start_sweep(section, num_trials=2, steps=12_000) as process:
+        output = process.stdout.read()
+    assert process.returncode == 0, output
+    assert len(server.sweep_configs) == 1
+    assert "Continuing from update" in output
+    assert server.opened_runs[0] == ("r1", "abc")
+    assert ("r2", "abc") in server.opened_runs
+    assert [trial.name for trial in trial_folders()] == ["trial_r1", "trial_r2"]
+    for trial in trial_folders():
+        metrics = read_metrics(trial)
+        assert [line["update"] for line in metrics] == list(range(1, len(metrics) + 1))
+        assert metrics[-1]["agent_step"] >= 12_000
 
 
 @pytest.mark.parametrize(
