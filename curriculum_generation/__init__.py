@@ -2,7 +2,7 @@
 
 Start with `curriculum.py`, which loads a set of tasks with its vectors.
 
-    Sets of tasks   builtin.py, definitions.py; checking.py finds the bad ones, and identity.py hashes them
+    Sets of tasks   builtin.py, definitions.py; checking/ finds the bad ones, and identity.py hashes them
     Task files      task_files.py and task_data.py (YAML and Python), embedded_files.py (.npz), upstream_tasks.py and
                     export.py (nmmo's pickles)
     Task vectors    structure_encoder.py; language_encoder.py, with its prompts in meanings.py

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.config.files import RESERVED_NAMES
 from nmmo_lab.config.settings import with_rules_in_env
 from nmmo_lab.notices import as_user_errors, showing_notices
@@ -46,7 +47,7 @@ def public_api(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
         for name, value in bound.arguments.items():
             bound.arguments[name] = check(signature.parameters[name], value)
         notices = nullcontext() if bound.arguments.get("quiet") else showing_notices(only_unhandled=True)
-        with notices, as_user_errors():
+        with notices, as_user_errors(), one_version_of_code():
             return function(*bound.args, **bound.kwargs)
 
     return call

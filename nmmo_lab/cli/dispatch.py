@@ -13,6 +13,7 @@ from typing import Any, TextIO
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.partial_files import is_disk_full
+from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.notices import as_user_errors, showing_notices
 
@@ -55,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot encode is still shown.
     try:
-        with showing_notices(), as_user_errors(), _checked_output():
+        with showing_notices(), as_user_errors(), one_version_of_code(), _checked_output():
             return _run_command(list(arguments))
     except UserError as error:
         _report_error(str(error))
