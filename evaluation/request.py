@@ -1,14 +1,12 @@
 """The request for an evaluation: what it plays, and what its result files are called."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from curriculum_generation.builtin import BUILTIN_SETS
 from evaluation.protocol.schedule import game_order
-from evaluation.settings import OPPONENT, EvaluationMode, changed_env_settings, evaluation_env
+from evaluation.settings import OPPONENT, EvaluationMode, evaluation_env, mark_of_changes
 from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.games.setups import Setup, drawn_task_kinds
@@ -115,10 +113,8 @@ class EvaluationRequest:
     def _prefix(self, game_part: str) -> str:
         """Return a prefix that marks a changed game and a control, so that neither displaces the standard results."""
         prefix = (self.prefix or f"eval_{self.mode}") + game_part
-        changes = changed_env_settings(self.game.model_dump(), self.mode)
-        if changes and not self.prefix:
-            digest = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()
-            prefix += f"-{digest[:6]}"
+        if not self.prefix:
+            prefix += mark_of_changes(self.game.model_dump(), self.mode)
         if self.wrong_tasks:
             prefix += "-wrong-tasks"
         return prefix

@@ -1,7 +1,7 @@
 """Turning the lives of a repeat into result files, with the facts and provenance that say how they were played."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class ResultWriter:
     world_config: WorldConfig
     policy_hashes: dict[str, str]  # by name, in the order in which the lives number the players
     device: torch.device
+    agent_code: dict[str, str] = field(default_factory=dict)  # by the name of each policy of an agent of the user's own
+    knows_code: bool = True  # False if it continues lives whose code was not recorded
 
     def write(self, seed: int, lives: np.ndarray) -> None:
         """Write the files of a repeat, given the `LIFE` records of all its matches."""
@@ -92,8 +94,11 @@ class ResultWriter:
         # In PvE the policies never meet, so results that also have other policies will do.
         if provenance.mode == "pve" and self.policy_hashes.items() <= provenance.policies.items():
             provenance = provenance.model_copy(update={"policies": self.policy_hashes})
+        wanted = self._provenance(setup)
         is_same = (
-            provenance.identity() == self._provenance(setup).identity()
+            provenance.identity() == wanted.identity()
+            and provenance.own_code() == wanted.own_code()
+            and not wanted.unknown_code()
             and stored.facts.get("episodes") == self.request.episodes
             and stored.weights == self._weights(setup)
         )
@@ -120,7 +125,9 @@ class ResultWriter:
         if self.request.mode == "pve" and setup.game.goal:
             other_rules["opponent"] = OPPONENT
         env = self.world_config.env
-        return Provenance.of(self.request.mode, self.policy_hashes, self._tasks(setup), env, **other_rules)
+        tasks = self._tasks(setup)
+        provenance = Provenance.of(self.request.mode, self.policy_hashes, tasks, env, self.agent_code, **other_rules)
+        return provenance if self.knows_code else provenance.with_unknown_code()
 
     def _facts(self, setup: Setup, seed: int, lives: np.ndarray) -> dict[str, Any]:
         """Return how a game was played, for the metadata of its Parquet file."""

@@ -7,7 +7,7 @@ stopped evaluation continues exactly.
 
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 
 import numpy as np
@@ -95,8 +95,9 @@ class _Evaluation:
         self._matches = [list(entered)] if request.mode == "pvp" else [[name] for name in entered]
 
         policy_hashes = {name: entrant.hash for name, entrant in entered.items()}
-        self._results = ResultWriter(request, self._world_config, policy_hashes, device)
-        self._unfinished = _open_unfinished(request, curriculum, policy_hashes)
+        agent_code = _own_agents_code(self._players)
+        self._unfinished, knows_code = _open_unfinished(request, curriculum, policy_hashes, agent_code)
+        self._results = ResultWriter(request, self._world_config, policy_hashes, device, agent_code, knows_code)
         self._stop_signals: Collection[int] = ()  # those that have been received
         self._last_save = time.monotonic()
 
@@ -255,17 +256,28 @@ def _check_player(name: str, player: object, env: EnvSettings) -> None:
         log.warning("%s trained on another game: %s.", name, changes)
 
 
-def _open_unfinished(request: EvaluationRequest, curriculum: Curriculum, policy_hashes: dict[str, str]) -> Unfinished:
+def _own_agents_code(players: Mapping[str, object]) -> dict[str, str]:
+    """Return the hash of the agent's code, by the name of each policy whose agent is the user's own."""
+    agents = {name: player.policy.agent for name, player in players.items() if isinstance(player, Actor)}
+    return {name: agent.code for name, agent in agents.items() if agent.code}
+
+
+def _open_unfinished(
+    request: EvaluationRequest, curriculum: Curriculum, policy_hashes: dict[str, str], agent_code: dict[str, str]
+) -> tuple[Unfinished, bool]:
     """Return what an earlier attempt at the same evaluation has saved, or an empty record if there was none.
 
     The file is named after a hash of the identity that is built here. Any change to it loses users their saved files.
+
+    Returns:
+        The record, and whether its lives are known to have been played with the present code of the user's own.
     """
     sampling_weights = [(task.name, task.weight) for task in curriculum.tasks]
     stored_encoders = list(curriculum.stored)
     basics = [request.mode, request.seed, request.episodes, policy_hashes, sampling_weights, stored_encoders]
 
     flags = task_flags(request)
-    provenance = Provenance.of(request.mode, policy_hashes, curriculum.tasks, request.game, **flags)
+    provenance = Provenance.of(request.mode, policy_hashes, curriculum.tasks, request.game, agent_code, **flags)
     identity: list[object] = [*basics, provenance.identity()]
     if request.deal_tasks:
         identity.append(scoring_weights(curriculum.tasks))  # The deal follows these weights.
@@ -273,4 +285,14 @@ def _open_unfinished(request: EvaluationRequest, curriculum: Curriculum, policy_
     # Release 0.1 played only the standard game, and its identity had neither the game nor the goals.
     is_standard = request.game == evaluation_env(request.mode) and not flags
     legacy_identity = basics if is_standard else None
-    return Unfinished.open(request.folder, request.file_prefix, identity, legacy_identity)
+    without_code = Unfinished.open(request.folder, request.file_prefix, identity, legacy_identity)
+    own_code = provenance.own_code()
+    if not own_code:
+        return without_code, True
+
+    # Earlier releases left the user's own code out of the identity. Such a file keeps its name to the end.
+    is_from_earlier_release = bool(without_code.seeds_done or without_code.matches_done or without_code.match)
+    if is_from_earlier_release:
+        log.warning("%s does not record your own code, so it cannot be checked that it is the same.", without_code.path)
+        return without_code, False
+    return Unfinished.open(request.folder, request.file_prefix, [*identity, own_code]), True

@@ -1,9 +1,14 @@
 """The standard game of an evaluation, how other games differ from it, and the games in which a run is evaluated."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.in_effect import settings_in_effect
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 
 EvaluationMode = Literal["pve", "pvp"]
@@ -40,6 +45,31 @@ def changed_env_settings(game: Mapping[str, Any], mode: EvaluationMode) -> dict[
     return {key: game[key] for key, value in standard.items() if key in game and game[key] != value}
 
 
+def mark_of_changes(game: Mapping[str, Any], mode: EvaluationMode) -> str:
+    """Return the part of a result file's name that marks a changed game, such as "-0187d3", or else ""."""
+    changes = changed_env_settings(game, mode)
+    if not changes:
+        return ""
+    digest = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()
+    return f"-{digest[:6]}"
+
+
+def changes_with_effect(game: Mapping[str, Any], mode: EvaluationMode) -> dict[str, Any]:
+    """Return those of `changed_env_settings` that make a difference to what is played."""
+    standard = evaluation_env(mode).model_dump()
+    changes = changed_env_settings(game, mode)
+    return {key: value for key, value in changes.items() if not _plays_alike(standard | changes, key, standard[key])}
+
+
+def _plays_alike(game: Mapping[str, Any], key: str, other_value: Any) -> bool:
+    """Return whether a game's `env` settings would play the same with another value for one of them."""
+    try:
+        first, second = EnvSettings(**game), EnvSettings(**{**game, key: other_value})
+    except ValidationError:
+        return False
+    return settings_in_effect(first, evaluation_maps=True) == settings_in_effect(second, evaluation_maps=True)
+
+
 def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
     """Describe how the `env` settings that a policy trained with differ from `game`, or return "" if they do not.
 
@@ -53,6 +83,14 @@ def training_changes(trained: Mapping[str, Any], game: EnvSettings) -> str:
 
     here = game.model_dump(mode="json", exclude=ignored)
     changed = [key for key, value in here.items() if key in trained and trained[key] != value]
+    # A setting counts if it makes a difference either to this game or to the one that was trained on.
+    played = game.model_dump(mode="json")
+    trained_on = played | {key: trained[key] for key in played.keys() & trained.keys()}
+    changed = [
+        key
+        for key in changed
+        if not (_plays_alike(played, key, trained[key]) and _plays_alike(trained_on, key, played[key]))
+    ]
     return ", ".join(f"env.{key} {trained[key]} (here {here[key]})" for key in changed)
 
 

@@ -3,7 +3,8 @@
 All of this is read from the `Setup`s, which are what an engine is given.
 """
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nmmo_sim.game import System
@@ -12,6 +13,8 @@ from nmmo_sim.games.meta import PACKS
 from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE
 from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
+
+log = logging.getLogger(__name__)
 
 DRAWN = "drawn"  # the value of a rule that the game draws anew for each episode
 _MAPS_RULE = "TERRAIN_FLIP_SEED"
@@ -71,6 +74,13 @@ def settings_without_effect(env: EnvSettings) -> dict[str, str]:
         for name in reasons_by_game[0]
         if all(name in reasons for reasons in reasons_by_game)
     }
+
+
+def warn_of_settings_without_effect(env: EnvSettings, given: Collection[str]) -> None:
+    """Log a warning for each setting that has no effect, among the keys of `env` that the user has `given`."""
+    for name, reason in settings_without_effect(env).items():
+        if name.removeprefix("env.") in given:
+            log.warning("%s has no effect in %s, since %s.", name, env.game, reason)
 
 
 def _flat_name(rule: str) -> str:

@@ -125,10 +125,12 @@ def _select_policies(repeat: EvaluationRepeat, new_names: Mapping[str, str]) -> 
         for name, policy_hash in repeat.provenance.policies.items()
         if name in new_names or keeps_others
     }
+    code = repeat.provenance.agent_code
+    agent_code = code and {new_names.get(name, name): code_hash for name, code_hash in code.items()}
     return replace(
         repeat,
         results={new_names[name]: results for name, results in repeat.results.items() if name in new_names},
-        provenance=repeat.provenance.model_copy(update={"policies": hashes}),
+        provenance=repeat.provenance.model_copy(update={"policies": hashes, "agent_code": agent_code}),
         rows=select(repeat.rows),
         deaths=select(repeat.deaths),
         outcomes=select(repeat.outcomes),

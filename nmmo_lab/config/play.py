@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_zoo.registry import DEFAULT_AGENT, agent_named_in_file, find_agent
-from evaluation.settings import EvaluationMode, changed_env_settings, evaluation_env, training_changes
+from evaluation.settings import EvaluationMode, changes_with_effect, evaluation_env, training_changes
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.layers import resolution
@@ -19,6 +19,7 @@ from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.request import on_this_machine, report_no_effect, report_unused_in_play, require_known_sections
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, with_rules_in_env
 from nmmo_lab.config.validation import validate
+from nmmo_sim.in_effect import warn_of_settings_without_effect
 from nmmo_sim.settings import EnvSettings, merge_env_layers
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,8 @@ def play_env(config: Path | None, flags: Layer, mode: EvaluationMode, policy_dir
     if varies_by_episode and "difficulty" not in chosen:
         env = validate(EnvSettings, "env", env.model_dump() | {"difficulty": "fixed"})
 
-    changes = changed_env_settings(env.model_dump(), mode)
+    warn_of_settings_without_effect(env, given=chosen)
+    changes = changes_with_effect(env.model_dump(), mode)
     if changes:
         log.info(
             "This is not the standard game: %s.", ", ".join(f"env.{key} {value}" for key, value in changes.items())

@@ -1,14 +1,17 @@
 """From settings to an evaluation, for the command line and the Python API alike."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agent_zoo.core.policies.builtin import is_builtin
-from agent_zoo.core.policies.policy_file import read_policy_bytes
+from agent_zoo.core.policies.policy_file import load_policy, read_policy_bytes
+from curriculum_generation.builtin import BUILTIN_SETS
+from curriculum_generation.curriculum import load_curriculum
+from curriculum_generation.identity import tasks_hash
 from evaluation.many_runs import evaluate_all
 from evaluation.request import EvaluationRequest
 from evaluation.settings import EvaluationMode
@@ -49,8 +52,8 @@ def evaluation_request(
 def with_results_in(folder: Path | None, request: EvaluationRequest, policies: Mapping[str, Path]) -> EvaluationRequest:
     """Return a copy of `request` that plays these policy files, and make the folder for its results.
 
-    If no folder is given, its name is a hash of the request and the files. So the same call finds its unfinished
-    evaluation again, and no other call overwrites its results.
+    If no folder is given, its name is a hash of the request, the files, and the user's own agents and tasks. So the
+    same call finds its unfinished evaluation again, and no other call overwrites its results.
     """
     if not policies and not request.yardsticks:
         raise UserError("There is nothing to evaluate. Give at least one policy file or yardstick.")
@@ -65,10 +68,19 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
         warn_of_other_training_game(source_folder, request.game)
 
     if folder is None:
-        request_hash = hashlib.sha256(repr((request, hashes)).encode()).hexdigest()[:10]
+        identity = (request, hashes, *_own_code_and_tasks(request, policies.values()))
+        request_hash = hashlib.sha256(repr(identity).encode()).hexdigest()[:10]
         folder = EVALUATIONS_FOLDER / f"{request.mode}_{request_hash}"
     folder.mkdir(parents=True, exist_ok=True)
     return replace(request, folder=folder, policies=policies)
+
+
+def _own_code_and_tasks(request: EvaluationRequest, files: Iterable[Path]) -> list[str]:
+    """Return the hashes of the policies' agents and of the tasks, apart from those that come with nmmo-lab."""
+    hashes = [load_policy(file, request.agent_sources).agent.code for file in files]
+    if request.task_set not in BUILTIN_SETS:
+        hashes.append(tasks_hash(load_curriculum(request.task_set, request.allow_import)))
+    return [value for value in hashes if value]
 
 
 def run_evaluations(requests: Sequence[EvaluationRequest], quiet: bool = False) -> int:

@@ -137,6 +137,6 @@ def test_a_version_1_record_opens_and_a_later_one_is_refused(succeeds, refuses):
     assert "cannot be checked" not in succeeds("summarize", ".")
 
     metadata = {key: text for key, text in pl.read_parquet_metadata(path).items() if key.startswith("nmmo-lab")}
-    metadata[PROVENANCE_KEY] = json.dumps({"version": 2})
+    metadata[PROVENANCE_KEY] = json.dumps({"version": 3})
     pl.read_parquet(path.read_bytes()).write_parquet(path, metadata=metadata)
-    assert "has version 2" in refuses("summarize", ".")
+    assert "has version 3" in refuses("summarize", ".")
