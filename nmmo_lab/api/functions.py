@@ -52,6 +52,7 @@ def train(
     track: bool = True,
     callbacks: Sequence[Any] = (),
     allow_import: Sequence[str] = (),
+    harmless_edit: str | None = None,
     debug: bool = False,
     quiet: bool = False,
     **sections: Mapping[str, Any],
@@ -66,6 +67,7 @@ def train(
         track: Whether to log to Weights & Biases, if that is set up.
         callbacks: Objects that follow the run, with methods such as `on_update`.
         allow_import: Modules or .py files that a task file or a config file may have imported.
+        harmless_edit: Why an edit of the run's tasks or of your code cannot change what it learns. It is recorded.
         debug: Whether to make a run of seconds, with the settings of the `debug` section.
         quiet: Whether to hide progress and notices.
         **sections: Sections of config.yaml, which override the file.
@@ -89,6 +91,7 @@ def train(
         no_track=not track,
         callback=callbacks,
         allow_import=allow_import,
+        harmless_edit=harmless_edit,
         debug=debug,
     )
     request = training_request(options, sections)

@@ -41,6 +41,9 @@ def add_run_flags(parser: Parser) -> None:
     parser.add_argument(
         "--callback", action="append", default=[], metavar="MODULE:NAME", help="follow the run with this class"
     )
+    parser.add_argument(
+        "--harmless-edit", metavar="REASON", help="record why an edit of the tasks or your code cannot change learning"
+    )
 
 
 def parse_training_flags(parser: Parser, arguments: Sequence[str]) -> argparse.Namespace:
@@ -67,6 +70,7 @@ def training_options(args: argparse.Namespace) -> TrainingOptions:
         no_track=args.no_track,
         callback=args.callback,
         allow_import=args.allow_import,
+        harmless_edit=args.harmless_edit,
     )
 
 

@@ -10,6 +10,7 @@ from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, is_python_source, load_curriculum
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.likeness import compare
 from nmmo_lab.config.chosen import written_values
 from nmmo_lab.config.files import EVALUATION, ConfigFile
 from nmmo_lab.config.layers import resolution
@@ -25,9 +26,11 @@ from nmmo_lab.config.settings import (
     without_effect,
 )
 from nmmo_lab.hints import flag_words
-from nmmo_sim.games.rule_book import SETTING_OF_RULE
 from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.in_effect import settings_without_effect, warn_of_settings_without_effect
 from reinforcement_learning.algorithms.learners import is_custom_learner
+from reinforcement_learning.history.facts import run_values, values_by_full_name
+from reinforcement_learning.history.setting_effects import CHECKPOINT_SETTINGS, unmet_needs
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +84,7 @@ class TrainingRequest:
         """Log which settings were overridden or have no effect, and which differ from the run's so far."""
         for note in self.notes:
             log.info("%s", note)
-        report_no_effect(_settings_without_effect(self))
+        report_no_effect(_written_without_effect(self))
         unused = [name for name in self.written if _is_unused_by_learner(self.settings, name)]
         if unused:
             log.info("The learner %s does not use these settings: %s.", self.settings.run.learner, ", ".join(unused))
@@ -93,6 +96,7 @@ class TrainingRequest:
         for note in self.notes:
             log.info("%s", note)
         report_unused_in_play(self.settings.agent, self.file, self.flags, used=_REPLAY_SETTINGS)
+        warn_of_settings_without_effect(self.settings.env, [name.removeprefix("env.") for name in self.written])
 
 
 def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
@@ -191,7 +195,7 @@ def report_unused_in_play(agent: Agent, file: ConfigFile | None, flags: Layer, u
     report_no_effect([name for name in written if name not in used and not name.startswith("env.")])
 
 
-def _settings_without_effect(request: TrainingRequest) -> list[str]:
+def _written_without_effect(request: TrainingRequest) -> list[str]:
     """Return the names of all that the user wrote for a run, and that training does not obey."""
     settings = request.settings
     names = []
@@ -199,8 +203,11 @@ def _settings_without_effect(request: TrainingRequest) -> list[str]:
         ignored_keys = without_effect(section) & settings.section(name).model_fields_set
         names += [f"{name}.{key}" for key in sorted(ignored_keys)]
 
-    written = request.written
-    names += [name for name in _ignored_by_games(settings) if name in written]
+    # A run's own file holds every setting, whether or not anyone chose it.
+    chosen_in = None if request.file and request.file.agent else request.file
+    chosen = written_values(settings.agent, chosen_in, request.flags, request.options.debug)
+    reasons = reasons_for_no_effect(settings)
+    names += [f"{name} ({reasons[name]})" for name in chosen if name in reasons and name not in CHECKPOINT_SETTINGS]
 
     file = request.file
     if file and file.named.get(EVALUATION) and settings.train.eval_interval:
@@ -210,24 +217,14 @@ def _settings_without_effect(request: TrainingRequest) -> list[str]:
     return names
 
 
-def _ignored_by_games(settings: Settings) -> list[str]:
-    """Return the names of the settings that none of the run's games obeys."""
-    env = settings.env
-    names = []
-    for rule, key in SETTING_OF_RULE.items():
-        # A setting that is given at its default does not win over a game's own value, or over its draw.
-        if all(rule in setup.draws or setup.rules[rule] != getattr(env, key) for setup in env.setups):
-            names.append(f"env.{key}")
-
-    kinds_from_curriculum = drawn_task_kinds(env.setups)
-    if settings.run.curriculum in BUILTIN_SETS and settings.run.curriculum != "team":
-        kinds_from_curriculum = kinds_from_curriculum - {"team"}  # Teams draw from the set `team` instead.
-    if not kinds_from_curriculum:
-        names.append("run.curriculum")
-
-    if not settings.stops_early:
-        names.append("reward_wrapper.early_stop_agent_num")
-    return names
+def reasons_for_no_effect(settings: Settings) -> dict[str, str]:
+    """Return the settings that cannot alter the weights among these others, each with the reason."""
+    needs = unmet_needs(run_values(settings.as_config()))
+    reasons = {name: f"it needs {need}" for name, need in needs.items()} | settings_without_effect(settings.env)
+    is_for_agents = settings.run.curriculum in BUILTIN_SETS and settings.run.curriculum != "team"
+    if is_for_agents and drawn_task_kinds(settings.env.setups) == {"team"}:
+        reasons["run.curriculum"] = "teams draw from the set `team` instead"
+    return reasons
 
 
 def _is_unused_by_learner(settings: Settings, name: str) -> bool:
@@ -237,7 +234,5 @@ def _is_unused_by_learner(settings: Settings, name: str) -> bool:
 
 def _report_changes(earlier: Layer, settings: Settings) -> None:
     """Log each setting that a continued run changes."""
-    for section, key, value in entries(settings.as_layer()):
-        earlier_value = earlier.get(section, {}).get(key, value)
-        if earlier_value != value:
-            log.info("%s.%s changes from %s to %s.", section, key, earlier_value, value)
+    for change in compare(values_by_full_name(earlier), values_by_full_name(settings.as_layer())).differences:
+        log.info("%s changes from %s to %s.", change.name, change.ours, change.theirs)

@@ -257,6 +257,10 @@ class Settings:
                 layer[name] = values
         return layer
 
+    def as_config(self) -> dict[str, Any]:
+        """Return the agent's name and `as_layer`, as a run's config file holds them."""
+        return {"agent": self.agent.name, **self.as_layer()}
+
 
 def _require_unset_or_equal(name: str, value: int | None, other_name: str, other_value: int) -> None:
     if value not in (None, other_value):

@@ -16,12 +16,13 @@ from nmmo_lab.config.files import CONFIG_FILE
 from reinforcement_learning.runs import run_files
 
 MANIFEST_FILE = "manifest.json"
-MANIFEST_VERSION = 2
+MANIFEST_VERSION = 3  # Version 3 added history.json to the files.
 
 # All of a run's files but its policy files. The state comes first, so that it is read first, and the logs that are
 # copied from a live run are never behind it.
 CHANGING_FILES = (
     run_files.STATE_FILE,
+    run_files.HISTORY_FILE,
     CONFIG_FILE,
     run_files.METRICS_FILE,
     run_files.TASK_METRICS_FILE,

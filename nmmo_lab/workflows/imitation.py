@@ -10,9 +10,11 @@ from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
 from agent_zoo.core.policies.builtin import locate_policy
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.likeness import compare
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.hints import flag_words
-from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
+from nmmo_sim.in_effect import settings_in_effect
+from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
 from reinforcement_learning.algorithms.imitation.teachers import LiveTeacher
@@ -78,7 +80,9 @@ def _open_recordings(source: str, env: EnvSettings) -> list[Recording]:
 
 def _describe_differences(env: EnvSettings, other: EnvSettings) -> str:
     """Return a list of the settings that make two games differ, or "" if there are none."""
-    ignored = {*NON_RULE_SETTINGS, "num_maps"}
-    own = env.model_dump(exclude=ignored)
-    theirs = other.model_dump(exclude=ignored)
-    return ", ".join(f"env.{key} {own[key]} against {theirs[key]}" for key in own if own[key] != theirs[key])
+    differences = compare(settings_in_effect(env), settings_in_effect(other)).differences
+    return ", ".join(
+        f"{difference.name} {difference.ours} against {difference.theirs}"
+        for difference in differences
+        if difference.name != "env.num_maps"
+    )

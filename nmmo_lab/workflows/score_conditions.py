@@ -12,8 +12,10 @@ from curriculum_generation.curriculum import Curriculum
 from evaluation.formats.provenance import Provenance
 from evaluation.protocol.scoring import scoring_weights, upstream_weight
 from evaluation.settings import OPPONENT, contests_of, task_game_of
+from nmmo_common.likeness import compare
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_sim.settings import NON_RULE_SETTINGS
+from reinforcement_learning.history.facts import values_by_full_name
 
 
 class Measure(NamedTuple):
@@ -67,7 +69,9 @@ def _hash(*facts: object) -> str:
 
 
 def _are_unchanged(settings: Settings, earlier_settings: Layer, section: str, keys: Iterable[str]) -> bool:
-    """Return whether some settings have their earlier values. One that was not recorded counts as unchanged."""
-    current = settings.as_layer()[section]
-    earlier = earlier_settings.get(section, {})
-    return all(earlier[key] == current[key] for key in keys if key in earlier)
+    """Return whether some settings have their earlier values. One that is newer than the run had its default."""
+    if not earlier_settings:
+        return True
+    names = tuple(f"{section}.{key}" for key in keys)
+    likeness = compare(values_by_full_name(earlier_settings), values_by_full_name(settings.as_layer()))
+    return not any(difference.name.startswith(names) for difference in likeness.differences)

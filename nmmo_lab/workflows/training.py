@@ -1,6 +1,7 @@
 """What `nmmo-lab train` does: open a run's folder, begin or continue the run, and train until it stops.
 
 trainer_setup.py builds the trainer, and reinforcement_learning/runs/loop.py is the loop that drives it.
+continuing.py works out what the call adds to the run's history.
 
 Under torchrun every rank runs this code. Rank 0, the *leader*, chooses and locks the folder and writes the run's files.
 """
@@ -18,16 +19,26 @@ from agent_zoo.core.policies.policy_file import read_policy_bytes
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
+from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_lab.hints import flag_words
 from nmmo_lab.workflows.background_evaluation import BackgroundEvaluator
+from nmmo_lab.workflows.continuing import (
+    Continuation,
+    describe_unused_changes,
+    plan_continuation,
+    report_changes,
+    require_own_files,
+)
 from nmmo_lab.workflows.score_conditions import evaluation_measure, training_measure
 from nmmo_lab.workflows.trainer_setup import check_shape, make_trainer
-from nmmo_sim.settings import EnvSettings
+from nmmo_lab.workflows.training_facts import training_facts, with_task_size_of
 from reinforcement_learning.hardware.devices import choose_device, own_torch_settings
 from reinforcement_learning.hardware.ranks import Ranks, process_group
+from reinforcement_learning.history.facts import parent_fact
+from reinforcement_learning.history.record import History, TimedStop, write_history
 from reinforcement_learning.runs.best_policy import BestPolicy
 from reinforcement_learning.runs.callbacks import Callbacks, import_callback
 from reinforcement_learning.runs.display import Display
@@ -60,6 +71,8 @@ class _StartingPoint:
     parent: Any = None  # the record of that file which the run's config file keeps
     task_encoder: str | None = None  # that of a run that continues
     earlier_settings: Layer = field(default_factory=dict)  # those of a run that continues
+    updates: int = 0  # those that its saved state has taken
+    agent_steps: int = 0  # and likewise the steps
 
 
 def run_training(request: TrainingRequest) -> int:
@@ -73,8 +86,11 @@ def train_run(request: TrainingRequest, quiet: bool = False) -> TrainingOutcome:
     `quiet` hides the progress display. Unlike `train.verbose`, it is not stored in the run's config file.
     """
     settings = request.settings
-    curriculum = request.load_tasks(settings.run.curriculum).for_games(settings.env)
-    with own_torch_settings(), process_group(choose_device(settings.train.device)) as ranks, ExitStack() as stack:
+    with ExitStack() as stack:
+        stack.enter_context(one_version_of_code())  # So the code that the history names is the code that trains.
+        curriculum = request.load_tasks(settings.run.curriculum).for_games(settings.env)
+        stack.enter_context(own_torch_settings())
+        ranks = stack.enter_context(process_group(choose_device(settings.train.device)))
         run = RunFolder(ranks.run_on_leader(lambda: _choose_run_folder(request)))
 
         def lock_folder() -> None:
@@ -92,10 +108,20 @@ def _train_in_folder(
 ) -> TrainingOutcome:
     """Build the trainer, bring it to the folder's saved state, and train."""
     options = request.options
-    settings = _with_task_size_of(curriculum, request)
+    settings = with_task_size_of(curriculum, request)
+    if settings.env.task_size != request.settings.env.task_size:
+        log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)
     user_callbacks = [import_callback(source) for source in options.callback] if ranks.is_leader else []
     state = _load_state(run, ranks)
     start = _starting_point(run, state, settings, options.init_from)
+
+    continuation = ranks.run_on_leader(lambda: _plan_continuation(run, request, curriculum, start, ranks))
+    was_finished = start.agent_steps >= settings.train.total_timesteps
+    if was_finished and continuation.declares_edit:
+        ranks.run_on_leader(lambda: write_history(run.path, continuation.so_far))
+    if was_finished and continuation.differences:
+        return _leave_finished_run(run, continuation, ranks)
+    require_own_files(continuation, request)
 
     with ExitStack() as stack:
         trainer = stack.enter_context(
@@ -113,6 +139,10 @@ def _train_in_folder(
         if settings.train.eval_interval and ranks.is_leader:
             evaluator = stack.enter_context(closing(BackgroundEvaluator(request, trainer.policy)))
         request.report()
+        if was_finished:
+            log.info("The run is finished, so nothing trains, and its record stays as it is.")
+        elif ranks.is_leader:
+            report_changes(continuation)
         _announce(run, settings, trainer)
         restore_run(trainer, run, state)
         del state  # It can hold gigabytes of worlds and of replay buffer.
@@ -122,14 +152,16 @@ def _train_in_folder(
             best.compare_by(*evaluation_measure(settings, evaluator.curriculum, start.earlier_settings))
         elif ranks.is_leader:
             best.compare_by(*training_measure(settings, curriculum, start.earlier_settings))
-        callbacks = Callbacks([*_trackers(request, trainer), *user_callbacks] if ranks.is_leader else [])
+        followers = [*_trackers(request, trainer), *user_callbacks] if ranks.is_leader else []
+        callbacks = Callbacks(followers, trainer.seed_of_update)
 
-        ranks.run_on_leader(lambda: write_text(run.path / CONFIG_FILE, resolved_config(settings, start.parent)))
+        if not was_finished:
+            ranks.run_on_leader(lambda: _write_record(run, continuation.history, settings, start))
         if start.init_from:  # Once this state is saved, the run needs neither the flag nor the file.
             first_state = trainer.state_dict()
             ranks.run_on_leader(lambda: run.save_state(first_state))
 
-        description = {"agent": settings.agent.name, **settings.as_layer()}
+        description = settings.as_config()
         if start.parent:
             description["parent"] = start.parent
         stack.enter_context(callbacks.following(run.path, description, lambda: trainer.finished))
@@ -139,6 +171,9 @@ def _train_in_folder(
             enabled=settings.train.verbose and ranks.is_leader and not quiet,
         )
         signal = train(trainer, run, display, callbacks, evaluator, best)
+        if ranks.is_leader and settings.train.max_minutes and not signal and not trainer.finished:
+            stop = TimedStop(began=start.updates, ended=trainer.updates, minutes=settings.train.max_minutes)
+            write_history(run.path, continuation.history.with_timed_stop(stop))
 
     models = run.models()
     if models:
@@ -166,19 +201,26 @@ def _choose_run_folder(request: TrainingRequest) -> Path:
     raise UserError(f"No free run name in {data_dir}. Give one with -n.")
 
 
-def _with_task_size_of(curriculum: Curriculum, request: TrainingRequest) -> Settings:
-    """Return the settings, with the width of the task file's vectors as env.task_size unless the user chose one."""
-    settings = request.settings
-    # A listing holds the default whether or not anyone chose it.
-    is_only_listed = request.file and request.file.is_listing and "task_size" not in request.flags.get("env", {})
-    is_written = "env.task_size" in request.written and not is_only_listed
-    is_chosen = is_written or settings.env.task_size != EnvSettings().task_size
-    has_earlier_network = request.stored or request.options.init_from  # Such a network has its width already.
-    if is_chosen or has_earlier_network or not curriculum.width:
-        return settings
-    if curriculum.width != settings.env.task_size:
-        log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)
-    return replace(settings, env=settings.env.model_copy(update={"task_size": curriculum.width})).checked()
+def _plan_continuation(
+    run: RunFolder, request: TrainingRequest, curriculum: Curriculum, start: _StartingPoint, ranks: Ranks
+) -> Continuation:
+    facts = training_facts(request, curriculum) | {"ranks": ranks.count} | parent_fact(start.parent)
+    return plan_continuation(run.path, request, facts, start.updates, start.agent_steps)
+
+
+def _leave_finished_run(run: RunFolder, continuation: Continuation, ranks: Ranks) -> TrainingOutcome:
+    """End a call that asks a finished run for changes. It writes nothing, since that would bear the new settings."""
+    if not run.model_path(continuation.stretch.update).exists():
+        raise UserError(f"{describe_unused_changes(continuation)} To get its last policy file, leave the changes out.")
+    if ranks.is_leader:
+        log.warning("%s", describe_unused_changes(continuation))
+    return TrainingOutcome(run.path, finished=True, exit_code=0)
+
+
+def _write_record(run: RunFolder, history: History, settings: Settings, start: _StartingPoint) -> None:
+    # The history goes first. For a run that had none, the old config file is all that tells how it was trained.
+    write_history(run.path, history)
+    write_text(run.path / CONFIG_FILE, resolved_config(settings, start.parent))
 
 
 def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
@@ -210,7 +252,8 @@ def _starting_point(
         return _StartingPoint(init_from=init_from, parent_bytes=content, parent=parent)
 
     check_shape(run.path, state["policy"]["shape"], settings)
-    start = _StartingPoint(task_encoder=state["policy"]["task_encoder"])
+    updates, agent_steps, *_ = state["counters"]
+    start = _StartingPoint(task_encoder=state["policy"]["task_encoder"], updates=updates, agent_steps=agent_steps)
     if (run.path / CONFIG_FILE).is_file():
         config = read_config(run.path / CONFIG_FILE)
         start = replace(start, parent=config.parent, earlier_settings=config.general)

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 METRICS_FILE = "metrics.jsonl"  # a line for each update
 TASK_METRICS_FILE = "task_metrics.jsonl"  # a line for each policy file, with the results on each task
 EVALUATIONS_FILE = "evaluations.jsonl"  # a line for each evaluation during training
+HISTORY_FILE = "history.json"  # what each stretch of steps was trained with
 BEST_FILE = "best.json"
 STATE_FILE = "trainer_state.pt"
 PREVIOUS_STATE_FILE = f"{STATE_FILE}.previous"
@@ -71,3 +72,17 @@ def is_in_use(run: Path) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:  # The folder is read-only, and filelock needs to write.
+        return _is_locked_by_another(run / LOCK_FILE)
+
+
+def _is_locked_by_another(lock_file: Path) -> bool:
+    """Return whether a lock file is held, as far as reading it can tell. On Windows it cannot."""
+    try:
+        import fcntl
+
+        with lock_file.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (ImportError, OSError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,4 +1,4 @@
-"""Say how far some runs have got, a line for each."""
+"""Say how far some runs have got, a line for each, and what changed while they trained."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -9,18 +9,38 @@ from nmmo_common.locks import lock_holder
 from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_sim.settings import parse_count
-from reinforcement_learning.runs.run_files import LOCK_FILE, METRICS_FILE, is_in_use, read_lines
+from reinforcement_learning.history.record import read_history
+from reinforcement_learning.history.wording import describe_edit, describe_stretches, version_of
+from reinforcement_learning.runs.run_files import HISTORY_FILE, LOCK_FILE, METRICS_FILE, is_in_use, read_lines
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "folders", type=Path, nargs="*", default=[Path("runs")], metavar="DIR", help="runs, or folders of them [runs]"
     )
-    for folder in parser.read(arguments).folders:
+    parser.add_argument("--history", action="store_true", help="also say what each run began with")
+    args = parser.read(arguments)
+    for folder in args.folders:
         require_folder(folder)
         runs_inside = [config.parent for config in sorted(folder.glob(f"*/{CONFIG_FILE}"))]
         for run_folder in runs_inside or [folder]:
             print(f"{run_folder.resolve().name}  {_describe_progress(run_folder)}")
+            for line in _describe_history(run_folder, with_beginning=args.history):
+                print(f"    {line}")
+
+
+def _describe_history(run_folder: Path, with_beginning: bool) -> list[str]:
+    """Return a line for each stretch of a run's logged updates but the first, and for each harmless edit."""
+    last_lines = deque(read_lines(run_folder / METRICS_FILE), maxlen=1)
+    if not last_lines or not (with_beginning or (run_folder / HISTORY_FILE).is_file()):
+        return []
+    history = read_history(run_folder).up_to(last_lines[0]["update"])
+    lines = [
+        f"from step {stretch.agent_step:,} (nmmo-lab {version_of(stretch)}): {words}"
+        for stretch, words in describe_stretches(history)
+        if with_beginning or stretch.update
+    ]
+    return lines + [describe_edit(edit) for edit in history.harmless_edits]
 
 
 def _describe_progress(run_folder: Path) -> str:
