@@ -1,113 +1,159 @@
-"""The *conditions* of a study or a sweep: what its runs must have in common for their scores to be compared.
+"""The *conditions* of a study or a sweep: the facts that its runs must share for their scores to be compared.
 
-They are recorded when it begins, and checked whenever it is continued.
+They are recorded when it begins, and checked whenever it is continued and before each of its runs.
 """
 
 import hashlib
 import json
+import logging
 from collections.abc import Collection, Mapping
-from pathlib import Path
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any, Literal
 
-from agent_zoo.settings import YardstickName
+from pydantic import BaseModel, ValidationError
+
 from curriculum_generation.meanings import task_prompt
+from nmmo_common.errors import UserError
+from nmmo_common.likeness import UNKNOWN, Facts
 from nmmo_lab.config.request import TrainingRequest
-from nmmo_lab.config.settings import Layer
-from nmmo_lab.experiments.setting_names import rule_setting, values_by_name
-from nmmo_sim.games.rule_book import SETTING_OF_RULE
-from reinforcement_learning.algorithms.imitation.settings import find_recordings
+from nmmo_lab.config.settings import with_rules_in_env
+from nmmo_lab.experiments.setting_names import with_values
+from nmmo_lab.workflows.training_facts import hash_of_policy, training_facts
+from reinforcement_learning.history.edits import HarmlessEdit
+from reinforcement_learning.history.facts import (
+    HASH,
+    HASH_LENGTH,
+    StoredFacts,
+    compare_trainings,
+    declare_harmless,
+    facts_of_earlier_release,
+    facts_to_store,
+    read_facts,
+)
+from reinforcement_learning.history.wording import describe_changes, describe_edit, harmless_edit_hint, label_of
 
-# These say only where and how quickly a run trains, and what it keeps, so they may differ between workers.
-_FREE_SETTINGS = {
-    "run.preset",
-    "run.vectorization",
-    "run.worker_timeout",
-    "env.map_force_generation",
-    "train.data_dir",
-    "train.device",
-    "train.envs_per_worker",
-    "train.compile",
-    "train.compile_mode",
-    "train.keep_checkpoints",
-    "train.save_seconds",
-    "train.tensorboard",
-    "train.verbose",
-    "wandb.project",
-    "wandb.entity",
-    "wandb.group",
-}
-_HASH_LENGTH = 12
+log = logging.getLogger(__name__)
+
+_VERSION_1_HASH_LENGTH = 12
 
 
-def conditions_of(request: TrainingRequest, varied: Collection[str]) -> dict[str, Any]:
-    """Return the settings that are not varied, with hashes of the files that they name, since a file can change.
+class _Record(BaseModel):
+    """Conditions as they are stored. Version 1 was a flat dict of settings as they were written, with a few hashes."""
 
-    The keys are worded so that they can stand in a message, as in "the hash of --init-from".
-    """
+    version: Literal[2] = 2
+    facts: StoredFacts
+    harmless_edits: list[HarmlessEdit] = []
+
+
+def conditions_of(request: TrainingRequest, varied: Collection[str], with_measurement: bool = True) -> dict[str, Any]:
+    """Return the facts of a request that are not varied, as JSON can hold them. `Conditions` has the arguments."""
     settings = request.settings
-    conditions = fixed_settings(settings.as_layer(), varied)
-
-    task_settings = ["run.curriculum"]
-    if settings.train.eval_interval:
-        task_settings.append("train.eval_tasks")
-    for name in task_settings:
-        if name in conditions:
-            conditions[f"the hash of the tasks in {name}"] = _hash_of_tasks(request, conditions[name])
-
-    for name in ("imitation.teacher", "imitation.recording"):
-        files = _imitation_files(conditions.get(name))
-        if files:
-            conditions[f"the hash of {name}"] = _short_hash(b"".join(_file_digest(path) for path in files))
-
-    # A file that is missing is left out, so that a worker without it can still report, or continue a run.
-    init_from = request.options.init_from
-    if init_from is None:
-        conditions["the hash of --init-from"] = None
-    elif init_from.is_file():
-        conditions["the hash of --init-from"] = _short_hash(init_from.read_bytes())
-    return conditions
+    curriculum = request.load_tasks(settings.run.curriculum).for_games(settings.env)
+    facts = training_facts(request, curriculum, varied, with_measurement)
+    if request.options.init_from:
+        # It is unknown if the file is missing, so that a worker without it can still report, or continue a run.
+        facts["parent"] = hash_of_policy(request.options.init_from)
+    return facts_to_store(facts)
 
 
-def fixed_settings(layer: Layer, varied: Collection[str]) -> dict[str, Any]:
-    """Return, by full name, the settings and rules of a layer that affect learning and are not varied."""
-    values = values_by_name(layer)
-    for rule, value in values.pop("env.rules", {}).items():
-        values[rule_setting(rule)] = value
-
-    left_out = _FREE_SETTINGS | set(varied)
-    # Some rules are also settings of `env`, and to vary the rule is to vary that setting.
-    for rule, key in SETTING_OF_RULE.items():
-        if rule_setting(rule) in varied:
-            left_out.add(f"env.{key}")
-    return {name: value for name, value in values.items() if name not in left_out}
+def changed_conditions(before: Facts, now: Facts) -> list[str]:
+    """Return a phrase for each condition that differs between two results of `conditions_of`."""
+    return describe_changes(compare_trainings(read_facts(before), read_facts(now)).differences)
 
 
-def changed_conditions(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Return a phrase for each condition that has changed.
+class Conditions:
+    """The conditions that a request would train under. Building one hashes the files that its settings name.
 
-    A condition that only one side has is passed over, since releases differ in the settings that they have.
+    Args:
+        request: What holds for all the runs.
+        varied: The settings in which the runs differ, by their full names.
+        with_measurement: Whether the runs are judged by the figures that they log, as a sweep's trials are.
     """
-    changed = [name for name in now if name in before and before[name] != now[name]]
-    return [f"{name} was {before[name]}, and is {now[name]}" for name in changed]
+
+    def __init__(self, request: TrainingRequest, varied: Collection[str], with_measurement: bool = True) -> None:
+        self._request = request
+        self._varied = varied
+        self._with_measurement = with_measurement
+        self.facts = read_facts(conditions_of(request, varied, with_measurement))
+
+    def checked_against(self, stored: Mapping[str, Any] | None, refusal: str) -> dict[str, Any]:
+        """Return the record to store from here on, or raise a `UserError` if the conditions have changed.
+
+        Args:
+            stored: The record under which earlier runs began, or None if none has.
+            refusal: How the error's message begins.
+        """
+        if not stored:
+            return _Record(facts=self.facts).model_dump(mode="json")
+        record = self._read(stored)
+        new_edits = declare_harmless(
+            record.facts, self.facts, self._request.options.harmless_edit, record.harmless_edits
+        )
+        edits = [*record.harmless_edits, *new_edits]
+        differences = compare_trainings(record.facts, self.facts, edits).differences
+        if differences:
+            changes = "; ".join(describe_changes(differences))
+            raise UserError(
+                f"{refusal}: {changes}. Put that back, or choose another name.{harmless_edit_hint(differences)}"
+            )
+
+        for edit in new_edits:
+            log.info("It is recorded that %s", describe_edit(edit))
+        known_before = {name: value for name, value in record.facts.items() if self.facts.get(name) is UNKNOWN}
+        return _Record(facts=self.facts | known_before, harmless_edits=edits).model_dump(mode="json")
+
+    def _read(self, stored: Mapping[str, Any]) -> _Record:
+        try:
+            return _Record.model_validate(stored) if "version" in stored else _Record(facts=self._upgrade(stored))
+        except (ValidationError, TypeError, AttributeError):
+            raise UserError(
+                "The record of the earlier runs' conditions is damaged, or is from a later nmmo-lab. "
+                "Upgrade it, or choose another name."
+            ) from None
+
+    def _upgrade(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the facts that a record of version 1 tells."""
+        request = self._request
+        settings = {name: value for name, value in stored.items() if "." in name and " " not in name}
+        config = {"agent": stored.get("agent", request.settings.agent.name)} | dict(
+            with_rules_in_env(with_values({}, settings))
+        )
+        facts = facts_of_earlier_release(config, self._varied, self._with_measurement)
+
+        for name in ("imitation.teacher", "imitation.recording"):
+            if f"the hash of {name}" in stored and HASH + name in facts:
+                facts[HASH + name] = stored[f"the hash of {name}"][:HASH_LENGTH]
+        parent = stored.get("the hash of --init-from", UNKNOWN)
+        if parent:
+            facts["parent"] = parent if parent is UNKNOWN else parent[:HASH_LENGTH]
+
+        # It hashed tasks in another way. Its hash is kept only if it shows an edit, and then matches none of today's.
+        for name in ("run.curriculum", "train.eval_tasks"):
+            recorded_hash = stored.get(f"the hash of the tasks in {name}")
+            is_same_source = HASH + name in facts and facts[name] == self.facts.get(name)
+            if recorded_hash and is_same_source and recorded_hash != _version_1_hash_of_tasks(request, facts[name]):
+                facts[HASH + name] = recorded_hash
+
+        unrecorded = ["train.keep_checkpoints"] if "train.keep_checkpoints" not in stored else []
+        if request.load_tasks(request.settings.run.curriculum).width:
+            unrecorded.append("env.task_size")  # Such tasks set it when a run begins, whatever was recorded.
+        facts |= {name: UNKNOWN for name in unrecorded if name in facts}
+
+        code = [label_of(name) for name in (f"{HASH}agent", f"{HASH}run.learner") if name in facts]
+        if code:
+            log.warning("The earlier runs did not record %s, so an edit since then cannot be seen.", " or ".join(code))
+        return facts
 
 
-def _hash_of_tasks(request: TrainingRequest, source: str) -> str:
-    tasks = request.load_tasks(source).tasks
-    goals = [(task_prompt(task), float(task.weight), task.category) for task in tasks]
-    return _short_hash(json.dumps(goals).encode())
+def with_recorded_edits(request: TrainingRequest, stored: Mapping[str, Any]) -> TrainingRequest:
+    """Return the request of one run, with the harmless edits of a record that `checked_against` returned.
+
+    The run declares none of its own, so an edit that is made while the experiment trains is never waved through.
+    """
+    edits = _Record.model_validate(stored).harmless_edits
+    return replace(request, options=replace(request.options, harmless_edit=None, declared_edits=edits))
 
 
-def _imitation_files(source: Any) -> list[Path]:
-    """Return the files that a teacher or a recording is read from. A yardstick has none."""
-    if source is None or source in get_args(YardstickName):
-        return []
-    return find_recordings(source)
-
-
-def _short_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:_HASH_LENGTH]
-
-
-def _file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def _version_1_hash_of_tasks(request: TrainingRequest, source: str) -> str:
+    goals = [(task_prompt(task), float(task.weight), task.category) for task in request.load_tasks(source).tasks]
+    return hashlib.sha256(json.dumps(goals).encode()).hexdigest()[:_VERSION_1_HASH_LENGTH]

@@ -28,6 +28,7 @@ def study(
     init_from: Policy | None = None,
     track: bool = True,
     allow_import: Sequence[str] = (),
+    harmless_edit: str | None = None,
     quiet: bool = False,
     **sections: Mapping[str, Any],
 ) -> Path:
@@ -44,6 +45,8 @@ def study(
         init_from: A policy file, a `Run` or a run's folder, whose weights every run starts from.
         track: `False` keeps the runs out of W&B.
         allow_import: The modules that a task file or a config file may have imported.
+        harmless_edit: Why an edit of the tasks or of your code cannot change what is learned. It is recorded, and the
+            study then goes on.
         quiet: Hides progress and notices, but not warnings.
         **sections: Sections of `config.yaml`, which hold for all the runs.
 
@@ -68,6 +71,7 @@ def study(
         init_from=latest_policy(policy_file(init_from)) if init_from else None,
         no_track=not track,
         allow_import=allow_import,
+        harmless_edit=harmless_edit,
     )
     grid = {key: [plain(value) for value in values] for key, values in (vary or {}).items()}
     shared_spec = RunSpec(options, sections)

@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.flags import read_value
-from nmmo_lab.config.request import TrainingRequest
+from nmmo_lab.config.request import TrainingRequest, reasons_for_no_effect
 from nmmo_lab.config.settings import RULES_SECTION, Settings
-from nmmo_lab.experiments.conditions import fixed_settings
 from nmmo_lab.experiments.setting_names import fields_by_name, rule_setting, values_by_name
 from nmmo_lab.experiments.studies.run_spec import RunSpec
 from nmmo_sim.games.rule_book import RULES
+from reinforcement_learning.history.facts import facts_of
+from reinforcement_learning.history.grouping import group_alike
 from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines, update_number_of
 
 MAX_RUNS = 1000
@@ -41,6 +42,7 @@ class PlannedRun:
     path: Path
     spec: RunSpec
     total_steps: int
+    combination: str
 
     @property
     def log_path(self) -> Path:
@@ -116,7 +118,7 @@ def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], shared_spec: S
         for combination_name, (spec, request) in combinations.items():
             path = folder / f"{combination_name}seed={seed}"
             run_spec = spec.with_settings({"train.seed": seed, "train.data_dir": str(folder)}).with_name(path.name)
-            runs.append(PlannedRun(path, run_spec, request.settings.train.total_timesteps))
+            runs.append(PlannedRun(path, run_spec, request.settings.train.total_timesteps, combination_name))
     requests = {combination_name: request for combination_name, (_, request) in combinations.items()}
     return Plan(folder, runs, requests)
 
@@ -141,20 +143,24 @@ def _check_grid(grid: Grid, seeds: Sequence[int]) -> None:
 
 def _resolve_grid(grid: Grid, shared_spec: SharedSpec) -> dict[str, _Combination]:
     """Return every combination of the grid, by its name. Two that would train alike are refused."""
-    combinations = {}
-    values_by_effect: dict[str, dict[str, Any]] = {}
-    for choice in itertools.product(*grid.values()):
-        values = dict(zip(grid, choice, strict=True))
-        combination = _resolve_combination(values, shared_spec)
-        settings = combination.request.settings
+    all_values = [dict(zip(grid, choice, strict=True)) for choice in itertools.product(*grid.values())]
+    combinations = [_resolve_combination(values, shared_spec) for values in all_values]
+    all_settings = [combination.request.settings for combination in combinations]
 
-        effect = repr([settings.agent.name, fixed_settings(settings.as_layer(), varied=())])
-        if effect in values_by_effect:
-            earlier = values_by_effect[effect]
-            raise UserError(f"{earlier} and {values} would train alike. Remove one, or vary a setting of learning.")
-        values_by_effect[effect] = values
-        combinations[_name_of_combination(list(grid), settings)] = combination
-    return combinations
+    for first, *others in group_alike([facts_of(settings.as_config()) for settings in all_settings]):
+        if others:
+            raise UserError(
+                f"{all_values[first]} and {all_values[others[0]]} would train alike."
+                f"{_explain_no_effect(grid, all_settings[first])} Remove one, or vary a setting of learning."
+            )
+    names = [_name_of_combination(list(grid), settings) for settings in all_settings]
+    return dict(zip(names, combinations, strict=True))
+
+
+def _explain_no_effect(varied: Collection[str], settings: Settings) -> str:
+    """Return a sentence for each varied setting that is known to have no effect among these others."""
+    reasons = reasons_for_no_effect(settings)
+    return "".join(f" {name} does not alter the weights, since {reasons[name]}." for name in varied if name in reasons)
 
 
 def _resolve_combination(values: Mapping[str, Any], shared_spec: SharedSpec) -> _Combination:

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
+from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.experiments.runner import RunQueue, exit_code_after, work_through
 from nmmo_lab.experiments.studies.plan import PlannedRun
+from nmmo_lab.experiments.studies.record import checked_request
 from nmmo_lab.notices import as_user_errors, showing_notices
 
 
@@ -55,8 +57,8 @@ def _train_into_log(run: PlannedRun) -> None:
             stream.flush()
             os.dup2(log_file.fileno(), stream.fileno())
     try:
-        with showing_notices(), as_user_errors():
-            train_run(run.spec.request())
+        with showing_notices(), as_user_errors(), one_version_of_code():
+            train_run(checked_request(run))
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
     except Exception:

@@ -4,16 +4,17 @@ The caller holds the study's lock, since these functions also write the record.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.request import TrainingRequest
-from nmmo_lab.experiments.conditions import changed_conditions, conditions_of, fixed_settings
+from nmmo_lab.experiments.conditions import Conditions, with_recorded_edits
+from nmmo_lab.experiments.setting_names import values_by_name
 from nmmo_lab.experiments.sweeps.space import SearchSpace
-from nmmo_lab.experiments.sweeps.trials import trial_folder, trial_request
+from nmmo_lab.experiments.sweeps.trials import trial_folder
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +31,24 @@ class SweepConditions:
         self._request = request
         self._space = space
         self._folder = folder
-        self._conditions = conditions_of(request, varied=space.parameters)
+        self._conditions = Conditions(request, varied=space.parameters)
+        self._refusal = f"New trials could not be compared with those in {folder}"
+        self._record: dict[str, Any] = {}
 
     def record_in(self, study: Any, started_trials: Sequence[Any]) -> None:
         """Write all this into an Optuna study, or raise a `UserError` if it conflicts with what is there."""
         self._record_search(study)
-        recorded = study.user_attrs.get("conditions") or {}
-        if started_trials:
-            self._require_unchanged(recorded, started_trials)
-        merged = recorded | self._conditions
-        if merged != recorded:
-            study.set_user_attr("conditions", merged)
+        recorded = study.user_attrs.get("conditions")
+        earlier = (recorded or self._settings_of_a_trial(started_trials)) if started_trials else None
+        self._record = self._conditions.checked_against(earlier, self._refusal)
+        if self._record != recorded:
+            study.set_user_attr("conditions", self._record)
+
+    def request_for_next_trial(self) -> TrainingRequest:
+        """Return what holds for all trials, or raise a `UserError` if a file has been edited since `record_in`."""
+        request = with_recorded_edits(self._request, self._record)
+        Conditions(request, varied=self._space.parameters).checked_against(self._record, self._refusal)
+        return request
 
     def _record_search(self, study: Any) -> None:
         """Record the agent, the metric and the parameters, which may never change, and the description, which may."""
@@ -66,30 +74,12 @@ class SweepConditions:
         if space.description and study.user_attrs.get("description") != space.description:
             study.set_user_attr("description", space.description)
 
-    def _require_unchanged(self, recorded: Mapping[str, Any], started_trials: Sequence[Any]) -> None:
-        if recorded:
-            changes = changed_conditions(recorded, self._conditions)
-        else:
-            changes = self._changes_since_a_trial(started_trials)
-        if changes:
-            raise UserError(
-                f"New trials could not be compared with those in {self._folder}: {'; '.join(changes)}. "
-                "Put that back, or choose another -n."
-            )
-
-    def _changes_since_a_trial(self, trials: Sequence[Any]) -> list[str]:
-        """Return the settings that differ from a trial's config file, for a sweep that recorded no conditions."""
+    def _settings_of_a_trial(self, trials: Sequence[Any]) -> dict[str, Any] | None:
+        """Return the settings in a trial's config file, for a sweep that did not record its conditions."""
         for trial in trials:
-            run = trial_folder(self._folder, trial.number)
-            if not (run / CONFIG_FILE).is_file():
-                continue
-            log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
-            request = trial_request(self._request, trial.user_attrs["settings"], run)
-            # A task file with vectors sets env.task_size when the run begins, whatever the request says.
-            has_vectors = bool(request.load_tasks(request.settings.run.curriculum).width)
-            ignored = ["env.task_size"] if has_vectors else []
-            before = fixed_settings(read_config(run / CONFIG_FILE).general, ignored)
-            now = fixed_settings(request.settings.as_layer(), ignored)
-            return changed_conditions(before, now)
+            path = trial_folder(self._folder, trial.number) / CONFIG_FILE
+            if path.is_file():
+                log.info("This sweep did not record its tasks' goals, so only its settings can be checked.")
+                return values_by_name(read_config(path).general)
         log.info("This sweep did not record its fixed settings, so they cannot be checked.")
-        return []
+        return None

@@ -80,6 +80,8 @@ def run_sweep(request: TrainingRequest, trials: int | None, wandb_sweep: str | N
     folder = Path(settings.train.data_dir).expanduser() / name
     request = _with_one_preset(request, space, folder)
     num_trials = trials or space.num_trials
+    if wandb_sweep and request.options.harmless_edit:
+        raise UserError("--harmless-edit does not work with --wandb-sweep. Join the sweep by its id instead.")
     if wandb_sweep:
         from nmmo_lab.experiments.sweeps.on_wandb import run_wandb_sweep
 
@@ -169,10 +171,10 @@ class _OptunaSweep(RunQueue[Trial]):
 
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder / ".study.lock")
-        conditions = SweepConditions(request, space, folder)
+        self._conditions = SweepConditions(request, space, folder)
         with self.exclusive_access():
             self._study = self._open_study()
-            conditions.record_in(self._study, self._started_trials())
+            self._conditions.record_in(self._study, self._started_trials())
 
     @contextmanager
     def exclusive_access(self) -> Iterator[None]:
@@ -206,7 +208,7 @@ class _OptunaSweep(RunQueue[Trial]):
         values = trial.user_attrs["settings"]
         run = trial_folder(self._folder, trial.number)
         log.info("Trial %d: %s", trial.number, shlex.join(as_flags(values)))
-        request = trial_request(self._request, values, run)
+        request = trial_request(self._conditions.request_for_next_trial(), values, run)
         try:
             exit_code, metric_value = run_trial(request, run, self._space.metric.name, str(trial.number))
         except TooLargeForMemory as problem:

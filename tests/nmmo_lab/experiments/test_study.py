@@ -168,6 +168,8 @@ def test_a_stored_study_refuses_other_settings():
 def test_six_runs_divide_eight_cores_equally_as_far_as_memory_goes(monkeypatch, free_gigabytes, jobs, cores_of_each):
     memory = psutil.virtual_memory()._replace(available=int(free_gigabytes * 1e9))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr("nmmo_common.compute.cgroups._OWN_PROCESS", Path("absent"))
+    monkeypatch.setattr("nmmo_common.compute.cores._core_limits", list)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: set(range(8)), raising=False)
     [request] = plan({}, seeds=6, flags=TINY).requests.values()
 
@@ -210,4 +212,4 @@ def test_a_run_that_fails_is_named_and_the_others_finish():
 
     shutil.rmtree("runs/s/seed=4")
     assert study("s", "swift", seeds=[9], track=False, **sections) == Path("runs/s")
-    assert json.loads(Path("runs/s/study.json").read_text())["version"] == 1
+    assert json.loads(Path("runs/s/study.json").read_text())["version"] == 2

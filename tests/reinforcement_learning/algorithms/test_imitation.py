@@ -8,7 +8,7 @@ import torch
 
 from agent_zoo.core.policies.policy_file import save_policy
 from nmmo_lab.cli.training_flags import request_from_flags
-from nmmo_lab.experiments.sweeps.conditions import changed_conditions, conditions_of
+from nmmo_lab.experiments.conditions import changed_conditions, conditions_of
 from reinforcement_learning.datasets.recordings import Recording
 from tests.helpers import (
     ONE_UPDATE,
