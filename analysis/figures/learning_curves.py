@@ -1,5 +1,6 @@
 """Learning curves, in which runs whose settings differ only in the seed share a line."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,9 @@ class Curve(NamedTuple):
 def group_into_lines(runs: list[RunCurves]) -> dict[str, list[RunCurves]]:
     """Return the runs of each line, by the line's name. A line of a single run has that run's name."""
     lines: dict[str, list[RunCurves]] = {}
-    for settings, members in group_by_settings(runs).items():
+    # Runs that trained alike may still measure their return or their scores in different ways.
+    with_measurement = [replace(run, settings=run.settings | run.measurement) for run in runs]
+    for settings, members in group_by_settings(with_measurement).items():
         name = f"{settings} ({len(members)} runs)" if len(members) > 1 else members[0].path.name
         if name in lines:
             name = str(members[0].path)

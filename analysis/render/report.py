@@ -12,6 +12,7 @@ from analysis.render import report_sections as sections
 from analysis.render.report_sections import NamedFigure, Part
 from analysis.results.groups import find_control, group_repeats, notes_on_provenance
 from analysis.results.repeats import EvaluationRepeat, find_result_files, read_repeats
+from analysis.results.runs import read_runs
 from analysis.results.study import compare_runs
 from analysis.statistics.standings import Standings
 from analysis.statistics.wins import WinStandings
@@ -78,7 +79,7 @@ def _save_figures(figures: list[NamedFigure], folder: Path, formats: Sequence[st
 
 
 def _report_parts(folders: Sequence[Path], prefix: str) -> Iterator[Part]:
-    """Yield the whole report: each folder's own results, the comparison of all runs, and their learning curves."""
+    """Yield the whole report: each folder's own results, the comparison of all runs, their curves and histories."""
     all_repeats = []
     runs_by_real_path: dict[Path, Path] = {}  # A run counts once, however many of the folders lead to it.
     for folder in folders:
@@ -100,7 +101,9 @@ def _report_parts(folders: Sequence[Path], prefix: str) -> Iterator[Part]:
     is_one_run = all_runs == [folders[0]]  # Its results are shown above, and there is nothing to compare it with.
     if not is_one_run:
         yield from _comparison_sections(all_runs, prefix)
-    yield from sections.learning_curves_section(all_runs)
+    curves = read_runs(all_runs)
+    yield from sections.learning_curves_section(curves)
+    yield from sections.histories_section(curves)
 
 
 def _result_sections(repeats: list[EvaluationRepeat], title_prefix: str) -> Iterator[Part]:

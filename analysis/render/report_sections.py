@@ -1,7 +1,6 @@
 """The sections of the HTML report. Each function yields its parts in order: pieces of HTML, and figures."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from analysis.render import report_terms as terms
 from analysis.render.text_tables import TextTable
 from analysis.results.comparisons import Comparison
 from analysis.results.repeats import EvaluationRepeat
-from analysis.results.runs import read_run
+from analysis.results.runs import RunCurves
 from analysis.results.seed_groups import SeedGroup
 from analysis.statistics.standings import Standings
 from analysis.statistics.wins import WinStandings
 from analysis.tables import study_tables, task_tables, win_tables
 from analysis.tables.lost_points import MAX_ROWS, lost_points_table
+from reinforcement_learning.history.wording import describe_edit, describe_stretches, version_of
 
 _BANDS_NOTE = "A band is the 95% interval over training seeds at each point."
 
@@ -104,6 +104,7 @@ def seed_groups_section(comparison: Comparison) -> Iterator[Part]:
     yield html.table(study_tables.groups_table(scores)) + html.note(study_tables.INTERVALS_NOTE)
     if len(groups) > 1:
         yield html.table(study_tables.pairs_table(comparison.pairs()))
+        yield from map(html.note, comparison.notes_on_pairs())
     meanings = dict(terms.GROUP_WIN_TERMS if is_contest else terms.GROUP_TERMS)
     if not comparison.control:
         meanings.pop("with wrong tasks", None)
@@ -125,9 +126,9 @@ def seed_groups_section(comparison: Comparison) -> Iterator[Part]:
         yield from _lost_points(comparison.standings, progress, repeats)
 
 
-def learning_curves_section(paths: list[Path]) -> Iterator[Part]:
+def learning_curves_section(all_runs: list[RunCurves]) -> Iterator[Part]:
     """Yield the learning curves of some runs, and a table that says which line each run is part of."""
-    lines = group_into_lines([read_run(path) for path in paths])
+    lines = group_into_lines(all_runs)
     yield html.tag("h2", "Learning curves")
     yield html.note(
         "Runs that differ only in their seed share a line: their mean, with their range shaded. "
@@ -139,6 +140,24 @@ def learning_curves_section(paths: list[Path]) -> Iterator[Part]:
     for line_name, runs in lines.items():
         rows += [[run.path.name, line_name, f"{run.steps:,}", f"{run.seconds / 60:.1f}"] for run in runs]
     yield html.table(TextTable(["run", "line", "steps", "minutes"], rows))
+
+
+def histories_section(runs: list[RunCurves]) -> Iterator[Part]:
+    """Yield a table of what each stretch of each run was trained with. It is folded away if no run ever changed."""
+    rows = []
+    for run in runs:
+        for stretch, words in describe_stretches(run.history):
+            rows.append([run.path.name, words, f"{stretch.agent_step:,}", version_of(stretch)])
+    table = html.table(TextTable(["run", "trained with", "from step", "nmmo-lab"], rows))
+
+    yield html.tag("h2", "Histories")
+    yield html.note(
+        "A row is a stretch of a run's steps. The first says what the run began with, and each later one what changed. "
+        "In brackets are hashes of the tasks and of your own code."
+    )
+    yield table if len(rows) > len(runs) else html.folded("No run has recorded a change", table)
+    for edit in dict.fromkeys(edit for run in runs for edit in run.history.harmless_edits):
+        yield html.warning(f"Runs count as alike although {describe_edit(edit)}")
 
 
 def _heading(title: str, repeats: list[EvaluationRepeat], warnings: list[str]) -> Iterator[Part]:

@@ -52,7 +52,7 @@ WRONG_TASKS = (
     "scores as much in this way makes no use of its task."
 )
 GROUP_TERMS = {
-    "group": "Runs whose settings differ only in the seed. Each counts with its last policy file.",
+    "group": "Runs whose histories differ only in the seed. Each counts with its last policy file that was scored.",
     "score": (
         "The mean over the runs of the weighted score: each task's mean progress times its weight, summed. "
         '"+ 5.6?" means that up to 5.6 more points are unknown, for tasks that a run never drew.'

@@ -1,6 +1,8 @@
 """Comparing groups of training seeds that were evaluated in one way: by task score, or by win rate."""
 
 import itertools
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +13,7 @@ import polars as pl
 
 from analysis.results.groups import ResultGroup, notes_on_game, notes_on_grouping
 from analysis.results.repeats import EvaluationRepeat
-from analysis.results.runs import RunCurves, group_by_settings
+from analysis.results.runs import RunCurves, group_by_settings, notes_on_histories
 from analysis.results.seed_groups import ScoredRun, SeedGroup
 from analysis.statistics import seed_statistics
 from analysis.statistics.estimates import interval_columns, interval_schema
@@ -22,7 +24,10 @@ from analysis.statistics.wins import WinStandings
 from evaluation.formats.provenance import abbreviate_names
 from reinforcement_learning.runs.run_files import update_number_of
 
+MAX_GROUPS_FOR_ALL_PAIRS = 12
 _MAX_LEFT_OUT_NAMED = 10
+# A run's clock leaves out the time in which it logs and saves, so at its time limit it shows only most of that.
+_MIN_FRACTION_OF_LIMIT = 0.8
 _GROUP_SCHEMA = {
     "group": str,
     "mode": str,
@@ -64,15 +69,16 @@ class CheckpointResult(NamedTuple):
 class Comparison:
     """The groups of seeds whose runs were evaluated in one way, compared by their task score.
 
-    Runs are pooled as seeds of one setting if `group_by_settings` puts them together. A run is left out if it has no
-    results here, was not scored at its end, or repeats another run's seed.
+    A run is described by its history up to its last policy file that was scored, and runs are pooled as seeds of one
+    setting if `group_by_settings` puts them together. A run is left out if it has no results here, if that policy was
+    not the end of a training, or if it repeats another run's seed.
 
     Args:
         results: The runs' result files that played the same thing.
         runs: All the runs by their folders, including those that have no such results.
 
     Attributes:
-        groups: The groups, with the highest score first.
+        groups: The groups, ranked as a leaderboard is: by the fraction that each won of the points that are known.
         control: The same comparison with the agents shown wrong tasks, if that was evaluated too.
     """
 
@@ -82,19 +88,24 @@ class Comparison:
         self.tasks = list(results.weights)
         self.control: Comparison | None = None
         self._left_out: list[str] = []  # Each is a run's name, with the reason in brackets.
+        self._trained_further: list[str] = []  # Each is a run's name, with the steps at which it counts in brackets.
 
+        self._repeats_by_run: dict[Path, list[EvaluationRepeat]] = defaultdict(list)
+        for repeat in results.repeats:
+            self._repeats_by_run[repeat.path.parent].append(repeat)
         scored_runs = {}
         for path, run in runs.items():
-            scored = self._score_run(run)
+            scored = self._score_run(run, self._repeats_by_run[path])
             if scored:
                 scored_runs[path] = scored
 
         groups = []
         curves = [scored.curves for scored in scored_runs.values()]
-        for name, members in group_by_settings(curves, other_runs=list(runs.values())).items():
+        unscored = [run for path, run in runs.items() if path not in scored_runs]
+        for name, members in group_by_settings(curves, other_runs=unscored).items():
             distinct = [scored_runs[run.path] for run in self._one_run_per_seed(members)]
             groups.append(SeedGroup(name, distinct, self.weights))
-        self.groups = sorted(groups, key=lambda group: -group.scores.mean())
+        self.groups = sorted(groups, key=lambda group: -group.fraction_won)
 
     @cached_property
     def standings(self) -> Standings:
@@ -114,9 +125,8 @@ class Comparison:
             for policy, sample in samples.items()
         }
 
-    def _score_run(self, run: RunCurves) -> ScoredRun | None:
-        """Return a run with its checkpoints' results, or leave it out if it was not scored at its end."""
-        repeats = [repeat for repeat in self.results.repeats if repeat.path.parent == run.path]
+    def _score_run(self, run: RunCurves, repeats: list[EvaluationRepeat]) -> ScoredRun | None:
+        """Return a run with its checkpoints' results, or leave it out if the last did not end a training."""
         by_policy = self._checkpoint_results(repeats) if repeats else {}
         by_update = {update_number_of(f"{policy}.pt"): result for policy, result in by_policy.items()}
         updates = sorted(update for update in run.updates if update in by_update)
@@ -126,16 +136,17 @@ class Comparison:
 
         steps, seconds = np.array([run.updates[update] for update in updates]).T
         scored_steps = steps[-1]
-        planned_steps = float(run.settings.get("train.total_timesteps", run.steps))
-        if scored_steps < planned_steps:
-            if scored_steps < run.steps:
-                self._leave_out(run, f"scored at {scored_steps:,.0f} steps: evaluate it again")
+        has_trained_further = scored_steps < run.steps
+        run = run.with_history(run.history.up_to(updates[-1]))
+        if scored_steps < run.history.stretches[-1].total_steps:
+            minutes = _time_budget(run, updates[-1])
+            if minutes is None:
+                advice = "evaluate it again" if has_trained_further else "it is unfinished"
+                self._leave_out(run, f"scored at {scored_steps:,.0f} steps: {advice}")
                 return None
-            if not run.max_minutes:
-                self._leave_out(run, f"scored at {scored_steps:,.0f} steps: it is unfinished")
-                return None
-            # Its time limit is taken to have ended it, so that limit is a setting which sets it apart.
-            run = replace(run, settings=run.settings | {"train.max_minutes": run.max_minutes})
+            run = replace(run, settings=run.settings | {"train.max_minutes": minutes})
+        if has_trained_further:
+            self._trained_further.append(f"{run.path.name} (at {scored_steps:,.0f} steps)")
 
         progress = np.stack([by_update[update].progress for update in updates])
         return ScoredRun(run, steps, seconds, progress, min_lives=by_update[updates[-1]].min_lives)
@@ -158,10 +169,12 @@ class Comparison:
         """Return the group's results with wrong tasks, if they are of the same runs, checkpoints and drawn tasks."""
         if self.control is None or self.control.tasks != self.tasks:
             return None
-        for other in self.control.groups:
-            if _last_checkpoints(other) == _last_checkpoints(group) and np.array_equal(other.is_known, group.is_known):
-                return other
-        return None
+        other = self.control._groups_by_checkpoints.get(_last_checkpoints(group))
+        return other if other and np.array_equal(other.is_known, group.is_known) else None
+
+    @cached_property
+    def _groups_by_checkpoints(self) -> dict[tuple[tuple[Path, float], ...], SeedGroup]:
+        return {_last_checkpoints(group): group for group in self.groups}
 
     # Tables
 
@@ -195,11 +208,14 @@ class Comparison:
             "minutes": seconds / 60,
         }
 
-    def pairs(self) -> pl.DataFrame:
-        """Return a row for each pair of groups, which names the one with the higher score first."""
+    def pairs(self, all_pairs: bool = False) -> pl.DataFrame:
+        """Return a row for each pair of groups, which names the one with the higher rank first.
+
+        Of many groups, each is set only against the best and against the next, unless `all_pairs` asks for more.
+        """
         max_score = float(self.weights.sum())
         rows = []
-        for first, second in itertools.combinations(self.groups, 2):
+        for first, second in self._pairs_of_groups(all_pairs):
             lead = None
             if not first.unknown_points and not second.unknown_points:
                 lead = seed_statistics.difference(first.scores, second.scores).clipped(-max_score, max_score)
@@ -216,6 +232,21 @@ class Comparison:
                 }
             )
         return pl.DataFrame(rows, _PAIR_SCHEMA)
+
+    def _pairs_of_groups(self, all_pairs: bool) -> Iterable[tuple[SeedGroup, SeedGroup]]:
+        if all_pairs or len(self.groups) <= MAX_GROUPS_FOR_ALL_PAIRS:
+            return itertools.combinations(self.groups, 2)
+        best, *others = self.groups
+        return [*((best, other) for other in others), *itertools.pairwise(others)]
+
+    def notes_on_pairs(self) -> list[str]:
+        """Return a sentence on the pairs that `pairs` leaves out unless it is asked for all, if there are any."""
+        if len(self.groups) <= MAX_GROUPS_FOR_ALL_PAIRS:
+            return []
+        return [
+            f"Each of the {len(self.groups)} groups of {self.mode} is set only against the best and against the next. "
+            "`nmmo-lab summarize --all-pairs` compares every pair."
+        ]
 
     def checkpoints(self) -> pl.DataFrame:
         """Return a row for each policy file that was scored. These are the points of the score curves."""
@@ -234,15 +265,36 @@ class Comparison:
         return [
             *notes_on_grouping(self.results),
             *self.standings.notes_on_protocol(),
-            *self._notes_on_left_out(),
+            *self._notes_on_runs(),
             *self._notes_on_missing_figures(),
             *self._notes_on_seeds(),
         ]
 
-    def _notes_on_left_out(self) -> list[str]:
-        if not self._left_out:
+    def _notes_on_runs(self) -> list[str]:
+        notes = []
+        if self._left_out:
+            notes.append(f"Left out of {self.mode}: {abbreviate_names(self._left_out, _MAX_LEFT_OUT_NAMED)}.")
+        if self._trained_further:
+            notes.append(
+                f"These have trained further, and count in {self.mode} as they were when they were scored: "
+                f"{abbreviate_names(self._trained_further, _MAX_LEFT_OUT_NAMED)}."
+            )
+        curves = {group.name: [run.curves for run in group.runs] for group in self.groups}
+        return notes + self._notes_on_episodes() + notes_on_histories(curves)
+
+    def _notes_on_episodes(self) -> list[str]:
+        """Return a sentence if the runs played different episodes, whose luck then lies between their scores."""
+        runs_by_episodes = defaultdict(list)
+        for run in (run.curves for group in self.groups for run in group.runs):
+            played = sorted(_describe_episodes(repeat) for repeat in self._repeats_by_run[run.path])
+            runs_by_episodes[" and ".join(played)].append(run.path.name)
+        if len(runs_by_episodes) <= 1:
             return []
-        return [f"Left out of {self.mode}: {abbreviate_names(self._left_out, _MAX_LEFT_OUT_NAMED)}."]
+        clauses = [f"{abbreviate_names(names)} had {played}" for played, names in runs_by_episodes.items()]
+        return [
+            f"The runs of {self.mode} did not all play the same episodes: {'; '.join(clauses)}. A lead may then be "
+            "the luck of the episodes, which the intervals leave out. Evaluate all with the same -n, -s and -r."
+        ]
 
     def _notes_on_missing_figures(self) -> list[str]:
         notes = []
@@ -311,8 +363,9 @@ class WinComparison(Comparison):
         win_rate = _renamed_interval("score", "win_rate")
         return super().table().select("group", "mode", "seeds", *win_rate, "steps", "minutes")
 
-    def pairs(self) -> pl.DataFrame:
-        return super().pairs().select("group", "against", "mode", *_renamed_interval("difference", "win_rate_lead"))
+    def pairs(self, all_pairs: bool = False) -> pl.DataFrame:
+        lead = _renamed_interval("difference", "win_rate_lead")
+        return super().pairs(all_pairs).select("group", "against", "mode", *lead)
 
     def checkpoints(self) -> pl.DataFrame:
         return super().checkpoints().drop("score_unknown").rename({"score": "win_rate"})
@@ -321,14 +374,39 @@ class WinComparison(Comparison):
         return [
             *notes_on_grouping(self.results),
             *notes_on_game(self.results),
-            *self._notes_on_left_out(),
+            *self._notes_on_runs(),
             *self._notes_on_seeds(),
         ]
 
 
-def _last_checkpoints(group: SeedGroup) -> list[tuple[Path, float]]:
+def _describe_episodes(repeat: EvaluationRepeat) -> str:
+    """Return which episodes a result file played, as in "4 of seed 1"."""
+    episodes = repeat.facts.get("episodes") or ("some" if repeat.rows is None else repeat.rows["episode"].n_unique())
+    return f"{episodes} of seed {repeat.seed}"
+
+
+def _time_budget(run: RunCurves, update: int) -> float | None:
+    """Return the minutes that a run was given up to an update, or None unless a time limit stopped it there."""
+    stops = run.history.timed_stops
+
+    def minutes_after(update: int) -> float:
+        return run.updates.get(update, (0, 0))[1] / 60
+
+    if stops and stops[-1].ended == update:
+        # The calls that something else stopped count with the time that they took.
+        within_limits = sum(minutes_after(stop.ended) - minutes_after(stop.began) for stop in stops)
+        return sum(stop.minutes for stop in stops) + round(minutes_after(update) - within_limits, 1)
+
+    # A run from before histories does not say what stopped it, so its clock decides.
+    is_unrecorded = not run.history.stretches[-1].nmmo_lab and update == max(run.updates)
+    if is_unrecorded and run.max_minutes and minutes_after(update) >= _MIN_FRACTION_OF_LIMIT * run.max_minutes:
+        return run.max_minutes
+    return None
+
+
+def _last_checkpoints(group: SeedGroup) -> tuple[tuple[Path, float], ...]:
     """Return each run's folder, and the steps at which it was last scored."""
-    return [(run.curves.path, run.steps[-1]) for run in group.runs]
+    return tuple((run.curves.path, run.steps[-1]) for run in group.runs)
 
 
 def _renamed_interval(old: str, new: str) -> list[pl.Expr]:

@@ -57,6 +57,12 @@ class SeedGroup:
         """Each run's score, as [runs]."""
         return self.score_of(self.progress)
 
+    @property
+    def fraction_won(self) -> float:
+        """The mean score as a fraction of what the known tasks could give, so that a missing task costs no rank."""
+        known_points = float(self.weights @ self.is_known)
+        return float(self.scores.mean()) / known_points if known_points else -1.0
+
     def score_of(self, progress: np.ndarray) -> np.ndarray:
         """Return the scores of `progress` [..., tasks], counting only the tasks that every run drew."""
         return progress[..., self.is_known] @ self.weights[self.is_known]

@@ -8,13 +8,13 @@ from pathlib import Path
 from analysis.results.comparisons import Comparison, WinComparison
 from analysis.results.groups import find_control, group_repeats, notes_on_provenance
 from analysis.results.repeats import DEFAULT_PREFIX, EvaluationRepeat, find_result_files, read_repeats
-from analysis.results.runs import read_run
+from analysis.results.runs import read_runs
 from evaluation.formats.provenance import abbreviate_names
 
 
 def compare_runs(paths: Sequence[Path], prefix: str = DEFAULT_PREFIX) -> tuple[list[Comparison], list[str]]:
     """Return a comparison for each way in which the runs were evaluated in PvE, and warnings about their files."""
-    runs = {path: read_run(path) for path in paths}
+    runs = {run.path: run for run in read_runs(paths)}
     repeats, warnings = _usable_repeats(paths, prefix)
     groups = group_repeats(repeats)
 

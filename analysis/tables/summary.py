@@ -37,7 +37,7 @@ def summarize(folder: Path, prefix: str = DEFAULT_PREFIX, show: bool = True) -> 
     groups = group_repeats(repeats)
     task_groups = [group for group in groups if not group.is_contest]
     contest_groups = [group for group in groups if group.is_contest]
-    output = folder if _is_writable(folder) else None
+    output = folder if is_writable(folder) else None
 
     summaries = []
     if task_groups:
@@ -61,7 +61,8 @@ def standings_of(group: ResultGroup) -> Standings | WinStandings:
     return WinStandings(group) if group.is_contest else Standings(group)
 
 
-def _is_writable(folder: Path) -> bool:
+def is_writable(folder: Path) -> bool:
+    """Return whether tables may be written into a folder."""
     # os.access says yes to root, so the mode is checked too: root should also heed a folder that is marked read-only.
     has_write_bit = folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
     return os.access(folder, os.W_OK) and bool(has_write_bit)

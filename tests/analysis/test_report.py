@@ -52,7 +52,7 @@ def test_a_report_of_runs_compares_their_groups_and_has_their_learning_curves(su
         write_run(f"runs/a{seed}", seed, progress=0.5, tasks=HELDOUT.tasks[:2])
     succeeds("report", "runs")
     headings = re.findall("<h2>(.*?)</h2>", Path("runs/report.html").read_text())
-    assert headings == ["Groups of seeds: pve", "Learning curves"]
+    assert headings == ["Groups of seeds: pve", "Learning curves", "Histories"]
 
 
 def test_a_folder_with_neither_results_nor_runs_is_refused(refuses):
