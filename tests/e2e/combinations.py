@@ -66,6 +66,8 @@ def draw_combination(number: int) -> Combination:
             is_policy = rng.random() < 0.5
             teacher = f"{draw_policy('teacher')}/model_000001.pt" if is_policy else rng.choice(YARDSTICKS)
             flags["--imitation.teacher"] = teacher
+            if learner == "ppo":
+                flags["--imitation.fade-steps"] = rng.choice([1, 100, "none"])
         flags |= _draw_sampler(rng, game)
 
     pool = rng.choice(["none", "none", "past selves", "yardsticks", "policies", "both"])
@@ -120,6 +122,9 @@ def _draw_world(rng: random.Random, game: str) -> Flags:
         flags |= {"--env.team-size": team_size, "--env.num-agents": team_size * num_teams}
     else:
         flags["--env.num-agents"] = min_agents + rng.choice([0, 1, 2, 4, 7, 12])
+    if rng.random() < 0.2:  # A fog from the first tick kills whole teams early.
+        flags["--env.death-fog-tick"] = 1
+        flags["--rule"] = "DEATH_FOG_SPEED=4"
     return flags | {
         "--env.num-npcs": rng.choice([0, 1, 9]),
         "--env.num-maps": rng.choice([1, 2]),
@@ -158,6 +163,7 @@ def _draw_batches(rng: random.Random, world: Flags) -> Flags:
         "--train.update-epochs": rng.choice([1, 1, 2]),
         "--train.optimizer": rng.choice(["adam", "muon"]),
         "--train.stagger-episodes": rng.choice(["true", "false"]),
+        "--train.bf16": rng.random() < 0.1,
         "--train.seed": rng.randrange(1000),
         "--train.device": "cpu",
     }
@@ -170,8 +176,9 @@ def _draw_learner_settings(rng: random.Random, learner: str) -> Flags:
         return {
             f"--{learner}.burn-in": rng.choice([0, 1, 4]),
             f"--{learner}.epsilon-steps": rng.choice([1, 200]),
+            f"--{learner}.replay-mb": rng.choice([2, 500]),  # The smaller buffer has to drop rollouts.
         }
-    return {}
+    return {"--train.target-kl": rng.choice([1e-9, "none"])}
 
 
 def _draw_sampler(rng: random.Random, game: str) -> Flags:
