@@ -159,6 +159,20 @@ def test_runs_that_were_evaluated_on_other_episodes_are_flagged(succeeds):
     assert flag in succeeds("summarize", "runs")
 
 
+def test_runs_that_were_evaluated_with_different_code_of_their_agent_are_apart(succeeds):
+    for seed, code in enumerate(["aaaaaaaa", "aaaaaaaa", "bbbbbbbb"]):
+        write_run(f"runs/s{seed}", seed, progress=0.5, agent_code={"model_000002": code, "model_000004": code})
+        give_history(f"runs/s{seed}", (0, {"hash.agent": "aaaaaaaa"}))
+    assert "than the run trained with: runs/s2/eval_pve_1.json." in succeeds("summarize", "runs")
+    assert table("runs/groups")["mode", "seeds"].rows() == [("pve (1)", 2), ("pve (2)", 1)]
+
+    edit = {"fact": "hash.agent", "was": "aaaaaaaa", "now": "bbbbbbbb", "reason": "a faster filter"}
+    history = Path("runs/s0/history.json")
+    history.write_text(json.dumps(json.loads(history.read_text()) | {"harmless_edits": [edit]}))
+    assert "than the run trained with" not in succeeds("summarize", "runs")
+    assert table("runs/groups")["mode", "seeds"].rows() == [("pve", 3)]
+
+
 def test_scores_that_were_measured_in_different_ways_share_no_curve():
     for seed, measure in enumerate(["aaaa", "aaaa", "bbbb"]):
         write_run(f"runs/s{seed}", seed, progress=0.5)
