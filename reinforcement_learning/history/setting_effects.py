@@ -19,17 +19,18 @@ def _names(section: str, keys: str) -> set[str]:
     return {f"{section}.{key}" for key in keys.split()}
 
 
-# These say where a run trains, when it pauses and what it writes, or they only repeat other settings.
+# These say where a run trains and what it writes, or they only repeat other settings.
 CANNOT_ALTER_WEIGHTS = {
     *_names("run", "preset vectorization worker_timeout"),
-    *_names("train", "max_minutes envs_per_worker envs_per_batch env_pool data_dir save_seconds tensorboard verbose"),
+    *_names("train", "envs_per_worker envs_per_batch env_pool data_dir save_seconds tensorboard verbose"),
     *_names("env", "maps_path map_force_generation"),
     *_names("wandb", "project entity group"),
     "policy.task_size",
     "recurrent.input_size",
 }
-# These cannot alter the weights either, but they change the figures that a run logs, by which a sweep judges it.
-MEASUREMENT = {*_names("train", "eval_interval eval_episodes eval_tasks"), "reward_wrapper.eval_mode"}
+# These cannot alter the weights of any update either. But they change which figures a run logs, or after which update
+# it pauses, and so how a sweep judges it.
+MEASUREMENT = {*_names("train", "max_minutes eval_interval eval_episodes eval_tasks"), "reward_wrapper.eval_mode"}
 # These choose how the same training is computed. Like another processor, they change only its rounding and its luck.
 HARDWARE = _names("train", "device torch_deterministic compile compile_mode")
 

@@ -165,5 +165,6 @@ def test_a_sweep_refuses_a_new_rule_and_stops_when_its_tasks_are_edited(refuses,
 
     Path("t.yaml").write_text(SURVIVE)
     assert "RESOURCE_DEPLETION_RATE" in refuses(*command, "--rule", "RESOURCE_DEPLETION_RATE=50")
+    assert "train.max_minutes was None" in refuses(*command, "--train.max-minutes", 5)
     # This has no effect beside the flags, but it has in some trials.
     assert "train.vf_clip_coef was" in refuses(*command, "--train.vf-clip-coef", 0.5)
