@@ -44,7 +44,22 @@ def _imported_files(file: Path, root: Path) -> list[Path]:
     return [path for path in candidates if path.is_file()]
 
 
-@functools.cache
+def _once_for_each_version(hash_files: Callable[[str], str]) -> Callable[[str], str]:
+    """Wrap a hash of a module's files, so that it is remembered, and includes the bytes of a user's module as loaded.
+
+    A user's files may be edited while the process lives, both before and after their module is loaded again.
+    """
+    remembered = functools.cache(hash_files)
+
+    @functools.wraps(hash_files)
+    def hash_version(module: str) -> str:
+        loader = getattr(sys.modules[module], "__loader__", None)
+        return remembered(module) + getattr(loader, "bytes_hash", "")  # user_code/loader.py sets that.
+
+    return hash_version
+
+
+@_once_for_each_version
 def source_hash(module: str) -> str:
     """Return a hash of a module's source and of all that it imports, directly or not, from the same project.
 
