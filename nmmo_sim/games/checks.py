@@ -6,13 +6,13 @@ a rule that would have no effect is called idle.
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 from nmmo_sim.game import System
 from nmmo_sim.games.definition import Game, Npcs, Spawn, Teams, Winners
-from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, Range
-from nmmo_sim.games.setups import REQUIRED_SYSTEMS, GameSettings, Setup, chosen_rules, config_rules
+from nmmo_sim.games.rule_book import RULES, Range
+from nmmo_sim.games.setups import REQUIRED_SYSTEMS, GameSettings, Setup, config_rules
 
 _RECONS_PER_TEAM = 4
 _MAX_SOLDIERS_PER_TEAM = 32  # More would not fit among the native engine's NPCs.
@@ -22,6 +22,7 @@ _MAP_SIDES = 4
 
 def setting_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
     """Yield what is wrong with some settings, whatever the engine."""
+    yield from _mix_problems(setups)
     yield from _level_problems(env, setups)
     for setup in setups:
         yield from _team_problems(env, setup)
@@ -33,6 +34,16 @@ def setting_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str
     yield from _idle_team_size(env, setups)
     yield from _idle_switches(env, setups)
     yield from _idle_rules(env, setups)
+
+
+def _mix_problems(setups: Sequence[Setup]) -> Iterator[str]:
+    """Yield a problem if two games have one class and different goals, since a game's task is named for its class."""
+    for first, second in combinations([setup.game for setup in setups], 2):
+        if first.nmmo_class == second.nmmo_class and first.task and second.task and first.task != second.task:
+            yield (
+                f"{first.name} and {second.name} have different goals under one nmmo_class, {first.nmmo_class}. "
+                "Play them apart, or give one a class of its own."
+            )
 
 
 def _level_problems(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
@@ -172,12 +183,6 @@ def _idle_rules(env: GameSettings, setups: Sequence[Setup]) -> Iterator[str]:
             continue
         needs = ", ".join(f"the {need} system" if need in System.__members__ else need for need in RULES[name].needs)
         yield f"The rule {name} has no effect in {env.game} with these rules, since it needs {needs}. Leave it out."
-
-
-def idle_settings(env: GameSettings, setups: Sequence[Setup]) -> list[str]:
-    """Return the names of the `env` settings that were changed, and that none of the games reads."""
-    changed = [name for name, value in chosen_rules(env).items() if name in SETTING_OF_RULE and value]
-    return [f"env.{SETTING_OF_RULE[name]}" for name in changed if not any(setup.reads(name) for setup in setups)]
 
 
 def _is_outside(value: Any, limits: Range) -> bool:

@@ -5,7 +5,6 @@ An engine is imported only when it is chosen, because one loads Numba and the ot
 
 import functools
 import importlib
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,15 +13,13 @@ from typing import Any
 
 from nmmo_common.compute.cores import usable_cores
 from nmmo_common.errors import UserError
-from nmmo_sim.games.checks import engine_problems, idle_settings
+from nmmo_sim.games.checks import engine_problems
 from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks.custom_tasks import CustomTaskWorlds, without_array_predicates
 from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec
 from nmmo_sim.vector.process_workers import ProcessWorker
 from nmmo_sim.vector.workers import ANSWER_SECONDS, DistributedWorlds, Worker
 from nmmo_sim.worlds import Camera, WorldConfig, Worlds
-
-log = logging.getLogger(__name__)
 
 # The end of a sentence about a task that the native engine cannot run.
 NMMO_ONLY = (
@@ -69,19 +66,11 @@ def make_worlds(
 
 
 def require_playable(world_config: WorldConfig, engine: Engine) -> None:
-    """Raise a UserError if an engine cannot play these worlds, and warn of settings that would have no effect."""
+    """Raise a UserError if an engine cannot play these worlds."""
     problem = next(engine_problems(world_config.env, native=engine == "native"), None)
     if problem:
         raise UserError(problem)
     world_config.require_tasks()
-    idle = idle_settings(world_config.env, world_config.env.setups)
-    if idle:
-        _warn_once_of_idle_settings(", ".join(idle), world_config.env.game)
-
-
-@functools.cache
-def _warn_once_of_idle_settings(settings: str, game: str) -> None:
-    log.warning("These settings have no effect in %s: %s.", game, settings)
 
 
 def _refuse_nmmo_specs(world_config: WorldConfig) -> None:

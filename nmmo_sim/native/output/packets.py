@@ -32,20 +32,20 @@ from nmmo_sim.worlds import WorldOverview
 
 _NPC_NAMES = {NpcType.PASSIVE: "Passive", NpcType.NEUTRAL: "Neutral", NpcType.AGGRESSIVE: "Hostile"}
 _STYLE_NAMES = [skill.name.title() for skill in Skill]
-_TEAMS_OF_GAME = {game.nmmo_class: game.teams for game in GAMES.values()}
+# A game that is added later may share a class, and must not change how that class numbers its teams.
+_TEAMS_OF_CLASS = {game.nmmo_class: game.teams for game in reversed(GAMES.values())}
 _POSITION_COLUMNS = [EntityColumn.ROW, EntityColumn.COL]
 _NUM_RING_TILES = 8
 
 
 def _agent_name(game: np.void, agent_id: int) -> str:
     """Return nmmo's name for an agent, such as "Neural7", "Team02_leader" or "Team02_19"."""
-    teams = _TEAMS_OF_GAME[NMMO_GAMES[game["number"]]]
-    if teams == Teams.NONE:
+    if not game["for_teams"]:
         return f"Neural{agent_id}"
     team = min((agent_id - 1) // game["team_size"], game["num_teams"] - 1)
     is_leader = agent_id == team * game["team_size"] + 1
     # nmmo counts teams from 0, but from 1 in the games that always have eight.
-    team_number = team + 1 if teams == Teams.EIGHT else team
+    team_number = team + 1 if _TEAMS_OF_CLASS[NMMO_GAMES[game["number"]]] == Teams.EIGHT else team
     return f"Team{team_number:02d}_{'leader' if is_leader else agent_id}"
 
 

@@ -173,7 +173,7 @@ def _nearness(world: World, team: int, term: Record) -> float:
         return 0.0
 
     if term.ticks and holding_team(world) == team and term.row == term.col == MAP_MIDDLE:
-        ticks_needed = world.game.level if term.by_level else term.ticks
+        ticks_needed = world.game.level if term.by_level and world.game.level else term.ticks
         ticks_held = world.tick - world.held_since
         rest = 1.0 - term.amount - term.seize_bonus
         return term.amount + term.seize_bonus + rest * ticks_held / ticks_needed
@@ -229,7 +229,7 @@ def predicate_value(world: World, team: int, term: Record, tally: int) -> float:
     `tally` is the term's running count of events. The comparisons follow the groups in which `Op` is numbered.
     """
     if term.op <= Op.PROFIT:
-        return tally / (world.game.level if term.by_level else term.amount)
+        return tally / (world.game.level if term.by_level and world.game.level else term.amount)
     if term.op == Op.TICK:
         return world.tick / term.amount
     if term.op <= Op.SEES_TARGET:
