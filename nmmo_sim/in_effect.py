@@ -17,6 +17,7 @@ from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 log = logging.getLogger(__name__)
 
 DRAWN = "drawn"  # the value of a rule that the game draws anew for each episode
+_DEFAULT_MAP_SIZE = RULES["MAP_CENTER"].default
 _MAPS_RULE = "TERRAIN_FLIP_SEED"
 
 
@@ -26,6 +27,9 @@ def settings_in_effect(env: EnvSettings, evaluation_maps: bool = False) -> dict[
     A setting has the value that the game plays with, and is left out if the game does not read it. A rule is there only
     if it is read, and differs from what the game would have by itself. Where the games of a mix differ, the value is a
     dict by game. `NON_RULE_SETTINGS` are left out.
+
+    A game with a map size of its own cuts its map from terrain that is made for `env.map_size`, and terrain for a small
+    size has far more water and stone. Where the size that is played does not tell that, "env.terrain_size" does.
 
     Args:
         env: The settings as the user gave them.
@@ -39,11 +43,11 @@ def settings_in_effect(env: EnvSettings, evaluation_maps: bool = False) -> dict[
         ```
     """
     setups = sorted(env.setups, key=lambda setup: setup.game.name)
-    played = {setup.game.name: _played_values(setup) for setup in setups}
+    played = {setup.game.name: _played_values(setup) | _terrain_size(env, setup) for setup in setups}
     usual = {game: _played_values(EnvSettings(game=game).setups[0]) for game in played}
 
-    facts = {"env.game": _mix_as_text({setup.game.name: setup.weight for setup in setups})}
-    for name in ("env.team_size", "env.difficulty", *map(_flat_name, RULES)):
+    facts: dict[str, Any] = {"env.game": _mix_as_text({setup.game.name: setup.weight for setup in setups})}
+    for name in ("env.team_size", "env.difficulty", *map(_flat_name, RULES), "env.terrain_size"):
         by_game = {game: values[name] for game, values in played.items() if name in values}
         is_usual = all(value == usual[game].get(name, _default_of(name)) for game, value in by_game.items())
         if not by_game or (is_usual and name.startswith("env.rules.")):
@@ -110,6 +114,15 @@ def _played_values(setup: Setup) -> dict[str, Any]:
     return values
 
 
+def _terrain_size(env: EnvSettings, setup: Setup) -> dict[str, int]:
+    """Return the size that a game's terrain is made for, unless it is the default or follows from what is played."""
+    played = _played_values(setup)
+    own_size = {**setup.game.rules, **setup.game.changes}.get("MAP_CENTER")
+    is_sized_by_level = setup.grows and played["env.difficulty"] != "adaptive"
+    follows = played["env.map_size"] == env.map_size != own_size and not is_sized_by_level
+    return {} if follows or env.map_size == _DEFAULT_MAP_SIZE else {"env.terrain_size": env.map_size}
+
+
 def _mix_as_text(weights: Mapping[str, float]) -> str:
     """Return one spelling for all the ways to write a mix: a pack's name, or the games with their shares."""
     if len(set(weights.values())) > 1:
@@ -132,7 +145,7 @@ def _reasons_without_effect(env: EnvSettings, setup: Setup) -> dict[str, str]:
             reasons[name] = f"the game draws it for each episode {insist}"
         elif setup.rules[rule] != given:
             reasons[name] = f"the game sets it to {setup.rules[rule]} {insist}"
-    if setup.grows and not setup.adaptive and setup.level != env.map_size:
+    if setup.grows and not setup.adaptive and setup.level != env.map_size == _DEFAULT_MAP_SIZE:
         reasons["env.map_size"] = f"the size of the map is the level, {setup.level} (--env.difficulty changes that)"
 
     at_other_difficulty = env.model_copy(update={"difficulty": "adaptive" if env.difficulty == "fixed" else "fixed"})

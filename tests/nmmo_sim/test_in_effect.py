@@ -18,7 +18,9 @@ from nmmo_sim.worlds import WorldConfig
 from tests.helpers import HELDOUT, assert_frames_equal, drive
 
 HILL = {"game": "king_of_the_hill"}
+RACE = {"game": "race_to_center"}
 OTHER_VALUES = {
+    "map_size": 40,
     "num_npcs": 16,
     "death_fog_tick": 2,
     "spawn_immunity": 1,
@@ -34,11 +36,10 @@ def in_effect(**env):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (HILL | {"map_size": 40}, HILL | {"map_size": 128}),
+        (HILL | {"map_size": 128}, HILL),
         (HILL | {"num_npcs": 8}, HILL),
         (HILL | {"team_size": 8, "death_fog_tick": 32, "rules": {"TERRAIN_WATER": 0.05}}, HILL),
         (HILL | {"difficulty": 10}, HILL | {"difficulty": "fixed"}),
-        ({"game": "race_to_center", "difficulty": 48, "map_size": 64}, {"game": "race_to_center", "difficulty": 48}),
         ({"game": "sandwich", "num_npcs": 1, "resilient_population": 1}, {"game": "sandwich"}),
         ({"game": "meta:kh_only", "resilient_population": 0}, {"game": "meta:kh_only"}),
         ({"game": "survive=2,sandwich=6"}, {"game": "sandwich=3,survive"}),
@@ -56,10 +57,13 @@ def test_settings_that_play_alike_give_the_same(first, second):
     ("first", "second", "names"),
     [
         (HILL | {"rules": {"MAP_CENTER": 128}}, HILL, {"env.map_size"}),
+        (HILL | {"map_size": 64}, HILL, {"env.map_size"}),
+        (HILL | {"map_size": 40}, HILL, {"env.terrain_size"}),
+        (RACE | {"difficulty": 48, "map_size": 48}, RACE | {"difficulty": 48}, {"env.terrain_size"}),
         (HILL | {"difficulty": "fixed"}, HILL, {"env.difficulty"}),
         ({"game": "race_to_center", "map_size": 64}, {"game": "race_to_center"}, {"env.map_size"}),
         ({"game": "sandwich,survive", "num_npcs": 8}, {"game": "sandwich,survive"}, {"env.num_npcs"}),
-        ({"game": "sandwich,survive", "map_size": 80}, {"game": "sandwich,survive"}, {"env.map_size"}),
+        ({"game": "sandwich,survive", "map_size": 96}, {"game": "sandwich,survive"}, {"env.map_size"}),
         ({"game": "sandwich=2,survive"}, {"game": "sandwich,survive"}, {"env.game"}),
         ({"game": "meta:mt_only", "difficulty": "fixed"}, {"game": "meta:mt_only"}, {"env.num_npcs"}),
         ({"rules": {"RESOURCE_DEPLETION_RATE": 50}}, {}, {"env.rules.RESOURCE_DEPLETION_RATE"}),
