@@ -17,6 +17,7 @@ from nmmo_common.user_code.loader import (
     name_for_path,
     one_version_of_code,
 )
+from nmmo_common.user_code.sources import SHIPPED_PACKAGES, is_shipped
 
 _MAX_MESSAGE_LENGTH = 300
 # These packages call the user's code, so their frames come before the user's own in a traceback.
@@ -64,6 +65,15 @@ def _involves_nmmo(error: BaseException) -> bool:
     return any(module.partition(".")[0] == "nmmo" for module in modules)
 
 
+def _hint_on_hidden_files(folder: Path) -> str:
+    """Return a sentence for each module in a folder that cannot be imported, as one of our packages has its name."""
+    if folder.resolve() == Path(__file__).resolve().parents[1]:
+        return ""
+    files = [folder / entry for name in SHIPPED_PACKAGES for entry in (f"{name}.py", f"{name}/__init__.py")]
+    hidden = [file.parent if file.stem == "__init__" else file for file in files if file.is_file()]
+    return "".join(f" {path} has the name of one of nmmo-lab's packages. To import it, rename it." for path in hidden)
+
+
 def _add_to_import_path(folder: Path) -> None:
     """Put a folder after the program's own entries of `sys.path`, and before those of any code loaded earlier."""
     entry = str(folder.resolve())
@@ -83,7 +93,8 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
     is_file = source.endswith(".py")
     if is_file and not file.is_file():
         raise UserError(f"There is no file {file}.")
-    _add_to_import_path(file.parent if is_file else folder)
+    code_folder = file.parent if is_file else folder
+    _add_to_import_path(code_folder)
     name = name_for_path("_user", file.resolve()) if is_file else source
     try:
         with one_version_of_code():
@@ -95,7 +106,8 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
     except Exception as error:
         if _involves_nmmo(error):
             require_nmmo_version()  # The fault may lie with the installation, and not with the user's code.
-        raise UserError(f"{source} cannot be imported. {describe_failure(error)}.{nmmo_import_hint(error)}") from error
+        hints = nmmo_import_hint(error) + _hint_on_hidden_files(code_folder)
+        raise UserError(f"{source} cannot be imported. {describe_failure(error)}.{hints}") from error
 
 
 def import_name(path: str, folder: Path = Path()) -> Any:
@@ -107,7 +119,8 @@ def import_name(path: str, folder: Path = Path()) -> Any:
     namespace = vars(module)
     if name not in namespace:
         public_names = [key for key, value in namespace.items() if callable(value) and not key.startswith("_")]
-        raise UserError(f"{source} has no {name!r}. {suggest(name, public_names)}")
+        hint = _hint_on_hidden_files(folder) if is_shipped(source) else ""
+        raise UserError(f"{source} has no {name!r}.{hint or ' ' + suggest(name, public_names)}")
     found = namespace[name]
     _imported[id(found)] = found, code_hash(module)
     return found

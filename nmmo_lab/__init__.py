@@ -20,7 +20,11 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nmmo_common.errors import UserError
+from nmmo_lab.own_packages import refuse_names_that_workers_need
+
+refuse_names_that_workers_need()
+
+from nmmo_common.errors import UserError  # noqa: E402
 
 # Everything else is imported when it is first used, so that the command line starts quickly.
 if TYPE_CHECKING:

@@ -12,3 +12,7 @@ back, and `nmmo_sim/padded.py` lays that frame out as nmmo's observations.
 
 No environment needs torch. Only the two networks, in `rllib_module.py` and `puffer_policy.py`, import it.
 """
+
+from nmmo_lab.own_packages import PACKAGES_OF_ENVIRONMENTS, use_own_packages
+
+use_own_packages(PACKAGES_OF_ENVIRONMENTS, warn=True)

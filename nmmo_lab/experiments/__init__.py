@@ -7,3 +7,7 @@ Start with `runner.py`, the loop by which workers share the runs, and then `stud
 `conditions.py` says what must stay the same for runs to be compared, and `setting_names.py` handles settings by their
 full names, such as `train.gamma`, which is how both kinds vary them.
 """
+
+from nmmo_lab.own_packages import ALL_PACKAGES, use_own_packages
+
+use_own_packages(ALL_PACKAGES)

@@ -4,3 +4,7 @@ Start with training.py, which has trainer_setup.py build its trainer, and then e
 teacher or recordings. background_evaluation.py and score_conditions.py serve a run's choice of its best policy.
 replays.py, recording.py, task_tools.py, task_check.py and verification.py do the work of other commands.
 """
+
+from nmmo_lab.own_packages import ALL_PACKAGES, use_own_packages
+
+use_own_packages(ALL_PACKAGES)
