@@ -69,6 +69,7 @@ nav:
       - reference/commands.md
       - reference/settings.md
       - reference/python.md
+      - reference/own-code.md
       - reference/metrics.md
       - reference/formats.md
       - reference/statistics.md

@@ -2,7 +2,7 @@
 
 Start with repeats.py, which reads a folder's result files, and groups.py, which sorts them into those that played the
 same thing. study.py compares training runs over their seeds, with runs.py, seed_groups.py and comparisons.py.
-behaviour.py reads replays' metadata.
+modes.py joins files whose names differ for no good reason, and behaviour.py reads replays' metadata.
 
 - A *repeat* is one result file, which holds one seed of an evaluation.
 - Its *mode* is the label in that file's name, such as "pvp". `provenance.mode` is only ever "pve", "pvp" or unknown.

@@ -1,15 +1,18 @@
 """Sorting repeats into groups that played the same thing. Only within a group are results averaged or ranked."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from analysis.results.modes import with_alike_modes_joined
 from analysis.results.repeats import EvaluationRepeat
 from evaluation.formats.provenance import abbreviate_names
 from evaluation.formats.result_files import LENGTH_KEY
 from evaluation.protocol.scoring import TaskWeights
-from evaluation.settings import changed_env_settings
+from evaluation.settings import changed_env_settings, changes_with_effect
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class ResultGroup:
 
 def group_repeats(repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
     """Sort repeats into groups: by their mode, and then by what they played."""
+    repeats = with_alike_modes_joined(repeats)
     groups = []
     for mode in dict.fromkeys(repeat.mode for repeat in repeats):
         groups += _split_mode(mode, [repeat for repeat in repeats if repeat.mode == mode])
@@ -61,25 +65,40 @@ def group_repeats(repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
 
 def _split_mode(mode: str, repeats: list[EvaluationRepeat]) -> list[ResultGroup]:
     """Put each repeat of one mode into the first group that it does not differ from, or else into a new one."""
-    first, *others = repeats
-    groups = [ResultGroup(mode, [first], number=1)]
-    for repeat in others:
-        for group in groups:
-            if not _differences(group, repeat):
-                group.repeats.append(repeat)
-                break
-        else:
-            reasons = tuple(_differences(groups[0], repeat))
-            groups.append(ResultGroup(mode, [repeat], number=len(groups) + 1, reasons=reasons))
+    groups: list[ResultGroup] = []
+    distinct_members: list[list[EvaluationRepeat]] = []  # of each group
+    group_of_record: dict[str, ResultGroup] = {}
+    for repeat in repeats:
+        record = _record_of(repeat)
+        if record not in group_of_record:
+            alike = (index for index, members in enumerate(distinct_members) if not _differences(members, repeat))
+            index = next(alike, len(groups))
+            if index == len(groups):
+                reasons = tuple(_differences(distinct_members[0], repeat)) if groups else ()
+                groups.append(ResultGroup(mode, [], number=index + 1, reasons=reasons))
+                distinct_members.append([])
+            distinct_members[index].append(repeat)
+            group_of_record[record] = groups[index]
+        group_of_record[record].repeats.append(repeat)
     if len(groups) == 1:
         return [ResultGroup(mode, repeats)]
     return groups
 
 
-def _differences(group: ResultGroup, repeat: EvaluationRepeat) -> list[str]:
+def _record_of(repeat: EvaluationRepeat) -> str:
+    """Return all that `_differences` reads of a repeat. Of those that share it, only one needs to be compared."""
+    scoring = [repeat.weights, repeat.is_contest, repeat.rows is None, repeat.task_file, repeat.knows_all_tasks]
+    return repeat.provenance.model_dump_json(exclude={"versions"}) + json.dumps(scoring)
+
+
+def _distinct(repeats: Iterable[EvaluationRepeat]) -> list[EvaluationRepeat]:
+    return list({_record_of(repeat): repeat for repeat in repeats}.values())
+
+
+def _differences(members: Iterable[EvaluationRepeat], repeat: EvaluationRepeat) -> list[str]:
     """Return how a repeat differs from the first member that is unlike it, or nothing if it may join the group."""
     # One member cannot stand for all: a file that records little can match two files that do not match each other.
-    for member in group.repeats:
+    for member in members:
         differences = member.provenance.differences(repeat.provenance) + _scoring_differences(member, repeat)
         if differences:
             return differences
@@ -132,8 +151,9 @@ def find_control(group: ResultGroup, groups: list[ResultGroup]) -> ResultGroup |
     controls = [other for other in groups if all(repeat.wrong_tasks for repeat in other.repeats)]
     # A control whose files have the same prefix as the group's is tried first.
     controls.sort(key=lambda control: control.mode != f"{group.mode}-wrong-tasks")
+    members = _distinct(group.repeats) if controls else []
     for control in controls:
-        if not any(_differences(group, _as_if_shown_true_tasks(repeat)) for repeat in control.repeats):
+        if not any(_differences(members, _as_if_shown_true_tasks(repeat)) for repeat in _distinct(control.repeats)):
             return control
     return None
 
@@ -165,7 +185,9 @@ def notes_on_game(group: ResultGroup) -> list[str]:
     """Return sentences that say how a group's game differs from the standard one."""
     notes = []
     last = group.repeats[-1]
-    changes = changed_env_settings(last.game_settings, last.provenance.mode) if last.provenance.mode else {}
+    # Earlier releases set results apart by settings without effect too, and the notes must explain that.
+    find_changes = changed_env_settings if last.provenance.in_effect is None else changes_with_effect
+    changes = find_changes(last.game_settings, last.provenance.mode) if last.provenance.mode else {}
     if changes:
         listed = ", ".join(f"{setting} {value}" for setting, value in changes.items())
         notes.append(f"{group.name} is not the standard game: {listed}.")
@@ -178,7 +200,25 @@ def notes_on_game(group: ResultGroup) -> list[str]:
 
 
 def notes_on_provenance(repeats: list[EvaluationRepeat]) -> list[str]:
-    """Return one sentence about all the files that do not fully record what they played, if there are any."""
+    """Return sentences about the files that do not fully record what they played, if there are any."""
+    return _notes_on_missing_records(repeats) + _notes_on_unknown_code(repeats)
+
+
+def _notes_on_unknown_code(repeats: list[EvaluationRepeat]) -> list[str]:
+    """Return one sentence about the files that record all but the user's own code."""
+    lacking = [repeat for repeat in repeats if repeat.provenance.unknown_code() and not repeat.provenance.unrecorded()]
+    if not lacking:
+        return []
+    kinds = sorted({kind for repeat in lacking for kind in repeat.provenance.unknown_code()})
+    is_one_folder = len({repeat.path.parent for repeat in lacking}) == 1
+    files = abbreviate_names([repeat.path.name if is_one_folder else str(repeat.path) for repeat in lacking])
+    return [
+        f"It is not known which code of your own {' or '.join(kinds)}, if any, played in {files}. Earlier releases "
+        "did not record that, and nor can it be for code from a notebook or the running script."
+    ]
+
+
+def _notes_on_missing_records(repeats: list[EvaluationRepeat]) -> list[str]:
     incomplete = [repeat for repeat in repeats if repeat.provenance.unrecorded()]
     if not incomplete:
         return []

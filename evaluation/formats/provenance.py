@@ -155,7 +155,11 @@ class Provenance(BaseModel):
     def unknown_code(self) -> list[str]:
         """Return the kinds of the user's own code that may have played, and of which this record has no hash."""
         kinds = []
-        if None in self._code_facts().values():
+        if self.agent_code is None:
+            has_unknown_agent = set(self.policies.values()) != {""}  # Only a yardstick is sure to have no such code.
+        else:
+            has_unknown_agent = UNKNOWN_CODE in self.agent_code.values()
+        if has_unknown_agent:
             kinds.append("agents")
         if self.goal_code is None:
             has_unknown_goal = any(isinstance(goal, dict) and "file" in goal for goal in (self.goals or {}).values())

@@ -14,6 +14,7 @@ from nmmo_lab.config.settings import without_effect
 from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, TOKEN
 from nmmo_sim.game import Direction
 from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.in_effect import settings_without_effect
 from nmmo_sim.settings import EnvSettings
 
 # A row of actions has an option for each head, and may have a token after them.
@@ -53,6 +54,10 @@ def warn_of_ignored_options(options: Mapping[Any, Any], obeyed: Collection[str],
 def warn_of_unused_keywords(curriculum: object, env: EnvSettings, reward_settings: Collection[str]) -> None:
     """Warn of the keywords that an environment accepts and does not obey."""
     unused = [key for key in without_effect(EnvSettings) if key in env.model_fields_set]
+    for name, reason in settings_without_effect(env).items():
+        key = name.removeprefix("env.")
+        if key in env.model_fields_set:
+            unused.append(f"{key} in {env.game}, since {reason}")
     if "eval_mode" in reward_settings:  # It changes only what nmmo-lab's own trainer logs.
         unused.append("reward_settings' eval_mode")
     is_set_for_agents = curriculum in BUILTIN_SETS and curriculum not in ("training", "team")

@@ -14,6 +14,7 @@ from agent_zoo.registry import Agent
 from nmmo_lab.config.flags import flag_name, is_optional, none_if_unset
 from nmmo_lab.config.settings import Layer, sections_of
 from nmmo_lab.config.validation import validate
+from nmmo_sim.in_effect import warn_of_settings_without_effect
 from nmmo_sim.settings import EnvSettings
 
 _SHORT_FLAGS = {("run", "curriculum"): ["-c"], ("env", "game"): ["--game"]}
@@ -68,8 +69,11 @@ def given_settings(args: argparse.Namespace) -> Layer:
 
 
 def given_env(args: argparse.Namespace) -> EnvSettings:
-    """Return the default `env` settings, with the changes that flags make."""
-    return validate(EnvSettings, "env", given_settings(args).get("env", {}))
+    """Return the default `env` settings, with the changes that flags make, and warn of any that has no effect."""
+    given = given_settings(args).get("env", {})
+    env = validate(EnvSettings, "env", given)
+    warn_of_settings_without_effect(env, given)
+    return env
 
 
 class _AddRule(argparse.Action):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from agent_zoo.core.policies.policy import Policy
-from evaluation.formats.provenance import Provenance
+from evaluation.formats.provenance import Provenance, changed_goals
 from evaluation.request import EvaluationRequest
 from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_common.errors import UserError
@@ -77,6 +77,7 @@ class BackgroundEvaluator:
         # The child compares this with one that it reads from a file, so it takes the same trip through JSON.
         expected = Provenance.of("pve", {}, self.curriculum.tasks, self._request.game)
         self._expected = Provenance.model_validate_json(expected.model_dump_json())
+        self._agent_code = policy.agent.code
         self._running: _RunningJob | None = None
         self._waiting: _Job | None = None
 
@@ -131,7 +132,7 @@ class BackgroundEvaluator:
             # The run's own disk may have room, so the run goes on.
             log.warning("%s is not evaluated. %s: %s.", job.policy_file.name, tempfile.gettempdir(), error.strerror)
             return
-        process = start_child(_evaluate, replace(self._request, folder=folder), self._expected)
+        process = start_child(_evaluate, replace(self._request, folder=folder), self._expected, self._agent_code)
         self._running = _RunningJob(job, process, folder)
 
     def _scores_in(self, folder: Path) -> dict[str, float]:
@@ -160,8 +161,8 @@ def _last_output_line(folder: Path) -> str:
     return lines[-1] if lines else ""
 
 
-def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
-    """Run an evaluation in the child process, and exit with a message if it fails or its tasks have been edited."""
+def _evaluate(request: EvaluationRequest, expected: Provenance, agent_code: str | None) -> None:
+    """Run an evaluation in the child process, and exit with a message if it fails or what it plays was edited."""
     from evaluation.formats.episode_files import read_episodes
     from evaluation.formats.result_files import episodes_path
     from evaluation.running import evaluate
@@ -175,5 +176,8 @@ def _evaluate(request: EvaluationRequest, expected: Provenance) -> None:
         actual = read_episodes(episodes_path(request.result_files[0])).provenance
     except UserError as error:
         sys.exit(str(error))
-    if actual and (actual.goals != expected.goals or actual.sampling_weights != expected.sampling_weights):
+    assert actual
+    if any(code != agent_code for code in (actual.agent_code or {}).values()):
+        sys.exit("The agent's code is not what the run trains with, so its score cannot be compared. Put it back.")
+    if changed_goals(actual, expected) or actual.sampling_weights != expected.sampling_weights:
         sys.exit(f"{request.task_set} has changed, so its score cannot be compared. Put it back, or restart the run.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.policies.builtin import policy_name
+from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_common.compute.tensors import CPU
 from nmmo_common.errors import UserError
@@ -17,6 +18,7 @@ from nmmo_common.partial_files import is_disk_full, partial_file
 from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.progress import progress_bar
 from nmmo_lab.workflows.imitation import load_player
+from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.settings import Engine, EnvSettings
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import WorldConfig, derive_seed
@@ -49,6 +51,7 @@ def record(options: RecordingOptions, env: EnvSettings) -> int:
     """Write a recording, and return the exit code. After a signal or a full disk, it holds the whole episodes."""
     path = _output_path(options)
     curriculum = load_curriculum(options.curriculum, options.allow_import).for_games(env)
+    _warn_if_tasks_are_never_drawn(options.curriculum, env)
     load = PlayerLoader(curriculum, env.seats, CPU, options.agent_sources)
     player, identity = load_player(options.policy, load, env, derive_seed(options.seed))
 
@@ -86,6 +89,14 @@ def record(options: RecordingOptions, env: EnvSettings) -> int:
             "Make room, and record the others with another --seed."
         )
     return 128 + next(iter(signals)) if signals else 0
+
+
+def _warn_if_tasks_are_never_drawn(source: str, env: EnvSettings) -> None:
+    kinds = drawn_task_kinds(env.setups)
+    if source in BUILTIN_SETS and source != "team":
+        kinds -= {"team"}  # Teams draw from the set `team` instead.
+    if source != "training" and not kinds:
+        log.warning("The tasks, %s, have no effect here: none is of a kind that %s draws.", source, env.game)
 
 
 def _output_path(options: RecordingOptions) -> Path:
