@@ -29,6 +29,8 @@ Capability = tuple[int, int]  # a GPU's compute capability, such as (9, 0) for a
 
 _THREADS_PER_BLOCK = 64  # for a kernel without lanes
 _ARGUMENT_WORD_CAPACITY = 512  # CUDA takes 4 KB of arguments, and a word is 8 bytes.
+# The first two are CUDA 13's packages, and the others CUDA 12's.
+_NVIDIA_COMPILERS = ("nvidia-nvvm", "nvidia-nvjitlink", "nvidia-cuda-nvcc-cu12", "nvidia-nvjitlink-cu12")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -125,7 +127,7 @@ def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
 def _compiler_versions() -> dict[str, str]:
     """Return the version of each package that takes part in compiling for a GPU."""
     versions = {package: metadata.version(package) for package in ("numba", "numba-cuda")}
-    for package in ("nvidia-nvvm", "nvidia-nvjitlink"):
+    for package in _NVIDIA_COMPILERS:
         with suppress(metadata.PackageNotFoundError):  # These may come from a system's CUDA toolkit instead.
             versions[package] = metadata.version(package)
     return versions

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # A GPU's tick takes milliseconds however few the worlds are, so with fewer than this a CPU is quicker.
 MIN_GPU_WORLDS = 64
-_INSTALL_HINT = "pip install 'nmmo-lab[cuda]', or '.[cuda]' in a clone"
+_INSTALL_HINT = "pip install 'nmmo-lab[cuda]', or '.[cuda]' in a clone; if torch is for CUDA 12, it is cuda12"
 
 
 class Placement(NamedTuple):
