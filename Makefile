@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 MKDOCS := NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs
 DEMO := runs/demo
 
-.PHONY: setup test test-engine test-all test-gpu test-cluster lint docs demo system-tools
+.PHONY: setup test test-engine test-all test-combinations test-gpu test-cluster lint docs demo system-tools
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -52,6 +52,10 @@ test: setup
 test-all: setup system-tools
 	$(PYTEST) -m 'slow and not loopback and not cluster'
 	scripts/on_loopback.sh $(PYTEST) -m 'loopback and not cluster'
+
+# Random combinations of agent, learner, game, sizes and pool. `make test` tries a few of them.
+test-combinations: setup
+	COMBINATIONS=0-299 $(PYTEST) -rP tests/e2e/test_random_combinations.py
 
 test-gpu: setup
 	@$(BIN)/python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA GPU.")'
