@@ -10,6 +10,7 @@ or is a *contest*, which is played to win.
     results.py      from the lives of a repeat to its result files
     settings.py     the standard game, and how other games differ from it
     many_runs.py    evaluating the training runs that run_folders.py finds
+    playing/        loading the players, and playing the matches in one process or in several
     protocol/       who plays, in which seats, on which tasks, and how the tasks are weighted
     formats/        reading and writing the files
     replays/        recording an episode to watch

@@ -30,6 +30,8 @@ _IDLE = -1  # In place of an episode's number, for a world that is playing none.
 class Match:
     """Some episodes between some players, which yield a `LIFE` record for each agent of each episode.
 
+    They may be all the episodes of an evaluation's match, or one shard of them.
+
     Episodes wait in a queue, and each world takes the next one when it is free. An episode's seed and seating depend on
     its number alone, and not on the world that plays it.
 
@@ -47,6 +49,7 @@ class Match:
         dealer: Deals the tasks. Without one, each agent draws its task.
         wrong_tasks: Makes the match the control in which agents are shown other tasks than their own.
         schedule: Gives each episode its game and seating. Without one, the worlds must play the default game.
+        first_episode: The number of the first of these episodes.
     """
 
     def __init__(
@@ -61,14 +64,17 @@ class Match:
         dealer: Dealer | None = None,
         wrong_tasks: WrongTasks | None = None,
         schedule: Schedule | None = None,
+        first_episode: int = 0,
     ) -> None:
+        episode_numbers = range(first_episode, first_episode + episodes)
         if schedule is None:
-            schedule = Schedule(EnvSettings(num_agents=num_agents).setups, episodes, len(players), seed)
+            schedule = Schedule(EnvSettings(num_agents=num_agents).setups, episode_numbers.stop, len(players), seed)
         if wrong_tasks:
             players = [MisledPlayer(player, wrong_tasks) for player in players]
         self._worlds = worlds
         self._num_agents = num_agents
         self._seed = seed
+        self._first_episode = first_episode
         self._sim_device = sim_device
         self._dealer = dealer
         self._wrong_tasks = wrong_tasks
@@ -78,7 +84,7 @@ class Match:
         self.players = dict(enumerate(players))
         self.owners = np.zeros((num_worlds, seats_per_world), int)  # the player of each seat
 
-        self._waiting_episodes = deque(range(episodes))
+        self._waiting_episodes = deque(episode_numbers)
         self._episode_of_world = np.full(num_worlds, _IDLE)
         self._lives_under_way = np.zeros((num_worlds, seats_per_world), LIFE)  # Each is filled in when it ends.
         self._finished_episodes: list[np.ndarray] = []  # the lives of each
@@ -97,7 +103,8 @@ class Match:
 
     def _seed_of_next_tick(self) -> int:
         """Return a seed that follows from how far the match has got, and so is the same after a stop."""
-        return derive_seed(self._seed, len(self._waiting_episodes), len(self._finished_episodes), self._ticks_under_way)
+        progress = len(self._waiting_episodes), len(self._finished_episodes), self._ticks_under_way
+        return derive_seed(self._seed, self._first_episode, *progress)
 
     @property
     def lives(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The request for an evaluation: what it plays, and what its result files are called."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from curriculum_generation.builtin import BUILTIN_SETS
@@ -44,6 +44,7 @@ class EvaluationRequest:
         policies: Policy files by name, to play in place of those in the folder.
         wrong_tasks: Whether to play the control in which each agent is shown the vector of another task.
         keep_results: Whether to skip a repeat whose results the folder already has.
+        jobs: How many processes play. None is one for each core. It changes no result, and so is not in the `repr`.
     """
 
     folder: Path
@@ -65,6 +66,7 @@ class EvaluationRequest:
     policies: Mapping[str, Path] | None = None
     wrong_tasks: bool = False
     keep_results: bool = False
+    jobs: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self._check_prefix()

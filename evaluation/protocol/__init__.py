@@ -2,6 +2,8 @@
 
 entrants.py           the policies and yardsticks that take part
 schedule.py           the game and the seating of each episode
+shards.py             cutting a match into shards, which can be played side by side
+identity.py           what makes two attempts the same evaluation
 scoring.py            each task's category and weight in the score
 dealing.py            `--deal-tasks`: handing out tasks by those weights instead of drawing them
 wrong_tasks.py        `--wrong-tasks`: the control that shows each agent another task than its own

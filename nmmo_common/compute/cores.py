@@ -4,8 +4,9 @@ import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from nmmo_common.compute import cgroups
@@ -13,11 +14,28 @@ from nmmo_common.compute import cgroups
 _IMPORTING_PROCESS = os.getpid()
 _OPENMP_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
+_own_limits: list[int] = []  # one for each `at_most_cores` block that is running
+
 
 def usable_cores() -> int:
-    """Return how many cores this process may use. The ranks that torchrun starts on one machine divide them."""
+    """Return how many cores this process may use."""
+    return min([_cores_of_rank(), *_own_limits])
+
+
+def _cores_of_rank() -> int:
+    """Return this process's share of the machine's cores, which the ranks that torchrun starts on it divide."""
     num_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min([num_cores, *_core_limits()]) // ranks_on_machine())
+
+
+@contextmanager
+def at_most_cores(count: int) -> Iterator[None]:
+    """Hold `usable_cores` down while the block runs, to leave the rest of the machine to other processes."""
+    _own_limits.append(count)
+    try:
+        yield
+    finally:
+        _own_limits.remove(count)
 
 
 def ranks_on_machine() -> int:
@@ -34,7 +52,7 @@ def _core_limits() -> list[int]:
 
 @functools.cache
 def _pool_of(process_id: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="cores")
+    return ThreadPoolExecutor(_cores_of_rank(), thread_name_prefix="cores")
 
 
 def thread_pool() -> ThreadPoolExecutor:

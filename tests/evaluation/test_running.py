@@ -15,6 +15,7 @@ from agent_zoo.core.policies.policy_file import save_policy
 from evaluation import running
 from evaluation.formats import unfinished
 from evaluation.formats.episode_files import read_episodes
+from evaluation.playing import venue
 from evaluation.request import EvaluationRequest
 from evaluation.settings import evaluation_env
 from tests.evaluation.support import env_flags, folder_contents, read_json, rerun_until_finished, send_sigterm_every
@@ -124,13 +125,13 @@ def test_a_policy_file_that_changes_meanwhile_plays_as_it_was_hashed(monkeypatch
     running.evaluate(EvaluationRequest(Path("undisturbed"), "pve", episodes=1, env=env, prefix="x"))
 
     # The placement is chosen after the file has been hashed, and before its policy is loaded.
-    choose_placement = running.choose_placement
+    choose_placement = venue.choose_placement
 
     def change_file_and_choose_placement(*args, **kwargs):
         change(policy_file)
         return choose_placement(*args, **kwargs)
 
-    monkeypatch.setattr(running, "choose_placement", change_file_and_choose_placement)
+    monkeypatch.setattr(venue, "choose_placement", change_file_and_choose_placement)
     assert running.evaluate(EvaluationRequest(Path(), "pve", episodes=1, env=env, prefix="x")) == 0
     assert read_episodes(Path("x_1.parquet")).provenance.policies == {"a": digest}
     assert Path("x_1.json").read_bytes() == Path("undisturbed/x_1.json").read_bytes()
@@ -162,12 +163,10 @@ def test_a_repeat_whose_results_were_written_just_before_a_kill_lends_no_lives_t
 def test_matches_that_are_each_shorter_than_the_time_between_saves_are_saved_too(monkeypatch):
     # The clock gains two seconds whenever it is read, which is on each tick. So a match takes about 24 of them.
     monkeypatch.setattr(running, "time", SimpleNamespace(monotonic=itertools.count(step=2).__next__))
-    matches_done_at_saves = []
-    monkeypatch.setattr(
-        unfinished.Unfinished, "save", lambda self: matches_done_at_saves.append(len(self.matches_done))
-    )
+    shards_done_at_saves = []
+    monkeypatch.setattr(unfinished.Unfinished, "save", lambda self: shards_done_at_saves.append(len(self.lives)))
     running.evaluate(two_repeats_of_yardsticks("results"))
-    assert matches_done_at_saves[0] == 1  # The first save came during the second match, before the repeat's end.
+    assert shards_done_at_saves[0] == 1  # The first save came during the second match, before the repeat's end.
 
 
 def test_a_full_disk_gives_a_message_and_the_evaluation_continues_from_its_last_save(succeeds, refuses, monkeypatch):

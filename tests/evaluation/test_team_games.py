@@ -124,7 +124,7 @@ def test_an_interrupted_mix_continues_to_the_same_files(cli, succeeds, monkeypat
 
 
 def test_adaptive_difficulty_gets_a_warning_and_starts_anew_for_each_repeat(succeeds, monkeypatch):
-    monkeypatch.setattr("evaluation.running.WORLDS_AT_ONCE", 1)
+    monkeypatch.setattr("evaluation.playing.venue.WORLDS_AT_ONCE", 1)
     lives = evaluate(episodes=3, repeats=2, env=HILL | {"difficulty": "adaptive"}, output=".")
     assert lives.filter(seat=1)["level"].to_list() == [10, 10, 20] * 2
     assert "episodes are not independent" in succeeds("summarize", ".")

@@ -62,6 +62,12 @@ def _add_flags(parser: Parser) -> None:
         metavar="N",
         help="how many evenly spaced policy files of each run to play [only the last]",
     )
+    parser.add_argument(
+        "--jobs",
+        type=count_argument(),
+        metavar="N",
+        help="processes that play, whose number does not change the results [one for each core]",
+    )
     parser.add_argument("--debug", action="store_true", help=f"play {DEBUG_EPISODES} episodes")
     parser.add_argument(
         "--vectorization",
@@ -98,6 +104,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         agent_sources=args.agent,
         allow_import=args.allow_import,
         wrong_tasks=args.wrong_tasks,
+        jobs=args.jobs,
     )
     if not names_policies:
         return run_evaluations(folder_requests(request, sources, args.checkpoints))

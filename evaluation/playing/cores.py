@@ -1,0 +1,72 @@
+"""How many jobs an evaluation has, and how they share the machine's cores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+
+from evaluation.request import EvaluationRequest
+from nmmo_common.compute.cores import at_most_cores, usable_cores
+from nmmo_common.errors import UserError
+from reinforcement_learning.hardware.host_memory import free_memory
+
+# A job holds Python, torch, the compiled engine and its worlds, and then a few copies of each policy file.
+_BYTES_PER_JOB = 1_000_000_000
+_COPIES_OF_A_POLICY = 4
+
+
+class JobPlan(NamedTuple):
+    """How many jobs there are, and what each may use."""
+
+    jobs: int
+    cores: int  # for compiled kernels, whose results do not depend on their number
+    torch_threads: int
+
+
+def plan_jobs(request: EvaluationRequest, device: torch.device, num_shards: int, policy_bytes: int) -> JobPlan:
+    """Return the plan for an evaluation.
+
+    Args:
+        request: It may say how many jobs to have. Otherwise there is one for each core, as far as memory goes.
+        device: Where the networks run.
+        num_shards: The shards of the whole evaluation, including those that have been played.
+        policy_bytes: The size of all its policy files together.
+    """
+    num_cores = min(usable_cores(), torch.get_num_threads())  # So OMP_NUM_THREADS is obeyed too.
+    # A network's rounding may depend on its threads. So their number follows from the shards, and not from the jobs.
+    torch_threads = max(1, num_cores // num_shards)
+
+    obstacle = _why_only_one_job(request, device)
+    if obstacle and request.jobs and request.jobs > 1:
+        raise UserError(f"--jobs {request.jobs} cannot be had, since {obstacle}. Leave it out.")
+
+    # This process is the first job, and has its memory already.
+    num_fitting = 1 + free_memory() // (_BYTES_PER_JOB + _COPIES_OF_A_POLICY * policy_bytes)
+    wanted = request.jobs or min(num_cores, num_fitting)
+    jobs = 1 if obstacle else min(wanted, num_shards)
+    if jobs > num_fitting:
+        raise UserError(f"--jobs {request.jobs} would run out of memory. --jobs {num_fitting} would fit.")
+    return JobPlan(jobs, cores=max(1, usable_cores() // jobs), torch_threads=torch_threads)
+
+
+def _why_only_one_job(request: EvaluationRequest, device: torch.device) -> str | None:
+    if device.type != "cpu":
+        return "the networks are on a GPU, which one process uses"
+    if request.vectorization not in (None, "serial"):
+        return f"--vectorization {request.vectorization} already spreads the worlds over processes"
+    if request.engine == "nmmo" and request.vectorization is None:
+        return "--engine nmmo already spreads its worlds over processes"
+    return None
+
+
+@contextmanager
+def using_cores(cores: int, torch_threads: int) -> Iterator[None]:
+    """Hold this process to a job's share of the machine while the block runs."""
+    earlier_threads = torch.get_num_threads()
+    torch.set_num_threads(torch_threads)
+    try:
+        with at_most_cores(cores):
+            yield
+    finally:
+        torch.set_num_threads(earlier_threads)
