@@ -103,6 +103,7 @@ def test_every_setting_is_obeyed_or_named(notices, with_gpu, route):
 @given(data=st.data(), agent=st.sampled_from(BUILTIN_AGENTS), route=st.sampled_from(ALL_ROUTES), cuda=st.booleans())
 def test_a_value_is_obeyed_or_named_whatever_else_is_layered(notices, monkeypatch, data, agent, route, cuda):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     sections = sections_of(find_agent(agent))
     name = data.draw(st.sampled_from(["train"] * 3 + list(sections)))
     key, field = data.draw(st.sampled_from(list(sections[name].model_fields.items())))
