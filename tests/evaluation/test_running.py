@@ -194,7 +194,7 @@ def test_a_full_disk_gives_a_message_and_the_evaluation_continues_from_its_last_
         (". pvx", "Did you mean 'pvp'"),
         (". pvp -n 0", "'0' should be a whole number"),
         (". pvp -s -1", "'-1' should be a whole number"),
-        (". pvp -t held_out", "Did you mean 'heldout'"),
+        (". pvp -t held_out --yardstick random", "Did you mean 'heldout'"),
         (". pvp --save-file-prefix ../x", "no folder"),
     ],
 )
