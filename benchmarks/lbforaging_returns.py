@@ -1,7 +1,7 @@
 """Measure the returns of the team learners on level-based foraging, beside the published ones.
 
     pip install '.[benchmarks]'
-    python -O -m benchmarks.lbforaging_returns --learners qmix --steps 1e6
+    python -O -m benchmarks.lbforaging_returns --learners qmix --steps 2e6
 
 Python's -O skips lbforaging's check of each observation. Results are added to a file, and those that it already has are
 not run again.
@@ -16,7 +16,7 @@ import json
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -38,26 +38,51 @@ PUBLISHED_RETURNS = {
 }
 
 NUM_ENVS = 32
-TICKS_PER_ROLLOUT = 20
 MAX_TICKS_PER_EPISODE = 51  # An episode has up to 50 steps, and the collector spends a tick on the reset.
-TEST_EPISODES_PER_ENV = 4
+TEST_EPISODES_PER_ENV = 16
 CURVE_POINTS = 10
-EPSILON_ENV_STEPS = 60_000  # Exploration falls for this long.
+EPSILON_ENV_STEPS = 200_000  # Exploration falls for this long.
 REWARD_SCALE = 10  # This takes the place of EPyMARL's running standardization.
 ONE_HOT = np.eye(8, dtype=np.float32)  # In an observation, coordinates are from -1 to 4, and levels go up to 6.
 
-Q_TRAIN = {"learning_rate": 2e-3, "gamma": 0.95, "update_epochs": 4, "batch_rows": 96, "max_grad_norm": 10}
-Q_OWN = {"advantage_scale": 1, "target_rate": 0.05, "burn_in": 2, "replay_mb": 200, "epsilon_end": 0.1}
-MAPPO_TRAIN = {
-    "learning_rate": 2e-3,
-    "gamma": 0.95,
-    "gae_lambda": 0.8,
-    "update_epochs": 2,
-    "batch_rows": 96,
-    "clip_coef": 0.2,
-}
-# For each learner, its `train` settings and those of its own section.
-SETTINGS = {"qmix": (Q_TRAIN, Q_OWN), "vdn": (Q_TRAIN, Q_OWN), "mappo": (MAPPO_TRAIN, {"critic_steps": 4})}
+
+class Recipe(NamedTuple):
+    """How a learner is trained: the ticks of a rollout, its `train` settings, and those of its own section."""
+
+    ticks_per_rollout: int
+    train: dict[str, Any]
+    own: dict[str, Any]
+
+
+Q_LEARNING = Recipe(
+    ticks_per_rollout=100,
+    train={
+        # In short runs on the second task, with one seed, greedy play returned 0.7 with Muon and 0.4 with Adam.
+        "optimizer": "muon",
+        "learning_rate": 3e-3,
+        "weight_decay": 0.1,
+        "gamma": 0.9,
+        "update_epochs": 4,
+        "batch_rows": 48,
+        "bptt_horizon": 25,
+        "max_grad_norm": 10,
+    },
+    own={"advantage_scale": 1, "target_rate": 0.05, "burn_in": 0, "replay_mb": 500, "epsilon_end": 0.05},
+)
+MAPPO = Recipe(
+    ticks_per_rollout=20,
+    train={
+        "learning_rate": 2e-3,
+        "gamma": 0.95,
+        "gae_lambda": 0.8,
+        "update_epochs": 2,
+        "batch_rows": 96,
+        "bptt_horizon": 10,
+        "clip_coef": 0.2,
+    },
+    own={"critic_steps": 4},
+)
+RECIPES = {"qmix": Q_LEARNING, "vdn": Q_LEARNING, "mappo": MAPPO}
 
 
 class Foraging(ParallelEnv):
@@ -126,7 +151,7 @@ def mean_test_return(trained: ParallelCollector, task: str, food_version: int, s
     tester = make_collector(task, food_version, seed + 10**6)
     tester.actor.network.load_state_dict(trained.actor.network.state_dict())
     tester.actor.policy.greedy = trained.actor.policy.greedy
-    tester.collect(TEST_EPISODES_PER_ENV * MAX_TICKS_PER_EPISODE, TICKS_PER_ROLLOUT)
+    tester.collect(TEST_EPISODES_PER_ENV * MAX_TICKS_PER_EPISODE, horizon=MAX_TICKS_PER_EPISODE)
 
     returns_by_env: list[list[float]] = [[] for _ in range(NUM_ENVS)]
     for env_index, scaled_return in tester.episodes:
@@ -138,10 +163,10 @@ def train_and_test(learner_name: str, task: str, food_version: int, steps: int, 
     """Train one learner for some steps of the environments, and return its test return, its time and its curve."""
     began = time.process_time()
     collector = make_collector(task, food_version, seed)
-    train_values, own_values = SETTINGS[learner_name]
+    ticks_per_rollout, train_values, own_values = RECIPES[learner_name]
     if learner_name != "mappo":
         own_values = own_values | {"epsilon_steps": EPSILON_ENV_STEPS * collector.teams.size}
-    settings = TrainSettings(bptt_horizon=TICKS_PER_ROLLOUT // 2, **train_values)
+    settings = TrainSettings(**train_values)
     spec = find_learner(learner_name)
     assert spec.settings is not None
     own_settings = spec.settings(**own_values)
@@ -150,7 +175,7 @@ def train_and_test(learner_name: str, task: str, food_version: int, steps: int, 
     curve: list[float] = []  # the mean return in each tenth of training
     while collector.env_steps < steps:
         learning_rate = settings.learning_rate * (1 - collector.env_steps / steps)
-        trajectories = collector.collect(TICKS_PER_ROLLOUT, settings.bptt_horizon)
+        trajectories = collector.collect(ticks_per_rollout, settings.bptt_horizon)
         learner.update(trajectories, learning_rate, lambda fraction_done: None)
 
         if collector.env_steps * CURVE_POINTS // steps > len(curve):
@@ -171,7 +196,7 @@ def stored_or_new_result(learner: str, task: str, seed: int, options: argparse.N
         "task": task,
         "food": options.food,
         "steps": options.steps,
-        "settings": list(SETTINGS[learner]),
+        "settings": list(RECIPES[learner]),
         "seed": seed,
     }
     lines = options.out.read_text().splitlines() if options.out.exists() else []
@@ -202,7 +227,7 @@ def describe(learner: str, task: str, steps: int, results: list[dict[str, Any]])
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--learners", nargs="+", choices=list(SETTINGS), default=list(PUBLISHED_RETURNS))
+    parser.add_argument("--learners", nargs="+", choices=list(RECIPES), default=list(PUBLISHED_RETURNS))
     parser.add_argument("--tasks", nargs="+", choices=list(GYMNASIUM_IDS), default=list(GYMNASIUM_IDS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--steps", type=lambda text: int(parse_count(text)), default=500_000, help="of environments")
