@@ -61,7 +61,7 @@ class Manifest(Versioned):
     Version 1 has no `mark`, `upload` or `stored_as`, and its `update` is the last that was logged.
 
     Attributes:
-        run: The mark of the run's first update, which identifies the run. `run_history.py` explains marks.
+        run: The mark of the run's first update, which identifies the run. `lineage.py` explains marks.
         update: The update after which the trainer's state was saved.
         mark: The mark of that update.
         upload: A random id, by which an upload can tell that another one has ended before it.

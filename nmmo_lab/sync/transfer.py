@@ -23,8 +23,8 @@ from nmmo_common.files import atomic_write
 from nmmo_common.locks import unlock_hint
 from nmmo_common.partial_files import naming_full_disk
 from nmmo_lab.config.files import CONFIG_FILE
+from nmmo_lab.sync.lineage import Lineage, MarkedUpdate, read_saved_update
 from nmmo_lab.sync.manifest import CHANGING_FILES, Manifest
-from nmmo_lab.sync.run_history import History, MarkedUpdate, read_saved_update
 from nmmo_lab.sync.stores import Store, checksum_of
 from reinforcement_learning.runs.run_files import (
     BEST_FILE,
@@ -55,16 +55,16 @@ def upload(run: Path, url: str, all_policies: bool = False, delete_local: bool =
         if CONFIG_FILE not in copies or STATE_FILE not in copies:
             raise UserError(f"{run} is not a run with a checkpoint. Give a folder that has {STATE_FILE}.")
         store = Store(url)
-        history = _history_of(copies)
+        lineage = _lineage_of(copies)
         if store.is_same_folder(run):
             raise UserError(f"{store.url} is the run's own folder. Choose another URL.")
-        if history.saved_update is None:
+        if lineage.saved_update is None:
             raise UserError(f"{run / STATE_FILE} is damaged, so nothing was uploaded. Continue the run first.")
         old_manifest = store.read_manifest()
         if old_manifest:
-            _check_run_continues_store(run, history, store, old_manifest)
+            _check_run_continues_store(run, lineage, store, old_manifest)
 
-        pending = _PendingUpload(store, old_manifest, history, best=_best_policy(copies))
+        pending = _PendingUpload(store, old_manifest, lineage, best=_best_policy(copies))
         for name, copy in copies.items():
             pending.send(name, copy, verify=True)
 
@@ -81,7 +81,7 @@ class _PendingUpload:
     Until `commit`, a fetch still gives the old manifest's state.
     """
 
-    def __init__(self, store: Store, old_manifest: Manifest | None, history: History, best: str | None) -> None:
+    def __init__(self, store: Store, old_manifest: Manifest | None, lineage: Lineage, best: str | None) -> None:
         self._store = store
         self._old_manifest = old_manifest
         self._old_names = old_manifest.stored_names if old_manifest else set()
@@ -90,9 +90,9 @@ class _PendingUpload:
         self._earlier_files = store.tagged_files() | self._old_names
         self.num_sent = 0
         self.manifest = Manifest(
-            run=history.run_id,
-            update=history.latest.update,
-            mark=history.latest.mark,
+            run=lineage.run_id,
+            update=lineage.latest.update,
+            mark=lineage.latest.mark,
             best=best,
             files=dict(old_manifest.files) if old_manifest else {},
             stored_as=dict(old_manifest.stored_as) if old_manifest else {},
@@ -128,17 +128,17 @@ class _PendingUpload:
             self._store.delete(stored_name)
 
 
-def _check_run_continues_store(run: Path, history: History, store: Store, manifest: Manifest) -> None:
+def _check_run_continues_store(run: Path, lineage: Lineage, store: Store, manifest: Manifest) -> None:
     """Refuse an upload that would replace updates which the local run does not have."""
-    if manifest.run not in (None, history.run_id):
+    if manifest.run not in (None, lineage.run_id):
         raise UserError(f"{store.url} holds another run than {run} does. Choose another URL.")
     stored = _stored_update(store, manifest)
     if stored is None:
         # The store is broken, and any copy of the run that has come as far may mend it.
-        stored = MarkedUpdate(manifest.update, history.marks.get(manifest.update))
-    if stored.update > history.latest.update:
+        stored = MarkedUpdate(manifest.update, lineage.marks.get(manifest.update))
+    if stored.update > lineage.latest.update:
         raise UserError(f"{store.url} holds a later state of this run. Choose another URL, or --fetch.")
-    if not history.includes(stored):
+    if not lineage.includes(stored):
         raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Choose another URL.")
 
 
@@ -205,49 +205,49 @@ def fetch(run: Path, url: str, all_policies: bool = False) -> None:
 def _files_to_fetch(run: Path, store: Store, manifest: Manifest, all_policies: bool) -> list[str]:
     """Return the names of the files that the folder should get from the store, and does not have already."""
     with _temporary_copies(run, (STATE_FILE, METRICS_FILE)) as copies:
-        history = _history_of(copies)
+        lineage = _lineage_of(copies)
 
     wanted = []
-    if _should_take_stored_state(run, history, store, manifest):
+    if _should_take_stored_state(run, lineage, store, manifest):
         wanted += [name for name in CHANGING_FILES if name in manifest.files]
     policies = _policies_up_to(manifest.update, manifest.files)
     wanted += policies if all_policies else _latest_and_best(policies, manifest.best)
     names = [name for name in wanted if _local_checksum(run / name) != manifest.files[name]]
 
-    if history.run_id is None:  # Nothing shows that what the folder holds is this run's.
+    if lineage.run_id is None:  # Nothing shows that what the folder holds is this run's.
         for name in names:
             if (run / name).exists():
                 raise UserError(f"{run} already has another {name}. Fetch into a new folder.")
     return names
 
 
-def _should_take_stored_state(run: Path, history: History, store: Store, manifest: Manifest) -> bool:
+def _should_take_stored_state(run: Path, lineage: Lineage, store: Store, manifest: Manifest) -> bool:
     """Return whether to replace the folder's state and logs. A run that has gone further here takes only policies.
 
     It is refused if the folder holds another run, or if each end has updates that the other lacks.
     """
-    if history.run_id is None:
+    if lineage.run_id is None:
         return True
-    if manifest.run != history.run_id:
+    if manifest.run != lineage.run_id:
         raise UserError(f"{run} holds another run than {store.url} does. Fetch into a new folder.")
     stored = _stored_update(store, manifest)
     if stored is None:
         raise UserError(f"The state at {store.url} does not match its checksum. Upload the run again.")
 
-    is_ahead_here = history.saved_update is not None and history.saved_update > stored.update
-    if is_ahead_here and history.includes(stored):
+    is_ahead_here = lineage.saved_update is not None and lineage.saved_update > stored.update
+    if is_ahead_here and lineage.includes(stored):
         return False
-    if not is_ahead_here and _logged_history(store, manifest).includes(history.latest):
+    if not is_ahead_here and _logged_lineage(store, manifest).includes(lineage.latest):
         return True
     raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Fetch into a new folder.")
 
 
-def _logged_history(store: Store, manifest: Manifest) -> History:
-    """Return the history of all the updates that the store's metrics hold, whether or not they were saved."""
+def _logged_lineage(store: Store, manifest: Manifest) -> Lineage:
+    """Return the lineage of all the updates that the store's metrics hold, whether or not they were saved."""
     with _temporary_file() as metrics_file:
         if METRICS_FILE in manifest.files:
             _download(store, manifest, METRICS_FILE, metrics_file)
-        return History.read(metrics_file, saved_update=None)
+        return Lineage.read(metrics_file, saved_update=None)
 
 
 def _fetch_files(run: Path, store: Store, manifest: Manifest, names: Sequence[str]) -> None:
@@ -298,7 +298,7 @@ def _stored_update(store: Store, manifest: Manifest) -> MarkedUpdate | None:
         for name, copy in copies.items():
             if name in manifest.files and not _try_download(store, manifest, name, copy):
                 return None
-        return _history_of(copies).latest
+        return _lineage_of(copies).latest
 
 
 @contextmanager
@@ -324,9 +324,9 @@ def _temporary_copies(run: Path, names: Iterable[str]) -> Iterator[Copies]:
         yield copies
 
 
-def _history_of(copies: Copies) -> History:
+def _lineage_of(copies: Copies) -> Lineage:
     saved_update = read_saved_update(copies[STATE_FILE]) if STATE_FILE in copies else None
-    return History.read(copies.get(METRICS_FILE, io.BytesIO()), saved_update)
+    return Lineage.read(copies.get(METRICS_FILE, io.BytesIO()), saved_update)
 
 
 def _local_checksum(path: Path) -> str | None:

@@ -18,7 +18,7 @@ _MARK_LENGTH = 16
 
 
 class MarkedUpdate(NamedTuple):
-    """A point in a run's history: the number of an update, and its mark if it was logged."""
+    """A point in a run's lineage: the number of an update, and its mark if it was logged."""
 
     update: int
     mark: str | None
@@ -42,7 +42,7 @@ def _mark_of(metrics_line: dict[str, Any]) -> str:
 
 
 @dataclass(frozen=True)
-class History:
+class Lineage:
     """The updates that one copy of a run has been through.
 
     Attributes:
@@ -56,7 +56,7 @@ class History:
 
     @classmethod
     def read(cls, metrics_file: IO[bytes], saved_update: int | None) -> Self:
-        """Return the history that a run's `metrics.jsonl` tells."""
+        """Return the lineage that a run's `metrics.jsonl` tells."""
         metrics_file.seek(0)
         marks = {line["update"]: _mark_of(line) for line in parse_lines(metrics_file)}
         return cls(marks, saved_update)
