@@ -27,7 +27,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.likeness import UNKNOWN, Facts, Likeness, compare
 from nmmo_sim.games.rule_book import SETTING_OF_RULE
 from nmmo_sim.in_effect import settings_in_effect
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import EnvSettings, Section
 from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
 from reinforcement_learning.algorithms.learners import builtin_learners, is_custom_learner, learner_sections
 from reinforcement_learning.history.corrections import UNCORRECTED, corrections_of
@@ -188,7 +188,7 @@ def parent_fact(parent: Any) -> dict[str, str]:
 
 @functools.cache
 def _defaults() -> dict[str, Any]:
-    sections = {
+    sections: dict[str, type[Section]] = {
         "train": TrainSettings,
         "env": EnvSettings,
         "policy": PolicySettings,

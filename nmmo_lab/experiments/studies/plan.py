@@ -147,20 +147,22 @@ def _resolve_grid(grid: Grid, shared_spec: SharedSpec) -> dict[str, _Combination
     combinations = [_resolve_combination(values, shared_spec) for values in all_values]
     all_settings = [combination.request.settings for combination in combinations]
 
-    for first, *others in group_alike([facts_of(settings.as_config()) for settings in all_settings]):
+    all_facts = [facts_of(settings.as_config()) for settings in all_settings]
+    # A game that overrules env.map_size still makes its terrain for that size. Nobody varies it to learn about that.
+    terrain_sizes = [facts.pop("env.terrain_size", None) for facts in all_facts]
+    for first, *others in group_alike(all_facts):
         if others:
+            second = others[0]
+            has_same_terrain = terrain_sizes[first] == terrain_sizes[second]
+            caveat = "" if has_same_terrain else ", on maps of one size, but for terrain that is made for another"
+            reasons = reasons_for_no_effect(all_settings[first]) | reasons_for_no_effect(all_settings[second])
+            explanations = "".join(f" As for {name}, {reasons[name]}." for name in grid if name in reasons)
             raise UserError(
-                f"{all_values[first]} and {all_values[others[0]]} would train alike."
-                f"{_explain_no_effect(grid, all_settings[first])} Remove one, or vary a setting of learning."
+                f"{all_values[first]} and {all_values[second]} would train alike{caveat}.{explanations} "
+                "Remove one, or vary a setting of learning."
             )
     names = [_name_of_combination(list(grid), settings) for settings in all_settings]
     return dict(zip(names, combinations, strict=True))
-
-
-def _explain_no_effect(varied: Collection[str], settings: Settings) -> str:
-    """Return a sentence for each varied setting that is known to have no effect among these others."""
-    reasons = reasons_for_no_effect(settings)
-    return "".join(f" {name} does not alter the weights, since {reasons[name]}." for name in varied if name in reasons)
 
 
 def _resolve_combination(values: Mapping[str, Any], shared_spec: SharedSpec) -> _Combination:

@@ -100,6 +100,7 @@ ALTERING = [
     ("env.max_episode_length", 5, ""),
     ("env.map_size", 64, CROWDED),
     ("env.map_size", 64, HILL),
+    ("env.map_size", 40, HILL),  # The map is as large as by default, but its terrain is made for another size.
     ("env.num_maps", 3, SHORT_LIVES),
     ("env.death_fog_tick", 1, ""),
     ("env.task_size", 32, ""),
@@ -118,7 +119,7 @@ ALTERING = [
     (
         "reward_wrapper.outcome_weight",
         5,
-        "--game team_battle --env.max-episode-length 200 --rule RESOURCE_DEPLETION_RATE=50 --train.total-timesteps 1500",
+        f"--game team_battle --env.max-episode-length 200 {HUNGER} --train.total-timesteps 1500",
     ),
     ("reward_wrapper.spare_teammates", False, "--game team_battle --env.spawn-immunity 0"),
     ("reward_wrapper.alive_weight", 1, "-a swift"),
