@@ -34,13 +34,16 @@ def definitions(meanings: dict[str, str]) -> str:
 
 def table(content: TextTable) -> str:
     """Return a table that scrolls sideways if it is wider than the page."""
-    head = _table_row("th", content.headings)
-    body = "".join(_table_row("td", row) for row in content.rows)
+    head = _table_row("th", content.headings, content.num_name_columns)
+    body = "".join(_table_row("td", row, content.num_name_columns) for row in content.rows)
     return f"<div class=table><table>{head}{body}</table></div>"
 
 
-def _table_row(cell_tag: str, texts: list[str]) -> str:
-    cells = [tag(cell_tag, text, "long" if len(text) > _MAX_UNWRAPPED_CELL else "") for text in texts]
+def _table_row(cell_tag: str, texts: list[str], num_name_columns: int) -> str:
+    cells = []
+    for column, text in enumerate(texts):
+        alignment = "name" if 0 < column < num_name_columns else ""  # The first column is always set left.
+        cells.append(tag(cell_tag, text, "long" if len(text) > _MAX_UNWRAPPED_CELL else alignment))
     return f"<tr>{''.join(cells)}</tr>"
 
 

@@ -44,7 +44,7 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: 3px 1em; font-s
 dt { font-weight: 600; }
 dd { margin: 0; }
 td.long, th.long { min-width: 11em; white-space: normal; overflow-wrap: anywhere; text-align: left; }
-th:first-child, td:first-child { text-align: left; }
+th:first-child, td:first-child, .name { text-align: left; }
 """
 
 

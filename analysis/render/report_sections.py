@@ -148,7 +148,7 @@ def histories_section(runs: list[RunCurves]) -> Iterator[Part]:
     for run in runs:
         for stretch, words in describe_stretches(run.history):
             rows.append([run.path.name, words, f"{stretch.agent_step:,}", version_of(stretch)])
-    table = html.table(TextTable(["run", "trained with", "from step", "nmmo-lab"], rows))
+    table = html.table(TextTable(["run", "trained with", "from step", "nmmo-lab"], rows, num_name_columns=2))
 
     yield html.tag("h2", "Histories")
     yield html.note(
