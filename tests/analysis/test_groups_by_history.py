@@ -216,6 +216,7 @@ def test_the_work_of_a_summary_is_linear_unless_all_pairs_are_asked_for(succeeds
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it takes root's rights away with setpriv")
+@pytest.mark.slow
 def test_status_and_summarize_print_their_tables_for_a_read_only_folder():
     write_run("runs/a", seed=1, progress=0.5)
     metrics = Path("runs/a/metrics.jsonl")

@@ -61,6 +61,7 @@ def test_a_finished_run_that_is_named_with_other_settings_keeps_every_file(succe
 
 
 @pytest.mark.parametrize(("flag", "num_groups"), [("--train.anneal-lr", 2), ("--train.no-anneal-lr", 1)])
+@pytest.mark.slow
 def test_a_run_that_was_trained_further_is_like_an_unbroken_one_only_at_a_constant_rate(succeeds, flag, num_groups):
     succeeds(*train("unbroken", flag, steps=500))
     succeeds(*train("extended", flag, steps=200))
@@ -120,6 +121,7 @@ def test_a_change_that_no_saved_update_had_leaves_the_history(succeeds):
     assert list(groups()) == ["hybrid"]
 
 
+@pytest.mark.slow
 def test_a_change_whose_first_update_failed_describes_no_weights(succeeds, refuses):
     succeeds(*train("a", *ONE_UPDATE))
     shutil.copytree("runs/a", "runs/b")
@@ -128,6 +130,7 @@ def test_a_change_whose_first_update_failed_describes_no_weights(succeeds, refus
     assert "learning_rate" not in succeeds("status")
 
 
+@pytest.mark.slow
 def test_the_history_travels_through_a_store(succeeds):
     succeeds(*train("run", *ONE_UPDATE))
     succeeds("sync", "runs/run", "store")
@@ -139,6 +142,7 @@ def test_the_history_travels_through_a_store(succeeds):
     assert stretches("copy", "train.gamma") == [(0, 0.99), (1, 0.5)]
 
 
+@pytest.mark.slow
 def test_a_run_from_before_histories_gains_one_that_says_what_is_unknown(succeeds):
     shutil.copytree(SAMPLES / "formats_v2" / "run", "runs/old")
     assert "before runs kept a history" in succeeds("status", "--history")

@@ -1,5 +1,6 @@
 """Which W&B sweep a command takes up. tests/e2e/test_wandb_server.py stops and continues a real one."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -52,6 +53,7 @@ def test_a_record_that_cannot_be_read_is_refused_and_kept(text, message):
 
 def test_version_1_opens():
     shutil.copy(SAMPLES / "wandb_sweeps_v1.json", RECORD_FILE)
-    trials = joined("abc", conditions={}).trials()
+    [stored] = json.loads(Path(RECORD_FILE).read_text())["sweeps"]
+    trials = joined("abc", stored["conditions"]).trials()
     assert [(trial.run_id, trial.has_ended) for trial in trials.values()] == [("r1", True), ("r2", True)]
     assert trials["r2"].values == {"train.gamma": 0.8}
