@@ -79,9 +79,13 @@ def _add_to_import_path(folder: Path) -> None:
     entry = str(folder.resolve())
     if entry in sys.path and entry not in _folders_on_path:
         return
-    earlier = [other for other in sys.path if other in _folders_on_path and other != entry]
     _folders_on_path.add(entry)
-    sys.path[:] = [*(other for other in sys.path if other not in _folders_on_path), entry, *earlier]
+    if entry not in sys.path:
+        sys.path.append(entry)
+    # Only the last mention of a folder is ours. The program may have put it further ahead as well.
+    last_index = {other: index for index, other in enumerate(sys.path) if other in _folders_on_path}
+    ours = sorted(last_index, key=lambda other: (other != entry, last_index[other]))
+    sys.path[:] = [other for index, other in enumerate(sys.path) if index != last_index.get(other)] + ours
 
 
 def import_code(source: str, folder: Path = Path()) -> ModuleType:

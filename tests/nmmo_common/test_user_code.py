@@ -144,6 +144,9 @@ def test_two_folders_each_get_their_own_helper():
         write({f"{folder}/mine.py": "from helper import FOLDER", f"{folder}/helper.py": f"FOLDER = {folder!r}"})
     assert [import_code(f"{folder}/mine.py").FOLDER for folder in "aba"] == ["a", "b", "a"]
 
+    sys.path.insert(0, str(Path("a").resolve()))  # The program's own choice wins.
+    assert import_code("b/mine.py").FOLDER == "a"
+
 
 def test_a_broken_or_deleted_helper_is_reported_and_can_be_mended():
     write({"mine.py": "from helper import SIGN", "helper.py": "SIGN = 1"})
