@@ -1,6 +1,7 @@
 """The user's own code is part of what an evaluation played, and a setting without effect is not."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -8,9 +9,10 @@ import pytest
 
 import nmmo_lab
 from agent_zoo.core.policies.policy_file import save_policy
-from evaluation.formats.episode_files import read_episodes
+from agent_zoo.registry import find_agent
+from evaluation.formats.episode_files import as_parquet, read_episodes
 from tests.evaluation.support import env_flags, send_sigterm_every
-from tests.helpers import SAMPLES, make_policy
+from tests.helpers import SAMPLES, TINY, make_policy
 from tests.support.results import table
 
 SMALL = {"num_agents": 6, "map_size": 80, "num_npcs": 0, "max_episode_length": 6}
@@ -127,3 +129,47 @@ def test_an_edit_during_a_command_does_not_change_the_code_that_it_runs(succeeds
     succeeds(*EVALUATE, "-s", 2)
     code = read_episodes(next(Path("played").glob("*_2.parquet"))).provenance.agent_code
     assert code["a"] == code["b"]
+
+
+def test_a_version_2_record_opens_and_knows_the_agents_code_again(succeeds):
+    shutil.copytree(SAMPLES / "provenance_v2", "stored")
+    record = read_episodes(next(Path("stored").glob("*.parquet"))).provenance
+    assert record.agent_code == {"a": find_agent("mine").code}
+    assert record.in_effect["env.num_agents"] == 4
+    assert "not known" not in succeeds("summarize", "stored")
+
+
+def test_a_result_of_an_earlier_release_is_pooled_as_before_and_its_code_is_said_to_be_unknown(succeeds):
+    succeeds(*EVALUATE, "-s", 1)
+    [path] = Path("played").glob("*.parquet")
+    episodes = read_episodes(path)
+    as_released = {"version": 1, "in_effect": None, "agent_code": None, "goal_code": None}
+    path.write_bytes(as_parquet(replace(episodes, provenance=episodes.provenance.model_copy(update=as_released))))
+    edit_filter()
+    succeeds(*EVALUATE, "-s", 2)
+
+    output = succeeds("summarize", "played")
+    assert f"It is not known which code of your own agents, if any, played in {path.stem}.json." in output
+    assert groups_of_seeds() == [[1, 2]]
+
+
+def test_a_second_training_in_one_process_pays_the_edited_reward():
+    sizes = {"env": SMALL | {"num_agents": 16, "num_maps": 1}, "policy": {"input_size": 8, "hidden_size": 8}}
+    steps = {"num_envs": 1, "batch_size": 128, "batch_rows": 8, "total_timesteps": 128, "verbose": False}
+
+    def mean_return(name):
+        return nmmo_lab.train("mine", name=name, track=False, train=steps, **sizes).metrics["return"].mean()
+
+    before = mean_return("before")
+    edit("mine/reward_wrapper.py", "return self.settings", "return 10 + self.settings")
+    assert mean_return("after") == pytest.approx(before + 10 * SMALL["max_episode_length"], abs=1)
+
+
+@pytest.mark.slow
+def test_an_evaluation_during_training_gives_no_score_to_an_agent_that_was_edited_meanwhile(succeeds):
+    Path("editor.py").write_text(
+        "class Editor:\n    def on_start(self, run, settings):\n        open('mine/settings.py', 'a').write('NEW = 1')"
+    )
+    flags = ("--train.total-timesteps", 256, "--train.eval-interval", 100, "--train.eval-episodes", 1)
+    output = succeeds("train", "-a", "mine", "-n", "run", *TINY, *flags, "--callback", "editor.py:Editor")
+    assert "The agent's code is not what the run trains with" in output
