@@ -132,9 +132,11 @@ class Staged(_SyllabusSampler):
     def _build_curriculum(self, tasks: Sequence[Task]) -> None:
         categories = list(dict.fromkeys(task.category for task in tasks))
         if None in categories or len(categories) < 2:
+            is_for_teams = any(task.reward_to == "team" for task in tasks)  # The set `staged` has no such tasks.
+            fix = "Pass a task file of tasks for teams." if is_for_teams else "Pass -c staged, or a task file like it."
             raise UserError(
                 "The staged sampler takes its stages from the tasks' categories, and needs two or more, with every "
-                "task in one. Pass -c staged, or a task file like it."
+                f"task in one. {fix}"
             )
         stages = [[number for number, task in enumerate(tasks) if task.category == category] for category in categories]
         condition = f"episodes>={self._settings.stage_episodes}&episode_return>={self._settings.stage_return}"
