@@ -34,7 +34,8 @@ def try_combination(combination, run):
         exit_code, output = run(command)
         if exit_code == EXIT_REFUSED:
             assert output.count("error: ") == 1, output
-            assert not Path("runs/whole").exists(), f"It was refused only after it had begun:\n{output}"
+            # A replay buffer is found too small only once the first rollout has been measured.
+            assert not Path("runs/whole/metrics.jsonl").exists(), f"It was refused after an update:\n{output}"
             return output.partition("error: ")[2].strip()
         assert exit_code == 0, output
 
