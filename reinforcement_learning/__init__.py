@@ -13,6 +13,7 @@ training_modes.py handles layers such as dropout and batch norm.
 - algorithms/: PPO, MAPPO, VDN, QMIX and imitation.
 - datasets/: recordings of a player's steps, for offline learning.
 - runs/: the loop around the trainer, checkpoints, callbacks and the progress display.
+- history/: what each stretch of a run was trained with, and which runs are alike.
 - hardware/: devices, memory limits, and training on several processes.
 """
 
