@@ -77,7 +77,8 @@ def test_a_control_has_files_of_its_own_and_is_never_averaged_with_true_results(
 
 def test_the_control_is_refused_with_only_one_task(refuses):
     Path("one.yaml").write_text("tasks:\n- {predicate: TickGE, args: {num_tick: 5}}\n")
-    assert "two tasks or more" in refuses("evaluate", ".", "pve", "--wrong-tasks", "-t", "one.yaml")
+    flags = ("--wrong-tasks", "-t", "one.yaml", "--yardstick", "random")
+    assert "two tasks or more" in refuses("evaluate", ".", "pve", *flags)
 
 
 def test_the_report_puts_a_control_only_beside_the_results_that_played_alike(succeeds):

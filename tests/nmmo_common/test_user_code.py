@@ -39,14 +39,19 @@ AGENT = Agent(".network:Net", Pay)
 NETWORK = "from .parts.sizes import WIDTH\nclass Net:\n    width = WIDTH\n"
 
 
+def forget_modules_under(folder):
+    for name, module in list(sys.modules.items()):
+        if str(folder) in str(getattr(module, "__dict__", {}).get("__file__")):
+            del sys.modules[name]
+
+
 @pytest.fixture(autouse=True)
 def _with_the_imports_put_back(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    forget_modules_under(tmp_path.parent)  # Earlier tests may have left modules with the same names.
     yield
-    for name, module in list(sys.modules.items()):
-        if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__file__")):
-            del sys.modules[name]
+    forget_modules_under(tmp_path)
 
 
 def write(files):

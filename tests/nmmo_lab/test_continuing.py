@@ -159,4 +159,4 @@ def test_a_score_on_tasks_that_were_edited_during_the_run_is_not_entered(monkeyp
     evaluator = BackgroundEvaluator(request, policy)
     Path("t.yaml").write_text("- {predicate: TickGE, args: {num_tick: 6}}")
     with pytest.raises(SystemExit, match=r"t\.yaml has changed"):
-        _evaluate(replace(evaluator._request, env=EnvSettings(max_episode_length=1)), evaluator._expected)
+        _evaluate(replace(evaluator._request, env=EnvSettings(max_episode_length=1)), evaluator._expected, None)
