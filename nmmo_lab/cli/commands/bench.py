@@ -25,7 +25,7 @@ def _bench_training(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("--updates", type=count_argument(), default=2, help="updates to time [2]")
     parser.add_argument("--warm-up", type=count_argument(0), default=0, help="updates to run first, untimed [0]")
     # A benchmark keeps no run, so it lacks these flags, which `training_options` reads.
-    parser.set_defaults(init_from=None, no_track=True, callback=[])
+    parser.set_defaults(init_from=None, no_track=True, callback=[], harmless_edit=None)
     args = parse_training_flags(parser, arguments)
     request = training_request(training_options(args), given_settings(args))
 
