@@ -44,7 +44,7 @@ def core_limits() -> list[int]:
 
 def _groups(resource: str) -> Iterator[Path]:
     """Yield the folders of this process's groups for a resource, and of all those above them that it can see."""
-    own_groups = {}  # by resource. Version 2 names none, so its group is under "".
+    own_groups: dict[str, PurePosixPath] = {}  # by resource. Version 2 names none, so its group is under "".
     for line in _lines_of(_OWN_PROCESS / "cgroup"):
         _, resources, group = line.split(":", 2)
         own_groups |= dict.fromkeys(resources.split(","), PurePosixPath(group))
