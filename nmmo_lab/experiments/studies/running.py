@@ -5,16 +5,15 @@ itself SIGTERM, so its run is saved as any stopped run is. The inputs also close
 """
 
 import logging
-import os
 import pickle
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
 from nmmo_common.errors import UserError
+from nmmo_common.interpreters import start_interpreter
 from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.experiments.runner import exit_code_after, try_to_claim
 from nmmo_lab.experiments.studies.machine import WorkerResources, divide_machine
@@ -73,18 +72,8 @@ def _train_in_workers(plan: Plan, waiting: Sequence[PlannedRun], jobs: int | Non
 
 
 def _start_worker(runs: Sequence[PlannedRun], resources: WorkerResources, tried_folder: str) -> Worker:
-    """Start `worker.py`, and send it its work.
-
-    It is a new interpreter, since a fork is unsafe once torch has run, and a spawn would run the user's script again.
-    """
-    worker = subprocess.Popen(
-        # The worker must import what this process does, so PYTHONPATH gives it our path, and -P keeps Python from
-        # adding the working folder to that. -u leaves output unbuffered.
-        [sys.executable, "-P", "-u", "-m", "nmmo_lab.experiments.studies.worker"],
-        stdin=subprocess.PIPE,
-        env=os.environ | resources.environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # A terminal's Ctrl-C then reaches it only through this process.
-    )
+    """Start `worker.py`, and send it its work."""
+    worker = start_interpreter("nmmo_lab.experiments.studies.worker", resources.environment)
     assert worker.stdin
     pickle.dump((resources.cores, tried_folder, runs), worker.stdin)
     worker.stdin.flush()

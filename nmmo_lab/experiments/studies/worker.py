@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from nmmo_common.errors import UserError
+from nmmo_common.interpreters import take_input_pipe
 from nmmo_common.signals import defer_stop_signals
 from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.experiments.runner import RunQueue, exit_code_after, work_through
@@ -65,18 +66,6 @@ def _train_into_log(run: PlannedRun) -> None:
         traceback.print_exc()
 
 
-def _take_input_pipe() -> int:
-    """Return a duplicate of the parent's pipe, and put the null device in its place as the standard input.
-
-    On Windows, a read that waits on the standard input blocks every other use of it. The libraries that SciPy and torch
-    load touch it, so they would wait for ever: see https://github.com/numpy/numpy/issues/24290.
-    """
-    pipe = os.dup(sys.stdin.fileno())
-    with open(os.devnull, "rb") as null_device:  # noqa: PTH123
-        os.dup2(null_device.fileno(), sys.stdin.fileno())
-    return pipe
-
-
 def _stop_when_input_closes(pipe: int) -> None:
     """Wait for the parent to close this worker's input, which also happens if it is killed, and then ask to stop."""
     os.read(pipe, 1)
@@ -89,7 +78,7 @@ def main() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)
     with defer_stop_signals() as signals:
-        threading.Thread(target=_stop_when_input_closes, args=[_take_input_pipe()], daemon=True).start()
+        threading.Thread(target=_stop_when_input_closes, args=[take_input_pipe()], daemon=True).start()
         work_through(_StudyQueue(runs, Path(tried_folder), signals))
 
 
