@@ -164,7 +164,7 @@ def on_this_machine(settings: Settings, flags: Layer) -> Settings:
 
     if torch.cuda.is_available():
         return settings
-    log.warning("The config file asks for cuda, but torch finds no GPU. Using the CPU.")
+    log.warning("The config file's train.device is cuda, but torch finds no GPU. Using the CPU.")
     return replace(settings, train=settings.train.model_copy(update={"device": "auto"}))
 
 
