@@ -102,7 +102,7 @@ train:
   tensorboard: false
   # Show progress.
   verbose: true
-  # Pass the tile encoder through torch.compile. On a CPU this needs a C++ compiler.
+  # Pass the tile encoder through torch.compile, which on a CPU needs a C++ compiler. swift and adept have none.
   compile: false
   # torch.compile's mode.
   compile_mode: reduce-overhead

@@ -116,6 +116,7 @@ def evaluate(
     deal_tasks: bool = False,
     wrong_tasks: bool = False,
     checkpoints: Positive | None = None,
+    jobs: Positive | None = None,
     yardsticks: Sequence[YardstickName] = (),
     output: PathLike | None = None,
     prefix: str | None = None,
@@ -138,6 +139,7 @@ def evaluate(
         deal_tasks: Whether to deal every task to every policy, by its weight in the score, instead of drawing.
         wrong_tasks: Whether to run the control, in which each agent is shown another task's vector.
         checkpoints: How many evenly spaced policy files of each run to play. Unset, only the last is played.
+        jobs: How many processes play, which changes no result. Unset, there is one for each core.
         yardsticks: Scripted players to seat as well.
         output: The folder for the results. Unset, it is the folder that was given, or else a folder of their own
             under evaluations/. Runs that are compared in "pve" always keep their own results.
@@ -175,6 +177,7 @@ def evaluate(
         tasks=None if tasks is None else str(tasks),
         deal_tasks=deal_tasks,
         wrong_tasks=wrong_tasks,
+        jobs=jobs,
         yardsticks=yardsticks,
         prefix=prefix,
         agent_sources=[str(agent) for agent in agents],
