@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from agent_zoo.registry import BUILTIN_AGENTS, PUBLISHED_AGENTS
-from tests.helpers import ROOT, reference
+from tests.helpers import ROOT, SAMPLES, reference
 from tests.nmmo_lab.config.support import LISTING, request_of, run_file, settings_of, swift_settings, with_values
 
 DEFAULT_GAMMA = 0.99
@@ -133,3 +133,10 @@ def test_training_with_upstreams_file_says_once_what_has_no_effect(succeeds):
 
 def test_config_yaml_is_what_the_settings_declare(succeeds):
     assert (ROOT / "config.yaml").read_text() == succeeds("config"), "Run `make docs`."
+
+
+def test_a_version_2_listing_keeps_its_meaning():
+    sample = str(SAMPLES / "config_v2.yaml")
+    train = settings_of("-a", "swift", "--config", sample).train
+    assert (train.gamma, train.ent_coef) == (SWIFT_GAMMA, 0.5)
+    assert settings_of("-a", "takeru", "--config", sample).train.update_epochs == 1
