@@ -9,19 +9,10 @@ from contextlib import ExitStack, contextmanager
 from nmmo_common.errors import UserError
 from nmmo_common.partial_files import is_disk_full
 from nmmo_common.signals import is_closed_pipe
+from nmmo_common.user_code.sources import SHIPPED_PACKAGES
 
 # These are the words of torch on a GPU, of torch on a CPU, and of the CUDA driver when it loads or launches a kernel.
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|CUDA_ERROR_OUT_OF_MEMORY")
-_PACKAGES = (
-    "nmmo_lab",
-    "analysis",
-    "evaluation",
-    "reinforcement_learning",
-    "agent_zoo",
-    "curriculum_generation",
-    "nmmo_sim",
-    "nmmo_common",
-)
 
 
 @contextmanager
@@ -32,7 +23,7 @@ def showing_notices(only_unhandled: bool = False) -> Iterator[None]:
     """
     handler = logging.StreamHandler(sys.stderr)
     with ExitStack() as stack:
-        for package in _PACKAGES:
+        for package in SHIPPED_PACKAGES:
             logger = logging.getLogger(package)
             is_set_up = logger.hasHandlers() or logger.level != logging.NOTSET
             if not (only_unhandled and is_set_up):
