@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -52,6 +53,19 @@ def _has_other_networks():
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _with_the_imports_put_back(tmp_path, monkeypatch):
+    """Forget the code that a test writes and loads, since later tests give theirs the same names."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    earlier_names = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - earlier_names:
+        attributes = getattr(sys.modules[name], "__dict__", {})
+        # A package without an `__init__.py` has no file, and its spec names its folder.
+        if str(tmp_path) in f"{attributes.get('__file__')} {attributes.get('__spec__')}":
+            del sys.modules[name]
 
 
 @pytest.fixture

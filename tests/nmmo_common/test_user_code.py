@@ -39,19 +39,9 @@ AGENT = Agent(".network:Net", Pay)
 NETWORK = "from .parts.sizes import WIDTH\nclass Net:\n    width = WIDTH\n"
 
 
-def forget_modules_under(folder):
-    for name, module in list(sys.modules.items()):
-        if str(folder) in str(getattr(module, "__dict__", {}).get("__file__")):
-            del sys.modules[name]
-
-
 @pytest.fixture(autouse=True)
-def _with_the_imports_put_back(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def _with_cached_bytecode(monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    forget_modules_under(tmp_path.parent)  # Earlier tests may have left modules with the same names.
-    yield
-    forget_modules_under(tmp_path)
 
 
 def write(files):
