@@ -1,5 +1,6 @@
 """The native engine's maps against nmmo's, and the cache that holds them."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -87,3 +88,26 @@ def test_runs_can_read_and_write_the_cache_at_once(cache):
 def test_a_cache_that_cannot_be_written_is_no_obstacle(cache):
     cache.write_text("a file where the folder should be")
     assert len(_first_frame_on_map_2()) == 128
+
+
+def test_threads_parse_cached_maps_one_at_a_time(cache, monkeypatch):
+    load = np.load
+    loading = []
+    overlaps = []
+
+    def slow_load(file):
+        loading.append(file)
+        time.sleep(0.01)  # This lets any other thread in.
+        overlaps.append(len(loading) > 1)
+        loading.remove(file)
+        return load(file)
+
+    def fetch(world_config):
+        return cached_map("test", world_config, 1, lambda: np.arange(3))
+
+    world_config = make_world_config()
+    fetch(world_config)
+    monkeypatch.setattr(np, "load", slow_load)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fetch, [world_config] * 8))
+    assert overlaps == [False] * 8

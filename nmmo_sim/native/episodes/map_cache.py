@@ -1,6 +1,7 @@
 """The cache of maps on disk. A map is made when it is first used, and several runs can share the cache at once."""
 
 import io
+import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +11,10 @@ import numpy as np
 
 from nmmo_common.files import atomic_write, cache_folder
 from nmmo_sim.worlds import WorldConfig
+
+# Maps are loaded on several threads. NumPy reads a file's header with `ast`, which in Python 3.11 can raise a
+# SystemError if two threads are inside it at once.
+_PARSING_LOCK = threading.Lock()
 
 _CACHE_VERSION = 2
 _RULES_THAT_SHAPE_A_MAP = (
@@ -39,7 +44,9 @@ def cached_map(maker: str, world_config: WorldConfig, map_id: int, make: Callabl
     path = _map_path(maker, world_config, map_id)
     if not world_config.env.map_force_generation:
         with suppress(OSError, ValueError, EOFError, zlib.error):
-            return np.load(io.BytesIO(zlib.decompress(path.read_bytes())))
+            content = zlib.decompress(path.read_bytes())
+            with _PARSING_LOCK:
+                return np.load(io.BytesIO(content))
 
     heights = make()
     npy_bytes = io.BytesIO()
