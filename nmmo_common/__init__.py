@@ -5,5 +5,6 @@
 `user_code/` keeps up to date and hashes. `likeness.py` compares what made two runs or results. `global_generators.py`
 seeds the generators that users' code may draw from, `signals.py` lets a command stop cleanly, and `interpreters.py`
 starts child processes. `nmmo_version.py` checks which nmmo is installed, and `moved_modules.py` keeps old import paths
-working. `compute/` compiles functions for CPUs and GPUs, and runs them.
+working. `compute/` compiles functions for CPUs and GPUs, and runs them. `versions.py` refuses a JSON file
+of a later version.
 """

@@ -49,13 +49,7 @@ def is_run_file(name: str) -> bool:
     return name in CHANGING_FILES or run_files.update_number_of(name) is not None
 
 
-class Versioned(BaseModel):
-    """The part of a manifest that every version has, so that a later version can be told from a damaged file."""
-
-    version: int = MANIFEST_VERSION
-
-
-class Manifest(Versioned):
+class Manifest(BaseModel):
     """The content of a store's `manifest.json`.
 
     Version 1 has no `mark`, `upload` or `stored_as`, and its `update` is the last that was logged.
@@ -70,6 +64,7 @@ class Manifest(Versioned):
         stored_as: The name in the store of each file that has another name there.
     """
 
+    version: int = MANIFEST_VERSION
     run: str | None
     update: int
     mark: str | None = None

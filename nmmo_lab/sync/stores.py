@@ -14,11 +14,11 @@ from pydantic import ValidationError
 from nmmo_common.errors import UserError
 from nmmo_common.imports import import_extra
 from nmmo_common.partial_files import is_disk_full
+from nmmo_common.versions import refuse_later_version
 from nmmo_lab.sync.manifest import (
     MANIFEST_FILE,
     MANIFEST_VERSION,
     Manifest,
-    Versioned,
     is_run_file,
     with_new_tag,
     without_tag,
@@ -133,12 +133,9 @@ class Store:
         if content is None:
             return None
 
+        with suppress(ValidationError):  # A manifest need not state its version.
+            refuse_later_version(content, MANIFEST_VERSION, self.url)
         try:
-            version = Versioned.model_validate_json(content).version
-            if version > MANIFEST_VERSION:
-                raise UserError(
-                    f"{self.url} has version {version}, and this nmmo-lab reads up to {MANIFEST_VERSION}. Upgrade it."
-                )
             return Manifest.model_validate_json(content)
         except ValidationError:
             raise UserError(

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_small, write_text
 from nmmo_common.likeness import UNKNOWN, Difference
+from nmmo_common.versions import refuse_later_version
 from nmmo_common.yaml_files import read_yaml
 from nmmo_sim.settings import parse_count
 from reinforcement_learning.history.edits import HarmlessEdit, without_harmless_edits
@@ -142,11 +143,7 @@ def read_history(run: Path) -> History:
     require_small(path, _MAX_MEGABYTES, "a run's history")
     content = path.read_bytes()
     with suppress(ValidationError):
-        version = _Versioned.model_validate_json(content).version
-        if version > HISTORY_VERSION:
-            raise UserError(
-                f"{path} has version {version}, and this nmmo-lab reads up to {HISTORY_VERSION}. Upgrade it."
-            )
+        refuse_later_version(content, HISTORY_VERSION, path)
         history = History.model_validate_json(content)
         if history.stretches:
             return history
@@ -155,12 +152,6 @@ def read_history(run: Path) -> History:
 
 def write_history(run: Path, history: History) -> None:
     write_text(run / HISTORY_FILE, history.model_dump_json(indent=1) + "\n")
-
-
-class _Versioned(BaseModel):
-    """The part of a history that every version has, so that a later version can be told from a damaged file."""
-
-    version: int
 
 
 def read_run_config(run: Path) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from nmmo_common.errors import UserError
 from nmmo_common.files import write_text
 from nmmo_common.locks import taking_turn
+from nmmo_common.versions import refuse_later_version
 from nmmo_lab.experiments.conditions import changed_conditions
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,8 @@ class _Sweep(BaseModel):
     trials: dict[str, WandbTrial] = {}  # by run id
 
 
-class _Versioned(BaseModel):
+class _Content(BaseModel):
     version: int
-
-
-class _Content(_Versioned):
     sweeps: list[_Sweep]
 
 
@@ -116,11 +114,7 @@ class WandbRecord:
             return _Content(version=VERSION, sweeps=[])
         text = self._path.read_bytes()
         try:
-            version = _Versioned.model_validate_json(text).version
-            if version > VERSION:
-                raise UserError(
-                    f"{self._path} has version {version}, and this nmmo-lab reads up to {VERSION}. Upgrade it."
-                )
+            refuse_later_version(text, VERSION, self._path)
             return _Content.model_validate_json(text)
         except ValidationError:
             raise UserError(f"{self._path} is damaged. Remove it, and join the sweep with --wandb-sweep ID.") from None
