@@ -1,7 +1,8 @@
-"""A picture of a world from above, and the colours that every picture and viewer of a world uses."""
+"""A picture of a world from above, and the colours of its land, its NPCs and its deaths."""
 
 import numpy as np
 
+from nmmo_sim.colours import COLOURS
 from nmmo_sim.game import DeathCause, Material, NpcType
 
 TILE_COLOURS = {
@@ -23,11 +24,7 @@ TILE_COLOURS = {
     Material.FISH: "#55a5c4",
 }
 NPC_COLOURS = {NpcType.PASSIVE: "#c9c9c0", NpcType.NEUTRAL: "#8f8468", NpcType.AGGRESSIVE: "#000000"}
-# These also colour teams, of which a world usually has sixteen.
-POLICY_COLOURS = (
-    *("#ffd23f", "#ff5c8a", "#4de1ff", "#ff8c2b", "#c792ff", "#ffffff", "#a5ff4d", "#ff3b30"),
-    *("#6f8bff", "#00d69a", "#ff2bf1", "#ffc2d4", "#b5651d", "#1e3cff", "#fff7a8", "#8a2be2"),
-)
+POLICY_COLOURS = tuple(colour.on_map for colour in COLOURS)
 CAUSE_COLOURS = {
     DeathCause.NONE: "#a9aeb8",
     DeathCause.AGENT: "#ff4d4d",
