@@ -4,6 +4,8 @@ import functools
 import importlib
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -26,6 +28,7 @@ _CALLERS_OF_USER_CODE = ("nmmo_sim", "curriculum_generation", "nmmo_common")
 _folders_on_path: set[str] = set()  # the entries of `sys.path` that were added here
 # The hash of each module and object that was imported here, by its id. The object is kept so that its id is not reused.
 _imported: dict[int, tuple[object, str | None]] = {}
+_objects_by_name: dict[str, object] = {}  # what the user passed from Python in place of a name
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -116,6 +119,8 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
 
 def import_name(path: str, folder: Path = Path()) -> Any:
     """Return the object that `MODULE:NAME` or `FILE.py:NAME` names, importing it with `import_code`."""
+    if path in _objects_by_name:
+        return _objects_by_name[path]
     source, _, name = path.rpartition(":")
     if not source:
         raise UserError(f"{path!r} should be MODULE:NAME or FILE.py:NAME.")
@@ -128,6 +133,38 @@ def import_name(path: str, folder: Path = Path()) -> Any:
     found = namespace[name]
     _imported[id(found)] = found, code_hash(module)
     return found
+
+
+def name_of_object(given: Any) -> str:
+    """Return `MODULE:NAME` for a class or a function that was passed from Python, where a setting takes such a name.
+
+    In this process, `import_name` then returns the very object, even if it was defined in a notebook or in a function.
+    """
+    name = f"{given.__module__}:{given.__name__}"
+    if _objects_by_name.setdefault(name, given) is not given:
+        raise UserError(f"Two different objects that were passed are both called {name}. Rename one.")
+    return name
+
+
+def is_in_memory(name: str) -> bool:
+    """Return whether a name stands for an object that was passed from Python, which no other process has."""
+    return name in _objects_by_name
+
+
+def any_in_memory() -> bool:
+    """Return whether any object was passed in place of a name, so that the work must stay in this process."""
+    return bool(_objects_by_name)
+
+
+@contextmanager
+def forgetting_named_objects() -> Iterator[None]:
+    """Let the names that `name_of_object` gives in this block stand for their objects only until it ends."""
+    earlier = dict(_objects_by_name)
+    try:
+        yield
+    finally:
+        _objects_by_name.clear()
+        _objects_by_name.update(earlier)
 
 
 def code_hash(code: object) -> str | None:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.imports import forgetting_named_objects, name_of_object
 from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.config.files import RESERVED_NAMES
 from nmmo_lab.config.settings import with_rules_in_env
@@ -42,6 +43,7 @@ def public_api(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
         return _checked_argument(function.__name__, parameter, value)
 
     @functools.wraps(function)
+    @forgetting_named_objects()
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         bound = signature.bind(*args, **kwargs)
         for name, value in bound.arguments.items():
@@ -82,7 +84,14 @@ def _checked_section(name: str, values: Any, keywords: list[str]) -> dict[str, A
 
 
 def plain(value: Any) -> Any:
-    """Return a value as a config file would hold it: NumPy's numbers and arrays as Python's, and a path as text."""
+    """Return a value as a config file would hold it.
+
+    NumPy's numbers and arrays become Python's, a path becomes text, and a class of the user's own becomes its name.
+    """
+    if isinstance(value, type):
+        return name_of_object(value)
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, os.PathLike):

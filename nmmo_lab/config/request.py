@@ -36,6 +36,10 @@ log = logging.getLogger(__name__)
 
 # These are all that `train -m replay` uses besides the section `env`.
 _REPLAY_SETTINGS = ("run.curriculum", "run.sampler", "run.engine", "train.seed", "train.device", "train.data_dir")
+# The settings that can name the user's own code: what a message calls each, and the test of whether a name is code.
+_SETTINGS_THAT_NAME_CODE = {
+    "run.learner": ("The learner", is_custom_learner),
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class TrainingRequest:
         """
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
         request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
-        _require_learner_allowed(request)
+        _require_code_allowed(request)
         return request
 
     def report(self) -> None:
@@ -114,7 +118,7 @@ def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
     origin = find_origin(options, flags.get("train", {}).get("data_dir"))
     request = _resolve_request(origin, options, flags, preset_of_new_run=None)
     request = replace(request, settings=on_this_machine(request.settings.checked(), request.flags))
-    _require_learner_allowed(request)
+    _require_code_allowed(request)
     return request
 
 
@@ -168,13 +172,25 @@ def on_this_machine(settings: Settings, flags: Layer) -> Settings:
     return replace(settings, train=settings.train.model_copy(update={"device": "auto"}))
 
 
-def _require_learner_allowed(request: TrainingRequest) -> None:
-    """Refuse a learner of the user's own that only a config file names, unless the user allowed its import."""
-    learner = request.settings.run.learner
-    module = learner.rpartition(":")[0]
-    is_given_directly = learner == request.flags.get("run", {}).get("learner")
-    if is_custom_learner(learner) and not is_given_directly and module not in request.options.allow_import:
-        _refuse_import(f"The learner, {learner}, is code.", module)
+def _require_code_allowed(request: TrainingRequest) -> None:
+    """Refuse code of the user's own that only a config file names, unless the user allowed its import."""
+    for setting, (subject, is_code) in _SETTINGS_THAT_NAME_CODE.items():
+        section, key = setting.split(".")
+        given_directly = _names_in_flag(request.flags.get(section, {}).get(key))
+        value = getattr(request.settings.section(section), key) or ()
+        for name in [value] if isinstance(value, str) else value:
+            module = name.rpartition(":")[0]
+            if is_code(name) and name not in given_directly and module not in request.options.allow_import:
+                _refuse_import(f"{subject}, {name}, is code.", module)
+
+
+def _names_in_flag(value: object) -> list[str]:
+    """Return the names that the user gave for a setting: as one name, as a list, or as text with commas between."""
+    if isinstance(value, list | tuple):
+        return [str(name) for name in value]
+    if not isinstance(value, str):
+        return []
+    return [value, *(name.strip() for name in value.strip("[] ").split(","))]
 
 
 def _refuse_import(reason: str, module: str) -> NoReturn:

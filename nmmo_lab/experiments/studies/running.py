@@ -13,12 +13,13 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
 from nmmo_common.errors import UserError
+from nmmo_common.imports import any_in_memory
 from nmmo_common.interpreters import start_interpreter
 from nmmo_common.signals import defer_stop_signals
 from nmmo_lab.experiments.runner import exit_code_after, try_to_claim
 from nmmo_lab.experiments.studies.machine import WorkerResources, divide_machine
 from nmmo_lab.experiments.studies.plan import Plan, PlannedRun
-from nmmo_lab.experiments.studies.record import record_conditions
+from nmmo_lab.experiments.studies.record import checked_request, record_conditions
 from nmmo_lab.outputs import require_room
 
 log = logging.getLogger(__name__)
@@ -39,11 +40,25 @@ def run_study(plan: Plan, jobs: int | None = None) -> int:
     record_conditions(plan)
     waiting = [run for run in plan.runs if not run.is_finished()]
     if waiting:
-        exit_code = _train_in_workers(plan, waiting, jobs)
+        exit_code = _train_here(waiting) if any_in_memory() else _train_in_workers(plan, waiting, jobs)
         if exit_code:
             log.info("Stopped. The same command continues the study.")
             return exit_code
     _report(plan, unfinished=[run for run in waiting if not run.is_finished()])
+    return 0
+
+
+def _train_here(waiting: Sequence[PlannedRun]) -> int:
+    """Train the runs one after another in this process. Return 0, or the exit code of a signal."""
+    from nmmo_lab.workflows.training import train_run
+
+    log.info("The runs train one at a time, since other processes would lack the objects that were passed.")
+    for run in waiting:
+        with ExitStack() as claim:
+            if try_to_claim(run.lock_path, claim) and not run.is_finished():
+                exit_code = train_run(checked_request(run)).exit_code
+                if exit_code:
+                    return exit_code
     return 0
 
 
