@@ -55,7 +55,8 @@ class Standings:
         self.mode = group.name
         self.repeats = group.repeats
         self.has_episodes = group.has_episodes
-        self._is_dealt = bool(self.repeats[-1].game_settings.get("deal_tasks"))
+        self.is_dealt = bool(self.repeats[-1].game_settings.get("deal_tasks"))
+        self.is_pve = self.repeats[-1].provenance.mode == "pve"
 
         weights = weights or group.weights
         self.tasks = list(weights)
@@ -98,7 +99,7 @@ class Standings:
         )
 
     def _make_sample(self, seeds: list[Lives]) -> Sample:
-        return Sample(seeds, len(self.tasks), by_episode=self.has_episodes, dealt=self._is_dealt)
+        return Sample(seeds, len(self.tasks), by_episode=self.has_episodes, dealt=self.is_dealt)
 
     def _fraction_won(self, sample: Sample) -> float:
         """Return the score as a fraction of what the sampled tasks could give, so that a missing task costs no rank."""
@@ -106,6 +107,11 @@ class Standings:
         if not possible:
             return -1.0
         return float(self.weights @ sample.means / possible)
+
+    def score_on_drawn_tasks(self, policy: str) -> float | None:
+        """Return what policies are ranked by: the score if a policy did as well on the tasks that it never drew."""
+        fraction = self._fraction_won(self.samples[policy])
+        return None if fraction < 0 else fraction * float(self.weights.sum())
 
     def _scores_by_round(self) -> dict[tuple[int, int], dict[str, float]]:
         """Return the policies' scores by seed and round. Each is out of 100, over the tasks that it drew there."""
@@ -226,19 +232,24 @@ class Standings:
     @cached_property
     def episodes_for_score(self) -> int:
         """The number of episodes that give a score with no unknown points, and with an interval."""
-        return self._episodes_for(self.weights > 0, lives=1)
+        return self._episodes_for(self.weights > 0, lives=1, is_dealt=self.is_dealt)
+
+    @cached_property
+    def episodes_for_dealt_score(self) -> int:
+        """The number of episodes that would do the same if the tasks were dealt."""
+        return self._episodes_for(self.weights > 0, lives=1, is_dealt=True)
 
     @cached_property
     def episodes_for_iqm(self) -> int:
         """The number of episodes that give every task enough lives for an IQM."""
-        return self._episodes_for(np.ones(len(self.tasks), bool), lives=MIN_LIVES_FOR_IQM)
+        return self._episodes_for(np.ones(len(self.tasks), bool), lives=MIN_LIVES_FOR_IQM, is_dealt=self.is_dealt)
 
-    def _episodes_for(self, is_needed: np.ndarray, lives: int) -> int:
+    def _episodes_for(self, is_needed: np.ndarray, lives: int, is_dealt: bool) -> int:
         """Return the number of episodes after which each policy very likely has `lives` lives on each needed task."""
         last = self.repeats[-1]
         seats = last.facts.get("teams") or last.game_settings.get("num_agents", MAX_AGENTS)
-        policies_per_world = 1 if last.provenance.mode == "pve" else len(self.policies)
-        if self._is_dealt:
+        policies_per_world = 1 if self.is_pve else len(self.policies)
+        if is_dealt:
             # Each repeat deals from the start, so these must be the episodes of one repeat.
             lives_per_policy = lives_needed(self.weights, is_needed, lives)
             return max(MIN_ROUNDS, math.ceil(lives_per_policy * policies_per_world / seats))
@@ -269,7 +280,7 @@ class Standings:
         if self.repeats[-1].wrong_tasks:
             notes.append(f"{self.mode} is a control: each agent was shown another task's vector.")
         notes += notes_on_game(self.group)
-        if self._is_dealt:
+        if self.is_dealt:
             notes.append(f"The {self.mode} tasks were dealt. The competition draws them at random.")
         if self.weights_are_equal:
             notes.append(
@@ -286,7 +297,7 @@ class Standings:
         """Return sentences that say which figures the data cannot support, and how many episodes would."""
         notes = []
         samples = self.samples.values()
-        episodes = "episodes in one repeat" if self._is_dealt else "episodes"
+        episodes = "episodes in one repeat" if self.is_dealt else "episodes"
 
         unknown_points = {policy: self.weights @ ~self.samples[policy].sampled for policy in self.policies}
         incomplete = [policy for policy, points in unknown_points.items() if points]

@@ -10,6 +10,7 @@ from analysis.results.groups import ResultGroup, notes_on_game, notes_on_groupin
 from analysis.statistics.estimates import TAIL, interval_schema
 from analysis.statistics.ratings import Round, elo, plackett_luce
 from evaluation.formats.provenance import abbreviate_names
+from evaluation.settings import OPPONENT
 
 _DECIMALS = 9  # Sums of fractions are rounded to this, so that a tie is not broken by the order of a sum.
 _LEADERBOARD_SCHEMA = {
@@ -40,6 +41,7 @@ _PAIR_SCHEMA = {
     "opponent_wins": float,
     "chance_better": float,
 }
+_PairRow = tuple[str, str, str, int, float, float, float]
 
 
 def win_interval(wins: float, episodes: int) -> tuple[float, float]:
@@ -92,6 +94,7 @@ class WinStandings:
         last = self.repeats[-1]
         self.game = last.facts.get("game")
         self.opponent = last.game_settings.get("opponent")
+        self.is_pve = last.provenance.mode == "pve"
 
         self._outcomes = pl.concat(
             repeat.outcomes.with_columns(seed=pl.lit(repeat.seed, pl.Int64))
@@ -101,7 +104,7 @@ class WinStandings:
         self._outcomes_of = {str(rows["policy"][0]): rows for rows in self._outcomes.partition_by("policy")}
 
         # In PvE, policies never meet, so they have no ratings.
-        rounds = [] if last.provenance.mode == "pve" else self._scores_by_episode()
+        rounds = [] if self.is_pve else self._scores_by_episode()
         self._elo = elo(rounds)
         self._ratings = plackett_luce(rounds)
         self.policies = sorted(self._outcomes_of, key=self._rank_key)
@@ -157,22 +160,49 @@ class WinStandings:
         }
 
     def head_to_head(self) -> pl.DataFrame:
-        """Return a row for each pair of policies, in the leaderboard's order, if they have episodes in common."""
-        if not self.has_episodes:
-            return pl.DataFrame([], _PAIR_SCHEMA, orient="row")
+        """Return a row for each pair that played each other, which names the one that did better first.
 
+        In PvE the policies never meet, so each is paired with the opponent alone.
+        """
         rows = []
-        for first, second in itertools.combinations(self.policies, 2):
-            shared = self._outcomes_of[first].join(self._outcomes_of[second], on=["seed", "episode"], suffix="_second")
-            if shared.is_empty():
-                continue
-            our_wins = shared["win"].to_numpy()
-            their_wins = shared["win_second"].to_numpy()
-            our_teams = shared["team_fraction"].to_numpy()
-            their_teams = shared["team_fraction_second"].to_numpy()
-            confidence = confidence_of_lead(our_wins - their_wins, our_teams.sum() / (our_teams + their_teams).sum())
-            rows.append((first, second, self.mode, len(shared), our_wins.sum(), their_wins.sum(), confidence))
-        return pl.DataFrame(rows, _PAIR_SCHEMA, orient="row")
+        if self.has_episodes and self.is_pve:
+            rows = [self._against_opponent(policy) for policy in self.policies]
+        elif self.has_episodes:
+            rows = [self._pair(first, second) for first, second in itertools.combinations(self.policies, 2)]
+        return pl.DataFrame([row for row in rows if row], _PAIR_SCHEMA, orient="row")
+
+    def confidence_above(self, first: str, second: str) -> float | None:
+        """Return the confidence that one policy wins more than another, or None if they have no episodes in common.
+
+        In PvE, episodes are in common if they have the same seed and number, and so began alike.
+        """
+        row = self._pair(first, second) if self.has_episodes else None
+        return row[-1] if row else None
+
+    def _pair(self, first: str, second: str) -> _PairRow | None:
+        shared = self._outcomes_of[first].join(self._outcomes_of[second], on=["seed", "episode"], suffix="_second")
+        if shared.is_empty():
+            return None
+        our_wins = shared["win"].to_numpy()
+        their_wins = shared["win_second"].to_numpy()
+        our_teams = shared["team_fraction"].to_numpy()
+        their_teams = shared["team_fraction_second"].to_numpy()
+        confidence = confidence_of_lead(our_wins - their_wins, our_teams.sum() / (our_teams + their_teams).sum())
+        return first, second, self.mode, len(shared), our_wins.sum(), their_wins.sum(), confidence
+
+    def _against_opponent(self, policy: str) -> _PairRow:
+        """Return a policy's match in PvE. The opponent's lives are not recorded, but it has all the other wins."""
+        outcomes = self._outcomes_of[policy]
+        names = [policy, f"{self.opponent or OPPONENT} (opponent)"]
+        our_wins = outcomes["win"].to_numpy()
+        wins = [our_wins, outcomes["decided"].to_numpy() - our_wins]
+        team_fraction = float(outcomes["team_fraction"].to_numpy().mean())
+        if our_wins.sum() * (1 - team_fraction) < wins[1].sum() * team_fraction:
+            names.reverse()
+            wins.reverse()
+            team_fraction = 1 - team_fraction
+        confidence = confidence_of_lead(wins[0] - wins[1], team_fraction)
+        return names[0], names[1], self.mode, len(outcomes), wins[0].sum(), wins[1].sum(), confidence
 
     def warnings(self) -> list[str]:
         """Return all that a reader of these standings should be told, as sentences."""

@@ -136,3 +136,15 @@ def test_runs_are_compared_by_their_win_rate_against_the_opponent(succeeds):
     page = Path("runs/report.html").read_text()
     assert "lead in win rate" in page
     assert "Points lost" not in page
+
+
+def test_in_pve_only_the_matches_against_the_opponent_are_listed(succeeds):
+    """a and b each held one of two teams in episodes of their own, and the opponent held the other."""
+    write_wins(winners=[[0]] * 8 + [[2]] * 2, policies=["a", "b"], owners=[0, 1], mode="pve", num_teams=2)
+    succeeds("summarize", ".")
+    pairs = table("win_pairs")
+    assert pairs["policy_name", "opponent", "episodes", "wins", "opponent_wins"].rows() == [
+        ("a", "tactician (opponent)", 10, 8, 2),
+        ("tactician (opponent)", "b", 10, 10, 0),
+    ]
+    assert pairs["chance_better"][1] > 0.99
