@@ -55,6 +55,7 @@ nav:
       - guide/agents.md
       - guide/adept.md
       - guide/own-agent.md
+      - guide/messages.md
       - guide/curriculum.md
       - guide/learners.md
       - guide/own-learner.md

@@ -95,6 +95,9 @@ class Batch(PolicyInput):
         markets: For each market, its rows of `items`.
         market: [N]. Which of `markets` each agent sees.
         padded: nmmo's padded observation, if the network sets `wants_padded`.
+        heard: int16 [N, 32, 4], if the network sets `sends_tokens`. The id, row, column and message of each living
+            member of the agent's team, in view or not and with the agent itself, and then rows of zeros. A message
+            is the member's latest token plus 1, or 0 if it has sent none. Without the Communication system, all is 0.
 
     Example:
         ```python
@@ -115,6 +118,7 @@ class Batch(PolicyInput):
     markets: RaggedRows
     market: Tensor
     padded: Mapping[str, Tensor]
+    heard: Tensor | None = None
 
 
 Options = PolicyInput  # Its name in earlier releases.

@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agent_zoo.batch import Batch, PolicyInput
-from agent_zoo.core.actions.heads import ActionDistribution, ActionHeads
+from agent_zoo.core.actions.heads import ActionDistribution, ActionHeads, TokenHead
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.settings import Shape
+from nmmo_sim.actions import TOKENS
 
 
 class Encoding(NamedTuple):
@@ -113,7 +114,9 @@ class Model(nn.Module):
 
     Attributes:
         wants_padded: Set this to have `batch.padded` filled in, at a cost in speed.
-        sends_tokens: Set this if `forward` gives a third row of logits beside the prices, for a thirteenth head.
+        sends_tokens: Set this to get a thirteenth head, which sends a token, and `batch.heard`, which has what the
+            teammates sent. A class that overrides `forward` must give that head's logits itself.
+        num_tokens: How many tokens that head chooses from, up to nmmo's 127.
         waits_for_device: It reads tensors' values into Python, so it cannot run as CUDA graphs. A class may set
             this to False for itself, and its subclasses do not inherit that.
         reads_entities: It reads `batch.entities` and `batch.in_view`. False is not inherited here either.
@@ -137,6 +140,7 @@ class Model(nn.Module):
 
     wants_padded: ClassVar[bool] = False
     sends_tokens: ClassVar[bool] = False
+    num_tokens: int = TOKENS
     waits_for_device: ClassVar[bool] = True
     reads_entities: ClassVar[bool] = True
     kept_bytes: ClassVar[int] = 3_000
@@ -156,6 +160,9 @@ class Model(nn.Module):
                     nn.init.zeros_(parameter)
                 else:
                     nn.init.orthogonal_(parameter)
+        self._has_token_head = self.sends_tokens and type(self).forward is Model.forward
+        if self._has_token_head:
+            self.token_head = TokenHead(hidden_width, self.num_tokens)
 
     # What a subclass defines
 
@@ -210,7 +217,10 @@ class Model(nn.Module):
         hidden = encoding.trunk
         if self.state_size:
             hidden, state = self._recur(hidden, state, sequences)
-        choices = self.heads(self.before_heads(hidden), torch.cat([encoding.targets, encoding.items]), batch)
+        for_heads = self.before_heads(hidden)
+        choices = self.heads(for_heads, torch.cat([encoding.targets, encoding.items]), batch)
+        if self._has_token_head:
+            choices = self.token_head(for_heads, choices, batch)
         value = self.value(hidden).float().squeeze(1)
         return ModelOutput(choices, value, state, hidden)
 
@@ -275,9 +285,9 @@ class Model(nn.Module):
 
         The override is given a NumPy `Frame`, and makes the input in place of the default observer.
         """
-        from agent_zoo.core.inputs.gathering import gather
+        from agent_zoo.core.inputs.observer import default_input
 
-        return gather(frame, task_table, extras, padded=self.wants_padded, in_view=self.needs_entities)
+        return default_input(self, frame, task_table, extras)
 
 
 Network = Model  # Its name in earlier releases.

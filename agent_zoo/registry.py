@@ -57,7 +57,8 @@ class Agent:
         name: Its name, which is filled in when it is found.
         package: The package that defines it, which is filled in too.
         presets: Further overrides by name, for `--preset`.
-        uses_messages: It reads the Communication observation, without which some games make no sense.
+        uses_messages: It reads the Communication observation, without which some games make no sense. A network that
+            sets `sends_tokens` does not need this.
         observer: What turns a frame into the network's input. Unset, it is that of the agent whose network this
             one uses or extends, or else the observer that makes a `Batch`.
         observation_store: What keeps those inputs for the learner. Unset, it is found in the same way.
@@ -84,10 +85,11 @@ class Agent:
     def require_can_play(self, env: EnvSettings) -> None:
         """Raise a `UserError` if one of the games needs messages and this agent has none."""
         for setup in env.setups:
-            if setup.game.needs_messages and not self.uses_messages:
+            if setup.game.needs_messages and not self.uses_messages and not self.network_class().sends_tokens:
                 raise UserError(
                     f"{self.name} cannot play {setup.game.name}: the game turns on what teammates tell each other, "
-                    "and this agent neither reads nor sends messages. Use adept, or the yardstick tactician."
+                    "and this agent neither reads nor sends messages. Use adept or the yardstick tactician, or set "
+                    "sends_tokens = True on a network of your own."
                 )
 
     def network_class(self) -> "type[Model]":

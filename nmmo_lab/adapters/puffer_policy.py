@@ -94,7 +94,7 @@ class _PufferNetwork(Model):
             hidden, state = self._recur(hidden, state, sequences)
         logits, value = self.policy.decode_actions(hidden, lookup)
         choices = _legal_distribution([head_logits.float() for head_logits in logits], batch)
-        return ModelOutput(choices, value.float().flatten(), state)
+        return ModelOutput(choices, value.float().flatten(), state, hidden)
 
     def _check_fits_lstm(self, width: int) -> None:
         if width != self.shape.width or width != self.shape.lstm_width:

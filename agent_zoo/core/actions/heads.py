@@ -1,19 +1,25 @@
-"""The twelve action heads, and the distribution over their legal options. slots.py explains the layout."""
+"""The action heads, and the distribution over their legal options. slots.py explains the layout."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from agent_zoo.batch import PolicyInput
+from agent_zoo.batch import Batch, PolicyInput
 from agent_zoo.core.actions.cpu_heads import ILLEGAL, EvaluateBlock, sample_block
 from agent_zoo.core.actions.pointing import BagProducts, PairProducts
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
-from nmmo_sim.actions import HEADS
+from nmmo_common.errors import UserError
+from nmmo_sim.actions import HEADS, TOKENS
 
 FIXED_HEADS = SMALL_HEADS + PRICE_HEADS  # The heads that point at nothing.
 _FIXED_SIZES = [HEADS[head].options for head in FIXED_HEADS]
+_NO_TOKEN_LOGITS = (
+    "The network sets sends_tokens, but it or its base class overrides `forward`, which gives no logits for the token. "
+    "Extend Model and write only `encode`, or extend adept's network, which sends tokens already."
+)
 
 
 class ActionDistribution(NamedTuple):
@@ -23,7 +29,8 @@ class ActionDistribution(NamedTuple):
 
     Attributes:
         short: [N, 10, slots].
-        prices: [N, 2, 99]. A network that sends tokens adds a third row for them.
+        prices: [N, 2, 99]. A network that sends tokens adds a third row for them, and more columns if it has more
+            than 99 tokens.
     """
 
     short: Tensor
@@ -57,7 +64,10 @@ class ActionDistribution(NamedTuple):
 
     def _by_block(self, function: Callable[[Tensor, Tensor], Any], per_head: Tensor) -> list[Any]:
         """Call `function` on each block's logits and on that block's columns of `per_head`."""
-        parts = per_head.split([block.shape[1] for block in self], 1)
+        block_sizes = [block.shape[1] for block in self]
+        if sum(block_sizes) < per_head.shape[1]:
+            raise UserError(_NO_TOKEN_LOGITS)
+        parts = per_head.split(block_sizes, 1)
         return [function(logits, part.contiguous()) for logits, part in zip(self, parts, strict=True)]
 
 
@@ -122,6 +132,31 @@ class ActionHeads(nn.Module):
         scores = pointer_scores(self.queries(hidden).view(-1, self.row_width), rows, batch)
         style, move, *prices = self.fixed(hidden).float().split(_FIXED_SIZES, dim=1)
         return assemble_logits(scores, style, move, torch.stack(prices, dim=1), batch)
+
+
+class TokenHead(nn.Module):
+    """The thirteenth head: a linear layer that scores the first `num_tokens` of nmmo's tokens."""
+
+    def __init__(self, width: int, num_tokens: int) -> None:
+        super().__init__()
+        if not isinstance(num_tokens, int) or not 1 <= num_tokens <= TOKENS:
+            raise UserError(f"The network's num_tokens is {num_tokens!r}. Make it a whole number from 1 to {TOKENS}.")
+        self.logits = nn.Linear(width, num_tokens)
+
+    def forward(self, hidden: Tensor, choices: ActionDistribution, batch: Batch) -> ActionDistribution:
+        """Return the other heads' distribution with the token's logits as a further row of its prices."""
+        assert batch.heard is not None, "The input of a network that sends tokens is made by `default_input`."
+        logits = self.logits(hidden).float()
+        # An agent hears itself in any game with messages. In the others it has only the first token, which keeps
+        # that choice's noise out of the gradient and the entropy.
+        has_messages = batch.heard[:, 0, :1] != 0
+        is_first_token = torch.arange(logits.shape[1], device=logits.device) == 0
+        logits = logits.where(has_messages | is_first_token, ILLEGAL)
+
+        rows = (choices.prices, logits[:, None])
+        width = max(row.shape[2] for row in rows)
+        padded = [functional.pad(row, (0, width - row.shape[2]), value=ILLEGAL) for row in rows]
+        return ActionDistribution(choices.short, torch.cat(padded, dim=1))
 
 
 def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:

@@ -1,12 +1,18 @@
 """Observers, which turn a frame into a model's input."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.batch import PolicyInput
+from agent_zoo.batch import Batch, PolicyInput
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.core.inputs.gathering import gather
+from agent_zoo.core.inputs.messages import with_messages
 from agent_zoo.network import Model
+from nmmo_common.compute.tensors import CPU
+from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
 
 
@@ -31,7 +37,7 @@ class Observer:
         network = self.network
         if _has_own_gather(network):
             return network.gather(frame.numpy(), self.task_table, {})
-        return gather(frame, self.task_table, {}, padded=network.wants_padded, in_view=network.needs_entities)
+        return default_input(network, frame, self.task_table, {})
 
     def state_dict(self) -> dict[str, Tensor]:
         """Return what the observer remembers of each seat's life. This one remembers nothing."""
@@ -39,6 +45,16 @@ class Observer:
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         """Restore what `state_dict` returned."""
+
+
+def default_input(
+    network: Model, frame: Frame | TensorFrame, task_table: Tensor, extras: Mapping[str, np.ndarray]
+) -> tuple[Batch, Slots]:
+    """Return the `Batch` of a frame's agents with the parts that a network asks for, and the meaning of its slots."""
+    batch, slots = gather(frame, task_table, extras, padded=network.wants_padded, in_view=network.needs_entities)
+    if network.sends_tokens:
+        batch = with_messages(batch, frame if isinstance(frame, TensorFrame) else TensorFrame.of(frame, CPU))
+    return batch, slots
 
 
 def _has_own_gather(network: Model) -> bool:

@@ -17,7 +17,7 @@ from agent_zoo.network import ModelOutput
 from nmmo_common.errors import UserError
 from nmmo_sim.actions import HEADS, LEFT_OUT, TOKENS, to_nmmo_action
 from nmmo_sim.frame import Frame
-from nmmo_sim.game import MAP_MIDDLE, MAX_AGENTS, EntityColumn
+from nmmo_sim.game import MAP_MIDDLE, MAX_AGENTS, PRICES, EntityColumn
 from nmmo_sim.games import GAMES
 from nmmo_sim.games.definition import NMMO_GAMES
 from nmmo_sim.padded import DEFAULT_MAP_SIZE
@@ -38,7 +38,14 @@ class Prediction(NamedTuple):
     value: np.ndarray
 
 
-class Choice(NamedTuple):
+class _ChoiceFields(NamedTuple):
+    actions: Any
+    log_prob: np.ndarray
+    logits: dict[str, np.ndarray]
+    value: np.ndarray
+
+
+class Choice(_ChoiceFields):
     """Actions, with what they were drawn from. For a padded batch, [agents] is [worlds, agents].
 
     Attributes:
@@ -46,12 +53,11 @@ class Choice(NamedTuple):
         log_prob: [agents]. The log-probability of all the heads' choices together.
         logits: As in a `Prediction`, but also -1e9 where the action filter forbids an option.
         value: [agents].
+        hidden: float32 [agents, width]. What the heads and the value read. It is not among the four values into
+            which a choice unpacks.
     """
 
-    actions: Any
-    log_prob: np.ndarray
-    logits: dict[str, np.ndarray]
-    value: np.ndarray
+    hidden: np.ndarray
 
 
 class PlayableAgent:
@@ -76,6 +82,7 @@ class PlayableAgent:
         self._has_state = np.zeros(MAX_ID, bool)  # By seat.
         self._map_sizes = np.full(MAX_ID, DEFAULT_MAP_SIZE)  # By seat, for observations that do not tell it.
         self._empty_choice = _choice_of_no_agents(policy.network.sends_tokens)
+        self._hidden_width = 0  # It is known once the network has run.
         self._games_checked: set[int] = set()
         self._tasks_shown: tuple[np.dtype, bytes] | None = None
 
@@ -102,7 +109,7 @@ class PlayableAgent:
         return _actions_for_step(layout, self._actor.act(layout.frame).actions.numpy())
 
     def decide(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Choice:
-        """Return the actions that `act` would give, with their log-probability, their logits and the value.
+        """Return the actions that `act` would give, with their log-probability and logits, the value and `hidden`.
 
         Args:
             observations: As for `act`.
@@ -110,6 +117,7 @@ class PlayableAgent:
         """
         layout = self._read(observations, task_vectors)
         choice = self._empty_choice
+        hidden = np.zeros((0, self._hidden_width), np.float32)
         if len(layout.frame):
             decision, output, slots = self._actor.act_with_output(layout.frame)
             choice = Choice(
@@ -118,12 +126,16 @@ class PlayableAgent:
                 logits=_logits_by_option(output, slots, len(layout.frame)),
                 value=decision.value.numpy(),
             )
-        return Choice(
+            hidden = _hidden_of(output, len(layout.frame))
+            self._hidden_width = hidden.shape[1]
+        spread = Choice(
             actions=_actions_for_step(layout, choice.actions),
             log_prob=layout.spread(choice.log_prob, 0),
             logits=_spread_logits(layout, choice.logits),
             value=layout.spread(choice.value, 0),
         )
+        spread.hidden = layout.spread(hidden, 0)
+        return spread
 
     def predict(self, observations: Observations, task_vectors: np.ndarray | None = None) -> Prediction:
         """Return the logits and the value before the agent's action filter, in the order given. It draws nothing.
@@ -221,12 +233,19 @@ def _choice_of_no_agents(sends_tokens: bool) -> Choice:
     )
 
 
+def _hidden_of(output: ModelOutput, num_agents: int) -> np.ndarray:
+    """Return what the heads read. It has no columns if a network's own `forward` does not give it."""
+    if output.hidden is None:
+        return np.zeros((num_agents, 0), np.float32)
+    return output.hidden[:num_agents].float().cpu().numpy()
+
+
 def _logits_by_option(output: ModelOutput, slots: Slots, num_agents: int) -> dict[str, np.ndarray]:
     """Return [agents, options] for each head, by its name."""
     short = output.choices.short[:num_agents].cpu().numpy()
     prices = output.choices.prices[:num_agents].cpu().numpy()
-    logits = slots.by_option(short, prices, ILLEGAL)
-    # The token's logits travel as a further row of the prices, which has fewer columns than nmmo has tokens.
+    logits = slots.by_option(short, prices[..., :PRICES], ILLEGAL)
+    # The token's logits travel as a further row of the prices, which may have fewer columns than nmmo has tokens.
     if prices.shape[1] > len(PRICE_HEADS):
         num_missing = TOKENS - prices.shape[2]
         logits[_TOKEN_HEAD] = np.pad(prices[:, -1], ((0, 0), (0, num_missing)), constant_values=ILLEGAL)
