@@ -1,11 +1,13 @@
-"""Data-parallel training: the processes of one run, as torchrun starts them.
+"""Data-parallel training: the processes of one run, which are its ranks.
 
 Each rank has its own worlds and a copy of the weights. The leader, rank 0, alone writes files and shows progress.
+The ranks here are those that torchrun starts. local_ranks.py has those that a run starts itself.
 """
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import torch
@@ -25,12 +27,28 @@ class Ranks:
         rank: This process's number, from 0.
         count: The number of processes.
         is_leader: Whether this is rank 0.
+        are_local: Whether the leader has started the others. Such ranks divide the run's worlds, batch and minibatch
+            among them, whereas each of torchrun's has the whole sizes.
     """
+
+    are_local = False
 
     def __init__(self, rank: int = 0, count: int = 1) -> None:
         self.rank = rank
         self.count = count
         self.is_leader = rank == 0
+
+    def world_number(self, world: int, num_worlds: int) -> int:
+        """Return the number in the whole run of one of this rank's `num_worlds` worlds. This is not collective."""
+        if self.are_local:
+            return world * self.count + self.rank
+        return self.rank * num_worlds + world
+
+    def stagger_fraction(self, world: int, num_worlds: int) -> Fraction:
+        """Return how much of its first episode a world plays, if episodes are staggered. This is not collective."""
+        if self.are_local:
+            return Fraction(self.world_number(world, num_worlds) + 1, num_worlds * self.count)
+        return Fraction(world + 1, num_worlds)
 
     def all_gather(self, value: Value) -> list[Value]:
         """Return every rank's `value`, in the order of the ranks. It may be anything that can be pickled."""
@@ -57,11 +75,15 @@ class Ranks:
                 message = [work(), None]
             except (UserError, OSError) as error:
                 message = [None, error]
-        distributed.broadcast_object_list(message)
-        result, failure = message
+        result, failure = self._broadcast(message)
         if failure:
             raise failure
         return result
+
+    def _broadcast(self, values: list[Any]) -> list[Any]:
+        """Return the leader's values on every rank."""
+        distributed.broadcast_object_list(values)
+        return values
 
     def broadcast_weights(self, network: nn.Module) -> None:
         """Overwrite every rank's weights and buffers with the leader's."""
