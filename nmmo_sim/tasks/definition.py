@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nmmo_common.errors import UserError, suggest
 from nmmo_sim.game import COMBAT_SKILLS, Event, Item, Material, Skill
 
@@ -217,6 +219,8 @@ class Task:
         reward_to: "agent", or "team" if a team's members are judged together and share its progress.
         shown_as: For a game's own task, the numbers with which its vector starts, whatever the encoder. It is None for
             a curriculum's task.
+        description: Its author's words for it, which a language model reads in place of its definition.
+        vector: Its author's own vector for it, as float16 [width], which takes the place of an encoder's.
     """
 
     label: str
@@ -227,6 +231,8 @@ class Task:
     module: str | None = field(default=None, compare=False)
     reward_to: str = "agent"
     shown_as: tuple[float, ...] | None = None
+    description: str | None = None
+    vector: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         terms = list(walk_goal(self.goal))
