@@ -10,6 +10,7 @@ written with: learner.py is its interface, and losses.py, minibatches.py and opt
 training_modes.py handles layers such as dropout and batch norm.
 
 - collection/: the play loop, and the collector that turns play into trajectories.
+- league/: the pool of opponents, and their ratings.
 - algorithms/: PPO, MAPPO, VDN, QMIX and imitation.
 - datasets/: recordings of a player's steps, for offline learning.
 - runs/: the loop around the trainer, checkpoints, callbacks and the progress display.

@@ -5,6 +5,7 @@ The docstring under each setting is its help, on the command line and in config.
 
 from collections.abc import Sequence
 from itertools import cycle, islice
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -23,6 +24,14 @@ def _read_list(value: Any) -> Any:
     if isinstance(value, str):
         return value.strip("[] ").replace(",", " ").split()
     return [value] if isinstance(value, int) else value
+
+
+def _read_paths(value: Any) -> Any:
+    """Read paths that a flag gave as text, such as "a.pt,b.pt". Only commas separate them."""
+    if isinstance(value, str):
+        return [path.strip() for path in value.split(",") if path.strip()]
+    paths = value if isinstance(value, list | tuple) else [value]
+    return [str(path) if isinstance(path, PurePath) else path for path in paths]
 
 
 PoolKernel = Annotated[tuple[Annotated[Count, Field(ge=0)], ...], BeforeValidator(_read_list)]
@@ -91,8 +100,14 @@ class TrainSettings(Section):
     """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
     pool_dir: str | None = None
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
+    pool_policies: Annotated[tuple[str, ...], BeforeValidator(_read_paths)] = ()
+    """Policy files to draw opponents from, instead of this run's checkpoints, such as old.pt,builtin:adept."""
     pool_yardsticks: Annotated[tuple[YardstickName, ...], BeforeValidator(_read_list)] = ()
     """Fixed players to draw opponents from, instead of this run's checkpoints, such as random,forager."""
+    pool_self_play: bool = False
+    """Keep this run's checkpoints in a pool that has other policies or yardsticks too."""
+    pool_sampling: Literal["uniform", "latest", "pfsp"] = "uniform"
+    """With latest, only the newest of this run's checkpoints is drawn. pfsp favours those whom the learner loses to."""
     pool_interval: Count = Field(10, ge=1)
     """Updates between draws of opponents. A world takes the new ones at its next episode."""
     data_dir: str = "runs"
@@ -130,9 +145,28 @@ class TrainSettings(Section):
                 f"train.batch_size is {self.batch_size}, less than one minibatch (train.batch_rows {self.batch_rows} "
                 f"x train.bptt_horizon {self.bptt_horizon}). Make it {minibatch} or more, or lower those."
             )
-        if (self.pool_dir is not None or self.pool_yardsticks) and not any(self.pool_kernel):
-            raise ValueError("The pool has players, but train.pool_kernel seats no opponent. Try 0,1.")
         return self
+
+    @model_validator(mode="after")
+    def _check_pool(self) -> Self:
+        if not any(self.pool_kernel):
+            if self._has_outsiders or self.pool_self_play:
+                raise ValueError("The pool has players, but train.pool_kernel seats no opponent. Try 0,1.")
+        elif self.pool_sampling == "latest" and not self.is_self_play:
+            raise ValueError(
+                "train.pool_sampling is latest, but this run's checkpoints are not in the pool. "
+                "Add them with train.pool_self_play, or choose uniform or pfsp."
+            )
+        return self
+
+    @property
+    def _has_outsiders(self) -> bool:
+        return self.pool_dir is not None or bool(self.pool_policies or self.pool_yardsticks)
+
+    @property
+    def is_self_play(self) -> bool:
+        """Whether the run's own checkpoints are among its opponents."""
+        return any(self.pool_kernel) and (self.pool_self_play or not self._has_outsiders)
 
 
 def pool_roles(kernel: Sequence[int], setup: Setup) -> list[int]:

@@ -172,7 +172,7 @@ class Trainer:
             )
 
     def _gather_rollout_stats(self) -> dict[str, float]:
-        """Take in every rank's statistics of the latest rollout, and return their means."""
+        """Take in every rank's statistics of the latest rollout, and return their means and the pool's ratings."""
         by_rank = self.ranks.all_gather(self.collector.rollout_stats)
         self.world_ticks += sum(stats.world_ticks for stats in by_rank)
         report = join_reports([stats.lives for stats in by_rank])
@@ -185,7 +185,10 @@ class Trainer:
         # `eval_mode` asks for the highest task progress to be logged in place of the return.
         if self.policy.wrapper.settings.eval_mode and self._ended_lives:
             means["return"] = means["stats/task/max_progress"]
-        return {"agent_episodes": len(report.get("length", ())), **means}
+
+        episode_results = [result for stats in by_rank for result in stats.episode_results]
+        ratings = self.seats.pool.record_update(self.updates + 1, episode_results)
+        return {"agent_episodes": len(report.get("length", ())), **means, **ratings}
 
     def _task_outcomes(self, trajectories: Trajectories, abs_advantage: Tensor) -> TaskOutcomes:
         """Return how each task went in the latest rollout on all ranks, and add that to `task_results`."""
@@ -225,6 +228,7 @@ class Trainer:
             "learner_name": self.run.learner_name,
             "ppo": self.learner.state_dict(),  # The key is the same for every learner.
             "task_results": torch.from_numpy(self.task_results.sums),
+            "ratings": self.seats.pool.ratings.state_dict(),
             "other_ranks": other_states,
             **leaders_state,
         }
@@ -247,6 +251,7 @@ class Trainer:
         self.policy.network.load_state_dict(state["weights"])
         self.actor.set_tasks(self.run.task_vectors)  # The encoded tasks depend on the weights.
         self.learner.load_state_dict(state["ppo"])
+        self.seats.pool.ratings.load_state_dict(state.get("ratings", {}))  # Versions 1 and 2 have none.
         if not self.updates:  # It was saved before its worlds had begun.
             return
 

@@ -66,8 +66,9 @@ def require_own_files(continuation: Continuation, request: TrainingRequest) -> N
     stretch = continuation.stretch
     changed = {difference.name for difference in continuation.differences}
     given = [f"{section}.{key}" for section, key, _ in entries(request.flags)]
-    for name, own_file in latest.files.items():
-        found = stretch.files.get(name, own_file)
+    for key, own_file in latest.files.items():
+        name = key.partition("[")[0]  # The key of a list's entry ends in its position.
+        found = stretch.files.get(key, own_file)
         has_other_content = HASH + name in changed and name not in changed
         if has_other_content and found != own_file and Path(own_file).exists() and name not in given:
             value = stretch.facts[name]

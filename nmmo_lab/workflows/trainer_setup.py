@@ -30,7 +30,7 @@ from reinforcement_learning.algorithms.learners import import_learner
 from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 from reinforcement_learning.collection.collector import Collector
 from reinforcement_learning.collection.global_state import GlobalState
-from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
+from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
 from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.memory import require_memory
 from reinforcement_learning.hardware.placement import choose_placement, open_worlds

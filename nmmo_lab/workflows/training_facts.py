@@ -54,6 +54,7 @@ def training_facts(
         "run.curriculum": lambda source: _hash_of_tasks(curriculum, with_categories=settings.run.sampler == "staged"),
         "train.eval_tasks": lambda source: _hash_of_tasks(request.load_tasks(source), with_categories=True),
         "train.pool_dir": _hash_of_pool,
+        "train.pool_policies": _hash_of_policies,
         "imitation.teacher": lambda source: _hash_of_files(find_recordings(str(locate_policy(source)))),
         "imitation.recording": lambda source: _hash_of_files(find_recordings(source)),
     }
@@ -61,15 +62,26 @@ def training_facts(
 
 
 def files_named_by(facts: Facts) -> dict[str, str]:
-    """Return where each file or folder that the facts name is, as seen from the working folder."""
-    files = {}
+    """Return where each file or folder that the facts name is, as seen from the working folder.
+
+    The keys are the facts' names. The entries of a list have their positions added, as in "train.pool_policies[0]".
+    """
+    sources = {}
     for name in NAMING_SETTINGS:
-        if HASH + name not in facts or facts[name] in BUILTIN_SETS or is_builtin(facts[name]):
+        if HASH + name not in facts:
             continue
-        source = facts[name].rpartition(":")[0] if name == "run.learner" else facts[name]
-        path = Path(source).expanduser()
+        if isinstance(facts[name], list):
+            sources |= {f"{name}[{position}]": source for position, source in enumerate(facts[name])}
+        else:
+            sources[name] = facts[name]
+
+    files = {}
+    for key, source in sources.items():
+        if source in BUILTIN_SETS or is_builtin(source):
+            continue
+        path = Path(source.rpartition(":")[0] if key == "run.learner" else source).expanduser()
         if path.exists():
-            files[name] = str(path.resolve())
+            files[key] = str(path.resolve())
     return files
 
 
@@ -102,6 +114,11 @@ def _hash_of_pool(source: str) -> Hash:
 
     path = locate_policy(source)
     return _hash_of_files(policy_files(path)) if path.exists() else UNKNOWN
+
+
+def _hash_of_policies(sources: Iterable[str]) -> Hash:
+    files = [locate_policy(source) for source in sources]
+    return _hash_of_files(files) if all(file.is_file() for file in files) else UNKNOWN
 
 
 def _hash_of_files(files: Iterable[Path]) -> Hash:

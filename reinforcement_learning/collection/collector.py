@@ -22,10 +22,11 @@ from reinforcement_learning.collection.episode_statistics import (
     life_statistics,
 )
 from reinforcement_learning.collection.global_state import GlobalState
-from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
 from reinforcement_learning.collection.play import TickResult, play
 from reinforcement_learning.collection.rollout import Rollout, RolloutObservations, RolloutSteps
 from reinforcement_learning.collection.stored_worlds import load_records, load_worlds, store_records, store_worlds
+from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
+from reinforcement_learning.league.episode_results import EpisodeResult
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
@@ -37,6 +38,7 @@ class RolloutStats:
     """What a rollout gives besides its trajectories."""
 
     lives: Report = field(default_factory=dict)  # the statistics of the lives and the episodes that ended
+    episode_results: list[EpisodeResult] = field(default_factory=list)  # of the episodes that had opponents
     world_ticks: int = 0
     seconds: dict[str, float] = field(default_factory=lambda: {"engine": 0.0, "acting": 0.0})
 
@@ -48,6 +50,7 @@ class _Endings:
     agents: list[np.ndarray] = field(default_factory=list)  # the last records of the learner's agents
     tallies: list[np.ndarray] = field(default_factory=list)  # the tallies of the same agents
     pool_reports: list[Report] = field(default_factory=list)
+    episode_results: list[EpisodeResult] = field(default_factory=list)
     episodes: list[np.ndarray] = field(default_factory=list)  # the records of worlds that were played to their end
 
 
@@ -107,6 +110,7 @@ class Collector:
             stats.seconds["acting"] += tick.player_seconds
 
         stats.lives = self._report(endings)
+        stats.episode_results = endings.episode_results
         self.rollout_stats = stats
         self._add_final_values(rollout, tick.frame)
         return rollout.trajectories(self.actor.store)
@@ -169,9 +173,11 @@ class Collector:
         if len(ended):
             endings.agents.append(ended.agents)
             endings.tallies.append(self._tallies.take(torch.from_numpy(ended.seats).to(self._sim_device)).numpy())
+        finished_worlds = tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]]
+        endings.episodes.append(finished_worlds)
         if self.seats.num_opponents:
             endings.pool_reports.append(self.seats.report(tick.ended))
-        endings.episodes.append(tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]])
+            endings.episode_results += self.seats.episode_results(finished_worlds)
 
     def _report(self, endings: _Endings) -> Report:
         """Return the statistics of all that ended in a rollout."""

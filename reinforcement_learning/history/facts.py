@@ -35,6 +35,7 @@ from reinforcement_learning.history.edits import HarmlessEdit, without_harmless_
 from reinforcement_learning.history.setting_effects import (
     CANNOT_ALTER_WEIGHTS,
     HARDWARE,
+    LATER_SETTINGS,
     MEASUREMENT,
     RunValues,
     unmet_needs,
@@ -51,6 +52,7 @@ NAMING_SETTINGS = (
     "run.learner",
     "run.curriculum",
     "train.pool_dir",
+    "train.pool_policies",
     "train.eval_tasks",
     "imitation.teacher",
     "imitation.recording",
@@ -127,6 +129,7 @@ def facts_of(config: Config, varied: Collection[str] = (), with_measurement: boo
     """
     run = run_values(config, varied)
     left_out = {*CANNOT_ALTER_WEIGHTS, *HARDWARE, *unmet_needs(run), *_unread_by_learner(run), *run.varied}
+    left_out |= {name for name, earlier_value in LATER_SETTINGS.items() if run.values[name] == earlier_value}
     if not with_measurement:
         left_out |= MEASUREMENT
     elif not run.may_have(lambda run: run["train.eval_interval"]):

@@ -7,9 +7,11 @@ from typing import Any
 
 from nmmo_common.likeness import ABSENT, UNKNOWN, Facts
 from reinforcement_learning.history.facts import HASH, NAMING_SETTINGS, RULE, compare_trainings
+from reinforcement_learning.history.setting_effects import LATER_SETTINGS
 
-# To lack one of these is a value too: the usual rule or terrain, no parent, or no time limit that ended the run.
-_OPTIONAL = (RULE, "env.terrain_size", "parent", "train.max_minutes")
+# To lack one of these is a value too: the usual rule or terrain, no parent, no time limit that ended the run, or the
+# default of a later setting.
+_OPTIONAL = (RULE, "env.terrain_size", "parent", "train.max_minutes", *LATER_SETTINGS)
 # A name leaves out a fact that differs only along with the one that it follows.
 _FOLLOWS = {"recurrent.hidden_size": "policy.hidden_size", "imitation.fade_steps": "train.total_timesteps"}
 

@@ -43,7 +43,8 @@ ALTER_WEIGHTS = {
     *_names("train", "seed total_timesteps learning_rate optimizer weight_decay anneal_lr max_grad_norm bf16"),
     *_names("train", "gamma gae_lambda norm_adv clip_coef clip_vloss vf_clip_coef ent_coef vf_coef target_kl"),
     *_names("train", "update_epochs batch_size batch_rows bptt_horizon num_envs stagger_episodes"),
-    *_names("train", "pool_kernel pool_dir pool_yardsticks pool_interval checkpoint_interval keep_checkpoints"),
+    *_names("train", "pool_kernel pool_dir pool_policies pool_yardsticks pool_self_play pool_sampling pool_interval"),
+    *_names("train", "checkpoint_interval keep_checkpoints"),
     *_names("env", "game team_size difficulty rules num_agents num_npcs max_episode_length map_size num_maps"),
     *_names("env", "death_fog_tick task_size spawn_immunity resilient_population"),
     *_names("policy", "input_size hidden_size"),
@@ -54,6 +55,14 @@ ALTER_WEIGHTS = {
     *_names("qmix", f"{_Q_LEARNING} mixer_size hypernetwork_size"),
     *_names("syllabus", "stage_episodes stage_window stage_return progress_episodes replay_temperature"),
     *_names("imitation", "teacher recording kl_weight fade_steps"),
+}
+
+# Runs with histories are older than these settings, and trained as these values do. A setting that has its value here
+# is no fact, so that those runs stay alike with later ones.
+LATER_SETTINGS: dict[str, Any] = {
+    "train.pool_policies": [],
+    "train.pool_self_play": False,
+    "train.pool_sampling": "uniform",
 }
 
 
@@ -105,12 +114,24 @@ def _has_opponents(run: RunValues) -> bool:
     return any(run["train.pool_kernel"])
 
 
-def _has_choice_of_opponents(run: RunValues) -> bool:
-    return _has_opponents(run) and (run["train.pool_dir"] is not None or len(run["train.pool_yardsticks"]) != 1)
+def _has_outsiders(run: RunValues) -> bool:
+    return run["train.pool_dir"] is not None or bool(run["train.pool_policies"] or run["train.pool_yardsticks"])
 
 
 def _is_self_play(run: RunValues) -> bool:
-    return _has_opponents(run) and run["train.pool_dir"] is None and not run["train.pool_yardsticks"]
+    return _has_opponents(run) and (run["train.pool_self_play"] or not _has_outsiders(run))
+
+
+def _has_choice_of_opponents(run: RunValues) -> bool:
+    if not _has_opponents(run):
+        return False
+    if _is_self_play(run) or run["train.pool_dir"] is not None:
+        return True
+    return len(run["train.pool_policies"]) + len(run["train.pool_yardsticks"]) > 1
+
+
+def _draws_old_checkpoints(run: RunValues) -> bool:
+    return _is_self_play(run) and run["train.pool_sampling"] != "latest"
 
 
 def _has_own_learner(run: RunValues) -> bool:
@@ -130,13 +151,17 @@ def _sampler(name: str) -> Need:
 CHECKPOINT_SETTINGS = _names("train", "checkpoint_interval keep_checkpoints")
 
 _SHAPING = Need("reward_wrapper.use_custom_reward", lambda run: run["reward_wrapper.use_custom_reward"])
+_CHOICE_OF_OPPONENTS = Need("a pool with several opponents to draw from", _has_choice_of_opponents)
 _NEEDS = {
-    **dict.fromkeys(CHECKPOINT_SETTINGS, Need("self-play", _is_self_play)),
+    "train.checkpoint_interval": Need("self-play", _is_self_play),
+    "train.keep_checkpoints": Need("self-play against older checkpoints", _draws_old_checkpoints),
     **dict.fromkeys(_names("syllabus", "stage_episodes stage_window stage_return"), _sampler("staged")),
     "syllabus.progress_episodes": _sampler("learning-progress"),
     "syllabus.replay_temperature": _sampler("level-replay"),
     "run.curriculum": Need("a game that draws tasks", lambda run: drawn_task_kinds(run.setups)),
-    "train.pool_interval": Need("a pool with several opponents to draw from", _has_choice_of_opponents),
+    "train.pool_interval": _CHOICE_OF_OPPONENTS,
+    "train.pool_sampling": _CHOICE_OF_OPPONENTS,
+    "train.pool_self_play": Need("other members in the pool, without which it is self-play anyway", _has_outsiders),
     "train.vf_clip_coef": Need("train.clip_vloss", lambda run: _has_own_learner(run) or run["train.clip_vloss"]),
     "train.target_kl": Need("several epochs", lambda run: _has_own_learner(run) or run["train.update_epochs"] != 1),
     "recurrent.hidden_size": Need("an LSTM", lambda run: run["recurrent.num_layers"]),

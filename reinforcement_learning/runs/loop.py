@@ -4,11 +4,8 @@ import functools
 import logging
 import math
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_zoo.core.policies.policy_file import policy_files
-from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.runs.best_policy import BestPolicy
@@ -17,7 +14,6 @@ from reinforcement_learning.runs.checkpoints import Checkpoints, Evaluator, chec
 from reinforcement_learning.runs.display import Display
 from reinforcement_learning.runs.run_files import METRICS_FILE
 from reinforcement_learning.runs.run_folder import RunFolder
-from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -110,8 +106,8 @@ def train(
 
 def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
     """Bring the trainer and the folder to the saved state, if there is one. Every rank calls this."""
-    trainer.seats.run_folder = run.path
-    for source in _given_opponents(trainer.settings):  # So that a bad file is found now, and not hours in
+    trainer.seats.pool.run_folder = run.path
+    for source in trainer.seats.pool.outsiders():  # So that a bad file is found now, and not hours in
         trainer.seats.load_opponent(source, 0)
     if state:
         trainer.load_state_dict(state)
@@ -127,21 +123,11 @@ def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) 
     trainer.ranks.run_on_leader(repair_folder)
 
 
-def _given_opponents(settings: TrainSettings) -> list[str]:
-    """Return the policy files and the yardsticks that the settings put in the pool. Without any, it is self-play."""
-    files = []
-    if settings.pool_dir is not None:
-        files = policy_files(Path(settings.pool_dir).expanduser())
-        if not files:
-            raise UserError(f"train.pool_dir, {settings.pool_dir}, holds no policy files (*.pt).")
-    return [*map(str, files), *settings.pool_yardsticks]
-
-
 def _renew_opponents_if_due(trainer: Trainer, checkpoints: Checkpoints) -> None:
     ranks = trainer.ranks
     if any(ranks.all_gather(trainer.seats.needs_opponents(trainer.updates))):
-        candidates = ranks.run_on_leader(lambda: _given_opponents(trainer.settings) or checkpoints.past_selves())
-        trainer.seats.draw_opponents(candidates, trainer.updates)
+        members = ranks.run_on_leader(lambda: trainer.seats.pool.members(checkpoints.past_selves))
+        trainer.seats.draw_opponents(members, trainer.updates)
 
 
 def _log_update(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callbacks: Callbacks) -> None:

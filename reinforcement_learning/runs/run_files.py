@@ -45,6 +45,11 @@ def read_best(run: Path) -> dict[str, Any]:
         return {}
 
 
+def model_name(update: int) -> str:
+    """Return the name of an update's policy file without its suffix, such as "model_000120"."""
+    return f"model_{update:06d}"
+
+
 def update_number_of(name: str) -> int | None:
     """Return 120 for "model_000120.pt", and None for a name that is not that of a run's policy file."""
     match = re.fullmatch(r"model_(\d+)\.pt", name)

@@ -25,7 +25,7 @@ from reinforcement_learning.runs import run_files
 log = logging.getLogger(__name__)
 
 STATE_FORMAT = "nmmo-lab trainer state"
-STATE_VERSION = 2
+STATE_VERSION = 3
 _LOCK_SECONDS = 0.5  # It is worth a short wait, because `nmmo-lab status` holds the lock for a moment.
 
 
@@ -64,7 +64,7 @@ class RunFolder:
 
     def model_path(self, update: int) -> Path:
         """Return the path of an update's policy file, whether or not there is one."""
-        return self.path / f"model_{update:06d}.pt"
+        return self.path / f"{run_files.model_name(update)}.pt"
 
     def models(self) -> list[Path]:
         """Return the policy files, oldest first."""

@@ -25,7 +25,7 @@ from reinforcement_learning.algorithms.imitation.settings import ImitationSettin
 from reinforcement_learning.algorithms.imitation.teacher_targets import TeacherTargets, targets_from_actions
 from reinforcement_learning.algorithms.imitation.teachers import Student, Teacher
 from reinforcement_learning.collection.collector import Collector
-from reinforcement_learning.collection.opponent_pool import LEARNER, TrainingSeats
+from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
 from reinforcement_learning.datasets.recordings import Recording
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.learner import UpdateResult

@@ -17,6 +17,8 @@ from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.collection.episode_statistics import Report, join_reports
+from reinforcement_learning.league.episode_results import EpisodeResult, wins_by_progress, wins_in_contest
+from reinforcement_learning.league.opponent_pool import LEARNER_NAME, OpponentPool
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ class TrainingSeats:
         owners: [worlds, seats of a world] The key of each seat's player.
         games: The games of the mix.
         num_opponents: The size of a line-up.
-        run_folder: Where the run's own checkpoints are.
+        pool: Where the opponents are drawn from.
     """
 
     def __init__(
@@ -55,8 +57,9 @@ class TrainingSeats:
         self._sampler = sampler
         self._rank = rank
         self.load_opponent = load_opponent
+        self._setups = env.setups
         self.games = [setup.game for setup in env.setups]
-        self.run_folder: Path | None = None
+        self.pool = OpponentPool(settings)
 
         # [games, agents] Role 0 is the learner, and role i is the i-th opponent of the line-up.
         kernel_numbers = np.array([pool_roles(settings.pool_kernel, setup) for setup in env.setups])
@@ -88,11 +91,11 @@ class TrainingSeats:
         """Return whether a new line-up is due after this many updates."""
         return self.num_opponents > 0 and (not self._line_up or update % self._settings.pool_interval == 0)
 
-    def draw_opponents(self, candidates: list[str], update: int) -> None:
-        """Draw a new line-up from some policy files and yardsticks' names. It has repeats only if they are too few."""
+    def draw_opponents(self, members: list[str], update: int) -> None:
+        """Draw a new line-up from the pool's members, which are policy files and yardsticks' names."""
         rng = np.random.default_rng([self._settings.seed, update, self._rank])
-        drawn = rng.choice(len(candidates), self.num_opponents, replace=len(candidates) < self.num_opponents)
-        self._line_up = [self._key_of(candidates[index], seed=int(rng.integers(2**62))) for index in drawn]
+        drawn = self.pool.draw(members, self.num_opponents, rng)
+        self._line_up = [self._key_of(source, seed=int(rng.integers(2**62))) for source in drawn]
 
     def _key_of(self, source: str, seed: int) -> int:
         """Return an opponent's key among the players, and load it first unless it is in play already."""
@@ -142,6 +145,22 @@ class TrainingSeats:
         finished_worlds = frame.worlds[frame.worlds["over"] & ~frame.worlds["lost"]]
         return join_reports([of_opponents, *map(self._learner_win_rate, finished_worlds)])
 
+    def episode_results(self, finished_worlds: np.ndarray) -> list[EpisodeResult]:
+        """Return the results of those episodes that had several players. Call `report` on their last frame first."""
+        results = map(self._episode_result, finished_worlds)
+        return [result for result in results if len(result.players) > 1]
+
+    def _episode_result(self, world: np.void) -> EpisodeResult:
+        num_agents = self._env.num_agents
+        keys, owners = np.unique(self.owners[world["world"], :num_agents], return_inverse=True)
+        names = [LEARNER_NAME if key == LEARNER else self.pool.name_of(self._sources[key]) for key in keys]
+
+        setup = self._setups[world["setup"]]
+        if setup.game.goal is None:
+            return EpisodeResult(names, wins_by_progress(owners, self._final_progress[world["world"], :num_agents]))
+        leaders = [team[0] - 1 for team in setup.teams]
+        return EpisodeResult(names, wins_in_contest(owners[leaders], winners_of(world)[leaders]))
+
     def _learner_win_rate(self, world: np.void) -> Report:
         """Return how far the learner won one episode against its opponents, from 0 to 1."""
         game = self.games[world["setup"]]
@@ -163,7 +182,7 @@ class TrainingSeats:
         return {
             "roles": self._roles.ravel().tolist(),
             "opponents": {key: (source, self.players[key].state_dict()) for key, source in self._sources.items()},
-            "run_folder": str(self.run_folder) if self.run_folder else None,
+            "run_folder": str(self.pool.run_folder) if self.pool.run_folder else None,
             "line_up": self._line_up,
             "owners": torch.tensor(self.owners),
             "progress": torch.tensor(self._final_progress),
@@ -190,10 +209,11 @@ class TrainingSeats:
 
     def _present_source(self, source: str, state: dict[str, Any]) -> str:
         """Return where a saved opponent is. A run's own checkpoints go with it when it is renamed or copied."""
-        if source in YARDSTICKS or self.run_folder is None:
+        run_folder = self.pool.run_folder
+        if source in YARDSTICKS or run_folder is None:
             return source
         if "run_folder" in state:
             is_own_checkpoint = str(Path(source).parent) == state["run_folder"]
         else:  # A version 1 state does not say where its run was.
             is_own_checkpoint = self._settings.pool_dir is None
-        return str(self.run_folder / Path(source).name) if is_own_checkpoint else source
+        return str(run_folder / Path(source).name) if is_own_checkpoint else source
