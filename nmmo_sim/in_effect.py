@@ -17,6 +17,7 @@ from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 log = logging.getLogger(__name__)
 
 DRAWN = "drawn"  # the value of a rule that the game draws anew for each episode
+GAME_HASH = "hash.env.game"  # the name of the fact that tells one version of the user's own games from another
 _DEFAULT_MAP_SIZE = RULES["MAP_CENTER"].default
 _MAPS_RULE = "TERRAIN_FLIP_SEED"
 
@@ -26,7 +27,7 @@ def settings_in_effect(env: EnvSettings, evaluation_maps: bool = False) -> dict[
 
     A setting has the value that the game plays with, and is left out if the game does not read it. A rule is there only
     if it is read, and differs from what the game would have by itself. Where the games of a mix differ, the value is a
-    dict by game. `NON_RULE_SETTINGS` are left out.
+    dict by game. `NON_RULE_SETTINGS` are left out. A game of the user's own is known by its name and by `GAME_HASH`.
 
     A game with a map size of its own cuts its map from terrain that is made for `env.map_size`, and terrain for a small
     size has far more water and stone. Where the size that is played does not tell that, "env.terrain_size" does.
@@ -44,9 +45,13 @@ def settings_in_effect(env: EnvSettings, evaluation_maps: bool = False) -> dict[
     """
     setups = sorted(env.setups, key=lambda setup: setup.game.name)
     played = {setup.game.name: _played_values(setup) | _terrain_size(env, setup) for setup in setups}
-    usual = {game: _played_values(EnvSettings(game=game).setups[0]) for game in played}
+    defaults = EnvSettings().model_dump()
+    usual = {game: _played_values(env.model_copy(update=defaults | {"game": game}).setups[0]) for game in played}
 
     facts: dict[str, Any] = {"env.game": _mix_as_text({setup.game.name: setup.weight for setup in setups})}
+    digest = digest_of_own_games(env)
+    if digest:
+        facts[GAME_HASH] = digest
     for name in ("env.team_size", "env.difficulty", *map(_flat_name, RULES), "env.terrain_size"):
         by_game = {game: values[name] for game, values in played.items() if name in values}
         is_usual = all(value == usual[game].get(name, _default_of(name)) for game, value in by_game.items())
@@ -60,6 +65,13 @@ def settings_in_effect(env: EnvSettings, evaluation_maps: bool = False) -> dict[
     if env.rules.get(_MAPS_RULE, evaluation_maps) != evaluation_maps:
         facts[_flat_name(_MAPS_RULE)] = not evaluation_maps
     return facts
+
+
+def digest_of_own_games(env: EnvSettings) -> str:
+    """Return the hashes of the user's own games that are played, in the order of their names, or "" if none is."""
+    played = {game.name for game, _ in env.mix}
+    digests = {own.game.name: own.digest for own in env.own_games.values() if own.game.name in played}
+    return "+".join(digests[name] for name in sorted(digests))
 
 
 def settings_without_effect(env: EnvSettings) -> dict[str, str]:

@@ -1,5 +1,8 @@
 """The `env` settings, and the types that every section of settings is built from."""
 
+import functools
+import re
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal, DecimalException
@@ -7,9 +10,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from nmmo_common.errors import UserError
 from nmmo_sim.game import MAX_AGENTS
-from nmmo_sim.games import DEFAULT_GAME
+from nmmo_sim.games import DEFAULT_GAME, LOADED_GAMES, LoadedGame, own_games_in, read_mix
 from nmmo_sim.games.checks import setting_problems
+from nmmo_sim.games.definition import Game
 from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, read_rules, standard_rule_name
 from nmmo_sim.games.setups import Setup, setups_of
 
@@ -70,13 +75,20 @@ def _field_for_rule(name: str, **constraints: Any) -> Any:
     return Field(rule.default, ge=low, le=high, **constraints)
 
 
-def _parse_game(value: Any) -> str:
-    """Return a game or a mix as text without spaces. A file may also give a list of names, or names with weights."""
+def parse_game(value: Any) -> str:
+    """Return a game or a mix as text with no space around its entries. It may be a list, or a dict of weights."""
     if isinstance(value, Mapping):
         value = [f"{name}={weight}" for name, weight in value.items()]
     if isinstance(value, list | tuple):
         value = ",".join(str(entry) for entry in value)
-    return "".join(str(value).split())
+    return re.sub(r"\s*([,=])\s*", r"\1", str(value).strip())
+
+
+def untrusted_game_error(name: str) -> UserError:
+    """Return the error for a game of the user's own that only a file names."""
+    source = name.rpartition(":")[0]
+    words = [f"--allow-import={source}"] if source.startswith("-") else ["--allow-import", source]
+    return UserError(f"The game {name} is code. If you trust that, pass {shlex.join(words)}")
 
 
 def _parse_difficulty(value: Any) -> Any:
@@ -90,8 +102,8 @@ def _parse_difficulty(value: Any) -> Any:
 class EnvSettings(Section):
     """The game that is played, and the worlds that it is played in."""
 
-    game: Annotated[str, BeforeValidator(_parse_game)] = DEFAULT_GAME
-    """A game, or a mix with weights such as team_battle=3,sandwich. `nmmo-lab games` lists them."""
+    game: Annotated[str, BeforeValidator(parse_game)] = DEFAULT_GAME
+    """A game from `nmmo-lab games`, your own as FILE.py:NAME, or a mix with weights such as team_battle=3,sandwich."""
     team_size: Count | None = Field(None, ge=1)
     """Agents in a team, in the games that let you choose. If it is not set, a team has 8."""
     difficulty: Annotated[str | int, BeforeValidator(_parse_difficulty)] = "adaptive"
@@ -140,10 +152,33 @@ class EnvSettings(Section):
             value = getattr(self, setting)
             if value != self.rules[name]:
                 raise ValueError(f"env.{setting} is {value} and the rule {name} is {self.rules[name]}. Give only one.")
+        if self.unloaded_games:
+            return self  # Such settings can be read, as a stored file's are, and `mix` refuses to have them played.
         problem = next(setting_problems(self, self.setups), None)
         if problem:
             raise ValueError(problem)
         return self
+
+    @functools.cached_property
+    def own_games(self) -> dict[str, LoadedGame]:
+        """The user's own games by FILE.py:NAME, as loaded when the settings were made. Copies and pickles keep them."""
+        return {name: LOADED_GAMES[name] for name in own_games_in(self.game) if name in LOADED_GAMES}
+
+    @property
+    def unloaded_games(self) -> list[str]:
+        """The user's own games that the settings name, and that have not been loaded."""
+        loaded = self.own_games
+        return [name for name in own_games_in(self.game) if name not in loaded]
+
+    @property
+    def mix(self) -> list[tuple[Game, float]]:
+        """Each game of the mix, with its weight."""
+        if self.unloaded_games:
+            raise untrusted_game_error(self.unloaded_games[0])
+        by_source = {name: loaded.game for name, loaded in self.own_games.items()}
+        # A copy that plays only some of the games calls them by their own names.
+        by_name = {game.name: game for game in by_source.values()}
+        return read_mix(self.game, by_source | by_name)
 
     @property
     def setups(self) -> list[Setup]:

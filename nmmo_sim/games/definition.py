@@ -1,12 +1,13 @@
 """The `Game`: a value that holds all that sets one of nmmo's games apart from the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nmmo_sim.frame import Frame
 from nmmo_sim.game import System
 from nmmo_sim.tasks.definition import Predicate, Task
 
@@ -131,7 +132,8 @@ class Game:
         name: What `--game` calls it.
         summary: A line for `nmmo-lab games`.
         nmmo_class: The class that plays it on the nmmo engine, which is one of `NMMO_GAMES`.
-        winners: Who wins.
+        winners: Who wins: one of `Winners`, or a function that decides it. That is given the frame of one world after
+            each tick, and returns the numbers of the teams that have won, or None while nobody has.
         score: What the winners score.
         goal: The task of every agent or team. With None, tasks are drawn from the curriculum. The level takes the place
             of the kills in DefeatEntity, and of the ticks in SeizeCenter and its like.
@@ -153,6 +155,13 @@ class Game:
         kings: Whether a team dies with its first member.
         recons: Whether four members of each team watch the quadrants, and can only send tokens.
         needs_messages: Whether an agent must hear its teammates, because what it sees is not enough to play.
+        how_won: A sentence that says how the game is won, in which {level} and {horizon} stand for those numbers.
+        standings: A function from the frame of one world to the standing of each team in it, by the team's number. A
+            standing is the fraction of the way to the goal, and a few words such as "3 of 5 kills".
+        reason: A function from the last frame of an episode and its winning teams to a sentence on why it ended so.
+
+    The last three are what the viewer, the report and the terminal say of the game. Where one is left out, the words
+    follow from `winners` and `goal`, as they do for all the built-in games.
 
     Example:
         A variant of a game is a copy with some changes:
@@ -163,7 +172,7 @@ class Game:
     name: str
     summary: str
     nmmo_class: str
-    winners: Winners
+    winners: Winners | Callable[[Frame], Iterable[int] | None]
     score: Score = Score.ONE
     goal: Predicate | None = None
     goal_vector: tuple[float, ...] = ()
@@ -183,6 +192,9 @@ class Game:
     kings: bool = False
     recons: bool = False
     needs_messages: bool = False
+    how_won: str = ""
+    standings: Callable[[Frame], Mapping[int, tuple[float, str]]] | None = None
+    reason: Callable[[Frame, list[int]], str] | None = None
 
     @property
     def reward_to(self) -> str:

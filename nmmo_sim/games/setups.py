@@ -17,7 +17,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from nmmo_sim.game import MAX_LEVEL, System
-from nmmo_sim.games import DEFAULT_GAME, read_mix
+from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.games.definition import MAP_SIZE_LEVEL, WHOLE_EPISODE, Draw, Game, Npcs, Teams
 from nmmo_sim.games.rule_book import RULES, SETTING_OF_RULE, level_thresholds
 from nmmo_sim.tasks.definition import Task
@@ -42,6 +42,8 @@ class GameSettings(Protocol):
 
     @property
     def game(self) -> str: ...
+    @property
+    def mix(self) -> list[tuple[Game, float]]: ...
     @property
     def team_size(self) -> int | None: ...
     @property
@@ -128,7 +130,7 @@ def config_rules(env: GameSettings) -> dict[str, Any]:
     """Return the value of every rule, before any game has set its own. Maps are made from these."""
     rules = {name: rule.default for name, rule in RULES.items()}
     rules |= _settings_as_rules(env)
-    rules["PROVIDE_DEATH_FOG_OBS"] = any(game.name != DEFAULT_GAME for game, _ in read_mix(env.game))
+    rules["PROVIDE_DEATH_FOG_OBS"] = any(game.name != DEFAULT_GAME for game, _ in env.mix)
     rules["PROGRESSION_EXP_THRESHOLD"] = level_thresholds(env.rules.get("PROGRESSION_LEVEL_MAX", MAX_LEVEL))
     return rules | env.rules
 
@@ -211,7 +213,7 @@ def _make_setup(game: Game, weight: float, env: GameSettings) -> Setup:
 
 def setups_of(env: GameSettings) -> list[Setup]:
     """Return a setup for each game of the mix that the settings name."""
-    return [_make_setup(game, weight, env) for game, weight in read_mix(env.game)]
+    return [_make_setup(game, weight, env) for game, weight in env.mix]
 
 
 def drawn_task_kinds(setups: Sequence[Setup]) -> set[str]:

@@ -84,6 +84,8 @@ def episode_record(
         "for_teams": REWARD_TO.index(game.reward_to),
         "fewest_living": _fewest_living(world_config, setup),
     }
+    if callable(game.winners):  # The referee decides such a game between ticks.
+        game_fields["winners"] = Winners.NONE
     # nmmo lists a team's members in the order of a Python set, so 32 can come before 25.
     heard_order = [agent_id - 1 for team in setup.teams for agent_id in set(team)]
 
