@@ -5,11 +5,10 @@ separate because the frame can be allocated only once ADVANCE has counted what i
 """
 
 import functools
-import logging
-import threading
 
 import numpy as np
 
+from nmmo_common.compute.compile_notice import notice_if_compiling
 from nmmo_common.compute.device_functions import device_function, sync_lanes
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.frame import Frame, FrameArrays
@@ -19,10 +18,7 @@ from nmmo_sim.native.tasks.task_table import TERM_DTYPE, TaskTable
 from nmmo_sim.native.tick import begin_episode, load_start, tick
 from nmmo_sim.worlds import NO_ACTIONS
 
-log = logging.getLogger(__name__)
-
 _MIN_WORLDS_PER_THREAD = 4  # With fewer, waking a thread costs more than it saves.
-_SECONDS_BEFORE_NOTICE = 3  # Loading from the cache takes less than this.
 
 
 @device_function
@@ -68,14 +64,9 @@ def load_kernels() -> tuple[Kernel, Kernel, Kernel]:
     offsets = np.zeros(0, FRAME_SIZES_DTYPE)
     tasks = TaskTable(np.zeros(0, TERM_DTYPE), np.zeros(0, np.int64), np.zeros((2, 0)))
 
-    message = "Compiling the game engine. This is done once, and takes a minute."
-    notice = threading.Timer(_SECONDS_BEFORE_NOTICE, log.warning, [message])
-    notice.start()
-    try:
+    with notice_if_compiling("Compiling the game engine. This is done once, and takes a minute."):
         return (
             PREPARE.specialize(worlds, np.zeros(0, START_DTYPE)),
             ADVANCE.specialize(worlds, offsets, NO_ACTIONS, tasks),
             FILL_FRAME.specialize(worlds, offsets, Frame.zeros().arrays),
         )
-    finally:
-        notice.cancel()
