@@ -5,6 +5,8 @@ Start with `worlds.py`, the interface of every engine, and with `frame.py`, whic
 `picture.py` turn what an engine shows into tensors, into nmmo's own observations and into pixels.
 
     games/      the games and the rules that can be changed
+    commentary/ games in words: their goals, standings and endings
+    own_games/  loading and refereeing the user's own games
     tasks/      tasks as data
     native/     the compiled engine
     reference/  the real nmmo package as a second engine

@@ -4,7 +4,7 @@ It is a sequence of dicts that JSON can hold:
 
 1. The setting, with all that never changes: the map, each agent's policy, team and task, and the colours.
 2. A scene for each tick, from tick 0.
-3. The ending, with the winners and their score.
+3. The ending, with the winners, their score and the reason that the episode ended.
 
 The type `Scene` stands for all three. Only the setting has the key "map", and only the ending has "winners".
 """
@@ -76,7 +76,7 @@ def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: ReplayMetada
             builder = _SceneBuilder(tiles, metadata, first_packet=packet)
             yield builder.setting(title)
         yield builder.scene(tick, packet)
-    yield {"winners": metadata.winners, "score": metadata.score}
+    yield {"winners": metadata.winners, "score": metadata.score, "reason": metadata.reason}
 
 
 class _LogReader:
@@ -108,6 +108,7 @@ class _SceneBuilder:
         self._first_packet = first_packet
 
         self._progress_log = _LogReader(metadata.progress)
+        self._standing_log = _LogReader(metadata.standings)
         self._event_log = _LogReader(metadata.events)
         self._death_log = _LogReader(metadata.deaths)
         self._token_log = _LogReader(metadata.tokens)
@@ -169,7 +170,10 @@ class _SceneBuilder:
         return agents
 
     def scene(self, tick: int, packet: Packet) -> Scene:
-        """Return the scene of the next tick. Its `details` and `progress` hold only the agents whose values changed."""
+        """Return the scene of the next tick. Its `details`, `progress` and `standings` hold only what has changed.
+
+        `standings` has a rank, a fraction and a text by the team's number, which without teams is an id less 1.
+        """
         if not packet.player.keys() <= self._first_packet.player.keys():
             raise ValueError(f"an agent appears at tick {tick}")
 
@@ -189,6 +193,7 @@ class _SceneBuilder:
             "deaths": deaths,
             "details": self._changed_details(packet),
             "progress": {agent: progress for _, agent, progress in self._progress_log.read_up_to(tick)},
+            "standings": {team: standing for _, team, *standing in self._standing_log.read_up_to(tick)},
         }
 
     def _agent_rows(self, packet: Packet, dead: set[int]) -> list[int]:

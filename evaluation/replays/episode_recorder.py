@@ -1,6 +1,7 @@
 """Playing one episode and filming it, as the packets and the metadata of a replay."""
 
 import itertools
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
@@ -8,7 +9,11 @@ import numpy as np
 
 from evaluation.replays.replay_files import AgentFacts, Death, GameFacts, ReplayMetadata
 from nmmo_common.errors import UserError
-from nmmo_sim.frame import Frame, winners_of
+from nmmo_sim.commentary.episode import Episode
+from nmmo_sim.commentary.reasons import reason_of
+from nmmo_sim.commentary.standings import Standing, standings_of
+from nmmo_sim.commentary.words import goal_in_words, play_in_words
+from nmmo_sim.frame import Frame
 from nmmo_sim.game import DeathCause, EntityColumn
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import Setup
@@ -17,10 +22,13 @@ from nmmo_sim.vector.engines import camera_of, make_worlds
 from nmmo_sim.worlds import EpisodeStart, WorldConfig, derive_seed
 from reinforcement_learning.collection.play import Player, play, seeded_ticks
 
+log = logging.getLogger(__name__)
+
 # The fields of a frame's events that follow the tick in a row of `ReplayMetadata.events`.
 _EVENT_FIELDS = ["entity", "event", "type", "level", "number", "gold", "target"]
 _PROGRESS_DECIMALS = 4
 _NO_TOKEN = -1
+_STANDINGS_LOGGED = 3
 
 
 class ReplayRecorder:
@@ -68,6 +76,8 @@ class ReplayRecorder:
         # The episode is started here, since only its first frame tells the map, the game and the agents' tasks.
         self._first_frame = next(self._ticks).frame.numpy()
         self.tiles: list[list[int]] = self._camera.overview().tiles.tolist()
+        self._episode = Episode(world_config.setups[self._first_frame.worlds["setup"][0]], self._first_frame)
+        self._last_standings: dict[int, Standing] = {}
         self.metadata = self._first_metadata(engine)
 
     def frames(self) -> Iterator[Frame]:
@@ -76,9 +86,15 @@ class ReplayRecorder:
         with closing(self._worlds):
             for frame in itertools.chain([self._first_frame], later_frames):
                 self._update_metadata(frame)
+                has_task_ended = self._task is not None and self.metadata.tick > 0 and _all_living_have_completed(frame)
+                if has_task_ended and not self.metadata.reason:
+                    self.metadata.reason = (
+                        f"Every living agent had completed the task by tick {self.metadata.tick:,}, so play stopped."
+                    )
                 yield frame
-                if self._task is not None and self.metadata.tick > 0 and _all_living_have_completed(frame):
-                    return
+                if has_task_ended:
+                    break
+        self._log_ending()
 
     def packets(self) -> Iterator[str]:
         """Play the episode and yield the JSON of each tick's packet, as nmmo's replays have it."""
@@ -104,11 +120,25 @@ class ReplayRecorder:
         player_of_agent = np.repeat(player_of_team, [len(ids) for ids in teams])
         self.owners[0, : len(player_of_agent)] = player_of_agent
 
+    def _log_ending(self) -> None:
+        """Log why the episode ended. In a game with winners, also log how it is won and who came first."""
+        episode = self._episode
+        if episode.game.winners == Winners.NONE or self._task is not None:
+            log.info("%s", self.metadata.reason)
+            return
+        log.info("%s: %s", episode.game.name, goal_in_words(episode.setup, episode.level))
+        log.info("%s", self.metadata.reason)
+        by_rank = sorted(self._last_standings.items(), key=lambda item: item[1].rank)
+        for team, standing in by_rank[:_STANDINGS_LOGGED]:
+            leader = episode.teams[team][0]
+            name = f"team {team}" if episode.game.teams else f"agent {leader}"
+            log.info("  %d. %s (%s): %s", standing.rank, name, self.metadata.agents[leader].policy, standing.text)
+
     def _first_metadata(self, engine: Engine) -> ReplayMetadata:
         world_config = self._world_config
         frame = self._first_frame
-        map_id, setup_index, level = frame.worlds[["map_id", "setup", "level"]][0].item()
-        setup = world_config.setups[setup_index]
+        map_id, level = frame.worlds[["map_id", "level"]][0].item()
+        setup = self._episode.setup
 
         agents = {}
         for agent, task, team in frame.agents[["id", "task", "team"]].tolist():
@@ -145,9 +175,17 @@ class ReplayRecorder:
         tokens = agents["state"][:, EntityColumn.MESSAGE] - 1  # The message 0 is no token.
         metadata.tokens += _track_changes(self._last_tokens, tick, agents["id"], tokens)
 
+        if tick > 0:
+            self._episode.observe(frame)
+        for team, standing in enumerate(standings_of(self._episode)):
+            if standing != self._last_standings.get(team):
+                self._last_standings[team] = standing
+                metadata.standings.append((tick, team, *standing))
+
         if world["over"]:
-            metadata.winners = (np.flatnonzero(winners_of(world)) + 1).tolist()
+            metadata.winners = self._episode.winner_ids
             metadata.score = float(world["score"])
+            metadata.reason = reason_of(self._episode)
 
 
 def _track_changes(last_values: np.ndarray, tick: int, ids: np.ndarray, values: np.ndarray) -> list[tuple]:
@@ -174,6 +212,9 @@ def _game_facts(setup: Setup, level: int) -> GameFacts:
         kings=game.kings,
         revives=bool(game.revival),
         has_winners=game.winners != Winners.NONE,
+        has_own_task=game.goal is not None,
+        goal=goal_in_words(setup, level),
+        played=play_in_words(setup, level),
     )
 
 

@@ -26,7 +26,7 @@ from nmmo_sim.game import DeathCause
 REPLAY_SUFFIX = ".replay.lzma"
 METADATA_SUFFIX = ".metadata.json"
 METADATA_FORMAT = "nmmo-lab replay metadata"
-METADATA_VERSION = 2
+METADATA_VERSION = 3
 
 EVENT_COLUMNS = ("tick", "agent", "event", "type", "level", "number", "gold", "target")
 
@@ -74,6 +74,9 @@ class GameFacts(BaseModel):
     kings: bool = False  # whether each team's first agent is its king
     revives: bool = False
     has_winners: bool = False
+    has_own_task: bool = False  # whether every agent's task is the game's goal
+    goal: str = ""  # how it is won, in a sentence or a few
+    played: str = ""  # its teams, map, NPCs, fog, horizon and level, in the same way
 
 
 class Death(NamedTuple):
@@ -90,7 +93,10 @@ _EventRow = Annotated[list[int], Field(min_length=len(EVENT_COLUMNS), max_length
 
 
 class ReplayMetadata(BaseModel):
-    """What nmmo's packets do not tell of an episode. Version 1 lacks `game` and the fields after it."""
+    """What nmmo's packets do not tell of an episode.
+
+    Version 1 lacks `game` and the fields after it. Version 2 lacks `standings`, `reason`, and the last three of `game`.
+    """
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -107,6 +113,8 @@ class ReplayMetadata(BaseModel):
     tokens: list[tuple[int, int, int]] = []  # a tick, an agent, and the token that it shows from then on, or -1
     winners: list[int] = []  # their ids
     score: float = 0  # of the winners
+    standings: list[tuple[int, int, int, float, str]] = []  # a tick, a team, and its `Standing` from then on
+    reason: str = ""  # why the episode ended as it did
 
 
 def metadata_path(replay: Path) -> Path:
