@@ -113,6 +113,10 @@ class Match:
         return lives[np.argsort(lives["episode"], kind="stable")]
 
     @property
+    def num_episodes_finished(self) -> int:
+        return len(self._finished_episodes)
+
+    @property
     def num_lives_ended(self) -> int:
         """The number of lives that have ended, including those in episodes that are still going on."""
         in_finished_episodes = len(self._finished_episodes) * self._num_agents
@@ -191,13 +195,21 @@ class Match:
     def state_dict(self) -> dict[str, Any]:
         """Return all that continuing needs, including the states of the players and the worlds."""
         return {
-            "finished": lives_as_tensor(self.lives),
-            "waiting": list(self._waiting_episodes),
-            "playing": self._episode_of_world.tolist(),
+            **self.state_of_episodes(),
             "under_way": lives_as_tensor(self._lives_under_way),
             "owners": torch.tensor(self.owners),
             "players": [player.state_dict() for player in self.players.values()],
             "worlds": store_worlds(self._worlds),
+        }
+
+    def state_of_episodes(self) -> dict[str, Any]:
+        """Return a state without the players and the worlds, from which the episodes under way start again."""
+        return {
+            "finished": lives_as_tensor(self.lives),
+            "waiting": list(self._waiting_episodes),
+            "playing": self._episode_of_world.tolist(),
+            "players": None,
+            "worlds": None,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -207,8 +219,9 @@ class Match:
         """
         self._finished_episodes = list(lives_from_tensor(state["finished"]).reshape(-1, self._num_agents))
         self._waiting_episodes = deque(state["waiting"])
-        for player, player_state in zip(self.players.values(), state["players"], strict=True):
-            player.load_state_dict(player_state)
+        if state["players"] is not None:
+            for player, player_state in zip(self.players.values(), state["players"], strict=True):
+                player.load_state_dict(player_state)
         episodes_under_way = {world: episode for world, episode in enumerate(state["playing"]) if episode != _IDLE}
 
         frame = load_worlds(self._worlds, state["worlds"])

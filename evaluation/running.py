@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 import numpy as np
 
 from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.own.errors import PlayerFailed
 from evaluation.formats.life_records import lives_from_tensor
 from evaluation.formats.unfinished import Unfinished
 from evaluation.playing.cores import plan_jobs, using_cores
@@ -108,6 +109,8 @@ class _Evaluation:
                     log.info("Stopped. The same command continues from here.")
                     first_signal = next(iter(self._stop_signals))
                     return 128 + first_signal
+                except PlayerFailed as failure:
+                    raise PlayerFailed(f"{failure}{self._keep_finished(jobs)}") from failure.__cause__
                 self._finish_repeat(seed)
 
         self._unfinished.path.unlink(missing_ok=True)
@@ -153,6 +156,21 @@ class _Evaluation:
             self._unfinished.save()
         if is_stopping:
             raise _Stopped
+
+    def _keep_finished(self, jobs: Jobs) -> str:
+        """Save after a player has failed, and return a line that says what was kept, or "" if nothing was."""
+        jobs.take_in_sent()
+        unfinished = self._unfinished
+        if unfinished.is_empty:
+            return ""
+        unfinished.save()
+        in_repeats = sum(shard.num_episodes for seed in unfinished.seeds_done for shard in self._shards.get(seed, ()))
+        lives = [*unfinished.lives.values(), *(state["finished"] for state in unfinished.states.values())]
+        in_shards = sum(len(lives_from_tensor(part)) for part in lives) // self._request.game.num_agents
+        return (
+            f"\nFinished episodes are kept: {in_repeats + in_shards} so far. The same command continues from there, "
+            "unless you edit the player, since results of different code are never mixed."
+        )
 
     def _finish_repeat(self, seed: int) -> None:
         """Write the result files of a repeat whose shards have all been played, and mark it as done."""

@@ -5,6 +5,7 @@ docs/reference/python.md lists the public names.
 This package wires the others together. Its two fronts are `api/`, the functions that it exports, and `cli/`, the
 command line. Both turn what the user gave into a typed request, with `config/`, and hand that to a job in
 `workflows/` or `experiments/`. `adapters/` presents the engine to other libraries, and `sync/` copies runs to stores.
+`bots/` has what a scripted player or a language model needs in order to read an observation and to act on it.
 
 Example:
     ```python
@@ -33,12 +34,14 @@ if TYPE_CHECKING:
     from nmmo_lab.adapters.vector import VectorEnv
     from nmmo_lab.api.functions import evaluate, report, summarize, train
     from nmmo_lab.api.runs import Run
+    from nmmo_lab.bots.describing import describe
     from nmmo_lab.experiments.studies.api import study
     from nmmo_sim.settings import Engine
 
 __all__ = [
     "Run",
     "UserError",
+    "describe",
     "evaluate",
     "nmmo_env",
     "parallel_env",
@@ -53,6 +56,7 @@ __all__ = [
 
 _MODULE_OF_LAZY_NAME = {
     "Run": "nmmo_lab.api.runs",
+    "describe": "nmmo_lab.bots.describing",
     "evaluate": "nmmo_lab.api.functions",
     "report": "nmmo_lab.api.functions",
     "study": "nmmo_lab.experiments.studies.api",

@@ -39,7 +39,7 @@ class Provenance(BaseModel):
     sampling_weights: dict[str, NonNegativeFloat] | None = None  # each task's weight in the draw, by its name
     game: dict[str, Any] | None = None  # the `env` settings that change play, as given, and whatever else does
     in_effect: dict[str, Any] | None = None  # those `env` settings after the game's own have won
-    agent_code: dict[str, str] | None = None  # a hash of the user's own code, by the name of each policy that has any
+    agent_code: dict[str, str] | None = None  # a hash of the user's own code, by each policy or yardstick that has any
     goal_code: dict[str, Any] | None = None  # the definitions of the goals that are code, with a hash of all of it
     versions: dict[str, str] = {}  # of packages. They are only for information.
 
@@ -130,8 +130,12 @@ class Provenance(BaseModel):
             reasons.append(f"another policy file under one name ({abbreviate_names(policies)})")
 
         agents = [name for name in _changed_names(self._code_facts(), other._code_facts()) if name not in policies]
+        own_players = [name for name in agents if self.policies[name] == ""]
+        agents = [name for name in agents if name not in own_players]
         if agents:
             reasons.append(f"other code in the agent of a policy ({abbreviate_names(agents)})")
+        if own_players:
+            reasons.append(f"other code or task descriptions for a player ({abbreviate_names(own_players)})")
         return reasons
 
     def _code_facts(self) -> Facts:
@@ -155,12 +159,15 @@ class Provenance(BaseModel):
     def unknown_code(self) -> list[str]:
         """Return the kinds of the user's own code that may have played, and of which this record has no hash."""
         kinds = []
+        unknown = [name for name, code in (self.agent_code or {}).items() if code == UNKNOWN_CODE]
         if self.agent_code is None:
             has_unknown_agent = set(self.policies.values()) != {""}  # Only a yardstick is sure to have no such code.
         else:
-            has_unknown_agent = UNKNOWN_CODE in self.agent_code.values()
+            has_unknown_agent = any(self.policies.get(name) != "" for name in unknown)
         if has_unknown_agent:
             kinds.append("agents")
+        if any(self.policies.get(name) == "" for name in unknown):
+            kinds.append("players")
         if self.goal_code is None:
             has_unknown_goal = any(isinstance(goal, dict) and "file" in goal for goal in (self.goals or {}).values())
         else:
@@ -171,8 +178,12 @@ class Provenance(BaseModel):
 
 
 def abbreviate_names(names: Sequence[str], most: int = 3) -> str:
-    """Join names for a message, showing only the first `most` of them, as in "a, b, c and 2 more"."""
-    shown = ", ".join(names[:most])
+    """Join names for a message, showing only the first `most` of them, as in "a, b, c and 2 more".
+
+    Names that hold commas themselves, as those of groups do, are parted by semicolons.
+    """
+    separator = "; " if any("," in name for name in names[:most]) else ", "
+    shown = separator.join(names[:most])
     if len(names) > most:
         return f"{shown} and {len(names) - most} more"
     return shown

@@ -8,7 +8,19 @@ from contextlib import closing, suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-from evaluation.playing.messages import Failed, Finished, Play, Ready, Report, Reported, Ticked, received, send
+from agent_zoo.core.players.own.errors import PlayerFailed
+from evaluation.playing.messages import (
+    Failed,
+    Finished,
+    Play,
+    PlayerStopped,
+    Ready,
+    Report,
+    Reported,
+    Ticked,
+    received,
+    send,
+)
 from nmmo_common.imports import describe_failure
 from nmmo_common.interpreters import take_input_pipe, take_output_pipe
 from nmmo_common.signals import STOP_SIGNALS
@@ -41,7 +53,8 @@ def _serve(orders: SimpleQueue[Any], answers: IO[bytes]) -> None:
             venue.begin(order.shard, order.state)
             while venue.tick():
                 send(answers, Ticked(venue.num_lives_ended))
-                if not orders.empty() and isinstance(orders.get(), Report):
+                is_asked = not orders.empty() and isinstance(orders.get(), Report)
+                if is_asked or venue.state_is_due:
                     send(answers, Reported(venue.state()))
             send(answers, Finished(venue.finish()))
 
@@ -58,8 +71,9 @@ def main() -> None:
     try:
         _serve(orders, answers)
     except Exception as error:
+        message = PlayerStopped(str(error)) if isinstance(error, PlayerFailed) else Failed(describe_failure(error))
         with suppress(OSError):  # The parent may have gone.
-            send(answers, Failed(describe_failure(error)))
+            send(answers, message)
     os._exit(1)  # Python's usual exit would flush a pipe that may be broken, and wait on one that is being read.
 
 

@@ -9,6 +9,7 @@ import torch
 from evaluation.request import EvaluationRequest
 from nmmo_common.compute.cores import at_most_cores, usable_cores
 from nmmo_common.errors import UserError
+from nmmo_common.imports import any_in_memory
 from reinforcement_learning.hardware.host_memory import free_memory
 
 # A job holds Python, torch, the compiled engine and its worlds, and then a few copies of each policy file.
@@ -53,6 +54,8 @@ def plan_jobs(request: EvaluationRequest, device: torch.device, num_shards: int,
 def _why_only_one_job(request: EvaluationRequest, device: torch.device) -> str | None:
     if device.type != "cpu":
         return "the networks are on a GPU, which one process uses"
+    if any_in_memory():
+        return "other processes would lack the class that was passed, unless it is named as FILE.py:NAME"
     if request.vectorization not in (None, "serial"):
         return f"--vectorization {request.vectorization} already spreads the worlds over processes"
     if request.engine == "nmmo" and request.vectorization is None:

@@ -3,6 +3,9 @@
 This process is the first job, and could play everything alone. The child jobs only make that quicker. So if one cannot
 load the players, dies or hangs, its shard goes back into the queue and the results are the same. If the fault is in the
 user's code, this process meets it too, and raises it with its own traceback.
+
+A player of the user's own is the exception. It may be slow, or fail by chance, so its first failure in any job stops
+the evaluation.
 """
 
 import logging
@@ -17,10 +20,23 @@ from typing import IO, Any
 
 import numpy as np
 
+from agent_zoo.core.players.own.errors import PlayerFailed
 from evaluation.formats.life_records import lives_as_tensor
 from evaluation.formats.unfinished import Unfinished
 from evaluation.playing.cores import JobPlan
-from evaluation.playing.messages import Failed, Finished, Play, Prepare, Ready, Report, Reported, Ticked, received, send
+from evaluation.playing.messages import (
+    Failed,
+    Finished,
+    Play,
+    PlayerStopped,
+    Prepare,
+    Ready,
+    Report,
+    Reported,
+    Ticked,
+    received,
+    send,
+)
 from evaluation.playing.venue import Venue
 from evaluation.protocol.shards import Shard
 from nmmo_common.interpreters import start_interpreter
@@ -118,6 +134,12 @@ class Jobs:
         while any(child.owes_report for child in self._children):
             self._read_messages(wait=True)
 
+    def take_in_sent(self) -> None:
+        """Take in the lives and the states that the children have sent so far, after a player has failed."""
+        while not self._inbox.empty():
+            with suppress(PlayerFailed):  # The first failure is the one that is reported.
+                self._act_on(*self._inbox.get())
+
     def close(self) -> None:
         """End the children."""
         for child in self._children:
@@ -136,6 +158,8 @@ class Jobs:
 
         if venue.tick():
             self._num_lives_ended[shard] = venue.num_lives_ended
+            if venue.state_is_due:
+                self._unfinished.states[shard] = venue.state()
         else:
             self._finish(shard, venue.finish())
         return True
@@ -184,6 +208,10 @@ class Jobs:
                 self._finish(child.shard, lives)
                 child.shard = None
                 child.owes_report = False
+            case PlayerStopped(failure):
+                self._children.remove(child)
+                child.kill()
+                raise PlayerFailed(failure)
             case Failed(reason):
                 self._give_up_on(child, reason)
 

@@ -51,9 +51,15 @@ class Report(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """Holds all that another job would need to go on with a shard."""
+    """Holds all that another job would need to go on with a shard. A job may also send this unasked."""
 
     state: dict[str, Any]
+
+
+class PlayerStopped(NamedTuple):
+    """Says that a player of the user's own has failed, which stops the whole evaluation."""
+
+    message: str  # with the user's traceback
 
 
 class Failed(NamedTuple):

@@ -1,12 +1,15 @@
 """A venue: the loaded players and the worlds with which one process plays the shards of an evaluation."""
 
 import copy
+import logging
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.own.errors import PlayerNotSaved
+from agent_zoo.core.players.own.player import OwnPlayer
 from agent_zoo.core.players.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.match import Match
@@ -22,6 +25,8 @@ from nmmo_sim.worlds import WorldConfig, Worlds, derive_seed
 from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.placement import choose_placement, open_worlds
 
+log = logging.getLogger(__name__)
+
 
 class Venue:
     """An evaluation's tasks and players, loaded in this process. Call `begin`, then `tick` to the end, then `finish`.
@@ -29,10 +34,11 @@ class Venue:
     Attributes:
         players: Each entrant's player, by name.
         matches: The matches of a repeat, each as the names of its players.
-        agent_code: The hash of the agent's code, by the name of each policy whose agent is the user's own.
+        agent_code: The hash of the user's own code, by the name of each player or policy that has any.
         policy_hashes: The hash of each entrant, by name.
         identity: What has been loaded. Two venues with the same identity play a shard alike.
         is_adaptive: Whether a world's difficulty depends on its earlier episodes.
+        state_is_due: Whether to keep the state now, since an episode has just ended and a user's player may yet fail.
         shard: The one that is being played, if any.
     """
 
@@ -55,18 +61,33 @@ class Venue:
 
         # Each player is loaded once, with the seed 0. Every shard gives its players new seeds.
         num_seats = self._num_worlds * env.seats
-        load = PlayerLoader(curriculum, num_seats, self.device, request.agent_sources, self._placement.sim_device)
+        sim_device = self._placement.sim_device
+        load = PlayerLoader(
+            curriculum,
+            num_seats,
+            self.device,
+            request.agent_sources,
+            sim_device,
+            env=env,
+            named_players=request.yardsticks,
+        )
         self.players = {name: load(entrant.source, 0, entrant.content) for name, entrant in entrants.items()}
         has_opponent = request.mode == "pve" and any(setup.game.goal for setup in env.setups)
         self._opponent = load(OPPONENT, 0) if has_opponent else None
         self.matches = [list(entrants)] if request.mode == "pvp" else [[name] for name in entrants]
 
         actors = {name: player for name, player in self.players.items() if isinstance(player, Actor)}
-        self.agent_code = {name: actor.policy.agent.code for name, actor in actors.items() if actor.policy.agent.code}
+        agent_code = {name: actor.policy.agent.code for name, actor in actors.items() if actor.policy.agent.code}
+        own_players = {name: player.code for name, player in self.players.items() if isinstance(player, OwnPlayer)}
+        self.agent_code = agent_code | {name: code.hash for name, code in own_players.items()}
+        code_versions = agent_code | {name: code.version for name, code in own_players.items()}
         self.policy_hashes = {name: entrant.hash for name, entrant in entrants.items()}
-        self.identity = EvaluationIdentity.of(request, curriculum, self.policy_hashes, self.agent_code)
+        self.identity = EvaluationIdentity.of(request, curriculum, self.policy_hashes, code_versions)
 
         self.shard: Shard | None = None
+        self.state_is_due = False
+        self._has_own_players = bool(own_players)
+        self._has_warned_of_saving = False
         self._states_before_play: dict[str, Any] = {}  # by name, for each player that has played
         self._worlds: Worlds | None = None
         self._match: Match
@@ -82,10 +103,12 @@ class Venue:
 
     def tick(self) -> bool:
         """Play one tick, or return False if the shard has ended."""
+        num_finished = self._match.num_episodes_finished
         try:
             next(self._ticks)
         except StopIteration:
             return False
+        self.state_is_due = self._has_own_players and self._match.num_episodes_finished > num_finished
         return True
 
     @property
@@ -94,7 +117,13 @@ class Venue:
 
     def state(self) -> dict[str, Any]:
         """Return all that continuing the shard needs, as a copy that later ticks leave alone."""
-        return copy.deepcopy(self._match.state_dict())
+        try:
+            return copy.deepcopy(self._match.state_dict())
+        except PlayerNotSaved as error:
+            if not self._has_warned_of_saving:
+                self._has_warned_of_saving = True
+                log.warning("%s Without that, the episodes under way start again if the evaluation stops.", error)
+            return self._match.state_of_episodes()
 
     def finish(self) -> np.ndarray:
         """Return the `LIFE` records of a shard that has ended."""

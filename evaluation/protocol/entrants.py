@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agent_zoo.core.players.naming import YARDSTICKS, check_yardstick, yardstick_name
 from agent_zoo.core.policies.builtin import is_single_policy, policy_name
 from agent_zoo.core.policies.policy_file import policy_files, read_policy_bytes
 from nmmo_common.errors import UserError
@@ -21,7 +22,7 @@ class Entrant(NamedTuple):
     A file is read only once. So what plays is what was hashed, even if the file is then replaced or deleted.
     """
 
-    source: str  # the path of a policy file, or the name of a yardstick
+    source: str  # the path of a policy file, the name of a built-in yardstick, or the user's own as FILE.py:NAME
     content: bytes | None = None  # of the policy file
 
     @property
@@ -41,7 +42,7 @@ def entrants(
 
     Args:
         folder: Its `*.pt` files are the policies, and each takes its name from its file. It may be a single policy.
-        yardsticks: The names of the yardsticks.
+        yardsticks: The built-in yardsticks by name, and the user's own as `FILE.py:NAME` or `MODULE:NAME`.
         writing: Whether results will be written to the folder. If so, a read-only folder is refused.
         seats: The most entrants that there is room for.
         files: Policy files by name, to take the place of the folder's.
@@ -49,10 +50,11 @@ def entrants(
     if files is None:
         files = {policy_name(path): path for path in policy_files(folder)}
 
-    clashes = files.keys() & set(yardsticks)
+    sources = _yardsticks_by_name(yardsticks)
+    clashes = files.keys() & sources.keys()
     if clashes:
         raise UserError(f"{files[min(clashes)]} has the name of a yardstick. Rename it.")
-    num_players = len({*files, *yardsticks})
+    num_players = len(files) + len(sources)
     if num_players == 0:
         raise UserError(f"{folder} holds no policy files (*.pt). Copy some from a run, or name a run's folder.")
     if num_players > seats:
@@ -71,4 +73,20 @@ def entrants(
             )
 
     policies = {name: Entrant(str(path), read_policy_bytes(path)) for name, path in files.items()}
-    return policies | {name: Entrant(name) for name in yardsticks}
+    return policies | {name: Entrant(source) for name, source in sources.items()}
+
+
+def _yardsticks_by_name(yardsticks: Sequence[str]) -> dict[str, str]:
+    """Return each yardstick's source by its name in the results, which no two may share."""
+    sources: dict[str, str] = {}
+    for source in yardsticks:
+        check_yardstick(source)
+        name = yardstick_name(source)
+        other = name if name in YARDSTICKS else sources.get(name, source)
+        if other != source:
+            raise UserError(
+                f"{source} and {other} would both be called {name}. Give the class another name in its file, as with "
+                f"`{name}2 = {name}`."
+            )
+        sources[name] = source
+    return sources

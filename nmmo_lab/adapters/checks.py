@@ -3,7 +3,6 @@
 import reprlib
 import warnings
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ import numpy as np
 from curriculum_generation.builtin import BUILTIN_SETS
 from nmmo_common.errors import UserError, suggest
 from nmmo_lab.config.settings import without_effect
-from nmmo_sim.actions import HEADS, LEFT_OUT, NUM_HEADS, TOKEN
-from nmmo_sim.game import Direction
+from nmmo_sim.action_dicts import ACTION_COLUMNS, as_integer, as_option, name_of_key
+from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.games.setups import drawn_task_kinds
 from nmmo_sim.in_effect import settings_without_effect
 from nmmo_sim.settings import EnvSettings
@@ -20,15 +19,6 @@ from nmmo_sim.settings import EnvSettings
 # A row of actions has an option for each head, and may have a token after them.
 NUM_COLUMNS_WITH_TOKEN = NUM_HEADS + 1
 _ROW_LENGTHS = (NUM_HEADS, NUM_COLUMNS_WITH_TOKEN)
-
-# The column of a row, by nmmo's names for an action and its argument, as in ("Move", "Direction").
-_COLUMNS = {(head.action, head.argument): column for column, head in enumerate(HEADS)} | {("Comm", "Token"): TOKEN}
-
-# The options that nmmo has a class for, by the class's name in capitals.
-_NAMED_OPTIONS = {direction.name: direction.value for direction in Direction} | {"MELEE": 0, "RANGE": 1, "MAGE": 2}
-
-_COMMON_INTEGER_TYPES = frozenset({int, np.int64, np.int32})
-_MAX_OPTION = 2**15 - 1  # All options past a head's last mean the same, so larger ones are clipped to this.
 
 _OPTION_OF_API_TEST = "options"  # PettingZoo's test of an environment passes this to `reset`, and means nothing by it.
 
@@ -65,15 +55,6 @@ def warn_of_unused_keywords(curriculum: object, env: EnvSettings, reward_setting
         unused.append(f"the curriculum {curriculum}, since {env.game} draws from the set team")
     if unused:
         warnings.warn(f"These have no effect on an environment: {'; '.join(unused)}.", stacklevel=2)
-
-
-def as_integer(value: Any) -> int:
-    """Return a whole number as an `int`. Unlike `int`, this raises ValueError for all else, such as 1.5 or "1"."""
-    with suppress(TypeError, OverflowError):
-        number = int(value)
-        if number == value:
-            return number
-    raise ValueError(value)
 
 
 def optional_integer(name: str, value: Any) -> int | None:
@@ -143,40 +124,22 @@ def action_row(agent: int, action: Any) -> list[int]:
 def _row_from_dict(action: Mapping[Any, Any]) -> list[int]:
     row = [LEFT_OUT] * NUM_COLUMNS_WITH_TOKEN
     for action_key, arguments in action.items():
-        action_name = _name_of(action_key)
+        action_name = name_of_key(action_key)
         for argument_key, value in arguments.items():
-            argument_name = _name_of(argument_key)
-            column = _COLUMNS.get((action_name, argument_name))
+            argument_name = name_of_key(argument_key)
+            column = ACTION_COLUMNS.get((action_name, argument_name))
             if column is None:  # nmmo ignores an unknown name too, and programs rely on that.
                 warnings.warn(f"There is no action {action_name}.{argument_name}. It is ignored.", stacklevel=3)
             else:
-                row[column] = _as_option(value)
+                row[column] = as_option(value)
     return row
 
 
 def _row_from_sequence(action: Any) -> list[int]:
     values = action.tolist() if isinstance(action, np.ndarray) else action
-    row = [_as_option(value) for value in values]
+    row = [as_option(value) for value in values]
     if len(row) not in _ROW_LENGTHS:
         raise ValueError(action)
     if len(row) == NUM_HEADS:
         row.append(LEFT_OUT)
     return row
-
-
-def _name_of(key: str | type) -> str:
-    return key if isinstance(key, str) else key.__name__
-
-
-def _as_option(value: Any) -> int:
-    """Return an option's number, from a whole number or from one of nmmo's classes, such as `North` or `Melee`."""
-    # This runs for every head of every agent, so the common case comes first.
-    if type(value) in _COMMON_INTEGER_TYPES:
-        option = int(value)
-        if 0 <= option <= _MAX_OPTION:
-            return option
-    if isinstance(value, type):
-        if hasattr(value, "val"):  # It is a price or a token, which count from 1.
-            return value.val - 1
-        return _NAMED_OPTIONS[value.__name__.upper()]
-    return max(LEFT_OUT, min(as_integer(value), _MAX_OPTION))

@@ -8,9 +8,10 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from nmmo_common.errors import UserError
-from nmmo_lab.adapters.checks import NUM_COLUMNS_WITH_TOKEN, action_array, as_integer, check_action_keys
+from nmmo_lab.adapters.checks import NUM_COLUMNS_WITH_TOKEN, action_array, check_action_keys
 from nmmo_lab.adapters.one_world import ByAgent, OneWorld, StepResult
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
+from nmmo_sim.action_dicts import as_integer
 from nmmo_sim.actions import LEFT_OUT
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays

@@ -11,10 +11,9 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import Field
 
-from agent_zoo.settings import YardstickName
 from evaluation.settings import DEFAULT_EPISODES, EvaluationMode
 from nmmo_common.errors import UserError
-from nmmo_lab.api.calls import public_api, reraise_signal
+from nmmo_lab.api.calls import plain, public_api, reraise_signal
 from nmmo_lab.api.policies import (
     PathLike,
     Policies,
@@ -117,7 +116,7 @@ def evaluate(
     wrong_tasks: bool = False,
     checkpoints: Positive | None = None,
     jobs: Positive | None = None,
-    yardsticks: Sequence[YardstickName] = (),
+    yardsticks: Sequence[str | type] = (),
     output: PathLike | None = None,
     prefix: str | None = None,
     config: PathLike | None = None,
@@ -140,7 +139,8 @@ def evaluate(
         wrong_tasks: Whether to run the control, in which each agent is shown another task's vector.
         checkpoints: How many evenly spaced policy files of each run to play. Unset, only the last is played.
         jobs: How many processes play, which changes no result. Unset, there is one for each core.
-        yardsticks: Scripted players to seat as well.
+        yardsticks: Scripted players to seat as well: built-in ones by name, and your own as "FILE.py:NAME" or as a
+            class. With a class, only this process plays.
         output: The folder for the results. Unset, it is the folder that was given, or else a folder of their own
             under evaluations/. Runs that are compared in "pve" always keep their own results.
         prefix: The start of the result files' names. Unset, it is eval_pve or eval_pvp.
@@ -178,7 +178,7 @@ def evaluate(
         deal_tasks=deal_tasks,
         wrong_tasks=wrong_tasks,
         jobs=jobs,
-        yardsticks=yardsticks,
+        yardsticks=plain(yardsticks),
         prefix=prefix,
         agent_sources=[str(agent) for agent in agents],
         allow_import=allow_import,

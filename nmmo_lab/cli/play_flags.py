@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from agent_zoo.settings import YardstickName
+from agent_zoo.core.players.naming import YARDSTICKS
 from evaluation.settings import evaluation_env
 from nmmo_lab.cli.arguments import Parser, add_allow_import, count_argument
 from nmmo_lab.cli.setting_flags import add_flag, given_settings
@@ -13,9 +13,19 @@ from nmmo_sim.settings import Engine, EnvSettings
 from reinforcement_learning.settings import Device
 
 
+def add_yardstick_flag(parser: Parser, condition: str = "") -> None:
+    """Add --yardstick. Its help begins with `condition`."""
+    parser.add_argument(
+        "--yardstick",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help=f"{condition}also seat this fixed player: {', '.join(YARDSTICKS)}, or your own as FILE.py:NAME",
+    )
+
+
 def add_play_flags(parser: Parser) -> None:
     """Add the flags that say who else plays, which game is played, and where it runs."""
-    yardsticks = get_args(YardstickName)
     parser.add_argument(
         "-s",
         "--seed",
@@ -23,14 +33,7 @@ def add_play_flags(parser: Parser) -> None:
         default=1,
         help="the first seed; each later one is 1 higher [1]",
     )
-    parser.add_argument(
-        "--yardstick",
-        action="append",
-        default=[],
-        choices=yardsticks,
-        metavar="NAME",
-        help=f"also seat this fixed player: {', '.join(yardsticks)}",
-    )
+    add_yardstick_flag(parser)
     parser.add_argument(
         "-a", "--agent", action="append", default=[], help="the folder or import path of an agent of your own"
     )

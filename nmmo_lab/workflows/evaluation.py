@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agent_zoo.core.players.naming import is_own_player
+from agent_zoo.core.players.own.code import PlayerCode
 from agent_zoo.core.policies.builtin import is_builtin
 from agent_zoo.core.policies.policy_file import load_policy, read_policy_bytes
 from curriculum_generation.builtin import BUILTIN_SETS
@@ -52,7 +54,7 @@ def evaluation_request(
 def with_results_in(folder: Path | None, request: EvaluationRequest, policies: Mapping[str, Path]) -> EvaluationRequest:
     """Return a copy of `request` that plays these policy files, and make the folder for its results.
 
-    If no folder is given, its name is a hash of the request, the files, and the user's own agents and tasks. So the
+    If no folder is given, its name is a hash of the request, the files, and the user's own code and tasks. So the
     same call finds its unfinished evaluation again, and no other call overwrites its results.
     """
     if not policies and not request.yardsticks:
@@ -76,10 +78,14 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
 
 
 def _own_code_and_tasks(request: EvaluationRequest, files: Iterable[Path]) -> list[str]:
-    """Return the hashes of the policies' agents and of the tasks, apart from those that come with nmmo-lab."""
+    """Return the hashes of the agents, the players and the tasks, apart from those that come with nmmo-lab."""
     hashes = [load_policy(file, request.agent_sources).agent.code for file in files]
+    own_tasks = []
     if request.task_set not in BUILTIN_SETS:
-        hashes.append(tasks_hash(load_curriculum(request.task_set, request.allow_import)))
+        curriculum = load_curriculum(request.task_set, request.allow_import)
+        own_tasks = curriculum.tasks
+        hashes.append(tasks_hash(curriculum))
+    hashes += [PlayerCode.load(source, own_tasks).version for source in request.yardsticks if is_own_player(source)]
     return [value for value in hashes if value]
 
 

@@ -5,8 +5,10 @@ import logging
 import shlex
 
 from agent_zoo.core.players.actor import Actor
+from agent_zoo.core.players.naming import OWN_PLAYER_HINT, YARDSTICKS
+from agent_zoo.core.players.own.player import OwnPlayer
 from agent_zoo.core.players.seating import PlayerLoader
-from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from agent_zoo.core.players.yardsticks import Yardstick
 from agent_zoo.core.policies.builtin import locate_policy
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from nmmo_common.errors import UserError, suggest
@@ -41,13 +43,20 @@ def open_imitation_source(settings: Settings, load: PlayerLoader) -> ImitationSo
 
 
 def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) -> tuple[Actor | Yardstick, str]:
-    """Return the player that `source` names, and its identity: a yardstick's name, or a policy file's SHA-256."""
-    if source in YARDSTICKS:
-        return load(source, seed), source
+    """Return the player that `source` names, and its identity.
+
+    That is a policy file's SHA-256, or a yardstick's name. For the user's own, the hash of its code follows the name.
+    """
+    if load.is_yardstick(source):
+        yardstick = load(source, seed)
+        if isinstance(yardstick, OwnPlayer):
+            return yardstick, f"{yardstick.code.name} {yardstick.code.hash}"
+        return yardstick, source
 
     path = locate_policy(source)
     if not path.is_file():
-        raise UserError(f"{source!r} is neither a policy file nor a yardstick. {suggest(source, YARDSTICKS)}")
+        hints = f"{suggest(source, YARDSTICKS)} {OWN_PLAYER_HINT}"
+        raise UserError(f"{source!r} is neither a policy file nor a yardstick. {hints}")
     # The file is read once, so that the hash is of the very weights that play.
     content = read_policy_bytes(path)
     player = load(str(path.absolute()), seed, content)

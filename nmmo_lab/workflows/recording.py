@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent_zoo.core.players.naming import is_own_player, yardstick_name
+from agent_zoo.core.players.own.errors import PlayerFailed
 from agent_zoo.core.players.seating import PlayerLoader
 from agent_zoo.core.policies.builtin import policy_name
 from curriculum_generation.builtin import BUILTIN_SETS
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 class RecordingOptions:
     """All that a user says about a recording besides its game."""
 
-    policy: str  # a policy file, or a yardstick's name
+    policy: str  # a policy file, a yardstick's name, or a player of the user's own
     output: Path | None
     num_episodes: int
     curriculum: str
@@ -48,11 +50,11 @@ class _Stopped(Exception):
 
 
 def record(options: RecordingOptions, env: EnvSettings) -> int:
-    """Write a recording, and return the exit code. After a signal or a full disk, it holds the whole episodes."""
+    """Write a recording, and return the exit code. If it ends early, it holds the episodes that were finished."""
     path = _output_path(options)
     curriculum = load_curriculum(options.curriculum, options.allow_import).for_games(env)
     _warn_if_tasks_are_never_drawn(options.curriculum, env)
-    load = PlayerLoader(curriculum, env.seats, CPU, options.agent_sources)
+    load = PlayerLoader(curriculum, env.seats, CPU, options.agent_sources, env=env, named_players=[options.policy])
     player, identity = load_player(options.policy, load, env, derive_seed(options.seed))
 
     with (
@@ -82,6 +84,9 @@ def record(options: RecordingOptions, env: EnvSettings) -> int:
         path = _give_name(partial, path)
 
     _report(path, writer.chunk_sizes, recorder.num_forbidden)
+    if isinstance(error_in_episodes, PlayerFailed):
+        kept = f"{path} holds the {len(writer.chunk_sizes)} of the {options.num_episodes} episodes that were finished."
+        raise PlayerFailed(f"{error_in_episodes}\n{kept}") from error_in_episodes.__cause__
     full_disk = error_in_episodes or error_in_header
     if full_disk:
         raise UserError(
@@ -101,7 +106,8 @@ def _warn_if_tasks_are_never_drawn(source: str, env: EnvSettings) -> None:
 
 def _output_path(options: RecordingOptions) -> Path:
     """Return the path of the new file, by default named for the player and the seed."""
-    path = (options.output or Path(f"{policy_name(options.policy)}_{options.seed}.npz")).expanduser()
+    name = yardstick_name(options.policy) if is_own_player(options.policy) else policy_name(options.policy)
+    path = (options.output or Path(f"{name}_{options.seed}.npz")).expanduser()
     if path.suffix.lower() != ".npz":
         raise UserError(f"The name of a recording ends in .npz, and {path} does not. Choose another -o.")
     if path.exists() or path.is_symlink():
@@ -112,8 +118,8 @@ def _output_path(options: RecordingOptions) -> Path:
 
 def _write_episodes(
     writer: RecordingWriter, recorder: Recorder, options: RecordingOptions, signals: Collection[int]
-) -> OSError | None:
-    """Play and write episodes until all are done, a signal comes or the disk is full. Return a full disk's error."""
+) -> OSError | PlayerFailed | None:
+    """Play and write episodes until all are done or a signal comes. Return the error of a full disk or the player."""
 
     def chunks_of(episode: int) -> Iterator[Chunk]:
         for chunk in recorder.episode(derive_seed(options.seed, episode)):
@@ -128,6 +134,8 @@ def _write_episodes(
                 advance(1)
     except _Stopped:
         return None
+    except PlayerFailed as error:
+        return error
     except OSError as error:
         if not is_disk_full(error):
             raise

@@ -42,8 +42,10 @@ _SECONDS_BETWEEN_EPISODES = 3
 _ALLOCATIONS_PER_GARBAGE_COLLECTION = 50_000
 
 
-def record_replay(request: TrainingRequest, folder: Path, wanted_task: str | None, gif: Path | None) -> None:
-    """Write a replay of a folder's policies in the game of training, as `nmmo-lab train -m replay` does."""
+def record_replay(
+    request: TrainingRequest, folder: Path, yardsticks: Sequence[str], wanted_task: str | None, gif: Path | None
+) -> None:
+    """Write a replay of some policies and yardsticks in the game of training, as `nmmo-lab train -m replay` does."""
     if gif:
         check_output(gif, ANIMATION, "--gif")
     settings = request.settings
@@ -53,7 +55,7 @@ def record_replay(request: TrainingRequest, folder: Path, wanted_task: str | Non
     task = find_task(curriculum, wanted_task)
     maker = ReplayMaker(
         folder=folder,
-        entrants=entrants(folder, (), seats=settings.env.num_agents),
+        entrants=entrants(folder, yardsticks, seats=settings.env.num_agents),
         curriculum=curriculum,
         world_config=WorldConfig(curriculum.tasks, settings.env),
         settings=settings,
@@ -257,7 +259,10 @@ class ReplayMaker:
     def _recorder(self, seed: int, task: int | None) -> ReplayRecorder:
         env = self.world_config.env
         device = choose_device(self.settings.train.device)
-        load_player = PlayerLoader(self.curriculum, env.seats, device, self.agent_sources)
+        yardsticks = [entrant.source for entrant in self.entrants.values() if entrant.content is None]
+        load_player = PlayerLoader(
+            self.curriculum, env.seats, device, self.agent_sources, env=env, named_players=yardsticks
+        )
         players = {}
         for number, (name, entrant) in enumerate(self.entrants.items()):
             player = load_player(entrant.source, derive_seed(seed, number, 0), entrant.content)

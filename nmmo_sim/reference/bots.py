@@ -9,6 +9,7 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays, used_rows
 from nmmo_sim.reference.env import make_config
 from nmmo_sim.reference.package import nmmo, observation, scripted_bots
+from nmmo_sim.scripted.players import ScriptedPlayer
 from nmmo_sim.worlds import WorldConfig
 
 
@@ -24,21 +25,23 @@ def _to_options(chosen: dict[Any, dict[Any, Any]]) -> list[int]:
     return [int(options.get((head.action, head.argument), LEFT_OUT)) for head in HEADS]
 
 
-class Bots:
-    """A driver that gives each seat one of nmmo's scripted bots, which is made anew at each birth.
+class Bots(ScriptedPlayer):
+    """A player that gives each seat one of nmmo's scripted bots, which is made anew at each birth.
 
     Args:
         name: The bot's class in nmmo's `scripted.baselines`, such as "melee".
+        seed: The seed of the generator that all the bots share.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, seed: int) -> None:
+        super().__init__(seed)
         self._bot_class = getattr(scripted_bots, name.title())
         self._config = make_config(WorldConfig([]))
         nmmo.Action.hook(self._config)  # Making an Env would do this.
         self._observation = observation.Observation(self._config, 1).reset(None)  # It is refilled for each agent.
         self._bot_of_seat: dict[int, Any] = {}
 
-    def __call__(self, frame: Frame, rng: np.random.Generator) -> np.ndarray:
+    def act_frame(self, frame: Frame) -> np.ndarray:
         empty_task_vectors = np.zeros((frame.agents["task"].max() + 1, 0))
         padded = padded_arrays(frame, empty_task_vectors)
         seats = frame.seats.tolist()
@@ -52,6 +55,6 @@ class Bots:
             tables = [used_rows(padded[key][row]) for key in ("Entity", "Inventory", "Market")]
             self._observation.agent_id = agent_id
             self._observation.update(tick, padded["Tile"][row], *tables)
-            bot.set_rng(rng)
+            bot.set_rng(self.rng)
             actions.append(_to_options(bot(self._observation)))
         return np.array(actions, np.int32).reshape(-1, NUM_HEADS)

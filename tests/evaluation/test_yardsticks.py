@@ -59,7 +59,8 @@ def test_nmmos_bots_play_from_frames_as_they_do_inside_nmmo(name, bot_class, typ
 
 
 PRINT_HEADS_USED_BY_EACH_YARDSTICK = """
-from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from agent_zoo.core.players.naming import YARDSTICKS
+from agent_zoo.core.players.yardsticks import Yardstick
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.tensor_frame import TensorFrame
 from tests.helpers import busy_frames

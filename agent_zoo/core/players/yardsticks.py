@@ -1,29 +1,25 @@
 """Yardsticks: fixed, scripted players to measure policies against. They take seats as a policy does."""
 
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.settings import YardstickName
+from agent_zoo.core.players.naming import YARDSTICKS as YARDSTICKS
 from nmmo_sim.frame import Frame
-from nmmo_sim.scripted.drivers import Driver, forager, random_legal
-from nmmo_sim.scripted.tactician import tactician
+from nmmo_sim.scripted.players import Forager, Random, ScriptedPlayer, Tactician
 from nmmo_sim.tensor_frame import TensorFrame
 
-YARDSTICKS = get_args(YardstickName)
-
-_OWN_DRIVERS: dict[str, Driver] = {"random": random_legal, "forager": forager, "tactician": tactician}
+_PLAYER_CLASSES = {"random": Random, "forager": Forager, "tactician": Tactician}
 _NMMO_PREFIX = "nmmo-"
 
 
-def _driver(name: str) -> Driver:
-    """Return the function that chooses a yardstick's actions."""
+def _builtin_player(name: str, seed: int) -> ScriptedPlayer:
     if name.startswith(_NMMO_PREFIX):
         # Imported here because nmmo's own bots need nmmo installed.
         from nmmo_sim.reference.bots import Bots
 
-        return Bots(name.removeprefix(_NMMO_PREFIX))
-    return _OWN_DRIVERS[name]
+        return Bots(name.removeprefix(_NMMO_PREFIX), seed)
+    return _PLAYER_CLASSES[name](seed)
 
 
 class YardstickDecision(NamedTuple):
@@ -33,22 +29,27 @@ class YardstickDecision(NamedTuple):
 
 
 class Yardstick:
-    """A scripted player, with the same methods as an `Actor` for playing and saving."""
+    """A scripted player in its seats, with the same methods as an `Actor` for playing and saving.
+
+    This class seats a built-in player. Its subclass `OwnPlayer` seats one that the user wrote.
+    """
 
     def __init__(self, name: str, seed: int) -> None:
-        self._drive = _driver(name)
-        self._rng = np.random.default_rng(seed)
+        self._player = _builtin_player(name, seed)
 
     def act(self, frame: Frame | TensorFrame) -> YardstickDecision:
         if isinstance(frame, TensorFrame):
             frame = frame.numpy()
-        return YardstickDecision(self._drive(frame, self._rng))
+        return YardstickDecision(self._choose_actions(frame))
+
+    def _choose_actions(self, frame: Frame) -> np.ndarray:
+        return self._player.act_frame(frame)
 
     def reseed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
+        self._player.rng = np.random.default_rng(seed)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"rng": self._rng.bit_generator.state}
+        return {"rng": self._player.rng.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._rng.bit_generator.state = state["rng"]
+        self._player.rng.bit_generator.state = state["rng"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from agent_zoo.settings import YardstickName
+from agent_zoo.core.players.naming import YARDSTICKS
 from nmmo_lab.cli.arguments import Parser, add_allow_import, count_argument
 from nmmo_lab.cli.setting_flags import add_flag, given_env
 from nmmo_lab.config.play import MAX_SEED, NOT_FOR_PLAY
@@ -15,7 +15,8 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "policy",
         metavar="POLICY",
-        help=f"a policy file, builtin:adept, builtin:generalist, or one of {', '.join(get_args(YardstickName))}",
+        help=f"a policy file, builtin:adept, builtin:generalist, "
+        f"one of {', '.join(YARDSTICKS)}, or your own player as FILE.py:NAME",
     )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="a new .npz file [the policy's name and the seed]"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nmmo_common.errors import UserError
 from nmmo_lab.cli.arguments import Parser, count_argument
+from nmmo_lab.cli.play_flags import add_yardstick_flag
 from nmmo_lab.cli.setting_flags import given_settings
 from nmmo_lab.cli.training_flags import add_run_flags, parse_training_flags, training_options
 from nmmo_lab.config.request import TrainingRequest, replay_request, training_request
@@ -32,6 +33,7 @@ def _add_flags(parser: Parser) -> None:
     parser.add_argument(
         "-t", "--task-to-assign", metavar="TASK", help="with -m replay, give every agent the task of this index or name"
     )
+    add_yardstick_flag(parser, condition="with -m replay, ")
     parser.add_argument("--gif", type=Path, metavar="FILE", help="with -m replay, also write a short animation")
     parser.add_argument(
         "--trials",
@@ -69,7 +71,12 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
 
 def _refuse_flags_of_other_modes(args: argparse.Namespace) -> None:
     flags_of_mode = {
-        "replay": {"-p": args.eval_model_path, "-t": args.task_to_assign, "--gif": args.gif},
+        "replay": {
+            "-p": args.eval_model_path,
+            "-t": args.task_to_assign,
+            "--gif": args.gif,
+            "--yardstick": args.yardstick or None,
+        },
         "sweep": {"--trials": args.trials, "--wandb-sweep": args.wandb_sweep},
     }
     for mode, flags in flags_of_mode.items():
@@ -80,9 +87,11 @@ def _refuse_flags_of_other_modes(args: argparse.Namespace) -> None:
 
 def _replay(request: TrainingRequest, args: argparse.Namespace) -> int:
     if args.eval_model_path is None:
-        raise UserError("-m replay needs the folder of policies to play. Give it with -p.")
+        raise UserError(
+            "-m replay needs the folder of policies to play. Give it with -p. With a --yardstick, it may be empty."
+        )
 
     from nmmo_lab.workflows.replays import record_replay
 
-    record_replay(request, args.eval_model_path, wanted_task=args.task_to_assign, gif=args.gif)
+    record_replay(request, args.eval_model_path, args.yardstick, wanted_task=args.task_to_assign, gif=args.gif)
     return 0
