@@ -110,12 +110,16 @@ class Adept(Swift):
         hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), 1 + scale).relu_()
         hidden = self.norm(self.blocks(hidden))
         hidden, state = self.with_memory(hidden, state, sequences)
+        choices, value = self.read_outputs(self.outputs(hidden).float(), batch)
+        return ModelOutput(choices, value, state, hidden)
 
-        outputs, word_logits, critic_weights = self.outputs(hidden).float().split(self._output_widths, dim=1)
+    def read_outputs(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
+        """Return the action distribution with the token, and the value estimate, from the last layer's outputs."""
+        outputs, word_logits, critic_weights = outputs.split(self._output_widths, dim=1)
         choices, value = self.choices_of(outputs.contiguous(), batch)
         value = value + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
         prices_and_token = torch.cat([choices.prices, _token_logits(word_logits, batch)[:, None]], dim=1)
-        return ModelOutput(ActionDistribution(choices.short, prices_and_token), value, state, hidden)
+        return ActionDistribution(choices.short, prices_and_token), value
 
 
 def _token_logits(word_logits: Tensor, batch: SwiftBatch) -> Tensor:

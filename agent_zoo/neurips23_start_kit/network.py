@@ -36,7 +36,7 @@ class _StartKitTileEncoder(blocks.TileEncoder):
         return of_materials + of_positions
 
 
-def _entity_features(rows: Tensor) -> Tensor:
+def entity_features(rows: Tensor) -> Tensor:
     """Return entity rows with their NPC type one-hot. The other columns are left unscaled, as published."""
     npc_type = blocks.one_hot(rows[:, EntityColumn.NPC_TYPE], _NPC_TYPES)
     return torch.cat([rows[:, : EntityColumn.NPC_TYPE], npc_type, rows[:, EntityColumn.ROW :]], dim=1)
@@ -58,21 +58,21 @@ class StartKit(Model):
         self.task = nn.Linear(shape.task_width, shape.width)
         self.trunk = nn.Linear(4 * shape.width + 2 * shape.row_width, shape.width)
 
-    def _item_features(self, rows: Tensor) -> Tensor:
+    def item_features(self, rows: Tensor) -> Tensor:
         item_type = blocks.one_hot(rows[:, ItemColumn.TYPE_ID], ITEM_TYPES)
         equipped = blocks.one_hot(rows[:, ItemColumn.EQUIPPED], _EQUIPPED_STATES)
         return torch.cat([item_type, equipped, self.item_numbers(rows)], dim=1)
 
     def encode(self, batch: Batch) -> Encoding:
-        items = self.item(self._item_features(batch.items))
+        items = self.item(self.item_features(batch.items))
         tiles = self.tiles(batch.tiles, batch.own).relu()
-        own = self.own(_entity_features(batch.own)).relu()
+        own = self.own(entity_features(batch.own)).relu()
         # These layers are linear, so the mean over a table's rows can go first.
-        others = self.target(batch.in_view.mean(_entity_features(batch.entities)))
+        others = self.target(batch.in_view.mean(entity_features(batch.entities)))
         inventory = blocks.spread(blocks.spread(items, batch.inventories).mean(1), batch.inventory)
         market = blocks.spread(self.market(batch.markets.mean(items)), batch.market)
         task = blocks.spread(self.task(batch.task_vectors), batch.task)
 
         trunk = self.trunk(torch.cat([tiles, own, others, inventory, market, task], dim=1))
-        targets = self.target(_entity_features(batch.targets))
+        targets = self.target(entity_features(batch.targets))
         return Encoding(trunk, targets, items)

@@ -13,6 +13,7 @@ from agent_zoo.core.actions.action_filter import ActionFilter
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.slots import Slots
 from agent_zoo.core.inputs.padding import pad_rows
+from agent_zoo.core.lean.choosing import CheckedLeanNetwork, lean_network_of
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.wrapper_state import load_wrapper_state, wrapper_state
 from agent_zoo.network import ModelOutput, SequenceLayout
@@ -101,6 +102,7 @@ class Actor:
         self._advance = torch.arange(2, device=device).unbind()  # 0 and 1, indexed by whether to advance the state.
         self._epsilon = torch.zeros((), device=device)
         self._graphed_sample = self.graphed(self._sample)
+        self._lean_network: CheckedLeanNetwork | None = None
 
     # Playing
 
@@ -114,7 +116,10 @@ class Actor:
         frame = self._filtered(frame)
         batch, slots = self._observe(frame)
         draws = self._draws(len(frame), slots.size)  # Made here, so that no CUDA graph has to hold a generator.
-        choice, state = self._graphed_sample(batch, draws, self._advance[True])
+        if self._lean_network:
+            choice, state = self._sample_lean(self._lean_network, batch, slots, draws)
+        else:
+            choice, state = self._graphed_sample(batch, draws, self._advance[True])
         return self._decision(frame, slots, choice, state)
 
     def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
@@ -146,6 +151,13 @@ class Actor:
         """Replace the tasks' vectors. Call this too when the network's projection of them has changed."""
         self.observer.task_table = self._task_table(task_vectors)
         self.policy.wrapper.set_tasks(task_vectors)
+        if self._lean_network:
+            self.fix_weights()
+
+    def fix_weights(self) -> None:
+        """Promise that the weights will not change again, so that `act` may use a lean network. See core/lean/."""
+        if self.device.type == "cpu" and not self._bf16:
+            self._lean_network = lean_network_of(self.observer)
 
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
@@ -219,6 +231,16 @@ class Actor:
     def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
         """Return the choice and the recurrent state before it. This is the part that a CUDA graph captures."""
         output, state = self._forward(batch, advance)
+        return self._choice(output, draws), state
+
+    def _sample_lean(
+        self, network: CheckedLeanNetwork, batch: PolicyInput, slots: Slots, draws: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Do what `_sample` does, with a lean network."""
+        state = self._state.index_select(0, batch.seat.clamp(min=0))
+        output = network(batch, slots.layout.task, state)
+        self._state.index_copy_(0, batch.seat.abs(), output.state)
+        self._state[0].zero_()
         return self._choice(output, draws), state
 
     @torch.no_grad()
