@@ -9,6 +9,7 @@ import numpy as np
 
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.embedded_files import read_embedded
+from curriculum_generation.own_vectors import OWN_VECTORS, stack_own_vectors
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER, encode_structure
 from curriculum_generation.task_files import OnProblem, read_python_tasks, read_yaml_tasks, refuse
 from curriculum_generation.upstream_tasks import FILE_ENCODER, read_pickled_tasks
@@ -105,6 +106,11 @@ class Curriculum:
                 "Pass a task file from the same encoder, with -t to evaluate or -c to train. Upstream's policies "
                 "need its files, such as heldout_task_with_embedding.pkl."
             )
+        if encoder == OWN_VECTORS:
+            return UserError(
+                f"The policy was trained on tasks with their own vectors, and {self.source!r} has {has}. Pass a task "
+                "file in which each task has a `vector` of the same kind, with -t to evaluate or -c to train."
+            )
         if not encoder.startswith(f"{LANGUAGE_ENCODER}/") or encoder.count("/") < 3:
             return UserError(f"The task encoder {encoder!r} is unknown to this version. Upgrade nmmo-lab.")
         _, dtype, _, model = encoder.split("/", 3)
@@ -128,12 +134,14 @@ def _read_source(source: str, allow_import: Collection[str], on_problem: OnProbl
     """Read a module or a file, in the format that its suffix names. Any unknown suffix is taken for a pickle."""
     path = Path(source).expanduser()
     if is_python_source(source):
-        return Curriculum(source, [replace(task, module=source) for task in read_python_tasks(source, on_problem)])
+        tasks = [replace(task, module=source) for task in read_python_tasks(source, on_problem)]
+        return Curriculum(source, tasks, stack_own_vectors(source, tasks))
     if not path.is_file():
         raise UserError(f"{source!r} is neither a task set nor a file. {suggest(source, BUILTIN_SETS)}")
     suffix = path.suffix.lower()
     if suffix in _YAML_SUFFIXES:
-        return Curriculum(source, read_yaml_tasks(path, allow_import, on_problem))
+        tasks = read_yaml_tasks(path, allow_import, on_problem)
+        return Curriculum(source, tasks, stack_own_vectors(source, tasks))
     tasks, vectors = read_embedded(path, allow_import) if suffix == ".npz" else read_pickled_tasks(path)
     return Curriculum(source, tasks, vectors)
 
@@ -157,5 +165,8 @@ def load_curriculum(
 
     # The tasks for teams go last, so that an agent's task has the same index in every game.
     order = sorted(range(len(tasks)), key=lambda index: tasks[index].reward_to == "team")
+    tasks = [tasks[index] for index in order]
     stored = {encoder: vectors[order] for encoder, vectors in curriculum.stored.items()}
-    return Curriculum(curriculum.source, [tasks[index] for index in order], stored)
+    if OWN_VECTORS in stored:  # Whatever the file's format, each task has the very vector that a policy is shown.
+        tasks = [replace(task, vector=vector) for task, vector in zip(tasks, stored[OWN_VECTORS], strict=True)]
+    return Curriculum(curriculum.source, tasks, stored)

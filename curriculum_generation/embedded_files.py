@@ -22,7 +22,7 @@ from nmmo_common.files import atomic_write
 from nmmo_sim.tasks.definition import ArrayPredicate, Task
 
 FORMAT = "nmmo-lab embedded tasks"
-VERSION = 1
+VERSION = 2  # Version 2 added descriptions. A file without any keeps version 1, which release 0.1 reads.
 MAX_MEGABYTES = 1024
 
 
@@ -36,14 +36,21 @@ class _Archive(NamedTuple):
 
 def write_embedded(path: Path, tasks: Sequence[Task], vectors: Mapping[str, np.ndarray]) -> None:
     """Write tasks with their vectors, by encoder. The first encoder is the one that training will use."""
-    entries = [task_to_entry(task) or {"module": task.module, "task": task.name} for task in tasks]
+    entries = [task_to_entry(task) or _reference_to(task) for task in tasks]
     folders = {task.goal.folder for task in tasks if isinstance(task.goal, ArrayPredicate) and task.goal.path}
     code_folder = os.path.relpath(min(folders), path.resolve().parent) if folders else "."
-    header = {"format": FORMAT, "version": VERSION, "encoders": list(vectors), "tasks": entries, "code": code_folder}
+    version = VERSION if any(task.description for task in tasks) else 1
+    header = {"format": FORMAT, "version": version, "encoders": list(vectors), "tasks": entries, "code": code_folder}
     header_bytes = np.frombuffer(json.dumps(header).encode(), np.uint8)
     arrays: dict[str, Any] = {f"vectors_{index}": array for index, array in enumerate(vectors.values())}
     with atomic_write(path) as file:
         np.savez(file, header=header_bytes, **arrays)
+
+
+def _reference_to(task: Task) -> dict[str, Any]:
+    """Return where a task that is code can be found. Its description is the one that its vectors were made from."""
+    reference = {"module": task.module, "task": task.name}
+    return reference | {"description": task.description} if task.description else reference
 
 
 def read_embedded(path: Path, allow_import: Collection[str]) -> tuple[list[Task], dict[str, np.ndarray]]:
@@ -69,7 +76,7 @@ def _read_archive(path: Path) -> _Archive:
             raise UserError(f"{path} is too large for a task file. The limit is {MAX_MEGABYTES} MB.")
         with np.load(path, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
-            if header["format"] == FORMAT and header["version"] != VERSION:
+            if header["format"] == FORMAT and header["version"] not in range(1, VERSION + 1):
                 raise UserError(
                     f"{path} has version {header['version']}, and this nmmo-lab reads up to {VERSION}. Upgrade it."
                 )
@@ -97,7 +104,10 @@ def _make_tasks(entries: list[dict[str, Any]], code_folder: Path, allow_import: 
             tasks_by_module[module] = _import_tasks(module, allow_import)
         if name not in tasks_by_module[module]:
             raise UserError(f"{module} no longer has {name}. Embed it again.")
-        tasks.append(tasks_by_module[module][name])
+        task = tasks_by_module[module][name]
+        if task.description != entry.get("description"):
+            raise UserError(f"{module} has another description of {name} than was embedded. Embed it again.")
+        tasks.append(task)
     return tasks
 
 

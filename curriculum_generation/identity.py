@@ -55,6 +55,17 @@ def has_unknown_code(definition: Any) -> bool:
     return isinstance(definition, dict) and definition.get("user_code") == UNKNOWN_CODE
 
 
+def own_input_hashes(tasks: Iterable[Task]) -> dict[str, str]:
+    """Return a hash of the description and the vector of each task whose author gave it either, by the task's name."""
+    hashes = {}
+    for task in tasks:
+        if task.description or task.vector is not None:
+            vector = b"" if task.vector is None else task.vector.tobytes()
+            digest = hashlib.sha256(json.dumps(task.description).encode() + vector)
+            hashes[task.name] = digest.hexdigest()[:_HASH_LENGTH]
+    return hashes
+
+
 def tasks_hash(curriculum: Curriculum) -> str:
     """Return a hash of the tasks that can be drawn: their order, names, goals, weights and stored vectors.
 

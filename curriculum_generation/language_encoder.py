@@ -1,9 +1,11 @@
-"""The task encoder `lm-1`: the mean of a causal language model's last hidden states over a task's prompt.
+"""The task encoder `lm-1`: the mean of a language model's last hidden states over a task's prompt.
 
+The model may be causal as GPT-2 is, or an encoder as BERT is. Of an encoder-decoder such as T5, the encoder is used.
 Trained policies depend on these vectors, so changing how they are made needs a new encoder name.
 """
 
 import hashlib
+import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -20,13 +22,15 @@ from nmmo_common.files import cache_folder
 from nmmo_common.imports import import_extra
 from nmmo_sim.tasks.definition import Task
 
+log = logging.getLogger(__name__)
+
 DEFAULT_MODEL = "deepseek-ai/deepseek-coder-1.3b-instruct"
 _MAX_TOKENS = 2048
 _FINGERPRINT_WEIGHTS = 4096  # how many of each parameter's weights are hashed
 
 
 class LanguageEncoder:
-    """An encoder of tasks that is backed by a causal language model.
+    """An encoder of tasks that is backed by a language model.
 
     Args:
         model: The model's name on the Hugging Face hub, or its folder.
@@ -43,8 +47,8 @@ class LanguageEncoder:
     ) -> None:
         self._tokenizer, language_model = _load_model(model, dtype, remote_code)
         self._device = device
-        self._model = language_model.base_model.to(device).eval()  # This leaves out the head that predicts tokens.
-        self._max_tokens = min(_MAX_TOKENS, getattr(language_model.config, "max_position_embeddings", _MAX_TOKENS))
+        self._model = language_model.to(device).eval()
+        self._max_tokens = min(_MAX_TOKENS, self._tokenizer.model_max_length, _num_positions(language_model))
 
         fingerprint = self._fingerprint()
         model_name = Path(model).resolve().name if Path(model).is_dir() else model
@@ -54,13 +58,14 @@ class LanguageEncoder:
     def _fingerprint(self) -> str:
         """Return a short hash of the model's weights, which tells models apart whatever they are called."""
         digest = hashlib.sha256()
-        for parameter in self._model.parameters():
+        for parameter in _weights_in_use(self._model):
             weights = parameter.detach().flatten()[:_FINGERPRINT_WEIGHTS]
             digest.update(weights.float().cpu().numpy().tobytes())
         return digest.hexdigest()[:12]
 
     def _tokenize(self, text: str) -> list[int]:
-        return list(self._tokenizer(text)["input_ids"][: self._max_tokens])
+        # The tokenizer shortens the text itself, so that a model's closing token stays at the end.
+        return list(self._tokenizer(text, truncation=True, max_length=self._max_tokens)["input_ids"])
 
     def _cache_key(self, prompt: str) -> str:
         # The key is a hash of the tokens, because versions of transformers split the same text differently.
@@ -68,13 +73,13 @@ class LanguageEncoder:
 
     def encode_batch(self, prompts: Sequence[str]) -> np.ndarray:
         """Return the vectors of some prompts, as float16 [prompts, width], from one pass of the model."""
-        # The padding follows the text, where a causal model cannot see it, and is left out of the mean.
+        # The padding follows the text. The mask hides it from the model, and it is left out of the mean.
         tokens = [torch.tensor(self._tokenize(prompt)) for prompt in prompts]
         lengths = torch.tensor([len(row) for row in tokens])
         input_ids = torch.nn.utils.rnn.pad_sequence(tokens, batch_first=True).to(self._device)
         is_text = (torch.arange(input_ids.shape[1]) < lengths[:, None]).to(self._device)
         with torch.inference_mode():
-            output = self._model(input_ids=input_ids, attention_mask=is_text.long(), use_cache=False)
+            output = self._model(input_ids=input_ids, attention_mask=is_text.long())
             hidden = output[0].float()
             means = hidden.where(is_text[..., None], 0).sum(1) / is_text.sum(1, keepdim=True)
         vectors = means.half().cpu().numpy()
@@ -96,6 +101,7 @@ class LanguageEncoder:
         """
         prompts = [task_prompt(task) for task in tasks]
         key_of = {prompt: self._cache_key(prompt) for prompt in prompts}
+        self._warn_of_lost_text(tasks, prompts, key_of)
         cache_path = cache_folder() / "embeddings" / self._cache_name
         with closing(_open_cache(cache_path)) as cache:
             cached = dict(cache.execute("SELECT tokens, vector FROM by_tokens"))
@@ -111,26 +117,98 @@ class LanguageEncoder:
                 on_done(len(batch))
         return np.stack([np.frombuffer(cached[key_of[prompt]], np.float16) for prompt in prompts])
 
+    def _warn_of_lost_text(self, tasks: Sequence[Task], prompts: Sequence[str], key_of: dict[str, str]) -> None:
+        """Warn of prompts that the model reads only in part, and of tasks that it cannot tell apart."""
+        too_long = []
+        first_with_key: dict[str, Task] = {}
+        twins = []
+        for task, prompt in zip(tasks, prompts, strict=True):
+            if len(self._tokenizer(prompt)["input_ids"]) > self._max_tokens:
+                too_long.append(task)
+            first = first_with_key.setdefault(key_of[prompt], task)
+            if first is not task:
+                twins.append(f"{task.name} as {first.name}")
+        if too_long:
+            log.warning(
+                "The model reads only the first %d tokens of a prompt, which cuts %d of them short, such as that of "
+                "%s. A task's `description` takes the place of its prompt.",
+                self._max_tokens,
+                len(too_long),
+                too_long[0].name,
+            )
+        if twins:
+            log.warning(
+                "The model reads %s, so a policy cannot tell them apart. That holds for %d of the tasks. "
+                "In a description, $NAME stands for the argument NAME.",
+                twins[0],
+                len(twins),
+            )
+
+
+def _weights_in_use(model: Any) -> list[torch.nn.Parameter]:
+    """Return the weights on which the last hidden states depend. A pooler comes after those, and is often untrained."""
+    return [weights for name, weights in model.named_parameters() if not name.startswith("pooler.")]
+
+
+def _num_positions(model: Any) -> int:
+    """Return the most tokens that a model has positions for."""
+    num_positions = getattr(model.config, "max_position_embeddings", _MAX_TOKENS)
+    if num_positions < 1:  # This is how some models say that they have no limit.
+        return _MAX_TOKENS
+    # RoBERTa and its kin count their positions on from that of the padding.
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding_position = getattr(table, "padding_idx", None)
+    return int(num_positions if padding_position is None else num_positions - padding_position - 1)
+
 
 def _load_model(model: str, dtype: str, remote_code: bool) -> tuple[Any, Any]:
-    """Return a tokenizer and a causal language model, or raise a UserError."""
+    """Return a tokenizer and the part of a language model that reads a text, or raise a UserError."""
     transformers = import_extra("transformers", "curriculum")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=remote_code)
-        language_model = transformers.AutoModelForCausalLM.from_pretrained(
-            model, trust_remote_code=remote_code, dtype=getattr(torch, dtype)
+        config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=remote_code)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            model, trust_remote_code=remote_code, truncation_side="right"
         )
+        whole_model, loading = _auto_class(transformers, config).from_pretrained(
+            model, trust_remote_code=remote_code, dtype=getattr(torch, dtype), output_loading_info=True
+        )
+        reader = _reading_part(whole_model)
+        with torch.inference_mode():  # A model of images or of sound fails here.
+            reader(input_ids=torch.zeros(1, 4, dtype=torch.int64))
     except Exception as error:  # The hub, the network and each file format have errors of their own.
         if "trust_remote_code" in str(error):
             raise UserError(f"{model} comes with code of its own. To run it, pass --trust-remote-code") from None
         reason = " ".join(str(error).split())[:200]
         raise UserError(
-            f"The model {model} cannot be loaded: {reason}. Give --model the name of a causal language model "
+            f"The model {model} cannot be loaded: {reason}. Give --model the name of a language model "
             "on the Hugging Face hub, or its folder."
         ) from error
-    return tokenizer, language_model
+
+    # transformers fills in at random whatever weights a file lacks.
+    in_use = set(map(id, _weights_in_use(reader)))
+    for name, weights in whole_model.named_parameters():
+        if name in loading["missing_keys"] and id(weights) in in_use:
+            raise UserError(f"The model {model} lacks some of its weights, such as {name}. Choose another.")
+    return tokenizer, reader
+
+
+def _auto_class(transformers: Any, config: Any) -> Any:
+    """Return the class of transformers that loads a model with this config."""
+    has_causal_code = "AutoModelForCausalLM" in getattr(config, "auto_map", {})
+    if has_causal_code or (type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder):
+        return transformers.AutoModelForCausalLM
+    if type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING:  # This does not load T5's decoder at all.
+        return transformers.AutoModelForTextEncoding
+    return transformers.AutoModel
+
+
+def _reading_part(model: Any) -> Any:
+    """Return a model without any decoder, and without the head that predicts tokens."""
+    part = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
+    part.config.use_cache = False
+    return part
 
 
 def _add_to_cache(cache: sqlite3.Connection, path: Path, vectors: dict[str, bytes]) -> None:

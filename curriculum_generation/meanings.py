@@ -58,7 +58,9 @@ MEANINGS = {
 
 
 def task_prompt(task: Task) -> str:
-    """Return the text from which a language model makes a task's vector."""
+    """Return the text from which a language model makes a task's vector: its own description, if it has one."""
+    if task.description:
+        return task.description
     arguments = ", ".join(f"{key} = {value}" for key, value in task.args.items()) or "none"
     # The arguments come first, so that a causal model reads every later word in their light.
     lines = [

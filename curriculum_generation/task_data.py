@@ -4,6 +4,8 @@ An entry names a predicate, or gives a name and a goal. Each list among its `arg
 
     - {predicate: CountEvent, args: {event: EAT_FOOD, N: [5, 10]}}
     - {name: Slow, args: {ticks: 100}, goal: {product: [0.5, {TickGE: {num_tick: $ticks}}]}}
+
+An entry may also give its tasks a `description`, in which `$ticks` stands for an argument too, and a `vector`.
 """
 
 import inspect
@@ -12,9 +14,11 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from string import Template
 from typing import Any
 
 from curriculum_generation.definitions import COMPOSITES, make_task
+from curriculum_generation.own_vectors import read_vectors
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_sim.tasks.definition import (
@@ -35,13 +39,14 @@ from nmmo_sim.tasks.definition import (
 MAX_TASKS = 20_000
 Importer = Callable[[str], Any]  # It returns the function that FILE.py:NAME or MODULE:NAME names.
 
-_ENTRY_KEYS = ("predicate", "name", "goal", "args", "weight", "category", "reward_to")
+_ENTRY_KEYS = ("predicate", "name", "goal", "args", "weight", "category", "reward_to", "description", "vector")
 _TASK_FIELD_OF_TEXT_KEY = {"name": "label", "category": "category", "reward_to": "reward_to"}
 _OPERATIONS = ("sum", "product", "threshold", "clip")
 
 _NUMBER_PATTERN = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _UNPRINTABLE_PATTERN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters and lone surrogates
 _MAX_TEXT_LENGTH = 100
+_MAX_DESCRIPTION_LENGTH = 2000
 _MAX_MAGNITUDE = 1e15
 
 
@@ -70,8 +75,27 @@ def read_entry(entry: Any, importer: Importer = import_name) -> list[Task]:
     tasks = []
     for combination in itertools.product(*grid.values()):
         args = {key: _read_value(value, key) for key, value in zip(grid, combination, strict=True)}
-        tasks.append(replace(_read_task(fields, args, importer), **shared))
+        description = _read_description(fields["description"], args) if "description" in fields else None
+        tasks.append(replace(_read_task(fields, args, importer), description=description, **shared))
+    if "vector" in fields:
+        vectors = read_vectors(fields["vector"], num_tasks)
+        tasks = [replace(task, vector=vector) for task, vector in zip(tasks, vectors, strict=True)]
     return tasks
+
+
+def _read_description(value: Any, args: Mapping[str, Value]) -> str:
+    """Return a description as one line, with each `$name` replaced by that argument and each `$$` by `$`."""
+    if not isinstance(value, str):
+        raise UserError("`description` should be text. If it has a colon or begins with a bracket, put it in quotes.")
+    # Joining the words makes a description the same however its lines were broken.
+    template = Template(" ".join(value.split()))
+    for key in template.get_identifiers():
+        if key not in args:
+            raise UserError(f"The description uses ${key}, but `args` has no {key!r}. For a dollar sign, write $$.")
+    description = template.safe_substitute(args)
+    if not 0 < len(description) <= _MAX_DESCRIPTION_LENGTH or _UNPRINTABLE_PATTERN.search(description):
+        raise UserError(f"`description` should have from 1 to {_MAX_DESCRIPTION_LENGTH:,} printable characters.")
+    return description
 
 
 def _read_task(fields: dict[str, Any], args: dict[str, Value], importer: Importer) -> Task:
@@ -217,7 +241,10 @@ def goal_to_data(goal: Goal) -> Any:
 
 
 def task_to_entry(task: Task) -> dict[str, Any] | None:
-    """Return the entry that `read_entry` reads as this task, or None if only the task's Python module can give it."""
+    """Return the entry that `read_entry` reads as this task, or None if only the task's Python module can give it.
+
+    The entry has no `vector`, since the files that hold entries keep the vectors beside them.
+    """
     goal = task.goal
     if isinstance(goal, NmmoSpec) or (isinstance(goal, ArrayPredicate) and goal.path is None):
         return None
@@ -230,4 +257,6 @@ def task_to_entry(task: Task) -> dict[str, Any] | None:
         entry = {"name": task.label, "goal": goal_to_data(goal)}
     if task.reward_to == "team":
         entry["reward_to"] = "team"
+    if task.description:
+        entry["description"] = task.description.replace("$", "$$")
     return entry | {"args": dict(task.args), "weight": task.weight, "category": task.category}

@@ -21,7 +21,7 @@ from nmmo_sim.settings import parse_count
 from nmmo_sim.tasks.definition import SIGNATURES, NmmoSpec, Task
 from nmmo_sim.tasks.task_modules import tasks_listed_in
 
-TASK_FILE_VERSION = 1
+TASK_FILE_VERSION = 2  # Version 2 added `description` and `vector`, which are read in a file of either version.
 MAX_KILOBYTES = 1024
 _FILE_KEYS = ("version", "include", "tasks")
 
@@ -70,7 +70,7 @@ def _read_entries(
 
 def read_yaml_tasks(path: Path, allow_import: Collection[str], on_problem: OnProblem) -> list[Task]:
     """Return the tasks of a YAML file: those of the sets that it includes, and its own, which replace any namesakes."""
-    content = read_yaml(path, "task file", MAX_KILOBYTES, text_keys=("name", "category"))
+    content = read_yaml(path, "task file", MAX_KILOBYTES, text_keys=("name", "category", "description"))
     if isinstance(content, list):
         content = {"tasks": content}
     if not isinstance(content, dict) or not isinstance(content.get("tasks") or [], list):
@@ -79,7 +79,7 @@ def read_yaml_tasks(path: Path, allow_import: Collection[str], on_problem: OnPro
         if key not in _FILE_KEYS:
             raise UserError(f"{path}: a task file has no key {key!r}. {suggest(key, _FILE_KEYS)}")
     version = content.get("version", TASK_FILE_VERSION)
-    if parse_count(str(version)) != TASK_FILE_VERSION:
+    if parse_count(str(version)) not in range(1, TASK_FILE_VERSION + 1):
         raise UserError(f"{path} has version {version}, and this nmmo-lab reads up to {TASK_FILE_VERSION}. Upgrade it.")
 
     included = _included_tasks(path, content.get("include"))

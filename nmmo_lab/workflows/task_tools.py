@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from curriculum_generation.curriculum import Curriculum, load_curriculum
+from curriculum_generation.own_vectors import OWN_VECTORS
 from nmmo_common.errors import UserError
 from nmmo_lab.outputs import EMBEDDED_TASKS, FIGURE, TASK_PICKLE, FileKind, check_output
 from nmmo_sim.settings import EnvSettings
@@ -45,7 +46,8 @@ def list_tasks(source: TaskSource, as_tsv: bool) -> None:
     print("index  weight  name")
     for index, task in enumerate(tasks):
         category = f"  [{task.category}]" if task.category else ""
-        print(f"{index:5}  {task.weight:6.4g}  {task.name}{category}")
+        description = f"  {task.description}" if task.description else ""
+        print(f"{index:5}  {task.weight:6.4g}  {task.name}{category}{description}")
 
 
 def embed_tasks(
@@ -76,6 +78,8 @@ def embed_tasks(
     other_vectors = {name: array for name, array in curriculum.stored.items() if name != encoder.name}
     write_embedded(path, curriculum.tasks, {encoder.name: vectors, **other_vectors})
     print(f"Wrote {path}: {len(vectors):,} tasks, {vectors.shape[1]} wide, by {encoder.name}.")
+    if OWN_VECTORS in other_vectors:
+        print(f"A new run on {path} uses these. The tasks' own vectors are kept, for policies that trained on them.")
 
 
 def export_tasks(source: TaskSource, output: Path | None, projector: Path | None, task_size: int | None) -> None:

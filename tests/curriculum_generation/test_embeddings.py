@@ -173,6 +173,6 @@ def test_a_damaged_or_pickled_archive_is_refused_by_name_and_not_run(refuses):
 def test_a_cached_vector_is_not_served_for_other_tokens(encoder, monkeypatch):
     before = encoder.encode(TASKS[:1], 1, ignore_progress)
     tokenizer = encoder._tokenizer
-    monkeypatch.setattr(encoder, "_tokenizer", lambda text: tokenizer(text.replace(" ", "")))
+    monkeypatch.setattr(encoder, "_tokenizer", lambda text, **options: tokenizer(text.replace(" ", ""), **options))
     after = encoder.encode(TASKS[:1], 1, ignore_progress)
     assert abs(after - before).max() > 0.1

@@ -73,7 +73,7 @@ def test_a_python_file_and_an_included_set_give_the_same_tasks():
     [
         ("", "should have `tasks:`"),
         ("task: []", "Did you mean 'tasks'"),
-        ("version: 2", "Upgrade"),
+        ("version: 3", "Upgrade"),
         ("include: [held_out]", "Did you mean 'heldout'"),
         ("tasks: []", "no task"),
         ("- TickGE", "entry 1: A task should hold"),

@@ -59,7 +59,7 @@ def _add_flags(actions: Mapping[str, argparse.ArgumentParser]) -> None:
         "-o", "--output", type=Path, metavar="FILE.npz", help="the file to write [SET.npz, in the working folder]"
     )
     embed.add_argument(
-        "--model", help="a causal model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]"
+        "--model", help="a language model's name on the Hugging Face hub, or its folder [deepseek-coder-1.3b-instruct]"
     )
     embed.add_argument(
         "--dtype",
