@@ -1,13 +1,28 @@
 """The samplers' names, and the `syllabus` settings."""
 
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from nmmo_common.errors import suggest
 from nmmo_sim.settings import Count, Number, Section
 
 SyllabusName = Literal["staged", "learning-progress", "level-replay"]
-SamplerName = Literal["weight", "learnable", SyllabusName]
+SAMPLER_NAMES = ("weight", "learnable", *get_args(SyllabusName))
+
+
+def is_custom_sampler(name: str) -> bool:
+    """Return whether `name` names a class of the user's own, as `MODULE:NAME` or `FILE.py:NAME`."""
+    return ":" in name
+
+
+def _require_sampler(name: str) -> str:
+    if name not in SAMPLER_NAMES and not is_custom_sampler(name):
+        raise ValueError(f"there is no such sampler. {suggest(name, SAMPLER_NAMES)} Your own is FILE.py:NAME")
+    return name
+
+
+SamplerName = Annotated[str, AfterValidator(_require_sampler)]
 
 
 class SyllabusSettings(Section):

@@ -15,12 +15,13 @@ from torch import Tensor
 
 from agent_zoo.core.policies.policy_file import policy_metadata
 from curriculum_generation.curriculum import Curriculum
-from curriculum_generation.samplers import Sampler, TaskOutcomes
+from curriculum_generation.samplers.base import MapOutcomes, Sampler, TaskOutcomes
 from nmmo_common.errors import UserError
 from nmmo_common.global_generators import seeded_generators
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
 from reinforcement_learning.collection.episode_statistics import Report, TaskResults, join_reports, mean_of_report
+from reinforcement_learning.collection.own_sampler import OwnSampler
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.settings import TrainSettings
@@ -119,7 +120,7 @@ class Trainer:
         # Tell the task sampler how the lives went. The games' own goals come last among the tasks, and it draws none.
         episode_means = self._gather_rollout_stats()
         outcomes = self._task_outcomes(trajectories, abs_advantage)
-        sampler_metrics = self.sampler.learn(outcomes.of_first(len(self.run.curriculum.drawn)))
+        sampler_metrics = self.sampler.learn(outcomes.of_tasks(np.arange(len(self.run.curriculum.drawn)))) or {}
 
         num_steps = int(outcomes.steps.sum())
         seconds = time.perf_counter() - began
@@ -203,6 +204,9 @@ class Trainer:
             return self._ended_lives.get(name, np.zeros(0, int))
 
         self.task_results.add(of_lives("task"), of_lives("stats/task/max_progress"), of_lives("reward_ticks"))
+        map_of_life, maps = np.zeros_like(of_lives("task")), MapOutcomes()
+        if self.seats.maps:
+            map_of_life, maps = self.seats.maps.outcomes(trajectories, abs_advantage, of_lives("return"), self.ranks)
         return TaskOutcomes(
             task=of_lives("task"),
             length=of_lives("length"),
@@ -211,6 +215,9 @@ class Trainer:
             reward_ticks=of_lives("reward_ticks"),
             abs_advantage=abs_advantage_by_task,
             steps=steps_by_task,
+            max_progress=of_lives("stats/task/max_progress"),
+            map_id=map_of_life,
+            maps=maps,
         )
 
     def state_dict(self) -> dict[str, Any]:
@@ -288,7 +295,7 @@ class Trainer:
         key, saved = state.get("sampler", (None, {}))
         if key != self._sampler_key:
             if saved:
-                log.warning("The sampler starts afresh, since it or the tasks have changed.")
+                log.warning("The sampler starts afresh, since it or what it draws from has changed.")
             return
         own = self.sampler.state_dict()
         if keep_generator and own:
@@ -299,7 +306,8 @@ class Trainer:
 def _sampler_key(sampler: Sampler, curriculum: Curriculum) -> str:
     """Return a hash of the kind of sampler and of what it draws from. A saved state fits only the same hash."""
     tasks = [(task.name, task.weight > 0, task.category) for task in curriculum.tasks]
-    return hashlib.sha256(repr([type(sampler).__name__, *tasks]).encode()).hexdigest()
+    kind = sampler.state_key if isinstance(sampler, OwnSampler) else type(sampler).__name__
+    return hashlib.sha256(repr([kind, *tasks]).encode()).hexdigest()
 
 
 def _upgrade_version_1(state: dict[str, Any]) -> dict[str, Any]:

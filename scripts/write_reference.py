@@ -142,7 +142,8 @@ def settings_blocks() -> Iterator[str]:
         yield f"## {name}"
         yield paragraph(section.__doc__)
         rows = [setting_row(key, field, field.default) for key, field in section.model_fields.items()]
-        yield table(["Setting", "Default", "Values", "Meaning"], rows)
+        if rows:
+            yield table(["Setting", "Default", "Values", "Meaning"], rows)
         yield from learner_preset_blocks(name)
 
     yield AGENTS_INTRODUCTION

@@ -18,6 +18,7 @@ from nmmo_common.user_code.loader import one_version_of_code
 from nmmo_lab.config.files import RESERVED_NAMES
 from nmmo_lab.config.settings import with_rules_in_env
 from nmmo_lab.notices import as_user_errors, showing_notices
+from reinforcement_learning.algorithms.spec import OWN_LEARNER_SECTION
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -79,7 +80,8 @@ def _checked_section(name: str, values: Any, keywords: list[str]) -> dict[str, A
         hint = suggest(name, [*keywords, *RESERVED_NAMES], "A setting goes in its section, as in env={'num_maps': 4}.")
         raise UserError(f"`{name}` is neither an argument nor a section of settings. {hint}")
     if not isinstance(values, Mapping):
-        raise UserError(f"`{name}` is {reprlib.repr(values)}, and should be a dict of that section's settings.")
+        hint = ' To choose the learner, pass run={"learner": ...}.' if name == OWN_LEARNER_SECTION else ""
+        raise UserError(f"`{name}` is {reprlib.repr(values)}, and should be a dict of that section's settings.{hint}")
     return {str(key).replace("-", "_"): plain(value) for key, value in values.items()}
 
 

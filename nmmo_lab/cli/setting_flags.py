@@ -15,21 +15,23 @@ from nmmo_lab.config.flags import flag_name, is_optional, none_if_unset
 from nmmo_lab.config.settings import Layer, sections_of
 from nmmo_lab.config.validation import validate
 from nmmo_sim.in_effect import warn_of_settings_without_effect
-from nmmo_sim.settings import EnvSettings
+from nmmo_sim.settings import EnvSettings, Section
 
 _SHORT_FLAGS = {("run", "curriculum"): ["-c"], ("env", "game"): ["--game"]}
 _GAME_KEYS = ("game", "team_size", "difficulty", "rules")
 
 
-def add_setting_flags(parser: argparse.ArgumentParser, agent: Agent) -> None:
+def add_setting_flags(parser: argparse.ArgumentParser, agent: Agent, own_learner: type[Section] | None = None) -> None:
     """Add a group of flags for each section of an agent's settings. The help shows the agent's own defaults."""
-    for name, section in sections_of(agent).items():
+    for name, section in sections_of(agent, own_learner).items():
         # An agent's subclass of a section may have no docstring of its own.
         description = next(base.__doc__ for base in section.__mro__ if base.__doc__)
         group = parser.add_argument_group(name, description)
         overrides = agent.overrides.get(name, {})
         for key, field in section.model_fields.items():
-            add_flag(group, name, key, field, shown_default=overrides.get(key, field.default))
+            add_flag(
+                group, name, key, field, shown_default=overrides.get(key, field.get_default(call_default_factory=True))
+            )
 
 
 def add_game_flags(parser: argparse.ArgumentParser) -> None:

@@ -9,12 +9,14 @@ from typing import NoReturn
 from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, is_python_source, load_curriculum
+from curriculum_generation.settings import is_custom_sampler
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.likeness import compare
 from nmmo_lab.config.chosen import written_values
 from nmmo_lab.config.files import EVALUATION, ConfigFile
 from nmmo_lab.config.layers import resolution
 from nmmo_lab.config.origin import RunOrigin, TrainingOptions, find_origin
+from nmmo_lab.config.own_learner import with_own_learner_settings
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import (
     RULES_SECTION,
@@ -35,10 +37,11 @@ from reinforcement_learning.history.setting_effects import CHECKPOINT_SETTINGS, 
 log = logging.getLogger(__name__)
 
 # These are all that `train -m replay` uses besides the section `env`.
-_REPLAY_SETTINGS = ("run.curriculum", "run.sampler", "run.engine", "train.seed", "train.device", "train.data_dir")
+_REPLAY_SETTINGS = ("run.curriculum", "run.engine", "train.seed", "train.device", "train.data_dir")
 # The settings that can name the user's own code: what a message calls each, and the test of whether a name is code.
 _SETTINGS_THAT_NAME_CODE = {
     "run.learner": ("The learner", is_custom_learner),
+    "run.sampler": ("The sampler", is_custom_sampler),
 }
 
 
@@ -82,7 +85,7 @@ class TrainingRequest:
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
         request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
         _require_code_allowed(request)
-        return request
+        return replace(request, settings=with_own_learner_settings(request.settings, self.file, flags))
 
     def report(self) -> None:
         """Log which settings were overridden or have no effect, and which differ from the run's so far."""
@@ -99,7 +102,9 @@ class TrainingRequest:
         """Log which settings were overridden, and which a replay does not use."""
         for note in self.notes:
             log.info("%s", note)
-        report_unused_in_play(self.settings.agent, self.file, self.flags, used=_REPLAY_SETTINGS)
+        # A replay runs no sampler, but the sampler staged brings its own tasks.
+        used = [*_REPLAY_SETTINGS, "run.sampler"] if self.settings.run.sampler == "staged" else _REPLAY_SETTINGS
+        report_unused_in_play(self.settings.agent, self.file, self.flags, used)
         warn_of_settings_without_effect(self.settings.env, [name.removeprefix("env.") for name in self.written])
 
 
@@ -119,7 +124,7 @@ def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
     request = _resolve_request(origin, options, flags, preset_of_new_run=None)
     request = replace(request, settings=on_this_machine(request.settings.checked(), request.flags))
     _require_code_allowed(request)
-    return request
+    return replace(request, settings=with_own_learner_settings(request.settings, request.file, request.flags))
 
 
 def replay_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from agent_zoo.registry import Agent
 from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape, WrapperSettings
-from curriculum_generation.settings import SamplerName, SyllabusSettings
+from curriculum_generation.settings import SAMPLER_NAMES, SamplerName, SyllabusSettings, is_custom_sampler
 from nmmo_common.errors import UserError
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_task_kinds
@@ -21,12 +21,13 @@ from nmmo_sim.settings import Engine, EnvSettings, Number, Section, Vectorizatio
 from reinforcement_learning.algorithms.imitation.settings import ImitationSettings
 from reinforcement_learning.algorithms.learners import (
     DEFAULT_LEARNER,
+    UncheckedLearnerSettings,
     builtin_learners,
     check_imitation_settings,
     find_learner,
     learner_sections,
 )
-from reinforcement_learning.algorithms.spec import LearnerSpec
+from reinforcement_learning.algorithms.spec import OWN_LEARNER_SECTION, LearnerSpec
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 # The values that one source gives, as {section: {key: value}}. They have not been validated.
@@ -76,8 +77,11 @@ class RunSettings(Section):
     )
     curriculum: str = "training"
     """A task set, such as training, training_balanced or tutorial, or a task file."""
-    sampler: SamplerName = "weight"
-    """How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone."""
+    sampler: SamplerName = Field(
+        "weight",
+        description=f"How agents draw their tasks: {', '.join(SAMPLER_NAMES)}, or your own as MODULE:NAME. "
+        "The sampler staged trains on task progress alone.",
+    )
     engine: Engine = "native"
     """The compiled engine, or the real nmmo package."""
     vectorization: Vectorization | None = None
@@ -97,8 +101,11 @@ class WandbSettings(Section):
     """A name for runs that belong together."""
 
 
-def sections_of(agent: Agent) -> dict[str, type[Section]]:
-    """Return the class of each section, by its name in a config file. Two of them are the agent's own."""
+def sections_of(agent: Agent, own_learner: type[Section] | None = None) -> dict[str, type[Section]]:
+    """Return the class of each section, by its name in a config file. Two of them are the agent's own.
+
+    `own_learner` is the class of the section `learner`. Without it, that section takes any key and checks nothing.
+    """
     return {
         "run": RunSettings,
         "train": TrainSettings,
@@ -107,6 +114,7 @@ def sections_of(agent: Agent) -> dict[str, type[Section]]:
         "recurrent": RecurrentSettings,
         "reward_wrapper": agent.reward_wrapper.Settings,
         **learner_sections(),
+        OWN_LEARNER_SECTION: own_learner or UncheckedLearnerSettings,
         "syllabus": SyllabusSettings,
         "imitation": ImitationSettings,
         "wandb": WandbSettings,
@@ -170,12 +178,12 @@ class Settings:
     syllabus: SyllabusSettings
     imitation: ImitationSettings
     wandb: WandbSettings
-    learner_settings: Mapping[str, Section]  # Each built-in learner's own section, by its name.
+    learner_settings: Mapping[str, Section]  # The learners' own sections, by their names.
 
     @classmethod
     def of_sections(cls, agent: Agent, sections: Mapping[str, Any]) -> Self:
         """Return the settings that hold `sections`, which are named as in `sections_of`."""
-        of_learners = {name: sections[name] for name in learner_sections()}
+        of_learners = {name: sections[name] for name in (*learner_sections(), OWN_LEARNER_SECTION)}
         others = {name: section for name, section in sections.items() if name not in of_learners}
         return cls(agent, learner_settings=of_learners, **others)
 
@@ -212,6 +220,8 @@ class Settings:
             )
 
     def _check_sampler(self) -> None:
+        if is_custom_sampler(self.run.sampler):  # It may choose only maps, which every game has.
+            return
         if self.run.sampler != "weight" and len(drawn_task_kinds(self.env.setups)) != 1:
             raise UserError(
                 f"The sampler {self.run.sampler} needs games that draw tasks of one kind, for agents or for teams, "
@@ -241,10 +251,15 @@ class Settings:
         """The spec of the run's learner. Reading it imports no code of the user's."""
         return find_learner(self.run.learner)
 
+    @property
+    def own_learner_section(self) -> type[Section]:
+        """The class of the section `learner`."""
+        return type(self.learner_settings[OWN_LEARNER_SECTION])
+
     def unused_by_learner(self, section: str) -> set[str]:
         """Return the keys of a section that the run's learner does not read."""
-        if section in self.learner_settings and section != self.run.learner:
-            return set(type(self.learner_settings[section]).model_fields)
+        if section in self.learner_settings and section != self.learner.section:
+            return set(self.learner_settings[section].model_dump())
         return set(self.learner.unused_train_settings) if section == "train" else set()
 
     def as_layer(self) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from pydantic.fields import FieldInfo
 
 from agent_zoo.registry import Agent
 from nmmo_lab.config.settings import RULES_SECTION, Layer, sections_of
+from nmmo_sim.settings import Section
 
 
 def rule_setting(rule: str) -> str:
@@ -14,11 +15,11 @@ def rule_setting(rule: str) -> str:
     return f"{RULES_SECTION}.{rule}"
 
 
-def fields_by_name(agent: Agent) -> dict[str, FieldInfo]:
-    """Return the declaration of each of an agent's settings, by its full name."""
+def fields_by_name(agent: Agent, own_learner: type[Section] | None = None) -> dict[str, FieldInfo]:
+    """Return the declaration of each of an agent's settings and of those in `own_learner`, by its full name."""
     return {
         f"{section_name}.{key}": field
-        for section_name, section in sections_of(agent).items()
+        for section_name, section in sections_of(agent, own_learner).items()
         for key, field in section.model_fields.items()
     }
 

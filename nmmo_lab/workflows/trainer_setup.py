@@ -17,7 +17,8 @@ from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.policy_file import load_policy
 from agent_zoo.network import Model
 from curriculum_generation.curriculum import Curriculum, load_curriculum
-from curriculum_generation.samplers import make_sampler
+from curriculum_generation.samplers import Sampler, make_sampler
+from curriculum_generation.settings import is_custom_sampler
 from nmmo_common.errors import UserError
 from nmmo_common.global_generators import seeded_generators
 from nmmo_lab.config.flags import as_flags
@@ -30,6 +31,7 @@ from reinforcement_learning.algorithms.learners import import_learner
 from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
 from reinforcement_learning.collection.collector import Collector
 from reinforcement_learning.collection.global_state import GlobalState
+from reinforcement_learning.collection.own_sampler import OwnSampler
 from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
 from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.memory import require_memory
@@ -91,7 +93,8 @@ def make_trainer(
 
     # Whatever can be refused is refused before the worlds take their memory.
     spec = import_learner(run.learner)
-    own_settings = settings.learner_settings.get(spec.name)
+    own_settings = settings.learner_settings.get(spec.section)
+    sampler = _make_sampler(settings, curriculum, _seed_of(_RandomStream.TASKS, train.seed, ranks))
     device = choose_device(train.device, train.torch_deterministic, train.bf16)
     world_config = WorldConfig(curriculum.tasks, env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     which_worlds = (world_config, train.num_envs, run.engine, run.vectorization)
@@ -130,8 +133,6 @@ def make_trainer(
             actor.set_tasks(task_vectors)
 
         # The collector
-        sampler_seed = _seed_of(_RandomStream.TASKS, train.seed, ranks)
-        sampler = make_sampler(run.sampler, curriculum.drawn, sampler_seed, settings=settings.syllabus)
         seats = TrainingSeats(actor, train, env, load_player, sampler, ranks.rank)
         # A learner with a teacher brings a player of its own, which asks the teacher at every step.
         seats.players[LEARNER] = getattr(learner, "player", actor)
@@ -165,6 +166,13 @@ def _seed_of(stream: _RandomStream, run_seed: int, ranks: Ranks) -> int:
         return derive_seed(run_seed, stream.value)
     # The last key keeps this seed apart from the worlds', which are derived from the run's seed and two more keys.
     return derive_seed(run_seed, stream.value, ranks.rank, 0)
+
+
+def _make_sampler(settings: Settings, curriculum: Curriculum, seed: int) -> Sampler:
+    name = settings.run.sampler
+    if is_custom_sampler(name):
+        return OwnSampler(name, curriculum.drawn, seed, settings.env)
+    return make_sampler(name, curriculum.drawn, seed, settings.syllabus)
 
 
 def _initial_policy(

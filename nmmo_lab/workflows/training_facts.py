@@ -9,7 +9,8 @@ from typing import Any
 from agent_zoo.core.policies.builtin import is_builtin, locate_policy
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum
-from curriculum_generation.identity import tasks_hash
+from curriculum_generation.identity import own_input_hashes, tasks_hash
+from curriculum_generation.settings import is_custom_sampler
 from nmmo_common.imports import code_hash, import_name
 from nmmo_common.likeness import UNKNOWN, Facts, Missing
 from nmmo_common.user_code.loader import UNKNOWN_CODE
@@ -50,8 +51,9 @@ def training_facts(
     facts = facts_of(settings.as_config(), varied, with_measurement)
     hashers = {
         "agent": lambda name: _short(settings.agent.code),
-        "run.learner": _hash_of_learner,
-        "run.curriculum": lambda source: _hash_of_tasks(curriculum, with_categories=settings.run.sampler == "staged"),
+        "run.learner": _hash_of_class,
+        "run.sampler": _hash_of_class,
+        "run.curriculum": lambda source: _hash_of_training_tasks(curriculum, settings.run.sampler),
         "train.eval_tasks": lambda source: _hash_of_tasks(request.load_tasks(source), with_categories=True),
         "train.pool_dir": _hash_of_pool,
         "train.pool_policies": _hash_of_policies,
@@ -79,7 +81,7 @@ def files_named_by(facts: Facts) -> dict[str, str]:
     for key, source in sources.items():
         if source in BUILTIN_SETS or is_builtin(source):
             continue
-        path = Path(source.rpartition(":")[0] if key == "run.learner" else source).expanduser()
+        path = Path(source.rpartition(":")[0] if key in ("run.learner", "run.sampler") else source).expanduser()
         if path.exists():
             files[key] = str(path.resolve())
     return files
@@ -95,12 +97,20 @@ def _short(code: str | None) -> Hash:
     return UNKNOWN if code in (None, UNKNOWN_CODE) else str(code)[:HASH_LENGTH]
 
 
-def _hash_of_learner(learner: str) -> Hash:
-    code = code_hash(import_name(learner))
+def _hash_of_class(name: str) -> Hash:
+    code = code_hash(import_name(name))
     if code == UNKNOWN_CODE:
         return UNKNOWN
-    class_name = learner.rpartition(":")[2]  # One file may hold several learners.
+    class_name = name.rpartition(":")[2]  # One file may hold several.
     return _hash(f"{code}:{class_name}".encode())
+
+
+def _hash_of_training_tasks(curriculum: Curriculum, sampler: str) -> Hash:
+    """Return a hash of the tasks, with whatever else of them the sampler can read."""
+    if not is_custom_sampler(sampler):
+        return _hash_of_tasks(curriculum, with_categories=sampler == "staged")
+    with_categories = _hash_of_tasks(curriculum, with_categories=True)
+    return _hash(ascii([with_categories, own_input_hashes(curriculum.drawn)]).encode())
 
 
 def _hash_of_tasks(curriculum: Curriculum, with_categories: bool) -> Hash:

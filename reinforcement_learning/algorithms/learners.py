@@ -5,6 +5,8 @@ import inspect
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ConfigDict
+
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.imports import import_name
 from nmmo_sim.settings import Section
@@ -28,6 +30,12 @@ DEFAULT_LEARNER = "ppo"
 _LEARNER_METHODS = ("update", "state_dict", "load_state_dict", "rank_state_dict", "load_rank_state_dict")
 
 
+class UncheckedLearnerSettings(Section):
+    """The settings that a learner of your own declares in its class `Settings`. They have the flags --learner.KEY."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 def builtin_learners() -> dict[str, LearnerSpec]:
     """Return the specs of the built-in learners, by name."""
     specs = [importlib.import_module(module).SPEC for module in LEARNER_MODULES]
@@ -47,7 +55,7 @@ def is_custom_learner(name: str) -> bool:
 def find_learner(name: str) -> LearnerSpec:
     """Return a learner's spec without importing any code of the user's, so that `name` may come from a config file.
 
-    The spec of a user's learner cannot yet say whether it needs teams. To train, use `import_learner`.
+    The spec of a user's learner cannot yet say whether it needs teams or has settings. To train, use `import_learner`.
     """
     if is_custom_learner(name):
         return LearnerSpec(
@@ -70,16 +78,31 @@ def import_learner(name: str) -> LearnerSpec:
 
     learner_class = import_name(name)
     needs_teams = bool(getattr(learner_class, "uses_teams", False))
-    _check_learner_class(name, learner_class, needs_teams)
+    settings = _declared_settings(name, learner_class)
+    _check_learner_class(name, learner_class, needs_teams, has_settings=settings is not None)
 
     def build(context: LearnerContext) -> "Learner":
         teams = [context.teams] if needs_teams else []
-        return learner_class(context.actor, context.settings, context.seed, context.ranks, *teams)
+        own = {"own_settings": context.own_settings} if settings else {}
+        return learner_class(context.actor, context.settings, context.seed, context.ranks, *teams, **own)
 
-    return replace(spec, build=build, needs_teams=needs_teams)
+    return replace(spec, build=build, needs_teams=needs_teams, settings=settings)
 
 
-def _check_learner_class(name: str, learner_class: Any, needs_teams: bool) -> None:
+def _declared_settings(name: str, learner_class: Any) -> type[Section] | None:
+    """Return the `Settings` of a user's class whose constructor takes `own_settings`, or else None."""
+    settings = getattr(learner_class, "Settings", None)
+    if settings is None or "own_settings" not in inspect.signature(learner_class).parameters:
+        return None
+    if not (isinstance(settings, type) and issubclass(settings, Section)):
+        raise UserError(f"The Settings of {name} should be a class that extends nmmo_sim.settings.Section.")
+    for key, field in settings.model_fields.items():
+        if field.is_required():
+            raise UserError(f"The setting {key} of {name} has no default. Give it one, as in `{key}: float = 0.5`.")
+    return settings
+
+
+def _check_learner_class(name: str, learner_class: Any, needs_teams: bool, has_settings: bool) -> None:
     """Refuse a user's class that lacks a learner's methods, or that does not take a learner's arguments."""
     missing = [method for method in _LEARNER_METHODS if not callable(getattr(learner_class, method, None))]
     if missing:
@@ -88,10 +111,14 @@ def _check_learner_class(name: str, learner_class: Any, needs_teams: bool) -> No
     arguments = ["actor", "settings", "seed", "ranks"]
     if needs_teams:
         arguments.append("teams")
+    keywords = {"own_settings": None} if has_settings else {}
     try:
-        inspect.signature(learner_class).bind(*arguments)
+        inspect.signature(learner_class).bind(*arguments, **keywords)
     except TypeError:
-        raise UserError(f"{name} is not a learner: it should take the arguments {', '.join(arguments)}.") from None
+        raise UserError(
+            f"{name} is not a learner: it should take the arguments {', '.join(arguments)}, "
+            "and then own_settings if it has a class Settings."
+        ) from None
 
 
 def check_imitation_settings(learner: LearnerSpec, imitation: ImitationSettings, sampler: str) -> None:

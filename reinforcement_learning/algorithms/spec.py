@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # Specs are read for --help, which should not load torch.
     from reinforcement_learning.trajectories import TeamShape
 
 MAX_LAYER_WIDTH = 4096  # The limit on the width settings of critics and mixers
+OWN_LEARNER_SECTION = "learner"  # It holds the settings of whichever learner of the user's own a run has.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class LearnerSpec:
         name: What `--learner` calls it.
         build: Makes the learner. It imports what needs torch, so that the spec's own module does not have to.
         losses: The names that every update logs under `losses/`, which a sweep may optimize. None allows any name.
-        settings: Its own settings, which become the config section `name` and the flags `--name.*`.
+        settings: Its own settings, which become the config section `section` and the flags `--section.*`.
         needs_teams: Whether the collector must add `Trajectories.teams`, with the global state.
         replay_buffer_mb: From its own settings, the most megabytes that it keeps between updates.
         supports_auxiliary_losses: Whether it adds a model's own losses. If not, such a model is refused.
@@ -100,3 +101,8 @@ class LearnerSpec:
     needs_imitation_source: bool = False
     imitation_losses: Mapping[str, Collection[str]] = field(default_factory=dict)
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def section(self) -> str:
+        """The name of the section that holds its own settings."""
+        return OWN_LEARNER_SECTION if ":" in self.name else self.name

@@ -17,6 +17,8 @@ from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.collection.episode_statistics import Report, join_reports
+from reinforcement_learning.collection.map_log import MapLog
+from reinforcement_learning.collection.own_sampler import OwnSampler
 from reinforcement_learning.league.episode_results import EpisodeResult, wins_by_progress, wins_in_contest
 from reinforcement_learning.league.opponent_pool import LEARNER_NAME, OpponentPool
 from reinforcement_learning.settings import TrainSettings, pool_roles
@@ -39,6 +41,7 @@ class TrainingSeats:
         players: The learner and the loaded opponents, by key.
         owners: [worlds, seats of a world] The key of each seat's player.
         games: The games of the mix.
+        maps: The collector's notes on the maps of a rollout, which are kept only for a sampler of the user's own.
         num_opponents: The size of a line-up.
         pool: Where the opponents are drawn from.
     """
@@ -55,6 +58,7 @@ class TrainingSeats:
         self._settings = settings
         self._env = env
         self._sampler = sampler
+        self.maps = MapLog() if isinstance(sampler, OwnSampler) else None
         self._rank = rank
         self.load_opponent = load_opponent
         self._setups = env.setups
@@ -111,7 +115,7 @@ class TrainingSeats:
         self._sources[key] = source
 
     def next_episode(self, world: int) -> EpisodeStart:
-        """Free a world's seats, and return the seed and the tasks of its next episode."""
+        """Free a world's seats, and return the seed, the map and the tasks of its next episode."""
         self.owners[world] = LEARNER
         retired = [key for key in self._sources if key not in self._line_up and key not in self.owners]
         for key in retired:
@@ -124,7 +128,9 @@ class TrainingSeats:
         if is_first_episode and self._settings.stagger_episodes:
             # Each world gives up its first episode at another tick, so that a rollout holds all stages of the game.
             abandon_at = math.ceil(self._env.max_episode_length * (world + 1) / len(self.owners))
-        return EpisodeStart(seed=seed, tasks=self._sampler.sample(self._env.num_agents), abandon_at=abandon_at)
+        map_id = self._sampler.sample_map(self._env.num_maps)
+        tasks = self._sampler.sample(self._env.num_agents)
+        return EpisodeStart(seed=seed, map_id=map_id, tasks=tasks, abandon_at=abandon_at)
 
     def take_seats(self, begun: np.ndarray) -> None:
         """Seat the learner and the latest line-up in the worlds that have just begun."""

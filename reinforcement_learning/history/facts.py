@@ -22,7 +22,7 @@ from pydantic import AfterValidator, PlainSerializer, ValidationError
 
 from agent_zoo.registry import BUILTIN_AGENTS
 from agent_zoo.settings import PolicySettings, RecurrentSettings, WrapperSettings, YardstickName
-from curriculum_generation.settings import SyllabusSettings
+from curriculum_generation.settings import SyllabusSettings, is_custom_sampler
 from nmmo_common.errors import UserError
 from nmmo_common.likeness import UNKNOWN, Facts, Likeness, compare
 from nmmo_sim.games.rule_book import SETTING_OF_RULE
@@ -50,6 +50,7 @@ RULE = "env.rules."
 # These settings name something whose content counts, and whose name does not.
 NAMING_SETTINGS = (
     "run.learner",
+    "run.sampler",
     "run.curriculum",
     "train.pool_dir",
     "train.pool_policies",
@@ -234,4 +235,6 @@ def _names_content(name: str, value: Any) -> bool:
         return value not in BUILTIN_AGENTS
     if name == "run.learner":
         return is_custom_learner(value)
+    if name == "run.sampler":
+        return is_custom_sampler(value)
     return name != "imitation.teacher" or value not in get_args(YardstickName)

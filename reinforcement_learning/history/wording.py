@@ -16,6 +16,7 @@ _LABELS = {
     "corrections": "the list of nmmo-lab's corrections",
     f"{HASH}agent": "the hash of the agent's code",
     f"{HASH}run.learner": "the hash of the learner's code",
+    f"{HASH}run.sampler": "the hash of the sampler's code",
     f"{HASH}run.curriculum": "the hash of the tasks in run.curriculum",
     f"{HASH}train.eval_tasks": "the hash of the tasks in train.eval_tasks",
 }
@@ -59,7 +60,9 @@ def _describe_beginning(stretch: Stretch) -> str:
         return f"it began before runs kept a history, so {NOT_KNOWN}"
     facts = stretch.facts
     parts = []
-    for name in ("agent", "run.learner", "env.game", "run.curriculum", "imitation.teacher", "imitation.recording"):
+    own_sampler = ["run.sampler"] if HASH + "run.sampler" in facts else []
+    names = ["agent", "run.learner", "env.game", "run.curriculum", *own_sampler]
+    for name in (*names, "imitation.teacher", "imitation.recording"):
         if facts.get(name):
             content = facts.get(HASH + name)
             suffix = "" if content is None else f" ({'not known' if content is UNKNOWN else content})"

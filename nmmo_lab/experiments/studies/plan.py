@@ -20,6 +20,7 @@ from nmmo_lab.config.settings import RULES_SECTION, Settings
 from nmmo_lab.experiments.setting_names import fields_by_name, rule_setting, values_by_name
 from nmmo_lab.experiments.studies.run_spec import RunSpec
 from nmmo_sim.games.rule_book import RULES
+from reinforcement_learning.algorithms.spec import OWN_LEARNER_SECTION
 from reinforcement_learning.history.facts import facts_of
 from reinforcement_learning.history.grouping import group_alike
 from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines, update_number_of
@@ -191,6 +192,8 @@ def _check_varied_names(names: Sequence[str], shared_request: TrainingRequest) -
     """Refuse to vary what is not a setting, or a setting that the user also gave one value for."""
     settings = shared_request.settings
     known = ["agent", *values_by_name(settings.as_layer()), *map(rule_setting, RULES)]
+    if "run.learner" in names:  # Each of the learners checks its own settings.
+        known += [name for name in names if name.startswith(f"{OWN_LEARNER_SECTION}.")]
     for name in names:
         if name not in known:
             # A key without its section, such as "gamma", is too far from its full name for `suggest` to find that.

@@ -98,9 +98,10 @@ def run_sweep(request: TrainingRequest, trials: int | None, wandb_sweep: str | N
 
 def _search_space_of(request: TrainingRequest) -> SearchSpace:
     file = request.file
+    settings = request.settings
     if file and file.sweep is not None:
-        return read_space(file.sweep, request.settings.agent, origin=str(file.path))
-    return read_space(DEFAULT_SWEEP, request.settings.agent, origin="The default")
+        return read_space(file.sweep, settings.agent, str(file.path), settings.own_learner_section)
+    return read_space(DEFAULT_SWEEP, settings.agent, origin="The default")
 
 
 def _with_wandb_settings_of(space: SearchSpace, request: TrainingRequest) -> TrainingRequest:

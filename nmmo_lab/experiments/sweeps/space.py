@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from pydantic import Field
+from pydantic.fields import FieldInfo
 
 from agent_zoo.registry import Agent
 from nmmo_common.errors import UserError, suggest
@@ -97,15 +98,16 @@ class SearchSpace:
         return [len(parameter.choices or ()) for parameter in self.parameters.values()]
 
 
-def read_space(content: Any, agent: Agent, origin: str) -> SearchSpace:
+def read_space(content: Any, agent: Agent, origin: str, own_learner: type[Section] | None = None) -> SearchSpace:
     """Return the search space that a `sweep` section describes, or raise a `UserError`.
 
     Args:
         content: The section, as it was read from YAML.
         agent: The agent, whose settings are those that can be varied.
         origin: Where the section came from. Each error's message begins with it.
+        own_learner: The settings of a learner of the user's own, which can be varied too.
     """
-    setting_types = _types_of_settings(agent)
+    setting_types = _types_of_settings(fields_by_name(agent, own_learner))
     try:
         if not isinstance(content, dict):
             raise UserError("sweep should hold `key: value` lines.")
@@ -126,9 +128,9 @@ def read_space(content: Any, agent: Agent, origin: str) -> SearchSpace:
     )
 
 
-def _types_of_settings(agent: Agent) -> dict[str, Any]:
+def _types_of_settings(fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
     """Return the type of each setting, by its full name. Each rule is a setting of its own, in place of `env.rules`."""
-    types = {name: declared.annotation for name, declared in fields_by_name(agent).items() if name != "env.rules"}
+    types = {name: declared.annotation for name, declared in fields.items() if name != "env.rules"}
     for name, rule in RULES.items():
         types[rule_setting(name)] = int if rule.default is None else type(rule.default)
     return types

@@ -105,7 +105,7 @@ def test_a_value_is_obeyed_or_named_whatever_else_is_layered(notices, monkeypatc
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     sections = sections_of(find_agent(agent))
-    name = data.draw(st.sampled_from(["train"] * 3 + list(sections)))
+    name = data.draw(st.sampled_from(["train"] * 3 + [name for name in sections if name != "learner"]))
     key, field = data.draw(st.sampled_from(list(sections[name].model_fields.items())))
     other_flags = data.draw(st.sampled_from([[], ["--debug"], ["--syllabus"], ["--preset", "gpu"]]))
     if key in ("preset", "sampler") and other_flags:
