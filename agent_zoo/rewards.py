@@ -6,8 +6,9 @@ A step's reward is the sum of three parts, which `_total_reward` adds up:
 - the wrapper's `bonus`;
 - the outcome of a game that has just been decided, times `outcome_weight`.
 
-In training, the collector also adds `observed_bonus`, if the wrapper sets `needs_observer`. With `use_custom_reward`
-off, the reward is the change in progress alone, and 0 for an agent that died.
+In training, the collector also adds `opponent_bonus`, what the settings pay for the deaths of opponents, and
+`observed_bonus` if the wrapper sets `needs_observer`. With `use_custom_reward` off, the reward is the change in
+progress alone, and 0 for an agent that died.
 
 torch and Numba are imported only where they are used, because `--help` reads the wrappers' settings.
 """
@@ -72,6 +73,29 @@ class RewardWrapper:
 
         Returns:
             [agents].
+        """
+        return np.zeros(len(after))
+
+    def opponent_bonus(self, before: Frame, after: Frame, opponents: Frame) -> np.ndarray:
+        """Return a further bonus, which may depend on how the pool's opponents fare. Only training calls this.
+
+        Args:
+            before: The learner's agents that acted.
+            after: The same agents in the same order, a tick later.
+            opponents: The opponents' agents in all the worlds on that later tick, with those that have just died.
+                It is empty if there are none.
+
+        Returns:
+            [agents].
+
+        Example:
+            Pay each agent for every opponent that has died in its world:
+
+            ```python
+            def opponent_bonus(self, before, after, opponents):
+                worlds_of_dead = opponents.agents["world"][opponents.agents["died"]]
+                return 0.1 * (after.agents["world"][:, None] == worlds_of_dead).sum(axis=1)
+            ```
         """
         return np.zeros(len(after))
 

@@ -25,6 +25,9 @@ YardstickName = Literal[
     "nmmo-alchemist",
 ]
 
+# These settings of `reward_wrapper` pay for what befalls the opponents of a pool, which only a training run has.
+OPPONENT_WEIGHTS = ("opponent_loss_weight", "opponent_kill_weight")
+
 _MAX_WIDTH = 8192
 
 
@@ -61,6 +64,10 @@ class WrapperSettings(Section):
     """When off, the reward is task progress alone: no shaping and no penalty for dying."""
     outcome_weight: Number = 1.0
     """Factor on what a decided game pays: the winning score to its winners, and -1 to the others who live."""
+    opponent_loss_weight: Number = 0.0
+    """When an opponent dies, every agent gets this times the progress that it lacked, over the number of opponents."""
+    opponent_kill_weight: Number = 0.0
+    """Reward for killing an opponent, times the task progress that it still lacked."""
     spare_teammates: bool = True
     """Never attack a teammate, which nmmo's masks allow and can even force."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from agent_zoo.core.inputs.frame_access import SPARE_TEAMMATES
 from agent_zoo.registry import find_agent
 from agent_zoo.rewards import RewardWrapper
+from agent_zoo.settings import OPPONENT_WEIGHTS
 from curriculum_generation.curriculum import load_curriculum
 from nmmo_common.errors import UserError
 from nmmo_lab.adapters.checks import check_choice, warn_of_unused_keywords
@@ -108,7 +109,7 @@ def _make_reward_wrapper(agent_name: str | None, changes: Mapping[str, Any]) -> 
 
     agent = find_agent(agent_name)
     wrapper_class = agent.reward_wrapper
-    refused = changes.keys() & set(wrapper_class.needs_observer)
+    refused = changes.keys() & {*wrapper_class.needs_observer, *OPPONENT_WEIGHTS}
     if refused:
         raise UserError(f"reward_settings has {min(refused)}, which only nmmo-lab's own trainer can pay. Leave it out.")
     # Stopping early is a trainer's choice, so it is off unless it is asked for.

@@ -27,6 +27,7 @@ from reinforcement_learning.collection.rollout import Rollout, RolloutObservatio
 from reinforcement_learning.collection.stored_worlds import load_records, load_worlds, store_records, store_worlds
 from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
 from reinforcement_learning.league.episode_results import EpisodeResult
+from reinforcement_learning.league.opponent_rewards import has_own_opponent_bonus, reward_for_deaths
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
@@ -101,7 +102,7 @@ class Collector:
 
             next_team_states = self._global_state.of(tick.frame) if self._global_state else None
             if LEARNER in tick.decisions:
-                self._add_steps(rollout, tick.decisions[LEARNER], tick.frame, next_team_states)
+                self._add_steps(rollout, tick, next_team_states)
             self._team_states = next_team_states
 
             self._record_endings(tick, endings)
@@ -115,10 +116,10 @@ class Collector:
         self._add_final_values(rollout, tick.frame)
         return rollout.trajectories(self.actor.store)
 
-    def _add_steps(
-        self, rollout: Rollout, decision: Decision, next_frame: TensorFrame, next_team_states: Tensor | None
-    ) -> None:
+    def _add_steps(self, rollout: Rollout, tick: TickResult, next_team_states: Tensor | None) -> None:
         """Add one tick of the learner's agents, pairing each one's observation with what came of its action."""
+        decision: Decision = tick.decisions[LEARNER]
+        next_frame = tick.frame
         # An agent that was cut off is in the decision only for its value, from which its last step bootstraps.
         acted = ~decision.frame.agents["cut_off"]
         rows = nonzero_rows(acted)
@@ -127,6 +128,7 @@ class Collector:
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats))
 
         reward = self._reward(decision, rows, before, after)
+        self._add_opponent_rewards(reward, tick, before, after)
         self._tallies["return"][seats] += reward
 
         observations = RolloutObservations(decision.frame.seats, decision.value, acted)
@@ -152,6 +154,25 @@ class Collector:
             first_observation = len(store) - len(decision.frame)  # The decision's observations are the store's latest.
             reward += wrapper.observed_bonus(store, rows + first_observation, decision.actions[rows])
         return reward
+
+    def _add_opponent_rewards(self, reward: Tensor, tick: TickResult, before: TensorFrame, after: TensorFrame) -> None:
+        """Add to `reward` what the agents that acted are paid for how the opponents fared on this tick."""
+        wrapper = self.actor.policy.wrapper
+        settings = wrapper.settings
+        if not settings.use_custom_reward or not len(after):
+            return
+
+        if settings.opponent_loss_weight or settings.opponent_kill_weight:
+            dead = tick.ended.agents[tick.ended.agents["died"]]
+            if len(dead):
+                reward_of_seat = reward_for_deaths(settings, dead, is_opponent=self.seats.owners != LEARNER)
+                reward += torch.from_numpy(reward_of_seat).to(self._sim_device).take(after.seats)
+
+        if has_own_opponent_bonus(wrapper):
+            frame = tick.frame.numpy()
+            opponents = frame.select(~self.seats.is_learner(frame))
+            bonus = wrapper.opponent_bonus(before.numpy(), after.numpy(), opponents)
+            reward += torch.tensor(bonus, dtype=torch.float64, device=self._sim_device)
 
     def _add_final_values(self, rollout: Rollout, last_frame: TensorFrame) -> None:
         """Value the last observation of each living agent, from which its return is bootstrapped.

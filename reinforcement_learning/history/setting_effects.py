@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from agent_zoo.registry import BUILTIN_AGENTS
-from nmmo_sim.games.definition import Winners
+from agent_zoo.settings import OPPONENT_WEIGHTS
+from nmmo_sim.games.definition import Revival, Winners
 from nmmo_sim.games.setups import Setup, drawn_task_kinds
 from reinforcement_learning.algorithms.learners import is_custom_learner
 
@@ -34,6 +35,7 @@ MEASUREMENT = {*_names("train", "max_minutes eval_interval eval_episodes eval_ta
 # These choose how the same training is computed. Like another processor, they change only its rounding and its luck.
 HARDWARE = _names("train", "device torch_deterministic compile compile_mode")
 
+_OPPONENT_WEIGHTS = [f"reward_wrapper.{key}" for key in OPPONENT_WEIGHTS]
 _Q_LEARNING = (
     "td_lambda target_rate advantage_scale epsilon_start epsilon_end epsilon_steps burn_in replay_mb save_replay"
 )
@@ -50,6 +52,7 @@ ALTER_WEIGHTS = {
     *_names("policy", "input_size hidden_size"),
     *_names("recurrent", "hidden_size num_layers"),
     *_names("reward_wrapper", "early_stop_agent_num use_custom_reward outcome_weight spare_teammates"),
+    *_OPPONENT_WEIGHTS,
     *_names("mappo", "critic_size critic_learning_rate critic_steps critic_batch"),
     *_names("vdn", _Q_LEARNING),
     *_names("qmix", f"{_Q_LEARNING} mixer_size hypernetwork_size"),
@@ -63,6 +66,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "train.pool_policies": [],
     "train.pool_self_play": False,
     "train.pool_sampling": "uniform",
+    **dict.fromkeys(_OPPONENT_WEIGHTS, 0),
 }
 
 
@@ -143,6 +147,12 @@ def _pays_outcomes(run: RunValues) -> bool:
     return run["reward_wrapper.use_custom_reward"] and any(setup.game.winners != Winners.NONE for setup in run.setups)
 
 
+def _pays_for_deaths(run: RunValues) -> bool:
+    if not _has_opponents(run) or not run["reward_wrapper.use_custom_reward"]:
+        return False
+    return any(setup.game.revival == Revival.NEVER for setup in run.setups)
+
+
 def _sampler(name: str) -> Need:
     return Need(f"the sampler {name}", lambda run: run["run.sampler"] == name)
 
@@ -169,6 +179,10 @@ _NEEDS = {
         "a game without winners", lambda run: any(setup.game.winners == Winners.NONE for setup in run.setups)
     ),
     "reward_wrapper.outcome_weight": Need("a game with winners, and reward_wrapper.use_custom_reward", _pays_outcomes),
+    **dict.fromkeys(
+        _OPPONENT_WEIGHTS,
+        Need("opponents, a game in which the dead stay dead, and reward_wrapper.use_custom_reward", _pays_for_deaths),
+    ),
     "reward_wrapper.spare_teammates": Need(
         "teams", lambda run: any(len(team) > 1 for setup in run.setups for team in setup.teams)
     ),

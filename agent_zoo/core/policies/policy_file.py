@@ -16,7 +16,7 @@ from agent_zoo.core.policies.builtin import is_single_policy, locate_policy
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.upstream_policy import is_upstream_file, read_upstream_policy
 from agent_zoo.registry import agent_named_in_file
-from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
+from agent_zoo.settings import OPPONENT_WEIGHTS, PolicySettings, RecurrentSettings, Shape
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write, require_folder
 from nmmo_sim.settings import EnvSettings
@@ -95,12 +95,15 @@ def load_versioned(path: Path, file_format: str, version: int, raw: bytes | None
 
 def policy_metadata(policy: Policy) -> dict[str, Any]:
     """Return all that a policy's file holds but the weights."""
+    reward_settings = policy.wrapper.settings
+    # Earlier releases refuse a setting that they do not know, and can play the policy if these are left out.
+    unused_settings = {name for name in OPPONENT_WEIGHTS if not getattr(reward_settings, name)}
     return {
         "agent": policy.agent.name,
         "agent_step": policy.agent_step,
         "task_encoder": policy.task_encoder,
         "shape": policy.network.shape._asdict(),
-        "reward_wrapper": policy.wrapper.settings.model_dump(mode="json"),
+        "reward_wrapper": reward_settings.model_dump(mode="json", exclude=unused_settings),
         "game": policy.game,
         "greedy": policy.greedy,
     }

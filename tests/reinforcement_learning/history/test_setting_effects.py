@@ -28,6 +28,10 @@ EPOCHS = "--train.update-epochs 4"
 HILL = "--game king_of_the_hill"
 CROWDED = "--env.map-size 32 --rule PROFESSION_SYSTEM_ENABLED=false"  # Agents meet within a few ticks.
 HUNGER = "--rule RESOURCE_DEPLETION_RATE=50"
+DEADLY = (  # The learner kills opponents within a few ticks.
+    f"--train.pool-kernel 0,1 --train.pool-yardsticks random {CROWDED} --env.spawn-immunity 0"
+    " --rule PROGRESSION_MELEE_BASE_DAMAGE=200 --rule PROGRESSION_RANGE_BASE_DAMAGE=200"
+)
 TEACHER = "--imitation.teacher forager"
 SHORT_LIVES = "--env.max-episode-length 3"
 STAGED = f"--sampler staged -c staged {SHORT_LIVES} --syllabus.stage-episodes 1 --syllabus.stage-return -1"
@@ -126,6 +130,8 @@ ALTERING = [
         f"--game team_battle --env.max-episode-length 200 {HUNGER} --train.total-timesteps 1500",
     ),
     ("reward_wrapper.spare_teammates", False, "--game team_battle --env.spawn-immunity 0"),
+    ("reward_wrapper.opponent_loss_weight", 5, DEADLY),
+    ("reward_wrapper.opponent_kill_weight", 5, DEADLY),
     ("reward_wrapper.alive_weight", 1, "-a swift"),
     ("mappo.critic_size", 4, MAPPO),
     ("mappo.critic_learning_rate", 0.1, MAPPO),
@@ -187,6 +193,8 @@ NOT_ALTERING = [
     ("reward_wrapper.eval_mode", True, ""),
     ("reward_wrapper.early_stop_agent_num", 15, HILL),
     ("reward_wrapper.outcome_weight", 5, ""),
+    ("reward_wrapper.opponent_loss_weight", 5, HUNGER),
+    ("reward_wrapper.opponent_kill_weight", 5, f"{DEADLY} --reward-wrapper.no-use-custom-reward"),
     ("reward_wrapper.spare_teammates", False, f"{CROWDED} --env.spawn-immunity 0"),
     ("reward_wrapper.alive_weight", 1, "-a swift --reward-wrapper.no-use-custom-reward"),
     ("qmix.mixer_size", 4, ""),

@@ -1,0 +1,37 @@
+"""The part of a learner's reward that depends on how its opponents fare, with which an exploiter is trained.
+
+The built-in part pays for the task progress that an opponent still lacked when it died, since that is lost for good. It
+does not charge for the progress that opponents make: an agent could escape such a charge by dying early.
+"""
+
+import numpy as np
+
+from agent_zoo.rewards import RewardWrapper
+from agent_zoo.settings import WrapperSettings
+
+
+def has_own_opponent_bonus(wrapper: RewardWrapper) -> bool:
+    """Return whether a wrapper overrides `opponent_bonus`, which needs the opponents' frame on the host."""
+    return getattr(wrapper.opponent_bonus, "__func__", None) is not RewardWrapper.opponent_bonus
+
+
+def reward_for_deaths(settings: WrapperSettings, dead: np.ndarray, is_opponent: np.ndarray) -> np.ndarray:
+    """Return what the deaths of one tick pay each seat, as [worlds, seats of a world].
+
+    Args:
+        settings: The weights.
+        dead: The `AGENT_DTYPE` records of the agents that have just died, whoever played them.
+        is_opponent: [worlds, seats of a world], whether an opponent holds each seat.
+    """
+    victims = dead[is_opponent[dead["world"], dead["id"] - 1]]
+    lost_progress = 1 - victims["max_progress"]
+
+    num_worlds = len(is_opponent)
+    mean_lost_progress = np.bincount(victims["world"], lost_progress, num_worlds) / is_opponent.sum(axis=1).clip(1)
+    reward = np.zeros(is_opponent.shape)
+    reward += settings.opponent_loss_weight * mean_lost_progress[:, None]
+
+    by_agent = victims["killer"] > 0  # An NPC has a negative id.
+    killers_seats = (victims["world"][by_agent], victims["killer"][by_agent] - 1)
+    np.add.at(reward, killers_seats, settings.opponent_kill_weight * lost_progress[by_agent])
+    return reward
