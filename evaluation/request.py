@@ -6,6 +6,7 @@ from pathlib import Path
 
 from curriculum_generation.builtin import BUILTIN_SETS
 from evaluation.protocol.schedule import game_order
+from evaluation.protocol.seats import Seats, check_seats, mark_of_seats
 from evaluation.settings import OPPONENT, EvaluationMode, evaluation_env, mark_of_changes
 from nmmo_common.errors import UserError
 from nmmo_sim.games import DEFAULT_GAME
@@ -45,6 +46,8 @@ class EvaluationRequest:
         wrong_tasks: Whether to play the control in which each agent is shown the vector of another task.
         keep_results: Whether to skip a repeat whose results the folder already has.
         jobs: How many processes play. None is one for each core. It changes no result, and so is not in the `repr`.
+        seats: In PvP, how many seats each player gets, by name. None shares them equally. It is not in the `repr`
+            either, so that the calls without it keep their folders.
     """
 
     folder: Path
@@ -67,9 +70,12 @@ class EvaluationRequest:
     wrong_tasks: bool = False
     keep_results: bool = False
     jobs: int | None = field(default=None, repr=False)
+    seats: Seats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self._check_prefix()
+        if self.seats is not None:
+            check_seats(self.seats, self.mode, self.game)
         self._check_task_flags()
         self._check_every_game_is_played()
         self._check_opponent_has_a_team()
@@ -113,10 +119,12 @@ class EvaluationRequest:
         return self._prefix(game_part="-" + setup.game.name.replace(":", "_"))
 
     def _prefix(self, game_part: str) -> str:
-        """Return a prefix that marks a changed game and a control, so that neither displaces the standard results."""
+        """Return a prefix that marks a changed game, a seating and a control, which must not displace other results."""
         prefix = (self.prefix or f"eval_{self.mode}") + game_part
         if not self.prefix:
             prefix += mark_of_changes(self.game.model_dump(), self.mode)
+        if self.seats and not self.prefix:
+            prefix += mark_of_seats(self.seats)
         if self.wrong_tasks:
             prefix += "-wrong-tasks"
         return prefix

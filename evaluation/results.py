@@ -29,13 +29,15 @@ log = logging.getLogger(__name__)
 META_MMO_FOLDER = "meta_mmo"  # It has copies of the results, under the names that Meta MMO gives them.
 
 
-def task_flags(request: EvaluationRequest) -> dict[str, bool]:
-    """Return the flags that change how a request hands out tasks, as provenance records them: only if they are set."""
-    flags = {}
+def protocol_flags(request: EvaluationRequest) -> dict[str, Any]:
+    """Return the flags that change how tasks and seats are handed out, as provenance has them: only if they are set."""
+    flags: dict[str, Any] = {}
     if request.deal_tasks:
         flags["deal_tasks"] = True
     if request.wrong_tasks:
         flags["wrong_tasks"] = True
+    if request.seats:
+        flags["seats"] = dict(sorted(request.seats.items()))
     return flags
 
 
@@ -67,7 +69,8 @@ class ResultWriter:
         path = self.request.results_path(setup, seed)
         write_results(path, EpisodeTable(rows, self._weights(setup), facts, self._provenance(setup)))
         log.info("Wrote %s.", path)
-        if self.request.mode == "pvp":
+        # Meta MMO's scripts would rate the policies as if each had an equal share of the seats.
+        if self.request.mode == "pvp" and not self.request.seats:
             self._write_copy_for_meta_mmo(setup, seed, rows)
 
     def _write_copy_for_meta_mmo(self, setup: Setup, seed: int, rows: pl.DataFrame) -> None:
@@ -119,7 +122,7 @@ class ResultWriter:
         return scoring_weights(self._tasks(setup))
 
     def _provenance(self, setup: Setup) -> Provenance:
-        other_rules: dict[str, Any] = task_flags(self.request)
+        other_rules = protocol_flags(self.request)
         if len(self.world_config.setups) > 1:
             other_rules["played"] = setup.game.name
         if self.request.mode == "pve" and setup.game.goal:

@@ -19,7 +19,7 @@ from evaluation.formats.unfinished import Unfinished
 from evaluation.playing.cores import plan_jobs, using_cores
 from evaluation.playing.jobs import Jobs
 from evaluation.playing.venue import Venue
-from evaluation.protocol.entrants import Entrant, entrants
+from evaluation.protocol.entrants import Entrant, entrants, seated_players
 from evaluation.protocol.identity import EvaluationIdentity
 from evaluation.protocol.shards import Shard, shards_of_match
 from evaluation.request import EvaluationRequest
@@ -187,7 +187,10 @@ class _Evaluation:
 def _read_entrants(request: EvaluationRequest) -> dict[str, Entrant]:
     """Read the policy files and list the yardsticks. In PvP, check that they can all play together."""
     max_players = request.game.num_agents if request.mode == "pvp" else MAX_AGENTS
-    entered = entrants(request.folder, request.yardsticks, seats=max_players, files=request.policies)
+    files, yardsticks = request.policies, request.yardsticks
+    if request.seats:
+        files, yardsticks = seated_players(request.seats, request.folder, files, yardsticks)
+    entered = entrants(request.folder, yardsticks, seats=max_players, files=files)
     if request.mode == "pvp":
         _check_pvp_pool(list(entered), request.game)
     return entered

@@ -12,6 +12,7 @@ from analysis.results.repeats import EvaluationRepeat
 from evaluation.formats.provenance import abbreviate_names
 from evaluation.formats.result_files import LENGTH_KEY
 from evaluation.protocol.scoring import TaskWeights
+from evaluation.protocol.seats import SEATS_MARK, describe_seats
 from evaluation.settings import changed_env_settings, changes_with_effect
 
 
@@ -47,6 +48,20 @@ class ResultGroup:
     def weights(self) -> TaskWeights:
         """The category and weight of each task that any repeat knows."""
         return {task: weight for repeat in self.repeats for task, weight in repeat.weights.items()}
+
+    @property
+    def seats(self) -> dict[str, int]:
+        """How many seats each player was given with `--seats`. It is empty if no result records a seating."""
+        return next((repeat.game_settings["seats"] for repeat in self.repeats if "seats" in repeat.game_settings), {})
+
+    @property
+    def has_unequal_seats(self) -> bool:
+        """Whether some players were given more seats than others, or may have been, to judge by the files' names.
+
+        Who scored more in an episode then says little: the mean of many lives is usually above a single life of the
+        same skill if successes are rare, and below it if failures are. So no figure may rest on that.
+        """
+        return len(set(self.seats.values())) > 1 if self.seats else SEATS_MARK in self.mode
 
     def lifespans(self, policy: str) -> np.ndarray:
         """Return the lengths of all of a policy's lives, in ticks."""
@@ -191,6 +206,13 @@ def notes_on_game(group: ResultGroup) -> list[str]:
     if changes:
         listed = ", ".join(f"{setting} {value}" for setting, value in changes.items())
         notes.append(f"{group.name} is not the standard game: {listed}.")
+    if group.seats:
+        notes.append(f"In {group.name} the seats were {describe_seats(group.seats)}.")
+    if group.has_unequal_seats:
+        notes.append(
+            f"In {group.name} the players met different crowds, so each figure holds for that player's share of the "
+            "seats alone. There are no ratings."
+        )
     if last.facts.get("adaptive"):
         notes.append(
             f"In {group.name} the difficulty rose after wins, so its episodes are not independent, as intervals assume "

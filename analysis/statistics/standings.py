@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -136,7 +137,8 @@ class Standings:
         """Return a row for each policy, with the best first. These are the rows of leaderboard.tsv."""
         training_tasks = [task.name for task in (*training(), *team())]
         unseen_weights = self.weights * ~np.isin(self.tasks, training_tasks)
-        ratings = plackett_luce([scores for _, scores in sorted(self._round_scores.items())])
+        rounds = [scores for _, scores in sorted(self._round_scores.items())]
+        ratings = {} if self.group.has_unequal_seats else plackett_luce(rounds)
         rows = [self._leaderboard_row(policy, unseen_weights, ratings.get(policy)) for policy in self.policies]
 
         # A column with no values would otherwise have no type.
@@ -214,7 +216,7 @@ class Standings:
                 first, second = second, first
 
             signs = np.sign([scores[first] - scores[second] for scores in shared_rounds])
-            win_rate = (signs.mean() + 1) / 2  # A tie counts half.
+            win_rate = None if self.group.has_unequal_seats else (signs.mean() + 1) / 2  # A tie counts half.
             confidence = samples[first].confidence_above(samples[second], self.weights)
             rows.append((first, second, self.mode, len(shared_rounds), win_rate, confidence))
         return pl.DataFrame(rows, _PAIR_SCHEMA, orient="row")
@@ -247,18 +249,16 @@ class Standings:
     def _episodes_for(self, is_needed: np.ndarray, lives: int, is_dealt: bool) -> int:
         """Return the number of episodes after which each policy very likely has `lives` lives on each needed task."""
         last = self.repeats[-1]
-        seats = last.facts.get("teams") or last.game_settings.get("num_agents", MAX_AGENTS)
-        policies_per_world = 1 if self.is_pve else len(self.policies)
+        tasks_of_each = self._tasks_per_episode()
         if is_dealt:
             # Each repeat deals from the start, so these must be the episodes of one repeat.
             lives_per_policy = lives_needed(self.weights, is_needed, lives)
-            return max(MIN_ROUNDS, math.ceil(lives_per_policy * policies_per_world / seats))
+            return max(MIN_ROUNDS, math.ceil(lives_per_policy / min(tasks_of_each)))
 
         sampling_weights = last.provenance.sampling_weights or {}
         odds = np.array([sampling_weights.get(task, 1.0) for task in self.tasks])
         task_probs = odds / odds.sum()
-        seats_of_each = [seats / policies_per_world] * len(self.policies)
-        needed = episodes_needed(task_probs[is_needed], seats_of_each, lives)
+        needed = episodes_needed(task_probs[is_needed], [float(tasks) for tasks in tasks_of_each], lives)
 
         # If that many were played and still fell short, the same seeds would draw the same tasks again. So that many
         # are needed on top of those played.
@@ -267,6 +267,16 @@ class Standings:
         if self.has_episodes and played >= needed:
             return needed + played
         return needed
+
+    def _tasks_per_episode(self) -> list[Fraction]:
+        """Return how many tasks each policy gets in an episode, on average. That is one for each of its teams."""
+        last = self.repeats[-1]
+        num_teams = last.facts.get("teams") or last.game_settings.get("num_agents", MAX_AGENTS)
+        seats = self.group.seats
+        if seats:
+            return [Fraction(num_teams * seats[policy], sum(seats.values())) for policy in self.policies]
+        policies_per_world = 1 if self.is_pve else len(self.policies)
+        return [Fraction(num_teams, policies_per_world)] * len(self.policies)
 
     # Warnings
 

@@ -103,8 +103,8 @@ class WinStandings:
         )
         self._outcomes_of = {str(rows["policy"][0]): rows for rows in self._outcomes.partition_by("policy")}
 
-        # In PvE, policies never meet, so they have no ratings.
-        rounds = [] if self.is_pve else self._scores_by_episode()
+        # Ratings need policies that meet, and on equal terms.
+        rounds = [] if self.is_pve or group.has_unequal_seats else self._scores_by_episode()
         self._elo = elo(rounds)
         self._ratings = plackett_luce(rounds)
         self.policies = sorted(self._outcomes_of, key=self._rank_key)
@@ -215,7 +215,9 @@ class WinStandings:
         if not self._outcomes["decided"].any():
             notes.append(f"No {self.mode} episode had a winner, so any ratings rest on progress alone.")
         teams_held = self._outcomes.group_by("seed", "policy").agg(pl.col("team_fraction").mean().round(_DECIMALS))
-        if teams_held["team_fraction"].n_unique() > 1:
+        if self.group.has_unequal_seats:
+            notes.append(f"In {self.mode}, compare each win rate with its own chance level.")
+        elif teams_held["team_fraction"].n_unique() > 1:
             notes.append(
                 f"In {self.mode}, some policies held more teams than others, so compare each win rate with its own "
                 "chance level. A multiple of the number of policies, as each game's episodes, evens that out."

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, TypeAdapter, model_validator
 
 from curriculum_generation.identity import goal_definitions, has_unknown_code
 from curriculum_generation.task_data import goal_to_data
@@ -21,6 +21,7 @@ from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec, Task
 
 PROVENANCE_VERSION = 2
 _RECORDED_PACKAGES = ("nmmo-lab", "nmmo", "torch")
+_SEATS = TypeAdapter(dict[str, PositiveInt])
 
 
 class Provenance(BaseModel):
@@ -42,6 +43,14 @@ class Provenance(BaseModel):
     agent_code: dict[str, str] | None = None  # a hash of the user's own code, by each policy or yardstick that has any
     goal_code: dict[str, Any] | None = None  # the definitions of the goals that are code, with a hash of all of it
     versions: dict[str, str] = {}  # of packages. They are only for information.
+
+    @model_validator(mode="after")
+    def _check_seats(self) -> "Provenance":
+        """Refuse a damaged record of `--seats`, which must give every player a positive number."""
+        seats = (self.game or {}).get("seats")
+        if seats is not None and _SEATS.validate_python(seats, strict=True).keys() != self.policies.keys():
+            raise ValueError("The seats are not those of the players.")
+        return self
 
     @classmethod
     def of(

@@ -177,6 +177,7 @@ class Venue:
         for number, player in enumerate(players):
             player.reseed(derive_seed(seed, number, shard.first_episode))
 
+        seats = [request.seats[name] for name in self.matches[shard.match]] if request.seats else None
         wrong_tasks = WrongTasks(tasks, self._num_worlds, seed, sim_device, env.seats) if request.wrong_tasks else None
         return Match(
             players,
@@ -188,7 +189,7 @@ class Venue:
             sim_device=sim_device,
             dealer=Dealer.for_tasks(tasks, seed) if request.deal_tasks else None,
             wrong_tasks=wrong_tasks,
-            schedule=Schedule(env.setups, request.episodes, len(players), seed, last_is_opponent=has_opponent),
+            schedule=Schedule(env.setups, request.episodes, len(players), seed, has_opponent, seats),
             first_episode=shard.first_episode,
         )
 

@@ -2,6 +2,7 @@
 
 entrants.py           the policies and yardsticks that take part
 schedule.py           the game and the seating of each episode
+seats.py              `--seats`: a chosen number of seats for each player
 shards.py             cutting a match into shards, which can be played side by side
 identity.py           what makes two attempts the same evaluation
 scoring.py            each task's category and weight in the score

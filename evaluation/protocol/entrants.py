@@ -3,14 +3,15 @@
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agent_zoo.core.players.naming import YARDSTICKS, check_yardstick, yardstick_name
 from agent_zoo.core.policies.builtin import is_single_policy, policy_name
 from agent_zoo.core.policies.policy_file import policy_files, read_policy_bytes
-from nmmo_common.errors import UserError
+from evaluation.formats.provenance import abbreviate_names
+from nmmo_common.errors import UserError, suggest
 from nmmo_sim.game import MAX_AGENTS
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def entrants(
         files: Policy files by name, to take the place of the folder's.
     """
     if files is None:
-        files = {policy_name(path): path for path in policy_files(folder)}
+        files = _files_by_name(folder)
 
     sources = _yardsticks_by_name(yardsticks)
     clashes = files.keys() & sources.keys()
@@ -67,13 +68,45 @@ def entrants(
         if yardsticks.count(name) > 1:
             log.warning(
                 "The yardstick %s is named %d times, and all but the first are ignored: players get equal shares of "
-                "the seats.",
+                "the seats. To give one more, evaluate with --seats.",
                 name,
                 yardsticks.count(name),
             )
 
     policies = {name: Entrant(str(path), read_policy_bytes(path)) for name, path in files.items()}
     return policies | {name: Entrant(source) for name, source in sources.items()}
+
+
+def seated_players(
+    seated: Collection[str], folder: Path, files: Mapping[str, Path] | None, yardsticks: Sequence[str]
+) -> tuple[dict[str, Path], list[str]]:
+    """Return the policy files and the yardsticks that `--seats` names, for `entrants`.
+
+    A built-in yardstick needs no other mention. A folder's other policies sit out, but a player that the user gave
+    must have seats.
+    """
+    given = [*(files or ()), *map(yardstick_name, yardsticks)]
+    if files is None:
+        files = _files_by_name(folder)
+
+    known = [*files, *map(yardstick_name, yardsticks)]
+    for name in seated:
+        if name not in known and name not in YARDSTICKS:
+            hint = suggest(name, [*known, *YARDSTICKS], f"The players are {', '.join(known)} and the yardsticks.")
+            raise UserError(f"--seats names {name}, and there is no such player. {hint}")
+    for name in given:
+        if name not in seated:
+            raise UserError(f"--seats gives {name} no seats. Give it some, or leave that player out.")
+
+    left_out = [name for name in files if name not in seated]
+    if left_out:
+        log.info("--seats leaves out %s.", abbreviate_names(left_out))
+    implied_yardsticks = sorted(name for name in seated if name not in known)
+    return {name: path for name, path in files.items() if name in seated}, [*yardsticks, *implied_yardsticks]
+
+
+def _files_by_name(folder: Path) -> dict[str, Path]:
+    return {policy_name(path): path for path in policy_files(folder)}
 
 
 def _yardsticks_by_name(yardsticks: Sequence[str]) -> dict[str, str]:

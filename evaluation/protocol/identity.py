@@ -6,7 +6,7 @@ from curriculum_generation.curriculum import Curriculum
 from evaluation.formats.provenance import Provenance
 from evaluation.protocol.scoring import scoring_weights
 from evaluation.request import EvaluationRequest
-from evaluation.results import task_flags
+from evaluation.results import protocol_flags
 from evaluation.settings import evaluation_env
 
 
@@ -33,7 +33,7 @@ class EvaluationIdentity(NamedTuple):
         stored_encoders = list(curriculum.stored)
         basics = [request.mode, request.seed, request.episodes, policy_hashes, sampling_weights, stored_encoders]
 
-        flags = task_flags(request)
+        flags = protocol_flags(request)
         provenance = Provenance.of(request.mode, policy_hashes, curriculum.tasks, request.game, agent_code, **flags)
         played: list[Any] = [*basics, provenance.identity()]
         if request.deal_tasks:

@@ -24,14 +24,22 @@ class Schedule:
     """The lineups of all the episodes of a match. Each depends only on the seed and the episode's number.
 
     With `last_is_opponent`, the last player is PvE's fixed opponent, who sits only in games that are played to win.
+    `seats` gives each player that many seats, in place of an equal share.
     """
 
     def __init__(
-        self, setups: Sequence[Setup], episodes: int, num_players: int, seed: int, last_is_opponent: bool = False
+        self,
+        setups: Sequence[Setup],
+        episodes: int,
+        num_players: int,
+        seed: int,
+        last_is_opponent: bool = False,
+        seats: Sequence[int] | None = None,
     ) -> None:
         self.setups = setups
         self._num_players = num_players
         self._seed = seed
+        self._seats = seats
         self._last_is_opponent = last_is_opponent
         self._game_of_episode = game_order([setup.weight for setup in setups], episodes)
 
@@ -45,7 +53,10 @@ class Schedule:
 
         # Each game of a mix counts only its own episodes, so that its seating is fair by itself.
         episode_in_game = int(np.count_nonzero(self._game_of_episode[:episode] == game_index))
-        if setup.game.goal or setup.game.teams:
+        if self._seats:
+            teams_of_players = np.array(self._seats) // len(setup.teams[0])
+            players, num_earlier_tasks = shuffle_teams(self._seed, episode_in_game, teams_of_players)
+        elif setup.game.goal or setup.game.teams:
             players, num_earlier_tasks = rotate_teams(self._seed, episode_in_game, num_players, setup.num_teams)
         else:
             # Each agent is a team of one.
@@ -96,6 +107,18 @@ def rotate_teams(seed: int, episode: int, num_players: int, num_teams: int) -> t
     held_in_earlier_turns = hand_sizes[earlier_hands].sum(axis=1)
     held_in_earlier_cycles = cycle * num_teams
     return players, held_in_earlier_cycles + held_in_earlier_turns + position_in_hand
+
+
+def shuffle_teams(seed: int, episode: int, teams_of_players: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each team of an episode, its player and how many teams that player has held before.
+
+    Each player holds as many teams as `teams_of_players` [players] says. They are drawn anew for every episode.
+    """
+    players = np.repeat(np.arange(len(teams_of_players)), teams_of_players)
+    position_in_hand = np.concatenate([np.arange(num_teams) for num_teams in teams_of_players])
+    num_earlier_teams = episode * teams_of_players[players] + position_in_hand
+    order = np.random.default_rng([seed, episode]).permutation(len(players))
+    return players[order], num_earlier_teams[order]
 
 
 def team_of_seats(setup: Setup) -> np.ndarray:

@@ -117,6 +117,7 @@ def evaluate(
     checkpoints: Positive | None = None,
     jobs: Positive | None = None,
     yardsticks: Sequence[str | type] = (),
+    seats: Mapping[str, Positive] | None = None,
     output: PathLike | None = None,
     prefix: str | None = None,
     config: PathLike | None = None,
@@ -141,6 +142,8 @@ def evaluate(
         jobs: How many processes play, which changes no result. Unset, there is one for each core.
         yardsticks: Scripted players to seat as well: built-in ones by name, and your own as "FILE.py:NAME" or as a
             class. With a class, only this process plays.
+        seats: In "pvp", the players that take part and the seats of each, as in `{"adept": 1, "tactician": 127}`.
+            Unset, all get equal shares.
         output: The folder for the results. Unset, it is the folder that was given, or else a folder of their own
             under evaluations/. Runs that are compared in "pve" always keep their own results.
         prefix: The start of the result files' names. Unset, it is eval_pve or eval_pvp.
@@ -179,6 +182,7 @@ def evaluate(
         wrong_tasks=wrong_tasks,
         jobs=jobs,
         yardsticks=plain(yardsticks),
+        seats=seats,
         prefix=prefix,
         agent_sources=[str(agent) for agent in agents],
         allow_import=allow_import,

@@ -15,6 +15,7 @@ from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.identity import tasks_hash
 from evaluation.many_runs import evaluate_all
+from evaluation.protocol.seats import mark_of_seats
 from evaluation.request import EvaluationRequest
 from evaluation.settings import EvaluationMode
 from nmmo_common.errors import UserError
@@ -57,7 +58,7 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
     If no folder is given, its name is a hash of the request, the files, and the user's own code and tasks. So the
     same call finds its unfinished evaluation again, and no other call overwrites its results.
     """
-    if not policies and not request.yardsticks:
+    if not policies and not request.yardsticks and not request.seats:
         raise UserError("There is nothing to evaluate. Give at least one policy file or yardstick.")
     for file in policies.values():
         if file.is_dir():
@@ -71,6 +72,8 @@ def with_results_in(folder: Path | None, request: EvaluationRequest, policies: M
 
     if folder is None:
         identity = (request, hashes, *_own_code_and_tasks(request, policies.values()))
+        if request.seats:
+            identity += (mark_of_seats(request.seats),)
         request_hash = hashlib.sha256(repr(identity).encode()).hexdigest()[:10]
         folder = EVALUATIONS_FOLDER / f"{request.mode}_{request_hash}"
     folder.mkdir(parents=True, exist_ok=True)

@@ -57,6 +57,11 @@ def _add_flags(parser: Parser) -> None:
     )
     parser.add_argument("--wrong-tasks", action="store_true", help="the control: show each agent another task's vector")
     parser.add_argument(
+        "--seats",
+        metavar="NAME=N,...",
+        help="in pvp, the players that take part and the seats of each, as in adept=1,tactician=127 [equal shares]",
+    )
+    parser.add_argument(
         "--checkpoints",
         type=count_argument(),
         metavar="N",
@@ -86,6 +91,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     names_policies = any(is_single_policy(source) for source in sources)
 
     from evaluation.many_runs import folder_requests
+    from evaluation.protocol.seats import parse_seats
     from nmmo_lab.api.policies import requests_for
     from nmmo_lab.workflows.evaluation import evaluation_request, run_evaluations
 
@@ -105,6 +111,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
         allow_import=args.allow_import,
         wrong_tasks=args.wrong_tasks,
         jobs=args.jobs,
+        seats=None if args.seats is None else parse_seats(args.seats),
     )
     if not names_policies:
         return run_evaluations(folder_requests(request, sources, args.checkpoints))
