@@ -95,6 +95,8 @@ class Collector:
         stats = RolloutStats()
         endings = _Endings()
         self.actor.store.clear()
+        if self.seats.maps:
+            self.seats.maps.clear()
 
         while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
@@ -138,6 +140,8 @@ class Collector:
             reward=reward,
             terminated=after.agents["died"] | after.agents["decided"],
         )
+        if self.seats.maps:
+            self.seats.maps.add_observations(decision.frame)
         rollout.add(observations, decision.frame.agents["born"], decision.state, steps)
         if self._global_state and self._team_states is not None and next_team_states is not None:
             team, member = self._global_state.team_and_member(before)
@@ -192,6 +196,8 @@ class Collector:
 
         ended = tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))
         if len(ended):
+            if self.seats.maps:
+                self.seats.maps.add_lives(ended)
             endings.agents.append(ended.agents)
             endings.tallies.append(self._tallies.take(torch.from_numpy(ended.seats).to(self._sim_device)).numpy())
         finished_worlds = tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]]
