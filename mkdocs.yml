@@ -56,12 +56,15 @@ nav:
       - guide/adept.md
       - guide/own-agent.md
       - guide/messages.md
+      - guide/own-player.md
+      - guide/language-players.md
       - guide/curriculum.md
       - guide/learners.md
       - guide/own-learner.md
       - guide/imitation.md
       - guide/studies.md
       - guide/sweeps.md
+      - guide/cores.md
       - guide/gpu.md
       - guide/clusters.md
       - guide/integrations.md

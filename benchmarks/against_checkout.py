@@ -3,40 +3,39 @@
     git worktree add ../baseline 863cbca
     python benchmarks/against_checkout.py ../baseline WARM_UP UPDATES [FLAGS OF train.py ...]
 
-Each checkout trains in a process of its own. The two take their updates in turn, so that a machine whose speed varies
-affects both alike.
+Each checkout runs its own `train.py`, with as many processes as that chooses. The two take their updates in turn, so
+that a machine whose speed varies affects both alike. Memory is the sum of the processes' resident sets.
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 THIS_CHECKOUT = Path(__file__).resolve().parents[1]
 
-# This runs in either checkout. For each line that it reads, it takes one update and prints an `Update`.
-TRAINER_PROGRAM = """
+# This callback runs in either checkout. After each update it prints an `Update`, and waits for a line of input.
+CALLBACK = """
 import sys
 
-try:
-    from nmmo_lab.cli.training_flags import request_from_flags
-    from nmmo_lab.workflows.training import make_trainer
-except ModuleNotFoundError:  # The checkout is of commit 863cbca or earlier.
-    from nmmo_lab.arguments import Parser
-    from nmmo_lab.config.request import read_request
-    from nmmo_lab.training import make_trainer
+import psutil
 
-    def request_from_flags(flags):
-        return read_request(Parser("worker"), flags)
 
-with make_trainer(request_from_flags(sys.argv[1:]).settings) as trainer:
-    for _ in sys.stdin:
-        steps_before = trainer.agent_steps
-        metrics = trainer.update()
-        print(trainer.agent_steps - steps_before, metrics["SPS"], metrics["performance/memory_mb"], flush=True)
+class Pause:
+    steps = 0
+
+    def on_update(self, metrics):
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        memory_mb = sum(process.memory_info().rss for process in processes) / 1e6
+        print(metrics["agent_step"] - self.steps, metrics["SPS"], memory_mb, flush=True)
+        self.steps = metrics["agent_step"]
+        if not sys.stdin.readline():
+            sys.exit()
 """
 
 
@@ -46,21 +45,31 @@ class Update(NamedTuple):
     memory_mb: float
 
 
-def start_trainer(checkout: Path, flags: list[str]) -> subprocess.Popen[str]:
-    return subprocess.Popen(
-        [sys.executable, "-c", TRAINER_PROGRAM, *flags],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        cwd=checkout,
-        env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
-    )
+@contextmanager
+def paused_training(checkout: Path, flags: list[str]) -> Iterator[subprocess.Popen[str]]:
+    """Start `train.py` of a checkout in a temporary folder, and wait until it has paused after its first update."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pause.py").write_text(CALLBACK)
+        own_flags = ["--callback", "pause.py:Pause", "--no-track", "--train.verbose", "False"]
+        with subprocess.Popen(
+            [sys.executable, checkout.resolve() / "train.py", *own_flags, *flags],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=folder,
+        ) as trainer:
+            read_update(trainer)
+            yield trainer
+
+
+def read_update(trainer: subprocess.Popen[str]) -> Update:
+    assert trainer.stdout
+    return Update(*(float(figure) for figure in trainer.stdout.readline().split()))
 
 
 def take_update(trainer: subprocess.Popen[str]) -> Update:
-    assert trainer.stdin and trainer.stdout
     print(file=trainer.stdin, flush=True)
-    return Update(*(float(figure) for figure in trainer.stdout.readline().split()))
+    return read_update(trainer)
 
 
 def overall_speed(updates: list[Update]) -> float:
@@ -76,7 +85,7 @@ def print_summary(name: str, updates: list[Update]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("baseline", type=Path, help="the other checkout")
-    parser.add_argument("warm_up", type=int, help="updates that are not timed")
+    parser.add_argument("warm_up", type=int, help="updates that are not timed, at least 1")
     parser.add_argument("updates", type=int, help="updates that are timed")
     parser.add_argument("flags", nargs=argparse.REMAINDER, help="flags of train.py")
     options = parser.parse_args()
@@ -84,10 +93,10 @@ def main() -> None:
     theirs = []
     ours = []
     with (
-        start_trainer(options.baseline, options.flags) as their_trainer,
-        start_trainer(THIS_CHECKOUT, options.flags) as our_trainer,
+        paused_training(options.baseline, options.flags) as their_trainer,
+        paused_training(THIS_CHECKOUT, options.flags) as our_trainer,
     ):
-        for _ in range(options.warm_up):
+        for _ in range(options.warm_up - 1):
             take_update(their_trainer)
             take_update(our_trainer)
         for _ in range(options.updates):

@@ -3,10 +3,18 @@
 A fork would be unsafe once torch has run, and multiprocessing's spawn would run the user's script again.
 """
 
+import logging
 import os
+import pickle
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from queue import SimpleQueue
+from typing import IO, Any
+
+from nmmo_common.signals import STOP_SIGNALS
 
 
 def start_interpreter(
@@ -44,3 +52,44 @@ def take_output_pipe() -> int:
     pipe = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return pipe
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    """Write a message to a pipe between a parent and its child."""
+    pickle.dump(message, pipe)
+    pipe.flush()
+
+
+def received(pipe: IO[bytes]) -> Iterator[Any]:
+    """Yield the messages from a pipe until it closes, which may happen in the middle of one."""
+    while True:
+        try:
+            yield pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            return
+
+
+def join_parent() -> tuple[SimpleQueue[Any], IO[bytes]]:
+    """Set up a child that works only for its parent, and ends as soon as that has gone.
+
+    Returns:
+        A queue that gets the parent's messages, and the pipe to the parent.
+    """
+    # A scheduler signals every process of a job, and the parent still needs this one in order to save.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    logging.disable(logging.WARNING)  # The parent loads the same things, and has said all that there is to say of them.
+
+    to_parent = os.fdopen(take_output_pipe(), "wb")
+    from_parent = os.fdopen(take_input_pipe(), "rb")
+    messages: SimpleQueue[Any] = SimpleQueue()
+
+    def pass_on_messages() -> None:
+        try:
+            for message in received(from_parent):
+                messages.put(message)
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=pass_on_messages, daemon=True).start()
+    return messages, to_parent

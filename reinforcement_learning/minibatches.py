@@ -3,7 +3,6 @@
 A minibatch is made of whole sequences, so that a recurrent network can be unrolled from each one's stored state.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +65,7 @@ def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator,
 
     Args:
         trajectories: This rank's rollout.
-        rows: The most sequences in a minibatch.
+        rows: The most sequences in a minibatch. Local ranks each get a part of it, and those of torchrun the whole.
         rng: The generator that shuffles.
         ranks: Every rank must call this. All get the same number of minibatches, however few sequences they collected,
             so that they take their gradient steps together.
@@ -82,7 +81,7 @@ def minibatches(trajectories: Trajectories, rows: int, rng: np.random.Generator,
         ```
     """
     num_sequences = len(trajectories.sequence_starts)
-    num_minibatches = math.ceil(max(ranks.all_gather(num_sequences)) / rows)
+    num_minibatches = ranks.num_minibatches(num_sequences, rows)
     # The sizes differ by one at most, since a last minibatch of a few sequences would take as large a step on far less
     # evidence.
     return np.array_split(rng.permutation(num_sequences), num_minibatches)
@@ -100,7 +99,7 @@ def gather_minibatch(
         settings: They give the most sequences in a minibatch, and the most steps in a sequence.
     """
     device = trajectories.sequence_states.device
-    num_rows = settings.batch_rows
+    num_rows = len(chosen) if device.type == "cpu" else settings.batch_rows  # A CUDA graph needs a fixed shape.
     horizon = settings.bptt_horizon
     sequence, time, steps = expand_spans(trajectories.sequence_starts[chosen], trajectories.sequence_lengths[chosen])
     num_steps = len(steps)

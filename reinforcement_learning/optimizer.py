@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from agent_zoo.core.players.actor import Actor
 from reinforcement_learning.algorithms.muon import Muon
-from reinforcement_learning.hardware.ranks import Ranks
+from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
 
 _ADAM_EPSILON = 1e-5
@@ -49,7 +49,7 @@ class Optimizer:
         # On a GPU the learning rate is a tensor, because a CUDA graph would freeze a Python float when it is captured.
         is_on_gpu = actor.device.type == "cuda"
         self._rate_tensor = torch.zeros((), device=actor.device) if is_on_gpu else None
-        self._optimizers = _make_optimizers(parameters, settings, capturable=is_on_gpu)
+        self._optimizers = _make_optimizers(parameters, settings, ranks, capturable=is_on_gpu)
         self._apply_gradient = actor.graphed(self._clip_and_step)
 
     def set_rate(self, learning_rate: float) -> None:
@@ -102,7 +102,7 @@ class Optimizer:
 
 
 def _make_optimizers(
-    parameters: list[nn.Parameter], settings: TrainSettings, capturable: bool
+    parameters: list[nn.Parameter], settings: TrainSettings, ranks: Ranks, capturable: bool
 ) -> dict[str, torch.optim.Optimizer]:
     """Return Adam for all the parameters, or else Muon for the matrices and Adam for the rest."""
 
@@ -115,4 +115,6 @@ def _make_optimizers(
     if settings.optimizer != "muon" or not matrices:
         return {_ADAM: adam(parameters)}
     vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
-    return {_ADAM: adam(vectors), _MUON: Muon(matrices, settings.learning_rate)}
+    # Between GPUs or nodes, sending Muon's steps could take longer than working them all out on each rank.
+    muon = Muon(matrices, settings.learning_rate, ranks if ranks.are_local else SINGLE_PROCESS)
+    return {_ADAM: adam(vectors), _MUON: muon}

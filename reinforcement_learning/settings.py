@@ -46,6 +46,8 @@ class TrainSettings(Section):
     """Have cuDNN use only algorithms that give the same result every time."""
     device: Device = "auto"
     """Where the network runs. `auto` takes a CUDA GPU if there is one."""
+    processes: Count | None = Field(None, ge=1, le=MAX_WORLDS)
+    """Processes that divide the worlds and the batch on a CPU. Unset, a new run has one for each core, if that pays."""
     total_timesteps: Count = Field(10_000_000, ge=1)
     """Steps to train for."""
     max_minutes: Number | None = Field(None, gt=0)
@@ -135,7 +137,7 @@ class TrainSettings(Section):
     )
     """torch.compile's mode."""
     bf16: bool = False
-    """Run the network in bfloat16, except for the LSTM and the losses."""
+    """Run the network in bfloat16, but for the LSTM and the losses. swift and adept do so on a CPU that has it."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

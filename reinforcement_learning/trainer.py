@@ -115,7 +115,7 @@ class Trainer:
         self._modes.reset()  # A user's learner may have left the network in training mode.
         self._modes.renew_statistics(self.actor, trajectories, self.settings, self.ranks, self.seed_of_update())
         learning_seconds = time.perf_counter() - learning_began
-        self._require_finite(losses)
+        self._require_sound(losses)
 
         # Tell the task sampler how the lives went. The games' own goals come last among the tasks, and it draws none.
         episode_means = self._gather_rollout_stats()
@@ -145,7 +145,7 @@ class Trainer:
             **{f"curriculum/{name}": value for name, value in sampler_metrics.items()},
             **{f"losses/{name}": value for name, value in losses.items()},
             **{f"performance/{phase}_time": value for phase, value in phase_seconds.items()},
-            "performance/memory_mb": psutil.Process().memory_info().rss / 1e6,
+            "performance/memory_mb": self._memory_mb(),
         }
 
     def ended_lives(self) -> Iterator[dict[str, Any]]:
@@ -163,13 +163,23 @@ class Trainer:
         fraction_left = 1 - self.agent_steps / settings.total_timesteps
         return settings.learning_rate * fraction_left
 
-    def _require_finite(self, losses: dict[str, float]) -> None:
+    def _memory_mb(self) -> float:
+        """Return the resident memory of this process, together with that of any other local ranks."""
+        own = psutil.Process().memory_info().rss / 1e6
+        return sum(self.ranks.all_gather(own)) if self.ranks.are_local else own
+
+    def _require_sound(self, losses: dict[str, float]) -> None:
         """Stop before a diverged network can be saved. The weights count too, since the last step follows its loss."""
-        sum_of_weights = sum(parameter.detach().sum() for parameter in self.policy.network.parameters())
-        if not all(map(math.isfinite, [*losses.values(), float(sum_of_weights)])):
+        sum_of_weights = float(sum(parameter.detach().sum() for parameter in self.policy.network.parameters()))
+        if not all(map(math.isfinite, [*losses.values(), sum_of_weights])):
             raise LossNotFinite(
                 f"The loss is not finite in update {self.updates + 1}; the last checkpoint is untouched. "
                 "Continue with a lower --train.learning-rate."
+            )
+        if self.ranks.are_local and len(set(self.ranks.all_gather(sum_of_weights))) > 1:
+            raise UserError(
+                f"The run's processes have different weights after update {self.updates + 1}. A learner must sum its "
+                "gradients over the ranks, as `Optimizer` does. Otherwise, pass --train.processes 1."
             )
 
     def _gather_rollout_stats(self) -> dict[str, float]:
@@ -262,13 +272,15 @@ class Trainer:
         if not self.updates:  # It was saved before its worlds had begun.
             return
 
-        if self._load_rank_state(state):
+        is_restored = self._load_rank_state(state)
+        if all(self.ranks.all_gather(is_restored)):
             self.task_results.sums = state["task_results"].numpy()
         else:
             log.warning(
                 "The worlds start new episodes. Those under way go on only if their tasks and settings are unchanged "
                 "and the engine is native."
             )
+        if not is_restored:
             self.seats.start_afresh(self.updates)
 
     def _load_rank_state(self, state: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """The speed of the whole training loop, beside that of a plain matrix product, by which machines can be compared."""
 
+import functools
 import sys
 import time
 import timeit
@@ -8,8 +9,11 @@ from typing import Any
 import psutil
 import torch
 
+from curriculum_generation.curriculum import Curriculum
 from nmmo_lab.config.request import TrainingRequest
+from nmmo_lab.processes.leader import on_all_cores
 from nmmo_lab.workflows.training import make_trainer
+from reinforcement_learning.hardware.ranks import Ranks
 
 _SIDE = 2048  # The product is of two square matrices of this side.
 
@@ -17,8 +21,18 @@ _SIDE = 2048  # The product is of two square matrices of this side.
 def bench_training(request: TrainingRequest, updates: int, warm_up: int) -> dict[str, Any]:
     """Time some updates, after `warm_up` untimed ones. Return the speed, the memory and each phase's percentage."""
     gflops = matmul_gflops()
+    curriculum = request.load_tasks(request.settings.run.curriculum).for_games(request.settings.env)
+    measure = functools.partial(_measure, updates, warm_up)
+    with on_all_cores(request, curriculum, measure) as ranks:
+        return measure(request, curriculum, ranks) | {"cpu_matmul_gflops": gflops}
+
+
+def _measure(
+    updates: int, warm_up: int, request: TrainingRequest, curriculum: Curriculum, ranks: Ranks
+) -> dict[str, Any]:
+    """Train and return the figures. Every rank calls this."""
     settings = request.settings
-    with make_trainer(settings, curriculum=request.load_tasks(settings.run.curriculum)) as trainer:
+    with make_trainer(settings, curriculum=curriculum, ranks=ranks) as trainer:
         for _ in range(warm_up):
             trainer.update()
         steps_before = trainer.agent_steps
@@ -30,9 +44,9 @@ def bench_training(request: TrainingRequest, updates: int, warm_up: int) -> dict
     return {
         "agent": settings.agent.name,
         "device": torch.cuda.get_device_name() if trainer.device.type == "cuda" else "cpu",
+        "processes": ranks.count,
         "steps_per_second": steps / seconds,
-        "cpu_matmul_gflops": gflops,
-        "peak_memory_mb": _peak_bytes() / 1e6,
+        "peak_memory_mb": sum(ranks.all_gather(_peak_bytes())) / 1e6,
         **_phase_percentages(metrics_lines, seconds),
         "agent_steps": steps,
     }

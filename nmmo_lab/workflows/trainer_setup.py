@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,8 @@ def make_trainer(
         ranks: The processes that train together.
         parent_bytes: The content of `init_from`, if it has been read already.
     """
+    whole_sizes = settings.train
+    settings = _share_of_rank(settings, ranks)
     run, train, env = settings.run, settings.train, settings.env
 
     # The tasks and the policy
@@ -99,7 +102,7 @@ def make_trainer(
     world_config = WorldConfig(curriculum.tasks, env, early_stop=settings.reward_wrapper.early_stop_agent_num)
     which_worlds = (world_config, train.num_envs, run.engine, run.vectorization)
     placement = choose_placement(*which_worlds, device, policy.is_compiled)
-    require_memory(policy.network, train, env.num_agents, placement, device, spec.replay_buffer_mb(own_settings))
+    require_memory(policy.network, whole_sizes, env.num_agents, placement, device, spec.replay_buffer_mb(own_settings))
     _require_auxiliary_losses_supported(policy, spec)
     if train.compile:
         _require_something_to_compile(policy.network)
@@ -133,7 +136,7 @@ def make_trainer(
             actor.set_tasks(task_vectors)
 
         # The collector
-        seats = TrainingSeats(actor, train, env, load_player, sampler, ranks.rank)
+        seats = TrainingSeats(actor, train, env, load_player, sampler, ranks)
         # A learner with a teacher brings a player of its own, which asks the teacher at every step.
         seats.players[LEARNER] = getattr(learner, "player", actor)
         seats.start_afresh(update=0)
@@ -158,6 +161,12 @@ def check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> N
     flags = as_flags({key: value for key, value in stored.items() if wanted.get(key) != value})
     if flags:
         raise UserError(f"The network in {source} has other sizes than these settings give. Pass {shlex.join(flags)}")
+
+
+def _share_of_rank(settings: Settings, ranks: Ranks) -> Settings:
+    """Return the settings with this rank's worlds and steps. `batch_rows` stays whole, for `minibatches` to divide."""
+    shares = {name: ranks.share_of(getattr(settings.train, name)) for name in ("num_envs", "batch_size")}
+    return replace(settings, train=settings.train.model_copy(update=shares))
 
 
 def _seed_of(stream: _RandomStream, run_seed: int, ranks: Ranks) -> int:

@@ -3,9 +3,12 @@
 trainer_setup.py builds the trainer, and reinforcement_learning/runs/loop.py is the loop that drives it.
 continuing.py works out what the call adds to the run's history.
 
-Under torchrun every rank runs this code. Rank 0, the *leader*, chooses and locks the folder and writes the run's files.
+A run may have several processes, which are its ranks. Rank 0, the *leader*, chooses and locks the folder and writes the
+run's files. Under torchrun every rank calls `train_run`. Otherwise the leader starts the others, and they join in at
+`_train_in_folder`.
 """
 
+import functools
 import hashlib
 import logging
 import shlex
@@ -24,6 +27,7 @@ from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_lab.hints import flag_words
+from nmmo_lab.processes.leader import on_all_cores
 from nmmo_lab.workflows.background_evaluation import BackgroundEvaluator
 from nmmo_lab.workflows.continuing import (
     Continuation,
@@ -100,7 +104,31 @@ def train_run(request: TrainingRequest, quiet: bool = False) -> TrainingOutcome:
         if not ranks.is_leader:  # The leader speaks for all ranks, so the others log only warnings.
             stack.callback(logging.disable, logging.root.manager.disable)
             logging.disable(max(logging.INFO, logging.root.manager.disable))
-        return _train_in_folder(run, request, curriculum, ranks, quiet)
+
+        childs_work = functools.partial(_train_as_child, run.path)
+        ranks = stack.enter_context(on_all_cores(request, curriculum, childs_work, ranks, _earlier_processes(run)))
+        return _train_in_folder(run, _with_processes(request, ranks), curriculum, ranks, quiet)
+
+
+def _earlier_processes(run: RunFolder) -> int | None:
+    """Return how many processes a run has had, not counting torchrun's, or None if it has not begun."""
+    if not (run.path / CONFIG_FILE).is_file():
+        return None
+    stored = read_config(run.path / CONFIG_FILE).general.get("train", {}).get("processes")
+    return stored if isinstance(stored, int) else 1
+
+
+def _with_processes(request: TrainingRequest, ranks: Ranks) -> TrainingRequest:
+    """Return the request with the number of processes that the run has got, which its config file records."""
+    settings = request.settings
+    if not ranks.are_local and settings.train.processes is None:
+        return request
+    train_settings = settings.train.model_copy(update={"processes": ranks.count if ranks.are_local else 1})
+    return replace(request, settings=replace(settings, train=train_settings))
+
+
+def _train_as_child(folder: Path, request: TrainingRequest, curriculum: Curriculum, ranks: Ranks) -> None:
+    _train_in_folder(RunFolder(folder), request, curriculum, ranks, quiet=True)
 
 
 def _train_in_folder(
@@ -204,7 +232,9 @@ def _choose_run_folder(request: TrainingRequest) -> Path:
 def _plan_continuation(
     run: RunFolder, request: TrainingRequest, curriculum: Curriculum, start: _StartingPoint, ranks: Ranks
 ) -> Continuation:
-    facts = training_facts(request, curriculum) | {"ranks": ranks.count} | parent_fact(start.parent)
+    # Local ranks train what one process would. Those of torchrun multiply the batch.
+    num_launched = 1 if ranks.are_local else ranks.count
+    facts = training_facts(request, curriculum) | {"ranks": num_launched} | parent_fact(start.parent)
     return plan_continuation(run.path, request, facts, start.updates, start.agent_steps)
 
 
@@ -264,7 +294,8 @@ def _starting_point(
 
 def _announce(run: RunFolder, settings: Settings, trainer: Trainer) -> None:
     """Say what is trained, and on what hardware."""
-    with_ranks = f", with {trainer.ranks.count} ranks" if trainer.ranks.count > 1 else ""
+    ranks = trainer.ranks
+    with_ranks = f", with {ranks.count} {'processes' if ranks.are_local else 'ranks'}" if ranks.count > 1 else ""
     log.info("Training %s on %s%s, in %s.", settings.agent.name, trainer.device, with_ranks, run.path)
     if trainer.device.type == "cuda":
         where = "GPU" if trainer.collector.worlds.takes_tensors else "CPU"

@@ -19,6 +19,7 @@ from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.collection.episode_statistics import Report, join_reports
 from reinforcement_learning.collection.map_log import MapLog
 from reinforcement_learning.collection.own_sampler import OwnSampler
+from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.league.episode_results import EpisodeResult, wins_by_progress, wins_in_contest
 from reinforcement_learning.league.opponent_pool import LEARNER_NAME, OpponentPool
 from reinforcement_learning.settings import TrainSettings, pool_roles
@@ -53,13 +54,13 @@ class TrainingSeats:
         env: EnvSettings,
         load_opponent: PlayerLoader,
         sampler: Sampler,
-        rank: int,
+        ranks: Ranks,
     ) -> None:
         self._settings = settings
         self._env = env
         self._sampler = sampler
         self.maps = MapLog() if isinstance(sampler, OwnSampler) else None
-        self._rank = rank
+        self._ranks = ranks
         self.load_opponent = load_opponent
         self._setups = env.setups
         self.games = [setup.game for setup in env.setups]
@@ -81,9 +82,9 @@ class TrainingSeats:
     def start_afresh(self, update: int) -> None:
         """Seed every world's next episode. Later episodes carry on with the world's own generator."""
         num_worlds = len(self.owners)
-        first_world = self._rank * num_worlds
         self._first_seeds = {
-            world: derive_seed(self._settings.seed, update, first_world + world) for world in range(num_worlds)
+            world: derive_seed(self._settings.seed, update, self._ranks.world_number(world, num_worlds))
+            for world in range(num_worlds)
         }
 
     @property
@@ -97,7 +98,7 @@ class TrainingSeats:
 
     def draw_opponents(self, members: list[str], update: int) -> None:
         """Draw a new line-up from the pool's members, which are policy files and yardsticks' names."""
-        rng = np.random.default_rng([self._settings.seed, update, self._rank])
+        rng = np.random.default_rng([self._settings.seed, update, self._ranks.rank])
         drawn = self.pool.draw(members, self.num_opponents, rng)
         self._line_up = [self._key_of(source, seed=int(rng.integers(2**62))) for source in drawn]
 
@@ -127,7 +128,7 @@ class TrainingSeats:
         abandon_at = 0
         if is_first_episode and self._settings.stagger_episodes:
             # Each world gives up its first episode at another tick, so that a rollout holds all stages of the game.
-            abandon_at = math.ceil(self._env.max_episode_length * (world + 1) / len(self.owners))
+            abandon_at = math.ceil(self._env.max_episode_length * self._ranks.stagger_fraction(world, len(self.owners)))
         map_id = self._sampler.sample_map(self._env.num_maps)
         tasks = self._sampler.sample(self._env.num_agents)
         return EpisodeStart(seed=seed, map_id=map_id, tasks=tasks, abandon_at=abandon_at)

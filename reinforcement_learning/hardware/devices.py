@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
+from nmmo_common.compute.cores import at_most_cores
 from nmmo_common.errors import UserError
 from nmmo_common.global_generators import seeded_generators
 from reinforcement_learning.hardware.gpu_support import require_torch_built_for_gpu
@@ -25,6 +26,15 @@ def choose_device(wanted: Device, deterministic: bool = True, bf16: bool = False
     return torch.device("cuda")
 
 
+def cpu_has_bf16() -> bool:
+    """Return whether the processor has AVX-512's instructions for bfloat16, and torch will use them.
+
+    Other processors emulate it, which is slower than float32. torch's matrix products in bfloat16 are oneDNN's, and
+    oneDNN can be held to older instructions with ONEDNN_MAX_CPU_ISA.
+    """
+    return torch.cpu._is_avx512_bf16_supported() and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 @contextmanager
 def own_torch_settings() -> Iterator[None]:
     """Turn gradients on, make floats 32 bits wide and seed the global generators, and afterwards undo all that."""
@@ -35,3 +45,15 @@ def own_torch_settings() -> Iterator[None]:
             for flag in ("deterministic", "allow_tf32"):  # `choose_device` sets these.
                 stack.callback(setattr, torch.backends.cudnn, flag, getattr(torch.backends.cudnn, flag))
         yield
+
+
+@contextmanager
+def using_cores(cores: int, torch_threads: int) -> Iterator[None]:
+    """Hold this process to its share of the machine while the block runs."""
+    earlier_threads = torch.get_num_threads()
+    torch.set_num_threads(torch_threads)
+    try:
+        with at_most_cores(cores):
+            yield
+    finally:
+        torch.set_num_threads(earlier_threads)

@@ -4,6 +4,7 @@ Each rank has its own worlds and a copy of the weights. The leader, rank 0, alon
 The ranks here are those that torchrun starts. local_ranks.py has those that a run starts itself.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,20 @@ class Ranks:
         self.rank = rank
         self.count = count
         self.is_leader = rank == 0
+
+    def share_of(self, size: int) -> int:
+        """Return this rank's part of a size that the settings give, such as `num_envs`. This is not collective."""
+        return len(range(self.rank, size, self.count)) if self.are_local else size
+
+    def num_minibatches(self, num_sequences: float, rows: int) -> int:
+        """Return how many minibatches of `rows` sequences all ranks take, so that they take their steps together.
+
+        Args:
+            num_sequences: How many this rank has to go through.
+            rows: The size of a minibatch as the settings give it.
+        """
+        by_rank = self.all_gather(num_sequences)
+        return math.ceil((sum(by_rank) if self.are_local else max(by_rank)) / rows)
 
     def world_number(self, world: int, num_worlds: int) -> int:
         """Return the number in the whole run of one of this rank's `num_worlds` worlds. This is not collective."""
@@ -75,15 +90,17 @@ class Ranks:
                 message = [work(), None]
             except (UserError, OSError) as error:
                 message = [None, error]
-        result, failure = self._broadcast(message)
+        result, failure = self.broadcast(message)
         if failure:
             raise failure
         return result
 
-    def _broadcast(self, values: list[Any]) -> list[Any]:
-        """Return the leader's values on every rank."""
-        distributed.broadcast_object_list(values)
-        return values
+    def broadcast(self, value: Any) -> Any:
+        """Return the leader's `value` on every rank. It may be anything that can be pickled."""
+        values = [value]
+        if self.count > 1:
+            distributed.broadcast_object_list(values)
+        return values[0]
 
     def broadcast_weights(self, network: nn.Module) -> None:
         """Overwrite every rank's weights and buffers with the leader's."""

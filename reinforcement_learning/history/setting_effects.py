@@ -33,7 +33,7 @@ CANNOT_ALTER_WEIGHTS = {
 # it pauses, and so how a sweep judges it.
 MEASUREMENT = {*_names("train", "max_minutes eval_interval eval_episodes eval_tasks"), "reward_wrapper.eval_mode"}
 # These choose how the same training is computed. Like another processor, they change only its rounding and its luck.
-HARDWARE = _names("train", "device torch_deterministic compile compile_mode")
+HARDWARE = _names("train", "device processes torch_deterministic compile compile_mode")
 
 _OPPONENT_WEIGHTS = [f"reward_wrapper.{key}" for key in OPPONENT_WEIGHTS]
 _Q_LEARNING = (

@@ -60,12 +60,14 @@ def train(
     is_stopping = trainer.finished
     stop_signal = 0
 
+    # torchrun's ranks can stop only together, between updates. The leader of local ranks ends the others when it stops.
+    can_stop_midway = ranks.count == 1 or (ranks.are_local and ranks.is_leader)
+
     # `signals` holds the time at which each signal arrived, by its number.
     with defer_stop_signals() as signals, display:
 
         def on_progress(phase: str, done: float) -> None:
-            # Several ranks can stop only together, between updates.
-            if ranks.count == 1 and signals and time.monotonic() > min(signals.values()) + GRACE_SECONDS:
+            if can_stop_midway and signals and time.monotonic() > min(signals.values()) + GRACE_SECONDS:
                 raise _UpdateAbandoned
             display.show_phase(phase, done)
 

@@ -68,7 +68,7 @@ class BehaviourCloning(Distillation):
         )
         worlds = RecordedWorlds(recordings, load.curriculum, settings.num_envs, derive_seed(seed))
         without_pool = settings.model_copy(update={"pool_kernel": (0,)})
-        seats = TrainingSeats(self._follower, without_pool, env, load, Sampler(), ranks.rank)
+        seats = TrainingSeats(self._follower, without_pool, env, load, Sampler(), ranks)
         self._recorded = _RecordedTeacher(worlds, Collector(worlds, seats, self._follower, without_pool))
 
         super().__init__(actor, settings, seed, ranks, imitation=imitation, make_teacher=lambda seed: self._recorded)

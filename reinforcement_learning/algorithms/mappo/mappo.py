@@ -142,9 +142,10 @@ class MAPPO(PPO):
         old_value, advantage = self.team_targets(trajectories)
         returns = old_value + advantage
 
+        num_rows = max(1, self._ranks.share_of(self._own_settings.critic_batch))
         losses = []
         for _ in range(self._own_settings.critic_steps):
-            drawn = self._rng.integers(len(returns), size=self._own_settings.critic_batch)
+            drawn = self._rng.integers(len(returns), size=num_rows)
             rows = torch.from_numpy(drawn).to(returns.device)
             value = self.critic(*(column[rows] for column in inputs))
             loss = 0.5 * (value - returns[rows]).square().mean()

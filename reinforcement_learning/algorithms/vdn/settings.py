@@ -23,6 +23,6 @@ class VdnSettings(Section):
     burn_in: Count = Field(2, ge=0, le=1024)
     """Steps before a replayed sequence that only renew its stored recurrent state."""
     replay_mb: Number = Field(500, gt=0)
-    """The most memory that the replay buffer takes, in megabytes, on each rank."""
+    """The most memory that the replay buffer takes, in megabytes. Each of torchrun's ranks has as much."""
     save_replay: bool = True
     """Save the buffer with the run, without which it cannot be continued exactly."""

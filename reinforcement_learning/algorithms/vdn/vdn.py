@@ -10,7 +10,6 @@ References:
 
 import copy
 import logging
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -121,7 +120,7 @@ class VDN:
             actor.store,
             horizon=settings.bptt_horizon,
             burn_in=own.burn_in,
-            max_megabytes=own.replay_mb,
+            max_megabytes=own.replay_mb / ranks.count if ranks.are_local else own.replay_mb,
             setting_name=f"{type(self).__name__.lower()}.replay_mb",
         )
 
@@ -146,17 +145,16 @@ class VDN:
         abs_td_error = self._td_errors_in_play(trajectories).abs()
         stored = self.replay_buffer.add(trajectories)
 
-        # All ranks must take the same number of gradient steps.
-        sizes_by_rank = self._ranks.all_gather((len(stored.starts), len(trajectories)))
-        sequences_by_rank, steps_by_rank = zip(*sizes_by_rank, strict=True)
         sequences_per_batch = max(1, self._settings.batch_rows // self._teams.size)
-        num_batches = math.ceil(self._settings.update_epochs * max(sequences_by_rank) / sequences_per_batch)
+        num_batches = self._ranks.num_minibatches(
+            self._settings.update_epochs * len(stored.starts), sequences_per_batch
+        )
 
         self._optimizer.set_rate(learning_rate)
         batch_metrics = []
         for index in range(num_batches):
             on_progress(index / num_batches)
-            batch = self.replay_buffer.sample(sequences_per_batch, self._rng, self._actor.device)
+            batch = self.replay_buffer.sample(self._ranks.share_of(sequences_per_batch), self._rng, self._actor.device)
             losses = self.losses(batch)
             # The optimizer sums the ranks' gradients, so this makes it their mean.
             grad_norm = self._optimizer.step(self._optimizer.gradient_of(losses.total / self._ranks.count))
@@ -164,7 +162,7 @@ class VDN:
             batch_metrics.append(torch.stack([*losses, grad_norm]).detach())
 
         metrics = self._mean_metrics(batch_metrics)
-        self._steps_collected += sum(steps_by_rank)
+        self._steps_collected += sum(self._ranks.all_gather(len(trajectories)))
         self._actor.explore(self.epsilon)
         return UpdateResult(metrics, abs_td_error)
 

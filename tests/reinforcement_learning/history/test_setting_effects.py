@@ -206,7 +206,7 @@ NOT_ALTERING = [
     ("wandb.group", "other", ""),
 ]
 # The seed is what a group's runs differ in. The other two need a GPU or a compiler, and change the rounding.
-NOT_TRAINED_HERE = {"train.seed", "train.device", "train.compile"}
+NOT_TRAINED_HERE = {"train.seed", "train.device", "train.processes", "train.compile"}
 QUICK = {
     ("train.gamma", ""),
     ("train.envs_per_worker", ""),

@@ -1,0 +1,183 @@
+"""Ranks that a run starts itself, so that training on a CPU uses every core.
+
+The leader is the process that the user started, and the other ranks are its children. Each child has a pipe to the
+leader and one from it, and every message passes through the leader. Gradients are summed in shared memory instead.
+No socket is opened.
+"""
+
+import pickle
+import tempfile
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from nmmo_common.errors import UserError
+from nmmo_common.interpreters import received, send, start_interpreter
+from reinforcement_learning.hardware.ranks import Ranks, Value
+
+
+class Link(Protocol):
+    """One end of the two pipes between the leader and a child."""
+
+    def send(self, message: object) -> None: ...
+
+    def receive(self) -> Any: ...
+
+
+class LocalRanks(Ranks):
+    """Ranks on one machine, which divide a run's worlds, batch and minibatch among them.
+
+    Args:
+        rank: This process's number, from 0.
+        count: The number of processes.
+        links: The leader's link to each child, in the order of the ranks. A child has only its link to the leader.
+    """
+
+    are_local = True
+
+    def __init__(self, rank: int, count: int, links: Sequence[Link]) -> None:
+        super().__init__(rank, count)
+        self._links = links
+        self._shared = torch.zeros(0, dtype=torch.uint8)
+
+    def all_gather(self, value: Value) -> list[Value]:
+        return self.broadcast(self.gather_to_leader(value))
+
+    def gather_to_leader(self, value: Value) -> list[Value]:
+        if self.is_leader:
+            return [value, *(link.receive() for link in self._links)]
+        self._links[0].send(value)
+        return []
+
+    def broadcast(self, value: Any) -> Any:
+        if not self.is_leader:
+            return self._links[0].receive()
+        for link in self._links:
+            link.send(value)
+        return value
+
+    def broadcast_weights(self, network: nn.Module) -> None:
+        own_tensors = list(network.state_dict().values())
+        for own, leaders in zip(own_tensors, self.broadcast(own_tensors), strict=True):
+            own.copy_(leaders)
+
+    def all_reduce_sum(self, tensor: Tensor) -> Tensor:
+        """Each rank writes its tensor into a row of shared memory, and then sums one stretch of the columns."""
+        rows = self._shared_rows(tensor)
+        terms, total = rows[:-1], rows[-1]
+        terms[self.rank].copy_(tensor.flatten())
+        self._barrier()
+
+        own_terms = terms.tensor_split(self.count, dim=1)[self.rank]
+        own_total = total.tensor_split(self.count)[self.rank]
+        torch.sum(own_terms, dim=0, out=own_total)
+        self._barrier()
+
+        tensor.copy_(total.view_as(tensor))
+        return tensor
+
+    def _barrier(self) -> None:
+        """Wait until every rank has come this far."""
+        self.all_gather(None)
+
+    def _shared_rows(self, tensor: Tensor) -> Tensor:
+        """Return shared memory with room for a flat copy of `tensor` from each rank, and in a last row for their sum.
+
+        The rows begin at the same bytes whatever the tensor's size. So a rank that has gone on to its next sum cannot
+        overwrite a total that another rank is still reading.
+        """
+        if tensor.nbytes > self._shared.shape[-1]:
+            row_bytes = tensor.nbytes + -tensor.nbytes % 64  # This keeps each row aligned.
+            self._shared = self._map_shared_memory((self.count + 1) * row_bytes).view(-1, row_bytes)
+        return self._shared.view(tensor.dtype)[:, : tensor.numel()]
+
+    def _map_shared_memory(self, num_bytes: int) -> Tensor:
+        """Return bytes that all ranks share. They are a temporary file's, since containers keep /dev/shm very small."""
+        with ExitStack() as stack:
+
+            def create_file() -> str:
+                # The memory outlives the file's name, so a kill later on leaves no file behind.
+                folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+                path = Path(folder, "gradients")
+                path.write_bytes(bytes(num_bytes))  # A full disk is an error here, and would be a crash later.
+                return str(path)
+
+            shared = torch.from_file(self.run_on_leader(create_file), shared=True, size=num_bytes, dtype=torch.uint8)
+            self._barrier()
+        return shared
+
+
+class ChildFailure(NamedTuple):
+    """The exception that has ended a child."""
+
+    pickled_error: bytes  # It is empty if the exception cannot be pickled.
+    traceback_text: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "ChildFailure":
+        pickled_error = b""
+        with suppress(Exception):
+            pickled_error = pickle.dumps(error)
+        return cls(pickled_error, "".join(traceback.format_exception(error)))
+
+    def reraise(self) -> NoReturn:
+        """Raise the exception in this process, with the child's traceback as a note."""
+        error = RuntimeError("Training has failed.")
+        with suppress(Exception):
+            error = pickle.loads(self.pickled_error)
+        error.add_note(f"It was raised in another of the run's processes:\n{self.traceback_text}")
+        raise error
+
+
+class _Child:
+    """The leader's link to one child, which it starts."""
+
+    def __init__(self, program: str, threads: int) -> None:
+        self._process = start_interpreter(program, {"OMP_NUM_THREADS": str(threads)}, pipe_output=True)
+        assert self._process.stdin and self._process.stdout
+        self._to_child = self._process.stdin
+        self._from_child = self._process.stdout
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # The child has ended, and the next `receive` says why.
+            send(self._to_child, message)
+
+    def receive(self) -> Any:
+        for message in received(self._from_child):
+            if isinstance(message, ChildFailure):
+                message.reraise()
+            return message
+        raise UserError(
+            f"One of the run's processes has ended with exit code {self._process.wait()}, perhaps for want of memory. "
+            "The last checkpoint is untouched, and the run can be continued from it."
+        )
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._from_child.close()
+        with suppress(OSError):  # Closing tries to send what is left.
+            self._to_child.close()
+
+
+@contextmanager
+def start_local_ranks(program: str, count: int, threads: int) -> Iterator[LocalRanks]:
+    """Make this process the leader of `count` ranks, and end the others when the block ends.
+
+    Args:
+        program: The module that each child runs. Its first message is its rank and `count`.
+        count: The number of ranks, with this process.
+        threads: The number of threads that each child may use.
+    """
+    with ExitStack() as stack:
+        children = []
+        for rank in range(1, count):
+            child = stack.enter_context(closing(_Child(program, threads)))
+            child.send((rank, count))
+            children.append(child)
+        yield LocalRanks(0, count, children)
