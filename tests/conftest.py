@@ -15,6 +15,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(_CACHE / "numba")
 os.environ["NMMO_LAB_CACHE"] = str(_CACHE / "nmmo-lab")
 os.environ["OMP_NUM_THREADS"] = "1"  # The test workers already fill the cores.
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # So runs are in float32 on every processor, unless a test says otherwise.
 os.environ["WANDB_MODE"] = "disabled"  # Nothing may go to an account that the machine happens to have.
 
 import psutil  # noqa: E402

@@ -29,6 +29,7 @@ class TrainingOptions:
         harmless_edit: The user's reason why an edit of the run's tasks or code cannot change what it learns.
         declared_edits: The edits that have been declared harmless for the run's study or sweep.
         is_trial: Whether the run is a sweep's trial, which the sweep's command continues, and not its own name.
+        sibling_config: The config file of an earlier run of the same study or sweep, whose precision this run takes.
     """
 
     agent: str | None = None
@@ -42,6 +43,7 @@ class TrainingOptions:
     harmless_edit: str | None = None
     declared_edits: Sequence[HarmlessEdit] = ()
     is_trial: bool = False
+    sibling_config: Path | None = None
 
     @property
     def agent_sources(self) -> list[str]:

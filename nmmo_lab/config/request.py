@@ -17,6 +17,7 @@ from nmmo_lab.config.files import EVALUATION, ConfigFile
 from nmmo_lab.config.layers import resolution
 from nmmo_lab.config.origin import RunOrigin, TrainingOptions, find_origin
 from nmmo_lab.config.own_learner import with_own_learner_settings
+from nmmo_lab.config.precision import with_default_precision
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import (
     RULES_SECTION,
@@ -84,6 +85,7 @@ class TrainingRequest:
         """
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
         request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
+        request = _with_precision(request, flags)
         _require_code_allowed(request)
         return replace(request, settings=with_own_learner_settings(request.settings, self.file, flags))
 
@@ -123,6 +125,7 @@ def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
     origin = find_origin(options, flags.get("train", {}).get("data_dir"))
     request = _resolve_request(origin, options, flags, preset_of_new_run=None)
     request = replace(request, settings=on_this_machine(request.settings.checked(), request.flags))
+    request = _with_precision(request, request.flags)
     _require_code_allowed(request)
     return replace(request, settings=with_own_learner_settings(request.settings, request.file, request.flags))
 
@@ -148,6 +151,13 @@ def _resolve_request(
     default_preset = preset_of_run(stored, agent) if stored else preset_of_new_run
     settings, notes = resolution(agent, file, flags, options.debug, default_preset)
     return TrainingRequest(options, settings, stored=stored, file=file, flags=flags, notes=notes)
+
+
+def _with_precision(request: TrainingRequest, flags: Layer) -> TrainingRequest:
+    """Return the request with the precision that it has by default, unless its file or `flags` give one."""
+    written = written_values(request.settings.agent, request.file, flags, request.options.debug)
+    earlier_config = request.stored.path if request.stored else request.options.sibling_config
+    return replace(request, settings=with_default_precision(request.settings, written, earlier_config))
 
 
 def preset_of_run(stored: ConfigFile, agent: Agent) -> str:

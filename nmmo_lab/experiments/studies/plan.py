@@ -9,11 +9,12 @@ import math
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nmmo_common.errors import UserError, suggest
+from nmmo_lab.config.files import CONFIG_FILE
 from nmmo_lab.config.flags import read_value
 from nmmo_lab.config.request import TrainingRequest, reasons_for_no_effect
 from nmmo_lab.config.settings import RULES_SECTION, Settings
@@ -114,6 +115,8 @@ def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], shared_spec: S
     if (folder / METRICS_FILE).exists():
         raise UserError(f"{folder} is a run, not a study. Choose another name.")
 
+    combinations = _with_earlier_precision(combinations, folder)
+
     runs = []
     for seed in seeds:
         for combination_name, (spec, request) in combinations.items():
@@ -122,6 +125,25 @@ def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], shared_spec: S
             runs.append(PlannedRun(path, run_spec, request.settings.train.total_timesteps, combination_name))
     requests = {combination_name: request for combination_name, (_, request) in combinations.items()}
     return Plan(folder, runs, requests)
+
+
+def _with_earlier_precision(combinations: dict[str, _Combination], folder: Path) -> dict[str, _Combination]:
+    """Have each combination keep the precision of its own earlier runs, or else of those of its agent and learner."""
+
+    def kind_of(name: str) -> tuple[str, str]:
+        settings = combinations[name].request.settings
+        return settings.agent.name, settings.run.learner
+
+    first_configs = {name: min(folder.glob(f"{name}seed=*/{CONFIG_FILE}"), default=None) for name in combinations}
+    by_kind = {kind_of(name): config for name, config in first_configs.items() if config}
+
+    result = dict(combinations)
+    for name, (spec, _) in combinations.items():
+        sibling_config = first_configs[name] or by_kind.get(kind_of(name))
+        if sibling_config:
+            spec = replace(spec, options=replace(spec.options, sibling_config=sibling_config))
+            result[name] = _Combination(spec, spec.request())
+    return result
 
 
 def _check_name(name: str) -> None:

@@ -119,7 +119,7 @@ def _with_wandb_settings_of(space: SearchSpace, request: TrainingRequest) -> Tra
 
 
 def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path) -> TrainingRequest:
-    """Return the request with the preset that all of the sweep's trials share, whatever this worker's hardware.
+    """Return the request with the preset and the precision that all of the sweep's trials share, on any hardware.
 
     A preset that the user names still wins. Otherwise it is that of the earlier trials. A new sweep that varies a size
     takes the plain preset, as a run does whose user chooses a size.
@@ -127,15 +127,13 @@ def _with_one_preset(request: TrainingRequest, space: SearchSpace, folder: Path)
     agent = request.settings.agent
     first_trial_config = min(folder.glob(f"trial_*/{CONFIG_FILE}"), default=None)
     varies_a_size = any(f"train.{key}" in space.parameters for key in (*SIZES, "total_timesteps"))
+    request = replace(request, options=replace(request.options, sibling_config=first_trial_config))
     if first_trial_config and "run.preset" not in space.parameters:
         preset = preset_of_run(read_config(first_trial_config), agent)
     elif varies_a_size:
         preset = plain_preset(agent)
     else:
-        return request
-
-    if preset == request.settings.run.preset:
-        return request
+        preset = str(request.settings.run.preset)
     return request.resolved_again(request.flags, preset)
 
 
