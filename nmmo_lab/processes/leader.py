@@ -63,9 +63,11 @@ def on_all_cores(
         This process's rank among the new ones, or else `launched`.
     """
     plan = plan_processes(request, training_facts(request, curriculum), launched, earlier_count)
-    if plan.count > 1:
+    if plan.processes > 1:
         with ExitStack() as stack:
-            ranks = stack.enter_context(start_local_ranks("nmmo_lab.processes.child", plan.count, plan.torch_threads))
+            ranks = stack.enter_context(
+                start_local_ranks("nmmo_lab.processes.child", plan.processes, plan.torch_threads)
+            )
             # Callbacks follow the run in this process alone.
             options = replace(request.options, agent=request.options.agent or request.settings.agent.name, callback=())
             assignment = Assignment(options, request.settings.as_layer(), work, plan.cores, plan.torch_threads)
@@ -74,7 +76,7 @@ def on_all_cores(
                 stack.enter_context(using_cores(plan.cores, plan.torch_threads))
                 yield ranks
                 return
-        report_obstacle(request, plan.count, obstacle, is_wanted=True)
+        report_obstacle(request, plan.processes, obstacle, is_wanted=True)
     yield launched
 
 

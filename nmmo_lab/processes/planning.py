@@ -29,7 +29,7 @@ MIN_MINIBATCH_STEPS = 128
 class ProcessPlan(NamedTuple):
     """How many processes there are, and what each may use."""
 
-    count: int
+    processes: int
     cores: int  # for compiled kernels
     torch_threads: int
 

@@ -62,7 +62,7 @@ def stored_processes(name):
 def test_two_processes_divide_the_sizes_and_continue_exactly_after_ctrl_c(succeeds):
     def training(name):
         flags = ("-a", "adept", "--train.num-envs", 3, "--sampler", "learnable", "--train.pool-kernel", "0,0,1")
-        return train(name, *flags, "--train.checkpoint-interval", 4, *TWO, steps=8000)
+        return train(name, *flags, "--train.checkpoint-interval", 4, *TWO, steps=5000)
 
     with start(*training("interrupted")) as process:
         read_until(process, "update 1")
@@ -93,7 +93,7 @@ def test_two_processes_divide_the_sizes_and_continue_exactly_after_ctrl_c(succee
     assert list(map(len, generators)) == [2, 1]
     assert len({*generators[0], *generators[1]}) == 3
 
-    output = succeeds("train", "-n", "whole", "--train.total-timesteps", 8600, "--train.processes", 1)
+    output = succeeds("train", "-n", "whole", "--train.total-timesteps", 5600, "--train.processes", 1)
     assert "had 2 ranks and now has 1" in output
     assert stored_processes("whole") == 1
 

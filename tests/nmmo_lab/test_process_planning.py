@@ -43,7 +43,7 @@ def plan(monkeypatch):
     ],
 )
 def test_the_number_of_processes(plan, flags, machine, count):
-    assert plan(flags, **machine).count == count
+    assert plan(flags, **machine).processes == count
 
 
 def test_cores_that_are_left_over_become_threads(plan):
