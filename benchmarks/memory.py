@@ -1,6 +1,6 @@
 """Measure whether memory grows out of proportion with time, with the number of worlds, or with the episodes.
 
-python benchmarks/memory.py time [RUN]    # over 30 minutes of training swift, or over a run that exists
+python benchmarks/memory.py time [RUN]    # over 30 minutes of training adept, or over a run that exists
 python benchmarks/memory.py worlds        # with ten times the worlds and the batch
 python benchmarks/memory.py episodes      # evaluating 20 and 2,000 episodes
 """
@@ -24,7 +24,7 @@ WINDOW_MINUTES = 5
 def over_time(run: Path | None) -> None:
     if run is None:
         run = Path("runs/memory")
-        flags = "-a swift --train.max-minutes 30 --train.total-timesteps 1e9 --no-track --train.no-verbose"
+        flags = "-a adept --train.max-minutes 30 --train.total-timesteps 1e9 --no-track --train.no-verbose"
         subprocess.run([*NMMO_LAB, "train", "-n", run.name, *flags.split()], check=True)
 
     lines = list(read_lines(run / METRICS_FILE))

@@ -22,6 +22,8 @@ class _LinkToLeader:
 
 def _work(link: _LinkToLeader) -> None:
     """Load the run that the leader names, say what was loaded, and do this rank's part of it."""
+    import torch
+
     from nmmo_common.user_code.loader import one_version_of_code
     from nmmo_lab.processes.leader import identity_of
     from reinforcement_learning.hardware.devices import own_torch_settings, using_cores
@@ -30,7 +32,9 @@ def _work(link: _LinkToLeader) -> None:
     rank, count = link.receive()
     ranks = LocalRanks(rank, count, [link])
     assignment = ranks.broadcast(None)
-    with one_version_of_code(), own_torch_settings(), using_cores(assignment.cores, assignment.torch_threads):
+    plan = assignment.plan
+    torch.set_float32_matmul_precision(assignment.matmul_precision)
+    with one_version_of_code(), own_torch_settings(), using_cores(plan.cores, plan.torch_threads):
         request, curriculum = assignment.load()
         ranks.gather_to_leader(identity_of(request, curriculum))
         assignment.work(request, curriculum, ranks)

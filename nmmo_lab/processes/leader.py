@@ -5,13 +5,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import torch
+
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.errors import UserError
 from nmmo_common.imports import describe_failure
 from nmmo_lab.config.origin import TrainingOptions
 from nmmo_lab.config.request import TrainingRequest, training_request
 from nmmo_lab.config.settings import Layer
-from nmmo_lab.processes.planning import plan_processes, report_obstacle
+from nmmo_lab.processes.planning import ProcessPlan, plan_processes, report_obstacle
 from nmmo_lab.workflows.training_facts import training_facts
 from reinforcement_learning.hardware.devices import using_cores
 from reinforcement_learning.hardware.local_ranks import start_local_ranks
@@ -27,8 +29,8 @@ class Assignment(NamedTuple):
     options: TrainingOptions
     settings: Layer
     work: ChildsWork
-    cores: int
-    torch_threads: int
+    plan: ProcessPlan
+    matmul_precision: str  # as the user's program has set it in torch
 
     def load(self) -> tuple[TrainingRequest, Curriculum]:
         """Return the run's request and its tasks, in a child."""
@@ -70,7 +72,8 @@ def on_all_cores(
             )
             # Callbacks follow the run in this process alone.
             options = replace(request.options, agent=request.options.agent or request.settings.agent.name, callback=())
-            assignment = Assignment(options, request.settings.as_layer(), work, plan.cores, plan.torch_threads)
+            precision = torch.get_float32_matmul_precision()
+            assignment = Assignment(options, request.settings.as_layer(), work, plan, precision)
             obstacle = _hand_out(assignment, ranks, identity_of(request, curriculum))
             if not obstacle:
                 stack.enter_context(using_cores(plan.cores, plan.torch_threads))
