@@ -67,8 +67,8 @@ def draw(game: str, path: Path) -> None:
     _, tick = max((merit(tick, scene), tick) for tick, scene in enumerate(scenes))
     final_tick = len(scenes) - 1
     deaths_so_far = [death for scene in scenes[: tick + 1] for death in scene["deaths"]]
-    winners = ending["winners"] if tick == final_tick else ()
-    Painter(setting).paint(tick, scenes[tick], deaths_so_far, winners).save(path, optimize=True)
+    picture = Painter(setting).paint(scenes[: tick + 1], deaths_so_far, ending if tick == final_tick else None)
+    picture.save(path, optimize=True)
     print(f"{path}: tick {tick} of {final_tick}, {path.stat().st_size / 1000:.1f} KB")
 
 

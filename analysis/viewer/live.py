@@ -16,6 +16,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from analysis.viewer.page import as_json, viewer_page
 from analysis.viewer.scenes import Scene
+from analysis.viewer.tally import Tally
 from nmmo_common.errors import UserError
 
 _MAX_INCOMING_BYTES = 1024  # The page sends no messages.
@@ -24,12 +25,13 @@ _MAX_INCOMING_BYTES = 1024  # The page sends no messages.
 class LiveServer:
     """A context manager that serves the page at `url`, and passes every scene that it is sent on to all open pages.
 
-    A page that joins late is sent the game so far, and then told that it has reached the present.
+    A page that joins late is sent the tally and the game so far, and then told that it has reached the present.
     """
 
     def __init__(self, host: str, port: int) -> None:
         self._is_private = _is_loopback(host)
         self._page = viewer_page(None)
+        self._tally = Tally()
 
         # Each page has a thread, which waits on this condition for the two attributes below it to change.
         self._changed = threading.Condition()
@@ -69,12 +71,15 @@ class LiveServer:
 
     def send(self, scene: Scene) -> None:
         """Pass a game's setting, one of its ticks or its ending on to the pages."""
+        self._tally.observe(scene)
         with self._changed:
             is_new_game = "map" in scene
             if is_new_game:
-                self._messages = []
+                self._messages = [as_json({"tally": self._tally.summary()})]
                 scene = scene | {"id": uuid.uuid4().hex}  # By this, a page that reconnects knows the game again.
             self._messages.append(as_json(scene))
+            if "winners" in scene:
+                self._messages.append(as_json({"tally": self._tally.summary()}))
             self._changed.notify_all()
 
     def _answer_request(self, connection: ServerConnection, request: Request) -> Response | None:

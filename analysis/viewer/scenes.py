@@ -16,6 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from analysis.figures.labels import distinct_labels
+from analysis.viewer.endings import ending_of
+from analysis.viewer.metadata_check import MismatchError, checked_packets
 from analysis.viewer.packets import (
     MAX_MAP_SIDE,
     SKILLS,
@@ -28,8 +31,10 @@ from analysis.viewer.packets import (
 )
 from evaluation.replays.replay_files import ReplayMetadata, metadata_path, read_metadata, read_replay
 from nmmo_common.errors import UserError
+from nmmo_sim.colours import colours_of, nth_colour
 from nmmo_sim.game import DeathCause, Event, Material
-from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, POLICY_COLOURS, TILE_COLOURS
+from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, TILE_COLOURS
+from nmmo_sim.tasks.words import task_in_words
 
 Scene = dict[str, Any]
 
@@ -53,6 +58,7 @@ _NO_TOKEN = -1
 _MAX_HARMLESS_FOG = 0.5
 _MAX_FOG_DAMAGE = 2**15 - 16  # This is the largest float16 that an int16 can hold.
 _MAX_ERROR_LENGTH = 80
+_MAX_SHORT_NAME = 12  # This many characters fit in a row of the standings.
 
 
 def scenes_of_replay(path: Path) -> Iterator[Scene]:
@@ -60,9 +66,17 @@ def scenes_of_replay(path: Path) -> Iterator[Scene]:
     content = read_replay(path)
     beside = metadata_path(path)
     try:
-        metadata = read_metadata(beside) if beside.is_file() else ReplayMetadata(agents={})
         tiles = next(content)  # The packets follow the map.
-        yield from scenes_of(tiles, content, metadata, path.name)
+        packets: Iterator[Packet] = map(parse_packet, content)
+        metadata = ReplayMetadata(agents={})
+        if beside.is_file():
+            metadata = read_metadata(beside)
+            packets = checked_packets(packets, metadata)
+        yield from _scenes_of_packets(tiles, packets, metadata, path.name)
+    except MismatchError as error:
+        raise UserError(
+            f"{beside} is not the metadata of {path}: {error}. Put the replay's own there, or move it away."
+        ) from None
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"{type(error).__name__}: {str(error)[:_MAX_ERROR_LENGTH]}"
         raise UserError(f"{path} is not a replay of this game: {reason}.") from error
@@ -70,13 +84,16 @@ def scenes_of_replay(path: Path) -> Iterator[Scene]:
 
 def scenes_of(tiles: Any, packets: Iterable[str | bytes], metadata: ReplayMetadata, title: str) -> Iterator[Scene]:
     """Yield a game's setting, a scene for each packet, and its ending. The metadata may grow as the packets come."""
-    for tick, text in enumerate(packets):
-        packet = parse_packet(text)
+    return _scenes_of_packets(tiles, map(parse_packet, packets), metadata, title)
+
+
+def _scenes_of_packets(tiles: Any, packets: Iterable[Packet], metadata: ReplayMetadata, title: str) -> Iterator[Scene]:
+    for tick, packet in enumerate(packets):
         if tick == 0:
             builder = _SceneBuilder(tiles, metadata, first_packet=packet)
             yield builder.setting(title)
         yield builder.scene(tick, packet)
-    yield {"winners": metadata.winners, "score": metadata.score, "reason": metadata.reason}
+    yield ending_of(metadata)
 
 
 class _LogReader:
@@ -123,20 +140,22 @@ class _SceneBuilder:
 
     def setting(self, title: str) -> Scene:
         """Return all that does not change during the game."""
-        game = self._metadata.game
         fog = self._first_packet.config
         agents = self._describe_agents()
         resources = self._first_packet.player[min(agents)].resource
+        policy_colours = colours_of(agent["policy"] for agent in agents.values())
+        teams = sorted({agent["team"] for agent in agents.values()} - {None})
         return {
             "title": title,
-            "facts": game.model_dump() if game else None,
+            "facts": self._describe_game(),
             "map": ["".join(f"{tile:x}" for tile in row) for row in self._tiles.tolist()],  # A tile is one hex digit.
             "border": self._border,
             "hasFog": fog.onset is not None,
             "safe": fog.final_size,
             "most": {"health": resources.health.max, "food": resources.food.max, "water": resources.water.max},
-            "policies": sorted({agent["policy"] for agent in agents.values()}),
-            "teams": sorted({agent["team"] for agent in agents.values()} - {None}),
+            "policies": list(policy_colours),
+            "shortNames": distinct_labels(list(policy_colours), _MAX_SHORT_NAME),
+            "teams": teams,
             "agents": agents,
             "skills": SKILLS,
             "causes": list(_CAUSE_TEXTS.values()),
@@ -144,11 +163,24 @@ class _SceneBuilder:
             "colours": {
                 "tiles": list(TILE_COLOURS.values()),
                 "npcs": list(NPC_COLOURS.values()),
-                "sides": POLICY_COLOURS,
+                "policy": [colour.on_map for colour in policy_colours.values()],
+                "team": [nth_colour(team).on_map for team in teams],
                 "causes": list(CAUSE_COLOURS.values()),
                 "fog": FOG_COLOUR,
             },
         }
+
+    def _describe_game(self) -> dict[str, Any] | None:
+        """Return the game's facts, if the metadata has any. Version 2 has only a summary to stand for the goal."""
+        game = self._metadata.game
+        if game is None:
+            return None
+        summary = f"{game.summary} ({game.level})." if game.level else f"{game.summary}."
+        return game.model_dump() | {"goal": game.goal or summary}
+
+    def _describe_task(self, name: str) -> str:
+        game = self._metadata.game
+        return "Win the game" if game and game.has_own_task else task_in_words(name)
 
     def _describe_agents(self) -> dict[int, dict[str, Any]]:
         """Return each agent's policy, task, team and role, by its id."""
@@ -160,7 +192,7 @@ class _SceneBuilder:
             policy, team = (facts.policy, facts.team) if facts else _policy_and_team_in_name(player.base.name, agent)
             agents[agent] = {
                 "policy": policy,
-                "task": facts.task if facts else None,
+                "task": self._describe_task(facts.task) if facts else None,
                 "team": team,
                 "king": has_kings and team not in teams_seen,  # A team's first agent is its king.
                 # A recon watches part of the map for its team, and cannot move. Nobody else is frozen at the start.

@@ -1,23 +1,26 @@
 """Painting one tick of a game as a picture, with the same signs as the viewer's page."""
 
 import math
-from collections import Counter
+import textwrap
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from analysis.figures.labels import shortened
 from analysis.viewer.scenes import AGENT_COLUMNS, NPC_COLUMNS, Scene
+from nmmo_sim.commentary.words import counted
 from nmmo_sim.game import Material
-from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, PALETTE, POLICY_COLOURS, TILE_COLOURS, rgb
+from nmmo_sim.picture import CAUSE_COLOURS, FOG_COLOUR, NPC_COLOURS, PALETTE, TILE_COLOURS, rgb
 
 Entity = dict[str, int]  # An agent's or an NPC's columns, by name.
 
 # These lengths are in pixels.
 _MAP_WIDTH = 528
 _MIN_AGENT_RADIUS = 4
+_MIN_NUMBERED_RADIUS = 6  # An agent of a team is large enough to bear its number.
+_NUMBER_FONT_SIZE = 10
 _FONT_SIZE = 12
 _CAPTION_LINE_HEIGHT = 15
 _CAPTION_LEFT_MARGIN = 6
@@ -25,7 +28,9 @@ _CAPTION_BOTTOM_MARGIN = 4
 _CROWN = [(-6, 0), (-6, -8), (-3, -4), (0, -9), (3, -4), (6, -8), (6, 0)]  # Right and down from the top of a king.
 
 _CAPTION_COLUMNS = 3
-_MAX_CAPTION_NAME = 22
+_MAX_CAPTION_PLAYERS = 16
+_HEADLINE_LINES = 3
+_HEADLINE_CHARACTER_WIDTH = 6  # This is a little more than the mean, in pixels.
 _HARVESTABLE = [Material.FOILAGE, Material.ORE, Material.TREE, Material.CRYSTAL, Material.HERB, Material.FISH]
 
 _DARK = TILE_COLOURS[Material.VOID]
@@ -56,26 +61,33 @@ _FOG_OFFSET = len(PALETTE)  # Adding this to a material gives its index in fog.
 class Painter:
     """A painter of the ticks of one game, which is made from the game's setting (see scenes.py).
 
-    Agents have their policy's colour, or their team's if one policy plays all the teams.
+    An agent has its team's colour and number, or its policy's colour in a game without teams.
     """
 
     def __init__(self, setting: Scene) -> None:
         self._setting = setting
         self._agents = setting["agents"]
         self._policies = setting["policies"]
-        self._colours_by_team = bool(setting["teams"]) and len(self._policies) == 1
+        self._teams = setting["teams"]
+        self._short_names = dict(zip(self._policies, setting["shortNames"], strict=True))
         self._tiles = np.array([[int(tile, 16) for tile in row] for row in setting["map"]], np.uint8)
         self._font = ImageFont.load_default(_FONT_SIZE)
+        self._number_font = ImageFont.load_default(_NUMBER_FONT_SIZE)
 
         # Only one tile of the border is shown, on each side.
         side = len(self._tiles)
         border = setting["border"]
         self._shown = slice(max(border - 1, 0), min(side - border + 2, side))
         self._tile_size = max(_MAP_WIDTH // (self._shown.stop - self._shown.start), 1)
-        self._agent_radius = max(self._tile_size // 2, _MIN_AGENT_RADIUS)
+        self._agent_radius = max(self._tile_size // 2, _MIN_NUMBERED_RADIUS if self._teams else _MIN_AGENT_RADIUS)
 
-    def paint(self, tick: int, scene: Scene, deaths: Sequence[Any] = (), winners: Sequence[int] = ()) -> Image.Image:
-        """Return the picture of a scene, with a caption. `deaths` are marked with crosses, and `winners` with rings."""
+    def paint(self, scenes: Sequence[Scene], deaths: Sequence[Any] = (), ending: Scene | None = None) -> Image.Image:
+        """Return the picture of the last of a game's scenes so far, with a caption.
+
+        `deaths` are marked with crosses. With an `ending`, the winners get rings and the caption gives the result.
+        """
+        scene = scenes[-1]
+        winners = ending["winners"] if ending else ()
         ground = self._ground(scene)
         image = Image.fromarray(np.pad(ground, ((0, self._caption_height()), (0, 0))))
         image.putpalette(_PALETTE.tobytes())
@@ -84,6 +96,7 @@ class Painter:
         npcs = _entities_by_id(scene["npcs"], NPC_COLUMNS)
         agents = _entities_by_id(scene["agents"], AGENT_COLUMNS)
         living = {agent_id: agent for agent_id, agent in agents.items() if agent["health"]}
+        self._spread_rivals(list(living.values()))
 
         facts = self._setting["facts"]
         if facts and facts["centre"] != "plain":
@@ -100,12 +113,26 @@ class Painter:
                 draw.ellipse(self._box(agent, self._agent_radius + 4), outline=_GOLD, width=2)
             self._draw_agent(draw, agent)
 
-        for index, (text, colour) in enumerate(self._caption(tick, scene["holder"], list(living), winners)):
-            line, column = divmod(index, _CAPTION_COLUMNS)
-            left = _CAPTION_LEFT_MARGIN + column * image.width // _CAPTION_COLUMNS
-            top = len(ground) + line * _CAPTION_LINE_HEIGHT
-            draw.text((left, top), text, fill=colour, font=self._font)
+        headline = _result(ending) if ending and ending["reason"] else self._lead(scenes)
+        self._draw_caption(draw, len(ground), image.width, f"Tick {len(scenes) - 1}. {headline}", list(living))
         return image
+
+    def _spread_rivals(self, agents: list[Entity]) -> None:
+        """Shift the rivals that share a tile into a ring around it, by the pixels `right` and `down`."""
+        crowds: dict[tuple[int, int], dict[str, list[Entity]]] = defaultdict(lambda: defaultdict(list))
+        for agent in agents:
+            facts = self._agents[agent["id"]]
+            crowds[agent["row"], agent["col"]][f"{facts['policy']} {facts['team']}"].append(agent)
+
+        for groups in crowds.values():
+            if len(groups) == 1:
+                continue
+            ring_radius = (self._agent_radius + 1) / math.sin(math.pi / len(groups))
+            for place, group in enumerate(groups.values()):
+                angle = 2 * math.pi * place / len(groups)
+                for agent in group:
+                    agent["right"] = round(-ring_radius * math.cos(angle))
+                    agent["down"] = round(-ring_radius * math.sin(angle))
 
     def _ground(self, scene: Scene) -> np.ndarray:
         """Return the land with its fog, as an index of the palette for each pixel."""
@@ -154,56 +181,91 @@ class Painter:
         if facts["recon"]:
             reach = radius + 3
             diamond = [(x - reach, y), (x, y - reach), (x + reach, y), (x, y + reach)]
-            draw.polygon(diamond, fill=colour, outline=_WHITE)
-            return
+            draw.polygon(diamond, fill=colour, outline=_DARK)
+        else:
+            if agent["freeze"]:
+                draw.rectangle(self._box(agent, radius + 2), outline=_ICE)
+            draw.ellipse(self._box(agent, radius), fill=colour, outline=_DARK)
 
-        if agent["freeze"]:
-            draw.rectangle(self._box(agent, radius + 2), outline=_ICE)
-        draw.ellipse(self._box(agent, radius), fill=colour, outline=_DARK)
+        if facts["team"] is not None:
+            draw.text((x + 1, y), str(facts["team"]), _text_colour_on(colour), self._number_font, anchor="mm")
         if facts["king"]:
             crown = [(x + right, y - radius + down) for right, down in _CROWN]
             draw.polygon(crown, fill=_GOLD, outline=_DARK)
 
-    def _caption(self, tick: int, holder: int, living: list[int], winners: Sequence[int]) -> list[tuple[str, str]]:
-        """Return the caption's labels with their colours: the tick, each policy's survivors, and who is winning."""
-        labels = [(f"tick {tick}", _WHITE)]
-        survivors = Counter(self._agents[agent]["policy"] for agent in living)
-        for policy, colour in zip(self._policies, POLICY_COLOURS, strict=False):
-            text = f"{shortened(policy, _MAX_CAPTION_NAME)}: {survivors[policy]}"
-            labels.append((text, _WHITE if self._colours_by_team else colour))
+    def _lead(self, scenes: Sequence[Scene]) -> str:
+        """Return who leads after some scenes, or nothing if all are level or the game has no standings."""
+        standings: dict[int, Any] = {}
+        for scene in scenes:
+            standings |= scene["standings"]
+        leaders = [number for number, (rank, _, _) in standings.items() if rank == 1]
+        if len(leaders) == len(standings):
+            return ""
+        if len(leaders) > 1:
+            return f"{counted(len(leaders), 'team' if self._teams else 'agent')} share the lead."
 
-        if winners:
-            sides = {self._side_of(agent) for agent in winners}
-            text = f"{sides.pop()} wins" if len(sides) == 1 else f"{len(winners)} agents win"
-            labels.append((text, _GOLD))
-        elif holder:
-            labels.append((f"{self._side_of(holder)} holds the hill", self._colour_of(holder)))
-        return labels
+        [leader] = leaders
+        if self._teams:
+            name = f"Team {leader}"
+            policy = next(facts["policy"] for facts in self._agents.values() if facts["team"] == leader)
+        else:
+            name = f"Agent {leader + 1}"
+            policy = self._agents[leader + 1]["policy"]
+        _, _, text = standings[leader]
+        return f"{name} ({self._short_names[policy]}) leads: {text}."
+
+    def _draw_caption(self, draw: ImageDraw.ImageDraw, top: int, width: int, headline: str, living: list[int]) -> None:
+        """Write a headline below the map, and below that each player's living agents, and its teams if it has any."""
+        characters = (width - _CAPTION_LEFT_MARGIN) // _HEADLINE_CHARACTER_WIDTH
+        for number, line in enumerate(textwrap.wrap(headline, characters, max_lines=_HEADLINE_LINES, placeholder="…")):
+            draw.text((_CAPTION_LEFT_MARGIN, top + number * _CAPTION_LINE_HEIGHT), line, _GOLD, self._font)
+
+        survivors = Counter(self._agents[agent]["policy"] for agent in living)
+        for index, policy in enumerate(self._policies[:_MAX_CAPTION_PLAYERS]):
+            text = f"{self._short_names[policy]}: {survivors[policy]} alive"
+            teams = sorted({facts["team"] for facts in self._agents.values() if facts["policy"] == policy} - {None})
+            if teams and len(self._policies) > 1:
+                text += f", in team{'s' * (len(teams) > 1)} {', '.join(map(str, teams))}"
+            colour = _WHITE if teams else self._setting["colours"]["policy"][index]
+            line, column = divmod(index, self._caption_columns())
+            left = _CAPTION_LEFT_MARGIN + column * width // self._caption_columns()
+            draw.text((left, top + (_HEADLINE_LINES + line) * _CAPTION_LINE_HEIGHT), text, colour, self._font)
+
+    def _caption_columns(self) -> int:
+        """Return how many players a line of the caption has room for. A list of teams needs a whole line."""
+        return 1 if self._teams else _CAPTION_COLUMNS
 
     def _caption_height(self) -> int:
-        """Return the height of the fullest caption, so that all of a game's pictures have one size."""
-        max_labels = min(len(self._policies), len(POLICY_COLOURS)) + 2
-        return math.ceil(max_labels / _CAPTION_COLUMNS) * _CAPTION_LINE_HEIGHT + _CAPTION_BOTTOM_MARGIN
-
-    def _side_of(self, agent: int) -> str:
-        team = self._agents[agent]["team"]
-        return f"agent {agent}" if team is None else f"team {team}"
+        player_lines = math.ceil(min(len(self._policies), _MAX_CAPTION_PLAYERS) / self._caption_columns())
+        return (_HEADLINE_LINES + player_lines) * _CAPTION_LINE_HEIGHT + _CAPTION_BOTTOM_MARGIN
 
     def _colour_of(self, agent: int) -> str:
         facts = self._agents[agent]
-        index = facts["team"] if self._colours_by_team else self._policies.index(facts["policy"])
-        return POLICY_COLOURS[index % len(POLICY_COLOURS)]
+        colours = self._setting["colours"]
+        if facts["team"] is None:
+            return colours["policy"][self._policies.index(facts["policy"])]
+        return colours["team"][self._teams.index(facts["team"])]
 
     def _pixel_of(self, entity: Entity) -> tuple[int, int]:
-        """Return the (x, y) of the middle of an entity's tile."""
+        """Return the (x, y) of the middle of an entity's tile, or of its place in a ring around that."""
         x = (entity["col"] - self._shown.start) * self._tile_size + self._tile_size // 2
         y = (entity["row"] - self._shown.start) * self._tile_size + self._tile_size // 2
-        return x, y
+        return x + entity.get("right", 0), y + entity.get("down", 0)
 
     def _box(self, entity: Entity, radius: int) -> tuple[int, int, int, int]:
         """Return the left, top, right and bottom of a square around an entity."""
         x, y = self._pixel_of(entity)
         return x - radius, y - radius, x + radius, y + radius
+
+
+def _result(ending: Scene) -> str:
+    return f"{ending['verdict']} {ending['reason']}".strip()
+
+
+def _text_colour_on(background: str) -> str:
+    red, green, blue = rgb(background)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    return _DARK if luma > 120 else _WHITE
 
 
 def _entities_by_id(numbers: list[int], columns: Sequence[str]) -> dict[int, Entity]:

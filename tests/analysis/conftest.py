@@ -51,8 +51,7 @@ def page(browser):
     errors = []
 
     def record_if_error(message):
-        # A live page whose server has stopped keeps trying to reconnect, which is no fault.
-        if message.type == "error" and "ws://" not in message.text:
+        if message.type == "error":
             errors.append(message.text)
 
     with browser.new_page(viewport={"width": 1280, "height": 750}) as page:
@@ -61,5 +60,6 @@ def page(browser):
         page.set_default_timeout(TIMEOUT_MILLISECONDS)
         expect.set_options(timeout=TIMEOUT_MILLISECONDS)
         yield page
-        assert not errors
+        # A live page whose server has stopped keeps trying to reconnect, which is no fault.
+        assert not [error for error in errors if "ws://" not in error]
         assert not page.locator("img[src=x]").count()

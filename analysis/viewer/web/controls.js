@@ -4,6 +4,7 @@ const MIN_DRAG_DISTANCE = 5; // A press that moves less than this is a click.
 const CLICK_REACH = 14;
 const WHEEL_ZOOM_SCALE = 400; // Scrolling this far zooms by a factor of e.
 const SHIFT_STEP_TICKS = 10;
+const PRESSABLE = "button, summary";
 
 /** Call `handle` for an event, once there is a game to act on. */
 function on(target, eventName, handle) {
@@ -27,6 +28,7 @@ function listenToButtons() {
   on(byId("scrub"), "input", (event) => seek(Number(event.target.value)));
   on(byId("choose"), "change", (event) => chooseAgent(Number(event.target.value)));
   on(byId("colouring"), "change", (event) => setColourBy(event.target.value));
+  on(byId("all-standings"), "click", toggleAllStandings);
   on(byId("zoom-in"), "click", () => zoomBy(2));
   on(byId("zoom-out"), "click", () => zoomBy(0.5));
   on(byId("fit"), "click", fitMap);
@@ -84,13 +86,14 @@ function clickMap(position) {
 }
 
 /**
- * Make Space play or pause, and the left and right arrows step.
+ * Make the left and right arrows step, and Space play or pause.
  *
- * These keys never go to the control that was used last. Enter, and the up and down arrows, still do.
+ * Space belongs to a button or a menu that has the focus. A click leaves no focus on a button, so Space then plays.
  */
 function listenToKeys() {
-  on(document, "keyup", (event) => {
-    if (isPlaybackKey(event)) event.preventDefault();
+  on(document, "click", (event) => {
+    const isByPointer = event.detail > 0;
+    if (isByPointer) event.target.closest(PRESSABLE)?.blur();
   });
   on(document, "keydown", (event) => {
     if (!isPlaybackKey(event)) return;
@@ -108,5 +111,7 @@ function listenToKeys() {
 
 function isPlaybackKey(event) {
   const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
-  return [" ", "ArrowLeft", "ArrowRight"].includes(event.key) && !isShortcut;
+  if (isShortcut) return false;
+  if (event.key === " ") return !event.target.matches(`${PRESSABLE}, select`);
+  return event.key === "ArrowLeft" || event.key === "ArrowRight";
 }

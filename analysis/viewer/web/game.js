@@ -4,16 +4,15 @@
  *
  * page.py joins the viewer's scripts into one, so they share their top-level names. In order, they are:
  *
- *   game.js         the data of a game
- *   state.js        which game, tick and agent are shown, and the actions that change that
- *   camera.js       which part of the map is shown
- *   map.js          drawing the map
- *   timeline.js     drawing the deaths above the slider
- *   panels.js       the text about the game
- *   agent_panel.js  the text about the chosen agent
- *   live.js         receiving a game while it is played
- *   controls.js     the mouse and the keyboard
- *   viewer.js       the start, and the loop that runs on every frame; read this one first
+ *   game.js      the data of a game
+ *   state.js     which game, tick and agent are shown, and the actions that change that
+ *   drawing/     the canvases: the camera, the land, the marks, the map that puts them together, its key, the timeline
+ *   panels/      the text: the goal and the result, the standings, the players, the chosen agent, the deaths, the tally
+ *   live.js      receiving a game while it is played
+ *   controls.js  the mouse and the keyboard
+ *   viewer.js    the start, and the loop that runs on every frame; read this one first
+ *
+ * The page knows no particular game. Its goal, standings and result all arrive as words and numbers.
  *
  * Names in a game are users' text, so they must reach the page only through textContent, and never as HTML.
  */
@@ -34,23 +33,34 @@ function isLivingAgent(entity) {
   return isAgent(entity.id) && entity.health !== 0;
 }
 
-/** A value for each agent that seldom changes, so that only its changes are stored. */
+/** A value for each agent or team that seldom changes, so that only its changes are stored. */
 class ChangeLog {
-  #changesByAgent = new Map();
+  #changesByOwner = new Map();
 
-  /** Record the values that are new on a tick, given as an object whose keys are agents' ids. */
-  add(tick, valuesById) {
-    for (const [key, value] of Object.entries(valuesById)) {
-      const id = Number(key);
-      if (!this.#changesByAgent.has(id)) this.#changesByAgent.set(id, []);
-      this.#changesByAgent.get(id).push({ tick, value });
+  get isEmpty() {
+    return this.#changesByOwner.size === 0;
+  }
+
+  /** Record the values that are new on a tick, given as an object whose keys are their owners' numbers. */
+  add(tick, valuesByOwner) {
+    for (const [key, value] of Object.entries(valuesByOwner)) {
+      const owner = Number(key);
+      if (!this.#changesByOwner.has(owner)) this.#changesByOwner.set(owner, []);
+      this.#changesByOwner.get(owner).push({ tick, value });
     }
   }
 
-  /** Return an agent's value as of a tick, or undefined if it had none by then. */
-  valueAt(id, tick) {
-    const changes = this.#changesByAgent.get(id) ?? [];
-    return changes.findLast((change) => change.tick <= tick)?.value;
+  /** Return an owner's value as of a tick, or undefined if it had none by then. This is a binary search. */
+  valueAt(owner, tick) {
+    const changes = this.#changesByOwner.get(owner) ?? [];
+    let low = 0;
+    let high = changes.length;
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (changes[middle].tick <= tick) low = middle + 1;
+      else high = middle;
+    }
+    return changes[low - 1]?.value;
   }
 }
 
@@ -58,6 +68,7 @@ class ChangeLog {
  * A game: its setting, and the scenes and the ending that have arrived so far.
  *
  * A side is a policy or a team, such as { kind: "policy", value: "swift" } or { kind: "team", value: 3 }.
+ * A competitor is what has a standing: a team, or an agent in a game without teams.
  */
 class Game {
   constructor(setting) {
@@ -68,6 +79,7 @@ class Game {
     this.mapSize = setting.map.length; // This is the side of the map in tiles, with its border.
     this.border = setting.border;
     this.tiles = Uint8Array.from(setting.map.join(""), (digit) => parseInt(digit, 16));
+    this.hasCentre = Boolean(setting.facts) && setting.facts.centre !== "plain";
     this.hasFog = setting.hasFog;
     this.safeRadius = setting.safe; // The fog spares the tiles this close to the centre.
 
@@ -75,7 +87,11 @@ class Game {
     this.agents = setting.agents;
     this.agentIds = Object.keys(setting.agents).map(Number);
     this.policies = setting.policies;
+    this.shortNames = new Map(setting.policies.map((policy, index) => [policy, setting.shortNames[index]]));
     this.teams = setting.teams;
+    this.hasTeams = setting.teams.length > 0;
+    this.idsOfPolicy = Map.groupBy(this.agentIds, (id) => this.agents[id].policy);
+    this.competitors = this.#findCompetitors();
     this.maxResources = setting.most;
 
     this.skillNames = setting.skills;
@@ -87,11 +103,30 @@ class Game {
     this.deaths = [];
     this.details = new ChangeLog(); // A value is [levels, items].
     this.progress = new ChangeLog();
+    this.standings = new ChangeLog(); // A value is [rank, fraction, text]. An old replay has none.
     this.ending = null;
+  }
+
+  /** Return each competitor's number and policy, its agents' ids, the first of those, and its key in `standings`. */
+  #findCompetitors() {
+    const idsByNumber = Map.groupBy(this.agentIds, (id) => this.agents[id].team ?? id);
+    return [...idsByNumber].map(([number, ids]) => {
+      const [id] = ids;
+      const key = this.hasTeams ? number : number - 1;
+      return { number, policy: this.agents[id].policy, ids, id, key };
+    });
   }
 
   get lastTick() {
     return this.scenes.length - 1;
+  }
+
+  isOverAt(tick) {
+    return this.ending !== null && tick === this.lastTick;
+  }
+
+  progressAt(id, tick) {
+    return this.progress.valueAt(id, tick) ?? 0;
   }
 
   /** Add the next message after the setting, which is a tick's scene or the ending. */
@@ -103,10 +138,9 @@ class Game {
     const tick = this.scenes.length;
     this.details.add(tick, message.details);
     this.progress.add(tick, message.progress);
+    this.standings.add(tick, message.standings);
     for (const death of message.deaths) this.deaths.push({ ...death, tick });
 
-    const previous = this.scenes.at(-1);
-    const hasSameHolder = previous?.holder === message.holder;
     this.scenes.push({
       // Typed arrays keep a long game small.
       agents: Int32Array.from(message.agents),
@@ -114,7 +148,6 @@ class Game {
       harvested: Int32Array.from(message.harvested),
       fog: message.fog,
       holder: message.holder, // This is the agent that last seized the hill, or NOBODY.
-      heldSince: hasSameHolder ? previous.heldSince : tick,
     });
   }
 
@@ -149,12 +182,13 @@ class Game {
   }
 
   sideColour(side) {
-    const index = side.kind === "team" ? side.value : this.policies.indexOf(side.value);
-    return this.colours.sides[index % this.colours.sides.length];
+    const index = this.sideValues(side.kind).indexOf(side.value);
+    return this.colours[side.kind][index];
   }
 
-  policyOfTeam(team) {
-    return Object.values(this.agents).find((agent) => agent.team === team).policy;
+  /** Return what an agent shares with those that are not its rivals: its team, or else its policy. */
+  groupOf(id) {
+    return this.agents[id].team ?? this.agents[id].policy;
   }
 
   /** Return a name such as "king 5 (swift, team 1)" or "NPC 12". */

@@ -5,13 +5,26 @@
  */
 
 const RECONNECT_MILLISECONDS = 1000;
+const MAX_SILENCE_MILLISECONDS = 6000; // This is longer than the pause between two games.
 
 const live = {
   isOn: false, // This is false on the page of a replay.
   isConnected: false,
   newestGame: null,
   isAtPresent: true,
+  lastArrivalMilliseconds: 0,
+  tally: null, // This is the summary that tally.py makes of the games that have ended.
 };
+
+/** Return whether the server is connected, and has sent something lately. A suspended one stays connected. */
+function isArriving() {
+  return live.isConnected && performance.now() - live.lastArrivalMilliseconds < MAX_SILENCE_MILLISECONDS;
+}
+
+/** Return whether it is worth waiting at the last tick of the game that is shown. */
+function isMoreComing() {
+  return game === live.newestGame && isArriving();
+}
 
 /** Open the WebSocket, and open it again whenever it closes. */
 function connect() {
@@ -20,13 +33,16 @@ function connect() {
 
   socket.onmessage = (event) => {
     const message = JSON.parse(event.data);
+    live.lastArrivalMilliseconds = performance.now();
     // The server first sends the game so far, and then says that this is the present. Until then, nothing is shown.
     if (message.present) live.isConnected = true;
+    else if (message.tally) live.tally = message.tally;
     else if (message.map) arrivingGame = new Game(message);
     else arrivingGame.add(message);
 
     if (live.isConnected && arrivingGame?.scenes.length) {
       if (arrivingGame !== live.newestGame) setNewestGame(arrivingGame);
+      if (live.isAtPresent) runClock(true); // The clock stopped if nothing arrived for a while.
       needsRedraw = true;
     }
   };
@@ -58,6 +74,9 @@ function liveStatusText() {
   if (!live.isConnected) {
     return "The game has stopped. What was received can still be played, and this page will reconnect.";
   }
+  if (!isArriving()) {
+    return "Nothing is arriving: the command is suspended, or busy. What was received can still be played.";
+  }
   if (game !== live.newestGame) return "A new game has begun. This is an earlier one.";
   if (game.ending) return "This game is over. The next begins in a moment.";
   if (live.isAtPresent) return "Live";
@@ -68,9 +87,6 @@ function liveStatusText() {
 }
 
 function updateLiveStatus() {
-  const text = liveStatusText();
-  drawIfChanged("status", text, () => {
-    byId("status").textContent = text;
-  });
+  setText(byId("status"), liveStatusText());
   byId("present").hidden = live.isAtPresent || !live.isConnected;
 }

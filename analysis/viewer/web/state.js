@@ -9,11 +9,12 @@ let needsRedraw = true;
 /** The time is in ticks, and has a fraction while the game plays. */
 const clock = { time: 0, isPlaying: false };
 
-/** What the user has chosen. */
+/** What the user has chosen. It outlasts a live game. */
 const chosen = {
   agent: NOBODY,
   followedSide: null, // While a side is followed, the others fade.
-  colourBy: "policy", // This is a kind of side.
+  colourBy: "team", // This is a kind of side, for games that have teams.
+  showsAllStandings: false,
 };
 
 function byId(id) {
@@ -24,9 +25,18 @@ function currentTick() {
   return Math.floor(clock.time);
 }
 
+/** Return the kind of side whose colours the agents have. */
+function colourKind() {
+  return game.hasTeams ? chosen.colourBy : "policy";
+}
+
 function colourOf(id) {
-  const kind = chosen.colourBy;
-  return game.sideColour({ kind, value: game.agents[id]?.[kind] });
+  const kind = colourKind();
+  return game.sideColour({ kind, value: game.agents[id][kind] });
+}
+
+function isFollowing(side) {
+  return chosen.followedSide?.kind === side.kind && chosen.followedSide.value === side.value;
 }
 
 /** Return whether an agent is on the side that is followed. If no side is, every agent counts as followed. */
@@ -47,41 +57,78 @@ function currentEntities() {
   const tick = currentTick();
   const fraction = clock.time - tick;
   const isBetweenTicks = fraction > 0 && tick < game.lastTick;
-  const nextEntities = isBetweenTicks ? game.entitiesAt(tick + 1) : new Map();
+  const entities = placedEntities(tick);
+  if (!isBetweenTicks) return entities;
 
-  const entities = game.entitiesAt(tick);
+  const nextEntities = placedEntities(tick + 1);
   for (const entity of entities.values()) {
     const canMove = !isAgent(entity.id) || isLivingAgent(entity);
-    const next = canMove && nextEntities.has(entity.id) ? nextEntities.get(entity.id) : entity;
-    entity.x = entity.col + fraction * (next.col - entity.col) + 0.5;
-    entity.y = entity.row + fraction * (next.row - entity.row) + 0.5;
+    const next = nextEntities.get(entity.id);
+    if (!canMove || !next) continue;
+    entity.x += fraction * (next.x - entity.x);
+    entity.y += fraction * (next.y - entity.y);
   }
   return entities;
 }
 
-/** Show a game from its start. A side that was being followed still is, if this game has it too. */
+/** Return the entities of a whole tick, each with its `x` and `y`. */
+function placedEntities(tick) {
+  const entities = game.entitiesAt(tick);
+  for (const entity of entities.values()) {
+    entity.x = entity.col + 0.5;
+    entity.y = entity.row + 0.5;
+  }
+  const livingAgents = [...entities.values()].filter(isLivingAgent);
+  const crowds = Map.groupBy(livingAgents, (agent) => agent.row * game.mapSize + agent.col);
+  for (const crowd of crowds.values()) {
+    if (crowd.length > 1) spreadRivals(crowd);
+  }
+  return entities;
+}
+
+/** Move the agents of one tile into a ring around it, with a place for each group, so that none hides a rival. */
+function spreadRivals(crowd) {
+  const groups = [...Map.groupBy(crowd, (agent) => game.groupOf(agent.id)).values()];
+  if (groups.length === 1) return;
+
+  const hasRecons = crowd.some((agent) => game.agents[agent.id].recon);
+  const markRadius = agentRadius() * pixelLength() * (hasRecons ? RECON_REACH : 1);
+  const ringRadius = (0.9 * markRadius) / Math.sin(Math.PI / groups.length); // Neighbours overlap a little.
+  for (const [place, group] of groups.entries()) {
+    const angle = (2 * Math.PI * place) / groups.length;
+    for (const agent of group) {
+      agent.isBesideItsTile = true;
+      agent.x -= ringRadius * Math.cos(angle);
+      agent.y -= ringRadius * Math.sin(angle);
+    }
+  }
+}
+
+/** Show a game from its start. The user's choices and zoom stay, as far as this game allows. */
 function showGame(newGame) {
+  const hasSameLand = game?.mapSize === newGame.mapSize && game.border === newGame.border;
   game = newGame;
   clock.time = 0;
 
-  const isOnePolicyInTeams = game.teams.length > 0 && game.policies.length === 1;
-  chosen.colourBy = isOnePolicyInTeams ? "team" : "policy";
   const side = chosen.followedSide;
   if (side && !game.sideValues(side.kind).includes(side.value)) chosen.followedSide = null;
+  if (!game.agents[chosen.agent]) chooseAgent(NOBODY);
+  if (!hasSameLand) centreCamera();
 
   introduceGame();
-  chooseAgent(NOBODY);
-  fitMap();
+  needsRedraw = true;
 }
 
-/** Play or pause. Pausing stops on a whole tick, and playing from the end of a finished game starts it again. */
+/** Play or pause. Pausing stops on a whole tick, and playing from the end starts again, unless more is coming. */
 function setPlaying(isPlaying) {
-  const isAtEnd = game !== live.newestGame && clock.time >= game.lastTick;
   if (!isPlaying) seek(currentTick());
-  else if (isAtEnd) clock.time = 0;
+  else if (clock.time >= game.lastTick && !isMoreComing()) seek(0);
+  runClock(isPlaying);
+}
 
+function runClock(isPlaying) {
   clock.isPlaying = isPlaying;
-  byId("play").textContent = isPlaying ? "Pause" : "Play";
+  setText(byId("play"), isPlaying ? "Pause" : "Play");
 }
 
 /** Go to a tick, or as near to it as the game allows. In a live game, this leaves the present. */
@@ -99,14 +146,19 @@ function chooseAgent(id) {
   needsRedraw = true;
 }
 
-/** Follow a side, or none if `side` is null. */
-function followSide(side) {
-  chosen.followedSide = side;
+/** Follow a side, or stop following it. */
+function toggleFollowing(side) {
+  chosen.followedSide = isFollowing(side) ? null : side;
   needsRedraw = true;
 }
 
 function setColourBy(kind) {
   chosen.colourBy = kind;
+  needsRedraw = true;
+}
+
+function toggleAllStandings() {
+  chosen.showsAllStandings = !chosen.showsAllStandings;
   needsRedraw = true;
 }
 

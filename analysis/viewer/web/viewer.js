@@ -72,18 +72,17 @@ function onFrame(nowMilliseconds) {
   }
 }
 
-/** Move the clock on. At the last tick a replay pauses, and a live game waits at the present for more. */
+/** Move the clock on. At the last tick it stops, unless more of a live game is coming. */
 function advanceClock(seconds) {
   const isLiveGame = game === live.newestGame;
   if (clock.time < game.lastTick) {
     const ticks = ticksToAdvance(seconds, isLiveGame && live.isAtPresent);
     clock.time = Math.min(clock.time + ticks, game.lastTick);
     needsRedraw = true;
-  } else if (isLiveGame) {
-    live.isAtPresent = true;
-  } else {
-    setPlaying(false);
+    return;
   }
+  live.isAtPresent = isLiveGame;
+  if (!isMoreComing()) runClock(false);
 }
 
 /** Return how many ticks pass in some seconds: at the chosen speed, or else at the pace of the live game. */
@@ -102,10 +101,29 @@ function redraw() {
   const entities = currentEntities();
   trackChosenAgent(entities);
   drawMap(entities);
+  mapCanvas.classList.toggle("zoomed", camera.zoom > 1);
 
   const hasEnded = game.ending !== null;
   drawIfChanged("panels", [currentTick(), game.lastTick, hasEnded, chosen], () => updatePanels(entities));
   drawIfChanged("timeline", [game.lastTick, chosen.followedSide], drawTimeline);
+  drawIfChanged("key", colourKind(), fillKey);
+  drawIfChanged("result", [hasEnded, live.tally], showResult);
+  drawIfChanged("tally", live.tally, showTally);
+}
+
+/** Bring all the text on the page up to the current tick. */
+function updatePanels(entities) {
+  const tick = currentTick();
+  byId("scrub").max = game.lastTick;
+  byId("scrub").value = tick;
+  setText(byId("tick"), `tick ${tick} of ${game.lastTick}`);
+
+  const livingIds = new Set([...entities.values()].filter(isLivingAgent).map((agent) => agent.id));
+  updateStandings(tick, livingIds);
+  updatePlayers(livingIds);
+  updateFollowedAgents(tick, livingIds);
+  updateDeaths();
+  updateAgentPanel(tick, entities);
 }
 
 main();

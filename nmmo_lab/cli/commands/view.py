@@ -11,7 +11,9 @@ from nmmo_lab.outputs import ANIMATION, PAGE, check_output
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("replay", type=Path, metavar="REPLAY", help="a .replay.lzma or .replay.json")
+    parser.add_argument(
+        "replays", type=Path, nargs="+", metavar="REPLAY", help="a .replay.lzma or .replay.json; of several, the newest"
+    )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE.html", help="the page to write [beside the replay]")
     parser.add_argument(
         "--gif", type=Path, metavar="FILE", help="write a short animation, and then write the page only if -o is given"
@@ -22,10 +24,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     from analysis.viewer.scenes import scenes_of_replay
     from evaluation.replays.replay_files import metadata_path
 
-    if args.replay.is_dir():
-        raise UserError(f"{args.replay} is a folder. Name one of the replays in it.")
-    inputs = [args.replay, metadata_path(args.replay)]
-    page = args.output if args.output or args.gif else args.replay.with_suffix(".html")
+    replay = _newest(args.replays)
+    inputs = [*args.replays, metadata_path(replay)]
+    page = args.output if args.output or args.gif else replay.with_suffix(".html")
     if page:
         check_output(page, PAGE, "-o", inputs)
     if args.gif:
@@ -36,12 +37,32 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     if args.gif:
         from analysis.viewer.animation import write_gif
 
-        write_gif(args.gif, scenes_of_replay(args.replay))
+        write_gif(args.gif, scenes_of_replay(replay))
         print(f"Wrote {args.gif}.")
     if page:
         from analysis.viewer.page import viewer_page
 
-        write_text(page, viewer_page(scenes_of_replay(args.replay)))
+        write_text(page, viewer_page(scenes_of_replay(replay)))
         print(f"Wrote {page}.")
         if not args.no_open:
             open_in_browser(page.resolve().as_uri())
+
+
+def _newest(replays: Sequence[Path]) -> Path:
+    """Return the one replay that was named, or the last to be written of several, as a shell's pattern gives."""
+    from evaluation.replays.replay_files import METADATA_SUFFIX
+
+    for path in replays:
+        if path.is_dir():
+            raise UserError(f"{path} is a folder. Name one of the replays in it.")
+    if len(replays) == 1:
+        return replays[0]
+
+    for path in replays:
+        if path.suffix not in (".lzma", ".json") or path.name.endswith(METADATA_SUFFIX):
+            raise UserError(f"{path} is not a replay. Name only replays, and the page to write with -o.")
+        if not path.is_file():
+            raise UserError(f"There is no replay {path}.")
+    newest = max(replays, key=lambda path: (path.stat().st_mtime_ns, path.name))
+    print(f"Opening {newest}, which is the newest of the {len(replays)} replays.")
+    return newest

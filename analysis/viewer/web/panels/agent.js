@@ -14,17 +14,11 @@ function updateAgentPanel(tick, entities) {
   const agent = game.entitiesAt(shownTick).get(id);
   if (!agent) return;
 
-  byId("task").textContent = taskText(game.agents[id].task);
+  const { task } = game.agents[id];
+  byId("task").textContent = task ? `Task: ${task}` : "Its task is not in this replay.";
   byId("state").textContent = stateText(agent, death, deathsSoFar);
   updateBars(agent, shownTick);
   updateLevelsAndItems(id, shownTick);
-}
-
-/** Return a task's name for reading: "Task_TickGE_(num_tick:50)_reward_to:agent" becomes "TickGE (num_tick:50)". */
-function taskText(task) {
-  if (task === null) return "Its task is not in this replay.";
-  const withoutEnds = task.replace(/^Task_|_reward_to:\w+$/g, "");
-  return withoutEnds.replace("_()", "").replace("_(", " (");
 }
 
 /** Return sentences about an agent. `death` is the one that it now lies dead from, if any. */
@@ -41,10 +35,10 @@ function stateText(agent, death, deathsSoFar) {
 
 /** Show an agent's task progress, and those of its health, food and water that the game has. */
 function updateBars(agent, tick) {
-  const percent = Math.round(100 * (game.progress.valueAt(agent.id, tick) ?? 0));
+  const progress = game.progressAt(agent.id, tick);
   const isTaskKnown = game.agents[agent.id].task !== null;
-  byId("progress-bar").value = percent;
-  byId("progress").textContent = isTaskKnown ? `${percent}%` : "?";
+  byId("progress-bar").value = progress;
+  byId("progress").textContent = isTaskKnown ? percent(progress) : "?";
 
   for (const [resource, max] of Object.entries(game.maxResources)) {
     const bar = byId(`${resource}-bar`);
@@ -56,8 +50,11 @@ function updateBars(agent, tick) {
 }
 
 function updateLevelsAndItems(id, tick) {
-  const [levels, items] = game.details.valueAt(id, tick);
+  const details = game.details.valueAt(id, tick);
+  drawIfChanged("details", details, () => listLevelsAndItems(details));
+}
 
+function listLevelsAndItems([levels, items]) {
   byId("skills").parentElement.hidden = !game.hasSystem("progression");
   const skillItems = game.skillNames.map((skill, index) => listItem({ label: skill, value: levels[index] }));
   fillList("skills", skillItems);

@@ -1,4 +1,4 @@
-"""The viewer's page as a file. test_viewer_in_browser.py checks what it does."""
+"""The viewer's page as a file. The tests in a browser check what it does."""
 
 import base64
 import gzip
@@ -13,7 +13,7 @@ from tests.helpers import ROOT, SAMPLES
 def test_the_page_holds_every_script_and_the_style():
     html = viewer_page(None)
     web = ROOT / "analysis" / "viewer" / "web"
-    for path in [*web.glob("*.js"), web / "viewer.css"]:
+    for path in [*web.rglob("*.js"), web / "viewer.css"]:
         assert path.read_text("utf-8") in html, path.name
 
 

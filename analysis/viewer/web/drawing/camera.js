@@ -1,6 +1,7 @@
 /** @file Which part of the map is shown. A position on the map is { x, y } in tiles, from its top left corner. */
 
 const MAX_ZOOM = 16;
+const MAP_MARGIN = 5; // These CSS pixels around the whole map leave room for the agents on its edge.
 
 const mapCanvas = byId("map");
 
@@ -11,12 +12,22 @@ const camera = { x: 0, y: 0, zoom: 1, isTracking: false };
 function tileSize() {
   // nmmo's land is one tile wider than the map less its borders, and a tile of the border is shown on each side.
   const tilesShown = game.mapSize - 2 * game.border + 3;
-  return (camera.zoom * Math.min(mapCanvas.width, mapCanvas.height)) / tilesShown;
+  const room = Math.min(mapCanvas.width, mapCanvas.height) - 2 * MAP_MARGIN * devicePixelRatio;
+  return (camera.zoom * Math.max(room, 1)) / tilesShown;
 }
 
 /** Return the length of one CSS pixel, in tiles. */
 function pixelLength() {
   return devicePixelRatio / tileSize();
+}
+
+/** Return the point of the canvas, in CSS pixels, at which a position on the map is shown. */
+function pointOf(position) {
+  const size = tileSize();
+  return {
+    x: (mapCanvas.width / 2 + (position.x - camera.x) * size) / devicePixelRatio,
+    y: (mapCanvas.height / 2 + (position.y - camera.y) * size) / devicePixelRatio,
+  };
 }
 
 /** Return the position on the map that the pointer of a mouse event is over. */
@@ -27,11 +38,15 @@ function pointerPosition(event) {
   };
 }
 
-/** Show the whole map. */
-function fitMap() {
+function centreCamera() {
   const middle = game.mapSize / 2 + 0.5;
   camera.x = middle;
   camera.y = middle;
+}
+
+/** Show the whole map. */
+function fitMap() {
+  centreCamera();
   camera.zoom = 1;
   camera.isTracking = false;
   needsRedraw = true;
