@@ -9,9 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+import agent_zoo
 from agent_zoo.rewards import RewardWrapper
 from agent_zoo.settings import PolicySettings
 from nmmo_common.errors import UserError, suggest
+from nmmo_common.imports import add_to_import_path
 from nmmo_common.user_code.loader import hash_of_modules, load_module, name_for_path, one_version_of_code
 from nmmo_sim.settings import EnvSettings
 
@@ -185,6 +187,8 @@ def _agent_folders() -> dict[str, Path]:
 def _import_agent_module(source: str) -> tuple[ModuleType, str]:
     """Import what should set `AGENT`, and return it with the agent's name."""
     folder = _agent_folders().get(source, Path(source))
+    if source not in BUILTIN_AGENTS:
+        _make_other_agents_importable(folder)
     init_file = folder / "__init__.py"
     if init_file.is_file():
         try:
@@ -200,10 +204,31 @@ def _import_agent_module(source: str) -> tuple[ModuleType, str]:
     return module, source.rpartition(".")[2]
 
 
+def _make_other_agents_importable(folder: Path) -> None:
+    """Let the user's agent in a folder import what is beside it, and what is in the working folder or in its zoo.
+
+    The user's folders called agent_zoo become further parts of our package, whose own modules come first.
+    """
+    working_zoo = Path(ZOO_FOLDER).resolve()
+    zoos = [working_zoo] if working_zoo.is_dir() else []
+    add_to_import_path(Path())
+    if folder.is_dir():
+        parent = folder.resolve().parent
+        if parent.name == ZOO_FOLDER:
+            zoos.append(parent)
+        else:
+            add_to_import_path(parent)
+    installed, *earlier = agent_zoo.__path__
+    own_zoos = [str(zoo) for zoo in zoos if zoo != Path(installed).resolve()]
+    agent_zoo.__path__[:] = dict.fromkeys([installed, *own_zoos, *earlier])
+
+
 def _import_folder(folder: Path) -> ModuleType:
-    """Import a folder as a package. One outside the installed zoo gets a name that no other package has."""
+    """Import a folder as a package: as `agent_zoo.NAME` if its name finds it, or else by a name that no other has."""
     folder = folder.resolve()
-    if folder.parent == Path(__file__).parent.resolve():
+    by_name = _agent_folders().get(folder.name)
+    is_free_name = folder.name.isidentifier() and not Path(__file__).with_name(f"{folder.name}.py").exists()
+    if by_name and by_name.resolve() == folder and is_free_name:
         return load_module(f"{__package__}.{folder.name}")
     return load_module(name_for_path("_agent", folder / "__init__.py"))
 

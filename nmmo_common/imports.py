@@ -77,7 +77,7 @@ def _hint_on_hidden_files(folder: Path) -> str:
     return "".join(f" {path} has the name of one of nmmo-lab's packages. To import it, rename it." for path in hidden)
 
 
-def _add_to_import_path(folder: Path) -> None:
+def add_to_import_path(folder: Path) -> None:
     """Put a folder after the program's own entries of `sys.path`, and before those of any code loaded earlier."""
     entry = str(folder.resolve())
     if entry in sys.path and entry not in _folders_on_path:
@@ -101,7 +101,7 @@ def import_code(source: str, folder: Path = Path()) -> ModuleType:
     if is_file and not file.is_file():
         raise UserError(f"There is no file {file}.")
     code_folder = file.parent if is_file else folder
-    _add_to_import_path(code_folder)
+    add_to_import_path(code_folder)
     name = name_for_path("_user", file.resolve()) if is_file else source
     try:
         with one_version_of_code():

@@ -76,8 +76,16 @@ def is_shipped(name: str) -> bool:
     package, _, rest = name.partition(".")
     folder = rest.partition(".")[0]
     if package == _ZOO_FOLDER.name and folder and folder not in SHIPPED_IN_ZOO:
-        return not (_ZOO_FOLDER / folder).is_dir()
+        return not _is_users_entry_of_zoo(folder)
     return package in SHIPPED_PACKAGES
+
+
+def _is_users_entry_of_zoo(name: str) -> bool:
+    """Return whether `agent_zoo.NAME` is a folder that the user added to our zoo, or anything in a zoo of their own."""
+    if (_ZOO_FOLDER / f"{name}.py").is_file():
+        return False
+    zoos = location_in_memory(_ZOO_FOLDER.name) or Location(None, (_ZOO_FOLDER,))
+    return zoos.of_submodule(name) is not None
 
 
 def _is_library(path: Path) -> bool:
