@@ -40,9 +40,12 @@ class OwnSampler(Sampler):
 
     def __init__(self, name: str, tasks: Sequence[Task], seed: int, env: EnvSettings) -> None:
         sampler_class = _import_sampler(name)
+        if sampler_class.sample is not Sampler.sample and len(drawn_task_kinds(env.setups)) != 1:
+            raise UserError(
+                f"The sampler {name} chooses tasks, which needs games that draw tasks of one kind, for agents or for "
+                f"teams, and env.game is {env.game}. To choose only maps, remove its method `sample`."
+            )
         self._name = name
-        self._env = env
-        self._takes_tasks = len(drawn_task_kinds(env.setups)) == 1
         self._drawable = drawable_tasks(tasks)
         self._warned_of: set[str] = set()
         self.state_key = f"own {sampler_class.__name__} of {env.num_maps} maps"
@@ -53,11 +56,6 @@ class OwnSampler(Sampler):
         drawn = self.sampler.sample(count)
         if drawn is None:
             return None
-        if not self._takes_tasks:
-            raise UserError(
-                f"The sampler {self._name} chose tasks, which needs games that draw tasks of one kind, for agents or "
-                f"for teams, and env.game is {self._env.game}. To choose only maps, have `sample` return None."
-            )
         num_tasks = len(self._drawable)
         indices = _as_integers(drawn, shape=(count,), low=0, high=num_tasks - 1)
         if indices is None:
