@@ -46,7 +46,7 @@ def rows_from_dicts(actions: Any, agents: np.ndarray, warn: Warn) -> np.ndarray:
         raise MalformedAction(f"{reprlib.repr(actions)}, and should return a dict like {{id: action}}.")
     for key in actions:
         if not isinstance(key, int | np.integer):
-            warn(f"returned an action for a key of type {type(key).__name__}, which is no agent's id")
+            warn(f"returned an action for a key of type {type(key).__name__}, which is no agent's id.")
 
     rows = []
     for row, agent_id in enumerate(agents["id"].tolist()):
@@ -66,7 +66,7 @@ def _row_from_dict(action: Any, agents: np.ndarray, row: int, warn: Warn) -> lis
     for name, arguments in _by_name(action).items():
         columns = _COLUMNS_OF_ACTION.get(name)
         if columns is None:
-            warn(f"returned the action {name!r}, which does not exist. {suggest(name, _COLUMNS_OF_ACTION)[:-1]}")
+            warn(f"returned the action {name!r}, which does not exist. {suggest(name, _COLUMNS_OF_ACTION)}")
             continue
         values = _by_name(arguments)
         if values.keys() != columns.keys():

@@ -129,7 +129,7 @@ class OwnPlayer(Yardstick):
     def _warn_once(self, slip: str) -> None:
         if slip not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
             self._warnings.add(slip)
-            log.warning("The player %s %s. As in nmmo, that is ignored.", self.code.name, slip)
+            log.warning("The player %s %s As in nmmo, that is ignored.", self.code.name, slip)
 
     def state_dict(self) -> dict[str, Any]:
         """Return what all its objects remember, as plain data, or raise `PlayerNotSaved`."""
