@@ -59,6 +59,7 @@ nav:
       - guide/own-player.md
       - guide/language-players.md
       - guide/curriculum.md
+      - guide/league.md
       - guide/learners.md
       - guide/own-learner.md
       - guide/imitation.md

@@ -62,7 +62,7 @@ def _check_whole_teams(seats: Seats, setup: Setup) -> None:
     if len(team_sizes) > 1:
         raise UserError(
             f"--seats needs teams of one size, and those of {game} have {min(team_sizes)} to {max(team_sizes)} agents. "
-            "Make env.num_agents a multiple of env.team_size."
+            f"Make env.num_agents a multiple of {setup.num_teams}."
         )
     [team_size] = team_sizes
     for name, count in seats.items():

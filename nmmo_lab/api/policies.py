@@ -8,7 +8,7 @@ from agent_zoo.core.policies.builtin import policy_name
 from evaluation.run_folders import runs_to_compare
 from nmmo_common.errors import UserError
 from nmmo_lab.api.runs import Run
-from reinforcement_learning.runs.run_files import update_number_of
+from reinforcement_learning.runs.run_files import latest_policy, update_number_of
 
 if TYPE_CHECKING:
     from evaluation.request import EvaluationRequest
@@ -83,14 +83,17 @@ def _run_folders(policies: Policies) -> list[Path]:
 
 
 def _files_by_name(policies: Policies) -> dict[str, Path]:
-    """Return each policy's file, by the name that the results give it."""
+    """Return each policy's file, by the name that the results give it. A run's folder stands for its last file."""
     if isinstance(policies, Mapping):
-        return {name: policy_file(policy) for name, policy in policies.items()}
+        return {name: latest_policy(policy_file(policy)) for name, policy in policies.items()}
     files: dict[str, Path] = {}
     for policy in as_list(policies):
         file = policy_file(policy)
         name = policy_name(file)
-        if update_number_of(file.name) is not None:  # Every run numbers its files alike.
+        if file.is_dir():
+            name = file.resolve().name
+            file = latest_policy(file)
+        elif update_number_of(file.name) is not None:  # Every run numbers its files alike.
             name = f"{file.absolute().parent.name}/{name}"
         if name in files:
             raise UserError(f"{files[name]} and {file} would both be called {name}. Give a dict of names and files.")

@@ -137,7 +137,7 @@ def test_from_python_each_seating_has_its_folder_and_a_class_can_take_seats():
         (["--seats", "mien=1,other=15"], "Did you mean 'mine'?"),
         (["--seats", "mine=1,other=15", "--yardstick", "random"], "gives random no seats"),
         (["--seats", "mine=1,other=15", *BATTLE], "a multiple of 4"),
-        (["--seats", "mine=5,other=11", "--game", "team_battle", "--env.team-size", 5], "teams of one size"),
+        (["--seats", "mine=2,other=18", "--game", "sandwich", "--env.num_agents", 20], "teams of one size"),
         (["--seats", "mine=16", *BATTLE], "against itself"),
     ],
 )

@@ -13,7 +13,6 @@ from agent_zoo.core.policies.policy_file import save_policy
 from reinforcement_learning.league.episode_results import EpisodeResult
 from reinforcement_learning.league.opponent_pool import LEARNER_NAME, OpponentPool
 from reinforcement_learning.settings import TrainSettings
-from tests.e2e.torchrun import succeeds_on_two_ranks
 from tests.helpers import ONE_UPDATE, SAMPLES, assert_same_run, make_policy, read_metrics, train
 
 SHORT_GAMES = (
@@ -104,11 +103,13 @@ def test_the_winner_of_real_contests_is_rated_higher_and_drawn_more(succeeds):
     assert episodes["tactician"] > episodes["random"]
 
 
-@pytest.mark.loopback
-def test_ranks_rate_the_episodes_of_all_and_continue_exactly(outsiders):
-    succeeds_on_two_ranks(*train("whole", *LEAGUE, steps=1000))
-    succeeds_on_two_ranks(*train("stopped", *LEAGUE, *ONE_UPDATE, steps=1000))
-    succeeds_on_two_ranks(*train("stopped", *LEAGUE, "--train.max-minutes", "~", steps=1000))
+@pytest.mark.slow
+def test_ranks_rate_the_episodes_of_all_and_continue_exactly(succeeds, outsiders):
+    flags = (*LEAGUE, "--train.processes", 2, "--train.batch-size", 128, "--train.num-envs", 4)
+    succeeds(*train("whole", *flags, steps=1000))
+    succeeds(*train("stopped", *flags, *ONE_UPDATE, steps=1000))
+    succeeds(*train("stopped", *flags, "--train.max-minutes", "~", steps=1000))
+    assert len(torch.load("runs/stopped/trainer_state.pt")["other_ranks"]) == 1
     assert_same_run("whole", "stopped")
 
     # The learner has 6 of the 16 agents, and an episode has one opponent or two.
