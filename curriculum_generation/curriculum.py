@@ -1,5 +1,6 @@
 """A curriculum: some tasks, and the vectors by which a policy knows them."""
 
+import logging
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_sim.games.setups import drawn_task_kinds, with_game_tasks
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks.definition import Task
+
+log = logging.getLogger(__name__)
 
 LANGUAGE_ENCODER = "lm-1"  # Its full name is lm-1/<dtype>/<fingerprint of the weights>/<model>.
 
@@ -87,6 +90,18 @@ class Curriculum:
             shown = (self.tasks[index].shown_as or ())[:width]
             vectors[index, : len(shown)] = shown
         return vectors
+
+    def warn_of_unused_inputs(self, encoder: str) -> None:
+        """Warn if the tasks came with vectors or descriptions that a policy with this encoder is not shown."""
+        if encoder != STRUCTURE_ENCODER:
+            return
+        if self.stored:
+            log.warning("The policy keeps to the built-in encoder, so it is not shown the vectors in %s.", self.source)
+        elif any(task.description for task in self.tasks):
+            command = shlex.join(["nmmo-lab", "tasks", "embed", self.source])
+            log.warning(
+                "The policy is not shown the tasks' descriptions. For that, train on the file of `%s`.", command
+            )
 
     def _stored_vectors(self, encoder: str, width: int) -> np.ndarray:
         for name, vectors in self.stored.items():
