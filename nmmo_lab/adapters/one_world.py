@@ -14,8 +14,8 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.game import ENTITY_COLUMNS, MAP_SIDE, EntityColumn
 from nmmo_sim.padded import GAME_WIDTH, game_observation, scatter_to_seats
 from nmmo_sim.picture import PALETTE, indexed_picture
-from nmmo_sim.vector.engines import camera_of
-from nmmo_sim.worlds import EpisodeStart, derive_seed
+from nmmo_sim.vector.engines import camera_of, overviews_of
+from nmmo_sim.worlds import EpisodeStart, WorldOverview, derive_seed
 
 # A dict with an entry for each of PettingZoo's agents: an agent's id, or a team's name.
 ByAgent = dict[Any, Any]
@@ -79,6 +79,22 @@ class OneWorld(pettingzoo.ParallelEnv):
         if self.extras.game:
             columns.append(game_observation(living.agents))
         return self._by_seat(living, np.column_stack(columns).astype(np.float32))
+
+    def world_state(self) -> WorldOverview:
+        """Return the true state of the world on this tick, as copies. It is more than any agent sees.
+
+        Returns:
+            A named tuple of `tiles`, the material of each tile as uint8 `[160, 160]`; `entities`, the row of every
+                living NPC and agent in the order of their ids, as int16 `[entities, 31]`; `fog`, as int16
+                `[160, 160]`, or None in a game without any; and `holder`, the id of the agent that last seized the
+                hill, or 0.
+
+        Example:
+            >>> world = env.world_state()
+            >>> npcs = world.entities[world.entities[:, EntityColumn.ID] < 0]
+        """
+        self._arena.latest_frame()  # This refuses a call before the first reset.
+        return overviews_of(self._arena.worlds)[0]
 
     def render(self) -> np.ndarray | None:
         """Return the whole map as uint8 `[height, width, 3]`, or None without a `render_mode`.

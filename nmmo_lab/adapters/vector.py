@@ -11,7 +11,8 @@ from nmmo_lab.adapters.checks import action_array, check_choice, optional_intege
 from nmmo_lab.adapters.spaces import flat_action_space, observation_space
 from nmmo_sim.frame import Frame
 from nmmo_sim.padded import padded_arrays, scatter_to_seats
-from nmmo_sim.worlds import EpisodeStart, derive_seed
+from nmmo_sim.vector.engines import overviews_of
+from nmmo_sim.worlds import EpisodeStart, WorldOverview, derive_seed
 from reinforcement_learning.settings import MAX_WORLDS
 
 Info = dict[str, np.ndarray]
@@ -107,6 +108,11 @@ class VectorEnv:
             self._lay_out(frame, truncated),
             self._info(frame),
         )
+
+    def world_states(self) -> list[WorldOverview]:
+        """Return the true state of each world on this tick, as `ParallelEnv.world_state` does for its one."""
+        self._arena.latest_frame()  # This refuses a call before the first reset.
+        return overviews_of(self._arena.worlds)
 
     def close(self) -> None:
         self._arena.worlds.close()

@@ -130,17 +130,15 @@ def _who_wins(game: Game, level: int, horizon: str) -> str:
 def rule_name(game: Game) -> str:
     """Return what to call the function with which a game decides its winners."""
     name = getattr(game.winners, "__name__", "")
-    return f"the game's function {name}" if name.isidentifier() else "the game's own function"
+    return f"the game's function {name}()" if name.isidentifier() else "the game's own function"
 
 
 def play_in_words(setup: Setup, level: int) -> str:
     """Return who plays a game, on what map, against what and for how long, and at which level."""
     rules = setup.rules
     size = level if setup.grows else rules["MAP_CENTER"]
-    is_size_drawn = "MAP_CENTER" in setup.draws and not setup.grows
-    the_map = "a map of a random size" if is_size_drawn else f"a map of {size} by {size} tiles"
     sentence = (
-        f"{_sides(setup)} on {the_map}, with {_npcs(setup)} and {_fog(setup)}, "
+        f"{_sides(setup)} on a map of {size} by {size} tiles, with {_npcs(setup)} and {_fog(setup)}, "
         f"for up to {counted(rules['HORIZON'], 'tick')}."
     )
     difficulty = setup.game.difficulty

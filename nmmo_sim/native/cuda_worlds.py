@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel
+from nmmo_common.errors import UserError
 from nmmo_sim.actions import LEFT_OUT
 from nmmo_sim.native.episodes.starts import CARRIED_OVER, EpisodeStarter, require_maps_fit
 from nmmo_sim.native.kernels import ADVANCE, FILL_FRAME, PREPARE
@@ -42,6 +43,8 @@ class CudaWorlds:
     takes_tensors = True
 
     def __init__(self, world_config: WorldConfig, count: int, device: torch.device) -> None:
+        if any(callable(setup.game.winners) for setup in world_config.setups):
+            raise UserError("A game whose winners are decided in Python cannot be played in worlds on a GPU.")
         self.device = device
         self._tasks = _tasks_on(device, compile_tasks(world_config))
         self._starter = EpisodeStarter(world_config, count)

@@ -9,9 +9,11 @@ from nmmo_sim.actions import LEFT_OUT
 from nmmo_sim.frame import Frame
 from nmmo_sim.native.episodes.starts import CARRIED_OVER, EpisodeStarter, require_maps_fit
 from nmmo_sim.native.kernels import load_kernels
+from nmmo_sim.native.output.overview import overview_of
 from nmmo_sim.native.state import layout, snapshots
 from nmmo_sim.native.tasks.task_table import compile_tasks
-from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions
+from nmmo_sim.own_games import referee
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, WorldOverview, check_actions
 
 
 class NativeWorlds:
@@ -42,6 +44,8 @@ class NativeWorlds:
             world_config, num_worlds, self._starter.difficulty.stored_arrays
         )
         self._num_acting = 0
+        self._setups = world_config.setups
+        self._has_referee = any(callable(setup.game.winners) for setup in self._setups)
 
         self.state = np.zeros(num_worlds, layout.WORLD_STATE_DTYPE)
         self.state["number"] = numbers
@@ -70,7 +74,14 @@ class NativeWorlds:
         self._advance(len(state), state, self._offsets, actions, self._tasks, threads=self._threads)
         if starts:
             require_maps_fit(records, state["map_failed"][indices])
-        return self._make_frame()
+        frame = self._make_frame()
+        if self._has_referee and self._decide_games(frame):
+            return self._make_frame()
+        return frame
+
+    def overviews(self) -> list[WorldOverview]:
+        """Return the whole of each world as it is on this tick."""
+        return [overview_of(world) for world in self.state]
 
     def snapshot(self) -> Snapshot:
         fields = {name: snapshots.field(self.state, name).copy() for name in snapshots.FIELDS}
@@ -86,6 +97,37 @@ class NativeWorlds:
 
     def close(self) -> None:
         pass
+
+    def _decide_games(self, frame: Frame) -> bool:
+        """End the episodes that their games' own functions say are won, and return whether there were any."""
+        any_decided = False
+        for world_info in frame.worlds:
+            setup = self._setups[world_info["setup"]]
+            if not referee.is_due(setup, world_info):
+                continue
+            index = self._numbers.index(int(world_info["world"]))
+            verdict = referee.judge(setup, self._copy_of_world(frame, index))
+            if verdict:
+                world = self.state[index]
+                world["players"]["won"][np.array(verdict.winner_ids) - 1] = True
+                world["decided"] = True
+                world["winning_score"] = verdict.score
+                world["running"] = False
+                world["frame_sizes"]["actions"] = 0
+                any_decided = True
+        return any_decided
+
+    def _copy_of_world(self, frame: Frame, index: int) -> Frame:
+        """Return one world's part of the latest frame as a frame of its own."""
+        first, end = self._offsets[index], self._offsets[index + 1]
+        arrays = frame.arrays._asdict()
+        part = Frame(**{name: array[first[name] : end[name]].copy() for name, array in arrays.items()})
+        part.seen[:] -= first["entities"]
+        for field in ("seen_start", "heard_start"):
+            part.agents[field] -= first["seen"]
+        for field in ("inventory_start", "market_start"):
+            part.agents[field] -= first["items"]
+        return part
 
     def _make_frame(self) -> Frame:
         np.add.accumulate(self._frame_sizes, out=self._ends)  # This updates `_offsets` and `_totals` too.

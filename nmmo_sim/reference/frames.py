@@ -22,6 +22,7 @@ from nmmo_sim.game import (
 from nmmo_sim.games.definition import NMMO_GAMES, Centre, Winners
 from nmmo_sim.padded import TILE_MATERIAL, distance_from_edge, pack_masks, used_rows
 from nmmo_sim.reference.env import Env
+from nmmo_sim.worlds import WorldOverview
 
 # The cause of a death from want, by whether the agent had no food and whether it had no water.
 _CAUSE_OF_WANT = {
@@ -79,6 +80,12 @@ class FrameReader:
         entities, seen = self._read_entities(agents, observations)
         items = _read_items(agents, observations)
         return Frame(agents, entities, seen, items, events, worlds)
+
+    def read_decision(self, frame: Frame) -> None:
+        """Bring this tick's frame up to date, after winners have been declared."""
+        frame.worlds[:] = self._read_world_info()
+        frame.agents["cut_off"] = ~frame.agents["died"]
+        read_game(self._env, frame.agents, frame.worlds[0])
 
     def _read_world_info(self) -> np.ndarray:
         """Return the frame's `worlds`, which holds one record."""
@@ -250,6 +257,16 @@ def _read_player(record: np.void, player: Any) -> None:
 def hill_status(realm: Any) -> tuple[int, int]:
     """Return the id of the agent that last seized the hill and the tick on which it did, or zeros if none has."""
     return next(iter(realm.seize_status.values()), (0, 0))
+
+
+def read_overview(realm: Any) -> WorldOverview:
+    """Return the tiles, the living entities and the fog of a real world."""
+    tiles = np.array([[tile.state.index for tile in row] for row in realm.map.tiles], np.uint8)
+    entities = realm.datastore.table("Entity").where_neq(EntityColumn.ID, 0)
+    npcs_first = np.argsort(entities[:, EntityColumn.ID] > 0, kind="stable")
+    fog = None if realm.config.DEATH_FOG_ONSET is None else realm.fog_map.round().astype(np.int16)
+    holder, _ = hill_status(realm)
+    return WorldOverview(tiles, entities[npcs_first].astype(np.int16), fog, holder)
 
 
 def read_game(env: Env, agents: np.ndarray, world_info: np.void) -> None:

@@ -16,11 +16,13 @@ def nmmo_teams(setup: Setup) -> dict[int, list[int]]:
 class _SetupMixin:
     """A mixin that makes one of nmmo's game classes play a `Setup`.
 
-    It sets the rules and draws the tasks. Spawning, winners, scores and the rise of the level are left to nmmo's class.
+    It sets the rules and draws the tasks. Spawning, winners, scores and the rise of the level are left to nmmo's class,
+    except that a game of the user's own may have its winners declared from outside.
     """
 
     setup: Setup
     config: Any
+    history: Any
     _np_random: Any
 
     def __init__(self, env: Any, sampling_weight: float) -> None:
@@ -51,6 +53,17 @@ class _SetupMixin:
         for name, value in rules.items():
             if value != getattr(self.config, name):
                 self.config.set_for_episode(name, value)
+
+    def _check_winners(self, terminated: Any) -> Any:
+        if callable(self.setup.game.winners):
+            return None
+        return super()._check_winners(terminated)  # type: ignore[misc]
+
+    def declare_winners(self, ids: list[int]) -> None:
+        """End the episode with these winners, and note the win where nmmo's class looks to raise the level."""
+        self._winners = ids
+        self._game_done = True
+        self.history[-1]["result"] = True
 
     def _define_tasks(self) -> list[Any]:
         """Return nmmo's tasks for this episode, and record each agent's in `env.task_indices`."""

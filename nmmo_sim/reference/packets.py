@@ -4,10 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from nmmo_sim.game import EntityColumn
-from nmmo_sim.reference.frames import hill_status
+from nmmo_sim.reference.frames import read_overview
 from nmmo_sim.reference.package import replay_helper
 from nmmo_sim.reference.worlds import NmmoWorlds
 from nmmo_sim.worlds import WorldOverview
@@ -22,13 +19,7 @@ class NmmoCamera:
         self._replay_helper: Any = None
 
     def overview(self) -> WorldOverview:
-        realm = self._realm
-        tiles = np.array([[tile.state.index for tile in row] for row in realm.map.tiles], np.uint8)
-        entities = realm.datastore.table("Entity").where_neq(EntityColumn.ID, 0)
-        npcs_first = np.argsort(entities[:, EntityColumn.ID] > 0, kind="stable")
-        fog = None if realm.config.DEATH_FOG_ONSET is None else realm.fog_map.round().astype(np.int16)
-        holder, _ = hill_status(realm)
-        return WorldOverview(tiles, entities[npcs_first].astype(np.int16), fog, holder)
+        return read_overview(self._realm)
 
     def packet_json(self, names: Mapping[int, str]) -> str:
         if self._realm.tick == 0:

@@ -7,9 +7,10 @@ import numpy as np
 from nmmo_common.global_generators import seeded_generators
 from nmmo_sim.actions import to_nmmo_action
 from nmmo_sim.frame import Frame
+from nmmo_sim.own_games import referee
 from nmmo_sim.reference.env import Env
-from nmmo_sim.reference.frames import FrameReader, NmmoStepOutput, read_game
-from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, check_actions, derive_seed
+from nmmo_sim.reference.frames import FrameReader, NmmoStepOutput, read_game, read_overview
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldConfig, WorldOverview, check_actions, derive_seed
 
 
 class NmmoWorld:
@@ -56,6 +57,12 @@ class NmmoWorld:
 
     def _read_frame(self, task_rewards: Mapping[int, float]) -> Frame:
         frame = self._reader.read(self.output, task_rewards)
+        game = self.env.game
+        if referee.is_due(game.setup, frame.worlds[0]):
+            verdict = referee.judge(game.setup, Frame.join([frame]))
+            if verdict:
+                game.declare_winners(verdict.winner_ids)
+                self._reader.read_decision(frame)
         self.acting = [] if frame.worlds["over"][0] else sorted(self.env.realm.players)
         return frame
 
@@ -79,6 +86,10 @@ class NmmoWorlds:
             elif world.acting:
                 frames.append(world.step(world_actions))
         return Frame.join(frames)
+
+    def overviews(self) -> list[WorldOverview]:
+        """Return the whole of each world as it is on this tick."""
+        return [read_overview(world.env.realm) for world in self.worlds.values()]
 
     def snapshot(self) -> None:
         return None

@@ -13,13 +13,16 @@ from typing import Any
 
 from nmmo_common.compute.cores import usable_cores
 from nmmo_common.errors import UserError
+from nmmo_sim.game import EntityColumn
 from nmmo_sim.games.checks import engine_problems
+from nmmo_sim.games.definition import Winners
+from nmmo_sim.own_games.checks import require_nmmo_can_play
 from nmmo_sim.settings import Engine, HostVectorization
 from nmmo_sim.tasks.custom_tasks import CustomTaskWorlds, without_array_predicates
 from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec
 from nmmo_sim.vector.process_workers import ProcessWorker
 from nmmo_sim.vector.workers import ANSWER_SECONDS, DistributedWorlds, Worker
-from nmmo_sim.worlds import Camera, WorldConfig, Worlds
+from nmmo_sim.worlds import Camera, WorldConfig, WorldOverview, Worlds
 
 # The end of a sentence about a task that the native engine cannot run.
 NMMO_ONLY = (
@@ -71,6 +74,29 @@ def require_playable(world_config: WorldConfig, engine: Engine) -> None:
     if problem:
         raise UserError(problem)
     world_config.require_tasks()
+    if engine == "nmmo":
+        require_own_games_fit_nmmo(world_config)
+    if any(isinstance(task.goal, ArrayPredicate) for task in world_config.tasks):
+        _refuse_winners_by_progress(world_config)
+
+
+def require_own_games_fit_nmmo(world_config: WorldConfig) -> None:
+    """Raise a UserError if the real nmmo would not play one of the user's own games as it is written."""
+    own_names = {own.game.name for own in world_config.env.own_games.values()}
+    for setup in world_config.setups:
+        if setup.game.name in own_names:
+            require_nmmo_can_play(setup.game)
+
+
+def _refuse_winners_by_progress(world_config: WorldConfig) -> None:
+    """Refuse a game whose winners may depend on drawn tasks, since an engine does not see those that are in Python."""
+    for setup in world_config.setups:
+        game = setup.game
+        if game.goal is None and not game.teams and game.winners not in (Winners.NONE, Winners.SURVIVORS):
+            raise UserError(
+                f"{game.name} judges its winners before the tasks whose predicates are in Python, and would see no "
+                "progress on those. Choose other tasks."
+            )
 
 
 def _refuse_nmmo_specs(world_config: WorldConfig) -> None:
@@ -111,6 +137,16 @@ def _prepare_workers(engine: Engine, world_config: WorldConfig, on_ray: bool) ->
 
     cluster_cores = connect_to_ray(local_cores=usable_cores())
     return functools.partial(RayWorker, make_own_worlds), cluster_cores
+
+
+def overviews_of(worlds: Any) -> list[WorldOverview]:
+    """Return the whole of each of some worlds from `make_worlds`, with its entities in the order of their ids."""
+    if isinstance(worlds, CustomTaskWorlds):
+        return overviews_of(worlds.worlds)
+    return [
+        overview._replace(entities=overview.entities[overview.entities[:, EntityColumn.ID].argsort()])
+        for overview in worlds.overviews()
+    ]
 
 
 def camera_of(worlds: Any) -> Camera:

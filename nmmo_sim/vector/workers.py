@@ -14,7 +14,7 @@ import numpy as np
 
 from nmmo_common.errors import UserError
 from nmmo_sim.frame import WORLD_INFO_DTYPE, Frame
-from nmmo_sim.worlds import EpisodeStart, Snapshot
+from nmmo_sim.worlds import EpisodeStart, Snapshot, WorldOverview
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +100,14 @@ class DistributedWorlds:
             shard.last_frame = shard.cut_off(shard_starts) if shard.is_lost else frame
             shard.is_lost = False
         return Frame.join([shard.last_frame for shard in self.shards])
+
+    def overviews(self) -> list[WorldOverview]:
+        """Return the whole of each world as it is on this tick."""
+        parts = self._call_all("overviews", [()] * len(self.shards))
+        has_lost_worlds = any(shard.is_lost or shard.last_frame.worlds["lost"].any() for shard in self.shards)
+        if has_lost_worlds:
+            raise UserError("A worker has failed, so the state of its worlds is lost until they begin again.")
+        return [overview for part in parts for overview in part]
 
     def snapshot(self) -> Snapshot | None:
         parts = self._call_all("snapshot", [()] * len(self.shards))

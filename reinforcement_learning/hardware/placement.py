@@ -100,6 +100,9 @@ def _why_no_gpu_worlds(world_config: WorldConfig, engine: Engine, device: torch.
         return "the network is on the CPU (it needs a GPU, and --train.device cuda or auto)"
     if engine != "native":
         return "only --engine native runs on a GPU"
+    for setup in world_config.setups:
+        if callable(setup.game.winners):
+            return f"the winners of {setup.game.name} are decided in Python, which needs the CPU"
     for task in world_config.tasks:
         if isinstance(task.goal, ArrayPredicate | NmmoSpec):
             return f"the predicate of {task.name} is Python, which needs the CPU"

@@ -23,11 +23,11 @@ from nmmo_sim.game import (
 from nmmo_sim.games import GAMES
 from nmmo_sim.games.definition import NMMO_GAMES, Teams
 from nmmo_sim.native.output import packet_text
+from nmmo_sim.native.output.overview import overview_of
 from nmmo_sim.native.state.layout import NO_FOG
 from nmmo_sim.native.systems.combat import FOG_ID
 from nmmo_sim.native.systems.items import BASE_RESTORE, RESTORE_PER_LEVEL
 from nmmo_sim.native.worlds import NativeWorlds
-from nmmo_sim.padded import SAFE, distance_from_edge, is_safe
 from nmmo_sim.worlds import WorldOverview
 
 _NPC_NAMES = {NpcType.PASSIVE: "Passive", NpcType.NEUTRAL: "Neutral", NpcType.AGGRESSIVE: "Hostile"}
@@ -80,16 +80,7 @@ class NativeCamera:
         self._soldier_names: dict[int, str] = {}  # These are still needed after a soldier's slot has been freed.
 
     def overview(self) -> WorldOverview:
-        world = self._world
-        rules = world["rules"]
-        slots = np.concatenate([world["npcs"][: world["num_npcs"]], world["living"][: world["num_living"]]])
-        tiles = world["tiles"].reshape(MAP_SIDE, MAP_SIDE).copy()
-        fog = None
-        if rules["DEATH_FOG_ONSET"] != NO_FOG:
-            rows, cols = np.indices(tiles.shape)
-            fog = world["fog"].round().astype(np.int16)[distance_from_edge(rows, cols)]
-            fog[is_safe(rows, cols, 2 * rules["DEATH_FOG_FINAL_SIZE"] + 1)] = SAFE
-        return WorldOverview(tiles, world["entities"]["columns"][slots], fog, int(world["holder"]))
+        return overview_of(self._world)
 
     def packet(self) -> dict[str, Any]:
         return json.loads(self.packet_json({}))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from nmmo_sim.game import MAP_SIDE
+from nmmo_sim.in_effect import digest_of_own_games
 from nmmo_sim.native.episodes.rule_records import episode_record
 from nmmo_sim.native.state import layout, version_1
 from nmmo_sim.tasks.definition import Clip, Goal, Predicate, Product, Sum, Threshold, walk_goal
@@ -128,6 +129,11 @@ class SnapshotFormat:
         self._extra_state = extra_state
         self._settings = _settings_of(world_config)
         self._game_settings = world_config.env.model_dump(include=_GAME_SETTINGS, exclude_defaults=True)
+        if world_config.env.own_games:  # These count by what they are, and not by where their files lie.
+            self._game_settings["game"] = [
+                [[setup.game.name, setup.weight] for setup in world_config.setups],
+                digest_of_own_games(world_config.env),
+            ]
 
     @functools.cached_property
     def _labels(self) -> Snapshot:
