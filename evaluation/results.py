@@ -9,6 +9,7 @@ import polars as pl
 import torch
 
 from evaluation.formats.episode_files import EpisodeTable, episode_rows, read_episodes
+from evaluation.formats.game_words import words_to_store
 from evaluation.formats.life_records import CAUSES
 from evaluation.formats.meta_mmo_files import as_meta_json, meta_name
 from evaluation.formats.provenance import Provenance, installed_version
@@ -147,6 +148,7 @@ class ResultWriter:
             "teams": setup.num_teams,
             "team_size": setup.team_size,
             "adaptive": setup.adaptive,
+            **words_to_store(self.world_config.env, setup),
         }
         if setup.game.goal:
             facts["scored_by"] = "wins"

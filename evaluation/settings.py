@@ -67,6 +67,8 @@ def _plays_alike(game: Mapping[str, Any], key: str, other_value: Any) -> bool:
         first, second = EnvSettings(**game), EnvSettings(**{**game, key: other_value})
     except ValidationError:
         return False
+    if first.unloaded_games or second.unloaded_games:  # Only the user's own code could tell.
+        return False
     return settings_in_effect(first, evaluation_maps=True) == settings_in_effect(second, evaluation_maps=True)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from nmmo_common.errors import UserError
-from nmmo_sim.games import DEFAULT_GAME
+from nmmo_sim.games import DEFAULT_GAME, GAMES
 from nmmo_sim.games.definition import Game
 
 WIN_BONUS = 16  # An agent's score is its highest progress, plus this if it won.
@@ -32,7 +32,8 @@ _FILE_CONTENT = TypeAdapter(list[dict[str, FiniteFloat]])
 
 def meta_name(game: Game) -> str | None:
     """Return what Meta MMO calls a game's result files, or None if it does not have the game."""
-    return None if game.name == DEFAULT_GAME else _NAME_OF_CLASS.get(game.nmmo_class)
+    is_own_game = game.name not in GAMES
+    return None if is_own_game or game.name == DEFAULT_GAME else _NAME_OF_CLASS.get(game.nmmo_class)
 
 
 def is_in_meta_format(path: Path) -> bool:

@@ -15,7 +15,7 @@ from curriculum_generation.identity import goal_definitions, has_unknown_code
 from curriculum_generation.task_data import goal_to_data
 from nmmo_common.likeness import UNKNOWN, Facts, compare
 from nmmo_common.user_code.loader import UNKNOWN_CODE
-from nmmo_sim.in_effect import settings_in_effect
+from nmmo_sim.in_effect import GAME_HASH, settings_in_effect
 from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from nmmo_sim.tasks.definition import ArrayPredicate, NmmoSpec, Task
 
@@ -103,7 +103,8 @@ class Provenance(BaseModel):
     def own_code(self) -> dict[str, Any]:
         """Return the hashes of the user's own code that played, as JSON can hold them. It is empty if none did."""
         agents = {name: code for name, code in (self.agent_code or {}).items() if name in self.policies}
-        return {kind: code for kind, code in (("agents", agents), ("goals", self.goal_code)) if code}
+        by_kind = {"agents": agents, "goals": self.goal_code, "games": (self.in_effect or {}).get(GAME_HASH)}
+        return {kind: code for kind, code in by_kind.items() if code}
 
     def with_unknown_code(self) -> "Provenance":
         """Return a copy that does not vouch for the user's own code in it."""

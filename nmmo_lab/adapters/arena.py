@@ -18,6 +18,7 @@ from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
 from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.games.definition import Winners
 from nmmo_sim.games.setups import drawn_task_kinds
+from nmmo_sim.own_games.loading import with_games_loaded
 from nmmo_sim.padded import Extras
 from nmmo_sim.settings import Engine, EnvSettings, HostVectorization
 from nmmo_sim.vector.engines import make_worlds
@@ -81,7 +82,7 @@ def world_config_and_vectors(
     task_set = load_curriculum(curriculum, allow_import)
     if task_set.width:
         env = {"task_size": task_set.width, **env}
-    settings = validate(EnvSettings, "env", env)
+    settings = validate(EnvSettings, "env", with_games_loaded(env))
     if curriculum != "training" and not drawn_task_kinds(settings.setups):
         raise UserError(f"The curriculum has no effect in {settings.game}, which sets its own task. Leave it out.")
     _check_early_stop(early_stop, settings)

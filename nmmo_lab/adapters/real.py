@@ -14,6 +14,7 @@ from nmmo_sim.games.checks import engine_problems
 from nmmo_sim.padded import Extras, Observation, game_observation
 from nmmo_sim.reference.env import Env
 from nmmo_sim.reference.worlds import NmmoWorld
+from nmmo_sim.vector.engines import require_own_games_fit_nmmo
 from nmmo_sim.worlds import WorldConfig
 
 
@@ -21,6 +22,13 @@ class RealEnv(Env):
     """A real `nmmo.Env`, which can also complete its observations for a loaded policy."""
 
     def __init__(self, world_config: WorldConfig, task_vectors: np.ndarray) -> None:
+        require_own_games_fit_nmmo(world_config)
+        for setup in world_config.setups:
+            if callable(setup.game.winners):
+                raise UserError(
+                    f"The winners of {setup.game.name} are decided from frames, and a bare nmmo.Env has none. "
+                    "Use parallel_env(engine='nmmo')."
+                )
         super().__init__(world_config, task_vectors)
         self._arguments = (world_config, task_vectors)
         self._needs_game_key = Extras.with_game(world_config.env).game

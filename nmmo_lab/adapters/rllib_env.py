@@ -155,7 +155,8 @@ def _log_game(game: GameStatus, policy_of_agent: Mapping[int, str], metrics_logg
     figures: dict[str, float] = {"length": game.tick}
     if game.level:
         figures["level"] = game.level
-    if GAMES[game.name].winners != Winners.NONE:
+    is_own_game = game.name not in GAMES
+    if is_own_game or GAMES[game.name].winners != Winners.NONE:
         figures["decided"] = bool(game.winners)
         if game.winners:
             figures["winning_score"] = game.winning_score

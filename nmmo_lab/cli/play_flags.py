@@ -61,7 +61,7 @@ def play_request(args: argparse.Namespace) -> PlayRequest:
     return PlayRequest(
         folder=args.policy_dir,
         settings=play_settings(args.config, flags, args.agent),
-        env=play_env(args.config, flags, "pvp", args.policy_dir),
+        env=play_env(args.config, flags, "pvp", args.policy_dir, args.allow_import),
         seed=args.seed,
         curriculum=args.curriculum,
         yardsticks=args.yardstick,

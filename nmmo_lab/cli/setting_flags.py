@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from agent_zoo.registry import Agent
 from nmmo_lab.config.flags import flag_name, is_optional, none_if_unset
+from nmmo_lab.config.own_games import with_given_games_loaded
 from nmmo_lab.config.settings import Layer, sections_of
 from nmmo_lab.config.validation import validate
 from nmmo_sim.in_effect import warn_of_settings_without_effect
@@ -61,13 +62,13 @@ def add_flag(group: argparse._ArgumentGroup, section: str, key: str, field: Fiel
 
 
 def given_settings(args: argparse.Namespace) -> Layer:
-    """Return the settings whose flags were given, by section and key."""
+    """Return the settings whose flags were given, by section and key, and load any own game that they name."""
     layer: dict[str, dict[str, Any]] = defaultdict(dict)
     for dest, value in vars(args).items():
         if "." in dest:
             section, key = dest.split(".", 1)
             layer[section][key] = value
-    return layer
+    return with_given_games_loaded(layer)
 
 
 def given_env(args: argparse.Namespace) -> EnvSettings:

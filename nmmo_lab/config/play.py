@@ -15,6 +15,7 @@ from evaluation.settings import EvaluationMode, changes_with_effect, evaluation_
 from nmmo_common.errors import UserError
 from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile, read_config
 from nmmo_lab.config.layers import resolution
+from nmmo_lab.config.own_games import load_allowed_games, require_games_allowed, with_given_games_loaded
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.request import on_this_machine, report_no_effect, report_unused_in_play, require_known_sections
 from nmmo_lab.config.settings import RULES_SECTION, Layer, Settings, with_rules_in_env
@@ -81,13 +82,18 @@ def play_settings(config: Path | None, flags: Layer, agent_sources: Sequence[str
     return on_this_machine(settings, hardware_flags)
 
 
-def play_env(config: Path | None, flags: Layer, mode: EvaluationMode, policy_dir: Path | None) -> EnvSettings:
+def play_env(
+    config: Path | None, flags: Layer, mode: EvaluationMode, policy_dir: Path | None, allow_import: Sequence[str] = ()
+) -> EnvSettings:
     """Return the mode's standard game with the file's and the flags' changes, and log how it differs."""
     from_file = _env_in_file(read_config(config)) if config else {}
+    flags = with_given_games_loaded(flags)
+    load_allowed_games([{"env": from_file}], allow_import)
     from_flags = with_rules_in_env(flags).get("env", {})
     chosen = merge_env_layers(from_file, from_flags)
     origins = {key: str(config) for key in from_file if key not in from_flags}
     env = validate(EnvSettings, "env", merge_env_layers(evaluation_env(mode).model_dump(), chosen), origins)
+    require_games_allowed(env, flags, allow_import)
 
     # Episodes can be compared only if they are all played at one level, with the same rules.
     varies_by_episode = any(setup.adaptive or setup.draws for setup in env.setups)

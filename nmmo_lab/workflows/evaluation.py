@@ -43,7 +43,7 @@ def evaluation_request(
     return EvaluationRequest(
         folder=folder or EVALUATIONS_FOLDER,
         mode=mode,
-        env=play_env(config, flags, mode, folder),
+        env=play_env(config, flags, mode, folder, fields.get("allow_import", ())),
         engine=settings.run.engine,
         vectorization=settings.run.vectorization,
         device=settings.train.device,

@@ -14,7 +14,8 @@ from evaluation.protocol.scoring import scoring_weights, upstream_weight
 from evaluation.settings import OPPONENT, contests_of, task_game_of
 from nmmo_common.likeness import compare
 from nmmo_lab.config.settings import Layer, Settings
-from nmmo_sim.settings import NON_RULE_SETTINGS
+from nmmo_sim.in_effect import digest_of_own_games
+from nmmo_sim.settings import NON_RULE_SETTINGS, EnvSettings
 from reinforcement_learning.history.facts import values_by_full_name
 
 
@@ -40,7 +41,7 @@ def evaluation_measure(settings: Settings, curriculum: Curriculum, earlier_setti
     contests = contests_of(settings.env)
     if contests:
         game_identity = Provenance.of("pve", {}, [], contests, opponent=OPPONENT).identity()
-        return Measure(_hash(game_identity, episodes), as_before=False)
+        return Measure(_hash(game_identity, episodes, *_own_games(contests)), as_before=False)
 
     weights = scoring_weights(curriculum.tasks)
     game_identity = Provenance.of("pve", {}, curriculum.tasks, task_game_of(settings.env)).identity()
@@ -61,7 +62,14 @@ def training_measure(settings: Settings, curriculum: Curriculum, earlier_setting
     game_keys = settings.env.model_dump(exclude=NON_RULE_SETTINGS)
     has_same_tasks = _are_unchanged(settings, earlier_settings, "run", ["curriculum", "sampler"])
     has_same_game = _are_unchanged(settings, earlier_settings, "env", game_keys)
-    return Measure(_hash(game_identity, settings.run.sampler), as_before=has_same_tasks and has_same_game)
+    identity = _hash(game_identity, settings.run.sampler, *_own_games(settings.env))
+    return Measure(identity, as_before=has_same_tasks and has_same_game)
+
+
+def _own_games(env: EnvSettings) -> list[str]:
+    """Return the hash of the user's own games as one more fact, or no fact if none is played."""
+    digest = digest_of_own_games(env)
+    return [digest] if digest else []
 
 
 def _hash(*facts: object) -> str:

@@ -16,6 +16,7 @@ from nmmo_common.likeness import UNKNOWN, Facts, Missing
 from nmmo_common.user_code.loader import UNKNOWN_CODE
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
+from nmmo_sim.in_effect import GAME_HASH, digest_of_own_games
 from nmmo_sim.settings import EnvSettings
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
 from reinforcement_learning.history.facts import HASH, HASH_LENGTH, NAMING_SETTINGS, facts_of
@@ -49,6 +50,8 @@ def training_facts(
     """
     settings = with_task_size_of(curriculum, request)
     facts = facts_of(settings.as_config(), varied, with_measurement)
+    if settings.env.own_games and "env.game" not in varied:  # `facts_of` leaves it out if any of `env` is varied.
+        facts[GAME_HASH] = digest_of_own_games(settings.env)
     hashers = {
         "agent": lambda name: _short(settings.agent.code),
         "run.learner": _hash_of_class,

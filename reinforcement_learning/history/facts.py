@@ -211,7 +211,8 @@ def _defaults() -> dict[str, Any]:
 def _read_env(config: Config) -> EnvSettings | None:
     """Return a config's `env` section, or None if this release would refuse it. It is then compared as written."""
     with suppress(ValidationError, UserError):
-        return EnvSettings.model_validate(config.get("env") or {})
+        env = EnvSettings.model_validate(config.get("env") or {})
+        return None if env.unloaded_games else env
     return None
 
 

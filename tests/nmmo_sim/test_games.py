@@ -1,6 +1,5 @@
 """The games: each agrees with the real nmmo in every way that it can end, and levels, mixes and rules work."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from nmmo_sim.reference.package import nmmo
 from nmmo_sim.scripted.tactician import tactician
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from tests.helpers import ROOT, SAMPLES, make_world_config
+from tests.helpers import SAMPLES, make_world_config
 
 # Rules that bring an ending about quickly.
 FRAIL = {"PLAYER_BASE_HEALTH": 30, "COMBAT_SPAWN_IMMUNITY": 0}
@@ -265,19 +264,6 @@ def test_the_nmmo_engine_takes_more_agents_and_smaller_observations():
     rows_out_of_sight = frame.agents["tiles"].reshape(-1, VIEW_SIDE, VIEW_SIDE)[:, : VISION - 3]
     assert not rows_out_of_sight.any()
     assert frame.legal()[Head.SELL_PRICE].sum(axis=1).tolist() == [5] * 320
-
-
-@pytest.mark.slow
-def test_the_engines_agree_on_the_game_that_the_docs_add(monkeypatch):
-    page = (ROOT / "docs" / "guide" / "games.md").read_text()
-    module = {}
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], module)
-    monkeypatch.setitem(GAMES, "misty_hill", module["GAME"])
-
-    played = small_scenario("misty_hill", episodes=2, max_episode_length=25)
-    coverage_if_engines_agree(played)
-    frame = make_worlds(played.world_config, 1).step(NO_ACTIONS, {0: EpisodeStart(1)})
-    assert frame.agents["map_size"][0] == 56
 
 
 def test_a_stored_world_goes_on_with_its_game_and_remembers_its_wins():

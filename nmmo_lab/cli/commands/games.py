@@ -6,6 +6,7 @@ from nmmo_lab.cli.arguments import Parser
 from nmmo_lab.config.validation import validate
 from nmmo_sim.games import GAMES
 from nmmo_sim.games.meta import PACKS
+from nmmo_sim.own_games.loading import with_games_loaded
 from nmmo_sim.settings import EnvSettings
 
 
@@ -24,7 +25,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
 def _describe(mix: str) -> None:
     from nmmo_sim.commentary.words import goal_in_words, play_in_words
 
-    for setup in validate(EnvSettings, "env", {"game": mix}).setups:
+    for setup in validate(EnvSettings, "env", with_games_loaded({"game": mix})).setups:
         print(f"{setup.game.name}: {setup.game.summary}")
         print(f"    {play_in_words(setup, setup.level)}")
         print(f"    {goal_in_words(setup, setup.level)}")

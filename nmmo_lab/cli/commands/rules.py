@@ -8,6 +8,7 @@ from nmmo_lab.config.validation import validate
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.games.rule_book import RULES, describe_range
 from nmmo_sim.games.setups import Setup
+from nmmo_sim.own_games.loading import with_games_loaded
 from nmmo_sim.settings import EnvSettings
 
 
@@ -16,7 +17,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("--game", default=DEFAULT_GAME, help=f"the game whose values are shown [{DEFAULT_GAME}]")
     args = parser.read(arguments)
 
-    setup, *other_setups = validate(EnvSettings, "env", {"game": args.game}).setups
+    setup, *other_setups = validate(EnvSettings, "env", with_games_loaded({"game": args.game})).setups
     if other_setups:
         raise UserError(f"{args.game} is a mix. Name one of its games, such as {setup.game.name}.")
     names = [name for name in RULES if not args.words or any(word.upper() in name for word in args.words)]

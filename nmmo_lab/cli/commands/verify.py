@@ -69,7 +69,7 @@ def _choose_scenarios(args: argparse.Namespace) -> list["Scenario"]:
 
     from nmmo_sim.parity.random_rules import random_scenario
     from nmmo_sim.parity.scenarios import game_scenarios, scenario_for_seed
-    from nmmo_sim.vector.engines import require_playable
+    from nmmo_sim.vector.engines import require_own_games_fit_nmmo, require_playable
 
     num_seeds = args.seeds or (1 if game_flags else _DEFAULT_SEEDS)
     seeds = range(args.first_seed, args.first_seed + num_seeds)
@@ -81,4 +81,6 @@ def _choose_scenarios(args: argparse.Namespace) -> list["Scenario"]:
     steps_per_seed = math.ceil((args.steps or _DEFAULT_GAME_STEPS) / num_seeds)
     scenarios = [scenario for seed in seeds for scenario in game_scenarios(seed, steps_per_seed, **game_flags)]
     require_playable(scenarios[0].world_config, "native")
+    if not args.vectorization:
+        require_own_games_fit_nmmo(scenarios[0].world_config)
     return scenarios

@@ -12,6 +12,7 @@ from nmmo_lab.api.policies import PathLike, Policy, policy_file
 from nmmo_lab.config.origin import TrainingOptions
 from nmmo_lab.experiments.studies.plan import plan_study
 from nmmo_lab.experiments.studies.run_spec import RunSpec
+from nmmo_sim.own_games.loading import with_objects_named
 from nmmo_sim.settings import Count
 from reinforcement_learning.runs.run_files import latest_policy
 
@@ -73,7 +74,7 @@ def study(
         allow_import=allow_import,
         harmless_edit=harmless_edit,
     )
-    grid = {key: [plain(value) for value in values] for key, values in (vary or {}).items()}
+    grid = {key: [with_objects_named(plain(value)) for value in values] for key, values in (vary or {}).items()}
     shared_spec = RunSpec(options, sections)
     plan = plan_study(name, grid, seeds, shared_spec.with_agent)
     exit_code = run_study(plan, jobs)

@@ -1,7 +1,7 @@
 """What one run of a study is asked to train."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from nmmo_common.errors import UserError
@@ -9,6 +9,9 @@ from nmmo_lab.config.origin import TrainingOptions
 from nmmo_lab.config.request import TrainingRequest, training_request
 from nmmo_lab.config.settings import Layer, with_rules_in_env
 from nmmo_lab.experiments.setting_names import with_values
+from nmmo_sim.games import LOADED_GAMES, LoadedGame, own_games_in
+from nmmo_sim.own_games.loading import is_passed_object, with_objects_named
+from nmmo_sim.settings import parse_game
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,20 @@ class RunSpec:
     Attributes:
         options: The agent, the run's name, and all else that is not a setting.
         sections: The settings that were given directly.
+        passed_games: The games among those that were passed as objects. They travel to a worker with the spec.
     """
 
     options: TrainingOptions
     sections: Layer
+    passed_games: list[LoadedGame] = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        env = self.sections.get("env", {})
+        mix = with_objects_named(env.get("game", ""))
+        if "game" in env:
+            object.__setattr__(self, "sections", {**self.sections, "env": {**env, "game": mix}})
+        names = filter(is_passed_object, own_games_in(parse_game(mix)))
+        object.__setattr__(self, "passed_games", [LOADED_GAMES[name] for name in names if name in LOADED_GAMES])
 
     def request(self) -> TrainingRequest:
         """Resolve the settings. This is done anew each time, since a run that has begun goes on with its own."""
