@@ -9,9 +9,8 @@ from nmmo_common.likeness import ABSENT, UNKNOWN, Facts
 from reinforcement_learning.history.facts import HASH, NAMING_SETTINGS, RULE, compare_trainings
 from reinforcement_learning.history.setting_effects import LATER_SETTINGS
 
-# To lack one of these is a value too: the usual rule or terrain, no parent, no time limit that ended the run, or the
-# default of a later setting.
-_OPTIONAL = (RULE, "env.terrain_size", "parent", "train.max_minutes", *LATER_SETTINGS)
+# To lack one of these is a value too: the usual rule or terrain, no parent, or no time limit that ended the run.
+_OPTIONAL = (RULE, "env.terrain_size", "parent", "train.max_minutes")
 # A name leaves out a fact that differs only along with the one that it follows.
 _FOLLOWS = {"recurrent.hidden_size": "policy.hidden_size", "imitation.fade_steps": "train.total_timesteps"}
 
@@ -67,7 +66,7 @@ class GroupNames:
     def __init__(self, all_facts: Sequence[Facts]) -> None:
         optional = {name for facts in all_facts for name in facts if name.startswith(_OPTIONAL)}
         self._values = defaultdict(set)
-        for facts in all_facts:
+        for facts in map(_with_later_defaults, all_facts):
             for name in facts.keys() | optional:
                 value = facts.get(name, ABSENT)
                 if value is not UNKNOWN:
@@ -75,6 +74,7 @@ class GroupNames:
 
     def of(self, facts: Facts) -> str:
         """Return the name of a group, given the facts of one of its members."""
+        facts = _with_later_defaults(facts)
         parts = [str(facts["agent"])]
         if self._differs(facts, f"{HASH}agent"):
             parts.append(f"code {facts[f'{HASH}agent']}")
@@ -90,6 +90,11 @@ class GroupNames:
 
     def _differs(self, facts: Facts, name: str) -> bool:
         return facts.get(name, UNKNOWN) is not UNKNOWN and len(self._values[_among(facts, name)]) > 1
+
+
+def _with_later_defaults(facts: Facts) -> Facts:
+    """Add the settings that are no facts at their defaults, so that a name can say "pool_sampling uniform"."""
+    return {**facts, **{name: value for name, value in LATER_SETTINGS.items() if name not in facts}}
 
 
 def _among(facts: Facts, name: str) -> tuple[str, str, str]:

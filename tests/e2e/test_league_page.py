@@ -60,7 +60,7 @@ def test_the_study_sets_pfsp_beside_uniform_sampling(succeeds):
     run_block(STUDY, succeeds, max_ticks=4)
     groups = Path("runs/sampling/groups.tsv").read_text()
     assert "pool_sampling pfsp" in groups
-    assert len(groups.splitlines()) == 3
+    assert "pool_sampling uniform" in groups
 
 
 def test_the_wrapper_is_paid_for_thirsty_opponents(succeeds):
