@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.figures.labels import distinct_labels
 from analysis.viewer.endings import ending_of
 from analysis.viewer.metadata_check import MismatchError, checked_packets
+from analysis.viewer.names import short_names
 from analysis.viewer.packets import (
     MAX_MAP_SIDE,
     SKILLS,
@@ -58,7 +58,6 @@ _NO_TOKEN = -1
 _MAX_HARMLESS_FOG = 0.5
 _MAX_FOG_DAMAGE = 2**15 - 16  # This is the largest float16 that an int16 can hold.
 _MAX_ERROR_LENGTH = 80
-_MAX_SHORT_NAME = 12  # This many characters fit in a row of the standings.
 
 
 def scenes_of_replay(path: Path) -> Iterator[Scene]:
@@ -154,7 +153,7 @@ class _SceneBuilder:
             "safe": fog.final_size,
             "most": {"health": resources.health.max, "food": resources.food.max, "water": resources.water.max},
             "policies": list(policy_colours),
-            "shortNames": distinct_labels(list(policy_colours), _MAX_SHORT_NAME),
+            "shortNames": short_names(list(policy_colours)),
             "teams": teams,
             "agents": agents,
             "skills": SKILLS,
