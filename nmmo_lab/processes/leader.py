@@ -15,6 +15,7 @@ from nmmo_lab.config.request import TrainingRequest, training_request
 from nmmo_lab.config.settings import Layer
 from nmmo_lab.processes.planning import ProcessPlan, plan_processes, report_obstacle
 from nmmo_lab.workflows.training_facts import training_facts
+from nmmo_sim.games import LoadedGame
 from reinforcement_learning.hardware.devices import using_cores
 from reinforcement_learning.hardware.local_ranks import start_local_ranks
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
@@ -31,6 +32,7 @@ class Assignment(NamedTuple):
     work: ChildsWork
     plan: ProcessPlan
     matmul_precision: str  # as the user's program has set it in torch
+    own_games: list[LoadedGame]  # Unpickling these lets the settings name a game that was passed as an object.
 
     def load(self) -> tuple[TrainingRequest, Curriculum]:
         """Return the run's request and its tasks, in a child."""
@@ -73,7 +75,8 @@ def on_all_cores(
             # Callbacks follow the run in this process alone.
             options = replace(request.options, agent=request.options.agent or request.settings.agent.name, callback=())
             precision = torch.get_float32_matmul_precision()
-            assignment = Assignment(options, request.settings.as_layer(), work, plan, precision)
+            own_games = list(request.settings.env.own_games.values())
+            assignment = Assignment(options, request.settings.as_layer(), work, plan, precision, own_games)
             obstacle = _hand_out(assignment, ranks, identity_of(request, curriculum))
             if not obstacle:
                 stack.enter_context(using_cores(plan.cores, plan.torch_threads))

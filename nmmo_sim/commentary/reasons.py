@@ -87,7 +87,7 @@ def _why_nobody_won(episode: Episode) -> str:
     side = side_of(game)
     at_horizon = f"the horizon, tick {episode.tick:,}"
     is_at_horizon = episode.tick >= episode.horizon
-    num_living_teams = np.count_nonzero(episode.num_alive)
+    num_living_teams = int(np.count_nonzero(episode.num_alive))
     all_dead = f"{'all but the recons were' if num_living_teams else 'every agent was'} dead by tick {episode.tick:,}"
 
     if game.winners == Winners.NONE:

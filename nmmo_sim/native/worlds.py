@@ -121,7 +121,8 @@ class NativeWorlds:
         """Return one world's part of the latest frame as a frame of its own."""
         first, end = self._offsets[index], self._offsets[index + 1]
         arrays = frame.arrays._asdict()
-        part = Frame(**{name: array[first[name] : end[name]].copy() for name, array in arrays.items()})
+        # `take` copies records whole, where `copy` would go field by field.
+        part = Frame(**{name: array.take(np.arange(first[name], end[name]), axis=0) for name, array in arrays.items()})
         part.seen[:] -= first["entities"]
         for field in ("seen_start", "heard_start"):
             part.agents[field] -= first["seen"]

@@ -79,7 +79,7 @@ def checked_game(game: Any, source: str) -> Game:
 
 def _check_types(game: Game) -> None:
     """Raise a ValueError for the first field whose value is not of the type that `Game` gives it."""
-    loose_types = {"systems": frozenset[System] | set[System], "goal": Any, "draws": Mapping[str, Any]}
+    loose_types: dict[str, Any] = {"systems": frozenset[System] | set[System], "goal": Any, "draws": Mapping[str, Any]}
     for name, annotation in (get_type_hints(Game) | loose_types).items():
         value = getattr(game, name)
         try:

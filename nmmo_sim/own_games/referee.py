@@ -25,13 +25,15 @@ def is_due(setup: Setup, world_info: np.void) -> bool:
 
 def judge(setup: Setup, frame: Frame) -> Verdict | None:
     """Return the verdict on a world, or None if nobody has won. `frame` is a copy of that world's alone."""
+    # These are read first, since the function may write to its frame.
     tick = int(frame.worlds["tick"][0])
     living_ids = frame.agents["id"][~frame.agents["died"]]
-    teams = setup.teams
-    winner_ids = [agent for team in own_winners(setup, frame) for agent in teams[team]]
-    if not winner_ids:
+    winning_teams = own_winners(setup, frame)
+    if not winning_teams:
         return None
 
+    teams = setup.teams
+    winner_ids = [agent for team in winning_teams for agent in teams[team]]
     horizon = setup.rules["HORIZON"]
     time_left = (horizon - tick) / horizon
     winners_alive = np.count_nonzero(np.isin(winner_ids, living_ids)) / len(winner_ids)
