@@ -8,10 +8,10 @@ from itertools import cycle, islice
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from agent_zoo.settings import YardstickName
-from nmmo_common.errors import UserError
+from agent_zoo.core.players.naming import OWN_PLAYER_HINT, YARDSTICKS, is_own_player
+from nmmo_common.errors import UserError, suggest
 from nmmo_sim.games.setups import Setup
 from nmmo_sim.settings import Count, Number, Section
 
@@ -34,6 +34,20 @@ def _read_paths(value: Any) -> Any:
     return [str(path) if isinstance(path, PurePath) else path for path in paths]
 
 
+def _read_yardsticks(value: Any) -> Any:
+    """Read a list of yardsticks. If it has a player of the user's own, whose path may hold spaces, it needs commas."""
+    if isinstance(value, str) and ":" in value:
+        return _read_paths(value.strip("[] "))
+    return _read_list(value)
+
+
+def _checked_yardstick(source: str) -> str:
+    if source not in YARDSTICKS and not is_own_player(source):
+        raise ValueError(f"that is no yardstick. {suggest(source, YARDSTICKS)} {OWN_PLAYER_HINT[:-1]}")
+    return source
+
+
+YardstickSource = Annotated[str, AfterValidator(_checked_yardstick)]
 PoolKernel = Annotated[tuple[Annotated[Count, Field(ge=0)], ...], BeforeValidator(_read_list)]
 
 
@@ -104,8 +118,8 @@ class TrainSettings(Section):
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
     pool_policies: Annotated[tuple[str, ...], BeforeValidator(_read_paths)] = ()
     """Policy files to draw opponents from, instead of this run's checkpoints, such as old.pt,builtin:adept."""
-    pool_yardsticks: Annotated[tuple[YardstickName, ...], BeforeValidator(_read_list)] = ()
-    """Fixed players to draw opponents from, instead of this run's checkpoints, such as random,forager."""
+    pool_yardsticks: Annotated[tuple[YardstickSource, ...], BeforeValidator(_read_yardsticks)] = ()
+    """Fixed players to draw opponents from, instead of this run's checkpoints, such as forager,bots.py:Camper."""
     pool_self_play: bool = False
     """Keep this run's checkpoints in a pool that has other policies or yardsticks too."""
     pool_sampling: Literal["uniform", "latest", "pfsp"] = "uniform"

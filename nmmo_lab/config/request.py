@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
+from agent_zoo.core.players.naming import is_own_player
 from agent_zoo.registry import Agent
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum, is_python_source, load_curriculum
@@ -43,6 +44,8 @@ _REPLAY_SETTINGS = ("run.curriculum", "run.engine", "train.seed", "train.device"
 _SETTINGS_THAT_NAME_CODE = {
     "run.learner": ("The learner", is_custom_learner),
     "run.sampler": ("The sampler", is_custom_sampler),
+    "train.pool_yardsticks": ("The player", is_own_player),
+    "imitation.teacher": ("The teacher", is_own_player),
 }
 
 

@@ -108,7 +108,15 @@ def make_trainer(
         _require_something_to_compile(policy.network)
     TrainingModes(policy).report()
     load_player = PlayerLoader(
-        curriculum, train.num_envs * env.seats, device, sources, placement.sim_device, train.bf16
+        curriculum,
+        train.num_envs * env.seats,
+        device,
+        sources,
+        placement.sim_device,
+        train.bf16,
+        env=env,
+        named_players=[*train.pool_yardsticks, settings.imitation.teacher or ""],
+        must_be_saved=True,
     )
     imitation = open_imitation_source(settings, load_player)
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agent_zoo.core.players.naming import is_own_player
+from agent_zoo.core.players.own.code import PlayerCode
 from agent_zoo.core.policies.builtin import is_builtin, locate_policy
 from curriculum_generation.builtin import BUILTIN_SETS
 from curriculum_generation.curriculum import Curriculum
@@ -60,7 +62,8 @@ def training_facts(
         "train.eval_tasks": lambda source: _hash_of_tasks(request.load_tasks(source), with_categories=True),
         "train.pool_dir": _hash_of_pool,
         "train.pool_policies": _hash_of_policies,
-        "imitation.teacher": lambda source: _hash_of_files(find_recordings(str(locate_policy(source)))),
+        "train.pool_yardsticks": lambda sources: _hash_of_yardsticks(sources, curriculum),
+        "imitation.teacher": lambda source: _hash_of_teacher(source, curriculum),
         "imitation.recording": lambda source: _hash_of_files(find_recordings(source)),
     }
     return facts | {HASH + name: hasher(facts[name]) for name, hasher in hashers.items() if HASH + name in facts}
@@ -84,7 +87,10 @@ def files_named_by(facts: Facts) -> dict[str, str]:
     for key, source in sources.items():
         if source in BUILTIN_SETS or is_builtin(source):
             continue
-        path = Path(source.rpartition(":")[0] if key in ("run.learner", "run.sampler") else source).expanduser()
+        if key.startswith("train.pool_yardsticks") and not is_own_player(source):
+            continue
+        names_class = key in ("run.learner", "run.sampler") or is_own_player(source)
+        path = Path(source.rpartition(":")[0] if names_class else source).expanduser()
         if path.exists():
             files[key] = str(path.resolve())
     return files
@@ -132,6 +138,18 @@ def _hash_of_pool(source: str) -> Hash:
 def _hash_of_policies(sources: Iterable[str]) -> Hash:
     files = [locate_policy(source) for source in sources]
     return _hash_of_files(files) if all(file.is_file() for file in files) else UNKNOWN
+
+
+def _hash_of_yardsticks(sources: Iterable[str], curriculum: Curriculum) -> Hash:
+    """Return a hash of the code of the user's own players, and of the names of the built-in ones among them."""
+    parts = [PlayerCode.load(source, curriculum.tasks).hash if is_own_player(source) else source for source in sources]
+    return UNKNOWN if UNKNOWN_CODE in parts else _hash(ascii(parts).encode())
+
+
+def _hash_of_teacher(source: str, curriculum: Curriculum) -> Hash:
+    if is_own_player(source):
+        return _hash_of_yardsticks([source], curriculum)
+    return _hash_of_files(find_recordings(str(locate_policy(source))))
 
 
 def _hash_of_files(files: Iterable[Path]) -> Hash:

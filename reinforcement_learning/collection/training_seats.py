@@ -10,7 +10,7 @@ import torch
 
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
-from agent_zoo.core.players.yardsticks import YARDSTICKS, Yardstick
+from agent_zoo.core.players.yardsticks import Yardstick
 from agent_zoo.core.policies.builtin import locate_policy
 from curriculum_generation.samplers import Sampler
 from nmmo_sim.frame import Frame, winners_of
@@ -201,7 +201,7 @@ class TrainingSeats:
             return False
         sources = {key: self._present_source(source, state) for key, (source, _) in state["opponents"].items()}
         for source in sources.values():
-            if source not in YARDSTICKS and not locate_policy(source).is_file():
+            if not self.load_opponent.is_yardstick(source) and not locate_policy(source).is_file():
                 log.warning("The episodes under way cannot go on without their opponent, %s, which is missing.", source)
                 return False
 
@@ -217,7 +217,7 @@ class TrainingSeats:
     def _present_source(self, source: str, state: dict[str, Any]) -> str:
         """Return where a saved opponent is. A run's own checkpoints go with it when it is renamed or copied."""
         run_folder = self.pool.run_folder
-        if source in YARDSTICKS or run_folder is None:
+        if self.load_opponent.is_yardstick(source) or run_folder is None:
             return source
         if "run_folder" in state:
             is_own_checkpoint = str(Path(source).parent) == state["run_folder"]

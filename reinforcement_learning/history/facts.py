@@ -16,12 +16,13 @@ gets the same ones, with `UNKNOWN` for those that its file does not tell.
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainSerializer, ValidationError
 
+from agent_zoo.core.players.naming import YARDSTICKS, is_own_player
 from agent_zoo.registry import BUILTIN_AGENTS
-from agent_zoo.settings import PolicySettings, RecurrentSettings, WrapperSettings, YardstickName
+from agent_zoo.settings import PolicySettings, RecurrentSettings, WrapperSettings
 from curriculum_generation.settings import SyllabusSettings, is_custom_sampler
 from nmmo_common.errors import UserError
 from nmmo_common.likeness import UNKNOWN, Facts, Likeness, compare
@@ -54,6 +55,7 @@ NAMING_SETTINGS = (
     "run.curriculum",
     "train.pool_dir",
     "train.pool_policies",
+    "train.pool_yardsticks",
     "train.eval_tasks",
     "imitation.teacher",
     "imitation.recording",
@@ -238,4 +240,6 @@ def _names_content(name: str, value: Any) -> bool:
         return is_custom_learner(value)
     if name == "run.sampler":
         return is_custom_sampler(value)
-    return name != "imitation.teacher" or value not in get_args(YardstickName)
+    if name == "train.pool_yardsticks":
+        return any(map(is_own_player, value))
+    return name != "imitation.teacher" or value not in YARDSTICKS

@@ -107,6 +107,27 @@ def test_each_episode_of_each_world_has_an_object_with_its_own_seed_and_tasks():
         assert "Task_" not in task.description
 
 
+def test_in_a_game_that_is_played_to_win_the_description_is_its_goal_at_its_level():
+    descriptions = []
+
+    class WithDicts(Idle):
+        def __init__(self, tasks):
+            descriptions.append(tasks[1].description)
+
+    class WithFrames:
+        def __init__(self, tasks):
+            self.tasks = tasks
+
+        def act_frame(self, frame):
+            descriptions.append(self.tasks[frame.agents["task"][0]].description)
+            return np.full((len(frame), len(Head)), LEFT_OUT)
+
+    for player_class in (WithDicts, WithFrames):
+        play(player_class, num_ticks=1, game="king_of_the_hill", difficulty=37, num_agents=16, num_maps=1)
+    assert descriptions[0] == descriptions[1]
+    assert "hold the hill for 37 ticks" in descriptions[0]
+
+
 def unruly_action(observation, rng):
     """Return an action that often ignores the masks, leaves parts out, or has options out of range."""
     tables = {"Target": "Entity", "InventoryItem": "Inventory", "MarketItem": "Market"}

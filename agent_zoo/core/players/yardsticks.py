@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.core.players.naming import YARDSTICKS as YARDSTICKS
 from nmmo_sim.frame import Frame
 from nmmo_sim.scripted.players import Forager, Random, ScriptedPlayer, Tactician
 from nmmo_sim.tensor_frame import TensorFrame

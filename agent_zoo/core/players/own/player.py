@@ -22,6 +22,7 @@ from agent_zoo.core.players.yardsticks import Yardstick
 from curriculum_generation.curriculum import Curriculum
 from nmmo_sim import padded
 from nmmo_sim.actions import LEFT_OUT, NUM_HEADS
+from nmmo_sim.commentary.words import goal_in_words
 from nmmo_sim.frame import Frame
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.tasks.definition import Task
@@ -73,7 +74,7 @@ class OwnPlayer(Yardstick):
     def _ask_about_frame(self, frame: Frame) -> np.ndarray:
         when = _moment(frame.agents["tick"])
         if not self._instances:
-            tasks = [self._shown_task(index) for index in range(len(self._curriculum.tasks))]
+            tasks = [_shown_task(task, self._first_goal_of(task)) for task in self._curriculum.tasks]
             self._make_instance(_ALL_WORLDS, tasks, when)
         returned = self._instances[_ALL_WORLDS].act(_read_only(frame), when)
         try:
@@ -97,7 +98,10 @@ class OwnPlayer(Yardstick):
         ids = agents["id"].tolist()
         when = _moment(agents["tick"])
         if agents["born"][0] or world not in self._instances:
-            tasks = dict(zip(ids, map(self._shown_task, agents["task"].tolist()), strict=True))
+            [(setup_index, level)] = frame.worlds[frame.worlds["world"] == world][["setup", "level"]].tolist()
+            goal = goal_in_words(self._env.setups[setup_index], level)
+            all_tasks = self._curriculum.tasks
+            tasks = {agent: _shown_task(all_tasks[task], goal) for agent, task in agents[["id", "task"]].tolist()}
             self._make_instance(world, tasks, when)
 
         observations = padded.observations(frame, self._task_vectors, self._extras)
@@ -118,9 +122,10 @@ class OwnPlayer(Yardstick):
         curriculum = self._curriculum
         return curriculum.vectors(curriculum.encoder, curriculum.width or self._env.task_size)
 
-    def _shown_task(self, index: int) -> SimpleNamespace:
-        task = self._curriculum.tasks[index]
-        return SimpleNamespace(name=task.name, description=_description_of(task, self._env))
+    def _first_goal_of(self, task: Task) -> str:
+        """Return how the first game that has this task is won, at its first level, or "" if the task is drawn."""
+        setups = (setup for setup in self._env.setups if task.is_game_task and setup.game.task == task)
+        return next((goal_in_words(setup, setup.level) for setup in setups), "")
 
     def _malformed(self, when: str, reason: MalformedAction) -> PlayerFailed:
         method = "act_frame" if self.code.takes_frames else "act"
@@ -149,14 +154,10 @@ class OwnPlayer(Yardstick):
             self._instances = {world: Instance.restored(self.code, stored[world]) for world in stored}
 
 
-def _description_of(task: Task, env: EnvSettings) -> str:
-    """Return a sentence that says what a task asks for."""
-    if task.description:
-        return task.description
-    if task.is_game_task:
-        game = next(setup.game for setup in env.setups if setup.game.task == task)
-        return f"{game.summary}."
-    return f"{task_in_words(task)}."
+def _shown_task(task: Task, goal_of_game: str) -> SimpleNamespace:
+    """Return a task as a player reads it, with its `name` and its `description`."""
+    description = goal_of_game if task.is_game_task else task.description or f"{task_in_words(task)}."
+    return SimpleNamespace(name=task.name, description=description)
 
 
 def _moment(ticks: np.ndarray) -> str:
