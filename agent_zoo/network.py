@@ -122,6 +122,7 @@ class Model(nn.Module):
         reads_entities: It reads `batch.entities` and `batch.in_view`. False is not inherited here either.
         kept_bytes: Roughly what the observation store keeps for each step.
         working_bytes: Roughly the GPU memory that learning from one step takes.
+        scratch_bytes: Roughly the GPU memory that the observer's kernels take for each agent, as working space.
 
     Example:
         ```python
@@ -145,6 +146,7 @@ class Model(nn.Module):
     reads_entities: ClassVar[bool] = True
     kept_bytes: ClassVar[int] = 3_000
     working_bytes: ClassVar[int] = 400_000
+    scratch_bytes: ClassVar[int] = 0
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

@@ -28,6 +28,10 @@ log = logging.getLogger(__name__)
 Capability = tuple[int, int]  # a GPU's compute capability, such as (9, 0) for an H100
 
 _THREADS_PER_BLOCK = 64  # for a kernel without lanes
+# CUDA reserves a kernel's stack for every thread that the GPU could ever run at once, some 270,000 on an H100, and
+# keeps it. So a larger record of working space than this goes in an array, which the launcher makes.
+MAX_STACK_SCRATCH_BYTES = 4096
+MAX_THREADS_WITH_SCRATCH_ARRAY = 65_536  # Each has a record of the array, and takes several indices if there are more.
 _ARGUMENT_WORD_CAPACITY = 512  # CUDA takes 4 KB of arguments, and a word is 8 bytes.
 # The first two are CUDA 13's packages, and the others CUDA 12's.
 _NVIDIA_COMPILERS = ("nvidia-nvvm", "nvidia-nvjitlink", "nvidia-cuda-nvcc-cu12", "nvidia-nvjitlink-cu12")
@@ -77,6 +81,11 @@ def _numba_cuda() -> Any:
     return cuda
 
 
+def takes_scratch_array(kernel: Kernel) -> bool:
+    """Return whether a kernel's working space on a GPU is an array, which follows its other arguments."""
+    return kernel.scratch is not None and kernel.scratch.itemsize > MAX_STACK_SCRATCH_BYTES
+
+
 def _entry_point(kernel: Kernel) -> Callable[..., None]:
     """Return the function that each GPU thread runs. It finds the thread's index and calls the kernel's function."""
     cuda = _numba_cuda()
@@ -97,10 +106,19 @@ def _entry_point(kernel: Kernel) -> Callable[..., None]:
         if index < count:
             function(index, records[0], *arguments)
 
+    def thread_per_record(count: int, arguments: tuple[Any, ...], records: np.ndarray) -> None:
+        thread = device_functions.as_int64(cuda.grid(1))
+        if thread < len(records):
+            for index in range(thread, count, len(records)):
+                function(index, records[thread], *arguments)
+
+    entry: Callable[..., None]
     if kernel.lanes:
         entry = block_per_index
     elif scratch is None:
         entry = thread_per_index
+    elif takes_scratch_array(kernel):
+        entry = thread_per_record
     else:
         entry = thread_per_index_with_scratch
     entry.__qualname__ = kernel.name.replace(".", "_")  # Profilers show this name.
@@ -115,7 +133,8 @@ def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     from numba.cuda.typing.typeof import typeof
 
     major, minor = capability
-    signature = typeof(0), typeof(example_of(form))
+    scratch_arrays = [np.zeros(0, kernel.scratch)] if takes_scratch_array(kernel) else []
+    signature = tuple(typeof(example) for example in (0, example_of(form), *scratch_arrays))
     # Numba asks the current GPU what to compile each called function for, and there may be no GPU.
     pretend_gpu = SimpleNamespace(compute_capability=capability)
     with compiler.global_compiler_lock, patch("numba.cuda.dispatcher.get_current_device", lambda: pretend_gpu):
@@ -198,6 +217,7 @@ class LoadedKernel:
         [self._function] = _driver_call("cuModuleEnumerateFunctions", 1, module)
         _driver_call("cuFuncLoad", self._function)
 
+        self.takes_scratch_array = takes_scratch_array(kernel)
         if kernel.lanes:
             self._indices_per_block = 1
             self._threads_per_block = device_functions.MAX_LANES
@@ -209,6 +229,11 @@ class LoadedKernel:
         self._words = np.zeros(_ARGUMENT_WORD_CAPACITY, np.int64)
         self._pointers = self._words.ctypes.data + self._words.itemsize * np.arange(_ARGUMENT_WORD_CAPACITY)
         self._pointers_address = self._pointers.ctypes.data
+
+    @staticmethod
+    def num_scratch_records(num_indices: int) -> int:
+        """Return the length of the array of working space, for a kernel that takes one."""
+        return min(num_indices, MAX_THREADS_WITH_SCRATCH_ARRAY)
 
     def launch(self, words: list[int], stream: int) -> None:
         """Queue the kernel on a CUDA stream.

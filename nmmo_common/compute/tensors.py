@@ -254,7 +254,13 @@ def launch_kernel(kernel: "Kernel", device: torch.device, count: int, *arguments
         return
     words = [count]
     form = _pack_argument(arguments, words)
-    _on_gpu(kernel, form).launch(words, torch.cuda.current_stream().cuda_stream)
+    loaded = _on_gpu(kernel, form)
+    if kernel.scratch is not None and loaded.takes_scratch_array:
+        # torch lends this memory out again only to later work on the same stream, so it need not be held.
+        num_records = loaded.num_scratch_records(count)
+        scratch = torch.empty(num_records, kernel.scratch.itemsize, dtype=torch.uint8, device=device)
+        _pack_argument(RecordTensor(scratch, kernel.scratch), words)
+    loaded.launch(words, torch.cuda.current_stream().cuda_stream)
 
 
 def nonzero_rows(mask: Tensor) -> Tensor:

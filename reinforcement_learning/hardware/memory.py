@@ -8,6 +8,7 @@ import torch
 
 from agent_zoo.network import Model
 from nmmo_common.compute.cores import ranks_on_machine
+from nmmo_common.compute.cuda_kernels import MAX_THREADS_WITH_SCRATCH_ARRAY
 from nmmo_common.errors import UserError
 from nmmo_sim.native.state.layout import WORLD_STATE_DTYPE
 from reinforcement_learning.hardware.host_memory import is_memory_limited, total_memory
@@ -52,6 +53,8 @@ def estimate_memory(
 
     worlds = settings.num_envs * WORLD_STATE_DTYPE.itemsize
     rollout = num_seats * _BYTES_PER_SEAT + num_observations * model.kept_bytes
+    if placement.sim_device.type == "cuda":
+        rollout += min(num_seats, MAX_THREADS_WITH_SCRATCH_ARRAY) * model.scratch_bytes
     activations = max(minibatch_steps, num_seats // _ACTING_SAVING) * model.working_bytes
     if device.type != "cuda":
         activations //= _CPU_SAVING

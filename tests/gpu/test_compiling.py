@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from nmmo_common.compute.compile_cache import source_hash
-from nmmo_common.compute.cuda_kernels import cached_gpu_code, compile_ptx, example_of, form_of
+from nmmo_common.compute.cuda_kernels import cached_gpu_code, compile_ptx, example_of, form_of, takes_scratch_array
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.actions import NUM_HEADS
@@ -57,6 +57,8 @@ def test_every_kernel_compiles_to_ptx_that_takes_the_launchers_words_and_rounds_
         ptx = _ptx(kernel, form)
         [parameters] = re.findall(r"\.entry \S+\((.*?)\)", ptx, re.DOTALL)
         num_words = 1 + _num_words(example_of(form))  # The first is the number of indices.
+        if takes_scratch_array(kernel):
+            num_words += _num_words(np.zeros(0, kernel.scratch))
         assert parameters.count(".param") == num_words, kernel.name
         assert len(re.findall(r"\.param \.[uf]64", parameters)) == num_words, kernel.name
         assert not re.search(MAY_FUSE, ptx), kernel.name
