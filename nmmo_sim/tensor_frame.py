@@ -1,7 +1,7 @@
 """A frame whose arrays are tensors, on a CPU or on a GPU. Collectors and policies work on these."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,19 @@ class TensorFrame:
     def select(self, rows: Tensor) -> "TensorFrame":
         """Return a frame of some agents, by index or by mask. Their records are copied, and the rest is shared."""
         indices = nonzero_rows(rows) if rows.dtype == torch.bool else rows
-        return replace(self, agents=self.agents.take(indices))
+        selected = self._with_agents(self.agents.take(indices))
+        if "seats" in vars(self):
+            vars(selected)["seats"] = self.seats.index_select(0, indices)
+        return selected
+
+    def with_own_agents(self) -> "TensorFrame":
+        """Return the frame with a copy of its agents' records, whose masks may then be changed."""
+        copied = self._with_agents(RecordTensor(self.agents.raw.clone(), self.agents.dtype))
+        vars(copied)["seats"] = self.seats
+        return copied
+
+    def _with_agents(self, agents: RecordTensor) -> "TensorFrame":
+        return TensorFrame(agents, self.entities, self.seen, self.items, self.events, self.worlds)
 
     @functools.cached_property
     def ended(self) -> Tensor:
@@ -92,7 +104,10 @@ class TensorFrame:
 
     @functools.cached_property
     def seats(self) -> Tensor:
-        """int64 [agents]: a number for each agent that stays the same from tick to tick."""
+        """int64 [agents]: a number for each agent that stays the same from tick to tick.
+
+        Working it out takes a dozen operations, so a frame passes it on to those that are made from it.
+        """
         seat_in_world = self.agents["id"].long() - 1
         seats_per_world = self.agents["extra_seats"] + MAX_AGENTS
         # This is seat_in_world + world * seats_per_world, in one launch.

@@ -80,8 +80,23 @@ class SwiftObserver(Observer):
         )
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
+        if self.task_table.is_cpu:
+            return self._observe_into_batch(frame)
+        # A batch that is copied out of tables lies in one block, which goes to a GPU in one call.
         self._scratch.clear()
         return self.observe_into(self._scratch, frame)
+
+    def _observe_into_batch(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
+        """Do what `observe` does with no tables, by writing the rows straight into the batch."""
+        builder = InputBuilder(frame, self.task_table)
+        slots = builder.slots
+        num_rows = slots.totals[ROWS]
+        steps = RecordTensor.zeros(builder.size, self.step, frame.device)
+        rows = torch.zeros(list_bucket(num_rows, builder.size, builder.device), self.row_width)
+        self.describe(frame, slots, steps[: len(frame)], rows[:num_rows])
+
+        own, moves, styles = (steps[name].contiguous() for name in ("own", "moves", "styles"))
+        return SwiftBatch(**builder.upload({}), own=own, moves=moves, styles=styles, rows=rows), slots
 
     def observe_into(self, tables: FeatureTables, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
         """Do what `observe` does, and leave the features at the end of `tables`."""

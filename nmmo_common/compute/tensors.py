@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 CPU = torch.device("cpu")
 
 _ALIGNMENT_BYTES = 256
+_NUMBERS = (int, float)
 _NUMPY_DTYPES: dict[torch.dtype, np.dtype] = {
     torch.bool: np.dtype(np.bool_),
     torch.uint8: np.dtype(np.uint8),
@@ -70,6 +71,11 @@ class RecordTensor:
         self.raw = raw
         self.dtype = dtype
         self._field_views: dict[str, Any] = {}
+        self._numpy_view: np.ndarray | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the views out of a copy, since they would not be views of the copy's bytes."""
+        return RecordTensor, (self.raw, self.dtype)
 
     @classmethod
     def zeros(cls, count: int, dtype: np.dtype, device: torch.device) -> "RecordTensor":
@@ -85,7 +91,12 @@ class RecordTensor:
 
     def numpy(self) -> np.ndarray:
         """Return the records as a flat structured array, copying them from a GPU if they are on one."""
-        return self.raw.numpy(force=True).reshape(-1).view(self.dtype)
+        if self._numpy_view is None:
+            if not (self.raw.is_cpu and self.raw.is_contiguous()):
+                return self.raw.numpy(force=True).reshape(-1).view(self.dtype)
+            # Several kernels read the same records on each tick, so the view is kept.
+            self._numpy_view = np.frombuffer(self.raw.numpy(), self.dtype)
+        return self._numpy_view
 
     def to(self, device: torch.device) -> "RecordTensor":
         return RecordTensor(self.raw.to(device), self.dtype)
@@ -123,6 +134,27 @@ class RecordTensor:
         return RecordTensor(view, field.dtype) if torch_dtype is None else view
 
 
+class _Placed(NamedTuple):
+    """Where a tensor lies in a block of memory. The strides and the offset count elements."""
+
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+
+@functools.lru_cache(maxsize=1024)  # Shapes are padded to a few sizes, so they recur.
+def _place_in_block(specs: tuple[tuple[tuple[int, ...], torch.dtype], ...]) -> tuple[tuple[_Placed, ...], int]:
+    """Return where tensors of these shapes and dtypes lie in one block, and the block's bytes."""
+    places = []
+    total_bytes = 0
+    for shape, dtype in specs:
+        places.append(_Placed(dtype, shape, _contiguous_strides(shape), total_bytes // dtype.itemsize))
+        num_bytes = math.prod(shape) * dtype.itemsize
+        total_bytes += math.ceil(num_bytes / _ALIGNMENT_BYTES) * _ALIGNMENT_BYTES
+    return tuple(places), total_bytes
+
+
 class PackedTensors:
     """Named tensors of zeros in one block of memory, which takes one call to clear and one to upload.
 
@@ -130,18 +162,13 @@ class PackedTensors:
     """
 
     def __init__(self, device: torch.device, **specs: tuple[tuple[int, ...], torch.dtype]) -> None:
-        # For each name: its dtype, shape, strides and offset, the last two in elements.
-        self._layout: dict[str, tuple[torch.dtype, tuple[int, ...], tuple[int, ...], int]] = {}
-        total_bytes = 0
-        for name, (shape, dtype) in specs.items():
-            self._layout[name] = dtype, shape, _contiguous_strides(shape), total_bytes // dtype.itemsize
-            num_bytes = math.prod(shape) * dtype.itemsize
-            total_bytes += math.ceil(num_bytes / _ALIGNMENT_BYTES) * _ALIGNMENT_BYTES
+        places, total_bytes = _place_in_block(tuple(specs.values()))
+        self._layout = dict(zip(specs, places, strict=True))
         self._raw = torch.zeros(total_bytes, dtype=torch.uint8, device=device)
         self.tensors = self._views_of(self._raw)
 
     def _views_of(self, raw: Tensor) -> dict[str, Tensor]:
-        dtypes = {dtype for dtype, *_ in self._layout.values()}
+        dtypes = {place.dtype for place in self._layout.values()}
         block_as = {dtype: raw.view(dtype) for dtype in dtypes}
         return {
             name: block_as[dtype].as_strided(shape, strides, offset)
@@ -207,9 +234,7 @@ def as_numpy_view(argument: Any) -> Any:
     """Return a kernel's argument with its tensors and records, which are on the CPU, as arrays on the same memory."""
     if isinstance(argument, tuple):
         return tuple.__new__(type(argument), map(as_numpy_view, argument))
-    if isinstance(argument, int | float):
-        return argument
-    return argument.numpy()
+    return argument if isinstance(argument, _NUMBERS) else argument.numpy()
 
 
 def _pack_argument(argument: Any, words: list[int]) -> Any:

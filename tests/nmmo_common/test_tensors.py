@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import torch
 from hypothesis import given
@@ -29,3 +31,12 @@ def test_a_buffer_holds_what_was_added_since_it_was_cleared(changes):
             buffer.append(torch.tensor(rows, dtype=torch.int64))
             expected += rows
         assert buffer.rows.tolist() == expected
+
+
+def test_a_copy_of_records_has_views_of_its_own_bytes():
+    records = RecordTensor.zeros(3, np.dtype([("count", "i4")]), CPU)
+    records.numpy()["count"] = 1
+    copied = copy.deepcopy(records)
+    copied["count"].add_(1)
+    assert copied.numpy()["count"].tolist() == [2, 2, 2]
+    assert records.numpy()["count"].tolist() == records["count"].tolist() == [1, 1, 1]

@@ -1,13 +1,11 @@
 """The action filter, which closes the options that an agent should not take before its network sees them."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
 from agent_zoo.core.inputs.frame_access import REOPEN_EMPTY_HEADS, SPARE_TEAMMATES
 from agent_zoo.rewards import CompiledRewards, RewardWrapper
-from nmmo_common.compute.tensors import RecordTensor, launch_kernel
+from nmmo_common.compute.tensors import launch_kernel
 from nmmo_sim.actions import NUM_HEADS
 from nmmo_sim.tensor_frame import TensorFrame
 
@@ -27,7 +25,7 @@ class ActionFilter:
         """
         previous_actions = self.previous_actions.index_select(0, frame.seats)
         previous_actions.masked_fill_(frame.agents["born"][:, None], 0)
-        frame = replace(frame, agents=RecordTensor(frame.agents.raw.clone(), frame.agents.dtype))
+        frame = frame.with_own_agents()
 
         if self._wrapper.settings.spare_teammates:
             launch_kernel(SPARE_TEAMMATES, frame.device, len(frame), frame.arrays)

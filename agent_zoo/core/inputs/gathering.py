@@ -75,12 +75,22 @@ class InputBuilder:
     def _tasks_in_use(self, task: Tensor) -> tuple[Tensor, Tensor]:
         """Return a table that holds the agents' tasks and few others, and each agent's row in it."""
         if self.device.type == "cpu":
-            in_use, task = task.unique(return_inverse=True)
-            return self._task_table.index_select(0, pad_rows(in_use, bucket(len(in_use), CPU))), task
+            in_use, row = _distinct_tasks(task.numpy(), len(self._task_table))
+            return self._task_table.index_select(0, torch.from_numpy(in_use)), torch.from_numpy(row)
         # A GPU encodes a few too many sooner than it finds the distinct ones.
         if len(self._task_table) > self.size:
             return self._task_table.index_select(0, task), torch.arange(self.size, device=self.device)
         return self._task_table, task
+
+
+def _distinct_tasks(task: np.ndarray, num_tasks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tasks that occur, in ascending order and padded with zeros, and each agent's index among them."""
+    occurs = np.zeros(num_tasks, bool)
+    occurs[task] = True
+    [in_use] = occurs.nonzero()
+    padded = np.zeros(bucket(len(in_use), CPU), np.int64)
+    padded[: len(in_use)] = in_use
+    return padded, in_use.searchsorted(task)
 
 
 def gather(

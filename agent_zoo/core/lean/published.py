@@ -16,8 +16,9 @@ from torch.nn import functional
 
 from agent_zoo.batch import Batch
 from agent_zoo.blocks import MATERIALS, TileEncoder
-from agent_zoo.core.actions.heads import FIXED_HEADS, assemble_logits
-from agent_zoo.core.actions.slots import POINTING_HEADS, POINTS_AT, PRICE_HEADS
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
+from agent_zoo.core.actions.heads import FIXED_HEADS, ActionDistribution
+from agent_zoo.core.actions.slots import POINTING_HEADS, POINTS_AT
 from agent_zoo.core.lean.base import Affine, LeanLstm, LeanNetwork
 from agent_zoo.network import Model, ModelOutput
 from nmmo_common.compute.compile_cache import cached_njit
@@ -36,7 +37,13 @@ _NUM_POINTING = len(POINTING_HEADS)
 _POINTS_AT_ENTITIES = POINTS_AT[POINTING_HEADS] == PointerTarget.ENTITIES
 # For each pointing head, its number among the heads that point at the same kind of row
 _NUMBER_IN_KIND = np.where(_POINTS_AT_ENTITIES, _POINTS_AT_ENTITIES.cumsum(), (~_POINTS_AT_ENTITIES).cumsum()) - 1
+_ENTITY_HEADS = np.flatnonzero(_POINTS_AT_ENTITIES)
+
+# The last layer gives the queries for items, the logits of the styles, the moves and the prices, and the value.
 _STYLES, _MOVES, *_ = (HEADS[head].options for head in FIXED_HEADS)
+_FIRST_STYLE = (_NUM_POINTING - len(_ENTITY_HEADS)) * ITEM_BASIS
+_FIRST_MOVE = _FIRST_STYLE + _STYLES
+_FIRST_PRICE = _FIRST_MOVE + _MOVES
 
 
 @cached_njit
@@ -127,33 +134,56 @@ class LeanTiles:
 
 
 @functools.partial(cached_njit, fastmath=True)
-def _pointer_scores(
-    pointer_query: np.ndarray,
+def _short_logits(
+    legal: np.ndarray,
+    pointer_slot: np.ndarray,
     pointer_row: np.ndarray,
+    outputs: np.ndarray,
+    items: np.ndarray,
     asking: np.ndarray,
     entity_queries: np.ndarray,
     targets: np.ndarray,
-    item_queries: np.ndarray,
-    items: np.ndarray,
 ) -> np.ndarray:
-    """Return each pointer's logit. `entity_queries` has a row only for each of the agents in `asking`."""
-    scores = np.zeros(len(pointer_query), np.float32)
-    for pointer in range(len(scores)):
-        agent, head = divmod(pointer_query[pointer], _NUM_POINTING)
-        total = np.float32(0)
-        if not _POINTS_AT_ENTITIES[head]:
-            first = _NUMBER_IN_KIND[head] * ITEM_BASIS
-            query = item_queries[agent, first:]
-            item = items[pointer_row[pointer] - len(targets)]
-            for column in range(len(item)):
-                total += query[column] * item[column]
-        elif len(asking):  # Otherwise the pointer is padding.
+    """Return the logits of the ten short heads. `entity_queries` has a row only for each of the agents in `asking`."""
+    num_slots = legal.shape[2]
+    logits = np.zeros(legal.shape, np.float32)
+    for agent in range(len(legal)):
+        for style in range(_STYLES):
+            logits[agent, _NUM_POINTING, style] = outputs[agent, _FIRST_STYLE + style]
+        for move in range(_MOVES):
+            logits[agent, _NUM_POINTING + 1, move] = outputs[agent, _FIRST_MOVE + move]
+
+    flat = logits.ravel()
+    for pointer, slot in enumerate(pointer_slot):
+        if slot == len(flat):
+            break  # The rest are padding.
+        agent, head = divmod(slot // num_slots, legal.shape[1])
+        if _POINTS_AT_ENTITIES[head]:
             query = entity_queries[np.searchsorted(asking, agent), _NUMBER_IN_KIND[head]]
-            target = targets[pointer_row[pointer]]
-            for column in range(len(target)):
-                total += query[column] * target[column]
-        scores[pointer] = total
-    return scores
+            row = targets[pointer_row[pointer]]
+        else:
+            query = outputs[agent, _NUMBER_IN_KIND[head] * ITEM_BASIS :]
+            row = items[pointer_row[pointer] - len(targets)]
+        total = np.float32(0)
+        for column in range(len(row)):
+            total += query[column] * row[column]
+        flat[slot] = total
+
+    is_legal = legal.ravel()
+    for slot in range(len(flat)):
+        flat[slot] = flat[slot] if is_legal[slot] else np.float32(ILLEGAL)
+    return logits
+
+
+@cached_njit
+def _price_logits(legal: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    logits = np.empty(legal.shape, np.float32)
+    for agent in range(len(legal)):
+        for head in range(legal.shape[1]):
+            unmasked = outputs[agent, _FIRST_PRICE + head * PRICES :]
+            for price in range(PRICES):
+                logits[agent, head, price] = unmasked[price] if legal[agent, head, price] else np.float32(ILLEGAL)
+    return logits
 
 
 class LeanPublished(LeanNetwork):
@@ -168,13 +198,11 @@ class LeanPublished(LeanNetwork):
         self._lstm = LeanLstm(network.lstm) if network.state_size else None
         matrix, bias = (part.unflatten(-1, (_NUM_POINTING, -1)) for part in Affine.of(network.heads.queries))
 
-        self._row_width = network.shape.row_width
         self._entity_queries = Affine(matrix[:, _POINTS_AT_ENTITIES].flatten(1), bias[_POINTS_AT_ENTITIES].flatten())
         # A query for items is taken back through the items' encoding, so that it can multiply their bases.
         item_queries = [(part[..., ~_POINTS_AT_ENTITIES, :] @ items.T).flatten(-2) for part in (matrix, bias)]
         layers = [item_queries, Affine.of(network.heads.fixed), Affine.of(network.value)]
         self._outputs = Affine(*(torch.cat(parts, dim=-1) for parts in zip(*layers, strict=True)))
-        self._output_widths = (len(item_queries[1]), _STYLES, _MOVES, len(PRICE_HEADS) * PRICES, 1)
 
     @abstractmethod
     def encode(self, batch: Batch, tasks: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
@@ -186,20 +214,20 @@ class LeanPublished(LeanNetwork):
         if self._lstm:
             hidden, state = self._lstm(hidden, state)
         outputs = self._outputs(hidden)
-        _, style, move, prices, value = outputs.split(self._output_widths, dim=1)
 
         # Few agents have an entity within reach, and only those need queries for entities.
-        has_pointer = batch.short_legal.numpy()[:, :_NUM_POINTING, 1]
-        asking = np.flatnonzero(has_pointer[:, _POINTS_AT_ENTITIES].any(1))
+        legal = batch.short_legal.numpy()
+        [asking] = legal[:, _ENTITY_HEADS, 1].any(1).nonzero()
         entity_queries = self._entity_queries(hidden.index_select(0, torch.from_numpy(asking)))
-        scores = _pointer_scores(
-            batch.pointer_query.numpy(),
+        short = _short_logits(
+            legal,
+            batch.pointer_slot.numpy(),
             batch.pointer_row.numpy(),
-            asking,
-            entity_queries.unflatten(1, (-1, self._row_width)).numpy(),
-            targets.numpy(),
             outputs.numpy(),
             items,
+            asking,
+            entity_queries.numpy().reshape(len(asking), len(_ENTITY_HEADS), targets.shape[1]),
+            targets.numpy(),
         )
-        choices = assemble_logits(torch.from_numpy(scores), style, move, prices.unflatten(1, (-1, PRICES)), batch)
-        return ModelOutput(choices, value[:, 0], state)
+        prices = _price_logits(batch.price_legal.numpy(), outputs.numpy())
+        return ModelOutput(ActionDistribution(torch.from_numpy(short), torch.from_numpy(prices)), outputs[:, -1], state)

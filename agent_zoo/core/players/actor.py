@@ -12,7 +12,6 @@ from agent_zoo.batch import PolicyInput
 from agent_zoo.core.actions.action_filter import ActionFilter
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.slots import Slots
-from agent_zoo.core.inputs.padding import pad_rows
 from agent_zoo.core.lean.choosing import CheckedLeanNetwork, lean_network_of
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.wrapper_state import load_wrapper_state, wrapper_state
@@ -117,9 +116,8 @@ class Actor:
         batch, slots = self._observe(frame)
         draws = self._draws(len(frame), slots.size)  # Made here, so that no CUDA graph has to hold a generator.
         if self._lean_network:
-            choice, state = self._sample_lean(self._lean_network, batch, slots, draws)
-        else:
-            choice, state = self._graphed_sample(batch, draws, self._advance[True])
+            return self._decide_lean(self._lean_network, frame, batch, slots, draws)
+        choice, state = self._graphed_sample(batch, draws, self._advance[True])
         return self._decision(frame, slots, choice, state)
 
     def act_with_output(self, frame: Frame | TensorFrame) -> tuple[Decision, ModelOutput, Slots]:
@@ -222,8 +220,9 @@ class Actor:
     def _draws(self, num_agents: int, padded_size: int) -> Tensor:
         """Return a uniform draw for each head of each agent, [padded_size, heads]."""
         if self.device.type != "cuda":
-            draws = torch.from_numpy(self._rng.random((num_agents, self._num_heads), np.float32))
-            return pad_rows(draws, padded_size).to(self.device)
+            draws = np.zeros((padded_size, self._num_heads), np.float32)
+            self._rng.random(dtype=np.float32, out=draws[:num_agents])
+            return torch.from_numpy(draws).to(self.device)
         # The host would take longer to draw them than the GPU takes to act.
         generator = torch.Generator(self.device).manual_seed(int(self._rng.integers(2**63)))
         return torch.rand(padded_size, self._num_heads, generator=generator, device=self.device)
@@ -231,16 +230,6 @@ class Actor:
     def _sample(self, batch: PolicyInput, draws: Tensor, advance: Tensor) -> tuple[Tensor, Tensor]:
         """Return the choice and the recurrent state before it. This is the part that a CUDA graph captures."""
         output, state = self._forward(batch, advance)
-        return self._choice(output, draws), state
-
-    def _sample_lean(
-        self, network: CheckedLeanNetwork, batch: PolicyInput, slots: Slots, draws: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Do what `_sample` does, with a lean network."""
-        state = self._state.index_select(0, batch.seat.clamp(min=0))
-        output = network(batch, slots.layout.task, state)
-        self._state.index_copy_(0, batch.seat.abs(), output.state)
-        self._state[0].zero_()
         return self._choice(output, draws), state
 
     @torch.no_grad()
@@ -273,3 +262,19 @@ class Actor:
             value=choice[:, _VALUE_COLUMN],
             state=state[: len(frame)],
         )
+
+    def _decide_lean(
+        self, network: CheckedLeanNetwork, frame: TensorFrame, batch: PolicyInput, slots: Slots, draws: Tensor
+    ) -> Decision:
+        """Do what `_sample` and `_decision` do, with a lean network. On a CPU, the choice need not be one tensor."""
+        count = len(frame)
+        seat = batch.seat.numpy()
+        state = self._state.index_select(0, torch.from_numpy(seat.clip(min=0)))
+        output = network(batch, slots.layout.task, state)
+        self._state.numpy()[abs(seat[:count])] = output.state.numpy()[:count]
+
+        chosen_slots, log_prob = self.behaviour(output).sample(draws)
+        chosen_slots = chosen_slots[:count].short()
+        actions = slots.to_actions(chosen_slots)
+        self._filter.record_actions(frame.seats, actions)
+        return Decision(frame, actions, chosen_slots, log_prob[:count], output.value[:count], state[:count])
