@@ -99,9 +99,10 @@ class _Evaluation:
         with ExitStack() as stack:
             stack.enter_context(using_cores(self._plan.cores, self._plan.torch_threads))
             stack.enter_context(closing(self._venue))
+            jobs = stack.enter_context(closing(Jobs(self._venue, self._unfinished, shards, self._plan)))
+            jobs.start_children()
             self._venue.open_worlds()  # Ctrl-C can still end this at once, which matters if it compiles the engine.
             self._stop_signals = stack.enter_context(defer_stop_signals())
-            jobs = stack.enter_context(closing(Jobs(self._venue, self._unfinished, shards, self._plan)))
             for seed in seeds:
                 try:
                     self._play_repeat(seed, jobs, progress)

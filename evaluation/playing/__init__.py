@@ -8,4 +8,5 @@ the shard, so it does not matter which process plays it, or when. The processes 
     child_job.py    the program of each job besides the first
     messages.py     what the jobs say to each other
     cores.py        how many jobs there are, and how many threads each has
+    garbage.py      keeping the garbage collector from slowing a job's start
 """

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from agent_zoo.core.players.own.errors import PlayerFailed
+from evaluation.playing.garbage import make_full_collections_rare
 from evaluation.playing.messages import (
     Failed,
     Finished,
@@ -60,6 +61,7 @@ def _serve(orders: SimpleQueue[Any], answers: IO[bytes]) -> None:
 
 
 def main() -> None:
+    make_full_collections_rare()
     # A scheduler signals every process of a job, and the parent still needs this one in order to save.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)

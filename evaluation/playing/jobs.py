@@ -104,15 +104,21 @@ class Jobs:
         self._waiting = deque(shards)
         self._num_lives_ended: dict[Shard, int] = {}  # for each shard that is under way
 
-        self._num_children_to_start = min(plan.jobs, len(self._waiting)) - 1
         self._children: list[_ChildJob] = []
         self._inbox: SimpleQueue[tuple[_ChildJob, Any]] = SimpleQueue()
 
+    def start_children(self) -> None:
+        """Start the other jobs, which take some seconds to load torch and the players."""
+        venue = self._venue
+        for _ in range(min(self._plan.jobs, len(self._waiting)) - 1):
+            child = _ChildJob(self._inbox, self._plan.torch_threads)
+            self._children.append(child)
+            child.tell(Prepare(venue.request, venue.entrants, self._plan.torch_threads, self._plan.cores))
+
     def advance(self) -> None:
         """Play a tick here if there is one to play, attend to the children, and give a shard to each that is idle."""
+        # This comes first, so that the engine and the players' kernels are in the cache before a child needs them.
         has_played = self._play_own_tick()
-        # The first tick has compiled the players' kernels, so the children find them in the cache.
-        self._start_children()
         self._read_messages(wait=not has_played)
         for child in self._children:
             if child.is_ready and not child.shard and self._waiting:
@@ -168,14 +174,6 @@ class Jobs:
         self._unfinished.lives[shard] = lives_as_tensor(lives)
         self._unfinished.states.pop(shard, None)
         self._num_lives_ended.pop(shard, None)
-
-    def _start_children(self) -> None:
-        while self._num_children_to_start > 0:
-            self._num_children_to_start -= 1
-            child = _ChildJob(self._inbox, self._plan.torch_threads)
-            self._children.append(child)
-            venue = self._venue
-            child.tell(Prepare(venue.request, venue.entrants, self._plan.torch_threads, self._plan.cores))
 
     def _read_messages(self, wait: bool) -> None:
         """Act on every message that has come, and then give up on any child that has been silent for too long."""

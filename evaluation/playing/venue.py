@@ -77,6 +77,8 @@ class Venue:
         self.matches = [list(entrants)] if request.mode == "pvp" else [[name] for name in entrants]
 
         actors = {name: player for name, player in self.players.items() if isinstance(player, Actor)}
+        for actor in actors.values():
+            actor.fix_weights()
         agent_code = {name: actor.policy.agent.code for name, actor in actors.items() if actor.policy.agent.code}
         own_players = {name: player.code for name, player in self.players.items() if isinstance(player, OwnPlayer)}
         self.agent_code = agent_code | {name: code.hash for name, code in own_players.items()}

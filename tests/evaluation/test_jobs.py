@@ -157,14 +157,14 @@ def test_own_code_plays_alike_in_every_job_and_an_edit_meanwhile_does_not_play(s
         save_policy(make_policy("./moody"), Path(folder, "a.pt"))
     succeeds("evaluate", "alone", *FOUR_SHARDS, "-a", "./moody", "--jobs", 1)
 
-    start_children = Jobs._start_children
+    start_children = Jobs.start_children
 
     def edit_and_start_children(jobs):
         source.write_text(MOODY_AGENT.replace("// 7", "// 3") if is_edited else MOODY_AGENT)
-        monkeypatch.setattr(Jobs, "_start_children", start_children)
+        monkeypatch.setattr(Jobs, "start_children", start_children)
         start_children(jobs)
 
-    monkeypatch.setattr(Jobs, "_start_children", edit_and_start_children)
+    monkeypatch.setattr(Jobs, "start_children", edit_and_start_children)
     arrivals = when_a_child_sends(Finished, monkeypatch)
     output = succeeds("evaluate", "shared", *FOUR_SHARDS, "-a", "./moody", "--jobs", 2)
     assert ("have been edited" in output) == is_edited

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from agent_zoo.core.policies.builtin import is_single_policy
+from evaluation.playing.garbage import make_full_collections_rare
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, EvaluationMode
 from nmmo_common.errors import UserError
 from nmmo_lab.cli.arguments import Parser, count_argument
@@ -90,6 +91,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     sources = [args.policy_dir, *args.more_runs]
     names_policies = any(is_single_policy(source) for source in sources)
 
+    make_full_collections_rare()  # This comes before torch is loaded.
     from evaluation.many_runs import folder_requests
     from evaluation.protocol.seats import parse_seats
     from nmmo_lab.api.policies import requests_for
