@@ -12,6 +12,7 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 
+from evaluation.run_folders import evaluation_command
 from nmmo_common.errors import UserError
 from nmmo_common.imports import any_in_memory
 from nmmo_common.interpreters import start_interpreter
@@ -123,6 +124,9 @@ def _report(plan: Plan, unfinished: Sequence[PlannedRun]) -> None:
         log.info("Another process is still training %d of the runs.", len(unfinished))
     else:
         log.info("All %d runs in %s are finished.", len(plan.runs), plan.folder)
+        paths = [run.path for run in plan.runs]
+        games = [request.settings.env.game for request in plan.requests.values()]
+        log.info("To score them for `summarize` and `report`, run: %s", evaluation_command(paths, games))
 
 
 def _reason_for_failure(run: PlannedRun) -> str:
