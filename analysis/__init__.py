@@ -2,6 +2,7 @@
 
 - results/ reads result files and runs, and groups those that can be compared.
 - statistics/ computes scores, intervals, ratings and win rates.
+- wording/ says what was played and what was found.
 - tables/ and figures/ lay those numbers out, and render/ writes them as TSV, Markdown, LaTeX or an HTML report.
 - viewer/ shows a game, in the browser or as a GIF.
 

@@ -13,7 +13,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.figures.style import colour, save_figure, styled
+from analysis.figures.saving import save_figure
+from analysis.figures.style import colour, styled
 from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines
 
 

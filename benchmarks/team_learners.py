@@ -21,7 +21,8 @@ from matplotlib.figure import Figure
 import nmmo_lab
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.policy_file import load_policy, save_policy
-from analysis.figures.style import colour, save_figure, styled
+from analysis.figures.saving import save_figure
+from analysis.figures.style import colour, styled
 from reinforcement_learning.runs.run_files import model_files, read_lines
 
 LEARNERS = ("ppo", "mappo", "vdn", "qmix")

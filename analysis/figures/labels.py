@@ -1,10 +1,12 @@
-"""Shortening names for a figure or a table, while keeping the parts that tell them apart."""
+"""Shortening and wrapping names for a figure or a table, while keeping the parts that tell them apart."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+
+from nmmo_sim.tasks.words import task_in_words
 
 MAX_LABEL_LENGTH = 40
 
@@ -18,11 +20,29 @@ _WORD = re.compile(
     """,
     re.VERBOSE,
 )
+_PIECE_OF_WORD = re.compile(r"[^_,/=:]*[_,/=:]+|[^_,/=:]+")
 
 
-def task_label(task: str) -> str:
-    """Return a task's name without the beginning and the end that nearly all tasks share."""
-    return task.removeprefix("Task_").removesuffix("_reward_to:agent")
+def task_labels(tasks: Sequence[str]) -> list[str]:
+    """Return some tasks in plain words, given their names. Any two that would read the same keep their names."""
+    words = [task_in_words(task) for task in tasks]
+    clashes = set(_repeated(words))
+    return [task if sentence in clashes else sentence for task, sentence in zip(tasks, words, strict=True)]
+
+
+def wrapped(text: str, max_length: int) -> list[str]:
+    """Return text as lines of at most `max_length` characters. A long name is broken after its separators."""
+    lines = [""]
+    for word in text.split():
+        pieces = [word] if len(word) <= max_length else _PIECE_OF_WORD.findall(word)
+        space = " " if lines[-1] else ""
+        for piece in pieces:
+            if len(lines[-1] + space + piece) <= max_length:
+                lines[-1] += space + piece
+            else:
+                lines += [piece[start : start + max_length] for start in range(0, len(piece), max_length)]
+            space = ""
+    return [line for line in lines if line] or [""]
 
 
 def shortened(name: str, max_length: int = MAX_LABEL_LENGTH) -> str:

@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from analysis.figures.style import add_legend, colour, styled
+from analysis.figures.style import PAPER_WIDTH, Shades, add_legend, styled
 from analysis.results.runs import CURVE_LABELS, RunCurves, group_by_settings
 
 _NUM_BINS = 40
 _MIN_POINTS_FOR_PLAIN_LINE = 12  # A line with fewer points gets a marker on each.
+_SHOWN_IN_PERCENT = {"stats/task/max_progress"}
 
 
 class Curve(NamedTuple):
@@ -52,24 +53,26 @@ def binned(points: np.ndarray, edges: np.ndarray) -> Curve:
 
 
 @styled
-def learning_curves(lines: dict[str, list[RunCurves]]) -> Figure:
+def learning_curves(lines: dict[str, list[RunCurves]], shades: Shades, width: float = PAPER_WIDTH) -> Figure:
     """Draw a panel for each metric that any run logged, with a line in it for each group of runs."""
     logged = {metric for runs in lines.values() for run in runs for metric in run.points}
     metrics = [metric for metric in CURVE_LABELS if metric in logged] or ["length"]
-    figure = Figure((9, 0.5 + 2.1 * len(metrics)))
+    figure = Figure((width, 0.4 + 1.4 * len(metrics)))
     panels = figure.subplots(len(metrics), squeeze=False, sharex=True)[:, 0]
 
     handles = {}
     for axes, metric in zip(panels, metrics, strict=True):
-        for index, (name, runs) in enumerate(lines.items()):
+        for name, runs in lines.items():
             curves = _curves_of(runs, metric)
             if curves:
-                handles[name] = _draw_line(axes, curves, colour(index))
-        axes.set_ylabel(CURVE_LABELS[metric])
+                handles[name] = _draw_line(axes, curves, shades[name])
+        axes.set_ylabel(CURVE_LABELS[metric] + (" (%)" if metric in _SHOWN_IN_PERCENT else ""))
 
+    figure.align_ylabels()
     panels[-1].set_xlabel("agent steps")
     panels[-1].xaxis.set_major_formatter(EngFormatter(sep=""))
-    add_legend(figure, list(handles.values()), list(handles))
+    has_bands = any(len(runs) > 1 for runs in lines.values())
+    add_legend(figure, list(handles.values()), list(handles), "bands: the range of the runs" if has_bands else None)
     return figure
 
 
@@ -80,7 +83,8 @@ def _curves_of(runs: list[RunCurves], metric: str) -> list[Curve]:
         if metric in run.points:
             # Each run has its own bins, so that a short one keeps its shape beside a long one.
             edges = np.linspace(0, run.steps + 1, _NUM_BINS + 1)
-            curves.append(binned(run.points[metric], edges))
+            steps, values = binned(run.points[metric], edges)
+            curves.append(Curve(steps, 100 * values if metric in _SHOWN_IN_PERCENT else values))
     return [curve for curve in curves if len(curve.steps)]
 
 

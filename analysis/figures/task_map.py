@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from analysis.figures.style import COLOURS, add_legend, colour, styled
+from analysis.figures.style import add_legend, colour, styled
+from nmmo_sim.colours import COLOURS
 
 _MARKERS = "o^s"  # The next marker is used each time that the colours run out.
 
@@ -32,7 +33,7 @@ def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def task_map(vectors: np.ndarray, predicates: Sequence[str], title: str) -> Figure:
     """Draw a point for each task's vector, in a colour for the task's predicate."""
     points, explained = principal_plane(vectors)
-    figure = Figure((9, 5.5))
+    figure = Figure((8, 5))
     axes = figure.subplots()
 
     names = [name for name, _ in Counter(predicates).most_common()]

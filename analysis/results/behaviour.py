@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from analysis.render.tsv import write_tsv
+from analysis.render.table_files import write_tsv
 from evaluation.replays.replay_files import (
     MAX_METADATA_MEGABYTES,
     METADATA_SUFFIX,

@@ -282,15 +282,23 @@ class Comparison:
         curves = {group.name: [run.curves for run in group.runs] for group in self.groups}
         return notes + self._notes_on_episodes() + notes_on_histories(curves)
 
-    def _notes_on_episodes(self) -> list[str]:
-        """Return a sentence if the runs played different episodes, whose luck then lies between their scores."""
+    @property
+    def played_same_episodes(self) -> bool:
+        """Whether all the runs played the same episodes. If not, the luck of those lies between their scores."""
+        return len(self._runs_by_episodes()) <= 1
+
+    def _runs_by_episodes(self) -> dict[str, list[str]]:
+        """Return the runs' names, by a description of the episodes that they played."""
         runs_by_episodes = defaultdict(list)
         for run in (run.curves for group in self.groups for run in group.runs):
             played = sorted(_describe_episodes(repeat) for repeat in self._repeats_by_run[run.path])
             runs_by_episodes[" and ".join(played)].append(run.path.name)
-        if len(runs_by_episodes) <= 1:
+        return runs_by_episodes
+
+    def _notes_on_episodes(self) -> list[str]:
+        if self.played_same_episodes:
             return []
-        clauses = [f"{abbreviate_names(names)} had {played}" for played, names in runs_by_episodes.items()]
+        clauses = [f"{abbreviate_names(names)} had {played}" for played, names in self._runs_by_episodes().items()]
         return [
             f"The runs of {self.mode} did not all play the same episodes: {'; '.join(clauses)}. A lead may then be "
             "the luck of the episodes, which the intervals leave out. Evaluate all with the same -n, -s and -r."

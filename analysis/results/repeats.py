@@ -11,6 +11,7 @@ import polars as pl
 
 from analysis.results.outcomes import outcomes_from_lives, outcomes_from_scores
 from evaluation.formats.episode_files import EpisodeTable, read_episodes
+from evaluation.formats.game_words import GameWords, game_words
 from evaluation.formats.meta_mmo_files import is_from_meta_mmo, is_in_meta_format, parse_meta_scores
 from evaluation.formats.provenance import Provenance
 from evaluation.formats.result_files import LENGTH_KEY, TASK_PREFIX, Results, episodes_path, read_json, read_results
@@ -39,6 +40,7 @@ class EvaluationRepeat:
         deaths: The number of lives (`len`) by `policy`, `cause_of_death` and `earlier_definition`. The last is true of
             files that record no killer, whose causes of death were defined otherwise.
         outcomes: The rows of outcomes.py, if the game is played to win. It then has no task results.
+        words: The game as it was played, how it is won and how its episodes ended, if the file records its game.
     """
 
     path: Path
@@ -52,6 +54,7 @@ class EvaluationRepeat:
     facts: dict[str, Any] = field(default_factory=dict)
     deaths: pl.DataFrame | None = None
     outcomes: pl.DataFrame | None = None
+    words: GameWords | None = None
 
     @property
     def is_contest(self) -> bool:
@@ -193,7 +196,16 @@ def _repeat_with_episodes(
     deaths = all_rows.group_by("policy", "cause_of_death", earlier_definition=pl.col("killer").is_null()).len()
     provenance = episodes.provenance or _infer_provenance(episodes, mode)
     return EvaluationRepeat(
-        path, mode, seed, results, provenance, episodes.weights, rows=rows, facts=episodes.facts, deaths=deaths
+        path,
+        mode,
+        seed,
+        results,
+        provenance,
+        episodes.weights,
+        rows=rows,
+        facts=episodes.facts,
+        deaths=deaths,
+        words=game_words(episodes),
     )
 
 

@@ -9,6 +9,9 @@ from analysis.statistics import seed_statistics
 from analysis.statistics.estimates import Interval
 from analysis.statistics.iqm import MIN_LIVES_FOR_IQM
 
+# Checkpoints of different runs count as one if they lie within this fraction of a whole run of each other.
+_MAX_CHECKPOINT_SPREAD = 0.05
+
 
 @dataclass(frozen=True)
 class ScoredRun:
@@ -74,3 +77,26 @@ class SeedGroup:
         if score.high is None:
             return score
         return score._replace(high=score.high + self.unknown_points)
+
+    def shared_checkpoints(self) -> np.ndarray:
+        """Return the indices of the checkpoints at which every run was scored, as [runs, points].
+
+        Seeds reach an update after slightly different numbers of steps, so checkpoints are matched by nearness: in
+        steps, or in time if a time limit ended the runs. The last ones always match, since they give the group's score.
+        """
+        is_timed = "train.max_minutes" in self.runs[0].curves.settings
+        positions = [run.seconds if is_timed else run.steps for run in self.runs]
+        tolerance = _MAX_CHECKPOINT_SPREAD * max(own[-1] for own in positions)
+        last = np.array([len(own) - 1 for own in positions])
+
+        points = []
+        previous = np.full(len(self.runs), -1)
+        for position in positions[0][:-1]:
+            nearest = np.array([abs(own - position).argmin() for own in positions])
+            spread = np.ptp([own[index] for own, index in zip(positions, nearest, strict=True)])
+            scores = [self.score_of(run.progress[index]) for run, index in zip(self.runs, nearest, strict=True)]
+            is_new = ((previous < nearest) & (nearest < last)).all()
+            if spread <= tolerance and is_new and np.isfinite(scores).all():
+                points.append(nearest)
+                previous = nearest
+        return np.stack([*points, last], axis=1)

@@ -164,7 +164,7 @@ class WinStandings:
 
         In PvE the policies never meet, so each is paired with the opponent alone.
         """
-        rows = []
+        rows: list[_PairRow | None] = []
         if self.has_episodes and self.is_pve:
             rows = [self._against_opponent(policy) for policy in self.policies]
         elif self.has_episodes:

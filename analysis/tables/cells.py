@@ -1,64 +1,67 @@
-"""Formatting one figure, with its interval, as the text of a table's cell."""
+"""Formatting one figure, with its interval, as a table's cell. Every share is shown in percent."""
 
-import math
+from collections.abc import Callable
 from typing import Any
+
+import polars as pl
+
+from analysis.tables.table import MISSING, Cell
+from analysis.wording.phrases import confidence_in_words
 
 Row = dict[str, Any]  # One row of a DataFrame, by column.
 
-MISSING = "-"
-MIN_CONFIDENCE_SHOWN = 0.9
+UNKNOWN_POINTS_NOTE = "In a cell like 40.00 + 5.6?, up to 5.6 more points are unknown, for tasks that were never drawn."
+RATING_MEANING = (
+    "A Plackett-Luce skill rating from the order in each episode or seed, ± its standard deviation. It starts at 25."
+)
 
 
-def points_cell(row: Row, column: str) -> str:
+def cells_of(rows: pl.DataFrame, column: str, style: str | Callable[[Row, str], Cell]) -> list[Cell]:
+    """Return the cells of a DataFrame's column. `style` is a format such as ".1f", or one of the functions below."""
+
+    def cell(row: Row) -> Cell:
+        if row[column] is None:
+            return MISSING
+        return Cell(format(row[column], style)) if isinstance(style, str) else style(row, column)
+
+    return [cell(row) for row in rows.to_dicts()]
+
+
+def points(row: Row, column: str) -> Cell:
     """Return a score as "41.20 + 5.6? (38.0 to 49.9)": its value, any unknown points, and any interval."""
-    if row[column] is None:
-        return MISSING
     text = f"{row[column]:.2f}"
     unknown = row.get(f"{column}_unknown")
     if unknown:
         text += f" + {unknown:.1f}?"
-    low, high = _interval(row, column)
-    if low is not None:
-        text += f" ({low:.1f} to {high:.1f})"
-    return text
+    return Cell(text, _interval(row, column))
 
 
-def percent_cell(row: Row, column: str) -> str:
+def percent(row: Row, column: str) -> Cell:
     """Return a fraction as "80.0% (55.2 to 100.0)", with its interval if it has one."""
-    if row[column] is None:
-        return MISSING
-    text = f"{row[column]:.1%}"
-    low, high = _interval(row, column)
-    if low is not None:
-        text += f" ({100 * low:.1f} to {100 * high:.1f})"
-    return text
+    return Cell(f"{row[column]:.1%}", _interval(row, column, scale=100))
 
 
-def probability_cell(row: Row, column: str) -> str:
-    """Return a probability of improvement as "0.83 (0.61 to 0.94)"."""
-    if row[column] is None:
-        return MISSING
-    low, high = _interval(row, column)
-    interval = "too few seeds" if low is None else f"{low:.2f} to {high:.2f}"
-    return f"{row[column]:.2f} ({interval})"
+def percentage_points(row: Row, column: str) -> Cell:
+    """Return a difference of two fractions as "12.5 (-3.0 to 28.0)"."""
+    return Cell(f"{100 * row[column]:.1f}", _interval(row, column, scale=100))
 
 
-def rating_cell(row: Row) -> str:
+def category_progress(row: Row, column: str) -> Cell:
+    """Return a percentage as "12.5? (8.0 to 61.0)", with a question mark if it leaves out undrawn tasks."""
+    return Cell(f"{row[column]:.1f}{'?' if row['unknown'] else ''}", _interval(row, column))
+
+
+def rating(row: Row, column: str) -> Cell:
     """Return a rating as "27.1 ± 0.8", with its standard deviation."""
-    if row["rating"] is None:
-        return MISSING
-    return f"{row['rating']:.1f} ± {row['rating_sigma']:.1f}"
+    return Cell(f"{row[column]:.1f}", f"± {row[f'{column}_sigma']:.1f}")
 
 
-def confidence_cell(confidence: float | None) -> str:
-    """Return a confidence in percent. It is rounded down, so that 98.96% does not read as 99%, and is never 100%."""
-    if confidence is None:
-        return MISSING
-    if confidence < MIN_CONFIDENCE_SHOWN:
-        return "too close to call"
-    per_mille = min(math.floor(1000 * confidence), 999)
-    return f"{per_mille / 10:.1f}%"
+def confidence(row: Row, column: str) -> Cell:
+    return Cell(confidence_in_words(row[column]))
 
 
-def _interval(row: Row, column: str) -> tuple[Any, Any]:
-    return row.get(f"{column}_low"), row.get(f"{column}_high")
+def _interval(row: Row, column: str, scale: float = 1) -> str:
+    low = row.get(f"{column}_low")
+    if low is None:
+        return ""
+    return f"({scale * low:.1f} to {scale * row[f'{column}_high']:.1f})"

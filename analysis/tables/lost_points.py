@@ -5,21 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from analysis.figures.labels import distinct_labels, task_label
-from analysis.render.text_tables import TextTable
+from analysis.figures.labels import distinct_labels, task_labels
 from analysis.results.repeats import EvaluationRepeat
-from analysis.tables.cells import MISSING
+from analysis.tables.table import Cell, Column, Table, text_column
 from evaluation.formats.provenance import abbreviate_names
 
-MAX_ROWS = 150
-_MAX_HEADING_LENGTH = 30
+_MAX_ROWS = 150
+_MAX_HEADING_LENGTH = 40
 _MAX_MAPS_NAMED = 6
 
 
 def lost_points_table(
     tasks: Sequence[str], weights: np.ndarray, progress: Mapping[str, np.ndarray], repeats: Sequence[EvaluationRepeat]
-) -> TextTable:
-    """Return a row for each of the MAX_ROWS tasks that lost most, with the greatest loss first.
+) -> Table:
+    """Return a row for each of the _MAX_ROWS tasks that lost most, with the greatest loss first.
 
     A task that is worth no points is left out, unless some map makes it impossible.
 
@@ -34,14 +33,30 @@ def lost_points_table(
     mean_loss = np.where(np.isnan(lost), weights, lost).mean(axis=0)
     order = np.argsort(-mean_loss, kind="stable")
 
-    rows = []
-    for index in order[:MAX_ROWS]:
-        impossible_on = _describe_impossible_maps(tasks[index], repeats)
-        if weights[index] or impossible_on:
-            losses = [MISSING if np.isnan(points) else f"{points:.2f}" for points in lost[:, index]]
-            rows.append([task_label(tasks[index]), f"{weights[index]:.2f}", *losses, impossible_on])
-    names = distinct_labels(list(progress), _MAX_HEADING_LENGTH)
-    return TextTable(["task", "worth", *names, "impossible on"], rows)
+    impossible_on = {index: _describe_impossible_maps(tasks[index], repeats) for index in order[:_MAX_ROWS]}
+    shown = [index for index, maps in impossible_on.items() if weights[index] or maps]
+
+    labels = task_labels(tasks)
+    columns = [text_column("task", [labels[index] for index in shown])]
+    for name, losses in zip(distinct_labels(list(progress), _MAX_HEADING_LENGTH), lost, strict=True):
+        columns.append(Column(name, [Cell("?" if np.isnan(points) else f"{points:.2f}") for points in losses[shown]]))
+    worth = [Cell(f"{weight:.2f}") for weight in weights[shown]]
+    columns.append(Column("worth", worth, "The points that full progress on the task gives."))
+    if any(impossible_on.values()):
+        meaning = (
+            "Maps on which no path leads to the task's tile, and the share of its lives that were played there. "
+            "No policy can win that share of its points. Other obstacles are not looked for."
+        )
+        columns.append(text_column("impossible on", [impossible_on[index] for index in shown], meaning))
+
+    notes = ["A level is the least that counts."]
+    if np.isnan(lost[:, shown]).any():
+        notes.append("A question mark is a task that was never drawn, whose loss is unknown.")
+    if any(repeat.impossible is None for repeat in repeats):
+        notes.append("Some of these results do not record which tasks their maps make impossible.")
+    if len(tasks) > _MAX_ROWS:
+        notes.append(f"These are the {_MAX_ROWS} greatest losses, of {len(tasks)} tasks.")
+    return Table("Points lost on each task", columns, notes=notes)
 
 
 def _describe_impossible_maps(task: str, repeats: Sequence[EvaluationRepeat]) -> str:

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from analysis.render.text_tables import print_table, write_text_tables
-from analysis.render.tsv import write_tsv
+from analysis.render.table_files import write_paper_tables, write_tsv
+from analysis.render.terminal import print_heading, print_table
 from analysis.results.repeats import DEFAULT_PREFIX, find_result_files
+from analysis.results.runs import read_runs
 from analysis.results.study import compare_runs
 from analysis.tables import study_tables
 from analysis.tables.summary import is_writable
+from analysis.wording import findings
+from analysis.wording.subjects import subject_of
 from evaluation.run_folders import runs_to_compare
 from nmmo_common.errors import UserError
 
@@ -40,37 +43,43 @@ def summarize_runs(
     comparisons, file_warnings = compare_runs(runs, prefix)
 
     # In all that people read, a control is a column of the results that it belongs to, and has no rows of its own.
-    control_modes = [comparison.control.mode for comparison in comparisons if comparison.control]
+    controls = [comparison.control for comparison in comparisons]
+    shown = [comparison for comparison in comparisons if comparison not in controls]
     warnings = []
-    for comparison in comparisons:
-        if comparison.mode not in control_modes:
-            warnings += comparison.warnings()
-            if not all_pairs:
-                warnings += comparison.notes_on_pairs()
+    for comparison in shown:
+        warnings += comparison.warnings()
+        if not all_pairs:
+            warnings += comparison.notes_on_pairs()
     warnings += file_warnings
     if not any(comparison.groups for comparison in comparisons):
         problem = f"No finished run has pve results named {prefix}*.json."
-        raise UserError(" ".join([problem, *warnings, "Evaluate first, or give their prefix with -p."]))
+        advice = (
+            f"Evaluate first, with `{findings.command_to_evaluate(read_runs(runs))}`, or give their prefix with -p."
+        )
+        raise UserError(" ".join([problem, *warnings, advice]))
+
+    scores = {comparison: comparison.table() for comparison in comparisons}
+    pairs = {comparison: comparison.pairs(all_pairs) for comparison in comparisons}
+    shown = [comparison for comparison in shown if comparison.groups] or comparisons
+    group_tables = [study_tables.groups_table(comparison, scores[comparison]) for comparison in shown]
+    pair_tables = [study_tables.pairs_table(comparison, pairs[comparison]) for comparison in shown]
 
     # Task scores and win rates have different columns, and a diagonal concatenation keeps both.
-    groups = pl.concat([comparison.table() for comparison in comparisons], how="diagonal")
-    pairs = pl.concat([comparison.pairs(all_pairs) for comparison in comparisons], how="diagonal")
-    checkpoints = pl.concat([comparison.checkpoints() for comparison in comparisons], how="diagonal")
-
-    is_not_control = ~pl.col("mode").is_in(control_modes)
-    groups_table = study_tables.groups_table(groups.filter(is_not_control))
-    pairs_table = study_tables.pairs_table(pairs.filter(is_not_control))
+    groups = pl.concat(scores.values(), how="diagonal")
     can_write = is_writable(folder)
     if can_write:
+        checkpoints = [comparison.checkpoints() for comparison in comparisons]
         write_tsv(folder / "groups.tsv", groups)
-        write_tsv(folder / "group_pairs.tsv", pairs)
-        write_tsv(folder / "group_runs.tsv", checkpoints)
-        write_text_tables(folder, "groups", groups_table)
-        write_text_tables(folder, "group_pairs", pairs_table)
-    if show and groups_table.rows:
-        print_table(groups_table, caption=study_tables.INTERVALS_NOTE)
-    if show and pairs_table.rows:
-        print_table(pairs_table, caption="")
+        write_tsv(folder / "group_pairs.tsv", pl.concat(pairs.values(), how="diagonal"))
+        write_tsv(folder / "group_runs.tsv", pl.concat(checkpoints, how="diagonal"))
+        write_paper_tables(folder / "groups", group_tables)
+        write_paper_tables(folder / "group_pairs", pair_tables)
+    if show:
+        for comparison, group_table, pair_table in zip(shown, group_tables, pair_tables, strict=True):
+            if comparison.groups:
+                print_heading(subject_of(comparison.results), findings.about_groups(comparison, pairs[comparison]))
+                print_table(group_table)
+                print_table(pair_table)
 
     for warning in dict.fromkeys(warnings):
         log.warning("%s", warning)

@@ -3,19 +3,23 @@
 import logging
 import os
 import stat
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from analysis.render.text_tables import print_table, write_text_tables
-from analysis.render.tsv import write_tsv
+from analysis.render.table_files import write_paper_tables, write_tsv
+from analysis.render.terminal import print_heading, print_table
 from analysis.results.groups import ResultGroup, group_repeats, notes_on_provenance
 from analysis.results.repeats import DEFAULT_PREFIX, read_repeats
 from analysis.statistics.scores import score_tables, table_weights
 from analysis.statistics.standings import Standings
 from analysis.statistics.wins import WinStandings
 from analysis.tables import task_tables, win_tables
+from analysis.tables.table import Table
+from analysis.wording import findings
+from analysis.wording.subjects import subject_of
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +53,7 @@ def summarize(folder: Path, prefix: str = DEFAULT_PREFIX, show: bool = True) -> 
     for warning in warnings + notes_on_provenance(repeats):
         log.warning("%s", warning)
     if output:
-        log.info("The tables are in %s.", folder / "*.tsv")
+        log.info("The tables are in %s, and for a paper in *.tex and *.md.", folder / "*.tsv")
     else:
         log.warning("The tables cannot be written to %s. To keep them, copy the results to a folder of yours.", folder)
     # Task scores and win rates have different columns, and a diagonal concatenation keeps both.
@@ -70,19 +74,17 @@ def is_writable(folder: Path) -> bool:
 
 def _summarize_tasks(groups: list[ResultGroup], output: Path | None, show: bool) -> _Summary:
     """Write and print the tables of the groups that are scored by tasks."""
-    boards = []
-    categories = []
-    pairs = []
+    all_standings = [Standings(group) for group in groups]
+    boards = [standings.leaderboard() for standings in all_standings]
+    categories = [standings.by_category() for standings in all_standings]
+    pairs = [standings.head_to_head() for standings in all_standings]
+
     warnings = []
-    for group in groups:
-        standings = Standings(group)
-        boards.append(standings.leaderboard())
-        categories.append(standings.by_category())
-        pairs.append(standings.head_to_head())
+    for standings in all_standings:
         warnings += standings.warnings()
-        if table_weights(group) != group.weights:
+        if table_weights(standings.group) != standings.group.weights:
             warnings.append(
-                f"Upstream's tables weight the {group.name} tasks by the words in their names, as upstream does. "
+                f"Upstream's tables weight the {standings.mode} tasks by the words in their names, as upstream does. "
                 "The leaderboard gives those weights to the competition's tasks alone."
             )
 
@@ -92,10 +94,12 @@ def _summarize_tasks(groups: list[ResultGroup], output: Path | None, show: bool)
         write_tsv(output / "leaderboard.tsv", leaderboard)
         write_tsv(output / "category_intervals.tsv", pl.concat(categories))
         write_tsv(output / "head_to_head.tsv", pl.concat(pairs))
-        write_text_tables(output, "leaderboard", task_tables.leaderboard_table(leaderboard))
+        write_paper_tables(output / "leaderboard", map(task_tables.leaderboard_table, all_standings, boards))
+        write_paper_tables(output / "category_intervals", map(task_tables.categories_table, all_standings, categories))
+        write_paper_tables(output / "head_to_head", map(task_tables.pairs_table, all_standings, pairs))
     if show:
-        for tables in zip(boards, categories, pairs, strict=True):
-            _print_task_tables(*tables)
+        for standings_and_figures in zip(all_standings, boards, categories, pairs, strict=True):
+            _print_task_tables(*standings_and_figures)
     return _Summary(leaderboard, warnings)
 
 
@@ -109,49 +113,45 @@ def _write_upstream_tables(groups: list[ResultGroup], output: Path) -> None:
             write_tsv(path, table)
 
 
-def _print_task_tables(board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFrame) -> None:
-    print_table(task_tables.leaderboard_table(board), task_tables.leaderboard_note(board))
-
-    caption = "Mean task progress, in percent."
-    if any(categories["unknown"]):
-        caption += " ?: some tasks not sampled. -: none sampled."
-    print_table(task_tables.categories_table(categories), caption)
-
-    neighbours = _each_against_the_next(pairs)
-    if len(neighbours):
-        caption = "Each against the next. A round is an episode, or else a seed."
-        if neighbours["chance_better"].has_nulls():
-            caption += " -: too few data."
-        print_table(task_tables.pairs_table(neighbours), caption)
+def _print_task_tables(
+    standings: Standings, board: pl.DataFrame, categories: pl.DataFrame, pairs: pl.DataFrame
+) -> None:
+    print_heading(subject_of(standings.group), findings.about_scores(standings, board, pairs))
+    print_table(task_tables.leaderboard_table(standings, board))
+    print_table(task_tables.categories_table(standings, categories))
+    print_table(_of_neighbours(task_tables.pairs_table(standings, _each_against_the_next(pairs))))
 
 
 def _summarize_wins(groups: list[ResultGroup], output: Path | None, show: bool) -> _Summary:
     """Write and print the tables of the groups whose games are played to win."""
-    boards = []
-    pairs = []
-    warnings = []
-    for group in groups:
-        standings = WinStandings(group)
-        boards.append(standings.leaderboard())
-        pairs.append(standings.head_to_head())
-        warnings += standings.warnings()
+    all_standings = [WinStandings(group) for group in groups]
+    boards = [standings.leaderboard() for standings in all_standings]
+    pairs = [standings.head_to_head() for standings in all_standings]
 
     leaderboard = pl.concat(boards)
     if output:
         write_tsv(output / "win_rates.tsv", leaderboard)
         write_tsv(output / "win_pairs.tsv", pl.concat(pairs))
-        write_text_tables(output, "win_rates", win_tables.leaderboard_table(leaderboard))
+        write_paper_tables(output / "win_rates", map(win_tables.leaderboard_table, all_standings, boards))
+        write_paper_tables(output / "win_pairs", map(win_tables.pairs_table, all_standings, pairs))
     if show:
-        for tables in zip(boards, pairs, strict=True):
-            _print_win_tables(*tables)
-    return _Summary(leaderboard, warnings)
+        for standings_and_figures in zip(all_standings, boards, pairs, strict=True):
+            _print_win_tables(*standings_and_figures)
+    return _Summary(leaderboard, [warning for standings in all_standings for warning in standings.warnings()])
 
 
-def _print_win_tables(board: pl.DataFrame, pairs: pl.DataFrame) -> None:
-    print_table(win_tables.leaderboard_table(board), win_tables.leaderboard_note(board))
-    neighbours = _each_against_the_next(pairs)
-    if len(neighbours):
-        print_table(win_tables.pairs_table(neighbours), "Each against the next.")
+def _print_win_tables(standings: WinStandings, board: pl.DataFrame, pairs: pl.DataFrame) -> None:
+    print_heading(subject_of(standings.group), findings.about_wins(standings, board))
+    print_table(win_tables.leaderboard_table(standings, board))
+    if standings.is_pve:  # Each policy has only one pair, with the opponent.
+        print_table(win_tables.pairs_table(standings, pairs))
+    else:
+        print_table(_of_neighbours(win_tables.pairs_table(standings, _each_against_the_next(pairs))))
+    print_table(win_tables.endings_table(standings))
+
+
+def _of_neighbours(table: Table) -> Table:
+    return replace(table, title=f"{table.title}, each against the next")
 
 
 def _each_against_the_next(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -107,7 +107,7 @@ def plot_tasks(source: TaskSource, output: Path | None) -> None:
     curriculum = source.load()
     path = _output_path(output, source, FIGURE)
 
-    from analysis.figures.style import save_figure
+    from analysis.figures.saving import save_figure
     from analysis.figures.task_map import task_map
 
     # A language encoder is called version/dtype/hash/model, and the title shows only the model.

@@ -37,8 +37,8 @@ def test_groups_have_the_mean_of_their_last_checkpoints_with_an_interval_over_se
     assert pair["difference_low"] is None
     assert pair["improvement_low"] is None
 
-    assert "swift, gamma 0.2 & pve & 3 & 50.00 (25.2 to 74.8)" in Path("runs/groups.tex").read_text()
-    assert "| 0.83 (too few seeds) |" in Path("runs/group_pairs.md").read_text()
+    assert "| swift, gamma 0.2 | 50.00 (25.2 to 74.8) |" in Path("runs/groups.md").read_text()
+    assert "| 22.50 | 83.3% |" in Path("runs/group_pairs.md").read_text()
 
 
 def test_runs_that_would_falsify_a_group_are_left_out_and_named(succeeds):

@@ -33,7 +33,7 @@ def test_the_five_tables_equal_upstreams(succeeds):
     assert len(expected) == 5
     for path in expected:
         assert Path(path.name).read_text() == path.read_text(), path.name
-    assert output.index("yaofeng_200M") < output.index("33.47") < output.index("yaofeng_100M")
+    assert output.index("\nyaofeng_200M  ") < output.index("33.47") < output.index("\nyaofeng_100M  ")
 
 
 @pytest.mark.slow

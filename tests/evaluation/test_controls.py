@@ -88,10 +88,10 @@ def test_the_report_puts_a_control_only_beside_the_results_that_played_alike(suc
     succeeds("report", ".")
 
     page = Path("report.html").read_text()
-    assert re.findall("<h2>(.*?)</h2>", page) == ["pve (1)", "pve (3)"]
-    true_and_wrong_scores = re.findall(r"with wrong tasks</th></tr><tr><td>p</td><td>(\S+).*?<td>(\S+)", page)
-    assert true_and_wrong_scores == [("75.00", "25.00")]
-    assert "<td>TickGE_(num_tick:1024)</td><td>16.67</td><td>4.17</td>" in page
+    assert re.findall("<small>(.*?)</small></h2>", page) == ["pve (1)", "pve (3)"]
+    text = " ".join(re.sub("<.*?>", " ", page).split())
+    assert re.findall(r"with wrong tasks p ([\d.]+) \(.*?\) ([\d.]+)", text) == [("75.00", "25.00")]
+    assert "Survive for 1,024 ticks 4.17 16.67" in text
 
 
 def test_the_report_marks_the_flooded_centres_of_two_evaluation_maps_as_impossible(succeeds):
@@ -104,7 +104,8 @@ def test_the_report_marks_the_flooded_centres_of_two_evaluation_maps_as_impossib
 
     succeeds("report", ".")
     fraction = episodes.rows.filter(pl.col("task") == task)["map"].is_in(maps).mean()
-    assert f"<td>8.33</td><td>8.33</td><td>maps 1, 2: {fraction:.0%} of its lives" in Path("report.html").read_text()
+    text = " ".join(re.sub("<.*?>", " ", Path("report.html").read_text()).split())
+    assert f"column 80 8.33 8.33 maps 1, 2: {fraction:.0%} of its lives" in text
 
 
 def test_an_island_cannot_be_reached_even_where_it_touches_land_at_a_corner():
