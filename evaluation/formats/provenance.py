@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveInt, TypeAdapter, model_validator
 
-from curriculum_generation.identity import goal_definitions, has_unknown_code
+from curriculum_generation.identity import goal_definitions, has_unknown_code, own_input_hashes
 from curriculum_generation.task_data import goal_to_data
 from nmmo_common.likeness import UNKNOWN, Facts, compare
 from nmmo_common.user_code.loader import UNKNOWN_CODE
@@ -42,6 +42,7 @@ class Provenance(BaseModel):
     in_effect: dict[str, Any] | None = None  # those `env` settings after the game's own have won
     agent_code: dict[str, str] | None = None  # a hash of the user's own code, by each policy or yardstick that has any
     goal_code: dict[str, Any] | None = None  # the definitions of the goals that are code, with a hash of all of it
+    own_task_inputs: dict[str, str] = {}  # a hash of the description and the vector of each task that has its own
     versions: dict[str, str] = {}  # of packages. They are only for information.
 
     @model_validator(mode="after")
@@ -85,6 +86,7 @@ class Provenance(BaseModel):
             in_effect=settings_in_effect(env, evaluation_maps=True),
             agent_code=dict(agent_code or {}),
             goal_code=goal_definitions(task for task in drawn if isinstance(task.goal, NmmoSpec | ArrayPredicate)),
+            own_task_inputs=own_input_hashes(drawn),
             versions={package: version for package, version in versions.items() if version},
         )
 
@@ -98,6 +100,8 @@ class Provenance(BaseModel):
         settings = sorted((self.game or {}).items())
         changed = {key: value for key, value in settings if value != defaults.get(key)}
         played = [self.mode, self.policies, self.goals, self.sampling_weights, changed]
+        if self.own_task_inputs:
+            played.append(self.own_task_inputs)
         return _sha256(json.dumps(played).encode())
 
     def own_code(self) -> dict[str, Any]:
@@ -125,6 +129,10 @@ class Provenance(BaseModel):
         goals = changed_goals(self, other)
         if goals:
             reasons.append(f"another goal under one name ({abbreviate_names(goals)})")
+
+        inputs = _changed_task_inputs(self, other)
+        if inputs:
+            reasons.append(f"another description or vector of a task ({abbreviate_names(inputs)})")
 
         weights = _changed_names(self.sampling_weights, other.sampling_weights)
         if weights:
@@ -217,6 +225,18 @@ def changed_goals(ours: Provenance, theirs: Provenance) -> list[str]:
         return (record.goals or {}) | known_code
 
     return _changed_names(goals_of(ours), goals_of(theirs))
+
+
+def _changed_task_inputs(ours: Provenance, theirs: Provenance) -> list[str]:
+    """Return the names of the tasks for which one player was given another description or vector in each record.
+
+    Different policies may well know a task by different vectors, and a built-in yardstick reads neither.
+    """
+    readers = [name for name, file_hash in ours.policies.items() if file_hash or name in (ours.agent_code or {})]
+    if not any(theirs.policies.get(name) == ours.policies[name] for name in readers):
+        return []
+    shared = [name for name in ours.goals or {} if name in (theirs.goals or {})]
+    return [name for name in shared if ours.own_task_inputs.get(name) != theirs.own_task_inputs.get(name)]
 
 
 def _changed_settings(ours: Provenance, theirs: Provenance) -> list[str]:
