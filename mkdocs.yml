@@ -59,6 +59,8 @@ nav:
       - guide/own-player.md
       - guide/language-players.md
       - guide/curriculum.md
+      - guide/task-vectors.md
+      - guide/own-sampler.md
       - guide/league.md
       - guide/learners.md
       - guide/own-learner.md
