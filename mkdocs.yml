@@ -56,6 +56,8 @@ nav:
       - guide/adept.md
       - guide/own-agent.md
       - guide/messages.md
+      - guide/own-game.md
+      - guide/looking-inside.md
       - guide/own-player.md
       - guide/language-players.md
       - guide/curriculum.md

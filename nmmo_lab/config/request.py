@@ -17,6 +17,7 @@ from nmmo_lab.config.chosen import written_values
 from nmmo_lab.config.files import EVALUATION, ConfigFile
 from nmmo_lab.config.layers import resolution
 from nmmo_lab.config.origin import RunOrigin, TrainingOptions, find_origin
+from nmmo_lab.config.own_games import layers_of, load_allowed_games, require_games_allowed, with_given_games_loaded
 from nmmo_lab.config.own_learner import with_own_learner_settings
 from nmmo_lab.config.precision import with_default_precision
 from nmmo_lab.config.presets import plain_preset
@@ -86,7 +87,9 @@ class TrainingRequest:
 
         Its own `flags` stay those that the user gave, so a value from a sweep's file cannot have code imported.
         """
+        load_allowed_games([flags], self.options.allow_import)
         settings, notes = resolution(self.settings.agent, self.file, flags, self.options.debug, default_preset)
+        require_games_allowed(settings.env, self.flags, self.options.allow_import)
         request = replace(self, settings=on_this_machine(settings.checked(), flags), notes=notes)
         request = _with_precision(request, flags)
         _require_code_allowed(request)
@@ -145,14 +148,16 @@ def _resolve_request(
 ) -> TrainingRequest:
     agent, file, stored = origin
     require_known_sections(flags, [*sections_of(agent), RULES_SECTION])
-    flags = with_rules_in_env(flags)
+    flags = with_given_games_loaded(with_rules_in_env(flags))
     if stored and not options.config:
         file = stored
         # The run stays where it was found, even if its folder has been moved since its file was written.
         runs_folder = stored.path.parents[1]
         flags = {**flags, "train": {**flags.get("train", {}), "data_dir": str(runs_folder)}}
     default_preset = preset_of_run(stored, agent) if stored else preset_of_new_run
+    load_allowed_games(layers_of(file), options.allow_import)
     settings, notes = resolution(agent, file, flags, options.debug, default_preset)
+    require_games_allowed(settings.env, flags, options.allow_import)
     return TrainingRequest(options, settings, stored=stored, file=file, flags=flags, notes=notes)
 
 
