@@ -1,5 +1,6 @@
 """A player that asks a language model for a plan every so many ticks, and follows it with a script in between."""
 
+import re
 from collections.abc import Callable
 
 from nmmo_lab import describe
@@ -21,8 +22,8 @@ class Planner:
         for agent, observation in observations.items():
             if observation["CurrentTick"] % self.every == 0:
                 prompt = f"{describe(observation)}\nYour task: {self.tasks[agent].description}\n{QUESTION}"
-                answer = self.model(prompt).lower()
-                self.plans[agent] = min((plan for plan in PLANS if plan in answer), key=answer.find, default="explore")
+                words = re.findall(r"\w+", self.model(prompt).lower())
+                self.plans[agent] = next((word for word in words if word in PLANS), "explore")
         return {agent: follow(self.plans.get(agent, "explore"), seen) for agent, seen in observations.items()}
 
 

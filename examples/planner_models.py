@@ -1,4 +1,4 @@
-"""The planner with a small real model, and two controls whose models ignore the prompt. The first needs `transformers`.
+"""The planner with a small real model, and controls whose models ignore the prompt. The first needs `transformers`.
 
 nmmo-lab evaluate FOLDER pve --yardstick examples/planner_models.py:SmolLM
 """
@@ -18,7 +18,7 @@ def load_pipeline() -> Any:
 
 
 def ask_smollm(prompt: str) -> str:
-    # The answer is begun for the model, since one of this size would otherwise repeat the question.
+    # The answer is begun for the model, so that its first few tokens name the plan.
     chat = [{"role": "user", "content": prompt}, {"role": "assistant", "content": "The best plan is:"}]
     [reply] = load_pipeline()(chat, max_new_tokens=5, do_sample=False)
     return reply["generated_text"][-1]["content"]
@@ -34,3 +34,7 @@ class RandomPlan(Planner):
 
 class AlwaysExplore(Planner):
     model = staticmethod(lambda prompt: "explore")
+
+
+class AlwaysHunt(Planner):
+    model = staticmethod(lambda prompt: "hunt")

@@ -265,7 +265,7 @@ def test_the_planner_of_the_guide_asks_its_model_every_so_many_ticks(succeeds):
 
 @pytest.mark.parametrize(
     ("answer", "direction"),
-    [("Fish, and then explore.", Direction.WEST), ("Explore, not fish.", Direction.EAST), ("No idea.", Direction.EAST)],
+    [("Fish, and then explore.", Direction.WEST), ("Explore, not fish.", Direction.EAST), ("Selfish.", Direction.EAST)],
 )
 def test_the_planner_follows_the_first_plan_in_the_answer(answer, direction):
     planner = runpy.run_path(ROOT / "examples" / "planner.py")["Planner"]({1: SimpleNamespace(description="Fish.")})
