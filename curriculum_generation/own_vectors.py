@@ -11,7 +11,7 @@ from nmmo_sim.tasks.definition import Task
 
 OWN_VECTORS = "own-vectors"  # It stands where an encoder's name would.
 
-_MIN_WIDTH, _MAX_WIDTH = RULES["TASK_EMBED_DIM"].allowed
+_MIN_WIDTH, _MAX_WIDTH = map(int, RULES["TASK_EMBED_DIM"].allowed)
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
 
 
