@@ -65,12 +65,13 @@ td span { white-space: nowrap; }
   .table { overflow: visible; }
   table { font-size: 8pt; }
   th, td { padding: 2px 4px; }
-  th { overflow-wrap: anywhere; }
+  .crowded th { min-width: 0; overflow-wrap: anywhere; }
   .interval { display: block; }
 }
 """.replace("PHONE", _PHONE)
 
 _MAX_UNBROKEN_TEXT = 12  # A name with more characters than this may be broken anywhere.
+_MAX_UNCROWDED_COLUMNS = 9  # In print, a table with more than this breaks its headings anywhere too.
 
 
 def page(title: str, parts: Sequence[str]) -> str:
@@ -86,7 +87,7 @@ def tag(name: str, text: str, css_class: str = "") -> str:
 
 def heading(title: str, mode: str, anchor: str) -> str:
     """Return the heading of a section, with the name that its results have in files and warnings."""
-    name = "" if mode == title else f" {tag('small', mode)}"
+    name = "" if mode.lower() == title.lower() else f" {tag('small', mode)}"
     return f'<h2 id="{anchor}">{escape(title)}{name}</h2>'
 
 
@@ -125,7 +126,8 @@ def table(content: Table, shades: Shades | None = None) -> str:
 
     terms = [f"<div>{tag('dt', term)}{tag('dd', meaning)}</div>" for term, meaning in content.meanings.items()]
     explanation = note(" ".join(content.notes)) + (f"<dl>{''.join(terms)}</dl>" if terms else "")
-    return f'<div class="table"><table>{"".join(rows)}</table></div>{explanation}'
+    classes = "table crowded" if len(content.columns) > _MAX_UNCROWDED_COLUMNS else "table"
+    return f'<div class="{classes}"><table>{"".join(rows)}</table></div>{explanation}'
 
 
 def _cell(column: Column, cell: Cell, swatch: str) -> str:

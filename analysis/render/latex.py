@@ -92,7 +92,7 @@ def as_latex(table: Table) -> str:
     lines = [
         r"% This needs \usepackage{booktabs}.",
         r"\noindent\begin{minipage}{\linewidth}",
-        rf"\centering\small\setlength{{\tabcolsep}}{{{_COLUMN_GAP // 2}pt}}",
+        rf"\medskip\centering\small\setlength{{\tabcolsep}}{{{_COLUMN_GAP // 2}pt}}",
         r"\begin{tabular}{@{}" + alignment + "@{}}",
         r"\toprule",
         *_rows(headings),

@@ -82,7 +82,7 @@ def _styles() -> Iterator[_Style]:
 
 def _with_first_columns(table: Table, count: int) -> Table:
     left_out = [column.heading for column in table.columns[count:]]
-    notes = [f"There is no room for {listed(left_out)}."] if left_out else []
+    notes = [f"Not shown: {listed(left_out)}."] if left_out else []
     return replace(table, columns=table.columns[:count], notes=[*table.notes, *notes])
 
 

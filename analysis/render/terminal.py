@@ -20,7 +20,7 @@ _GAP = 2
 def print_heading(subject: Subject, finding: str) -> None:
     """Print what was played and what was found, above its tables."""
     console = _console()
-    title = subject.title if subject.title == subject.mode else f"{subject.title} [{subject.mode}]"
+    title = subject.title if subject.title.lower() == subject.mode.lower() else f"{subject.title} [{subject.mode}]"
     console.print(Text(on_one_line(title), style="bold underline"))
     console.print(Text(on_one_line(finding), style="bold"))
     if subject.setting:

@@ -21,7 +21,7 @@ from nmmo_sim.commentary.words import counted
 
 Row = dict[str, Any]  # One row of a leaderboard.
 
-_SURE = 0.95  # A lead with less confidence is only likely.
+_SURE = 0.95  # A lead with less confidence is not claimed.
 _MAX_EPISODES_ADVISED = 100_000
 _TIE = 1e-9
 _DEAL_TASKS = "evaluate with --deal-tasks, or a higher -n"
@@ -187,7 +187,7 @@ def _how_surely(standings: Standings | WinStandings, rival: str, confidence: flo
     if confidence < MIN_CONFIDENCE_SHOWN:
         return f"Its lead over {rival} is too close to call: {remedy}."
     if confidence < _SURE:
-        return f"It probably {claim} than {rival}, with {confidence_in_words(confidence)} confidence: {remedy}."
+        return f"The confidence that it {claim} than {rival} is only {confidence_in_words(confidence)}: {remedy}."
     others = rival if len(standings.policies) == 2 else "each of the others"
     return f"It {claim} than {others}, with {confidence_in_words(confidence)} confidence."
 
@@ -206,7 +206,7 @@ def _how_many_episodes(best: Row, rival: Row, column: str, played: int, standing
     if needed > _MAX_EPISODES_ADVISED:
         return "a lead so small is beyond any evaluation to settle"
     leading_unit = 10 ** math.floor(math.log10(needed))
-    advice = f"if it is real, about {math.ceil(needed / leading_unit) * leading_unit:,} {unit} would settle it"
+    advice = f"if the lead is real, about {math.ceil(needed / leading_unit) * leading_unit:,} {unit} would settle it"
     if isinstance(standings, Standings) and standings.has_episodes and not standings.is_dealt:
         return f"{advice}, or fewer with --deal-tasks"
     return advice

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from evaluation.run_folders import evaluation_command
 from tests.helpers import HELDOUT
 from tests.support.results import around, exactly, write_match, write_run
 from tests.support.wins import write_wins
@@ -124,6 +125,15 @@ def test_runs_without_results_get_the_command_that_evaluates_them(succeeds, refu
     assert command in refuses("summarize", "my runs")
     succeeds("report", "my runs")
     assert command in html.unescape(Path("my runs/report.html").read_text())
+
+
+@pytest.mark.parametrize(
+    ("games", "flags"), [(["sandwich", "sandwich"], "--game sandwich"), (["sandwich", "tasks"], "--deal-tasks")]
+)
+def test_runs_are_to_be_evaluated_in_their_own_game_if_they_share_one(games, flags):
+    write_groups([0.1, 0.2, 0.3])
+    two_of_three = sorted(Path("runs").iterdir())[:2]
+    assert evaluation_command(two_of_three, games) == f"nmmo-lab evaluate runs/1-0 runs/1-1 pve {flags}"
 
 
 def test_names_with_commas_are_not_joined_by_commas(succeeds):

@@ -74,7 +74,7 @@ def test_a_narrow_terminal_keeps_the_names_and_the_result_and_says_what_it_left_
         ["swift,", "41.20", "512"],
         ["learning_rate", "(38.0", "to", "49.9)"],
     ]
-    assert "no room for coverage" in " ".join(" ".join(lines).split())
+    assert "Not shown: coverage" in " ".join(" ".join(lines).split())
 
 
 @given(st.lists(st.text(min_size=1, max_size=90), min_size=2, max_size=2), st.integers(30, 120))
