@@ -81,7 +81,12 @@ def draw_combination(number: int) -> Combination:
     if pool in ("policies", "both"):
         flags["--train.pool-dir"] = draw_policy("opponent")
 
-    return Combination(preparations, ["train", *_arguments(flags)], stops=rng.choice([1, 1, 2]))
+    stops = rng.choice([1, 1, 2])
+    if pool != "none":
+        flags["--train.pool-sampling"] = rng.choice(["uniform", "latest", "pfsp"])
+        flags["--train.pool-self-play"] = flags["--train.pool-sampling"] == "latest" or rng.random() < 0.5
+        flags["--reward-wrapper.opponent-loss-weight"] = rng.choice([0, 1])
+    return Combination(preparations, ["train", *_arguments(flags)], stops=stops)
 
 
 def _arguments(flags: Flags) -> list[str]:
