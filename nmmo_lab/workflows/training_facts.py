@@ -74,7 +74,7 @@ def files_named_by(facts: Facts) -> dict[str, str]:
 
     The keys are the facts' names. The entries of a list have their positions added, as in "train.pool_policies[0]".
     """
-    sources = {}
+    sources: dict[str, str] = {}
     for name in NAMING_SETTINGS:
         if HASH + name not in facts:
             continue
