@@ -117,7 +117,8 @@ def _entities(observation: Observation, own: SimpleNamespace, team: range) -> st
     entries = []
     for other in others(observation):
         level = max(getattr(other, f"{skill.name.lower()}_level") for skill in COMBAT_SKILLS)
-        traits = [f"level {level}", f"health {other.health}"]
+        traits = [f"level {level}"] if level else []  # A game without progression has no levels.
+        traits.append(f"health {other.health}")
         if other.id in team:
             traits.insert(0, "teammate")
         elif other.npc_type != NpcType.PLAYER:
@@ -133,7 +134,7 @@ def _messages(observation: Observation, own: SimpleNamespace) -> str:
     for agent_id, row, col, message in used_rows(observation["Communication"]).tolist():
         if agent_id != own.id:
             token = f" says {message - 1}" if message else ""  # The message 0 is no token.
-            entries.append(f"agent {agent_id} {_place(row, col, own)}{token}")
+            entries.append(f"agent {agent_id} ({_place(row, col, own)}){token}")
     return f"You hear {_listed(entries, _ROOM_FOR_MESSAGES, '; ')}." if entries else ""
 
 

@@ -71,7 +71,7 @@ def game_facts(observation: Observation) -> dict[str, int]:
 
 def require_observation(observation: object) -> None:
     """Refuse anything but one agent's observation, such as the dict of all agents' or a batch."""
-    if not isinstance(observation, Mapping) or np.ndim(observation.get("Entity")) != 2:
+    if not isinstance(observation, Mapping) or np.ndim(observation.get("Entity", ())) != 2:
         raise UserError(
             f"This takes one agent's observation, as in observations[agent_id], and got {reprlib.repr(observation)}."
         )

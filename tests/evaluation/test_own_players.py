@@ -124,6 +124,18 @@ def test_a_bad_name_is_refused(refuses, yardsticks, words):
     assert not folder_contents("a")
 
 
+def test_a_player_in_the_place_of_the_folder_is_told_of_the_flag(refuses):
+    assert "Give it with --yardstick" in refuses("evaluate", "bots.py:Walker", "pve")
+
+
+@pytest.mark.slow
+def test_it_has_the_same_lives_on_both_engines(succeeds):
+    command = ("pve", "-n", 1, "--yardstick", "bots.py:Walker", "--vectorization", "serial", *DEADLY_GAME)
+    succeeds("evaluate", "a", *command)
+    succeeds("evaluate", "b", *command, "--engine", "nmmo")
+    assert lives_in("a").equals(lives_in("b"))
+
+
 def test_a_stopped_evaluation_continues_exactly(cli, succeeds, monkeypatch):
     command = ("pvp", "-n", 2, "--yardstick", "bots.py:Walker", "--yardstick", "random", *DEADLY_GAME)
     succeeds("evaluate", "a", *command)
@@ -181,12 +193,12 @@ def test_it_plays_alike_in_a_child_job(succeeds, monkeypatch):
 def test_a_failure_in_a_child_job_stops_the_evaluation_and_keeps_its_episodes(succeeds, refuses, monkeypatch):
     monkeypatch.setenv("FIRST_JOB", str(os.getpid()))
     command = ("pve", "-n", 6, "--yardstick", "bots.py:FailsInAJob", *DEADLY_GAME)
-    succeeds("evaluate", "a", *command, "--seed", 2)
+    succeeds("evaluate", "a", *command)
     lengths = lives_in("a").unique("episode")["episode_length"]
     last_tick = lengths.max() - 1
     monkeypatch.setenv("LAST_TICK", str(last_tick))
 
-    when_a_child_sends(Finished, monkeypatch)  # The child has the second repeat, and this process waits for it.
+    when_a_child_sends(Finished, monkeypatch)  # This process waits, and so the child takes the first repeat.
     output = refuses("evaluate", "b", *command, "--repeat", 2, "--jobs", 2)
     assert f"The player FailsInAJob failed on tick {last_tick}:\nTraceback" in output
     assert "in call_the_service" in output

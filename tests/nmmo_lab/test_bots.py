@@ -129,7 +129,7 @@ def test_a_team_and_its_messages_are_described():
     observations, *_ = env.step({2: {"Comm": {"Token": 41}}})
     text = nmmo_lab.describe(observations[1])
     assert "of the team of agents 1 to 8" in text
-    assert re.search(r"You hear agent 2 [^;]* says 41;", text)
+    assert re.search(r"You hear agent 2 \([^;]*\) says 41;", text)
     assert "food" not in text
     assert text.endswith("send a token.")
 

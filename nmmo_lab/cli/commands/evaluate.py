@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
+from agent_zoo.core.players.naming import is_own_player
 from agent_zoo.core.policies.builtin import is_single_policy
 from evaluation.playing.garbage import make_full_collections_rare
 from evaluation.settings import DEBUG_EPISODES, DEFAULT_EPISODES, OPPONENT, EvaluationMode
@@ -89,6 +90,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     args = parser.read(arguments)
     default_episodes = DEBUG_EPISODES if args.debug else DEFAULT_EPISODES[args.mode]
     sources = [args.policy_dir, *args.more_runs]
+    for source in sources:
+        if is_own_player(str(source)) and not source.exists():
+            raise UserError(f"{source} is a player. Give it with --yardstick, and name a folder for the results.")
     names_policies = any(is_single_policy(source) for source in sources)
 
     make_full_collections_rare()  # This comes before torch is loaded.
