@@ -217,8 +217,8 @@ class Painter:
     def _draw_caption(self, draw: ImageDraw.ImageDraw, top: int, width: int, headline: str, living: list[int]) -> None:
         """Write a headline below the map, and below that each player's living agents, and its teams if it has any."""
         characters = (width - _CAPTION_LEFT_MARGIN) // _HEADLINE_CHARACTER_WIDTH
-        for number, line in enumerate(textwrap.wrap(headline, characters, max_lines=_HEADLINE_LINES, placeholder="…")):
-            draw.text((_CAPTION_LEFT_MARGIN, top + number * _CAPTION_LINE_HEIGHT), line, _GOLD, self._font)
+        for line, text in enumerate(textwrap.wrap(headline, characters, max_lines=_HEADLINE_LINES, placeholder="…")):
+            draw.text((_CAPTION_LEFT_MARGIN, top + line * _CAPTION_LINE_HEIGHT), text, _GOLD, self._font)
 
         survivors = Counter(self._agents[agent]["policy"] for agent in living)
         for index, policy in enumerate(self._policies[:_MAX_CAPTION_PLAYERS]):

@@ -82,7 +82,7 @@ class Tally:
 
     def summary(self) -> dict[str, Any]:
         """Return a heading and some rows for each game, and the latest results, oldest first."""
-        results = [*self._wins.items(), *self._completions.items()]
+        results: list[tuple[str, _Wins | _Completions]] = [*self._wins.items(), *self._completions.items()]
         return {"games": [counts.summary(game) for game, counts in results], "latest": list(self._latest)}
 
     def _count(self, ending: Scene) -> None:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from agent_zoo.core.players.yardsticks import Yardstick
 from evaluation.replays.episode_recorder import ReplayRecorder
 from evaluation.replays.replay_files import metadata_path, write_metadata, write_replay
+from nmmo_sim.own_games.loading import with_games_loaded
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import WorldConfig
 from tests.helpers import HELDOUT
@@ -17,7 +18,7 @@ SMALL_GAME = {"num_agents": 16, "num_npcs": 20, "num_maps": 1, "max_episode_leng
 def record(name, yardsticks=("tactician",), seed=1, **env):
     """Record a small game among some yardsticks, and return the replay's path and its metadata."""
     players = {yardstick: Yardstick(yardstick, 0) for yardstick in yardsticks}
-    settings = EnvSettings(**SMALL_GAME | env)
+    settings = EnvSettings(**with_games_loaded(SMALL_GAME | env))
     return record_players(name, players, WorldConfig(HELDOUT.for_games(settings).tasks, settings), seed)
 
 

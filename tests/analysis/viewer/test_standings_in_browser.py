@@ -2,13 +2,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from nmmo_sim.games import GAMES
-from tests.analysis.browser import DESKTOP, NEEDS_BROWSER, PHONE
+from tests.analysis.browser import DESKTOP, MARKUP, NEEDS_BROWSER, PHONE
 from tests.analysis.viewer.support import go_to, record
 from tests.helpers import SAMPLES
 
@@ -48,10 +49,10 @@ def assert_rows_are_the_standings(page, metadata, tick):
         expect(page.locator("#lead")).to_have_text(re.compile(rf"^\w+ {number} \({player}\) .*: {re.escape(text)}\.$"))
 
 
-@pytest.mark.parametrize("game", TEN_GAMES)
+@pytest.mark.parametrize("game", [*TEN_GAMES, "meta:pk_only"])
 def test_each_game_shows_its_goal_standings_and_result_on_a_desktop_and_a_phone(page, view, game):
     num_agents = 40 if game == "radio_raid" else 32
-    path, metadata = record(game, PLAYERS, game=game, num_agents=num_agents, num_npcs=256, max_episode_length=30)
+    path, metadata = record("game", PLAYERS, game=game, num_agents=num_agents, num_npcs=256, max_episode_length=30)
     view(path)
     expect(page.locator("#goal")).to_have_text(metadata.game.goal)
     expect(page.locator("#reason")).to_have_text(metadata.reason)
@@ -66,6 +67,23 @@ def test_each_game_shows_its_goal_standings_and_result_on_a_desktop_and_a_phone(
         assert page.evaluate(PAGE_FITS_ITS_WIDTH)
         for part in ("#goal", "#outcome", "#lead", "#map", "#play"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_users_own_game_speaks_in_its_own_words_which_stay_text(page, view):
+    game = replace(
+        GAMES["team_battle"],
+        name="own",
+        winners=lambda frame: [1] if frame.worlds["tick"][0] == 5 else None,
+        how_won=f"Goal {MARKUP}",
+        standings=lambda frame: {0: (0.2, "behind"), 1: (0.7, MARKUP)},
+        reason=lambda frame, teams: f"Reason {MARKUP}",
+    )
+    path, _ = record("own", game=game, num_agents=4, team_size=2)
+    view(path)
+    expect(page.locator("#goal")).to_have_text(f"Goal {MARKUP}")
+    expect(page.locator("#lead")).to_have_text(f"Team 1 leads: {MARKUP}.")
+    expect(page.locator("#standings .value")).to_have_text([MARKUP, "behind"])
+    expect(page.locator("#reason")).to_have_text(f"Reason {MARKUP}")
 
 
 def test_sixteen_teams_fit_a_small_desktop_below_the_longest_goal(page, view):
