@@ -14,7 +14,7 @@ run:
   learner: ppo
   # A task set, such as training, training_balanced or tutorial, or a task file.
   curriculum: training
-  # How agents draw their tasks. The last three are Syllabus's; staged trains on task progress alone.
+  # How agents draw their tasks: weight, learnable, staged, learning-progress, level-replay, or your own as MODULE:NAME. The sampler staged trains on task progress alone.
   sampler: weight
   # The compiled engine, or the real nmmo package.
   engine: native
@@ -30,6 +30,8 @@ train:
   torch_deterministic: true
   # Where the network runs. `auto` takes a CUDA GPU if there is one.
   device: auto
+  # Processes that divide the worlds and the batch on a CPU. Unset, a new run has one for each core, if that pays.
+  processes: null
   # Steps to train for.
   total_timesteps: 10000000
   # Stop after the update in which this much time has passed. The run can be continued.
@@ -80,8 +82,14 @@ train:
   pool_kernel: [0]
   # A folder of policies to draw opponents from, instead of this run's checkpoints.
   pool_dir: null
-  # Fixed players to draw opponents from, instead of this run's checkpoints, such as random,forager.
+  # Policy files to draw opponents from, instead of this run's checkpoints, such as old.pt,builtin:adept.
+  pool_policies: []
+  # Fixed players to draw opponents from, instead of this run's checkpoints, such as forager,bots.py:Camper.
   pool_yardsticks: []
+  # Keep this run's checkpoints in a pool that has other policies or yardsticks too.
+  pool_self_play: false
+  # With latest, only the newest of this run's checkpoints is drawn. pfsp favours those whom the learner loses to.
+  pool_sampling: uniform
   # Updates between draws of opponents. A world takes the new ones at its next episode.
   pool_interval: 10
   # The folder that holds runs.
@@ -106,11 +114,11 @@ train:
   compile: false
   # torch.compile's mode.
   compile_mode: reduce-overhead
-  # Run the network in bfloat16, except for the LSTM and the losses.
+  # Run the network in bfloat16, but for the LSTM and the losses. swift and adept do so on a CPU that has it.
   bf16: false
 
 env:
-  # A game, or a mix with weights such as team_battle=3,sandwich. `nmmo-lab games` lists them.
+  # A game from `nmmo-lab games`, your own as FILE.py:NAME, or a mix with weights such as team_battle=3,sandwich.
   game: tasks
   # Agents in a team, in the games that let you choose. If it is not set, a team has 8.
   team_size: null
@@ -164,6 +172,10 @@ reward_wrapper:
   use_custom_reward: true
   # Factor on what a decided game pays: the winning score to its winners, and -1 to the others who live.
   outcome_weight: 1.0
+  # When an opponent dies, every agent gets this times the progress that it lacked, over the number of opponents.
+  opponent_loss_weight: 0.0
+  # Reward for killing an opponent, times the task progress that it still lacked.
+  opponent_kill_weight: 0.0
   # Never attack a teammate, which nmmo's masks allow and can even force.
   spare_teammates: true
 
@@ -192,7 +204,7 @@ vdn:
   epsilon_steps: 500000
   # Steps before a replayed sequence that only renew its stored recurrent state.
   burn_in: 2
-  # The most memory that the replay buffer takes, in megabytes, on each rank.
+  # The most memory that the replay buffer takes, in megabytes. Each of torchrun's ranks has as much.
   replay_mb: 500.0
   # Save the buffer with the run, without which it cannot be continued exactly.
   save_replay: true
@@ -212,7 +224,7 @@ qmix:
   epsilon_steps: 500000
   # Steps before a replayed sequence that only renew its stored recurrent state.
   burn_in: 2
-  # The most memory that the replay buffer takes, in megabytes, on each rank.
+  # The most memory that the replay buffer takes, in megabytes. Each of torchrun's ranks has as much.
   replay_mb: 500.0
   # Save the buffer with the run, without which it cannot be continued exactly.
   save_replay: true
