@@ -16,13 +16,14 @@ from nmmo_common.compute.cuda_kernels import (
     form_of,
     takes_scratch_array,
 )
+from nmmo_common.compute.device_functions import device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning.hardware.memory import estimate_memory
 from reinforcement_learning.settings import TrainSettings
 from tests.agent_zoo.frames import living
-from tests.gpu.test_compiling import _ptx
+from tests.gpu.test_compiling import _num_words, _ptx
 from tests.helpers import make_actor, make_policy
 
 GPU = torch.device("cuda")
@@ -42,10 +43,10 @@ def call_of_describe(monkeypatch):
     calls = []
     real_call = Kernel.__call__
 
-    def recording_call(kernel, count, *arguments):
+    def recording_call(kernel, count, *arguments, **options):
         if kernel is adept_features.DESCRIBE:
             calls.append(arguments)
-        real_call(kernel, count, *arguments)
+        real_call(kernel, count, *arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Kernel, "__call__", recording_call)
@@ -103,10 +104,24 @@ def test_the_memory_check_counts_the_array():
     assert with_array[1] - gpu_bytes(4096) == MAX_THREADS_WITH_SCRATCH_ARRAY * record_bytes
 
 
+@device_function
+def shuffle(index, scratch, numbers):
+    scratch.numbers[numbers[index]] = index
+    numbers[index] = scratch.numbers[index]
+
+
+def stack_bytes(ptx):
+    return sum(map(int, re.findall(r"\.local .*__local_depot\d+\[(\d+)\]", ptx)))
+
+
 @pytest.mark.slow
 def test_adepts_features_take_little_stack(monkeypatch):
     pytest.importorskip("numba_cuda")
-    ptx = _ptx(adept_features.DESCRIBE, form_of(call_of_describe(monkeypatch)))
-    assert ".entry" in ptx
-    stack_bytes = sum(map(int, re.findall(r"\.local .*__local_depot\d+\[(\d+)\]", ptx)))
-    assert stack_bytes < MAX_STACK_SCRATCH_BYTES
+    arguments = call_of_describe(monkeypatch)
+    ptx = _ptx(adept_features.DESCRIBE, form_of(arguments))
+    [parameters] = re.findall(r"\.entry \S+\((.*?)\)", ptx, re.DOTALL)
+    assert parameters.count(".param") == _num_words((0, arguments, np.zeros(0, adept_features.DESCRIBE.scratch)))
+    assert stack_bytes(ptx) < MAX_STACK_SCRATCH_BYTES
+
+    on_stack = Kernel(shuffle, scratch=np.dtype([("numbers", "i8", (100,))], align=True))
+    assert stack_bytes(_ptx(on_stack, form_of((np.zeros(0, np.int64),)))) == 800
