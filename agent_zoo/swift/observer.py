@@ -80,7 +80,7 @@ class SwiftObserver(Observer):
         )
 
     def observe(self, frame: TensorFrame) -> tuple[SwiftBatch, Slots]:
-        if self.task_table.is_cpu:
+        if _is_cpu(self.task_table.device):
             return self._observe_into_batch(frame)
         # A batch that is copied out of tables lies in one block, which goes to a GPU in one call.
         self._scratch.clear()
@@ -92,7 +92,8 @@ class SwiftObserver(Observer):
         slots = builder.slots
         num_rows = slots.totals[ROWS]
         steps = RecordTensor.zeros(builder.size, self.step, frame.device)
-        rows = torch.zeros(list_bucket(num_rows, builder.size, builder.device), self.row_width)
+        padded_rows = list_bucket(num_rows, builder.size, builder.device)
+        rows = torch.zeros(padded_rows, self.row_width, dtype=torch.float32)
         self.describe(frame, slots, steps[: len(frame)], rows[:num_rows])
 
         own, moves, styles = (steps[name].contiguous() for name in ("own", "moves", "styles"))
@@ -123,14 +124,33 @@ class SwiftObserver(Observer):
         """Return the batch of some steps in the tables. `builder` has the legal options of the same steps."""
         slots = builder.slots
         num_rows = list_bucket(slots.totals[ROWS], builder.size, builder.device)
-        packed = PackedTensors(
-            steps.device,
-            own=((builder.size, *self.step["own"].shape), torch.float32),
-            moves=((builder.size, *self.step["moves"].shape), torch.float32),
-            styles=((builder.size, *self.step["styles"].shape), torch.float32),
-            rows=((num_rows, self.row_width), torch.float32),
+        shapes = _BatchArrays(
+            own=(builder.size, *self.step["own"].shape),
+            moves=(builder.size, *self.step["moves"].shape),
+            styles=(builder.size, *self.step["styles"].shape),
+            rows=(num_rows, self.row_width),
         )
         source = FeatureTables(*(buffer.rows for buffer in tables))
+
+        if _is_cpu(builder.device):
+            filled_lengths = len(steps), len(steps), len(steps), slots.totals[ROWS]
+            out = _BatchArrays(*map(_with_zero_padding, shapes, filled_lengths))
+            launch_kernel(COPY_STEP, steps.device, len(steps), steps, source, slots.firsts, out)
+            return SwiftBatch(**builder.upload({}), **out._asdict())
+
+        specs = {name: (shape, torch.float32) for name, shape in shapes._asdict().items()}
+        packed = PackedTensors(steps.device, **specs)
         launch_kernel(COPY_STEP, steps.device, len(steps), steps, source, slots.firsts, _BatchArrays(**packed.tensors))
-        fields: dict[str, Any] = builder.upload({}) | packed.to(builder.device)
-        return SwiftBatch(**fields)
+        return SwiftBatch(**builder.upload({}), **packed.to(builder.device))
+
+
+def _is_cpu(device: torch.device) -> bool:
+    """Return whether a batch is for a CPU, where clearing and copying memory cost more than a few more calls do."""
+    return device.type == "cpu"
+
+
+def _with_zero_padding(shape: tuple[int, ...], filled_length: int) -> Tensor:
+    """Return a tensor whose first rows are left for the caller to fill, and whose others are zero."""
+    tensor = torch.empty(shape, dtype=torch.float32)
+    tensor.numpy()[filled_length:] = 0
+    return tensor

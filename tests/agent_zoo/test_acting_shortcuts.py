@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_zoo.core.inputs.gathering import _distinct_tasks
+from agent_zoo.swift import observer as swift_observer
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.tensor_frame import TensorFrame
 from tests.agent_zoo.frames import living
@@ -17,13 +18,16 @@ from tests.helpers import make_actor, make_policy
 
 @pytest.mark.parametrize("agent", ["swift", "adept"])
 @pytest.mark.parametrize("num_agents", [1, 101])
-def test_a_batch_that_is_not_kept_equals_one_that_is(agent, num_agents):
+def test_a_batch_is_the_same_whether_it_is_kept_or_not_and_when_it_is_packed(agent, num_agents, monkeypatch):
     frame = TensorFrame.of(living().select(np.arange(num_agents)), CPU)
     actor = make_actor(make_policy(agent))
     direct, _ = actor.observer.observe(frame)
     kept, _ = actor.store.observe(frame)
-    for name in {field.name for field in fields(kept)} - {"extras"}:
-        assert torch.equal(getattr(direct, name), getattr(kept, name)), name
+    monkeypatch.setattr(swift_observer, "_is_cpu", lambda device: False)
+    packed, _ = actor.observer.observe(frame)
+    for name in {field.name for field in fields(packed)} - {"extras"}:
+        assert torch.equal(getattr(direct, name), getattr(packed, name)), name
+        assert torch.equal(getattr(kept, name), getattr(packed, name)), name
 
 
 @given(st.lists(st.integers(0, 29), min_size=1))
