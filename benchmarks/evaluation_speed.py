@@ -9,6 +9,7 @@ from contextlib import closing
 
 import torch
 
+from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.seating import PlayerLoader
 from curriculum_generation.curriculum import load_curriculum
 from evaluation.match import Match
@@ -47,7 +48,10 @@ def main() -> None:
     load_player = PlayerLoader(curriculum, NUM_SEATS, torch.device("cpu"))
     print(f"{matmul_gflops():.0f} GFLOPS")
     for source in (*options.players, "forager"):
-        print(f"{source}: {steps_per_second(load_player(source, 0), world_config):,.0f} steps/s")
+        player = load_player(source, 0)
+        if isinstance(player, Actor):
+            player.fix_weights()  # An evaluation does so too.
+        print(f"{source}: {steps_per_second(player, world_config):,.0f} steps/s")
 
 
 if __name__ == "__main__":
