@@ -58,6 +58,8 @@ class Coverage:
         if world["over"]:
             game = world_config.setups[world["setup"]].game
             ending = _describe_ending(frame, world_config.env.max_episode_length)
+            if callable(game.winners) and frame.agents["decided"].any():
+                ending = "won by its own function"
             self.endings[f"{game.name}: {ending}"] += 1
             self.levels.add((game.name, int(world["level"])))
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from agent_zoo.core.players.yardsticks import Yardstick
 from analysis.viewer.scenes import scenes_of_replay
 from evaluation.formats.episode_files import read_episodes
 from evaluation.formats.game_words import game_words
 from evaluation.replays.episode_recorder import ReplayRecorder
+from evaluation.replays.replay_files import read_metadata
 from nmmo_sim.tasks.definition import Predicate, Task
 from tests.helpers import SAMPLES, make_world_config
 
@@ -29,14 +31,14 @@ def test_a_stored_replay_streams_its_goal_standings_and_reason():
 
 
 def test_a_replay_of_version_2_opens_without_them():
-    setting, *scenes, ending = scenes_of_replay(SAMPLES / "replay_v2" / "kings.replay.lzma")
-    assert setting["facts"]["goal"] == ending["reason"] == ""
+    metadata = read_metadata(SAMPLES / "replay_v2" / "kings.metadata.json")
+    assert metadata.game.goal == metadata.reason == ""
+    _, *scenes, ending = scenes_of_replay(SAMPLES / "replay_v2" / "kings.replay.lzma")
+    assert ending["winners"] == metadata.winners != []
     assert not any(scene["standings"] for scene in scenes)
 
 
 def record(world_config, task=None):
-    from agent_zoo.core.players.yardsticks import Yardstick
-
     recorder = ReplayRecorder({"p": Yardstick("tactician", 0)}, world_config, "native", seed=1, task=task)
     for _ in recorder.frames():
         pass
