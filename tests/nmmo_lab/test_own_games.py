@@ -155,13 +155,13 @@ del small["task_size"]
 ranks = train | {"processes": 2}  # This is refused unless the other process can load the game.
 env = small | {"game": game(4), "task_size": 16}
 nmmo_lab.train("takeru", name="ranks", env=env, train=ranks, policy=policy)
-nmmo_lab.evaluate([], "pve", yardsticks=["random"], episodes=40, jobs=2, env=small | {"game": game(3)})
+nmmo_lab.evaluate([], "pve", yardsticks=["random"], episodes=20, jobs=2, env=small | {"game": game(3)})
 """
 
 
 @pytest.mark.slow
 def test_games_from_a_script_reach_a_studys_workers_and_ranks_and_an_evaluations_jobs():
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
     done = subprocess.run([sys.executable, "-c", NOTEBOOK], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "job" not in done.stderr
