@@ -219,6 +219,7 @@ def _initial_policy(
         task_vectors = curriculum.vectors(policy.task_encoder, settings.env.task_size)
         with seeded_generators(derive_seed(settings.train.seed)):
             policy.network.meet_tasks(torch.tensor(task_vectors, dtype=torch.float32))
+    curriculum.warn_of_unused_inputs(policy.task_encoder)
     return policy
 
 
