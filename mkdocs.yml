@@ -64,6 +64,7 @@ nav:
       - guide/task-vectors.md
       - guide/own-sampler.md
       - guide/league.md
+      - guide/populations.md
       - guide/learners.md
       - guide/own-learner.md
       - guide/imitation.md

@@ -7,13 +7,16 @@ from pathlib import Path
 from nmmo_common.errors import UserError
 from nmmo_common.files import require_folder
 from nmmo_sim.games import DEFAULT_GAME
-from reinforcement_learning.runs.run_files import METRICS_FILE
+from reinforcement_learning.runs.run_files import METRICS_FILE, population_folders
 
 
 def find_runs(folder: Path) -> list[Path]:
-    """Return the folder itself if it is a run, and then the runs directly inside it."""
+    """Return the folder itself if it is a run, and then the runs directly inside it.
+
+    A run of several populations gives the folder of each in its place, since those are laid out like runs.
+    """
     metrics_files = [*folder.glob(METRICS_FILE), *sorted(folder.glob(f"*/{METRICS_FILE}"))]
-    return [file.parent for file in metrics_files]
+    return [run for file in metrics_files for run in population_folders(file.parent) or [file.parent]]
 
 
 def runs_to_compare(folders: Sequence[Path]) -> list[Path]:
@@ -37,6 +40,8 @@ def runs_to_compare(folders: Sequence[Path]) -> list[Path]:
 
 
 def _is_folder_of_policies(folder: Path) -> bool:
+    if population_folders(folder):
+        return False
     return any(folder.glob("*.pt")) or (folder / METRICS_FILE).exists()
 
 

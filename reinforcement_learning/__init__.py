@@ -11,6 +11,7 @@ training_modes.py handles layers such as dropout and batch norm.
 
 - collection/: the play loop, and the collector that turns play into trajectories.
 - league/: the pool of opponents, and their ratings.
+- populations/: several learners in the same worlds.
 - algorithms/: PPO, MAPPO, VDN, QMIX and imitation.
 - datasets/: recordings of a player's steps, for offline learning.
 - runs/: the loop around the trainer, checkpoints, callbacks and the progress display.

@@ -23,6 +23,7 @@ from reinforcement_learning.collection.collector import LIFE_FACTS, Collector
 from reinforcement_learning.collection.episode_statistics import Report, TaskResults, join_reports, mean_of_report
 from reinforcement_learning.collection.own_sampler import OwnSampler
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
+from reinforcement_learning.league.episode_results import EpisodeResult
 from reinforcement_learning.learner import Learner
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.training_modes import TrainingModes
@@ -48,6 +49,12 @@ class TrainingRun:
     sampler: Sampler  # the one from which the collector's seats draw their tasks
     ranks: Ranks = SINGLE_PROCESS
     generators_seed: int = 0  # this rank's, for what a user's code draws from the global generators
+
+    def teach_sampler(self, outcomes: TaskOutcomes) -> dict[str, float]:
+        """Tell the task sampler how the lives went, and return its metrics."""
+        # The games' own goals come last among the tasks, and it draws none of them.
+        metrics = self.sampler.learn(outcomes.of_tasks(np.arange(len(self.curriculum.drawn)))) or {}
+        return {f"curriculum/{name}": value for name, value in metrics.items()}
 
 
 class Trainer:
@@ -93,6 +100,11 @@ class Trainer:
         """Whether the run has taken all its steps."""
         return self.agent_steps >= self.settings.total_timesteps
 
+    @property
+    def position(self) -> dict[str, int]:
+        """How far the run has come, as a line of its evaluations says it."""
+        return {"update": self.updates, "agent_step": self.agent_steps}
+
     def seed_of_update(self) -> int:
         """Return a seed that depends only on the run's seed, on this rank, and on the number of updates done."""
         return derive_seed(self.run.generators_seed, self.updates)
@@ -117,10 +129,9 @@ class Trainer:
         learning_seconds = time.perf_counter() - learning_began
         self._require_sound(losses)
 
-        # Tell the task sampler how the lives went. The games' own goals come last among the tasks, and it draws none.
         episode_means = self._gather_rollout_stats()
         outcomes = self._task_outcomes(trajectories, abs_advantage)
-        sampler_metrics = self.sampler.learn(outcomes.of_tasks(np.arange(len(self.run.curriculum.drawn)))) or {}
+        sampler_metrics = self._teach_sampler(outcomes)
 
         num_steps = int(outcomes.steps.sum())
         seconds = time.perf_counter() - began
@@ -142,7 +153,7 @@ class Trainer:
             "length": None,  # These two stay None if no life ended in this update.
             "return": None,
             **episode_means,
-            **{f"curriculum/{name}": value for name, value in sampler_metrics.items()},
+            **sampler_metrics,
             **{f"losses/{name}": value for name, value in losses.items()},
             **{f"performance/{phase}_time": value for phase, value in phase_seconds.items()},
             "performance/memory_mb": self._memory_mb(),
@@ -160,8 +171,13 @@ class Trainer:
         settings = self.settings
         if not settings.anneal_lr:
             return settings.learning_rate
-        fraction_left = 1 - self.agent_steps / settings.total_timesteps
-        return settings.learning_rate * fraction_left
+        return settings.learning_rate * (1 - self._fraction_done())
+
+    def _fraction_done(self) -> float:
+        return self.agent_steps / self.settings.total_timesteps
+
+    def _teach_sampler(self, outcomes: TaskOutcomes) -> dict[str, float]:
+        return self.run.teach_sampler(outcomes)
 
     def _memory_mb(self) -> float:
         """Return the resident memory of this process, together with that of any other local ranks."""
@@ -198,8 +214,10 @@ class Trainer:
             means["return"] = means["stats/task/max_progress"]
 
         episode_results = [result for stats in by_rank for result in stats.episode_results]
-        ratings = self.seats.pool.record_update(self.updates + 1, episode_results)
-        return {"agent_episodes": len(report.get("length", ())), **means, **ratings}
+        return {"agent_episodes": len(report.get("length", ())), **means, **self._rate_players(episode_results)}
+
+    def _rate_players(self, episode_results: list[EpisodeResult]) -> dict[str, float]:
+        return self.seats.pool.record_update(self.updates + 1, episode_results)
 
     def _task_outcomes(self, trajectories: Trajectories, abs_advantage: Tensor) -> TaskOutcomes:
         """Return how each task went in the latest rollout on all ranks, and add that to `task_results`."""
@@ -215,8 +233,9 @@ class Trainer:
 
         self.task_results.add(of_lives("task"), of_lives("stats/task/max_progress"), of_lives("reward_ticks"))
         map_of_life, maps = np.zeros_like(of_lives("task")), MapOutcomes()
-        if self.seats.maps:
-            map_of_life, maps = self.seats.maps.outcomes(trajectories, abs_advantage, of_lives("return"), self.ranks)
+        if self.collector.maps:
+            returns = of_lives("return")
+            map_of_life, maps = self.collector.maps.outcomes(trajectories, abs_advantage, returns, self.ranks)
         return TaskOutcomes(
             task=of_lives("task"),
             length=of_lives("length"),

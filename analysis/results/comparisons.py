@@ -138,7 +138,7 @@ class Comparison:
         scored_steps = steps[-1]
         has_trained_further = scored_steps < run.steps
         run = run.with_history(run.history.up_to(updates[-1]))
-        if scored_steps < run.history.stretches[-1].total_steps:
+        if run.run_steps.get(updates[-1], scored_steps) < run.history.stretches[-1].total_steps:
             minutes = _time_budget(run, updates[-1])
             if minutes is None:
                 advice = "evaluate it again" if has_trained_further else "it is unfinished"

@@ -36,6 +36,8 @@ class RunCurves:
         steps: The agent steps that it has trained for.
         seconds: The time that it has trained for.
         updates: The steps and seconds after each update, by the update's number.
+        run_steps: For a population, the steps of all its run's populations after each update. Those count towards
+            `train.total_timesteps`.
         history: What those updates were trained with.
         max_minutes: The time limit in its config file.
         measurement: Facts about how the figures on its curves are measured.
@@ -47,6 +49,7 @@ class RunCurves:
     steps: int
     seconds: float
     updates: dict[int, tuple[int, float]] = field(default_factory=dict)
+    run_steps: dict[int, int] = field(default_factory=dict)
     history: History = field(default_factory=History)
     seed: int | None = None
     max_minutes: float | None = None
@@ -80,6 +83,7 @@ def read_run(path: Path) -> RunCurves:
             steps=max([0] + [int(line["agent_step"]) for line in lines]),
             seconds=max([0.0] + [line.get("uptime", 0) for line in lines]),
             updates={line["update"]: (line["agent_step"], line.get("uptime", 0)) for line in metrics},
+            run_steps={line["update"]: line["run_step"] for line in metrics if "run_step" in line},
             seed=history.stretches[0].facts.get("train.seed") if "seed" in train else None,
             max_minutes=train.get("max_minutes"),
             measurement=_measurement(path, config),

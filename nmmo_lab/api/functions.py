@@ -45,6 +45,7 @@ def _optional_path(given: PathLike | None) -> Path | None:
 def train(
     agent: PathLike | None = None,
     *,
+    populations: Sequence[PathLike] = (),
     name: str | None = None,
     config: PathLike | None = None,
     init_from: Policy | None = None,
@@ -60,6 +61,7 @@ def train(
 
     Args:
         agent: An agent's name, folder or import path. Unset, it is the run's, the config file's or the default one.
+        populations: In place of `agent`, several that learn in the same worlds, as in `["adept", "swift"]`.
         name: The run's folder in `train.data_dir`. Unset, it is made from the agent's name and the time.
         config: A config file. Unset, it is the run's own, or else config.yaml in the working folder if there is one.
         init_from: A policy file or a run from which to take the first weights.
@@ -84,6 +86,7 @@ def train(
     """
     options = TrainingOptions(
         agent=str(agent) if agent else None,
+        populations=[str(population) for population in populations],
         exp_name=name,
         config=_optional_path(config),
         init_from=None if init_from is None else latest_policy(policy_file(init_from)),

@@ -8,7 +8,7 @@ from agent_zoo.core.policies.builtin import policy_name
 from evaluation.run_folders import runs_to_compare
 from nmmo_common.errors import UserError
 from nmmo_lab.api.runs import Run
-from reinforcement_learning.runs.run_files import latest_policy, update_number_of
+from reinforcement_learning.runs.run_files import latest_policy, population_folders, update_number_of
 
 if TYPE_CHECKING:
     from evaluation.request import EvaluationRequest
@@ -48,12 +48,12 @@ def requests_for(
     from evaluation.many_runs import run_requests
     from nmmo_lab.workflows.evaluation import with_results_in
 
+    policies = _with_populations(policies, as_players=shares_results(request, output) and not checkpoints)
     runs = [policies.path] if isinstance(policies, Run) and checkpoints else _run_folders(policies)
 
     # A list of `Run`s also stands for their latest policy files, which can meet each other or yardsticks.
     is_list_of_runs = isinstance(policies, Sequence) and all(isinstance(policy, Run) for policy in policies)
-    share_results = request.mode == "pvp" or request.yardsticks or output
-    play_as_files = is_list_of_runs and share_results and not checkpoints
+    play_as_files = is_list_of_runs and shares_results(request, output) and not checkpoints
 
     if runs and not play_as_files:
         if output:
@@ -67,6 +67,25 @@ def requests_for(
         return [request]
     files = {file.stem: file for file in policy_files(folder)} if folder else _files_by_name(policies)
     return [with_results_in(output, request, files)]
+
+
+def shares_results(request: "EvaluationRequest", output: Path | None = None) -> bool:
+    """Return whether an evaluation's policies have their results in one folder, and so cannot each be a run's."""
+    return bool(request.mode == "pvp" or request.yardsticks or output)
+
+
+def _with_populations(policies: Policies, as_players: bool) -> Policies:
+    """Put each population's folder in the place of its run. With `as_players`, return the last policy files by name."""
+    if isinstance(policies, Mapping):
+        return policies
+    sources = as_list(policies)
+    folders_of = [population_folders(folder_of(source)) for source in sources]
+    if not any(folders_of):
+        return policies
+    expanded: list[Policy] = []
+    for source, folders in zip(sources, folders_of, strict=True):
+        expanded += [*folders] if folders else [source]
+    return _files_by_name(expanded) if as_players else expanded
 
 
 def _run_folders(policies: Policies) -> list[Path]:

@@ -12,7 +12,7 @@ import torch
 from curriculum_generation.curriculum import Curriculum
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.processes.leader import on_all_cores
-from nmmo_lab.workflows.training import make_trainer
+from nmmo_lab.workflows.population_setup import trainer_for
 from reinforcement_learning.hardware.ranks import Ranks
 
 _SIDE = 2048  # The product is of two square matrices of this side.
@@ -31,8 +31,7 @@ def _measure(
     updates: int, warm_up: int, request: TrainingRequest, curriculum: Curriculum, ranks: Ranks
 ) -> dict[str, Any]:
     """Train and return the figures. Every rank calls this."""
-    settings = request.settings
-    with make_trainer(settings, curriculum=curriculum, ranks=ranks) as trainer:
+    with trainer_for(request, curriculum, ranks=ranks) as trainer:
         for _ in range(warm_up):
             trainer.update()
         steps_before = trainer.agent_steps
@@ -42,7 +41,7 @@ def _measure(
         steps = trainer.agent_steps - steps_before
 
     return {
-        "agent": settings.agent.name,
+        "agent": ",".join(member.settings.agent.name for member in request.members.values()),
         "device": torch.cuda.get_device_name() if trainer.device.type == "cuda" else "cpu",
         "processes": ranks.count,
         "steps_per_second": steps / seconds,
@@ -64,7 +63,7 @@ def _phase_percentages(metrics_lines: list[dict[str, Any]], total_seconds: float
     """Return the percentage of the time that each phase took. `performance/X_time` becomes `X_time_percent`."""
     percentages = {}
     for metric in metrics_lines[0]:
-        if metric.endswith("_time"):
+        if metric.startswith("performance/") and metric.endswith("_time"):
             phase = metric.split("/")[1]
             phase_seconds = sum(line[metric] for line in metrics_lines)
             percentages[f"{phase}_percent"] = 100 * phase_seconds / total_seconds

@@ -75,6 +75,7 @@ def training_options(args: argparse.Namespace) -> TrainingOptions:
     """Return all that the parsed flags say about a run besides its settings."""
     return TrainingOptions(
         agent=args.agent,
+        populations=args.populations,
         exp_name=args.exp_name,
         config=args.config,
         debug=args.debug,
@@ -97,7 +98,9 @@ def _peek(prog: str, arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _origin_of(args: argparse.Namespace) -> RunOrigin:
-    options = TrainingOptions(agent=args.agent, exp_name=args.exp_name, config=args.config, debug=args.debug)
+    options = TrainingOptions(
+        agent=args.agent, populations=args.populations, exp_name=args.exp_name, config=args.config, debug=args.debug
+    )
     return find_origin(options, args.data_dir)
 
 
@@ -133,6 +136,13 @@ def _add_unchecked_learner_flags(parser: Parser, arguments: Sequence[str]) -> No
 def _add_origin_flags(parser: Parser) -> None:
     """Add the flags that decide which agent trains, and which config file is read."""
     parser.add_argument("-a", "--agent", help=f"a name under agent_zoo/, a folder or an import path [{DEFAULT_AGENT}]")
+    parser.add_argument(
+        "--populations",
+        type=lambda text: [word.strip() for word in text.split(",")],
+        default=(),
+        metavar="A,B,...",
+        help="train these agents in the same worlds, each with its own weights, as in adept,adept,swift",
+    )
     parser.add_argument("-n", "--exp-name", metavar="NAME", help="the run's name; a run that exists is continued")
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help=f"a config file [the run's own, or else ./{CONFIG_FILE}]"

@@ -3,7 +3,7 @@
 Start with settings.py, which lists the sections, and then layers.py, which lays their values over each other.
 files.py reads a config file, and chosen.py says which of its values count. origin.py and request.py make the request
 to train, and play.py the settings of the commands that only play. presets.py and precision.py choose values for the
-hardware.
+hardware. populations.py says who a run's populations are, and what they share.
 
 These words are used throughout:
 

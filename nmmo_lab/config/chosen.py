@@ -48,7 +48,7 @@ def _repeats_policy_width(file: ConfigFile, section: str, key: str, value: Any) 
 
 
 def file_layers(agent: Agent, file: ConfigFile | None, preset_values: Layer) -> tuple[Layer, Layer]:
-    """Return the values that count from a file's general sections, and from its section for the agent.
+    """Return the values that count from a file's general sections, and from those for the agent and population.
 
     A listing loses the values that it merely repeats, wherever they would undo the agent's or the preset's.
     """
@@ -73,7 +73,7 @@ def file_layers(agent: Agent, file: ConfigFile | None, preset_values: Layer) -> 
 
     if file.agent not in (None, agent.name):  # The preset that it names is the other agent's.
         general = without(general, lambda section, key, _: (section, key) == ("run", "preset"))
-    return general, for_agent
+    return general, dict(merged([for_agent, file.for_population]))
 
 
 def debug_layer(file: ConfigFile | None, debug: bool) -> Layer:

@@ -4,10 +4,12 @@ Every value in a file counts, unless the file says `listing: true`: then a value
 as not written. chosen.py applies that rule.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -21,23 +23,30 @@ from nmmo_lab.config.settings import (
     Layer,
     Settings,
     entries,
+    merged,
     sections_of,
     with_rules_in_env,
+    without,
     without_effect,
 )
 from nmmo_sim.settings import parse_count
+from reinforcement_learning.populations.settings import is_shared
+from reinforcement_learning.runs.run_files import POPULATION_NAME
 
 CONFIG_FILE = "config.yaml"
-CONFIG_VERSION = 2  # Version 2 added the key `listing`.
+CONFIG_VERSION = 3  # Version 2 added the key `listing`, and version 3 the key `populations`.
+_LISTING_VERSION = 2
 # A run's own file keeps version 1, so that release 0.1 can read it. `_is_older_listing` still takes it for a listing.
 RUN_CONFIG_VERSION = 1
 MAX_KILOBYTES = 256
 EVALUATION = "evaluation"  # This section's `env` is for the commands that play policies.
+POPULATIONS = "populations"
+MAX_POPULATIONS = 32
 
 _PLAIN_AGENT = Agent(network="")  # It changes nothing, so its sections hold the defaults.
 _SECTION_NAMES = [*sections_of(_PLAIN_AGENT), RULES_SECTION]
 # An agent cannot have one of these names, because its section would be taken for something else.
-RESERVED_NAMES = (*_SECTION_NAMES, "version", "listing", "agent", "parent", "debug", "sweep", EVALUATION)
+RESERVED_NAMES = (*_SECTION_NAMES, "version", "listing", "agent", "parent", "debug", "sweep", EVALUATION, POPULATIONS)
 
 _MIN_TRAIN_SETTINGS_OF_OLDER_LISTING = 20
 
@@ -45,20 +54,27 @@ _MIN_TRAIN_SETTINGS_OF_OLDER_LISTING = 20
 _TEXT_KEYS = {"agent", "name"} | {
     key
     for section in sections_of(_PLAIN_AGENT).values()
-    for key, field in section.model_fields.items()
-    if field.annotation in (str, str | None)
+    for key, declared in section.model_fields.items()
+    if declared.annotation in (str, str | None)
 }
 
 _HEADER = f"""\
 # Written by `nmmo-lab config`. Training reads it from the working folder, or from --config.
 # An agent's section overrides the general ones, then `debug` does (with --debug), then flags do.
-version: {CONFIG_VERSION}
+version: {_LISTING_VERSION}
 
 # In a listing, a value that only repeats a default is taken as not written, so each agent and preset keeps its own.
 # Its `env` is for training alone. To evaluate on another game, add a section `evaluation` with an `env` of its own.
 # Remove this key to make every value in the file count.
 listing: true
 """
+
+
+class PopulationEntry(NamedTuple):
+    """What a config file says of one population."""
+
+    agent: str | None
+    settings: Layer
 
 
 @dataclass(frozen=True)
@@ -73,6 +89,8 @@ class ConfigFile:
         named: The layers that apply only sometimes: `debug`, `evaluation`, and each agent's.
         sweep: The `sweep` section, which only a sweep checks.
         parent: In a run's own file, the path and the hash of the policy file that --init-from named.
+        populations: The populations that it describes, by name.
+        for_population: The settings of the one among them for which the file is being read.
     """
 
     path: Path
@@ -82,6 +100,8 @@ class ConfigFile:
     named: dict[str, Layer]
     sweep: Any = None
     parent: Any = None
+    populations: Mapping[str, PopulationEntry] = field(default_factory=dict)
+    for_population: Layer = field(default_factory=dict)
 
 
 def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
@@ -92,6 +112,9 @@ def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
     agent = content.pop("agent", None)
     sweep = content.pop("sweep", None)
     parent = content.pop("parent", None)
+    populations = _read_populations(content.pop(POPULATIONS, None), path)
+    if agent is not None and populations:
+        raise UserError(f"{path} has both `agent` and `{POPULATIONS}`. Remove one.")
 
     general = _as_layer({name: content.pop(name) for name in _SECTION_NAMES if name in content}, path)
     named = _named_layers(content, path, agent_name)
@@ -108,7 +131,53 @@ def read_config(path: Path, agent_name: str | None = None) -> ConfigFile:
         named=named,
         sweep=sweep,
         parent=parent,
+        populations=populations,
     )
+
+
+def population_names(stems: Sequence[str], origin: str) -> list[str]:
+    """Return the names of some populations: each stem as it is, or numbered from 1 if it is repeated."""
+    if len(stems) > MAX_POPULATIONS:
+        raise UserError(f"{origin} has {len(stems)} populations, and the limit is {MAX_POPULATIONS}.")
+    totals = Counter(stems)
+    names = [f"{stem}_{stems[: end + 1].count(stem)}" if totals[stem] > 1 else stem for end, stem in enumerate(stems)]
+
+    spellings = Counter(name.lower() for name in names)  # Some file systems ignore case.
+    for name in names:
+        if not re.fullmatch(POPULATION_NAME, name):
+            raise UserError(f"{origin}: a population cannot be called {name!r}. Use up to 64 letters, digits, _ and -.")
+        if spellings[name.lower()] > 1:
+            raise UserError(f"{origin}: two populations would be called {name}. Rename one.")
+    return names
+
+
+def _read_populations(value: Any, path: Path) -> dict[str, PopulationEntry]:
+    """Return the content of the key `populations`, which lists agents, or has a section for each population."""
+    if isinstance(value, list) and all(isinstance(agent, str) for agent in value):
+        names = population_names(value, str(path))
+        return {name: PopulationEntry(agent, {}) for name, agent in zip(names, value, strict=True)}
+
+    sections = _as_mapping(value, path, POPULATIONS)
+    populations = {}
+    for name in population_names(list(sections), str(path)):
+        where = f"{POPULATIONS}.{name}"
+        content = _as_mapping(sections[name], path, where)
+        agent = content.pop("agent", None)
+        settings = _as_layer(content, path, f"{where}.")
+        shared = [f"{section}.{key}" for section, key, _ in entries(settings) if _is_shared_setting(section, key)]
+        if shared:
+            raise UserError(
+                f"{path}: {where} has {', '.join(shared)}, which all the populations must share, since they play in "
+                "the same worlds and are one run. Move that to the top level of the file."
+            )
+        populations[name] = PopulationEntry(None if agent is None else str(agent), settings)
+    return populations
+
+
+def _is_shared_setting(section: str, key: str) -> bool:
+    """Return whether a key is a shared setting. One that is no setting at all is refused later, with a suggestion."""
+    is_unknown = section in ("run", "train") and key not in sections_of(_PLAIN_AGENT)[section].model_fields
+    return is_shared(section, key) and not is_unknown
 
 
 def _checked_version(version: Any, path: Path) -> int:
@@ -188,6 +257,29 @@ def resolved_config(settings: Settings, parent: Any = None) -> str:
     if parent:
         content["parent"] = parent
     return to_yaml(content | settings.as_layer())
+
+
+def populations_layout(all_settings: Mapping[str, Settings]) -> dict[str, Any]:
+    """Return the shared sections of some populations, and under `populations` the agent and the rest of each."""
+    layers = {name: settings.as_layer() for name, settings in all_settings.items()}
+    shared = merged(without(layer, lambda section, key, _: not is_shared(section, key)) for layer in layers.values())
+    populations = {}
+    for name, layer in layers.items():
+        own = without(layer, lambda section, key, _: is_shared(section, key))
+        populations[name] = {"agent": all_settings[name].agent.name, **_without_empty_sections(own)}
+    return {**_without_empty_sections(shared), POPULATIONS: populations}
+
+
+def _without_empty_sections(layer: Layer) -> Layer:
+    return {section: values for section, values in layer.items() if values}
+
+
+def resolved_populations_config(all_settings: Mapping[str, Settings], parent: Any = None) -> str:
+    """Return the text of the own config file of a run of several populations."""
+    content: dict[str, Any] = {"version": CONFIG_VERSION}
+    if parent:
+        content["parent"] = parent
+    return to_yaml(content | populations_layout(all_settings))
 
 
 def default_config() -> str:

@@ -4,7 +4,7 @@
 2. The agent's own values
 3. Its preset's, with the learner's values for that preset
 4. The config file's general sections
-5. The file's section for the agent
+5. The file's section for the agent, and then that for the population
 6. With --debug, the built-in debug values and then the file's
 7. What the staged sampler implies, if that is chosen
 8. Flags

@@ -1,6 +1,7 @@
 """What a run starts from: its options, and the agent and the config files that they lead to."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from agent_zoo.registry import DEFAULT_AGENT, Agent, agent_named_in_file, find_a
 from nmmo_common.errors import UserError
 from nmmo_lab.config.chosen import written_values
 from nmmo_lab.config.files import CONFIG_FILE, ConfigFile, read_config
+from nmmo_lab.config.populations import file_of_member, find_members, require_same_members, stored_file_of_member
 from reinforcement_learning.history.edits import HarmlessEdit
 from reinforcement_learning.settings import TrainSettings
 
@@ -19,6 +21,7 @@ class TrainingOptions:
 
     Attributes:
         agent: An agent's name, folder or import path. Unset, it is the run's, the config file's or the default one.
+        populations: In place of `agent`, those that learn in the same worlds: agents, or a config file's populations.
         exp_name: The run's name. A run that exists is continued.
         config: A config file. Unset, it is the run's own, or else config.yaml in the working folder if there is one.
         debug: Whether the `debug` settings apply.
@@ -33,6 +36,7 @@ class TrainingOptions:
     """
 
     agent: str | None = None
+    populations: Sequence[str] = ()
     exp_name: str | None = None
     config: Path | None = None
     debug: bool = False
@@ -57,25 +61,57 @@ class RunOrigin(NamedTuple):
     agent: Agent
     file: ConfigFile | None  # The config file that was named, or else the working folder's.
     stored: ConfigFile | None  # The named run's own config file, if that run has begun.
+    agents_source: str | None = None  # Where --populations said that the agent's code is.
 
 
 def find_origin(options: TrainingOptions, data_dir: object = None) -> RunOrigin:
-    """Return the agent and the config files that the options lead to. `data_dir` is the flag train.data_dir."""
+    """Return what `find_origins` does for the one policy, or for the first population."""
+    return next(iter(find_origins(options, data_dir).values()))
+
+
+def find_origins(options: TrainingOptions, data_dir: object = None) -> dict[str, RunOrigin]:
+    """Return the agent and the config files of each population, by name. A single policy counts as one population.
+
+    `data_dir` is the flag train.data_dir.
+    """
     name = options.exp_name
     if name is not None and (name in ("", ".", "..") or Path(name).name != name):
         raise UserError(f"The run's name, {name!r}, should be a plain name; choose its folder with --train.data-dir")
 
     named_agent = find_agent(options.agent) if options.agent else None
     file = _general_config(options, named_agent)
-    agent = named_agent or _agent_of(file)
+    if named_agent and options.populations:
+        raise UserError("-a and --populations both say who trains. Leave out -a.")
+    agent = named_agent or _first_agent(options.populations, file)
     stored = _stored_config(options, data_dir, file, agent)
+
+    # A run that continues has its own populations, or none, unless --config or --populations says otherwise.
+    reads_file = options.config or options.populations or not stored
+    members = {} if named_agent else find_members(options.populations, file if reads_file else None, stored)
+    if stored and (stored.populations or len(members) > 1):
+        require_same_members(members, stored)
+    if not members:
+        return {agent.name: _origin_of_policy(agent, bool(named_agent), file, stored)}
+
+    origins = {}
+    for population, member in members.items():
+        own_file = file_of_member(file, population, members) if file and (options.config or not stored) else file
+        own_stored = stored_file_of_member(stored, population) if stored and stored.populations else stored
+        origin = _origin_of_policy(member.agent, True, own_file, own_stored)
+        origins[population] = origin._replace(agents_source=member.word if member.is_agents_source else None)
+    return origins
+
+
+def _origin_of_policy(agent: Agent, is_named: bool, file: ConfigFile | None, stored: ConfigFile | None) -> RunOrigin:
+    """Return the origin of one policy. A run that has begun keeps its agent, and refuses another that `is_named`."""
     if stored is None:
         return RunOrigin(agent, file, stored=None)
 
     run_folder = stored.path.parent
     if stored.agent is None:
         raise UserError(f"{run_folder} is not a run: its {CONFIG_FILE} names no agent. Choose another -n.")
-    agent = named_agent or _agent_of(stored)
+    if not is_named:
+        agent = _agent_of(stored)
     if agent.name != stored.agent:
         raise UserError(f"{run_folder} is a run of {stored.agent}, not of {agent.name}. Choose another -n.")
     return RunOrigin(agent, file, stored)
@@ -86,6 +122,14 @@ def _general_config(options: TrainingOptions, named_agent: Agent | None) -> Conf
     if not options.config and not path.is_file():
         return None
     return read_config(path, named_agent.name if named_agent else None)
+
+
+def _first_agent(populations: Sequence[str], file: ConfigFile | None) -> Agent:
+    """Return the agent of the one policy or of the first population, as far as that is known without the run's file."""
+    with suppress(UserError):  # A name may be one that only the run's own file explains.
+        for member in find_members(populations, file, stored=None).values():
+            return member.agent
+    return _agent_of(None if populations else file)
 
 
 def _agent_of(file: ConfigFile | None) -> Agent:

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
@@ -14,11 +14,18 @@ from curriculum_generation.settings import is_custom_sampler
 from nmmo_common.errors import UserError, suggest
 from nmmo_common.likeness import compare
 from nmmo_lab.config.chosen import written_values
-from nmmo_lab.config.files import EVALUATION, ConfigFile
+from nmmo_lab.config.files import CONFIG_FILE, EVALUATION, ConfigFile
 from nmmo_lab.config.layers import resolution
-from nmmo_lab.config.origin import RunOrigin, TrainingOptions, find_origin
+from nmmo_lab.config.origin import RunOrigin, TrainingOptions, find_origins
 from nmmo_lab.config.own_games import layers_of, load_allowed_games, require_games_allowed, with_given_games_loaded
 from nmmo_lab.config.own_learner import with_own_learner_settings
+from nmmo_lab.config.populations import (
+    as_population,
+    notes_on_shared_values,
+    require_shared_values_agree,
+    require_team_for_each,
+    shared_layer,
+)
 from nmmo_lab.config.precision import with_default_precision
 from nmmo_lab.config.presets import plain_preset
 from nmmo_lab.config.settings import (
@@ -26,6 +33,7 @@ from nmmo_lab.config.settings import (
     Layer,
     Settings,
     entries,
+    merged,
     sections_of,
     with_rules_in_env,
     without_effect,
@@ -36,6 +44,7 @@ from nmmo_sim.in_effect import settings_without_effect, warn_of_settings_without
 from reinforcement_learning.algorithms.learners import is_custom_learner
 from reinforcement_learning.history.facts import run_values, values_by_full_name
 from reinforcement_learning.history.setting_effects import CHECKPOINT_SETTINGS, unmet_needs
+from reinforcement_learning.runs.run_files import POPULATIONS_FOLDER
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +70,8 @@ class TrainingRequest:
         file: The config file that the settings came from.
         flags: The settings that the user gave directly. A run that continues from its own file adds `train.data_dir`.
         notes: Sentences that say which of the file's values were overridden.
+        populations: If the run has several, the request of each by its name. The other fields are then the first
+            population's, and only the shared ones among its settings hold for the whole run.
     """
 
     options: TrainingOptions
@@ -69,6 +80,17 @@ class TrainingRequest:
     file: ConfigFile | None = None
     flags: Layer = field(default_factory=dict)
     notes: Sequence[str] = ()
+    populations: "Mapping[str, TrainingRequest]" = field(default_factory=dict)
+
+    @property
+    def members(self) -> "Mapping[str | None, TrainingRequest]":
+        """The request of each population by its name, or for a single policy this one under None."""
+        return dict[str | None, TrainingRequest](self.populations.items()) or {None: self}
+
+    @property
+    def agent_sources(self) -> list[str]:
+        """Where the user said that the code of any of the run's agents is."""
+        return [source for member in self.members.values() for source in member.options.agent_sources]
 
     @property
     def written(self) -> dict[str, object]:
@@ -97,14 +119,10 @@ class TrainingRequest:
 
     def report(self) -> None:
         """Log which settings were overridden or have no effect, and which differ from the run's so far."""
-        for note in self.notes:
-            log.info("%s", note)
-        report_no_effect(_written_without_effect(self))
-        unused = [name for name in self.written if _is_unused_by_learner(self.settings, name)]
-        if unused:
-            log.info("The learner %s does not use these settings: %s.", self.settings.run.learner, ", ".join(unused))
-        if self.stored:
-            _report_changes(self.stored.general, self.settings)
+        remarks_of = {population: _remarks(member) for population, member in self.members.items()}
+        for remark in dict.fromkeys(remark for remarks in remarks_of.values() for remark in remarks):
+            concerned = [str(population) for population, remarks in remarks_of.items() if remark in remarks]
+            log.info("%s", remark if len(concerned) == len(remarks_of) else f"{', '.join(concerned)}: {remark}")
 
     def report_for_replay(self) -> None:
         """Log which settings were overridden, and which a replay does not use."""
@@ -128,8 +146,49 @@ def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
         request = training_request(TrainingOptions(agent="swift"), {"train": {"total_timesteps": 1e6}})
         ```
     """
-    origin = find_origin(options, flags.get("train", {}).get("data_dir"))
-    request = _resolve_request(origin, options, flags, preset_of_new_run=None)
+    origins = find_origins(options, flags.get("train", {}).get("data_dir"))
+    if len(origins) > 1:
+        return _request_of_populations(origins, options, flags)
+    [origin] = origins.values()
+    return _ready_to_train(_resolve_request(origin, options, flags, preset_of_new_run=None))
+
+
+def _request_of_populations(
+    origins: Mapping[str, RunOrigin], options: TrainingOptions, flags: Layer
+) -> TrainingRequest:
+    """Resolve each population's request in turn. The first decides the shared settings."""
+    members: dict[str, TrainingRequest] = {}
+    first_name = next(iter(origins))
+    for name, origin in origins.items():
+        try:
+            if name == first_name:
+                request = first = _resolve_request(origin, options, flags, preset_of_new_run=None)
+            else:
+                request = _resolve_beside(first, origin, options)
+            request = replace(request, settings=as_population(request.settings, name, first.settings, len(origins)))
+            if request.settings.agent.name != first.settings.agent.name:
+                require_shared_values_agree(request.settings, request.file, request.flags)
+                notes = [] if request.stored else notes_on_shared_values(request.settings, first_name, first.written)
+                request = replace(request, notes=[*request.notes, *notes])
+            members[name] = _ready_to_train(request)
+        except UserError as error:
+            raise UserError(f"Population {name}: {error}") from None
+        first = members[first_name]
+
+    require_team_for_each(len(members), first.settings.env, first.settings.train.pool_kernel)
+    return replace(first, options=options, populations=members)
+
+
+def _resolve_beside(first: TrainingRequest, origin: RunOrigin, options: TrainingOptions) -> TrainingRequest:
+    """Return the request of a further population, which has the first one's shared settings, and its kind of preset."""
+    is_on_gpu = first.settings.run.preset == "gpu" and "gpu" in origin.agent.presets
+    preset = "gpu" if is_on_gpu and plain_preset(origin.agent) == "cpu" else plain_preset(origin.agent)
+    request = _resolve_request(origin, options, dict(merged([first.flags, shared_layer(first.settings)])), preset)
+    return replace(request, flags=first.flags)  # Only what the user gave counts as written, or allows an import.
+
+
+def _ready_to_train(request: TrainingRequest) -> TrainingRequest:
+    """Return a resolved request as it will train on this machine, or raise a `UserError` if it cannot."""
     request = replace(request, settings=on_this_machine(request.settings.checked(), request.flags))
     request = _with_precision(request, request.flags)
     _require_code_allowed(request)
@@ -138,7 +197,9 @@ def training_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
 
 def replay_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
     """Return the request of `train -m replay`, which is not refused over settings that only training needs."""
-    origin = find_origin(options, flags.get("train", {}).get("data_dir"))
+    origin, *others = find_origins(options, flags.get("train", {}).get("data_dir")).values()
+    if others:
+        raise UserError("-m replay trains nobody, so it takes no populations. Give their policy files with -p.")
     request = _resolve_request(origin, options, flags, preset_of_new_run=plain_preset(origin.agent))
     return replace(request, settings=on_this_machine(request.settings, request.flags))
 
@@ -146,7 +207,9 @@ def replay_request(options: TrainingOptions, flags: Layer) -> TrainingRequest:
 def _resolve_request(
     origin: RunOrigin, options: TrainingOptions, flags: Layer, preset_of_new_run: str | None
 ) -> TrainingRequest:
-    agent, file, stored = origin
+    agent, file, stored, agents_source = origin
+    if agents_source:  # Each population's request is that of a single policy.
+        options = replace(options, agent=agents_source, populations=())
     require_known_sections(flags, [*sections_of(agent), RULES_SECTION])
     flags = with_given_games_loaded(with_rules_in_env(flags))
     if stored and not options.config:
@@ -165,6 +228,9 @@ def _with_precision(request: TrainingRequest, flags: Layer) -> TrainingRequest:
     """Return the request with the precision that it has by default, unless its file or `flags` give one."""
     written = written_values(request.settings.agent, request.file, flags, request.options.debug)
     earlier_config = request.stored.path if request.stored else request.options.sibling_config
+    if earlier_config and request.settings.population:
+        own_config = earlier_config.parent / POPULATIONS_FOLDER / request.settings.population / CONFIG_FILE
+        earlier_config = own_config if own_config.is_file() else None
     return replace(request, settings=with_default_precision(request.settings, written, earlier_config))
 
 
@@ -221,9 +287,27 @@ def _refuse_import(reason: str, module: str) -> NoReturn:
     raise UserError(f"{reason} If you trust that, pass {flag}")
 
 
+def _remarks(request: TrainingRequest) -> list[str]:
+    """Return sentences on one policy's settings that were overridden, have no effect, or change from the run's."""
+    settings = request.settings
+    remarks = [*request.notes, *_no_effect(_written_without_effect(request))]
+    unused = [name for name in request.written if _is_unused_by_learner(settings, name)]
+    if unused:
+        remarks.append(f"The learner {settings.run.learner} does not use these settings: {', '.join(unused)}.")
+    if request.stored:
+        earlier = values_by_full_name(request.stored.general)
+        changes = compare(earlier, values_by_full_name(settings.as_layer())).differences
+        remarks += [f"{change.name} changes from {change.ours} to {change.theirs}." for change in changes]
+    return remarks
+
+
+def _no_effect(names: Sequence[str]) -> list[str]:
+    return [f"These settings have no effect here: {', '.join(names)}."] if names else []
+
+
 def report_no_effect(names: Sequence[str]) -> None:
-    if names:
-        log.info("These settings have no effect here: %s.", ", ".join(names))
+    for sentence in _no_effect(names):
+        log.info("%s", sentence)
 
 
 def report_unused_in_play(agent: Agent, file: ConfigFile | None, flags: Layer, used: Collection[str]) -> None:
@@ -253,6 +337,8 @@ def _written_without_effect(request: TrainingRequest) -> list[str]:
         names.append(f"the section {EVALUATION} (evaluation during training does not read it)")
     if file and file.parent and not request.stored and not request.options.init_from:
         names.append("parent (it is a record: pass --init-from to start from that policy)")
+    if file:
+        names += [f"the population {name} (it does not train)" for name in file.populations]
     return names
 
 
@@ -269,9 +355,3 @@ def reasons_for_no_effect(settings: Settings) -> dict[str, str]:
 def _is_unused_by_learner(settings: Settings, name: str) -> bool:
     section, key = name.split(".", 1)
     return key in settings.unused_by_learner(section)
-
-
-def _report_changes(earlier: Layer, settings: Settings) -> None:
-    """Log each setting that a continued run changes."""
-    for change in compare(values_by_full_name(earlier), values_by_full_name(settings.as_layer())).differences:
-        log.info("%s changes from %s to %s.", change.name, change.ours, change.theirs)

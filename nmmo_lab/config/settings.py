@@ -179,6 +179,7 @@ class Settings:
     imitation: ImitationSettings
     wandb: WandbSettings
     learner_settings: Mapping[str, Section]  # The learners' own sections, by their names.
+    population: str | None = None  # The name of the population that has these settings, if its run has several.
 
     @classmethod
     def of_sections(cls, agent: Agent, sections: Mapping[str, Any]) -> Self:
@@ -273,8 +274,11 @@ class Settings:
         return layer
 
     def as_config(self) -> dict[str, Any]:
-        """Return the agent's name and `as_layer`, as a run's config file holds them."""
-        return {"agent": self.agent.name, **self.as_layer()}
+        """Return the agent's name and `as_layer`, as a run's config file holds them, and any population's name."""
+        layer = self.as_layer()
+        if self.population:
+            layer["run"]["population"] = self.population
+        return {"agent": self.agent.name, **layer}
 
 
 def _require_unset_or_equal(name: str, value: int | None, other_name: str, other_value: int) -> None:

@@ -73,10 +73,14 @@ def on_all_cores(
                 start_local_ranks("nmmo_lab.processes.child", plan.processes, plan.torch_threads)
             )
             # Callbacks follow the run in this process alone.
-            options = replace(request.options, agent=request.options.agent or request.settings.agent.name, callback=())
+            options = replace(request.options, callback=())
+            layer = request.flags  # Populations differ in their settings, so a child resolves those as this one did.
+            if not request.populations:
+                options = replace(options, agent=options.agent or request.settings.agent.name, populations=())
+                layer = request.settings.as_layer()
             precision = torch.get_float32_matmul_precision()
             own_games = list(request.settings.env.own_games.values())
-            assignment = Assignment(options, request.settings.as_layer(), work, plan, precision, own_games)
+            assignment = Assignment(options, layer, work, plan, precision, own_games)
             obstacle = _hand_out(assignment, ranks, identity_of(request, curriculum))
             if not obstacle:
                 stack.enter_context(using_cores(plan.cores, plan.torch_threads))

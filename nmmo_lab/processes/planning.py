@@ -43,13 +43,14 @@ def plan_processes(request: TrainingRequest, facts: Facts, launched: Ranks, earl
         launched: The ranks that torchrun has started, or else the single process.
         earlier_count: The processes that the run has had, if it has begun. It needs as many to go on exactly.
     """
-    settings = request.settings
+    all_settings = [member.settings for member in request.members.values()]
     num_cores = min(usable_cores(), torch.get_num_threads())  # So OMP_NUM_THREADS is obeyed too.
     num_fitting = 1 + free_memory() // _BYTES_PER_PROCESS  # This process has its memory already.
 
-    wanted = settings.train.processes or earlier_count
-    count = wanted or min(num_cores, num_fitting, _most_that_pay(settings))
-    obstacle = _obstacle_to(count, settings, facts, launched)
+    wanted = request.settings.train.processes or earlier_count
+    count = wanted or min(num_cores, num_fitting, *map(_most_that_pay, all_settings))
+    obstacles = [_obstacle_to(count, settings, facts, launched) for settings in all_settings]
+    obstacle = next(filter(None, obstacles), None)
     if obstacle:
         report_obstacle(request, count, obstacle, is_wanted=bool(wanted))
         count = 1

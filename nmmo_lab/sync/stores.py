@@ -23,6 +23,7 @@ from nmmo_lab.sync.manifest import (
     with_new_tag,
     without_tag,
 )
+from reinforcement_learning.runs.run_files import POPULATIONS_FOLDER
 
 _BUCKET_PROTOCOLS = {"s3", "gs", "gcs", "abfs"}
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@]*@")
@@ -80,7 +81,7 @@ class Store:
         stored_name = with_new_tag(name)
         with self._as_user_errors():
             if not self._is_bucket:  # A bucket needs no folders, and `makedirs` would make a new bucket.
-                self._filesystem.makedirs(self._root, exist_ok=True)
+                self._filesystem.makedirs(self._path(stored_name).rpartition("/")[0], exist_ok=True)
             try:
                 with self._open(stored_name, "wb") as target:
                     checksum = checksum_of(source, target)
@@ -113,17 +114,24 @@ class Store:
 
     def tagged_files(self) -> set[str]:
         """Return the names of the files that `add` has left in the store, whether or not their upload finished."""
-        paths = []
-        with self._as_user_errors(), suppress(FileNotFoundError):
-            paths = self._filesystem.ls(self._path(""), detail=False)
+        stored_names = self._names_in("")
+        if POPULATIONS_FOLDER in stored_names:
+            for folder in self._names_in(f"{POPULATIONS_FOLDER}/"):
+                stored_names += self._names_in(f"{folder}/")
 
         tagged = set()
-        for path in paths:
-            stored_name = PurePosixPath(path).name
+        for stored_name in stored_names:
             name = without_tag(stored_name)
             if name != stored_name and (is_run_file(name) or name == MANIFEST_FILE):
                 tagged.add(stored_name)
         return tagged
+
+    def _names_in(self, prefix: str) -> list[str]:
+        """Return the names of what one of the store's folders holds. `prefix` is empty, or ends with a slash."""
+        paths = []
+        with self._as_user_errors(), suppress(FileNotFoundError, NotADirectoryError):
+            paths = self._filesystem.ls(self._path(prefix), detail=False)
+        return [prefix + PurePosixPath(path).name for path in paths]
 
     def read_manifest(self) -> Manifest | None:
         """Return the store's manifest, or None if no upload has finished there."""
@@ -148,7 +156,7 @@ class Store:
         It is refused if the store's manifest is no longer `instead_of`, since another upload has then ended meanwhile.
         """
         manifest.upload = uuid.uuid4().hex
-        content = manifest.model_dump_json(indent=1).encode()
+        content = manifest.as_json().encode()
         stored_name, _ = self.add(MANIFEST_FILE, io.BytesIO(content))
         if self.read_manifest() != instead_of:
             raise UserError(f"Another upload reached {self.url} meanwhile, and was left as it is. Try again.")

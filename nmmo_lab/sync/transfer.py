@@ -24,7 +24,7 @@ from nmmo_common.locks import unlock_hint
 from nmmo_common.partial_files import naming_full_disk
 from nmmo_lab.config.files import CONFIG_FILE
 from nmmo_lab.sync.lineage import Lineage, MarkedUpdate, read_saved_update
-from nmmo_lab.sync.manifest import CHANGING_FILES, Manifest
+from nmmo_lab.sync.manifest import CHANGING_FILES, MANIFEST_VERSION, Manifest, is_changing, update_of_policy
 from nmmo_lab.sync.stores import Store, checksum_of
 from reinforcement_learning.runs.run_files import (
     BEST_FILE,
@@ -32,7 +32,7 @@ from reinforcement_learning.runs.run_files import (
     METRICS_FILE,
     STATE_FILE,
     model_files,
-    update_number_of,
+    population_folders,
 )
 
 # Temporary copies of some of a run's files, by the files' names.
@@ -51,7 +51,9 @@ def upload(run: Path, url: str, all_policies: bool = False, delete_local: bool =
         all_policies: Whether to send every policy file, and not only the latest and the best.
         delete_local: Whether to then delete the run's older policy files, as far as the store holds them.
     """
-    with _temporary_copies(run, CHANGING_FILES if run.is_dir() else ()) as copies:
+    prefixes = _prefixes_of_populations(run)
+    changing_files = [prefix + name for prefix in ("", *prefixes) for name in CHANGING_FILES]
+    with _temporary_copies(run, changing_files if run.is_dir() else ()) as copies:
         if CONFIG_FILE not in copies or STATE_FILE not in copies:
             raise UserError(f"{run} is not a run with a checkpoint. Give a folder that has {STATE_FILE}.")
         store = Store(url)
@@ -65,6 +67,10 @@ def upload(run: Path, url: str, all_policies: bool = False, delete_local: bool =
             _check_run_continues_store(run, lineage, store, old_manifest)
 
         pending = _PendingUpload(store, old_manifest, lineage, best=_best_policy(copies))
+        if prefixes:
+            pending.manifest.version = MANIFEST_VERSION
+            best_policies = (_best_policy(copies, prefix) for prefix in prefixes)
+            pending.manifest.best_of_populations = list(filter(None, best_policies))
         for name, copy in copies.items():
             pending.send(name, copy, verify=True)
 
@@ -116,7 +122,7 @@ class _PendingUpload:
         self.num_sent += 1
 
         # A policy file drops its tag, so that other programs find it, unless that would replace a different file.
-        if name not in CHANGING_FILES:
+        if not is_changing(name):
             mends_damaged_file = is_listed and name in self._old_names
             if mends_damaged_file or store.read(name) in (None, checksum):
                 store.rename(manifest.stored_as.pop(name), name)
@@ -142,10 +148,15 @@ def _check_run_continues_store(run: Path, lineage: Lineage, store: Store, manife
         raise UserError(f"{run} and {store.url} have diverged: each has updates of its own. Choose another URL.")
 
 
-def _best_policy(copies: Copies) -> str | None:
-    """Return the name of the run's best policy file, or None if the run has no readable record of one."""
+def _prefixes_of_populations(run: Path) -> list[str]:
+    """Return how the names of each population's files begin, as in "populations/swift/"."""
+    return [f"{folder.relative_to(run).as_posix()}/" for folder in population_folders(run)]
+
+
+def _best_policy(copies: Copies, prefix: str = "") -> str | None:
+    """Return the name of the run's or a population's best policy file, or None without a readable record of one."""
     try:
-        return str(json.load(copies[BEST_FILE])["policy"])
+        return prefix + str(json.load(copies[prefix + BEST_FILE])["policy"])
     except (ValueError, KeyError, TypeError):
         return None
 
@@ -153,7 +164,7 @@ def _best_policy(copies: Copies) -> str | None:
 def _send_policies(run: Path, pending: _PendingUpload, all_policies: bool, verify_all: bool) -> None:
     """Send the run's policy files. Every fetch needs the latest and the best, so those are always read back."""
     policies = _local_policies(run, pending.manifest.update)
-    essential = _latest_and_best(policies, pending.manifest.best)
+    essential = _latest_and_best(policies, pending.manifest)
     for name in policies if all_policies else essential:
         with _temporary_copies(run, [name]) as copies:
             if name in copies:  # A live run may have pruned it meanwhile.
@@ -163,7 +174,7 @@ def _send_policies(run: Path, pending: _PendingUpload, all_policies: bool, verif
 def _delete_local_policies(run: Path, store: Store, manifest: Manifest) -> None:
     """Delete the run's policy files that the store holds intact, except for the latest and the best."""
     policies = _local_policies(run, manifest.update)
-    essential = _latest_and_best(policies, manifest.best)
+    essential = _latest_and_best(policies, manifest)
     spare = [name for name in policies if name not in essential and name in manifest.files]
     intact = [name for name in spare if store.read(manifest.stored_name(name)) == _local_checksum(run / name)]
     for name in intact:
@@ -210,8 +221,9 @@ def _files_to_fetch(run: Path, store: Store, manifest: Manifest, all_policies: b
     wanted = []
     if _should_take_stored_state(run, lineage, store, manifest):
         wanted += [name for name in CHANGING_FILES if name in manifest.files]
+        wanted += [name for name in manifest.files if is_changing(name) and name not in CHANGING_FILES]
     policies = _policies_up_to(manifest.update, manifest.files)
-    wanted += policies if all_policies else _latest_and_best(policies, manifest.best)
+    wanted += policies if all_policies else _latest_and_best(policies, manifest)
     names = [name for name in wanted if _local_checksum(run / name) != manifest.files[name]]
 
     if lineage.run_id is None:  # Nothing shows that what the folder holds is this run's.
@@ -252,8 +264,10 @@ def _logged_lineage(store: Store, manifest: Manifest) -> Lineage:
 
 def _fetch_files(run: Path, store: Store, manifest: Manifest, names: Sequence[str]) -> None:
     """Download files into the run's folder, in an order that lets the next fetch finish one that was killed."""
-    policies = [name for name in names if name not in CHANGING_FILES]
-    changing = [name for name in names if name in CHANGING_FILES]
+    policies = [name for name in names if not is_changing(name)]
+    changing = [name for name in names if is_changing(name)]
+    for name in names:
+        (run / name).parent.mkdir(parents=True, exist_ok=True)
     # The changing files replace the folder's own when the stack unwinds: after all downloads, and in reverse order.
     # The metrics must land first, since they tell the next fetch which run this is, so they go to the end of the list.
     # The state heads the list and so lands last, which keeps it from ever being ahead of its logs.
@@ -340,16 +354,21 @@ def _policies_up_to(saved_update: int, names: Iterable[str]) -> list[str]:
     """Return the policy files among `names`, oldest first. One that is ahead of the saved state is no part of it."""
     updates = {}
     for name in names:
-        update = update_number_of(name)
+        update = update_of_policy(name)
         if update is not None and update <= saved_update:
             updates[name] = update
     return sorted(updates, key=lambda name: updates[name])
 
 
 def _local_policies(run: Path, saved_update: int) -> list[str]:
-    return _policies_up_to(saved_update, (path.name for path in model_files(run)))
+    names = [
+        prefix + path.name for prefix in ("", *_prefixes_of_populations(run)) for path in model_files(run / prefix)
+    ]
+    return _policies_up_to(saved_update, names)
 
 
-def _latest_and_best(policies: Sequence[str], best: str | None) -> list[str]:
-    """Return the two policy files that are always copied, out of a list that ends with the latest."""
-    return [name for name in policies if name in (policies[-1], best)]
+def _latest_and_best(policies: Sequence[str], manifest: Manifest) -> list[str]:
+    """Return the two policy files of each folder that are always copied, out of a list that ends with the latest."""
+    latest_by_folder = {name.rpartition("/")[0]: name for name in policies}
+    essential = {*latest_by_folder.values(), manifest.best, *manifest.best_of_populations}
+    return [name for name in policies if name in essential]

@@ -13,7 +13,7 @@ from curriculum_generation.own_vectors import OWN_VECTORS
 from nmmo_common.errors import UserError
 from nmmo_lab.outputs import EMBEDDED_TASKS, FIGURE, TASK_PICKLE, FileKind, check_output
 from nmmo_sim.settings import EnvSettings
-from reinforcement_learning.runs.run_files import METRICS_FILE, TASK_METRICS_FILE, read_lines
+from reinforcement_learning.runs.run_files import METRICS_FILE, TASK_METRICS_FILE, read_lines, require_single_policy
 from reinforcement_learning.settings import Device
 
 log = logging.getLogger(__name__)
@@ -144,6 +144,7 @@ class _TaskTotals:
 
 def print_task_statistics(run: Path, last: int | None) -> None:
     """Print how a run has done on each task, the best first. `last` keeps only that many of its latest records."""
+    require_single_policy(run)
     if not (run / METRICS_FILE).is_file():
         raise UserError(f"{run} is not a run's folder: it has no {METRICS_FILE}.")
     lines = list(read_lines(run / TASK_METRICS_FILE))

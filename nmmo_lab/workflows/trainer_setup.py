@@ -2,12 +2,13 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,17 +28,19 @@ from nmmo_lab.config.settings import Settings
 from nmmo_lab.hints import flag_words
 from nmmo_lab.workflows.imitation import open_imitation_source
 from nmmo_sim.settings import NON_RULE_SETTINGS
-from nmmo_sim.worlds import WorldConfig, derive_seed
+from nmmo_sim.worlds import WorldConfig, Worlds, derive_seed
 from reinforcement_learning.algorithms.learners import import_learner
-from reinforcement_learning.algorithms.spec import LearnerContext, LearnerSpec
+from reinforcement_learning.algorithms.spec import ImitationSource, LearnerContext, LearnerSpec
 from reinforcement_learning.collection.collector import Collector
 from reinforcement_learning.collection.global_state import GlobalState
 from reinforcement_learning.collection.own_sampler import OwnSampler
-from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
+from reinforcement_learning.collection.training_seats import TrainingSeats
 from reinforcement_learning.hardware.devices import choose_device
 from reinforcement_learning.hardware.memory import require_memory
 from reinforcement_learning.hardware.placement import choose_placement, open_worlds
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
+from reinforcement_learning.learner import Learner
+from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trainer import Trainer, TrainingRun
 from reinforcement_learning.training_modes import TrainingModes
 
@@ -64,6 +67,29 @@ class _RandomStream(IntEnum):
     GLOBAL_GENERATORS = 3
 
 
+class SharedParts(NamedTuple):
+    """The parts that a run has once, however many populations it trains."""
+
+    train: TrainSettings  # with this rank's share of the sizes
+    curriculum: Curriculum
+    sampler: Sampler
+    ranks: Ranks
+    device: torch.device
+    sim_device: torch.device
+    load_player: PlayerLoader
+    open_worlds: Callable[[], Worlds]
+
+
+class LearningParts(NamedTuple):
+    """The parts that each policy that learns has for itself."""
+
+    actor: Actor
+    player: Actor  # what sits in its seats, which is usually the actor
+    learner: Learner
+    global_state: GlobalState | None
+    run: TrainingRun
+
+
 @contextmanager
 def make_trainer(
     settings: Settings,
@@ -85,28 +111,54 @@ def make_trainer(
         ranks: The processes that train together.
         parent_bytes: The content of `init_from`, if it has been read already.
     """
-    whole_sizes = settings.train
-    settings = _share_of_rank(settings, ranks)
-    run, train, env = settings.run, settings.train, settings.env
-
-    # The tasks and the policy
-    curriculum = (curriculum or load_curriculum(run.curriculum)).for_games(env)
-    policy = _initial_policy(settings, curriculum, init_from, parent_bytes, sources, task_encoder)
-    policy.game = env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
-
     # Whatever can be refused is refused before the worlds take their memory.
-    spec = import_learner(run.learner)
-    own_settings = settings.learner_settings.get(spec.section)
-    sampler = _make_sampler(settings, curriculum, _seed_of(_RandomStream.TASKS, train.seed, ranks))
-    device = choose_device(train.device, train.torch_deterministic, train.bf16)
-    world_config = WorldConfig(curriculum.tasks, env, early_stop=settings.reward_wrapper.early_stop_agent_num)
-    which_worlds = (world_config, train.num_envs, run.engine, run.vectorization)
-    placement = choose_placement(*which_worlds, device, policy.is_compiled)
-    require_memory(policy.network, whole_sizes, env.num_agents, placement, device, spec.replay_buffer_mb(own_settings))
-    _require_auxiliary_losses_supported(policy, spec)
-    if train.compile:
+    curriculum = (curriculum or load_curriculum(settings.run.curriculum)).for_games(settings.env)
+    policy = make_policy(settings, curriculum, init_from, parent_bytes, sources, task_encoder)
+    shared = make_shared_parts([(settings, policy)], curriculum, sources, ranks)
+    imitation = open_imitation_source(settings, shared.load_player)
+
+    with closing(shared.open_worlds()) as worlds:
+        own = make_learner(settings, policy, shared, imitation)
+        seats = TrainingSeats(own.player, shared.train, settings.env, shared.load_player, shared.sampler, ranks)
+        seats.start_afresh(update=0)
+        collector = Collector(worlds, seats, own.actor, shared.train, own.global_state)
+        yield Trainer(collector, own.learner, own.run)
+
+
+def make_policy(
+    settings: Settings,
+    curriculum: Curriculum,
+    init_from: Path | None,
+    parent_bytes: bytes | None,
+    sources: Sequence[str],
+    task_encoder: str | None,
+) -> Policy:
+    """Return the policy that is to learn, or refuse one that its learner or its settings cannot train."""
+    policy = _initial_policy(settings, curriculum, init_from, parent_bytes, sources, task_encoder)
+    policy.game = settings.env.model_dump(mode="json", exclude=NON_RULE_SETTINGS)
+    _require_auxiliary_losses_supported(policy, import_learner(settings.run.learner))
+    if settings.train.compile:
         _require_something_to_compile(policy.network)
     TrainingModes(policy).report()
+    return policy
+
+
+def make_shared_parts(
+    learning: Sequence[tuple[Settings, Policy]], curriculum: Curriculum, sources: Sequence[str], ranks: Ranks
+) -> SharedParts:
+    """Return what a run has once, given each policy that learns in it with its settings. Refuse what cannot fit."""
+    settings = _share_of_rank(learning[0][0], ranks)
+    run, train, env = settings.run, settings.train, settings.env
+    sampler = _make_sampler(settings, curriculum, _seed_of(_RandomStream.TASKS, train.seed, ranks))
+    device = choose_device(train.device, train.torch_deterministic, any(own.train.bf16 for own, _ in learning))
+
+    world_config = WorldConfig(curriculum.tasks, env, early_stop=settings.reward_wrapper.early_stop_agent_num)
+    which_worlds = (world_config, train.num_envs, run.engine, run.vectorization)
+    placement = choose_placement(*which_worlds, device, all(policy.is_compiled for _, policy in learning))
+    replay_mb = sum(_replay_buffer_mb(own) for own, _ in learning)
+    for own, policy in learning:  # Any one of them may come to fill nearly all of a batch.
+        require_memory(policy.network, own.train, env.num_agents, placement, device, replay_mb)
+
     load_player = PlayerLoader(
         curriculum,
         train.num_envs * env.seats,
@@ -115,43 +167,60 @@ def make_trainer(
         placement.sim_device,
         train.bf16,
         env=env,
-        named_players=[*train.pool_yardsticks, settings.imitation.teacher or ""],
+        named_players=[*train.pool_yardsticks, *(own.imitation.teacher or "" for own, _ in learning)],
         must_be_saved=True,
     )
-    imitation = open_imitation_source(settings, load_player)
+    return SharedParts(
+        train=train,
+        curriculum=curriculum,
+        sampler=sampler,
+        ranks=ranks,
+        device=device,
+        sim_device=placement.sim_device,
+        load_player=load_player,
+        open_worlds=partial(open_worlds, placement, *which_worlds, train.envs_per_worker, run.worker_timeout),
+    )
 
-    with closing(open_worlds(placement, *which_worlds, train.envs_per_worker, run.worker_timeout)) as worlds:
-        task_vectors = curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
-        generators_seed = _seed_of(_RandomStream.GLOBAL_GENERATORS, train.seed, ranks)
-        with seeded_generators(generators_seed):
-            actor = _make_actor(settings, policy, task_vectors, ranks, device, placement.sim_device)
 
-        # The learner
-        global_state = GlobalState(env, train.num_envs) if spec.needs_teams else None
-        context = LearnerContext(
-            actor=actor,
-            settings=train,
-            seed=_seed_of(_RandomStream.LEARNER, train.seed, ranks),
-            ranks=ranks,
-            teams=global_state.shape if global_state else None,
-            own_settings=own_settings,
-            imitation=imitation,
-        )
-        # This is a block of its own, because the actor may have been the first to use the GPU and its generator.
-        with seeded_generators(derive_seed(generators_seed)):
-            learner = spec.build(context)
-            # The learner's optimizer has given every rank the leader's weights, on which the encoded tasks depend.
-            actor.set_tasks(task_vectors)
+def make_learner(
+    settings: Settings, policy: Policy, shared: SharedParts, imitation: ImitationSource | None
+) -> LearningParts:
+    """Return a policy's actor and its learner."""
+    ranks = shared.ranks
+    settings = _share_of_rank(settings, ranks)
+    train = settings.train
+    spec = import_learner(settings.run.learner)
 
-        # The collector
-        seats = TrainingSeats(actor, train, env, load_player, sampler, ranks)
-        # A learner with a teacher brings a player of its own, which asks the teacher at every step.
-        seats.players[LEARNER] = getattr(learner, "player", actor)
-        seats.start_afresh(update=0)
-        collector = Collector(worlds, seats, actor, train, global_state)
+    task_vectors = shared.curriculum.vectors(policy.task_encoder, policy.network.shape.task_width)
+    generators_seed = _seed_of(_RandomStream.GLOBAL_GENERATORS, train.seed, ranks)
+    with seeded_generators(generators_seed):
+        actor = _make_actor(settings, policy, task_vectors, ranks, shared.device, shared.sim_device)
 
-        training_run = TrainingRun(train, spec.name, curriculum, task_vectors, sampler, ranks, generators_seed)
-        yield Trainer(collector, learner, training_run)
+    global_state = GlobalState(settings.env, train.num_envs) if spec.needs_teams else None
+    context = LearnerContext(
+        actor=actor,
+        settings=train,
+        seed=_seed_of(_RandomStream.LEARNER, train.seed, ranks),
+        ranks=ranks,
+        teams=global_state.shape if global_state else None,
+        own_settings=settings.learner_settings.get(spec.section),
+        imitation=imitation,
+    )
+    # This is a block of its own, because the actor may have been the first to use the GPU and its generator.
+    with seeded_generators(derive_seed(generators_seed)):
+        learner = spec.build(context)
+        # The learner's optimizer has given every rank the leader's weights, on which the encoded tasks depend.
+        actor.set_tasks(task_vectors)
+
+    # A learner with a teacher brings a player of its own, which asks the teacher at every step.
+    player = getattr(learner, "player", actor)
+    run = TrainingRun(train, spec.name, shared.curriculum, task_vectors, shared.sampler, ranks, generators_seed)
+    return LearningParts(actor, player, learner, global_state, run)
+
+
+def _replay_buffer_mb(settings: Settings) -> float:
+    spec = import_learner(settings.run.learner)
+    return spec.replay_buffer_mb(settings.learner_settings.get(spec.section))
 
 
 def check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> None:

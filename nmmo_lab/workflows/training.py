@@ -1,7 +1,8 @@
 """What `nmmo-lab train` does: open a run's folder, begin or continue the run, and train until it stops.
 
-trainer_setup.py builds the trainer, and reinforcement_learning/runs/loop.py is the loop that drives it.
-continuing.py works out what the call adds to the run's history.
+trainer_setup.py builds the trainer, or population_setup.py that of several populations, and
+reinforcement_learning/runs/loop.py is the loop that drives it. continuing.py works out what the call adds to the run's
+history, and run_record.py writes that and the run's settings.
 
 A run may have several processes, which are its ranks. Rank 0, the *leader*, chooses and locks the folder and writes the
 run's files. Under torchrun every rank calls `train_run`. Otherwise the leader starts the others, and they join in at
@@ -12,6 +13,7 @@ import functools
 import hashlib
 import logging
 import shlex
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -21,9 +23,8 @@ from typing import Any, NamedTuple
 from agent_zoo.core.policies.policy_file import read_policy_bytes
 from curriculum_generation.curriculum import Curriculum
 from nmmo_common.errors import UserError
-from nmmo_common.files import write_text
 from nmmo_common.user_code.loader import one_version_of_code
-from nmmo_lab.config.files import CONFIG_FILE, read_config, resolved_config
+from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Layer, Settings
 from nmmo_lab.hints import flag_words
@@ -36,20 +37,23 @@ from nmmo_lab.workflows.continuing import (
     report_changes,
     require_own_files,
 )
+from nmmo_lab.workflows.population_setup import trainer_for
+from nmmo_lab.workflows.run_record import RunRecord
 from nmmo_lab.workflows.score_conditions import evaluation_measure, training_measure
 from nmmo_lab.workflows.trainer_setup import check_shape, make_trainer
 from nmmo_lab.workflows.training_facts import training_facts, with_task_size_of
 from reinforcement_learning.hardware.devices import choose_device, own_torch_settings
 from reinforcement_learning.hardware.ranks import Ranks, process_group
 from reinforcement_learning.history.facts import parent_fact
-from reinforcement_learning.history.record import History, TimedStop, write_history
+from reinforcement_learning.history.record import TimedStop
+from reinforcement_learning.populations.trainer import AnyTrainer
 from reinforcement_learning.runs.best_policy import BestPolicy
 from reinforcement_learning.runs.callbacks import Callbacks, import_callback
+from reinforcement_learning.runs.checkpoints import PolicyFiles
 from reinforcement_learning.runs.display import Display
-from reinforcement_learning.runs.loop import restore_run, train
+from reinforcement_learning.runs.loop import policies_of, restore_run, train
 from reinforcement_learning.runs.run_folder import RunFolder
 from reinforcement_learning.runs.trackers import TensorBoard, WeightsAndBiases, wandb_is_set_up
-from reinforcement_learning.trainer import Trainer
 
 __all__ = ["TrainingOutcome", "make_trainer", "run_training", "train_run"]
 
@@ -124,7 +128,8 @@ def _with_processes(request: TrainingRequest, ranks: Ranks) -> TrainingRequest:
     if not ranks.are_local and settings.train.processes is None:
         return request
     train_settings = settings.train.model_copy(update={"processes": ranks.count if ranks.are_local else 1})
-    return replace(request, settings=replace(settings, train=train_settings))
+    populations = {name: _with_processes(member, ranks) for name, member in request.populations.items()}
+    return replace(request, settings=replace(settings, train=train_settings), populations=populations)
 
 
 def _train_as_child(folder: Path, request: TrainingRequest, curriculum: Curriculum, ranks: Ranks) -> None:
@@ -141,71 +146,78 @@ def _train_in_folder(
         log.info("env.task_size is %d, the width of the vectors in %s.", curriculum.width, curriculum.source)
     user_callbacks = [import_callback(source) for source in options.callback] if ranks.is_leader else []
     state = _load_state(run, ranks)
-    start = _starting_point(run, state, settings, options.init_from)
+    record = RunRecord(run, request, curriculum)
+    start = _starting_point(run, state, record.settings, options.init_from)
 
     continuation = ranks.run_on_leader(lambda: _plan_continuation(run, request, curriculum, start, ranks))
     was_finished = start.agent_steps >= settings.train.total_timesteps
     if was_finished and continuation.declares_edit:
-        ranks.run_on_leader(lambda: write_history(run.path, continuation.so_far))
+        ranks.run_on_leader(lambda: record.write_history(continuation.so_far))
     if was_finished and continuation.differences:
-        return _leave_finished_run(run, continuation, ranks)
+        return _leave_finished_run(record, continuation, ranks)
     require_own_files(continuation, request)
 
     with ExitStack() as stack:
         trainer = stack.enter_context(
-            make_trainer(
-                settings,
-                sources=options.agent_sources,
+            trainer_for(
+                request,
+                curriculum,
                 init_from=start.init_from,
                 task_encoder=start.task_encoder,
-                curriculum=curriculum,
                 ranks=ranks,
                 parent_bytes=start.parent_bytes,
             )
         )
-        evaluator = None
-        if settings.train.eval_interval and ranks.is_leader:
-            evaluator = stack.enter_context(closing(BackgroundEvaluator(request, trainer.policy)))
+        policies = policies_of(trainer, run)
+        evaluators = {
+            name: stack.enter_context(closing(BackgroundEvaluator(request.members[name], own_trainer.policy)))
+            for name, (own_trainer, _) in policies.items()
+            if settings.train.eval_interval and ranks.is_leader
+        }
         request.report()
         if was_finished:
             log.info("The run is finished, so nothing trains, and its record stays as it is.")
         elif ranks.is_leader:
             report_changes(continuation)
-        _announce(run, settings, trainer)
+        _announce(run, request, trainer)
         restore_run(trainer, run, state)
         del state  # It can hold gigabytes of worlds and of replay buffer.
 
-        best = BestPolicy(run, by_evaluation=bool(settings.train.eval_interval))
-        if evaluator:
-            best.compare_by(*evaluation_measure(settings, evaluator.curriculum, start.earlier_settings))
-        elif ranks.is_leader:
-            best.compare_by(*training_measure(settings, curriculum, start.earlier_settings))
         followers = [*_trackers(request, trainer), *user_callbacks] if ranks.is_leader else []
         callbacks = Callbacks(followers, trainer.seed_of_update)
+        policy_files = []
+        for name, (own_trainer, folder) in policies.items():
+            evaluator = evaluators.get(name)
+            best = BestPolicy(folder, by_evaluation=bool(settings.train.eval_interval))
+            if evaluator:
+                best.compare_by(*evaluation_measure(settings, evaluator.curriculum, start.earlier_settings))
+            elif ranks.is_leader:
+                best.compare_by(*training_measure(settings, curriculum, start.earlier_settings))
+            policy_files.append(PolicyFiles(own_trainer, folder, callbacks, evaluator, best, name))
 
         if not was_finished:
-            ranks.run_on_leader(lambda: _write_record(run, continuation.history, settings, start))
+            ranks.run_on_leader(lambda: record.write(continuation.history, start.parent))
         if start.init_from:  # Once this state is saved, the run needs neither the flag nor the file.
             first_state = trainer.state_dict()
             ranks.run_on_leader(lambda: run.save_state(first_state))
 
-        description = settings.as_config()
+        description = record.description()
         if start.parent:
             description["parent"] = start.parent
         stack.enter_context(callbacks.following(run.path, description, lambda: trainer.finished))
         display = Display(
-            title=f"{settings.agent.name}: {run.path.name}",
+            title=f"{_who_trains(request)}: {run.path.name}",
             total_steps=settings.train.total_timesteps,
             enabled=settings.train.verbose and ranks.is_leader and not quiet,
         )
-        signal = train(trainer, run, display, callbacks, evaluator, best)
+        signal = train(trainer, run, display, callbacks, policy_files)
         if ranks.is_leader and settings.train.max_minutes and not signal and not trainer.finished:
             stop = TimedStop(began=start.updates, ended=trainer.updates, minutes=settings.train.max_minutes)
-            write_history(run.path, continuation.history.with_timed_stop(stop))
+            record.write_history(continuation.history.with_timed_stop(stop))
 
-    models = run.models()
-    if models:
-        log.info("The latest policy is %s.", models[-1])
+    for folder in record.policy_folders:
+        if folder.models():
+            log.info("The latest policy is %s.", folder.models()[-1])
     if not trainer.finished and not options.is_trial:
         log.info("To continue, run the same command with %s", shlex.join(flag_words("-n", run.path.name)))
     return TrainingOutcome(run.path, trainer.finished, exit_code=128 + signal if signal else 0)
@@ -217,7 +229,8 @@ def _choose_run_folder(request: TrainingRequest) -> Path:
     if request.options.exp_name:
         return data_dir / request.options.exp_name
 
-    stem = f"{request.settings.agent.name}_{datetime.now():%Y%m%d_%H%M%S}"
+    who = "populations" if request.populations else request.settings.agent.name
+    stem = f"{who}_{datetime.now():%Y%m%d_%H%M%S}"
     data_dir.mkdir(parents=True, exist_ok=True)
     for attempt in range(1, _MAX_RUNS_PER_SECOND):
         path = data_dir / (stem if attempt == 1 else f"{stem}_{attempt}")
@@ -238,19 +251,13 @@ def _plan_continuation(
     return plan_continuation(run.path, request, facts, start.updates, start.agent_steps)
 
 
-def _leave_finished_run(run: RunFolder, continuation: Continuation, ranks: Ranks) -> TrainingOutcome:
+def _leave_finished_run(record: RunRecord, continuation: Continuation, ranks: Ranks) -> TrainingOutcome:
     """End a call that asks a finished run for changes. It writes nothing, since that would bear the new settings."""
-    if not run.model_path(continuation.stretch.update).exists():
+    if not all(folder.model_path(continuation.stretch.update).exists() for folder in record.policy_folders):
         raise UserError(f"{describe_unused_changes(continuation)} To get its last policy file, leave the changes out.")
     if ranks.is_leader:
         log.warning("%s", describe_unused_changes(continuation))
-    return TrainingOutcome(run.path, finished=True, exit_code=0)
-
-
-def _write_record(run: RunFolder, history: History, settings: Settings, start: _StartingPoint) -> None:
-    # The history goes first. For a run that had none, the old config file is all that tells how it was trained.
-    write_history(run.path, history)
-    write_text(run.path / CONFIG_FILE, resolved_config(settings, start.parent))
+    return TrainingOutcome(record.run.path, finished=True, exit_code=0)
 
 
 def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
@@ -271,7 +278,7 @@ def _load_state(run: RunFolder, ranks: Ranks) -> dict[str, Any] | None:
 
 
 def _starting_point(
-    run: RunFolder, state: dict[str, Any] | None, settings: Settings, init_from: Path | None
+    run: RunFolder, state: dict[str, Any] | None, settings: Mapping[str | None, Settings], init_from: Path | None
 ) -> _StartingPoint:
     """Work out what the run starts from. Its own saved state wins over --init-from."""
     if not state:
@@ -281,9 +288,14 @@ def _starting_point(
         parent = {"file": str(init_from), "sha256": hashlib.sha256(content).hexdigest()}
         return _StartingPoint(init_from=init_from, parent_bytes=content, parent=parent)
 
-    check_shape(run.path, state["policy"]["shape"], settings)
+    states = state.get("populations") or {None: state}
+    if list(states) != list(settings):  # Its config file would have told, so that is missing or edited.
+        raise UserError(f"The state in {run.path} is of other populations than these. Choose another -n.")
+    for name, own_state in states.items():
+        folder = run.of_population(name) if name else run
+        check_shape(folder.path, own_state["policy"]["shape"], settings[name])
     updates, agent_steps, *_ = state["counters"]
-    start = _StartingPoint(task_encoder=state["policy"]["task_encoder"], updates=updates, agent_steps=agent_steps)
+    start = _StartingPoint(task_encoder=own_state["policy"]["task_encoder"], updates=updates, agent_steps=agent_steps)
     if (run.path / CONFIG_FILE).is_file():
         config = read_config(run.path / CONFIG_FILE)
         start = replace(start, parent=config.parent, earlier_settings=config.general)
@@ -292,17 +304,22 @@ def _starting_point(
     return start
 
 
-def _announce(run: RunFolder, settings: Settings, trainer: Trainer) -> None:
+def _who_trains(request: TrainingRequest) -> str:
+    return ", ".join(request.populations) or request.settings.agent.name
+
+
+def _announce(run: RunFolder, request: TrainingRequest, trainer: AnyTrainer) -> None:
     """Say what is trained, and on what hardware."""
+    settings = request.settings
     ranks = trainer.ranks
     with_ranks = f", with {ranks.count} {'processes' if ranks.are_local else 'ranks'}" if ranks.count > 1 else ""
-    log.info("Training %s on %s%s, in %s.", settings.agent.name, trainer.device, with_ranks, run.path)
+    log.info("Training %s on %s%s, in %s.", _who_trains(request), trainer.device, with_ranks, run.path)
     if trainer.device.type == "cuda":
         where = "GPU" if trainer.collector.worlds.takes_tensors else "CPU"
         log.info("The preset is %s, with %d worlds on the %s.", settings.run.preset, settings.train.num_envs, where)
 
 
-def _trackers(request: TrainingRequest, trainer: Trainer) -> list[object]:
+def _trackers(request: TrainingRequest, trainer: AnyTrainer) -> list[object]:
     """Return the callbacks that send the metrics to TensorBoard and to W&B, as far as those are wanted and set up."""
     trackers: list[object] = []
     if request.settings.train.tensorboard:

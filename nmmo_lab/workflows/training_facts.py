@@ -22,6 +22,7 @@ from nmmo_sim.in_effect import GAME_HASH, digest_of_own_games
 from nmmo_sim.settings import EnvSettings
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
 from reinforcement_learning.history.facts import HASH, HASH_LENGTH, NAMING_SETTINGS, facts_of
+from reinforcement_learning.history.populations import facts_of_run
 
 Hash = str | Missing
 
@@ -50,6 +51,10 @@ def training_facts(
         varied: Settings to leave out, as for `facts_of`.
         with_measurement: Whether to add the settings that change only the figures which a run logs.
     """
+    if request.populations:
+        members = request.populations.items()
+        return facts_of_run({name: training_facts(own, curriculum, varied, with_measurement) for name, own in members})
+
     settings = with_task_size_of(curriculum, request)
     facts = facts_of(settings.as_config(), varied, with_measurement)
     if settings.env.own_games and "env.game" not in varied:  # `facts_of` leaves it out if any of `env` is varied.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
+from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import Worlds
@@ -22,6 +23,7 @@ from reinforcement_learning.collection.episode_statistics import (
     life_statistics,
 )
 from reinforcement_learning.collection.global_state import GlobalState
+from reinforcement_learning.collection.map_log import MapLog
 from reinforcement_learning.collection.play import TickResult, play
 from reinforcement_learning.collection.rollout import Rollout, RolloutObservations, RolloutSteps
 from reinforcement_learning.collection.stored_worlds import load_records, load_worlds, store_records, store_worlds
@@ -44,6 +46,13 @@ class RolloutStats:
     seconds: dict[str, float] = field(default_factory=lambda: {"engine": 0.0, "acting": 0.0})
 
 
+class RestoredPlay(NamedTuple):
+    """What came of restoring some worlds."""
+
+    frame: Frame | TensorFrame | None  # their latest frame, if they could be restored
+    episodes_go_on: bool
+
+
 @dataclass
 class _Endings:
     """What has ended so far in a rollout, a tick at a time and on the host."""
@@ -63,6 +72,7 @@ class Collector:
 
     Attributes:
         rollout_stats: The statistics of the latest rollout.
+        maps: Notes on the maps of that rollout, which are kept only for a sampler of the user's own.
     """
 
     def __init__(
@@ -72,16 +82,20 @@ class Collector:
         actor: Actor,
         settings: TrainSettings,
         global_state: GlobalState | None = None,
+        learner: int = LEARNER,
     ) -> None:
-        """With a `global_state`, the trajectories also have `teams`."""
+        """With a `global_state`, the trajectories also have `teams`. `learner` is the actor's key among the players."""
         self.worlds = worlds
         self.seats = seats
         self.actor = actor
         self.rollout_stats = RolloutStats()
+        self.maps = MapLog() if seats.has_own_sampler else None
         actor.keeps_observations = True
 
+        self._learner = learner
         self._settings = settings
         self._sim_device = actor.sim_device
+        self._endings = _Endings()
         self._global_state = global_state
         self._team_states: Tensor | None = None  # every team's global state on the latest frame
         self._tallies = RecordTensor.zeros(seats.owners.size, TALLY_DTYPE, self._sim_device)  # by seat
@@ -90,37 +104,44 @@ class Collector:
     def collect(self, on_progress: Callable[[float], None] = lambda done: None) -> Trajectories:
         """Play whole ticks until there are at least `batch_size` steps and `bptt_horizon` ticks, and return them."""
         settings = self._settings
-        team_size = self._global_state.shape.size if self._global_state else 0
-        rollout = Rollout(self.seats.owners.size, settings.bptt_horizon, self._sim_device, team_size)
-        stats = RolloutStats()
-        endings = _Endings()
-        self.actor.store.clear()
-        if self.seats.maps:
-            self.seats.maps.clear()
-
+        rollout = self._begin_rollout()
         while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
             on_progress(rollout.steps / settings.batch_size)
             tick = next(self._ticks)
+            self._add_tick(rollout, tick)
+        return self._end_rollout(rollout, tick.frame)
 
-            next_team_states = self._global_state.of(tick.frame) if self._global_state else None
-            if LEARNER in tick.decisions:
-                self._add_steps(rollout, tick, next_team_states)
-            self._team_states = next_team_states
+    def _begin_rollout(self) -> Rollout:
+        """Forget the latest rollout, and return an empty one."""
+        self.rollout_stats = RolloutStats()
+        self._endings = _Endings()
+        self.actor.store.clear()
+        if self.maps:
+            self.maps.clear()
+        team_size = self._global_state.shape.size if self._global_state else 0
+        return Rollout(self.seats.owners.size, self._settings.bptt_horizon, self._sim_device, team_size)
 
-            self._record_endings(tick, endings)
-            stats.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))  # A world that has just begun took none.
-            stats.seconds["engine"] += tick.engine_seconds
-            stats.seconds["acting"] += tick.player_seconds
+    def _add_tick(self, rollout: Rollout, tick: TickResult) -> None:
+        next_team_states = self._global_state.of(tick.frame) if self._global_state else None
+        if self._learner in tick.decisions:
+            self._add_steps(rollout, tick, next_team_states)
+        self._team_states = next_team_states
 
-        stats.lives = self._report(endings)
-        stats.episode_results = endings.episode_results
-        self.rollout_stats = stats
-        self._add_final_values(rollout, tick.frame)
+        self._record_endings(tick, self._endings)
+        stats = self.rollout_stats
+        stats.world_ticks += int(np.count_nonzero(tick.worlds["tick"]))  # A world that has just begun took none.
+        stats.seconds["engine"] += tick.engine_seconds
+        stats.seconds["acting"] += tick.player_seconds
+
+    def _end_rollout(self, rollout: Rollout, last_frame: TensorFrame) -> Trajectories:
+        self.rollout_stats.lives = self._report(self._endings)
+        self.rollout_stats.episode_results = self._endings.episode_results
+        self._add_final_values(rollout, last_frame)
         return rollout.trajectories(self.actor.store)
 
     def _add_steps(self, rollout: Rollout, tick: TickResult, next_team_states: Tensor | None) -> None:
         """Add one tick of the learner's agents, pairing each one's observation with what came of its action."""
-        decision: Decision = tick.decisions[LEARNER]
+        decision: Decision = tick.decisions[self._learner]
         next_frame = tick.frame
         # An agent that was cut off is in the decision only for its value, from which its last step bootstraps.
         acted = ~decision.frame.agents["cut_off"]
@@ -140,8 +161,8 @@ class Collector:
             reward=reward,
             terminated=after.agents["died"] | after.agents["decided"],
         )
-        if self.seats.maps:
-            self.seats.maps.add_observations(decision.frame)
+        if self.maps:
+            self.maps.add_observations(decision.frame)
         rollout.add(observations, decision.frame.agents["born"], decision.state, steps)
         if self._global_state and self._team_states is not None and next_team_states is not None:
             team, member = self._global_state.team_and_member(before)
@@ -169,12 +190,12 @@ class Collector:
         if settings.opponent_loss_weight or settings.opponent_kill_weight:
             dead = tick.ended.agents[tick.ended.agents["died"]]
             if len(dead):
-                reward_of_seat = reward_for_deaths(settings, dead, is_opponent=self.seats.owners != LEARNER)
+                reward_of_seat = reward_for_deaths(settings, dead, is_opponent=self.seats.owners != self._learner)
                 reward += torch.from_numpy(reward_of_seat).to(self._sim_device).take(after.seats)
 
         if has_own_opponent_bonus(wrapper):
             frame = tick.frame.numpy()
-            opponents = frame.select(~self.seats.is_learner(frame))
+            opponents = frame.select(~self.seats.is_learner(frame, self._learner))
             bonus = wrapper.opponent_bonus(before.numpy(), after.numpy(), opponents)
             reward += torch.tensor(bonus, dtype=torch.float64, device=self._sim_device)
 
@@ -185,7 +206,7 @@ class Collector:
         the actor, so this does not advance the recurrent state.
         """
         owner = torch.from_numpy(self.seats.owners).to(self._sim_device).take(last_frame.seats)
-        waiting = last_frame.select((owner == LEARNER) & ~last_frame.agents["died"])
+        waiting = last_frame.select((owner == self._learner) & ~last_frame.agents["died"])
         if len(waiting):
             rollout.add_final(waiting.seats, self.actor.values(waiting))
 
@@ -194,16 +215,16 @@ class Collector:
         frame = tick.frame
         launch_kernel(TALLY_EVENTS, self._sim_device, len(frame), frame.agents, frame.events, self._tallies)
 
-        ended = tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended))
+        ended = tick.ended.select(tick.ended.finished & self.seats.is_learner(tick.ended, self._learner))
         if len(ended):
-            if self.seats.maps:
-                self.seats.maps.add_lives(ended)
+            if self.maps:
+                self.maps.add_lives(ended)
             endings.agents.append(ended.agents)
             endings.tallies.append(self._tallies.take(torch.from_numpy(ended.seats).to(self._sim_device)).numpy())
         finished_worlds = tick.worlds[tick.worlds["over"] & ~tick.worlds["lost"]]
         endings.episodes.append(finished_worlds)
-        if self.seats.num_opponents:
-            endings.pool_reports.append(self.seats.report(tick.ended))
+        if self.seats.has_several_players:
+            endings.pool_reports.append(self.seats.report(tick.ended, self._learner))
             endings.episode_results += self.seats.episode_results(finished_worlds)
 
     def _report(self, endings: _Endings) -> Report:
@@ -229,12 +250,17 @@ class Collector:
     def load_state_dict(self, state: dict[str, Any]) -> bool:
         """Restore a state into a collector that has not played. Return False if its worlds must begin new episodes."""
         self.actor.load_state_dict(state["actor"])
-        frame = load_worlds(self.worlds, state["worlds"])
-        is_restored = frame is not None and self.seats.restore(state["seats"])
+        frame, is_restored = self._restore_play(state)
         if is_restored:
             load_records(self._tallies, state["statistics"])
         if self._global_state and frame is not None:
             self._team_states = self._global_state.of(TensorFrame.of(frame, self._sim_device))
+        return is_restored
+
+    def _restore_play(self, state: dict[str, Any]) -> RestoredPlay:
+        """Restore the worlds and the seats."""
+        frame = load_worlds(self.worlds, state["worlds"])
+        is_restored = frame is not None and self.seats.restore(state["seats"])
         # Restored worlds wait for their agents' actions even if they are to begin again, so the loop gets their frame.
         self._ticks = play(self.worlds, self.seats, frame, restart=not is_restored, sim_device=self._sim_device)
-        return is_restored
+        return RestoredPlay(frame, is_restored)

@@ -17,11 +17,10 @@ from nmmo_sim.frame import Frame, winners_of
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import EpisodeStart, derive_seed
 from reinforcement_learning.collection.episode_statistics import Report, join_reports
-from reinforcement_learning.collection.map_log import MapLog
 from reinforcement_learning.collection.own_sampler import OwnSampler
 from reinforcement_learning.hardware.ranks import Ranks
 from reinforcement_learning.league.episode_results import EpisodeResult, wins_by_progress, wins_in_contest
-from reinforcement_learning.league.opponent_pool import LEARNER_NAME, OpponentPool
+from reinforcement_learning.league.opponent_pool import OpponentPool
 from reinforcement_learning.settings import TrainSettings, pool_roles
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,8 @@ class TrainingSeats:
         players: The learner and the loaded opponents, by key.
         owners: [worlds, seats of a world] The key of each seat's player.
         games: The games of the mix.
-        maps: The collector's notes on the maps of a rollout, which are kept only for a sampler of the user's own.
+        has_own_sampler: Whether the sampler is the user's own.
+        has_several_players: Whether a learner meets anybody but itself.
         num_opponents: The size of a line-up.
         pool: Where the opponents are drawn from.
     """
@@ -59,7 +59,7 @@ class TrainingSeats:
         self._settings = settings
         self._env = env
         self._sampler = sampler
-        self.maps = MapLog() if isinstance(sampler, OwnSampler) else None
+        self.has_own_sampler = isinstance(sampler, OwnSampler)
         self._ranks = ranks
         self.load_opponent = load_opponent
         self._setups = env.setups
@@ -71,6 +71,7 @@ class TrainingSeats:
         distinct_numbers = np.unique(kernel_numbers)
         self._roles = distinct_numbers.searchsorted(kernel_numbers)
         self.num_opponents = len(distinct_numbers) - 1
+        self.has_several_players = self.num_opponents > 0
 
         self.players: dict[int, Actor | Yardstick] = {LEARNER: actor}
         self.owners = np.zeros((settings.num_envs, env.seats), int)
@@ -138,19 +139,20 @@ class TrainingSeats:
         key_of_role = np.array([LEARNER, *self._line_up])
         self.owners[begun["world"], : self._env.num_agents] = key_of_role[self._roles[begun["setup"]]]
 
-    def is_learner(self, frame: Frame) -> np.ndarray:
-        """Return whether each agent of a frame is the learner's."""
-        return self.owners.ravel()[frame.seats] == LEARNER
+    def is_learner(self, frame: Frame, learner: int = LEARNER) -> np.ndarray:
+        """Return whether each agent of a frame belongs to the learner with this key."""
+        return self.owners.ravel()[frame.seats] == learner
 
-    def report(self, frame: Frame) -> Report:
+    def report(self, frame: Frame, learner: int = LEARNER) -> Report:
         """Return how the opponents that ended on this frame did, and how the learner did in the episodes that ended."""
         ended = frame.select(frame.finished)
         self._final_progress.ravel()[ended.seats] = ended.agents["max_progress"]
-        opponents = ended.agents[~self.is_learner(ended)]
+        opponents = ended.agents[~self.is_learner(ended, learner)]
         of_opponents = {"pool/length": opponents["tick"], "pool/max_progress": opponents["max_progress"]}
 
         finished_worlds = frame.worlds[frame.worlds["over"] & ~frame.worlds["lost"]]
-        return join_reports([of_opponents, *map(self._learner_win_rate, finished_worlds)])
+        win_rates = [self._learner_win_rate(world, learner) for world in finished_worlds]
+        return join_reports([of_opponents, *win_rates])
 
     def episode_results(self, finished_worlds: np.ndarray) -> list[EpisodeResult]:
         """Return the results of those episodes that had several players. Call `report` on their last frame first."""
@@ -160,7 +162,7 @@ class TrainingSeats:
     def _episode_result(self, world: np.void) -> EpisodeResult:
         num_agents = self._env.num_agents
         keys, owners = np.unique(self.owners[world["world"], :num_agents], return_inverse=True)
-        names = [LEARNER_NAME if key == LEARNER else self.pool.name_of(self._sources[key]) for key in keys]
+        names = [self._rated_name(key) for key in keys]
 
         setup = self._setups[world["setup"]]
         if setup.game.goal is None:
@@ -168,10 +170,13 @@ class TrainingSeats:
         leaders = [team[0] - 1 for team in setup.teams]
         return EpisodeResult(names, wins_in_contest(owners[leaders], winners_of(world)[leaders]))
 
-    def _learner_win_rate(self, world: np.void) -> Report:
+    def _rated_name(self, key: int) -> str:
+        return self.pool.name_of(self._sources[key]) if key in self._sources else self.pool.learners[key]
+
+    def _learner_win_rate(self, world: np.void, learner: int) -> Report:
         """Return how far the learner won one episode against its opponents, from 0 to 1."""
         game = self.games[world["setup"]]
-        is_learner = self._roles[world["setup"]] == LEARNER
+        is_learner = self.owners[world["world"], : self._env.num_agents] == learner
         if is_learner.all():
             return {}
 

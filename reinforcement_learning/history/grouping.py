@@ -7,7 +7,7 @@ from typing import Any
 
 from nmmo_common.likeness import ABSENT, UNKNOWN, Facts
 from reinforcement_learning.history.facts import HASH, NAMING_SETTINGS, RULE, compare_trainings
-from reinforcement_learning.history.setting_effects import LATER_SETTINGS
+from reinforcement_learning.history.setting_effects import LATER_SETTINGS, POPULATION
 
 # To lack one of these is a value too: the usual rule or terrain, no parent, or no time limit that ended the run.
 _OPTIONAL = (RULE, "env.terrain_size", "parent", "train.max_minutes")
@@ -64,7 +64,7 @@ class GroupNames:
     """
 
     def __init__(self, all_facts: Sequence[Facts]) -> None:
-        optional = {name for facts in all_facts for name in facts if name.startswith(_OPTIONAL)}
+        optional = {name for facts in all_facts for name in facts if _is_optional(name)}
         self._values = defaultdict(set)
         for facts in map(_with_later_defaults, all_facts):
             for name in facts.keys() | optional:
@@ -81,7 +81,11 @@ class GroupNames:
         for name, value in facts.items():
             if name == "agent" or name.startswith(HASH):
                 continue
-            without_section = name.rpartition(".")[2]
+            # A fact about another population is left out if it only repeats one of the group's own.
+            population, slash, setting = name.rpartition("/")
+            if slash and self._differs(facts, setting) and facts[setting] == value and HASH + name not in facts:
+                continue
+            without_section = population + slash + setting.rpartition(".")[2]
             if self._differs(facts, HASH + name):
                 parts.append(f"{without_section} {value} ({facts[HASH + name]})")
             elif self._differs(facts, name):
@@ -95,6 +99,12 @@ class GroupNames:
 def _with_later_defaults(facts: Facts) -> Facts:
     """Add the settings that are no facts at their defaults, so that a name can say "pool_sampling uniform"."""
     return {**facts, **{name: value for name, value in LATER_SETTINGS.items() if name not in facts}}
+
+
+def _is_optional(name: str) -> bool:
+    """Return whether to lack a fact is a value too, as it is for a policy that trained alone to lack a population."""
+    population, _, setting = name.rpartition("/")
+    return name.startswith(_OPTIONAL) or name == POPULATION or bool(population and setting in LATER_SETTINGS)
 
 
 def _among(facts: Facts, name: str) -> tuple[str, str, str]:

@@ -117,7 +117,8 @@ class History(BaseModel):
         """Return what sets a run that went from one stretch to the next apart from a run that had only the next."""
         differences = compare_trainings(before.facts, after.facts, self.harmless_edits).differences
         # At a constant learning rate, the total only says where to stop.
-        only_stops = [] if before.facts.get("train.anneal_lr") else ["train.total_timesteps"]
+        anneals = any(value for name, value in before.facts.items() if name.endswith("train.anneal_lr"))
+        only_stops = [] if anneals else ["train.total_timesteps"]
         return [difference for difference in differences if difference.name not in only_stops]
 
     def facts(self) -> dict[str, Any]:

@@ -35,6 +35,8 @@ MEASUREMENT = {*_names("train", "max_minutes eval_interval eval_episodes eval_ta
 # These choose how the same training is computed. Like another processor, they change only its rounding and its luck.
 HARDWARE = _names("train", "device processes torch_deterministic compile compile_mode")
 
+POPULATION = "run.population"  # This is no setting: it is the name of one of several populations.
+
 _OPPONENT_WEIGHTS = [f"reward_wrapper.{key}" for key in OPPONENT_WEIGHTS]
 _Q_LEARNING = (
     "td_lambda target_rate advantage_scale epsilon_start epsilon_end epsilon_steps burn_in replay_mb save_replay"
@@ -148,7 +150,8 @@ def _pays_outcomes(run: RunValues) -> bool:
 
 
 def _pays_for_deaths(run: RunValues) -> bool:
-    if not _has_opponents(run) or not run["reward_wrapper.use_custom_reward"]:
+    meets_others = POPULATION in run.values or _has_opponents(run)
+    if not meets_others or not run["reward_wrapper.use_custom_reward"]:
         return False
     return any(setup.game.revival == Revival.NEVER for setup in run.setups)
 

@@ -61,7 +61,7 @@ def _describe_beginning(stretch: Stretch) -> str:
     facts = stretch.facts
     parts = []
     own_sampler = ["run.sampler"] if HASH + "run.sampler" in facts else []
-    names = ["agent", "run.learner", "env.game", "run.curriculum", *own_sampler]
+    names = ["agent", "run.population", "run.populations", "run.learner", "env.game", "run.curriculum", *own_sampler]
     for name in (*names, "imitation.teacher", "imitation.recording"):
         if facts.get(name):
             content = facts.get(HASH + name)

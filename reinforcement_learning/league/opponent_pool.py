@@ -26,13 +26,15 @@ class OpponentPool:
     Every rank has a pool, and records the episodes of all the ranks in it. So all have the same ratings.
 
     Attributes:
+        learners: The names in the ratings of the players that learn, in the order of their keys.
         ratings: The ratings, under the names that `name_of` gives.
         run_folder: Where the run's own checkpoints are.
     """
 
-    def __init__(self, settings: TrainSettings) -> None:
+    def __init__(self, settings: TrainSettings, learners: Sequence[str] = (LEARNER_NAME,)) -> None:
         self._settings = settings
-        self.ratings = Ratings(learners=[LEARNER_NAME])
+        self.learners = learners
+        self.ratings = Ratings(learners)
         self.run_folder: Path | None = None
 
     def name_of(self, source: str) -> str:
@@ -74,7 +76,8 @@ class OpponentPool:
             return outsiders
         checkpoints = past_selves()
         if self._settings.pool_sampling == "latest":
-            checkpoints = checkpoints[-1:]
+            # Each population has a folder, and a later file takes the place of an earlier one.
+            checkpoints = list({Path(file).parent: file for file in checkpoints}.values())
         return outsiders + checkpoints
 
     def draw(
@@ -96,18 +99,29 @@ class OpponentPool:
 
     def record_update(self, update: int, results: Sequence[EpisodeResult]) -> dict[str, float]:
         """Rate the episodes that ended during an update, and return the metrics of those who played in them."""
+        self.rate(update, results)
+        return self.metrics_of(LEARNER_NAME, results)
+
+    def rate(self, update: int, results: Sequence[EpisodeResult]) -> None:
+        """Rate the episodes that ended during an update, and any checkpoint that the update adds to the pool."""
         for result in results:
             self.ratings.record(result)
         if self._settings.is_self_play and update % self._settings.checkpoint_interval == 0:
-            self.ratings.add_copy(model_name(update), of=LEARNER_NAME)
+            for learner in self.learners:
+                self.ratings.add_copy(self._name_of_checkpoint(learner, update), of=learner)
 
+    def _name_of_checkpoint(self, learner: str, update: int) -> str:
+        return model_name(update)
+
+    def metrics_of(self, learner: str, results: Sequence[EpisodeResult]) -> dict[str, float]:
+        """Return the ratings of a learner and of those whom it met in some episodes."""
         episodes_of = Counter(name for result in results for name in result.players)
-        if not episodes_of.pop(LEARNER_NAME, 0):
+        if not episodes_of.pop(learner, 0):
             return {}
-        metrics = {"pool/rating": self.ratings[LEARNER_NAME].value}
+        metrics = {"pool/rating": self.ratings[learner].value}
         for name, num_episodes in sorted(episodes_of.items()):
             metrics[f"pool/members/{name}/rating"] = self.ratings[name].value
-            metrics[f"pool/members/{name}/learner_win_prob"] = self.ratings.win_probability(LEARNER_NAME, name)
+            metrics[f"pool/members/{name}/learner_win_prob"] = self.ratings.win_probability(learner, name)
             metrics[f"pool/members/{name}/episodes"] = num_episodes
         return metrics
 

@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from reinforcement_learning.populations.metrics import population_lines
 from reinforcement_learning.runs.live_view import LiveView
 
 _MAX_PANEL_WIDTH = 100
@@ -65,7 +66,11 @@ class Display:
             self._print_line(metrics)
 
     def _print_line(self, metrics: dict[str, Any]) -> None:
-        figures = {"lifespan": metrics["length"], "return": metrics["return"], **_losses_to_show(metrics)}
+        populations = population_lines(metrics)
+        if populations:
+            figures = {f"{name} return": line["return"] for name, line in populations.items()}
+        else:
+            figures = {"lifespan": metrics["length"], "return": metrics["return"], **_losses_to_show(metrics)}
         text = "  ".join(f"{label} {_format(value)}" for label, value in figures.items())
         print(f"{self._status()}  {text}", file=self._console.file, flush=True)
 
@@ -90,7 +95,8 @@ class Display:
 
         parts: list[RenderableType] = [Text(self._status()), bars]
         if metrics:
-            parts += ["", _metrics_table(metrics)]
+            populations = population_lines(metrics)
+            parts += ["", _populations_table(populations) if populations else _metrics_table(metrics)]
         return Panel(Group(*parts), title=Text(self._title), width=min(self._console.width, _MAX_PANEL_WIDTH))
 
 
@@ -111,6 +117,15 @@ def _metrics_table(metrics: dict[str, Any]) -> Table:
     table = Table("phase", "steps/s", "time", "loss", "", "episodes", "", box=None, expand=True, pad_edge=False)
     for phase, loss, life in zip_longest(phases, losses, lives, fillvalue=("", "")):
         table.add_row(*phase, *loss, *life)
+    return table
+
+
+def _populations_table(populations: dict[str, dict[str, Any]]) -> Table:
+    """Return a row for each population, with its steps, its lives' results and its rating."""
+    columns = {**_LIFE_METRICS, "rating": "pool/rating"}
+    table = Table("population", "steps", *columns, box=None, expand=True, pad_edge=False)
+    for name, line in populations.items():
+        table.add_row(Text(name), f"{line['agent_step']:,}", *(_format(line.get(key)) for key in columns.values()))
     return table
 
 

@@ -4,13 +4,15 @@ import functools
 import logging
 import math
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from nmmo_common.signals import defer_stop_signals
 from reinforcement_learning.hardware.ranks import Ranks
-from reinforcement_learning.runs.best_policy import BestPolicy
+from reinforcement_learning.populations.metrics import population_lines
+from reinforcement_learning.populations.trainer import AnyTrainer, PopulationTrainer
 from reinforcement_learning.runs.callbacks import Callbacks
-from reinforcement_learning.runs.checkpoints import Checkpoints, Evaluator, checkpoint_is_due, explaining_write_errors
+from reinforcement_learning.runs.checkpoints import Checkpoints, PolicyFiles, checkpoint_is_due, explaining_write_errors
 from reinforcement_learning.runs.display import Display
 from reinforcement_learning.runs.run_files import METRICS_FILE
 from reinforcement_learning.runs.run_folder import RunFolder
@@ -39,12 +41,7 @@ class _Triggers(NamedTuple):
 
 
 def train(
-    trainer: Trainer,
-    run: RunFolder,
-    display: Display,
-    callbacks: Callbacks,
-    evaluator: Evaluator | None = None,
-    best: BestPolicy | None = None,
+    trainer: AnyTrainer, run: RunFolder, display: Display, callbacks: Callbacks, policies: Sequence[PolicyFiles]
 ) -> int | None:
     """Train until the steps or the time are used up, and return the number of any signal that stopped it sooner.
 
@@ -52,8 +49,9 @@ def train(
     """
     settings = trainer.settings
     ranks = trainer.ranks
-    checkpoints = Checkpoints(trainer, run, callbacks, evaluator, best)
-    checkpoints.evaluate_latest(is_last=trainer.finished)  # The run may have stopped before this evaluation ended.
+    checkpoints = Checkpoints(trainer, run, policies)
+    for files in policies:
+        files.evaluate_latest(is_last=trainer.finished)  # The run may have stopped before this evaluation ended.
 
     last_saved = time.monotonic()
     deadline = last_saved + 60 * (settings.max_minutes or math.inf)
@@ -97,16 +95,24 @@ def train(
             display.show_update(metrics, deadline - now)
 
         # Wait for the evaluations that are still under way, unless a signal says to hurry.
-        if evaluator and not stop_signal:
+        if any(files.evaluator for files in policies) and not stop_signal:
             display.show_phase("scoring", 0)
             while checkpoints.record_evaluations() and not signals:
                 time.sleep(_POLL_SECONDS)
             stop_signal = next(iter(signals), 0)
-            checkpoints.prune(trainer.seats.sources)
+            for files in policies:
+                files.prune(trainer.seats.sources)
     return stop_signal or None
 
 
-def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) -> None:
+def policies_of(trainer: AnyTrainer, run: RunFolder) -> dict[str | None, tuple[Trainer, RunFolder]]:
+    """Return the trainer and the folder of each of a run's populations, by name. A single policy has the name None."""
+    if isinstance(trainer, PopulationTrainer):
+        return {name: (population, run.of_population(name)) for name, population in trainer.populations.items()}
+    return {None: (trainer, run)}
+
+
+def restore_run(trainer: AnyTrainer, run: RunFolder, state: dict[str, Any] | None) -> None:
     """Bring the trainer and the folder to the saved state, if there is one. Every rank calls this."""
     trainer.seats.pool.run_folder = run.path
     for source in trainer.seats.pool.outsiders():  # So that a bad file is found now, and not hours in
@@ -116,25 +122,31 @@ def restore_run(trainer: Trainer, run: RunFolder, state: dict[str, Any] | None) 
         log.info("Continuing from update %d, at %s steps.", trainer.updates, f"{trainer.agent_steps:,}")
 
     def repair_folder() -> None:
-        run.rewind(trainer.updates)
-        # The run may have been killed between its state and its policy file, or that file may be damaged.
-        should_have_model = trainer.finished or checkpoint_is_due(trainer) or run.model_path(trainer.updates).exists()
-        if state and should_have_model:
-            run.save_model(trainer.policy, trainer.updates)
+        policies = policies_of(trainer, run).values()
+        for folder in {run, *(folder for _, folder in policies)}:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            folder.rewind(trainer.updates)
+        # The run may have been killed between its state and its policy files, or one of those may be damaged.
+        has_a_model = any(folder.model_path(trainer.updates).exists() for _, folder in policies)
+        if state and (trainer.finished or checkpoint_is_due(trainer) or has_a_model):
+            for own_trainer, folder in policies:
+                folder.save_model(own_trainer.policy, trainer.updates)
 
     trainer.ranks.run_on_leader(repair_folder)
 
 
-def _renew_opponents_if_due(trainer: Trainer, checkpoints: Checkpoints) -> None:
+def _renew_opponents_if_due(trainer: AnyTrainer, checkpoints: Checkpoints) -> None:
     ranks = trainer.ranks
     if any(ranks.all_gather(trainer.seats.needs_opponents(trainer.updates))):
         members = ranks.run_on_leader(lambda: trainer.seats.pool.members(checkpoints.past_selves))
         trainer.seats.draw_opponents(members, trainer.updates)
 
 
-def _log_update(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callbacks: Callbacks) -> None:
+def _log_update(trainer: AnyTrainer, run: RunFolder, metrics: dict[str, Any], callbacks: Callbacks) -> None:
     """Write an update's metrics to the run's folder, and tell the callbacks."""
     with explaining_write_errors(run):
+        for population, line in population_lines(metrics).items():
+            run.of_population(population).append(METRICS_FILE, line)
         run.append(METRICS_FILE, metrics)
     if callbacks.wanting("on_episode_end"):
         for life in trainer.ended_lives():
@@ -142,11 +154,14 @@ def _log_update(trainer: Trainer, run: RunFolder, metrics: dict[str, Any], callb
     callbacks.tell("on_update", metrics)
 
 
-def _export_last_saved(trainer: Trainer, run: RunFolder) -> None:
-    """Write the policy file of the last saved state, since the weights in memory are from the middle of an update."""
+def _export_last_saved(trainer: AnyTrainer, run: RunFolder) -> None:
+    """Write the policy files of the last saved state, since the weights in memory are from the middle of an update."""
     state = run.load_state()
-    if state:
-        update, agent_steps, *_ = state["counters"]
-        trainer.policy.agent_step = agent_steps
-        trainer.policy.network.load_state_dict(state["weights"])
-        run.save_model(trainer.policy, update)
+    if not state:
+        return
+    for population, (own_trainer, folder) in policies_of(trainer, run).items():
+        own_state = state["populations"][population] if population else state
+        update, agent_steps, *_ = own_state["counters"]
+        own_trainer.policy.agent_step = agent_steps
+        own_trainer.policy.network.load_state_dict(own_state["weights"])
+        folder.save_model(own_trainer.policy, update)

@@ -8,6 +8,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from nmmo_common.errors import UserError
+
 METRICS_FILE = "metrics.jsonl"  # a line for each update
 TASK_METRICS_FILE = "task_metrics.jsonl"  # a line for each policy file, with the results on each task
 EVALUATIONS_FILE = "evaluations.jsonl"  # a line for each evaluation during training
@@ -17,6 +19,8 @@ STATE_FILE = "trainer_state.pt"
 PREVIOUS_STATE_FILE = f"{STATE_FILE}.previous"
 WANDB_FILE = "wandb.json"
 LOCK_FILE = ".lock"
+POPULATIONS_FOLDER = "populations"  # In a run of several populations, it has a folder for each.
+POPULATION_NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}"  # the pattern of those folders' names
 
 
 def parse_lines(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
@@ -62,8 +66,23 @@ def model_files(run: Path) -> list[Path]:
     return [path for _, path in sorted((update, path) for update, path in numbered if update is not None)]
 
 
+def population_folders(run: Path) -> list[Path]:
+    """Return the folder of each of a run's populations, which is laid out like a run. A run of one policy has none."""
+    if not (run / HISTORY_FILE).is_file() and not (run / STATE_FILE).is_file():
+        return []  # Any folder may hold a run or a study that is called `populations`.
+    return sorted(path for path in run.glob(f"{POPULATIONS_FOLDER}/*") if path.is_dir())
+
+
+def require_single_policy(run: Path) -> None:
+    """Refuse a run of several populations where the files of one policy are wanted."""
+    folders = population_folders(run)
+    if folders:
+        raise UserError(f"{run} has several populations. Give the folder of one, such as {folders[0]}.")
+
+
 def latest_policy(path: str | Path) -> Path:
     """Return the last policy file of a run's folder. Any other path is returned as it is."""
+    require_single_policy(Path(path))
     files = model_files(Path(path))
     return files[-1] if files else Path(path)
 

@@ -25,7 +25,8 @@ from reinforcement_learning.runs import run_files
 log = logging.getLogger(__name__)
 
 STATE_FORMAT = "nmmo-lab trainer state"
-STATE_VERSION = 3
+STATE_VERSION = 4  # Version 4 added populations.
+_SINGLE_POLICY_STATE_VERSION = 3
 _LOCK_SECONDS = 0.5  # It is worth a short wait, because `nmmo-lab status` holds the lock for a moment.
 
 
@@ -50,8 +51,9 @@ class RunFolder:
             ) from None
         # Only the lock's holder writes these files, so one that is half written was left by a killed process.
         for pattern in (f".{run_files.STATE_FILE}.*.partial", ".model_*.partial", ".*.jsonl.*.partial"):
-            for leftover in self.path.glob(pattern):
-                leftover.unlink()
+            for folder in (self.path, *run_files.population_folders(self.path)):
+                for leftover in folder.glob(pattern):
+                    leftover.unlink()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -61,6 +63,10 @@ class RunFolder:
             self._lock_file.unlink(missing_ok=True)
             with suppress(OSError):
                 self.path.rmdir()
+
+    def of_population(self, name: str) -> "RunFolder":
+        """Return the folder of one population's logs and policy files. The run's own lock and state cover it."""
+        return RunFolder(self.path / run_files.POPULATIONS_FOLDER / name)
 
     def model_path(self, update: int) -> Path:
         """Return the path of an update's policy file, whether or not there is one."""
@@ -77,12 +83,15 @@ class RunFolder:
 
     def save_state(self, state: dict[str, Any]) -> None:
         """Write the trainer's state, and keep the one before in case this is later found damaged."""
-        save_versioned(self._state_file, STATE_FORMAT, STATE_VERSION, state, keep_as=self._previous_state_file)
+        version = STATE_VERSION if "populations" in state else _SINGLE_POLICY_STATE_VERSION
+        save_versioned(self._state_file, STATE_FORMAT, version, state, keep_as=self._previous_state_file)
 
     def load_state(self) -> dict[str, Any] | None:
         """Return the trainer's state, or None if the run has not got as far as saving one."""
         self._fall_back_to_previous_state()
-        trained = [model for model in self.models() if model != self.model_path(0)]
+        folders = (self.path, *run_files.population_folders(self.path))
+        models = [model for folder in folders for model in run_files.model_files(folder)]
+        trained = [model for model in models if model.name != self.model_path(0).name]
         way_out = _init_from_hint(trained[-1]) if trained else ""
 
         if not self._state_file.exists():

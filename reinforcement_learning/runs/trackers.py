@@ -11,6 +11,7 @@ from typing import Any
 
 from nmmo_common.files import write_text
 from nmmo_common.imports import import_extra
+from reinforcement_learning.populations.metrics import of_population
 from reinforcement_learning.runs.callbacks import Callback
 from reinforcement_learning.runs.run_files import WANDB_FILE
 
@@ -58,11 +59,17 @@ class _Tracker(Callback):
 
     def on_task_results(self, results: dict[str, Any]) -> None:
         progress = {key: value for key, value in _flat_numbers(results).items() if key.endswith("/max_progress")}
-        self._log(progress, self._agent_step)
+        self._log(_named_for_population(progress, results), self._agent_step)
 
     def on_evaluation(self, result: dict[str, Any]) -> None:
         # An evaluation ends some updates after its policy file was written, so it brings its own step.
-        self._log({f"eval/{key}": value for key, value in _flat_numbers(result).items()}, result["agent_step"])
+        figures = {f"eval/{key}": value for key, value in _flat_numbers(result).items()}
+        self._log(_named_for_population(figures, result), result.get("run_step", result["agent_step"]))
+
+
+def _named_for_population(figures: dict[str, float], line: dict[str, Any]) -> dict[str, float]:
+    """Return the figures of a line under the prefix of its population, if it has one."""
+    return of_population(line["population"], figures) if "population" in line else figures
 
 
 def _flat_numbers(line: dict[str, Any]) -> dict[str, float]:
@@ -81,7 +88,7 @@ class WeightsAndBiases(_Tracker):
             "entity": entity,
             "group": group,
         }
-        self._latest_policy: Path | None = None
+        self._latest_policies: dict[Path, Path] = {}  # by their folders, of which each population has one
         self._exit_code = 0
 
     def on_start(self, run: Path, settings: dict[str, Any]) -> None:
@@ -103,7 +110,7 @@ class WeightsAndBiases(_Tracker):
         self._run.log(figures | {"global_step": step})
 
     def on_checkpoint(self, policy_file: Path) -> None:
-        self._latest_policy = policy_file
+        self._latest_policies[policy_file.parent] = policy_file
 
     def on_failure(self, reason: str) -> None:
         self._exit_code = 1
@@ -115,9 +122,11 @@ class WeightsAndBiases(_Tracker):
 
     def on_stop(self, finished: bool) -> None:
         try:
-            if finished and self._latest_policy:
+            if finished and self._latest_policies:
                 artifact = self._wandb.Artifact(f"{self._run.id}_model", type="model")
-                artifact.add_file(str(self._latest_policy))
+                for folder, file in self._latest_policies.items():
+                    is_one_of_several = len(self._latest_policies) > 1
+                    artifact.add_file(str(file), name=f"{folder.name}/{file.name}" if is_one_of_several else None)
                 self._run.log_artifact(artifact)
         finally:
             self._finish_within(_FINISH_SECONDS if finished else _HURRIED_SECONDS)

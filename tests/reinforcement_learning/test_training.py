@@ -32,7 +32,7 @@ def test_every_agent_trains_and_leaves_a_run_that_explains_itself(succeeds, agen
 
     assert sorted(path.name for path in run.glob("*.pt")) == ["model_000004.pt", "model_000006.pt", "trainer_state.pt"]
     assert load_policy(run / "model_000006.pt").agent_step == lines[-1]["agent_step"]
-    assert torch.load(run / "trainer_state.pt", weights_only=True)["version"] == 2
+    assert torch.load(run / "trainer_state.pt", weights_only=True)["version"] == 3
     assert yaml.safe_load((run / "config.yaml").read_text())["agent"] == agent
 
     task_lines = read_metrics(run, "task_metrics.jsonl")
@@ -100,7 +100,7 @@ def test_the_live_display_shows_progress_speed_losses_and_lifespan(trainer_with)
 
 
 def test_sizes_that_cannot_fit_are_refused_with_one_that_does(refuses, monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=8e9))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=8e9, available=8 * 10**9))
     command = ("train", "-a", "swift", "-c", "heldout", "--train.device=cpu")
     assert "--train.num-envs 3" in refuses(*command, "--train.num-envs=4096")
     assert "--train.batch-size 9" in refuses(*command, "--train.batch-size=1e7")

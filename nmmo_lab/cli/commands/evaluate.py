@@ -14,6 +14,7 @@ from nmmo_lab.cli.arguments import Parser, count_argument
 from nmmo_lab.cli.play_flags import add_play_flags
 from nmmo_lab.cli.setting_flags import given_settings
 from nmmo_sim.settings import Vectorization
+from reinforcement_learning.runs.run_files import population_folders
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     for source in sources:
         if is_own_player(str(source)) and not source.exists():
             raise UserError(f"{source} is a player. Give it with --yardstick, and name a folder for the results.")
-    names_policies = any(is_single_policy(source) for source in sources)
+    # The populations of one run can meet each other and yardsticks, with their last policy files.
+    populations_meet = bool(population_folders(args.policy_dir)) and (args.mode == "pvp" or bool(args.yardstick))
+    names_policies = populations_meet or any(is_single_policy(source) for source in sources)
 
     make_full_collections_rare()  # This comes before torch is loaded.
     from evaluation.many_runs import folder_requests

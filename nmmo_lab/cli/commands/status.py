@@ -11,7 +11,14 @@ from nmmo_lab.config.files import CONFIG_FILE, read_config
 from nmmo_sim.settings import parse_count
 from reinforcement_learning.history.record import read_history
 from reinforcement_learning.history.wording import describe_edit, describe_stretches, version_of
-from reinforcement_learning.runs.run_files import HISTORY_FILE, LOCK_FILE, METRICS_FILE, is_in_use, read_lines
+from reinforcement_learning.runs.run_files import (
+    HISTORY_FILE,
+    LOCK_FILE,
+    METRICS_FILE,
+    is_in_use,
+    population_folders,
+    read_lines,
+)
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -25,6 +32,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         runs_inside = [config.parent for config in sorted(folder.glob(f"*/{CONFIG_FILE}"))]
         for run_folder in runs_inside or [folder]:
             print(f"{run_folder.resolve().name}  {_describe_progress(run_folder)}")
+            for population in population_folders(run_folder):
+                print(f"    {population.name}  {_describe_population(population)}")
             for line in _describe_history(run_folder, with_beginning=args.history):
                 print(f"    {line}")
 
@@ -49,6 +58,8 @@ def _describe_progress(run_folder: Path) -> str:
     if not last_lines or not (run_folder / CONFIG_FILE).is_file():
         return "no update yet"
     metrics = last_lines[0]
+    if "run_step" in metrics:  # How far its run has come, and whether that is training, is the run's to say.
+        return f"a population  {_describe_population(run_folder)}"
     steps = metrics["agent_step"]
     train = read_config(run_folder / CONFIG_FILE).general.get("train", {})
     total_steps = parse_count(train.get("total_timesteps"))
@@ -58,6 +69,15 @@ def _describe_progress(run_folder: Path) -> str:
     state = _describe_state(run_folder, is_finished=steps >= total_steps)
     fraction = min(steps / total_steps, 1)
     return f"{state}  {fraction:.0%}  {steps:,}/{total_steps:,} steps  {metrics['SPS']:,.0f} steps/s"
+
+
+def _describe_population(folder: Path) -> str:
+    """Return how many steps a population has taken, and which part of its run's they are."""
+    last_lines = deque(read_lines(folder / METRICS_FILE), maxlen=1)
+    if not last_lines:
+        return "no update yet"
+    metrics = last_lines[0]
+    return f"{metrics['agent_step']:,} steps  {metrics['agent_step'] / metrics['run_step']:.0%} of the run's"
 
 
 def _describe_state(run_folder: Path, is_finished: bool) -> str:

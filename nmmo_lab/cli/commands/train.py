@@ -60,6 +60,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     if args.mode == "replay":
         return _replay(request, args)
     if args.mode == "sweep":
+        if request.populations:
+            raise UserError("A sweep judges one policy, so it takes no populations. Use `nmmo-lab study` for those.")
         from nmmo_lab.experiments.sweeps.running import run_sweep
 
         return run_sweep(request, trials=args.trials, wandb_sweep=args.wandb_sweep)

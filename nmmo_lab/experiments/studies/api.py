@@ -22,6 +22,7 @@ def study(
     name: str,
     agent: PathLike | None = None,
     *,
+    populations: Sequence[PathLike] = (),
     vary: Mapping[str, Sequence[Any] | np.ndarray] | None = None,
     seeds: Positive | Sequence[Count] = 3,
     jobs: Positive | None = None,
@@ -38,6 +39,7 @@ def study(
     Args:
         name: The study's folder, in `train.data_dir`.
         agent: An agent's name, folder or import path.
+        populations: In place of `agent`, several that learn in the same worlds in every run.
         vary: The values of each setting to vary, by its full name. It can also have `"agent"`, or a rule such as
             `"rules.NPC_LEVEL_MAX"`.
         seeds: The number of seeds for each combination, counted on from `train.seed`, or a list of seeds.
@@ -68,6 +70,7 @@ def study(
 
     options = TrainingOptions(
         agent=str(agent) if agent else None,
+        populations=[str(population) for population in populations],
         config=Path(config).expanduser() if config else None,
         init_from=latest_policy(policy_file(init_from)) if init_from else None,
         no_track=not track,

@@ -24,7 +24,8 @@ from nmmo_sim.games.rule_book import RULES
 from reinforcement_learning.algorithms.spec import OWN_LEARNER_SECTION
 from reinforcement_learning.history.facts import facts_of
 from reinforcement_learning.history.grouping import group_alike
-from reinforcement_learning.runs.run_files import METRICS_FILE, read_lines, update_number_of
+from reinforcement_learning.history.populations import facts_of_run
+from reinforcement_learning.runs.run_files import METRICS_FILE, model_name, population_folders, read_lines
 
 MAX_RUNS = 1000
 _MAX_NAME_LENGTH = 120
@@ -62,8 +63,9 @@ class PlannedRun:
         if not last_lines:
             return 0
         metrics = last_lines[0]
-        saved_updates = {update_number_of(file.name) for file in self.path.glob("model_*.pt")}
-        max_progress = 1 if metrics["update"] in saved_updates else _MAX_UNSAVED_PROGRESS
+        last_policy = f"{model_name(metrics['update'])}.pt"
+        is_saved = all((folder / last_policy).exists() for folder in population_folders(self.path) or [self.path])
+        max_progress = 1 if is_saved else _MAX_UNSAVED_PROGRESS
         return min(metrics["agent_step"] / self.total_steps, max_progress)
 
     def is_finished(self) -> bool:
@@ -130,9 +132,9 @@ def plan_study(name: str, grid: Grid, seeds: int | Sequence[int], shared_spec: S
 def _with_earlier_precision(combinations: dict[str, _Combination], folder: Path) -> dict[str, _Combination]:
     """Have each combination keep the precision of its own earlier runs, or else of those of its agent and learner."""
 
-    def kind_of(name: str) -> tuple[str, str]:
-        settings = combinations[name].request.settings
-        return settings.agent.name, settings.run.learner
+    def kind_of(name: str) -> tuple[tuple[str, str], ...]:
+        members = combinations[name].request.members.values()
+        return tuple((member.settings.agent.name, member.settings.run.learner) for member in members)
 
     first_configs = {name: min(folder.glob(f"{name}seed=*/{CONFIG_FILE}"), default=None) for name in combinations}
     by_kind = {kind_of(name): config for name, config in first_configs.items() if config}
@@ -170,7 +172,7 @@ def _resolve_grid(grid: Grid, shared_spec: SharedSpec) -> dict[str, _Combination
     combinations = [_resolve_combination(values, shared_spec) for values in all_values]
     all_settings = [combination.request.settings for combination in combinations]
 
-    all_facts = [facts_of(settings.as_config()) for settings in all_settings]
+    all_facts = [_facts_of_settings(combination.request) for combination in combinations]
     # A game that overrules env.map_size still makes its terrain for that size. Nobody varies it to learn about that.
     terrain_sizes = [facts.pop("env.terrain_size", None) for facts in all_facts]
     for first, *others in group_alike(all_facts):
@@ -186,6 +188,13 @@ def _resolve_grid(grid: Grid, shared_spec: SharedSpec) -> dict[str, _Combination
             )
     names = [_name_of_combination(list(grid), settings) for settings in all_settings]
     return dict(zip(names, combinations, strict=True))
+
+
+def _facts_of_settings(request: TrainingRequest) -> dict[str, Any]:
+    """Return the facts that a request's settings tell, without reading any file."""
+    if request.populations:
+        return facts_of_run({name: _facts_of_settings(member) for name, member in request.populations.items()})
+    return facts_of(request.settings.as_config())
 
 
 def _resolve_combination(values: Mapping[str, Any], shared_spec: SharedSpec) -> _Combination:

@@ -116,7 +116,7 @@ def test_a_bad_flag_is_refused_before_any_work(refuses, flags, message):
         ("agent: ./somewhere", "cannot be found"),
         ("train: &loop {seed: *loop}", "more than 100,000 values"),
         ("- a list", "`key: value` lines"),
-        ("version: 3", "Upgrade"),
+        ("version: 4", "Upgrade"),
         ("listing: full", "listing should be true or false"),
         pytest.param("#" * 300_000, "The limit is 256 KB", id="large"),
     ],
@@ -160,6 +160,6 @@ def test_a_count_with_a_huge_exponent_is_refused(refuses):
 
 
 def test_a_batch_that_cannot_fit_in_memory_is_refused_with_one_that_can(refuses, monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2 * 10**9))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2 * 10**9, available=10**9))
     output = refuses("train", *TINY, "--train.batch-size", 2**24)
     assert re.search(r"this machine has 2. --train.batch-size \d+ would fit", output)

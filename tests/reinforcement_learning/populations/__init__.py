@@ -1,0 +1,1 @@
+"""Tests of several learners in the same worlds."""
