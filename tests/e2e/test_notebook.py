@@ -34,4 +34,4 @@ def test_the_example_notebook_runs_and_shows_progress_in_place(monkeypatch, tmp_
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
 
     page = Path("runs/report.html").read_text()
-    assert all(text in page for text in ("no_lstm", "Leaderboard", "Learning curves"))
+    assert all(text in page for text in ("no_lstm", "Scores", "Learning curves"))

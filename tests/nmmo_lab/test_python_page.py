@@ -93,4 +93,4 @@ def test_the_examples_of_the_guide_run_in_order(tmp_path):
     for block in code_blocks("guide/python.md", "python"):
         exec(block, names)
     assert names["lives"]["policy"].unique().sort().to_list() == ["first/model_000001", "swift"]
-    assert "Leaderboard" in (tmp_path / "runs" / "first" / "report.html").read_text()
+    assert "Scores" in (tmp_path / "runs" / "first" / "report.html").read_text()

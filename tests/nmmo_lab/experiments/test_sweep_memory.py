@@ -18,7 +18,7 @@ TOO_LARGE = 16_000_000
 
 @pytest.fixture(autouse=True)
 def _small_machine(monkeypatch):
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**9))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**9, available=10**9))
 
 
 def fail_to_launch_a_kernel(monkeypatch):
