@@ -141,7 +141,8 @@ class SwiftObserver(Observer):
         specs = {name: (shape, torch.float32) for name, shape in shapes._asdict().items()}
         packed = PackedTensors(steps.device, **specs)
         launch_kernel(COPY_STEP, steps.device, len(steps), steps, source, slots.firsts, _BatchArrays(**packed.tensors))
-        return SwiftBatch(**builder.upload({}), **packed.to(builder.device))
+        fields: dict[str, Any] = builder.upload({}) | packed.to(builder.device)
+        return SwiftBatch(**fields)
 
 
 def _is_cpu(device: torch.device) -> bool:

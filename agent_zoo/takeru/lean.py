@@ -1,7 +1,9 @@
 """takeru's network for acting with fixed weights. network.py is the one to read, and core/lean/ explains this one."""
 
+from typing import cast
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from agent_zoo.batch import Batch
 from agent_zoo.core.lean.base import Affine
@@ -22,8 +24,8 @@ class LeanTakeru(LeanPublished):
         self._target = Affine.of(network.target)
 
         trunk = Affine.of(network.trunk)
-        inventory = Affine.of(network.context.inventory)
-        market = Affine.of(network.context.market)
+        inventory = Affine.of(cast(nn.Linear, network.context.inventory))
+        market = Affine.of(cast(nn.Linear, network.context.market))
         self._of_tiles, self._of_own, of_inventory, of_market, of_task = trunk.matrix.split(network.shape.width)
         by_position = inventory.matrix.unflatten(0, (INVENTORY_SIZE, -1))
         self._of_inventory = (items @ by_position).flatten(0, 1) @ of_inventory

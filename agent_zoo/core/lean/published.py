@@ -217,7 +217,7 @@ class LeanPublished(LeanNetwork):
 
         # Few agents have an entity within reach, and only those need queries for entities.
         legal = batch.short_legal.numpy()
-        [asking] = legal[:, _ENTITY_HEADS, 1].any(1).nonzero()
+        asking = np.flatnonzero(legal[:, _ENTITY_HEADS, 1].any(1))
         entity_queries = self._entity_queries(hidden.index_select(0, torch.from_numpy(asking)))
         short = _short_logits(
             legal,

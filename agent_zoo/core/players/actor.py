@@ -271,7 +271,7 @@ class Actor:
         seat = batch.seat.numpy()
         state = self._state.index_select(0, torch.from_numpy(seat.clip(min=0)))
         output = network(batch, slots.layout.task, state)
-        self._state.numpy()[abs(seat[:count])] = output.state.numpy()[:count]
+        self._state.numpy()[np.abs(seat[:count])] = output.state.numpy()[:count]
 
         chosen_slots, log_prob = self.behaviour(output).sample(draws)
         chosen_slots = chosen_slots[:count].short()
