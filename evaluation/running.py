@@ -16,7 +16,7 @@ from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.own.errors import PlayerFailed
 from evaluation.formats.life_records import lives_from_tensor
 from evaluation.formats.unfinished import Unfinished
-from evaluation.playing.cores import plan_jobs, using_cores
+from evaluation.playing.cores import plan_jobs
 from evaluation.playing.jobs import Jobs
 from evaluation.playing.venue import Venue
 from evaluation.protocol.entrants import Entrant, entrants, seated_players
@@ -29,6 +29,7 @@ from nmmo_common.errors import UserError
 from nmmo_common.signals import defer_stop_signals
 from nmmo_sim.game import MAX_AGENTS
 from nmmo_sim.settings import EnvSettings
+from reinforcement_learning.hardware.devices import using_cores
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,6 @@
 """The program of a child job, which `jobs.py` starts. It plays the shards that it is sent, until its input closes."""
 
-import logging
 import os
-import signal
-import threading
 from contextlib import closing, suppress
 from queue import SimpleQueue
 from typing import IO, Any
@@ -19,21 +16,9 @@ from evaluation.playing.messages import (
     Report,
     Reported,
     Ticked,
-    received,
-    send,
 )
 from nmmo_common.imports import describe_failure
-from nmmo_common.interpreters import take_input_pipe, take_output_pipe
-from nmmo_common.signals import STOP_SIGNALS
-
-
-def _read_orders(pipe: IO[bytes], orders: SimpleQueue[Any]) -> None:
-    """Pass on the parent's orders, and end this process as soon as the parent has gone."""
-    try:
-        for order in received(pipe):
-            orders.put(order)
-    finally:
-        os._exit(0)
+from nmmo_common.interpreters import join_parent, send
 
 
 def _serve(orders: SimpleQueue[Any], answers: IO[bytes]) -> None:
@@ -41,9 +26,8 @@ def _serve(orders: SimpleQueue[Any], answers: IO[bytes]) -> None:
     request, entrants, torch_threads, cores = orders.get()
 
     # These load torch, which takes seconds, and so come after the signals have been set.
-    from evaluation.playing.cores import using_cores
     from evaluation.playing.venue import Venue
-    from reinforcement_learning.hardware.devices import own_torch_settings
+    from reinforcement_learning.hardware.devices import own_torch_settings, using_cores
 
     with own_torch_settings(), using_cores(cores, torch_threads), closing(Venue(request, entrants)) as venue:
         send(answers, Ready(venue.identity))
@@ -62,14 +46,7 @@ def _serve(orders: SimpleQueue[Any], answers: IO[bytes]) -> None:
 
 def main() -> None:
     make_full_collections_rare()
-    # A scheduler signals every process of a job, and the parent still needs this one in order to save.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    logging.disable(logging.WARNING)  # The parent loads the same things, and has said all that there is to say of them.
-
-    answers = os.fdopen(take_output_pipe(), "wb")
-    orders: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_read_orders, args=[os.fdopen(take_input_pipe(), "rb"), orders], daemon=True).start()
+    orders, answers = join_parent()
     try:
         _serve(orders, answers)
     except Exception as error:

@@ -1,13 +1,11 @@
 """How many jobs an evaluation has, and how they share the machine's cores."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
 
 from evaluation.request import EvaluationRequest
-from nmmo_common.compute.cores import at_most_cores, usable_cores
+from nmmo_common.compute.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_common.imports import any_in_memory
 from reinforcement_learning.hardware.host_memory import free_memory
@@ -61,15 +59,3 @@ def _why_only_one_job(request: EvaluationRequest, device: torch.device) -> str |
     if request.engine == "nmmo" and request.vectorization is None:
         return "--engine nmmo already spreads its worlds over processes"
     return None
-
-
-@contextmanager
-def using_cores(cores: int, torch_threads: int) -> Iterator[None]:
-    """Hold this process to a job's share of the machine while the block runs."""
-    earlier_threads = torch.get_num_threads()
-    torch.set_num_threads(torch_threads)
-    try:
-        with at_most_cores(cores):
-            yield
-    finally:
-        torch.set_num_threads(earlier_threads)

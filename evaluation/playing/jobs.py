@@ -34,12 +34,10 @@ from evaluation.playing.messages import (
     Report,
     Reported,
     Ticked,
-    received,
-    send,
 )
 from evaluation.playing.venue import Venue
 from evaluation.protocol.shards import Shard
-from nmmo_common.interpreters import start_interpreter
+from nmmo_common.interpreters import received, send, start_interpreter
 
 log = logging.getLogger(__name__)
 

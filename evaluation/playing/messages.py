@@ -1,8 +1,6 @@
 """What an evaluation and its child jobs say to each other. They send it pickled, through pipes of their own."""
 
-import pickle
-from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     import numpy as np
@@ -66,17 +64,3 @@ class Failed(NamedTuple):
     """Says why a job cannot go on."""
 
     reason: str
-
-
-def send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe)
-    pipe.flush()
-
-
-def received(pipe: IO[bytes]) -> Iterator[Any]:
-    """Yield the messages from a pipe until it closes, which may happen in the middle of one."""
-    while True:
-        try:
-            yield pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
-            return

@@ -138,15 +138,23 @@ def test_an_actor_in_bfloat16_keeps_its_network():
     )
 
 
-def test_a_built_in_network_that_was_edited_in_place_is_refused(monkeypatch):
+def test_a_built_in_network_that_was_edited_in_place_plays_as_it_is_written():
     policy = scrambled_policy("takeru")
     policy.network.trunk = nn.Sequential(policy.network.trunk, nn.ReLU())
-    with pytest.raises(UserError, match="remove its entry from LEAN_NETWORKS"):
-        fixed_actor(policy).act(living())
+    fixed = fixed_actor(policy)
+    plain = make_actor(policy)
+    for _ in range(2):
+        assert torch.equal(fixed.act(living()).log_prob, plain.act(living()).log_prob)
+
+
+def test_an_edit_that_shows_only_after_the_first_tick_is_refused(monkeypatch):
+    monkeypatch.setattr("agent_zoo.core.lean.choosing._TICKS_BETWEEN_CHECKS", 1)
+    actor = fixed_actor(scrambled_policy("swift"))
+    actor.act(living())
 
     real_forward = Swift.forward
     monkeypatch.setattr(
         Swift, "forward", lambda self, batch, *rest: real_forward(self, replace(batch, own=-batch.own), *rest)
     )
-    with pytest.raises(UserError, match="network:Swift"):
-        fixed_actor(scrambled_policy("swift")).act(living())
+    with pytest.raises(UserError, match="remove its entry from LEAN_NETWORKS"):
+        actor.act(living())

@@ -1,6 +1,7 @@
 """Which networks have a lean one, and the check that the two agree."""
 
 import functools
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -43,7 +44,8 @@ def lean_network_of(observer: Observer) -> "CheckedLeanNetwork | None":
 class CheckedLeanNetwork:
     """A lean network that is compared with the real one on its first tick, and now and then afterwards.
 
-    A researcher may edit a built-in network in place. Its lean one must not then go on playing the old design.
+    A researcher may edit a built-in network in place. Its lean one must not then go on playing the old design. If
+    they differ on the first tick, the real one plays. If that shows only later, play stops.
     """
 
     def __init__(self, name: str, observer: Observer) -> None:
@@ -51,6 +53,7 @@ class CheckedLeanNetwork:
         self._network = observer.network
         self._task_table = observer.task_table
         self._ticks = 0
+        self._is_edited = False
 
     @functools.cached_property
     def _lean(self) -> LeanNetwork:
@@ -59,19 +62,22 @@ class CheckedLeanNetwork:
     @torch.no_grad()
     def __call__(self, batch: PolicyInput, tasks: Tensor, state: Tensor) -> ModelOutput:
         """Return what `LeanNetwork` does."""
-        is_checked = self._ticks % _TICKS_BETWEEN_CHECKS == 0
+        tick = self._ticks
         self._ticks += 1
-        if not is_checked:
+        if self._is_edited:
+            return self._network(batch, state)
+        if tick % _TICKS_BETWEEN_CHECKS:
             return self._lean(batch, tasks, state)
 
         expected = self._network(batch, state)
-        try:
+        with suppress(AttributeError, RuntimeError, TypeError, ValueError):  # The layers may not be those it knows.
             output = self._lean(batch, tasks, state)
-        except (AttributeError, RuntimeError, TypeError, ValueError) as error:  # The layers are not those it knows.
-            raise self._refusal() from error
-        if not all(map(_agree, _tensors_of(output), _tensors_of(expected))):
+            if all(map(_agree, _tensors_of(output), _tensors_of(expected))):
+                return output
+        if tick > 0:  # It has played ticks that were not checked.
             raise self._refusal()
-        return output
+        self._is_edited = True
+        return expected
 
     def _refusal(self) -> UserError:
         return UserError(
