@@ -40,6 +40,7 @@ class RunCurves:
             `train.total_timesteps`.
         history: What those updates were trained with.
         max_minutes: The time limit in its config file.
+        game_flag: Its games as `--game` takes them. Its history knows a user's own game only by a name and a hash.
         measurement: Facts about how the figures on its curves are measured.
     """
 
@@ -53,6 +54,7 @@ class RunCurves:
     history: History = field(default_factory=History)
     seed: int | None = None
     max_minutes: float | None = None
+    game_flag: str | None = None
     measurement: dict[str, Any] = field(default_factory=dict)
 
     def with_history(self, history: History) -> Self:
@@ -86,6 +88,7 @@ def read_run(path: Path) -> RunCurves:
             run_steps={line["update"]: line["run_step"] for line in metrics if "run_step" in line},
             seed=history.stretches[0].facts.get("train.seed") if "seed" in train else None,
             max_minutes=train.get("max_minutes"),
+            game_flag=str(values_by_full_name(config)["env.game"]),
             measurement=_measurement(path, config),
         )
     except (KeyError, TypeError, ValueError) as error:

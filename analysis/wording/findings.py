@@ -146,7 +146,7 @@ def about_unscored_runs(runs: Sequence[RunCurves]) -> str:
 
 def command_to_evaluate(runs: Sequence[RunCurves]) -> str:
     """Return the command that scores some runs, in their own game if they all trained in the same one."""
-    return evaluation_command([run.path for run in runs], [run.settings.get("env.game") for run in runs])
+    return evaluation_command([run.path for run in runs], [run.game_flag for run in runs])
 
 
 def _how_surely_over_seeds(comparison: Comparison, leaders_pairs: pl.DataFrame) -> str:

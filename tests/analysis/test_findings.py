@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evaluation.run_folders import evaluation_command
-from tests.helpers import HELDOUT
+from tests.helpers import HELDOUT, train
 from tests.support.results import around, exactly, write_match, write_run
 from tests.support.wins import write_wins
 
@@ -125,6 +125,17 @@ def test_runs_without_results_get_the_command_that_evaluates_them(succeeds, refu
     assert command in refuses("summarize", "my runs")
     succeeds("report", "my runs")
     assert command in html.unescape(Path("my runs/report.html").read_text())
+
+
+def test_the_command_for_a_game_of_ones_own_names_its_file(succeeds):
+    Path("mine.py").write_text(
+        "from dataclasses import replace\n"
+        "from nmmo_sim.games import GAMES\n"
+        "GAME = replace(GAMES['survive'], name='outlast')\n"
+    )
+    succeeds(*train("run", "--game", "mine.py:GAME", steps=200))
+    succeeds("report", "runs/run")
+    assert "pve --game mine.py:GAME" in Path("runs/run/report.html").read_text()
 
 
 @pytest.mark.parametrize(
