@@ -77,7 +77,7 @@ def when_a_child_sends(kind, monkeypatch, action=lambda child: None):
             action(child)
 
     def play_unless_held_back(jobs):
-        is_held_back = jobs._children and not arrivals
+        is_held_back = jobs._venue.shard and jobs._children and not arrivals
         return not is_held_back and play_own_tick(jobs)
 
     monkeypatch.setattr(Jobs, "_act_on", watch)
