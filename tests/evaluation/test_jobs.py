@@ -61,10 +61,11 @@ def alone(succeeds):
     return folder_contents("alone")
 
 
-def when_a_child_sends(kind, monkeypatch, action=lambda child: None):
+def when_a_child_sends(kind, monkeypatch, action=lambda child: None, after_own_tick=False):
     """Hold this process's own play back until a child sends a kind of message, and then call `action` with the child.
 
-    Otherwise so small an evaluation would be over before a child had started.
+    Otherwise so small an evaluation would be over before a child had started. With `after_own_tick`, this process
+    first begins a shard of its own.
     """
     arrivals = []
     act_on = Jobs._act_on
@@ -77,7 +78,7 @@ def when_a_child_sends(kind, monkeypatch, action=lambda child: None):
             action(child)
 
     def play_unless_held_back(jobs):
-        is_held_back = jobs._venue.shard and jobs._children and not arrivals
+        is_held_back = jobs._children and not arrivals and (jobs._venue.shard or not after_own_tick)
         return not is_held_back and play_own_tick(jobs)
 
     monkeypatch.setattr(Jobs, "_act_on", watch)
@@ -123,7 +124,7 @@ def test_what_two_jobs_had_under_way_is_continued_by_one(cli, succeeds, alone, m
     long_game = ("--env.max-episode-length", 1024, "--env.num-npcs", 64, "--save-file-prefix", "long")
     succeeds("evaluate", "alone", *FOUR_SHARDS, *long_game, "--jobs", 1)
     with monkeypatch.context() as patch:
-        when_a_child_sends(Ticked, patch, lambda child: signal.raise_signal(signal.SIGTERM))
+        when_a_child_sends(Ticked, patch, lambda child: signal.raise_signal(signal.SIGTERM), after_own_tick=True)
         assert cli("evaluate", "shared", *FOUR_SHARDS, *long_game, "--jobs", 2)[0] == 128 + signal.SIGTERM
     [saved] = Path("shared").glob(".*.unfinished")
     assert len(torch.load(saved)["states"]) == 2
