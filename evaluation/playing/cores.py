@@ -8,10 +8,9 @@ from evaluation.request import EvaluationRequest
 from nmmo_common.compute.cores import usable_cores
 from nmmo_common.errors import UserError
 from nmmo_common.imports import any_in_memory
-from reinforcement_learning.hardware.host_memory import free_memory
+from reinforcement_learning.hardware.host_memory import BYTES_PER_PROCESS, free_memory
 
-# A job holds Python, torch, the compiled engine and its worlds, and then a few copies of each policy file.
-_BYTES_PER_JOB = 1_000_000_000
+# Besides what any process takes, a job holds a few copies of each policy file.
 _COPIES_OF_A_POLICY = 4
 
 
@@ -41,7 +40,7 @@ def plan_jobs(request: EvaluationRequest, device: torch.device, num_shards: int,
         raise UserError(f"--jobs {request.jobs} cannot be had, since {obstacle}. Leave it out.")
 
     # This process is the first job, and has its memory already.
-    num_fitting = 1 + free_memory() // (_BYTES_PER_JOB + _COPIES_OF_A_POLICY * policy_bytes)
+    num_fitting = 1 + free_memory() // (BYTES_PER_PROCESS + _COPIES_OF_A_POLICY * policy_bytes)
     wanted = request.jobs or min(num_cores, num_fitting)
     jobs = 1 if obstacle else min(wanted, num_shards)
     if jobs > num_fitting:

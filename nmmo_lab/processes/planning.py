@@ -13,13 +13,12 @@ from nmmo_lab.config.request import TrainingRequest
 from nmmo_lab.config.settings import Settings
 from reinforcement_learning.algorithms.learners import import_learner, is_custom_learner
 from reinforcement_learning.hardware.devices import choose_device
-from reinforcement_learning.hardware.host_memory import free_memory
+from reinforcement_learning.hardware.host_memory import BYTES_PER_PROCESS, free_memory
 from reinforcement_learning.hardware.memory import TooLargeForMemory
 from reinforcement_learning.hardware.ranks import Ranks
 
 log = logging.getLogger(__name__)
 
-_BYTES_PER_PROCESS = 1_000_000_000  # This is for Python, torch, the compiled engine and a copy of the network.
 # Starting a process takes a few seconds, which a run of fewer steps than this does not win back.
 MIN_TOTAL_STEPS = 250_000
 # With fewer steps of a minibatch than this, a process spends more time in Python than in arithmetic.
@@ -45,7 +44,7 @@ def plan_processes(request: TrainingRequest, facts: Facts, launched: Ranks, earl
     """
     all_settings = [member.settings for member in request.members.values()]
     num_cores = min(usable_cores(), torch.get_num_threads())  # So OMP_NUM_THREADS is obeyed too.
-    num_fitting = 1 + free_memory() // _BYTES_PER_PROCESS  # This process has its memory already.
+    num_fitting = 1 + free_memory() // BYTES_PER_PROCESS  # This process has its memory already.
 
     wanted = request.settings.train.processes or earlier_count
     count = wanted or min(num_cores, num_fitting, *map(_most_that_pay, all_settings))

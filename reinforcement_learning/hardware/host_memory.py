@@ -6,6 +6,8 @@ import psutil
 
 from nmmo_common.compute import cgroups
 
+BYTES_PER_PROCESS = 1_000_000_000  # This is for Python, torch and the compiled engine, before any worlds or rollouts.
+
 _BYTES_PER_MEGABYTE = 2**20
 # Slurm gives a job's memory in one of these variables, in megabytes. The second of a pair says how many it counts for.
 _SLURM_LIMITS = {

@@ -12,11 +12,9 @@ from nmmo_common.compute.cores import usable_cores
 from nmmo_common.compute.tensors import CPU
 from nmmo_lab.config.settings import Settings
 from reinforcement_learning.hardware.devices import choose_device
-from reinforcement_learning.hardware.host_memory import free_memory
+from reinforcement_learning.hardware.host_memory import BYTES_PER_PROCESS, free_memory
 from reinforcement_learning.hardware.memory import estimate_memory
 from reinforcement_learning.hardware.placement import Placement
-
-_BYTES_PER_PROCESS = 1_000_000_000  # This is for Python, torch and the compiled engine.
 
 
 class WorkerResources(NamedTuple):
@@ -77,4 +75,4 @@ def _host_bytes_needed(settings: Settings) -> int:
     policy = Policy.untrained(settings.agent, settings.shape, settings.reward_wrapper, STRUCTURE_ENCODER)
     estimate = estimate_memory(policy.network, settings.train, settings.env.num_agents, Placement(CPU, False), CPU)
     num_processes = 2 if settings.train.eval_interval else 1
-    return estimate.host + _BYTES_PER_PROCESS * num_processes
+    return estimate.host + BYTES_PER_PROCESS * num_processes
