@@ -4,7 +4,7 @@ The docstrings of the sections and of their fields are what `--help` shows.
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -34,6 +34,10 @@ _MAX_WIDTH = 8192
 class PolicySettings(Section):
     """The network's widths."""
 
+    # These settings change only what the network is shown, so trained weights can go on under other values. At their
+    # defaults a `Shape` leaves them out, as do the files from before they existed.
+    input_switches: ClassVar[frozenset[str]] = frozenset()
+
     input_size: Count = Field(256, ge=1, le=_MAX_WIDTH)
     """Width of each encoder's output, and of the trunk."""
     hidden_size: Count = Field(256, ge=1, le=_MAX_WIDTH)
@@ -55,6 +59,9 @@ class RecurrentSettings(Section):
 
 class WrapperSettings(Section):
     """Rewards and action filters. Each agent adds its own."""
+
+    # Earlier releases refuse a setting that they do not know, so a policy file leaves these out where they are 0.
+    later_weights: ClassVar[tuple[str, ...]] = OPPONENT_WEIGHTS
 
     eval_mode: bool = False
     """Log an agent's highest task progress as its `return`."""
@@ -95,11 +102,13 @@ class Shape(NamedTuple):
     def of(cls, policy: PolicySettings, recurrent: RecurrentSettings, task_size: int) -> "Shape":
         """Return the shape that these settings ask for."""
         lstm_width = recurrent.hidden_size or policy.hidden_size
+        fields = type(policy).model_fields
+        unused_switches = {name for name in policy.input_switches if getattr(policy, name) == fields[name].default}
         return cls(
             width=policy.input_size,
             row_width=policy.hidden_size,
             task_width=task_size,
             lstm_width=lstm_width if recurrent.num_layers else 0,
             lstm_layers=recurrent.num_layers,
-            options=policy.model_dump(mode="json", exclude=set(PolicySettings.model_fields)),
+            options=policy.model_dump(mode="json", exclude={*PolicySettings.model_fields, *unused_switches}),
         )

@@ -19,7 +19,7 @@ import torch
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.registry import find_agent
-from agent_zoo.settings import PolicySettings, Shape
+from agent_zoo.settings import RecurrentSettings, Shape
 from curriculum_generation.curriculum import load_curriculum
 from curriculum_generation.structure_encoder import STRUCTURE_ENCODER
 from nmmo_common.signals import STOP_SIGNALS
@@ -117,7 +117,7 @@ def make_policy(agent="takeru", width=8, layers=0, task_width=16, row_width=None
     """Return a small untrained policy. `layers` are its LSTM's, and `rewards` are settings of its reward wrapper."""
     found = find_agent(agent)
     reward_settings = found.reward_wrapper.Settings(**{**found.overrides.get("reward_wrapper", {}), **rewards})
-    own_options = found.policy_settings().model_dump(exclude=set(PolicySettings.model_fields))
+    own_options = Shape.of(found.policy_settings(), RecurrentSettings(), task_width).options
     recurrent_width = width if layers else 0
     shape = Shape(width, row_width or width, task_width, recurrent_width, layers, own_options)
     return Policy.untrained(found, shape, reward_settings, STRUCTURE_ENCODER, seed)

@@ -6,9 +6,12 @@ remembers the obstacles on its way to the centre. Its value, but not its choice 
 
 Start with fields.py, which names the features, and network.py. goals.py reads a goal from a task's vector, and
 prerequisites.py works out what that still needs. features.py computes the inputs, and reward_kernels.py the shaping.
+hunting.py and march.py hold what the settings `hunts_foes` and `march_tick` add.
 """
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from agent_zoo import swift
 from agent_zoo.adept.reward_wrapper import AdeptRewards
@@ -18,6 +21,8 @@ from nmmo_sim.settings import Count, Number
 
 
 class AdeptSettings(PolicySettings):
+    input_switches = frozenset({"hunts_foes", "march_tick"})
+
     blocks: Count = Field(1, ge=0, le=16)
     """Residual blocks in the trunk."""
     task_gain: Number = Field(0.2, ge=0, le=10)
@@ -26,6 +31,18 @@ class AdeptSettings(PolicySettings):
     """Read from the task's vector what it asks for, and be shown what serves that. It needs the structure encoder."""
     remembers_map: bool = True
     """Remember the obstacles seen, and be shown the shortest way to the centre that they leave."""
+    hunts_foes: bool = False
+    """In a battle without fog, be shown the ways to foes and to unseen tiles, and late in it to the centre."""
+    march_tick: Count = Field(0, ge=0, le=100_000)
+    """If not 0, explorers set out for the centre on this tick, with all who have equipped their task's items."""
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.hunts_foes and not self.remembers_map:
+            raise ValueError("policy.hunts_foes needs policy.remembers_map. Turn that on, or this off.")
+        if self.march_tick and not (self.reads_goal and self.remembers_map):
+            raise ValueError("policy.march_tick needs reads_goal and remembers_map. Turn those on, or set it to 0.")
+        return self
 
 
 AGENT = Agent(

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.adept import fields, game_features, goal_features
+from agent_zoo.adept import fields, game_features, goal_features, hunting, march
 from agent_zoo.adept.map_memory import SEARCH, find_way, forget, remember
 from agent_zoo.adept.prerequisites import NEEDS, find_needs
+from agent_zoo.adept.unseen_tiles import forget_seen
 from agent_zoo.core.actions.slots import POINTERS, POINTS_AT, ROWS, SlotLayout, head_of
 from agent_zoo.core.inputs.frame_access import has_bit, seat_of, seen_row
 from agent_zoo.swift import features as swift
@@ -28,30 +29,34 @@ _IS_WON_AT_CENTRE = np.isin(NMMO_GAMES, ["RacetoCenter", "KingoftheHill"])  # By
 class Knowledge(NamedTuple):
     """What the observer knows beside the frame."""
 
-    goals: Any  # GOAL records, by task.
+    goals: Any  # GOAL records, by task. If the policy marches, the goal of an escort follows.
     aims: Any  # The same, as rows of floats.
     maps: Any  # MAP_MEMORY records, by seat. It is empty if the policy remembers none.
+    seen: Any  # SEEN_TILES records, by seat. It is empty unless the policy hunts foes.
+    marchers: Any  # MARCHER records, by seat. It is empty unless the policy marches.
+    march_tick: int  # The setting `policy.march_tick`.
 
 
 @device_function
-def _describe_way(
-    agent: Record, goal: Record, memory: Record, scratch: Record, facts: Record, moves: np.ndarray
-) -> None:
-    """If the agent must reach the centre, remember what it sees, and write the way once it should set out."""
-    if agent.born:
-        forget(memory)
-    # The fog drives everyone to the centre.
-    game_leads_there = _IS_WON_AT_CENTRE[agent.game] or agent.safe_side > 0
-    if not (game_leads_there or goal.go_deep):
-        return
+def _choose_goal(agent: Record, inventory: np.ndarray, known: Knowledge, needs: Record) -> int:
+    """Return the index of the goal that the agent pursues now, and fill in what it needs for that."""
+    index = as_int64(agent.task)
+    find_needs(known.goals[index], agent.state, inventory, needs)
+    if known.march_tick:
+        if march.is_escort(agent, known.goals[index], needs, known.march_tick, known.marchers[seat_of(agent)]):
+            index = len(known.goals) - 1
+            find_needs(known.goals[index], agent.state, inventory, needs)
+        if known.goals[index].go_deep:
+            march.wait_for_march(agent, known.march_tick, needs)
+    return index
 
+
+@device_function
+def _describe_way(agent: Record, memory: Record, search: Record, facts: Record, moves: np.ndarray) -> None:
+    """Write the shortest known way to the centre."""
     row = as_int64(agent.state[ROW])
     col = as_int64(agent.state[COL])
-    remember(memory, agent.tiles, row, col)
-    if not game_leads_there and scratch.needs.trained < 1:
-        return
-
-    steps, first_moves = find_way(memory, scratch.search, row, col, game_features.map_size_of(agent) // 2)
+    steps, first_moves = find_way(memory, search, row, col, game_features.map_size_of(agent) // 2)
     straight_steps = abs(row - MAP_MIDDLE) + abs(col - MAP_MIDDLE)
     facts.has_way = 1
     facts.way_length = min(steps / 64, 3.0)
@@ -59,6 +64,29 @@ def _describe_way(
     facts.centre_shut = memory.margin > 0
     for move in range(MOVES):
         moves[move].way = has_bit(first_moves, move)
+
+
+@device_function
+def _describe_from_memory(
+    agent: Record, goal: Record, is_hunter: bool, known: Knowledge, scratch: Record, facts: Record, moves: np.ndarray
+) -> None:
+    """If the agent has far to go, remember what it sees, and write its way once it should set out."""
+    seat = seat_of(agent)
+    memory = known.maps[seat]
+    if agent.born:
+        forget(memory)
+        if len(known.seen):
+            forget_seen(known.seen[seat])
+    # The fog drives everyone to the centre.
+    game_leads_there = _IS_WON_AT_CENTRE[agent.game] or agent.safe_side > 0 or is_hunter
+    if not (game_leads_there or goal.go_deep):
+        return
+
+    remember(memory, agent.tiles, as_int64(agent.state[ROW]), as_int64(agent.state[COL]))
+    if is_hunter and agent.tick < hunting.MEETING_TICK[agent.game]:
+        hunting.describe_search(agent, memory, known.seen[seat], scratch.search, facts, moves)
+    elif game_leads_there or scratch.needs.trained >= 1:
+        _describe_way(agent, memory, scratch.search, facts, moves)
 
 
 @device_function
@@ -86,17 +114,20 @@ def describe(
     game_features.describe_team(agent, frame, facts, moves)
     game_features.describe_view(agent, frame, facts, moves)
 
-    goal = known.goals[agent.task]
     needs = scratch.needs
     inventory = frame.items[agent.inventory_start : agent.inventory_start + agent.inventory_count]
-    find_needs(goal, agent.state, inventory, needs)
-    goal_features.describe_needs(goal, known.aims[agent.task], needs, facts, steps[index].style_facts)
+    goal_index = _choose_goal(agent, inventory, known, needs)
+    goal = known.goals[goal_index]
+    goal_features.describe_needs(goal, known.aims[goal_index], needs, facts, steps[index].style_facts)
     goal_features.describe_source(needs, scratch.routes, agent.tiles, facts, moves)
     goal_features.describe_prey(agent, frame, scratch, facts, moves)
     facts.for_critic[fields.PROGRESS_LEFT] = 1 - agent.max_progress
     facts.for_critic[fields.IS_UNFINISHED] = agent.max_progress < 1
+    is_hunter = len(known.seen) > 0 and hunting.is_open_battle(agent)
+    if is_hunter:
+        hunting.describe_foes_as_prey(agent, frame, scratch.routes, facts, moves)
     if len(known.maps):
-        _describe_way(agent, goal, known.maps[seat_of(agent)], scratch, facts, moves)
+        _describe_from_memory(agent, goal, is_hunter, known, scratch, facts, moves)
 
     # These are the same rows as swift has just filled its part of.
     for position in range(len(inventory)):

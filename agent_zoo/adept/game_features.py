@@ -14,7 +14,7 @@ from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import FULL, MAP_MIDDLE, MAP_SIDE, VISION, EntityColumn, NpcType, System
 from nmmo_sim.games.definition import NMMO_GAMES
 
-_DEFAULT_MAP_SIZE = 128
+DEFAULT_MAP_SIZE = 128
 _NUM_SYSTEMS = len(System)
 _GAME_OF_KINGS = NMMO_GAMES.index("ProtectTheKing")
 _NOBODY = -1
@@ -24,7 +24,7 @@ _HEALTH_PER_TILE = 10  # When choosing the weakest foe, each tile of distance co
 @device_function
 def map_size_of(agent: Record) -> int:
     """Return the side of the playable map. A frame that was made from nmmo's observations may not say."""
-    return agent.map_size or _DEFAULT_MAP_SIZE
+    return agent.map_size or DEFAULT_MAP_SIZE
 
 
 @device_function
@@ -58,6 +58,12 @@ def _is_king(agent: Record, entity_id: int) -> bool:
 
 
 @device_function
+def is_foe(agent: Record, other: np.ndarray) -> bool:
+    """Return whether an entity is an agent of another team that can be hurt."""
+    return other[NPC_TYPE] == NpcType.PLAYER.value and not is_teammate(agent, other[ID])
+
+
+@device_function
 def _from_middle(row: int, col: int) -> int:
     return max(abs(row - MAP_MIDDLE), abs(col - MAP_MIDDLE))
 
@@ -80,7 +86,7 @@ def describe_game(agent: Record, facts: Record, moves: np.ndarray) -> None:
     map_size = map_size_of(agent)
     facts.game[agent.game] = 1
     facts.level = log_scale(agent.level)
-    facts.map_size = map_size / _DEFAULT_MAP_SIZE
+    facts.map_size = map_size / DEFAULT_MAP_SIZE
     if agent.systems:  # Otherwise the frame does not say which are on.
         for system in range(_NUM_SYSTEMS):
             facts.systems[system] = not has_bit(agent.systems, system)
@@ -180,7 +186,7 @@ def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
         weight = 0.5 - gap / 18  # The near count more.
         is_npc = other[ID] < 0
         is_mate = is_teammate(agent, other[ID])
-        is_foe = other[NPC_TYPE] == NpcType.PLAYER.value and not is_mate
+        is_enemy = is_foe(agent, other)
         is_foe_king = _is_king(agent, other[ID]) and not is_mate
 
         if is_npc:
@@ -191,7 +197,7 @@ def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
                 facts.mates_hurt += weight
         if is_foe_king:
             facts.foe_king_near = 2 * weight
-        if is_foe:
+        if is_enemy:
             foes += weight
             facts.nearest_foe = max(facts.nearest_foe, 2 * weight)
             if gap <= REACH:
@@ -207,7 +213,7 @@ def describe_view(agent: Record, frame: FrameArrays, facts: Record, moves: np.nd
                 moves[move].npcs += weight * gain
             if is_mate:
                 moves[move].mates += weight * gain
-            if is_foe:
+            if is_enemy:
                 moves[move].foes += weight * gain
             if is_foe_king:
                 moves[move].foe_king += gain

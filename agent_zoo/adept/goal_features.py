@@ -134,6 +134,28 @@ def is_prey(needs: Record, other: np.ndarray) -> bool:
 
 
 @device_function
+def keep_nearest_in_reach(
+    routes: Record, own: np.ndarray, other: np.ndarray, min_steps: int, best_moves: int
+) -> tuple[int, int]:
+    """Do as `_keep_nearest` does, for all the cells from which the agent could attack `other`."""
+    for row in offsets_around(other[ROW] - own[ROW], REACH):
+        for col in offsets_around(other[COL] - own[COL], REACH):
+            cell = cell_at_offset(row, col)
+            if routes.steps[cell] >= 0:  # It is not an obstacle.
+                min_steps, best_moves = _keep_nearest(routes, cell, min_steps, best_moves)
+    return min_steps, best_moves
+
+
+@device_function
+def describe_way_to_prey(steps: int, first_moves: int, facts: Record, moves: np.ndarray) -> None:
+    """Write how many steps it takes to get within reach of the prey, and which moves begin that way."""
+    facts.prey_near = _nearness(steps)
+    facts.prey_in_reach = steps == 0
+    for move in range(MOVES):
+        moves[move].prey = has_bit(first_moves, move)
+
+
+@device_function
 def describe_prey(agent: Record, frame: FrameArrays, scratch: Record, facts: Record, moves: np.ndarray) -> None:
     """Write the way to within reach of the nearest prey that the agent would beat. `facts.depth` must be filled in."""
     needs = scratch.needs
@@ -153,17 +175,11 @@ def describe_prey(agent: Record, frame: FrameArrays, scratch: Record, facts: Rec
             continue
         if health_left(scratch.stats, own, other, hits_to_kill(scratch.stats, other)) < SAFE_HEALTH_LEFT:
             continue
-        for row in offsets_around(other[ROW] - own[ROW], REACH):
-            for col in offsets_around(other[COL] - own[COL], REACH):
-                cell = cell_at_offset(row, col)
-                if routes.steps[cell] >= 0:  # It is not an obstacle.
-                    prey_steps, prey_moves = _keep_nearest(routes, cell, prey_steps, prey_moves)
+        prey_steps, prey_moves = keep_nearest_in_reach(routes, own, other, prey_steps, prey_moves)
 
-    facts.prey_near = _nearness(prey_steps)
-    facts.prey_in_reach = prey_steps == 0
+    describe_way_to_prey(prey_steps, prey_moves, facts, moves)
     inward_moves = routes.best_moves[Destination.TOWARDS_MIDDLE.value]
     for move in range(MOVES):
-        moves[move].prey = has_bit(prey_moves, move)
         if prey_steps == FAR and has_bit(inward_moves, move):
             moves[move].deeper = facts.too_shallow
 

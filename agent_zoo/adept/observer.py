@@ -2,18 +2,18 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from agent_zoo.adept.features import DESCRIBE, Knowledge
 from agent_zoo.adept.fields import ROW_WIDTH, STEP
-from agent_zoo.adept.goals import GOAL, GOAL_WIDTH
+from agent_zoo.adept.goals import AIMS, GOAL, GOAL_WIDTH
 from agent_zoo.adept.map_memory import MAP_MEMORY
+from agent_zoo.adept.march import MARCHER
+from agent_zoo.adept.seat_memory import SeatMemory
+from agent_zoo.adept.unseen_tiles import SEEN_TILES
 from agent_zoo.core.actions.slots import Slots
-from agent_zoo.core.inputs.padding import round_up
 from agent_zoo.network import Model
 from agent_zoo.swift.observer import SwiftObserver
-from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
-from nmmo_sim.game import MAX_AGENTS
+from nmmo_common.compute.tensors import RecordTensor, launch_kernel
 from nmmo_sim.tensor_frame import TensorFrame
 
 
@@ -28,30 +28,49 @@ class AdeptObserver(SwiftObserver):
 
     def __init__(self, network: Model, task_table: Tensor, sim_device: torch.device) -> None:
         super().__init__(network, task_table, sim_device)
-        self._remembers_map = network.shape.options["remembers_map"]
-        self._maps = RecordTensor.zeros(0, MAP_MEMORY, sim_device)
+        options = network.shape.options
+        self._march_tick = options.get("march_tick", 0)
+        self._maps = SeatMemory(MAP_MEMORY, sim_device, seats_key="seats", records_key="maps")
+        self._seen = SeatMemory(SEEN_TILES, sim_device, seats_key="hunter_seats", records_key="seen")
+        self._marchers = SeatMemory(MARCHER, sim_device, seats_key="marcher_seats", records_key="marchers")
+
+        self._memories: list[SeatMemory] = []  # Those that the settings use. The others stay empty.
+        if options["remembers_map"]:
+            self._memories.append(self._maps)
+        if options.get("hunts_foes"):
+            self._memories.append(self._seen)
+        if self._march_tick:
+            self._memories.append(self._marchers)
+
+        self._escort_goal = torch.zeros(1, GOAL_WIDTH, device=sim_device)
+        self._escort_goal[0, [AIMS.index("go_deep"), AIMS.index("occupy")]] = 1
 
     def describe(self, frame: TensorFrame, slots: Slots, steps: RecordTensor, rows: Tensor) -> None:
-        if self._remembers_map and len(frame):
-            self._make_room(int(frame.seats.max()) + 1)
+        if self._memories and len(frame):
+            num_seats = int(frame.seats.max()) + 1
+            for memory in self._memories:
+                memory.make_room(num_seats)
         # `Adept.task_table` puts each task's goal at the end of its row.
         goals = self.task_table[:, -GOAL_WIDTH:].to(frame.device).contiguous()
-        known = Knowledge(goals=RecordTensor(goals.view(torch.uint8), GOAL), aims=goals, maps=self._maps)
+        if self._march_tick:
+            goals = torch.cat([goals, self._escort_goal])
+        known = Knowledge(
+            goals=RecordTensor(goals.view(torch.uint8), GOAL),
+            aims=goals,
+            maps=self._maps.records,
+            seen=self._seen.records,
+            marchers=self._marchers.records,
+            march_tick=self._march_tick,
+        )
         launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Return the maps that are not blank. Only agents that make for the centre remember anything."""
-        seats = nonzero_rows(self._maps.raw.any(1))
-        return {"seats": seats.cpu(), "maps": self._maps.take(seats).raw.cpu()}
+        """Return the memories that are not blank. Only agents that have far to go remember a map."""
+        state = {}
+        for memory in self._memories:
+            state |= memory.state_dict()
+        return state
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        self._maps = RecordTensor.zeros(0, MAP_MEMORY, self.sim_device)
-        if len(state.get("seats", ())):
-            self._make_room(int(state["seats"].max()) + 1)
-            self._maps.raw[state["seats"].to(self.sim_device)] = state["maps"].to(self.sim_device)
-
-    def _make_room(self, num_seats: int) -> None:
-        """Add blank maps, a world's worth at a time, until there are enough for so many seats."""
-        num_missing = round_up(num_seats, MAX_AGENTS) - len(self._maps)
-        if num_missing > 0:
-            self._maps = RecordTensor(functional.pad(self._maps.raw, (0, 0, 0, num_missing)), MAP_MEMORY)
+        for memory in self._memories:
+            memory.load_state_dict(state)

@@ -22,6 +22,7 @@ from nmmo_sim.games.definition import NMMO_GAMES
 _IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])  # By game: it has a goal of its own.
 _TILES_PER_NPC_LEVEL = 64 / 9  # An NPC's level rises by one in so many tiles towards the centre.
 _ENOUGH_DEFENSE = 75
+_DEFAULT_HORIZON = 1024
 _HARVEST_ATTEMPT_REWARD = 0.02
 _KILL_ATTEMPT_REWARD = 0.05
 # By skill: what each of its harvests yields.
@@ -103,6 +104,8 @@ def _pursuit_reward(
 def _fighting_reward(weights: Record, agent: Record, events: np.ndarray) -> float:
     """Pay for hitting and killing foes. A hit also gets back what the general shaping has charged for it."""
     hit_reward = weights.general_weight * weights.aggression_cost + weights.hit_weight
+    lateness = min(agent.tick / _DEFAULT_HORIZON, 1.0)
+    defeat_reward = weights.defeat_weight + weights.late_defeat_weight * lateness * lateness
     reward = 0.0
     for event_index in events_of(events, agent.world):
         event = events[event_index]
@@ -110,7 +113,7 @@ def _fighting_reward(weights: Record, agent: Record, events: np.ndarray) -> floa
             if event.event == Event.SCORE_HIT.value:
                 reward += hit_reward
             elif event.event == Event.PLAYER_KILL.value:
-                reward += weights.defeat_weight
+                reward += defeat_reward
     return reward
 
 

@@ -1,10 +1,10 @@
-"""The settings of adept's rewards, which reward_kernels.py computes."""
+"""The settings of adept's rewards, which reward_kernels.py and way_rewards.py compute."""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.adept.goals import AIMS, GOAL, read_goals
+from agent_zoo.adept.goals import GOAL, read_goals
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.swift.reward_wrapper import SwiftRewards
 from nmmo_sim.actions import Head
@@ -12,8 +12,6 @@ from nmmo_sim.settings import Number
 
 if TYPE_CHECKING:
     import torch
-
-_GO_DEEP = AIMS.index("go_deep")
 
 
 class Shaping(NamedTuple):
@@ -27,9 +25,17 @@ class AdeptRewards(CompiledRewards):
     """swift's rewards and filter, plus rewards for pursuing the task's goal and for fighting in a contest."""
 
     kernel_module = "agent_zoo.adept.reward_kernels"
-    needs_observer = ("straying_cost",)
+    needs_observer = ("straying_cost", "search_weight", "delay_cost", "escort_weight")
 
     class Settings(SwiftRewards.Settings):
+        later_weights = (
+            *SwiftRewards.Settings.later_weights,
+            "late_defeat_weight",
+            "search_weight",
+            "delay_cost",
+            "escort_weight",
+        )
+
         task_weight: Number = 5.0
         """Reward for the whole task."""
         alive_weight: Number = 0.005
@@ -50,6 +56,14 @@ class AdeptRewards(CompiledRewards):
         """In a game with a goal of its own, reward for each hit on a foe, in place of aggression_cost."""
         defeat_weight: Number = 0.1
         """In such a game, reward for each foe killed."""
+        late_defeat_weight: Number = 0.0
+        """Further reward for that kill, times the square of the fraction of 1,024 ticks that has gone by."""
+        search_weight: Number = 0.0
+        """With policy.hunts_foes, reward for each step along the way to the nearest unseen tile."""
+        delay_cost: Number = 0.0
+        """Cost of each tick off the way to the centre, when hunters meet there, or in a short race or hill game."""
+        escort_weight: Number = 0.0
+        """With policy.march_tick, an escort's reward for the whole way to the centre. It pays straying_cost too."""
         within_masks: bool = False
         """Hold it to nmmo's masks, as the published agents are: it must move, and attack whenever it can."""
 
@@ -69,16 +83,10 @@ class AdeptRewards(CompiledRewards):
         return Shaping(super().weights_on(device), self._goals[device])
 
     def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
-        """Charge for a move that leaves the shortest known way, while an unfinished task leads to the centre."""
-        from agent_zoo.adept.fields import IS_UNFINISHED  # That module loads Numba.
+        """Pay or charge for a move, by whether it follows the way that the agent was shown."""
+        from agent_zoo.adept.way_rewards import way_bonus  # That module loads Numba.
 
-        features = store.features.steps.rows
-        facts = features["facts"]
-        follows_way = features["move_facts"]["way"][steps, actions[:, Head.MOVE].long()]
-        goes_deep = facts["aims"][steps, _GO_DEEP]
-        is_unfinished = facts["for_critic"][steps, IS_UNFINISHED]
-        should_follow = facts["has_way"][steps] * goes_deep * is_unfinished
-        return -self.settings.straying_cost * ((1 - follows_way) * should_follow)
+        return way_bonus(self.settings, store.features.steps.rows, steps, actions[:, Head.MOVE].long())
 
     def state_dict(self) -> dict[str, Any]:
         """Leave out the goals, which `set_tasks` makes anew."""

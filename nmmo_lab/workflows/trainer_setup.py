@@ -225,10 +225,11 @@ def _replay_buffer_mb(settings: Settings) -> float:
 
 def check_shape(source: Path, shape: Mapping[str, Any], settings: Settings) -> None:
     """Refuse settings that give another network than the one stored in `source`, and name the flags that would fit."""
+    switches = settings.policy.input_switches
 
     def by_setting(fields: Mapping[str, Any]) -> dict[str, Any]:
         sizes = {setting: fields[field] for field, setting in _SETTING_OF_SHAPE.items()}
-        options = {f"policy.{key}": value for key, value in fields["options"].items()}
+        options = {f"policy.{key}": value for key, value in fields["options"].items() if key not in switches}
         return sizes | options
 
     stored = by_setting(shape)
@@ -278,7 +279,9 @@ def _initial_policy(
             flag = shlex.join(flag_words("-a", parent.agent.name))
             raise UserError(f"{init_from} has the network of {parent.agent.name}, not of {agent.name}. Pass {flag}")
         check_shape(init_from, parent.network.shape._asdict(), settings)
-        _warn_of_reward_changes(init_from, parent, settings)
+        _warn_of_changes(init_from, "reward", "reward_wrapper", _rewards_of(parent), _rewards_of(policy))
+        _warn_of_changes(init_from, "input", "policy", _input_switches_of(parent), _input_switches_of(policy))
+        parent.network.shape = parent.network.shape._replace(options=settings.shape.options)
         policy.network = parent.network
         policy.task_encoder = parent.task_encoder
 
@@ -292,15 +295,23 @@ def _initial_policy(
     return policy
 
 
-def _warn_of_reward_changes(source: Path, parent: Policy, settings: Settings) -> None:
-    """Say which reward settings of this run differ from those with which its parent was trained."""
-    theirs = parent.wrapper.settings.model_dump(mode="json")
-    ours = settings.reward_wrapper.model_dump(mode="json")
+def _rewards_of(policy: Policy) -> dict[str, Any]:
+    return policy.wrapper.settings.model_dump(mode="json")
+
+
+def _input_switches_of(policy: Policy) -> dict[str, Any]:
+    section = policy.agent.policy_settings
+    options = policy.network.shape.options
+    return {key: options.get(key, section.model_fields[key].default) for key in sorted(section.input_switches)}
+
+
+def _warn_of_changes(source: Path, kind: str, section: str, theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
+    """Say which of a section's settings differ in this run from those with which its parent was trained."""
     changed = [key for key in ours if key in theirs and theirs[key] != ours[key]]
     if changed:
         changes = ", ".join(f"{key} {theirs[key]} (here {ours[key]})" for key in changed)
-        flags = shlex.join(as_flags({f"reward_wrapper.{key}": theirs[key] for key in changed}))
-        log.warning("%s has other reward settings: %s. To keep its own, pass %s", source, changes, flags)
+        flags = shlex.join(as_flags({f"{section}.{key}": theirs[key] for key in changed}))
+        log.warning("%s has other %s settings: %s. To keep its own, pass %s", source, kind, changes, flags)
 
 
 def _require_auxiliary_losses_supported(policy: Policy, spec: LearnerSpec) -> None:

@@ -132,7 +132,7 @@ def facts_of(config: Config, varied: Collection[str] = (), with_measurement: boo
     """
     run = run_values(config, varied)
     left_out = {*CANNOT_ALTER_WEIGHTS, *HARDWARE, *unmet_needs(run), *_unread_by_learner(run), *run.varied}
-    left_out |= {name for name, earlier_value in LATER_SETTINGS.items() if run.values[name] == earlier_value}
+    left_out |= {name for name, earlier_value in LATER_SETTINGS.items() if run.values.get(name) == earlier_value}
     if not with_measurement:
         left_out |= MEASUREMENT
     elif not run.may_have(lambda run: run["train.eval_interval"]):

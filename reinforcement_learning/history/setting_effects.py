@@ -69,6 +69,13 @@ LATER_SETTINGS: dict[str, Any] = {
     "train.pool_self_play": False,
     "train.pool_sampling": "uniform",
     **dict.fromkeys(_OPPONENT_WEIGHTS, 0),
+    # Only adept has these.
+    "policy.hunts_foes": False,
+    "policy.march_tick": 0,
+    "reward_wrapper.late_defeat_weight": 0,
+    "reward_wrapper.search_weight": 0,
+    "reward_wrapper.delay_cost": 0,
+    "reward_wrapper.escort_weight": 0,
 }
 
 
@@ -196,9 +203,34 @@ _NEEDS = {
 }
 
 
+def _shaping_with(switch: str) -> Need:
+    return Need(f"{switch} and {_SHAPING.what}", lambda run: run[switch] and _SHAPING.is_met(run))
+
+
+def _plays(run: RunValues, *nmmo_classes: str) -> bool:
+    return any(setup.game.nmmo_class in nmmo_classes for setup in run.setups)
+
+
+def _can_be_late(run: RunValues) -> bool:
+    return _SHAPING.is_met(run) and (run["policy.hunts_foes"] or _plays(run, "KingoftheHill", "RacetoCenter"))
+
+
+_NEEDS_OF_ADEPT = {
+    "policy.hunts_foes": Need("a battle of teams", lambda run: _plays(run, "TeamBattle", "ProtectTheKing")),
+    "policy.march_tick": _NEEDS["run.curriculum"],
+    "reward_wrapper.search_weight": _shaping_with("policy.hunts_foes"),
+    "reward_wrapper.escort_weight": _shaping_with("policy.march_tick"),
+    "reward_wrapper.delay_cost": Need(
+        f"policy.hunts_foes or a game won at the centre, and {_SHAPING.what}", _can_be_late
+    ),
+}
+
+
 def unmet_needs(run: RunValues) -> dict[str, str]:
     """Return the settings that could alter the weights of other runs but not of this one, each with what it needs."""
     needs = dict(_NEEDS)
+    if run.values["agent"] == "adept":
+        needs |= {name: need for name, need in _NEEDS_OF_ADEPT.items() if name in run.values}
     if run.values["agent"] in BUILTIN_AGENTS:
         # The numbers that these agents add to the section weigh their shaping, and the switches belong to their filter.
         for name, value in run.values.items():

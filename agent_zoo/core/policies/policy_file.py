@@ -16,13 +16,13 @@ from agent_zoo.core.policies.builtin import is_single_policy, locate_policy
 from agent_zoo.core.policies.policy import Policy
 from agent_zoo.core.policies.upstream_policy import is_upstream_file, read_upstream_policy
 from agent_zoo.registry import agent_named_in_file
-from agent_zoo.settings import OPPONENT_WEIGHTS, PolicySettings, RecurrentSettings, Shape
+from agent_zoo.settings import PolicySettings, RecurrentSettings, Shape
 from nmmo_common.errors import UserError
 from nmmo_common.files import atomic_write, require_folder
 from nmmo_sim.settings import EnvSettings
 
 POLICY_FORMAT = "nmmo-lab policy"
-POLICY_VERSION = 2
+POLICY_VERSION = 3
 TRAINER_STATE_FILE = "trainer_state.pt"
 
 _MAX_REASON_LENGTH = 300
@@ -96,8 +96,7 @@ def load_versioned(path: Path, file_format: str, version: int, raw: bytes | None
 def policy_metadata(policy: Policy) -> dict[str, Any]:
     """Return all that a policy's file holds but the weights."""
     reward_settings = policy.wrapper.settings
-    # Earlier releases refuse a setting that they do not know, and can play the policy if these are left out.
-    unused_settings = {name for name in OPPONENT_WEIGHTS if not getattr(reward_settings, name)}
+    unused_settings = {name for name in reward_settings.later_weights if not getattr(reward_settings, name)}
     return {
         "agent": policy.agent.name,
         "agent_step": policy.agent_step,
@@ -112,8 +111,11 @@ def policy_metadata(policy: Policy) -> dict[str, Any]:
 def policy_file_version(policy: Policy) -> int:
     """Return the oldest version that can hold the policy.
 
-    A release that reads only version 1 would sample a greedy policy's actions. It can play all the others.
+    A release that reads only version 1 would sample a greedy policy's actions, and one that reads up to version 2
+    would ignore a policy's input switches. They can play all the others.
     """
+    if policy.agent.policy_settings.input_switches & policy.network.shape.options.keys():
+        return 3
     return 2 if policy.greedy else 1
 
 

@@ -1,0 +1,34 @@
+"""The march to the centre, with `policy.march_tick`.
+
+The NPCs near the centre kill an agent who comes alone, but a crowd can get through. So the agents whose task leads
+there all wait for one tick. Then they set out with an **escort**: every agent that has already worn what its own task
+asks for, and so has nothing left to lose. From that tick, an escort is shown an explorer's goal in place of its own.
+"""
+
+import numpy as np
+
+from nmmo_common.compute.device_functions import Record, device_function
+
+MARCHER = np.dtype([("has_worn_goal", "i8")], align=True)  # What an agent remembers for the march.
+
+
+@device_function
+def is_escort(agent: Record, goal: Record, needs: Record, march_tick: int, marcher: Record) -> bool:
+    """Remember whether the agent has worn all that its goal asks for, and return whether it is marching for that."""
+    if agent.born:
+        marcher.has_worn_goal = 0
+    wears_goal = (goal.equip or goal.arm) and needs.worn > 0.9  # The fractions of five pieces need not add up to 1.
+    if wears_goal:
+        marcher.has_worn_goal = 1
+    return marcher.has_worn_goal == 1 and agent.tick >= march_tick
+
+
+@device_function
+def wait_for_march(agent: Record, march_tick: int, needs: Record) -> None:
+    """Keep an explorer in training until the march, however fit it is."""
+    if agent.tick < march_tick:
+        needs.trained = agent.tick / march_tick
+        needs.prey_level = 1
+    else:
+        needs.trained = 1
+        needs.prey_level = 0

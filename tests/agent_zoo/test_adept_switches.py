@@ -1,0 +1,288 @@
+"""What `policy.hunts_foes` and `policy.march_tick` show adept, what its rewards pay for that, and how they are kept."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import binary_dilation
+
+from agent_zoo.adept import fields
+from agent_zoo.adept.goals import AIMS
+from agent_zoo.adept.hunting import MEETING_TICK
+from agent_zoo.adept.map_memory import MAP_MEMORY, SEARCH, remember
+from agent_zoo.adept.unseen_tiles import SEEN_TILES, find_unseen, mark_seen
+from agent_zoo.core.policies.policy_file import load_policy, save_policy
+from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
+from nmmo_common.compute.compile_cache import cached_njit
+from nmmo_sim.frame import EVENT_DTYPE, Frame
+from nmmo_sim.game import COL_STEP, ROW_STEP, Direction, EntityColumn, Event, Item, ItemColumn, Material
+from nmmo_sim.games.definition import NMMO_GAMES
+from tests.helpers import HELDOUT, ONE_UPDATE, SAMPLES, assert_same_run, make_actor, make_policy, train
+
+MARCH_TICK = 700
+INWARDS = {Direction.SOUTH, Direction.WEST}  # From where `agents_on_grass` puts them.
+
+
+def _look_and_find_unseen(memory, seen, search, tiles, viewpoints):
+    for row, col in viewpoints:
+        remember(memory[0], tiles[row - 7 : row + 8, col - 7 : col + 8].copy().ravel(), row, col)
+        mark_seen(seen[0], row, col)
+    return find_unseen(memory[0], seen[0], search[0], viewpoints[-1, 0], viewpoints[-1, 1], 64)
+
+
+look_and_find_unseen = cached_njit(_look_and_find_unseen, find_unseen.__module__)
+
+
+def moves_to_unseen(free, viewpoints):
+    """Return the bits of the first moves from the last viewpoint to the nearest tile that none of them shows."""
+    seen = np.zeros_like(free)
+    for row, col in viewpoints:
+        seen[row - 7 : row + 8, col - 7 : col + 8] = True
+    from_middle = np.maximum(*abs(np.indices(free.shape) - 80))
+    may_be_free = (free | ~seen) & (abs(np.indices(free.shape)[0] - 80) <= 64)
+    reached = ~seen & (from_middle > 21) & (from_middle <= 64)
+    while True:
+        further = binary_dilation(reached, mask=may_be_free)
+        if further[row, col]:
+            return sum(1 << move for move in range(4) if reached[row + ROW_STEP[move], col + COL_STEP[move]])
+        if np.array_equal(further, reached):
+            return 0
+        reached = further
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0, 0.3))
+def test_a_hunter_is_shown_a_shortest_way_to_an_unseen_tile_outside_the_middle(seed, fraction_blocked):
+    rng = np.random.default_rng(seed)
+    free = np.zeros((160, 160), bool)
+    free[16:145, 16:145] = rng.random((129, 129)) >= fraction_blocked
+    viewpoints = (rng.integers(16, 145, 2) + rng.integers(-12, 13, (6, 2))).clip(16, 144)
+    free[tuple(viewpoints[-1])] = True
+    tiles = np.where(free, Material.GRASS, Material.STONE).astype("u1")
+
+    blank = [np.zeros(1, dtype) for dtype in (MAP_MEMORY, SEEN_TILES, SEARCH)]
+    assert look_and_find_unseen(*blank, tiles, viewpoints) == moves_to_unseen(free, viewpoints)
+
+
+def test_a_hunter_that_has_seen_everything_begins_another_round():
+    grass = np.full((160, 160), Material.GRASS, "u1")
+    everywhere = [(row, col) for row in range(16, 145, 8) for col in range(16, 145, 8)]
+    memory, seen, search = (np.zeros(1, dtype) for dtype in (MAP_MEMORY, SEEN_TILES, SEARCH))
+    assert look_and_find_unseen(memory, seen, search, grass, np.array([*everywhere, (40, 40)])) == 0b1111
+    assert np.bitwise_count(seen["bits"]).sum() == 15 * 15
+
+
+def policy_with(switches, **rewards):
+    policy = make_policy("adept", task_width=MIN_READABLE_WIDTH, **rewards)
+    policy.network.shape.options.update(switches)
+    return policy
+
+
+def recording_actor(policy):
+    actor = make_actor(policy)
+    actor.keeps_observations = True
+    return actor
+
+
+def actor_with(switches, **rewards):
+    return recording_actor(policy_with(switches, **rewards))
+
+
+def agents_on_grass(count, tick, game="AgentTraining"):
+    """Return a frame of agents that see nobody, 40 tiles north and 20 tiles east of the centre."""
+    frame = Frame.zeros(count)
+    agents = frame.agents
+    agents["id"] = agents["leader"] = agents["state"][:, EntityColumn.ID] = 1 + np.arange(count)
+    agents["team_size"] = 1
+    agents["tick"] = agents["state"][:, EntityColumn.TIME_ALIVE] = tick
+    agents["game"] = NMMO_GAMES.index(game)
+    agents["tiles"] = Material.GRASS
+    agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]] = 40, 100
+    agents["masks"] = 255
+    return frame
+
+
+def shown(actor, frame):
+    """Let the actor see a frame, and return the `STEP` record of each agent."""
+    actor.act(frame)
+    return actor.store.features.steps.rows.numpy()[len(actor.store) - len(frame) : len(actor.store)]
+
+
+def moves_with(feature, step):
+    return {move for move in Direction if step["move_facts"][feature][move]}
+
+
+def bonuses(actor, count, move):
+    """Return what the last agents that the actor saw would be paid for a move."""
+    steps = torch.arange(len(actor.store) - count, len(actor.store))
+    return actor.policy.wrapper.observed_bonus(actor.store, steps, torch.full((count, 12), move.value)).tolist()
+
+
+@pytest.mark.parametrize("game", ["TeamBattle", "ProtectTheKing"])
+def test_a_hunter_is_paid_to_search_and_then_charged_for_keeping_from_the_centre(game):
+    actor = actor_with({"hunts_foes": True}, search_weight=0.5, delay_cost=2)
+    meeting_tick = MEETING_TICK[NMMO_GAMES.index(game)]
+    frame = agents_on_grass(1, meeting_tick - 1, game)
+    frame.agents["state"][:, EntityColumn.ROW] += 1
+    shown(actor, frame)
+    frame.agents["state"][:, EntityColumn.ROW] -= 1
+    [searching] = shown(actor, frame)
+    assert moves_with("deeper", searching) == {Direction.NORTH, Direction.EAST, Direction.WEST}
+    assert not searching["facts"]["has_way"]
+    assert [bonuses(actor, 1, move) for move in (Direction.NORTH, Direction.SOUTH)] == [[0.5], [0]]
+
+    [meeting] = shown(actor, agents_on_grass(1, meeting_tick, game))
+    assert (moves_with("way", meeting), moves_with("deeper", meeting)) == (INWARDS, set())
+    assert [bonuses(actor, 1, move) for move in (Direction.NORTH, Direction.SOUTH)] == [[-2], [0]]
+
+
+def test_a_hunters_prey_is_a_foe_and_never_a_teammate():
+    others = np.zeros((2, len(EntityColumn)), np.int16)
+    others[:, [EntityColumn.ID, EntityColumn.ROW, EntityColumn.COL]] = [(2, 35, 100), (9, 46, 100)]
+    frame = replace(agents_on_grass(1, 10, "TeamBattle"), entities=others, seen=np.arange(2, dtype=np.int32))
+    frame.agents["team_size"] = 8
+    frame.agents["seen_count"] = 2
+    [step] = shown(actor_with({"hunts_foes": True}), frame)
+    assert moves_with("prey", step) == {Direction.SOUTH}
+
+
+@pytest.mark.parametrize(("game", "safe_side"), [("TeamBattle", 9), ("Sandwich", 0), ("AgentTraining", 0)])
+def test_hunting_changes_nothing_outside_a_battle_without_fog(game, safe_side):
+    frame = agents_on_grass(1, 10, game)
+    frame.agents["safe_side"] = safe_side
+    assert shown(actor_with({"hunts_foes": True}), frame).tobytes() == shown(actor_with({}), frame).tobytes()
+
+
+@pytest.mark.parametrize(("game", "levels"), [("KingoftheHill", [10, 20, 21]), ("RacetoCenter", [32, 40, 48])])
+def test_delay_costs_on_a_hill_or_in_a_race_only_if_that_is_short(game, levels):
+    actor = actor_with({}, delay_cost=2)
+    frame = agents_on_grass(3, 10, game)
+    frame.agents["level"] = levels
+    shown(actor, frame)
+    assert bonuses(actor, 3, Direction.STAY) == [-2, -2, 0]
+
+
+def test_a_kill_pays_more_the_later_it_comes():
+    silent = {"general_weight": 0, "alive_weight": 0, "pursuit_weight": 0}
+    wrapper = make_policy("adept", defeat_weight=0.1, late_defeat_weight=4, **silent).wrapper
+    before = agents_on_grass(3, 0, "TeamBattle")
+    after = replace(agents_on_grass(3, np.array([0, 512, 2048]), "TeamBattle"), events=np.zeros(3, EVENT_DTYPE))
+    after.events["entity"] = [1, 2, 3]
+    after.events["event"] = Event.PLAYER_KILL
+    after.events["target"] = 99
+    assert wrapper.bonus(before, after) == pytest.approx([0.1, 1.1, 4.1])
+
+
+def task_number(label, **arguments):
+    matches = (task.label == label and arguments.items() <= task.args.items() for task in HELDOUT.tasks)
+    return list(matches).index(True)
+
+
+def marchers(tick, hat_is_worn):
+    """Return an explorer, an agent that must wear a hat, and one that must wear a top. All carry a hat."""
+    hat = np.zeros((1, len(ItemColumn)), np.int16)
+    hat[:, [ItemColumn.TYPE_ID, ItemColumn.LEVEL, ItemColumn.EQUIPPED]] = Item.HAT, 1, hat_is_worn
+    frame = replace(agents_on_grass(3, tick), items=hat)
+    frame.agents["inventory_count"] = 1
+    frame.agents["task"] = [
+        task_number("OccupyTile"),
+        task_number("EquipItem", item="Hat", level=1),
+        task_number("EquipItem", item="Top", level=1),
+    ]
+    return frame
+
+
+def test_explorers_wait_for_the_march_and_set_out_with_those_who_have_worn_their_goal():
+    actor = actor_with({"march_tick": MARCH_TICK})
+    waiting = shown(actor, marchers(MARCH_TICK - 1, hat_is_worn=True))
+    assert not waiting["facts"]["has_way"].any()
+
+    marching = shown(actor, marchers(MARCH_TICK, hat_is_worn=False))
+    assert marching["facts"]["has_way"].tolist() == [1, 1, 0]
+    assert marching["facts"]["aims"][:, AIMS.index("go_deep")].tolist() == [1, 1, 0]
+    assert marching[1].tobytes() == marching[0].tobytes()
+
+    newborn = marchers(MARCH_TICK, hat_is_worn=False)
+    newborn.agents["born"] = True
+    assert shown(actor, newborn)["facts"]["has_way"].tolist() == [1, 0, 0]
+
+
+def test_an_escort_is_paid_for_depth_and_pays_for_straying():
+    actor = actor_with({"march_tick": MARCH_TICK}, escort_weight=10, straying_cost=1)
+    frame = marchers(MARCH_TICK, hat_is_worn=True)
+    frame.agents["max_progress"] = [0, 1, 0]
+    assert shown(actor, frame)["facts"]["for_critic"][:, fields.IS_UNFINISHED].tolist() == [1, 0, 1]
+    for_one_tile = 10 * ((24.5 / 64) ** 2 - (23.5 / 64) ** 2)
+    assert bonuses(actor, 3, Direction.SOUTH) == pytest.approx([0, for_one_tile, 0])
+    assert bonuses(actor, 3, Direction.NORTH) == pytest.approx([-1, -1 - for_one_tile, 0])
+
+
+def test_what_hunters_and_escorts_remember_is_saved():
+    switches = {"hunts_foes": True, "march_tick": MARCH_TICK}
+    first = actor_with(switches)
+    frame = marchers(MARCH_TICK - 1, hat_is_worn=True)
+    frame.agents["game"][2] = NMMO_GAMES.index("TeamBattle")
+    shown(first, frame)
+    restored = actor_with(switches)
+    restored.observer.load_state_dict(first.observer.state_dict())
+
+    frame.agents["tick"] += 1
+    frame.agents["state"][:, EntityColumn.ROW] -= 1
+    frame.items[:, ItemColumn.EQUIPPED] = 0
+    expected = shown(first, frame)
+    assert shown(restored, frame).tobytes() == expected.tobytes()
+    forgetful = shown(actor_with(switches), frame)
+    assert [step.tobytes() == other.tobytes() for step, other in zip(forgetful, expected, strict=True)] == [1, 0, 0]
+
+
+@pytest.mark.slow
+def test_a_run_of_hunters_continues_exactly(succeeds):
+    flags = ("-a", "adept", "--game", "team_battle", "--policy.hunts-foes", "--reward-wrapper.search-weight", 1)
+    succeeds(*train("whole", *flags))
+    succeeds(*train("pieces", *flags, *ONE_UPDATE))
+    succeeds("train", "-n", "pieces", "--train.max-minutes", "~")
+    assert_same_run("whole", "pieces")
+
+
+def test_only_a_policy_with_a_switch_needs_version_3_and_only_used_weights_are_stored():
+    save_policy(policy_with({}), Path("plain.pt"))
+    plain = torch.load("plain.pt")
+    assert plain["version"] == 1
+    assert not {"late_defeat_weight", "search_weight", "delay_cost", "escort_weight"} & plain["reward_wrapper"].keys()
+
+    sample = load_policy(SAMPLES / "hunter_v3.pt")
+    assert shown(recording_actor(sample), agents_on_grass(1, 10, "TeamBattle"))["facts"]["hunts"].all()
+    save_policy(sample, Path("hunter.pt"))
+    assert torch.load("hunter.pt")["version"] == 3
+
+
+def test_a_run_from_a_parent_has_its_own_switches_and_names_the_parents(succeeds):
+    save_policy(policy_with({"hunts_foes": True}), Path("parent.pt"))
+    flags = ("-a", "adept", "--env.task-size", MIN_READABLE_WIDTH, "--recurrent.num-layers", 0, *ONE_UPDATE)
+    output = succeeds(*train("child", *flags, "--init-from", "parent.pt", "--policy.march-tick", 5))
+    assert "other input settings: hunts_foes True (here False), march_tick 0 (here 5)" in output
+    assert "pass --policy.hunts-foes True --policy.march-tick 0" in output
+    options = load_policy(max(Path("runs/child").glob("model_*.pt"))).network.shape.options
+    assert (options.get("hunts_foes"), options["march_tick"]) == (None, 5)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--policy.hunts-foes --policy.no-remembers-map",
+        "--policy.march-tick 5 --policy.no-remembers-map",
+        "--policy.march-tick 5 --policy.no-reads-goal",
+    ],
+)
+def test_a_switch_is_refused_without_what_it_builds_on(refuses, flags):
+    assert "needs" in refuses(*train("run", "-a", "adept", *flags.split()))
+
+
+def test_a_switch_or_a_weight_that_would_do_nothing_is_named(succeeds):
+    flags = "--policy.hunts-foes --reward-wrapper.escort-weight 1"
+    output = succeeds(*train("run", "-a", "adept", *flags.split(), *ONE_UPDATE))
+    assert "a battle of teams" in output
+    assert "policy.march_tick and reward_wrapper.use_custom_reward" in output
