@@ -101,11 +101,17 @@ def _pursuit_reward(
 
 
 @device_function
+def _lateness(agent: Record) -> float:
+    """Return a number that rises from 0 to 1 over an episode of the default length, mostly in its second half."""
+    fraction_gone = min(agent.tick / _DEFAULT_HORIZON, 1.0)
+    return fraction_gone * fraction_gone
+
+
+@device_function
 def _fighting_reward(weights: Record, agent: Record, events: np.ndarray) -> float:
     """Pay for hitting and killing foes. A hit also gets back what the general shaping has charged for it."""
     hit_reward = weights.general_weight * weights.aggression_cost + weights.hit_weight
-    lateness = min(agent.tick / _DEFAULT_HORIZON, 1.0)
-    defeat_reward = weights.defeat_weight + weights.late_defeat_weight * lateness * lateness
+    defeat_reward = weights.defeat_weight + weights.late_defeat_weight * _lateness(agent)
     reward = 0.0
     for event_index in events_of(events, agent.world):
         event = events[event_index]
@@ -135,7 +141,7 @@ def bonus(
         for_living *= weights.explorer_share
     out[index] = for_task + for_living + _pursuit_reward(index, needs, weights, goal, before, after)
     if _IS_CONTEST[agent.game]:
-        out[index] += _fighting_reward(weights, agent, after.events)
+        out[index] += _fighting_reward(weights, agent, after.events) - weights.stalemate_cost * _lateness(agent)
 
 
 @device_function

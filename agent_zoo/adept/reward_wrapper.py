@@ -31,6 +31,7 @@ class AdeptRewards(CompiledRewards):
         later_weights = (
             *SwiftRewards.Settings.later_weights,
             "late_defeat_weight",
+            "stalemate_cost",
             "search_weight",
             "delay_cost",
             "escort_weight",
@@ -58,6 +59,8 @@ class AdeptRewards(CompiledRewards):
         """In such a game, reward for each foe killed."""
         late_defeat_weight: Number = 0.0
         """Further reward for that kill, times the square of the fraction of 1,024 ticks that has gone by."""
+        stalemate_cost: Number = 0.0
+        """In such a game, cost of each tick lived, times that same square. Without it, a truce pays more than a win."""
         search_weight: Number = 0.0
         """With policy.hunts_foes, reward for each step along the way to the nearest unseen tile."""
         delay_cost: Number = 0.0

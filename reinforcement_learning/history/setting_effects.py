@@ -73,6 +73,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "policy.hunts_foes": False,
     "policy.march_tick": 0,
     "reward_wrapper.late_defeat_weight": 0,
+    "reward_wrapper.stalemate_cost": 0,
     "reward_wrapper.search_weight": 0,
     "reward_wrapper.delay_cost": 0,
     "reward_wrapper.escort_weight": 0,

@@ -165,7 +165,7 @@ def test_delay_costs_on_a_hill_or_in_a_race_only_if_that_is_short(game, levels):
     assert bonuses(actor, 3, Direction.STAY) == [-2, -2, 0]
 
 
-def test_a_kill_pays_more_the_later_it_comes():
+def test_a_kill_pays_more_and_a_tick_costs_more_the_later_it_comes():
     silent = {"general_weight": 0, "alive_weight": 0, "pursuit_weight": 0}
     wrapper = make_policy("adept", defeat_weight=0.1, late_defeat_weight=4, **silent).wrapper
     before = agents_on_grass(3, 0, "TeamBattle")
@@ -174,6 +174,11 @@ def test_a_kill_pays_more_the_later_it_comes():
     after.events["event"] = Event.PLAYER_KILL
     after.events["target"] = 99
     assert wrapper.bonus(before, after) == pytest.approx([0.1, 1.1, 4.1])
+
+    wrapper = make_policy("adept", defeat_weight=0, stalemate_cost=4, **silent).wrapper
+    assert wrapper.bonus(before, after) == pytest.approx([0, -1, -4])
+    after.agents["game"] = NMMO_GAMES.index("AgentTraining")
+    assert not wrapper.bonus(before, after).any()
 
 
 def task_number(label, **arguments):
@@ -251,7 +256,8 @@ def test_only_a_policy_with_a_switch_needs_version_3_and_only_used_weights_are_s
     save_policy(policy_with({}), Path("plain.pt"))
     plain = torch.load("plain.pt")
     assert plain["version"] == 1
-    assert not {"late_defeat_weight", "search_weight", "delay_cost", "escort_weight"} & plain["reward_wrapper"].keys()
+    later_weights = {"late_defeat_weight", "stalemate_cost", "search_weight", "delay_cost", "escort_weight"}
+    assert not later_weights & plain["reward_wrapper"].keys()
 
     sample = load_policy(SAMPLES / "hunter_v3.pt")
     assert shown(recording_actor(sample), agents_on_grass(1, 10, "TeamBattle"))["facts"]["hunts"].all()
