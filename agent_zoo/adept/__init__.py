@@ -34,7 +34,7 @@ class AdeptSettings(PolicySettings):
     hunts_foes: bool = False
     """In a battle without fog, be shown the ways to foes and to unseen tiles, and late in it to the centre."""
     march_tick: Count = Field(0, ge=0, le=100_000)
-    """If not 0, explorers set out for the centre on this tick, with all who have equipped their task's items."""
+    """From this tick, if not 0, agents done with equipping make for the centre. Explorers wait 300 ticks more."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

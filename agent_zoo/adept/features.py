@@ -43,11 +43,12 @@ def _choose_goal(agent: Record, inventory: np.ndarray, known: Knowledge, needs: 
     index = as_int64(agent.task)
     find_needs(known.goals[index], agent.state, inventory, needs)
     if known.march_tick:
-        if march.is_escort(agent, known.goals[index], needs, known.march_tick, known.marchers[seat_of(agent)]):
+        if known.goals[index].go_deep:
+            march.set_out_at(known.march_tick + march.HEAD_START, agent, needs)
+        elif march.is_escort(agent, known.goals[index], needs, known.march_tick, known.marchers[seat_of(agent)]):
             index = len(known.goals) - 1
             find_needs(known.goals[index], agent.state, inventory, needs)
-        if known.goals[index].go_deep:
-            march.wait_for_march(agent, known.march_tick, needs)
+            march.set_out_at(known.march_tick, agent, needs)
     return index
 
 

@@ -19,7 +19,7 @@ from nmmo_sim.games.definition import NMMO_GAMES
 
 # By game: the tick at which the search ends, or 0 in a game that is no battle. What is left of the default 1,024 ticks
 # is for the walk to the centre and the last fight, which is shorter where a team dies with its king.
-MEETING_TICK = np.array([{"TeamBattle": 700, "ProtectTheKing": 800}.get(game, 0) for game in NMMO_GAMES])
+MEETING_TICK = np.array([{"TeamBattle": 650, "ProtectTheKing": 780}.get(game, 0) for game in NMMO_GAMES])
 
 
 @device_function

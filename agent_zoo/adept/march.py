@@ -1,14 +1,15 @@
 """The march to the centre, with `policy.march_tick`.
 
-The NPCs near the centre kill an agent who comes alone, but a crowd can get through. So the agents whose task leads
-there all wait for one tick. Then they set out with an **escort**: every agent that has already worn what its own task
-asks for, and so has nothing left to lose. From that tick, an escort is shown an explorer's goal in place of its own.
+The NPCs near the centre kill an agent who comes alone, but a crowd can kill them. An **escort** is an agent that has
+already worn what its own task asks for, and so has no score left to lose. From the tick of the march, it is shown an
+explorer's goal in place of its own. The explorers, whose tasks do lead to the centre, wait and then follow the escorts.
 """
 
 import numpy as np
 
 from nmmo_common.compute.device_functions import Record, device_function
 
+HEAD_START = 300  # The ticks for which the escorts fight the NPCs before the explorers follow.
 MARCHER = np.dtype([("has_worn_goal", "i8")], align=True)  # What an agent remembers for the march.
 
 
@@ -24,10 +25,10 @@ def is_escort(agent: Record, goal: Record, needs: Record, march_tick: int, march
 
 
 @device_function
-def wait_for_march(agent: Record, march_tick: int, needs: Record) -> None:
-    """Keep an explorer in training until the march, however fit it is."""
-    if agent.tick < march_tick:
-        needs.trained = agent.tick / march_tick
+def set_out_at(tick: int, agent: Record, needs: Record) -> None:
+    """Keep an agent that will go to the centre in training until this tick and no longer, however fit it is."""
+    if agent.tick < tick:
+        needs.trained = agent.tick / tick
         needs.prey_level = 1
     else:
         needs.trained = 1

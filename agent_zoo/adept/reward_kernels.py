@@ -22,6 +22,7 @@ from nmmo_sim.games.definition import NMMO_GAMES
 _IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])  # By game: it has a goal of its own.
 _TILES_PER_NPC_LEVEL = 64 / 9  # An NPC's level rises by one in so many tiles towards the centre.
 _ENOUGH_DEFENSE = 75
+_GUARD_LEVEL = 8  # NPCs of this level and above live around the centre, and most of them attack on sight.
 _DEFAULT_HORIZON = 1024
 _HARVEST_ATTEMPT_REWARD = 0.02
 _KILL_ATTEMPT_REWARD = 0.05
@@ -101,6 +102,17 @@ def _pursuit_reward(
 
 
 @device_function
+def _guards_killed(agent: Record, events: np.ndarray) -> int:
+    """Return how many of the strong NPCs around the centre the agent has killed on this tick."""
+    kills = 0
+    for event_index in events_of(events, agent.world):
+        event = events[event_index]
+        if event.entity == agent.id and event.event == Event.PLAYER_KILL.value:
+            kills += event.target < 0 and event.level >= _GUARD_LEVEL
+    return kills
+
+
+@device_function
 def _lateness(agent: Record) -> float:
     """Return a number that rises from 0 to 1 over an episode of the default length, mostly in its second half."""
     fraction_gone = min(agent.tick / _DEFAULT_HORIZON, 1.0)
@@ -111,6 +123,8 @@ def _lateness(agent: Record) -> float:
 def _fighting_reward(weights: Record, agent: Record, events: np.ndarray) -> float:
     """Pay for hitting and killing foes. A hit also gets back what the general shaping has charged for it."""
     hit_reward = weights.general_weight * weights.aggression_cost + weights.hit_weight
+    if agent.safe_side > 0:  # Without fog, two strong agents could trade blows for ever.
+        hit_reward += weights.late_hit_weight * _lateness(agent)
     defeat_reward = weights.defeat_weight + weights.late_defeat_weight * _lateness(agent)
     reward = 0.0
     for event_index in events_of(events, agent.world):
@@ -140,6 +154,8 @@ def bonus(
     if goal.go_deep and fitness_for_centre(agent.state) >= 1:
         for_living *= weights.explorer_share
     out[index] = for_task + for_living + _pursuit_reward(index, needs, weights, goal, before, after)
+    if weights.escort_kill_weight and (goal.equip or goal.arm) and agent.max_progress >= 1:
+        out[index] += weights.escort_kill_weight * _guards_killed(agent, after.events)
     if _IS_CONTEST[agent.game]:
         out[index] += _fighting_reward(weights, agent, after.events) - weights.stalemate_cost * _lateness(agent)
 

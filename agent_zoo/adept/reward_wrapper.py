@@ -31,10 +31,12 @@ class AdeptRewards(CompiledRewards):
         later_weights = (
             *SwiftRewards.Settings.later_weights,
             "late_defeat_weight",
+            "late_hit_weight",
             "stalemate_cost",
             "search_weight",
             "delay_cost",
             "escort_weight",
+            "escort_kill_weight",
         )
 
         task_weight: Number = 5.0
@@ -59,14 +61,18 @@ class AdeptRewards(CompiledRewards):
         """In such a game, reward for each foe killed."""
         late_defeat_weight: Number = 0.0
         """Further reward for that kill, times the square of the fraction of 1,024 ticks that has gone by."""
+        late_hit_weight: Number = 0.0
+        """In such a game with fog, further reward for each hit on a foe, times that same square."""
         stalemate_cost: Number = 0.0
         """In such a game, cost of each tick lived, times that same square. Without it, a truce pays more than a win."""
         search_weight: Number = 0.0
         """With policy.hunts_foes, reward for each step along the way to the nearest unseen tile."""
         delay_cost: Number = 0.0
-        """Cost of each tick off the way to the centre, when hunters meet there, or in a short race or hill game."""
+        """Cost of each tick off the way to the centre, when hunters meet, late in Sandwich, or in a short game."""
         escort_weight: Number = 0.0
-        """With policy.march_tick, an escort's reward for the whole way to the centre. It pays straying_cost too."""
+        """With policy.march_tick, an escort's reward for the whole way to the centre."""
+        escort_kill_weight: Number = 0.0
+        """Reward for each NPC of level 8 or more that an agent kills once it has equipped its task's items."""
         within_masks: bool = False
         """Hold it to nmmo's masks, as the published agents are: it must move, and attack whenever it can."""
 

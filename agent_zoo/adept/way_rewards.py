@@ -10,7 +10,7 @@ from torch import Tensor
 from agent_zoo.adept.fields import IS_UNFINISHED
 from agent_zoo.adept.game_features import DEFAULT_MAP_SIZE
 from agent_zoo.adept.goals import AIMS
-from agent_zoo.swift.fields import Move
+from agent_zoo.swift.fields import Move, Own
 from agent_zoo.swift.stats import log_scale
 from nmmo_sim.games.definition import NMMO_GAMES
 
@@ -19,6 +19,8 @@ _TEAM_BATTLE = NMMO_GAMES.index("TeamBattle")
 _PROTECT_THE_KING = NMMO_GAMES.index("ProtectTheKing")
 _KING_OF_THE_HILL = NMMO_GAMES.index("KingoftheHill")
 _RACE_TO_CENTRE = NMMO_GAMES.index("RacetoCenter")
+_SANDWICH = NMMO_GAMES.index("Sandwich")
+_LATE_IN_SANDWICH = 0.5  # This fraction of 1,024 ticks is just after the first tick on which it can be won.
 _SHORT_HOLD = 20  # If the hill need be held for no more ticks than this, the first team to get there often wins.
 _SHORT_RACE = 40  # On a map of this side, a racer can reach the centre without stopping to eat or drink.
 
@@ -40,10 +42,9 @@ def way_bonus(settings: Any, features: Any, steps: Tensor, moves: Tensor) -> Ten
 
     if settings.escort_weight:
         is_escort = is_marching - is_explorer
-        for_depth = settings.escort_weight * _gain_in_squared_depth(features, steps, moves)
-        bonus += is_escort * (for_depth - settings.straying_cost * strays)
+        bonus += settings.escort_weight * (is_escort * _gain_in_squared_depth(features, steps, moves))
     if settings.delay_cost:
-        bonus -= settings.delay_cost * (strays * _must_hurry(facts, steps))
+        bonus -= settings.delay_cost * (strays * _must_hurry(features, steps))
     if settings.search_weight:
         searches = features["move_facts"]["deeper"][steps, moves] * _is_in_battle(facts, steps)
         bonus += settings.search_weight * searches
@@ -62,10 +63,13 @@ def _is_in_battle(facts: Any, steps: Tensor) -> Tensor:
     return facts["game"][steps, _TEAM_BATTLE] + facts["game"][steps, _PROTECT_THE_KING]
 
 
-def _must_hurry(facts: Any, steps: Tensor) -> Tensor:
-    """Return 1 for each step of a game that will be over before an agent who takes its time gets to the centre."""
+def _must_hurry(features: Any, steps: Tensor) -> Tensor:
+    """Return 1 for each step of a game that an agent who keeps away from the centre will lose, or leave undecided."""
+    facts = features["facts"]
     level = facts["level"][steps]
     is_short_hill = facts["game"][steps, _KING_OF_THE_HILL] * (level <= float(log_scale(_SHORT_HOLD)))
     is_short_race = facts["game"][steps, _RACE_TO_CENTRE] * (level <= float(log_scale(_SHORT_RACE)))
     is_open_battle = _is_in_battle(facts, steps) * (1 - facts["has_fog"][steps])
-    return is_short_hill + is_short_race + is_open_battle
+    # Sandwich's fog leaves enough room for several teams to keep out of each other's reach.
+    is_late_sandwich = facts["game"][steps, _SANDWICH] * (features["own"][steps, Own.TIME] >= _LATE_IN_SANDWICH)
+    return is_short_hill + is_short_race + is_open_battle + is_late_sandwich

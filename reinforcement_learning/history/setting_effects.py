@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from agent_zoo.adept import AdeptRewards, AdeptSettings
 from agent_zoo.registry import BUILTIN_AGENTS
 from agent_zoo.settings import OPPONENT_WEIGHTS
 from nmmo_sim.games.definition import Revival, Winners
@@ -70,13 +71,8 @@ LATER_SETTINGS: dict[str, Any] = {
     "train.pool_sampling": "uniform",
     **dict.fromkeys(_OPPONENT_WEIGHTS, 0),
     # Only adept has these.
-    "policy.hunts_foes": False,
-    "policy.march_tick": 0,
-    "reward_wrapper.late_defeat_weight": 0,
-    "reward_wrapper.stalemate_cost": 0,
-    "reward_wrapper.search_weight": 0,
-    "reward_wrapper.delay_cost": 0,
-    "reward_wrapper.escort_weight": 0,
+    **{f"policy.{key}": AdeptSettings.model_fields[key].default for key in sorted(AdeptSettings.input_switches)},
+    **{f"reward_wrapper.{key}": 0 for key in AdeptRewards.Settings.later_weights},
 }
 
 
@@ -213,7 +209,9 @@ def _plays(run: RunValues, *nmmo_classes: str) -> bool:
 
 
 def _can_be_late(run: RunValues) -> bool:
-    return _SHAPING.is_met(run) and (run["policy.hunts_foes"] or _plays(run, "KingoftheHill", "RacetoCenter"))
+    return _SHAPING.is_met(run) and (
+        run["policy.hunts_foes"] or _plays(run, "KingoftheHill", "RacetoCenter", "Sandwich")
+    )
 
 
 _NEEDS_OF_ADEPT = {
@@ -222,7 +220,7 @@ _NEEDS_OF_ADEPT = {
     "reward_wrapper.search_weight": _shaping_with("policy.hunts_foes"),
     "reward_wrapper.escort_weight": _shaping_with("policy.march_tick"),
     "reward_wrapper.delay_cost": Need(
-        f"policy.hunts_foes or a game won at the centre, and {_SHAPING.what}", _can_be_late
+        f"policy.hunts_foes, a race, a hill or Sandwich, and {_SHAPING.what}", _can_be_late
     ),
 }
 

@@ -14,16 +14,18 @@ from agent_zoo.adept import fields
 from agent_zoo.adept.goals import AIMS
 from agent_zoo.adept.hunting import MEETING_TICK
 from agent_zoo.adept.map_memory import MAP_MEMORY, SEARCH, remember
+from agent_zoo.adept.march import HEAD_START
 from agent_zoo.adept.unseen_tiles import SEEN_TILES, find_unseen, mark_seen
 from agent_zoo.core.policies.policy_file import load_policy, save_policy
-from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
+from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH, STRUCTURE_ENCODER
 from nmmo_common.compute.compile_cache import cached_njit
 from nmmo_sim.frame import EVENT_DTYPE, Frame
 from nmmo_sim.game import COL_STEP, ROW_STEP, Direction, EntityColumn, Event, Item, ItemColumn, Material
 from nmmo_sim.games.definition import NMMO_GAMES
 from tests.helpers import HELDOUT, ONE_UPDATE, SAMPLES, assert_same_run, make_actor, make_policy, train
 
-MARCH_TICK = 700
+MARCH_TICK = 400
+NO_OTHER_SHAPING = {"general_weight": 0, "alive_weight": 0, "pursuit_weight": 0}
 INWARDS = {Direction.SOUTH, Direction.WEST}  # From where `agents_on_grass` puts them.
 
 
@@ -165,20 +167,37 @@ def test_delay_costs_on_a_hill_or_in_a_race_only_if_that_is_short(game, levels):
     assert bonuses(actor, 3, Direction.STAY) == [-2, -2, 0]
 
 
-def test_a_kill_pays_more_and_a_tick_costs_more_the_later_it_comes():
-    silent = {"general_weight": 0, "alive_weight": 0, "pursuit_weight": 0}
-    wrapper = make_policy("adept", defeat_weight=0.1, late_defeat_weight=4, **silent).wrapper
-    before = agents_on_grass(3, 0, "TeamBattle")
-    after = replace(agents_on_grass(3, np.array([0, 512, 2048]), "TeamBattle"), events=np.zeros(3, EVENT_DTYPE))
-    after.events["entity"] = [1, 2, 3]
-    after.events["event"] = Event.PLAYER_KILL
-    after.events["target"] = 99
-    assert wrapper.bonus(before, after) == pytest.approx([0.1, 1.1, 4.1])
+def test_delay_costs_in_sandwich_from_tick_512():
+    actor = actor_with({}, delay_cost=2)
+    frame = agents_on_grass(2, np.array([511, 512]), "Sandwich")
+    frame.agents["safe_side"] = 11
+    shown(actor, frame)
+    assert bonuses(actor, 2, Direction.STAY) == [0, -2]
 
-    wrapper = make_policy("adept", defeat_weight=0, stalemate_cost=4, **silent).wrapper
-    assert wrapper.bonus(before, after) == pytest.approx([0, -1, -4])
-    after.agents["game"] = NMMO_GAMES.index("AgentTraining")
-    assert not wrapper.bonus(before, after).any()
+
+def with_an_event_each(frame, target, event=Event.PLAYER_KILL):
+    events = np.zeros(len(frame), EVENT_DTYPE)
+    events["entity"] = frame.agents["id"]
+    events["event"] = event
+    events["target"] = target
+    return replace(frame, events=events)
+
+
+@pytest.mark.parametrize(
+    ("weight", "event", "game", "safe_side", "expected"),
+    [
+        ("late_defeat_weight", Event.PLAYER_KILL, "TeamBattle", 0, [0, 1, 4]),
+        ("late_hit_weight", Event.SCORE_HIT, "TeamBattle", 9, [0, 1, 4]),
+        ("late_hit_weight", Event.SCORE_HIT, "TeamBattle", 0, [0, 0, 0]),
+        ("stalemate_cost", Event.SCORE_HIT, "Sandwich", 9, [0, -1, -4]),
+        ("stalemate_cost", Event.SCORE_HIT, "AgentTraining", 0, [0, 0, 0]),
+    ],
+)
+def test_the_late_weights_grow_with_the_square_of_time_in_a_contest(weight, event, game, safe_side, expected):
+    wrapper = make_policy("adept", defeat_weight=0, hit_weight=0, **{weight: 4}, **NO_OTHER_SHAPING).wrapper
+    frame = with_an_event_each(agents_on_grass(3, np.array([0, 512, 2048]), game), 99, event)
+    frame.agents["safe_side"] = safe_side
+    assert wrapper.bonus(frame, frame).tolist() == expected
 
 
 def task_number(label, **arguments):
@@ -200,29 +219,42 @@ def marchers(tick, hat_is_worn):
     return frame
 
 
-def test_explorers_wait_for_the_march_and_set_out_with_those_who_have_worn_their_goal():
+def test_those_who_have_worn_their_goal_march_first_and_the_explorers_follow():
     actor = actor_with({"march_tick": MARCH_TICK})
     waiting = shown(actor, marchers(MARCH_TICK - 1, hat_is_worn=True))
     assert not waiting["facts"]["has_way"].any()
 
-    marching = shown(actor, marchers(MARCH_TICK, hat_is_worn=False))
+    for tick in (MARCH_TICK, MARCH_TICK + HEAD_START - 1):
+        assert shown(actor, marchers(tick, hat_is_worn=False))["facts"]["has_way"].tolist() == [0, 1, 0]
+
+    marching = shown(actor, marchers(MARCH_TICK + HEAD_START, hat_is_worn=False))
     assert marching["facts"]["has_way"].tolist() == [1, 1, 0]
     assert marching["facts"]["aims"][:, AIMS.index("go_deep")].tolist() == [1, 1, 0]
     assert marching[1].tobytes() == marching[0].tobytes()
 
-    newborn = marchers(MARCH_TICK, hat_is_worn=False)
+    newborn = marchers(MARCH_TICK + HEAD_START, hat_is_worn=False)
     newborn.agents["born"] = True
     assert shown(actor, newborn)["facts"]["has_way"].tolist() == [1, 0, 0]
 
 
-def test_an_escort_is_paid_for_depth_and_pays_for_straying():
+def test_an_escort_is_paid_for_depth_and_only_an_explorer_pays_for_straying():
     actor = actor_with({"march_tick": MARCH_TICK}, escort_weight=10, straying_cost=1)
-    frame = marchers(MARCH_TICK, hat_is_worn=True)
+    frame = marchers(MARCH_TICK + HEAD_START, hat_is_worn=True)
     frame.agents["max_progress"] = [0, 1, 0]
     assert shown(actor, frame)["facts"]["for_critic"][:, fields.IS_UNFINISHED].tolist() == [1, 0, 1]
     for_one_tile = 10 * ((24.5 / 64) ** 2 - (23.5 / 64) ** 2)
     assert bonuses(actor, 3, Direction.SOUTH) == pytest.approx([0, for_one_tile, 0])
-    assert bonuses(actor, 3, Direction.NORTH) == pytest.approx([-1, -1 - for_one_tile, 0])
+    assert bonuses(actor, 3, Direction.NORTH) == pytest.approx([-1, -for_one_tile, 0])
+
+
+@pytest.mark.parametrize(("level", "target", "is_paid"), [(8, -5, True), (7, -5, False), (8, 5, False)])
+def test_an_escort_is_paid_for_killing_a_strong_npc(level, target, is_paid):
+    wrapper = make_policy("adept", escort_kill_weight=3, **NO_OTHER_SHAPING).wrapper
+    wrapper.set_tasks(HELDOUT.vectors(STRUCTURE_ENCODER, MIN_READABLE_WIDTH))
+    frame = with_an_event_each(marchers(MARCH_TICK, hat_is_worn=True), target)
+    frame.events["level"] = level
+    frame.agents["max_progress"] = [1, 1, 0]
+    assert wrapper.bonus(frame, frame).tolist() == [0, 3 * is_paid, 0]
 
 
 def test_what_hunters_and_escorts_remember_is_saved():
@@ -256,8 +288,8 @@ def test_only_a_policy_with_a_switch_needs_version_3_and_only_used_weights_are_s
     save_policy(policy_with({}), Path("plain.pt"))
     plain = torch.load("plain.pt")
     assert plain["version"] == 1
-    later_weights = {"late_defeat_weight", "stalemate_cost", "search_weight", "delay_cost", "escort_weight"}
-    assert not later_weights & plain["reward_wrapper"].keys()
+    hunters_rewards = torch.load(SAMPLES / "hunter_v3.pt")["reward_wrapper"]
+    assert hunters_rewards.keys() ^ plain["reward_wrapper"].keys() == {"search_weight"}
 
     sample = load_policy(SAMPLES / "hunter_v3.pt")
     assert shown(recording_actor(sample), agents_on_grass(1, 10, "TeamBattle"))["facts"]["hunts"].all()
