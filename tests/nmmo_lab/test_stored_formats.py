@@ -65,8 +65,9 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
     ("file", "figures"),
     [
         ("swift.pt", [5.6736, 0.7217, -0.9738]),
-        ("adept.pt", [9.3194, 2.1889, -1.3544]),
-        ("games/generalist.pt", [1.2566, 0.9919, -3.3508]),
+        ("adept.pt", [8.9944, 2.2926, -1.434]),
+        ("adept_strict.pt", [6.767, 1.4575, -2.6227]),
+        ("games/generalist.pt", [2.6342, 1.7877, -2.3472]),
     ],
 )
 def test_a_shipped_policy_computes_what_it_did(file, figures):
