@@ -87,7 +87,7 @@ def write_not_finite(path):
         (lambda path: torch.save(torch.nn.Linear(2, 2), path), "none of upstream's"),
         (lambda path: torch.save(RunsOnLoad(), path), "not a policy file"),
         (lambda path: torch.save({"format": "nmmo-lab policy", "x": RunsOnLoad()}, path), "not a policy file"),
-        (with_entries(version=3), "version 3"),
+        (with_entries(version=4), "version 4"),
         (with_entries(agent="lost"), "'lost', cannot be found"),
         (with_entries(agent="yaofeng"), "does not fit"),
         (write_not_finite, "not finite"),
