@@ -66,7 +66,7 @@ class AdeptObserver(SwiftObserver):
 
     def state_dict(self) -> dict[str, Tensor]:
         """Return the memories that are not blank. Only agents that have far to go remember a map."""
-        state = {}
+        state: dict[str, Tensor] = {}
         for memory in self._memories:
             state |= memory.state_dict()
         return state
