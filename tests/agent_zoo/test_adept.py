@@ -26,7 +26,7 @@ from nmmo_sim.game import COL_STEP, EXP_COLUMN, ROW_STEP, Direction, EntityColum
 from nmmo_sim.padded import frame_from_observations, observations
 from nmmo_sim.tasks.definition import Task
 from nmmo_sim.tensor_frame import TensorFrame
-from tests.agent_zoo.frames import living, options_left
+from tests.agent_zoo.frames import living, options_left, task_number
 from tests.helpers import HELDOUT, ONE_UPDATE, assert_same_run, make_actor, make_policy, train
 
 WIDTH = MIN_READABLE_WIDTH
@@ -203,10 +203,6 @@ def test_taking_up_the_right_tool_pays_until_the_task_is_done():
 
 def fresh_actor():
     return make_actor(make_policy("adept", task_width=WIDTH))
-
-
-def task_number(label):
-    return [task.label for task in HELDOUT.tasks].index(label)
 
 
 def test_its_choices_follow_from_nmmos_observation_alone():

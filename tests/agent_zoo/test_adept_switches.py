@@ -22,6 +22,7 @@ from nmmo_common.compute.compile_cache import cached_njit
 from nmmo_sim.frame import EVENT_DTYPE, Frame
 from nmmo_sim.game import COL_STEP, ROW_STEP, Direction, EntityColumn, Event, Item, ItemColumn, Material
 from nmmo_sim.games.definition import NMMO_GAMES
+from tests.agent_zoo.frames import task_number
 from tests.helpers import HELDOUT, ONE_UPDATE, SAMPLES, assert_same_run, make_actor, make_policy, train
 
 MARCH_TICK = 400
@@ -198,11 +199,6 @@ def test_the_late_weights_grow_with_the_square_of_time_in_a_contest(weight, even
     frame = with_an_event_each(agents_on_grass(3, np.array([0, 512, 2048]), game), 99, event)
     frame.agents["safe_side"] = safe_side
     assert wrapper.bonus(frame, frame).tolist() == expected
-
-
-def task_number(label, **arguments):
-    matches = (task.label == label and arguments.items() <= task.args.items() for task in HELDOUT.tasks)
-    return list(matches).index(True)
 
 
 def marchers(tick, hat_is_worn):
