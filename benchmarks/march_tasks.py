@@ -1,4 +1,4 @@
-"""Write a task file in which more agents march to the centre, as the shipped adept's last two stages of training had.
+"""Write a task file in which more agents march to the centre, as in the shipped adept's later stages of training.
 
     python benchmarks/march_tasks.py long_tasks 40 35 crowd.yaml
 
