@@ -176,6 +176,8 @@ reward_wrapper:
   opponent_loss_weight: 0.0
   # Reward for killing an opponent, times the task progress that it still lacked.
   opponent_kill_weight: 0.0
+  # Reward for each hit on an opponent.
+  opponent_hit_weight: 0.0
   # Never attack a teammate, which nmmo's masks allow and can even force.
   spare_teammates: true
 

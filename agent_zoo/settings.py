@@ -26,7 +26,7 @@ YardstickName = Literal[
 ]
 
 # These settings of `reward_wrapper` pay for what befalls the opponents of a pool, which only a training run has.
-OPPONENT_WEIGHTS = ("opponent_loss_weight", "opponent_kill_weight")
+OPPONENT_WEIGHTS = ("opponent_loss_weight", "opponent_kill_weight", "opponent_hit_weight")
 
 _MAX_WIDTH = 8192
 
@@ -75,6 +75,8 @@ class WrapperSettings(Section):
     """When an opponent dies, every agent gets this times the progress that it lacked, over the number of opponents."""
     opponent_kill_weight: Number = 0.0
     """Reward for killing an opponent, times the task progress that it still lacked."""
+    opponent_hit_weight: Number = 0.0
+    """Reward for each hit on an opponent."""
     spare_teammates: bool = True
     """Never attack a teammate, which nmmo's masks allow and can even force."""
 

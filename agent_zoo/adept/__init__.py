@@ -6,7 +6,7 @@ remembers the obstacles on its way to the centre. Its value, but not its choice 
 
 Start with fields.py, which names the features, and network.py. goals.py reads a goal from a task's vector, and
 prerequisites.py works out what that still needs. features.py computes the inputs, and reward_kernels.py the shaping.
-hunting.py and march.py hold what the settings `hunts_foes` and `march_tick` add.
+hunting.py, march.py and aggressors.py hold what the settings `hunts_foes`, `march_tick` and `remembers_aggressors` add.
 """
 
 from typing import Self
@@ -21,7 +21,7 @@ from nmmo_sim.settings import Count, Number
 
 
 class AdeptSettings(PolicySettings):
-    input_switches = frozenset({"hunts_foes", "march_tick"})
+    input_switches = frozenset({"hunts_foes", "march_tick", "remembers_aggressors"})
 
     blocks: Count = Field(1, ge=0, le=16)
     """Residual blocks in the trunk."""
@@ -35,6 +35,8 @@ class AdeptSettings(PolicySettings):
     """In a battle without fog, be shown the ways to foes and to unseen tiles, and late in it to the centre."""
     march_tick: Count = Field(0, ge=0, le=100_000)
     """From this tick, if not 0, agents done with equipping make for the centre. Explorers wait 300 ticks more."""
+    remembers_aggressors: bool = False
+    """Remember which agents it has seen attack peaceful ones, and be shown them and the way to them."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

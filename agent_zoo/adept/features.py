@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_zoo.adept import fields, game_features, goal_features, hunting, march
+from agent_zoo.adept import aggressors, fields, game_features, goal_features, hunting, march
 from agent_zoo.adept.map_memory import SEARCH, find_way, forget, remember
 from agent_zoo.adept.prerequisites import NEEDS, find_needs
 from agent_zoo.adept.unseen_tiles import forget_seen
@@ -35,6 +35,7 @@ class Knowledge(NamedTuple):
     seen: Any  # SEEN_TILES records, by seat. It is empty unless the policy hunts foes.
     marchers: Any  # MARCHER records, by seat. It is empty unless the policy marches.
     march_tick: int  # The setting `policy.march_tick`.
+    reputations: Any  # REPUTATIONS records, by seat. It is empty unless the policy remembers aggressors.
 
 
 @device_function
@@ -129,6 +130,9 @@ def describe(
         hunting.describe_foes_as_prey(agent, frame, scratch.routes, facts, moves)
     if len(known.maps):
         _describe_from_memory(agent, goal, is_hunter, known, scratch, facts, moves)
+    if len(known.reputations):
+        aggressors.judge_others(agent, frame, known.reputations[seat_of(agent)])
+        aggressors.describe_aggressors(agent, frame, known.reputations[seat_of(agent)], scratch, steps[index])
 
     # These are the same rows as swift has just filled its part of.
     for position in range(len(inventory)):
@@ -141,6 +145,8 @@ def describe(
             other = frame.entities[seen_row(frame, agent, option)]
             game_features.describe_allegiance(agent, other, row)
             row[fields.PREY] = goal_features.is_prey(needs, other)
+            if len(known.reputations):
+                aggressors.describe_reputation(agent, other, known.reputations[seat_of(agent)], row)
         elif points_at == PointerTarget.MARKET.value:
             goal_features.describe_offer(goal, needs, frame.items[agent.market_start + option], row)
             facts.wanted_on_sale = max(facts.wanted_on_sale, row[fields.WANTED])

@@ -144,6 +144,20 @@ ATTACKED_BY_TEAMMATE = 21
 ON_CENTRE = 22
 OWN_KING = 23
 PREY = 24
+IS_AGGRESSOR = 25  # This and the rest are 0 without `policy.remembers_aggressors`. See aggressors.py.
+BLAME = 26
+TRUST = 27
+FIGHTS_AGENTS = 28
+IS_ATTACKING_AGENT = 29  # It is an agent, and has just hit the one that sees it.
+
+# That setting also fills these spare columns among swift's features of the agent.
+AGGRESSORS = swift.INVENTORY_IS_FULL + 1  # How many are in view. The next three are about the one that matters most.
+AGGRESSOR_IN_REACH = AGGRESSORS + 1
+HEALTH_AFTER_DUEL = AGGRESSORS + 2
+HELPERS = AGGRESSORS + 3
+# And it fills these among swift's features of a move.
+TO_AGGRESSOR = 30  # A shortest walk to within reach of that aggressor begins with this move.
+NEARS_AGGRESSORS = 31
 
 OWN_WIDTH = FACTS.itemsize // _FLOAT_BYTES
 MOVE_WIDTH = MOVE_FACTS.itemsize // _FLOAT_BYTES

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from agent_zoo.adept.aggressors import REPUTATIONS
 from agent_zoo.adept.features import DESCRIBE, Knowledge
 from agent_zoo.adept.fields import ROW_WIDTH, STEP
 from agent_zoo.adept.goals import AIMS, GOAL, GOAL_WIDTH
@@ -33,6 +34,7 @@ class AdeptObserver(SwiftObserver):
         self._maps = SeatMemory(MAP_MEMORY, sim_device, seats_key="seats", records_key="maps")
         self._seen = SeatMemory(SEEN_TILES, sim_device, seats_key="hunter_seats", records_key="seen")
         self._marchers = SeatMemory(MARCHER, sim_device, seats_key="marcher_seats", records_key="marchers")
+        self._reputations = SeatMemory(REPUTATIONS, sim_device, seats_key="judge_seats", records_key="reputations")
 
         self._memories: list[SeatMemory] = []  # Those that the settings use. The others stay empty.
         if options["remembers_map"]:
@@ -41,6 +43,8 @@ class AdeptObserver(SwiftObserver):
             self._memories.append(self._seen)
         if self._march_tick:
             self._memories.append(self._marchers)
+        if options.get("remembers_aggressors"):
+            self._memories.append(self._reputations)
 
         self._escort_goal = torch.zeros(1, GOAL_WIDTH, device=sim_device)
         self._escort_goal[0, [AIMS.index("go_deep"), AIMS.index("occupy")]] = 1
@@ -61,6 +65,7 @@ class AdeptObserver(SwiftObserver):
             seen=self._seen.records,
             marchers=self._marchers.records,
             march_tick=self._march_tick,
+            reputations=self._reputations.records,
         )
         launch_kernel(DESCRIBE, frame.device, len(frame), frame.arrays, known, slots.firsts, slots.layout, steps, rows)
 

@@ -143,7 +143,7 @@ def _describe_move(routes: Record, own: np.ndarray, move: int, out: np.ndarray) 
 
 
 @device_function
-def _add_approach(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, feature: int) -> None:
+def add_approach(own: np.ndarray, other: np.ndarray, weight: float, moves: np.ndarray, feature: int) -> None:
     """Add to a feature of each move how much nearer it comes to `other`, which matters more the nearer that is."""
     rows = other[ROW] - own[ROW]
     cols = other[COL] - own[COL]
@@ -185,11 +185,11 @@ def _survey(
         danger = danger_of(stats, other)
         attacks_me = own[ATTACKER] == other[ID]
         if attacks_me:
-            _add_approach(own, other, 1.0, moves, Move.NEARS_ATTACKER.value)
+            add_approach(own, other, 1.0, moves, Move.NEARS_ATTACKER.value)
 
         if other[ID] > 0:
-            _add_approach(own, other, 0.5, moves, Move.NEARS_AGENTS.value)
-            _add_approach(own, other, 0.5 * danger, moves, Move.NEARS_STRONG_AGENTS.value)
+            add_approach(own, other, 0.5, moves, Move.NEARS_AGENTS.value)
+            add_approach(own, other, 0.5 * danger, moves, Move.NEARS_STRONG_AGENTS.value)
             crowd[Crowd.AGENTS.value] += 0.25
             if gap < agent_gap:
                 nearest_agent = index
@@ -210,7 +210,7 @@ def _survey(
                 best_prey_rank = rank
 
         if attacks_me or other[NPC_TYPE] == NpcType.AGGRESSIVE.value:
-            _add_approach(own, other, danger, moves, Move.NEARS_THREATS.value)
+            add_approach(own, other, danger, moves, Move.NEARS_THREATS.value)
             crowd[Crowd.DANGER.value] += 0.5 * danger
             if gap < threat_gap:
                 nearest_threat = index
@@ -239,7 +239,7 @@ def _describe_others(stats: Record, routes: Record, agent: Record, frame: FrameA
         summarize_entity(stats, own, entities[nearest_threat], step.own[fields.NEAREST_THREAT_START :])
     if nearest_prey != _NOBODY:
         summarize_entity(stats, own, entities[nearest_prey], step.own[fields.NEAREST_PREY_START :])
-        _add_approach(own, entities[nearest_prey], 1.0, moves, Move.NEARS_PREY.value)
+        add_approach(own, entities[nearest_prey], 1.0, moves, Move.NEARS_PREY.value)
         _mark_reach_of(routes, own, entities[best_prey], Destination.NEAR_BEST_PREY.value)
         crowd[Crowd.BEST_PREY_LEVEL.value] = 2 * best_level(entities[best_prey], STYLES) / MAX_LEVEL
 

@@ -29,7 +29,7 @@ from reinforcement_learning.collection.rollout import Rollout, RolloutObservatio
 from reinforcement_learning.collection.stored_worlds import load_records, load_worlds, store_records, store_worlds
 from reinforcement_learning.collection.training_seats import LEARNER, TrainingSeats
 from reinforcement_learning.league.episode_results import EpisodeResult
-from reinforcement_learning.league.opponent_rewards import has_own_opponent_bonus, reward_for_deaths
+from reinforcement_learning.league.opponent_rewards import has_own_opponent_bonus, hits_on_opponents, reward_for_deaths
 from reinforcement_learning.settings import TrainSettings
 from reinforcement_learning.trajectories import Trajectories
 
@@ -192,6 +192,11 @@ class Collector:
             if len(dead):
                 reward_of_seat = reward_for_deaths(settings, dead, is_opponent=self.seats.owners != self._learner)
                 reward += torch.from_numpy(reward_of_seat).to(self._sim_device).take(after.seats)
+
+        if settings.opponent_hit_weight:
+            is_opponent = torch.from_numpy(self.seats.owners != self._learner).to(tick.frame.device)
+            hits_of_seat = hits_on_opponents(tick.frame.events, is_opponent).to(reward)
+            reward += settings.opponent_hit_weight * hits_of_seat.take(after.seats)
 
         if has_own_opponent_bonus(wrapper):
             frame = tick.frame.numpy()

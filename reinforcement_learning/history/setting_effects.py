@@ -153,11 +153,13 @@ def _pays_outcomes(run: RunValues) -> bool:
     return run["reward_wrapper.use_custom_reward"] and any(setup.game.winners != Winners.NONE for setup in run.setups)
 
 
-def _pays_for_deaths(run: RunValues) -> bool:
+def _pays_for_opponents(run: RunValues) -> bool:
     meets_others = POPULATION in run.values or _has_opponents(run)
-    if not meets_others or not run["reward_wrapper.use_custom_reward"]:
-        return False
-    return any(setup.game.revival == Revival.NEVER for setup in run.setups)
+    return meets_others and run["reward_wrapper.use_custom_reward"]
+
+
+def _pays_for_deaths(run: RunValues) -> bool:
+    return _pays_for_opponents(run) and any(setup.game.revival == Revival.NEVER for setup in run.setups)
 
 
 def _sampler(name: str) -> Need:
@@ -187,9 +189,10 @@ _NEEDS = {
     ),
     "reward_wrapper.outcome_weight": Need("a game with winners, and reward_wrapper.use_custom_reward", _pays_outcomes),
     **dict.fromkeys(
-        _OPPONENT_WEIGHTS,
+        _names("reward_wrapper", "opponent_loss_weight opponent_kill_weight"),
         Need("opponents, a game in which the dead stay dead, and reward_wrapper.use_custom_reward", _pays_for_deaths),
     ),
+    "reward_wrapper.opponent_hit_weight": Need("opponents, and reward_wrapper.use_custom_reward", _pays_for_opponents),
     "reward_wrapper.spare_teammates": Need(
         "teams", lambda run: any(len(team) > 1 for setup in run.setups for team in setup.teams)
     ),
@@ -209,9 +212,7 @@ def _plays(run: RunValues, *nmmo_classes: str) -> bool:
 
 
 def _can_be_late(run: RunValues) -> bool:
-    return _SHAPING.is_met(run) and (
-        run["policy.hunts_foes"] or _plays(run, "KingoftheHill", "RacetoCenter", "Sandwich")
-    )
+    return _SHAPING.is_met(run) and (run["policy.hunts_foes"] or _plays(run, "RacetoCenter", "Sandwich"))
 
 
 _NEEDS_OF_ADEPT = {
@@ -219,9 +220,7 @@ _NEEDS_OF_ADEPT = {
     "policy.march_tick": _NEEDS["run.curriculum"],
     "reward_wrapper.search_weight": _shaping_with("policy.hunts_foes"),
     "reward_wrapper.escort_weight": _shaping_with("policy.march_tick"),
-    "reward_wrapper.delay_cost": Need(
-        f"policy.hunts_foes, a race, a hill or Sandwich, and {_SHAPING.what}", _can_be_late
-    ),
+    "reward_wrapper.delay_cost": Need(f"policy.hunts_foes, a race or Sandwich, and {_SHAPING.what}", _can_be_late),
 }
 
 

@@ -19,11 +19,12 @@ from agent_zoo.adept.unseen_tiles import SEEN_TILES, find_unseen, mark_seen
 from agent_zoo.core.policies.policy_file import load_policy, save_policy
 from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH, STRUCTURE_ENCODER
 from nmmo_common.compute.compile_cache import cached_njit
-from nmmo_sim.frame import EVENT_DTYPE, Frame
+from nmmo_sim.frame import EVENT_DTYPE
 from nmmo_sim.game import COL_STEP, ROW_STEP, Direction, EntityColumn, Event, Item, ItemColumn, Material
 from nmmo_sim.games.definition import NMMO_GAMES
+from tests.agent_zoo.adept_views import actor_with, agents_on_grass, policy_with, recording_actor, shown
 from tests.agent_zoo.frames import task_number
-from tests.helpers import HELDOUT, ONE_UPDATE, SAMPLES, assert_same_run, make_actor, make_policy, train
+from tests.helpers import HELDOUT, ONE_UPDATE, SAMPLES, assert_same_run, make_policy, train
 
 MARCH_TICK = 400
 NO_OTHER_SHAPING = {"general_weight": 0, "alive_weight": 0, "pursuit_weight": 0}
@@ -76,42 +77,6 @@ def test_a_hunter_that_has_seen_everything_begins_another_round():
     memory, seen, search = (np.zeros(1, dtype) for dtype in (MAP_MEMORY, SEEN_TILES, SEARCH))
     assert look_and_find_unseen(memory, seen, search, grass, np.array([*everywhere, (40, 40)])) == 0b1111
     assert np.bitwise_count(seen["bits"]).sum() == 15 * 15
-
-
-def policy_with(switches, **rewards):
-    policy = make_policy("adept", task_width=MIN_READABLE_WIDTH, **rewards)
-    policy.network.shape.options.update(switches)
-    return policy
-
-
-def recording_actor(policy):
-    actor = make_actor(policy)
-    actor.keeps_observations = True
-    return actor
-
-
-def actor_with(switches, **rewards):
-    return recording_actor(policy_with(switches, **rewards))
-
-
-def agents_on_grass(count, tick, game="AgentTraining"):
-    """Return a frame of agents that see nobody, 40 tiles north and 20 tiles east of the centre."""
-    frame = Frame.zeros(count)
-    agents = frame.agents
-    agents["id"] = agents["leader"] = agents["state"][:, EntityColumn.ID] = 1 + np.arange(count)
-    agents["team_size"] = 1
-    agents["tick"] = agents["state"][:, EntityColumn.TIME_ALIVE] = tick
-    agents["game"] = NMMO_GAMES.index(game)
-    agents["tiles"] = Material.GRASS
-    agents["state"][:, [EntityColumn.ROW, EntityColumn.COL]] = 40, 100
-    agents["masks"] = 255
-    return frame
-
-
-def shown(actor, frame):
-    """Let the actor see a frame, and return the `STEP` record of each agent."""
-    actor.act(frame)
-    return actor.store.features.steps.rows.numpy()[len(actor.store) - len(frame) : len(actor.store)]
 
 
 def moves_with(feature, step):

@@ -10,6 +10,7 @@ import nmmo_lab
 from agent_zoo.core.policies.policy_file import load_policy, save_policy
 from agent_zoo.settings import WrapperSettings
 from nmmo_sim.frame import Frame
+from nmmo_sim.game import Event
 from reinforcement_learning.league.opponent_rewards import reward_for_deaths
 from tests.helpers import make_policy
 
@@ -61,6 +62,28 @@ def test_the_settings_pay_what_a_wrapper_works_out_from_the_opponents_frame(trai
     assert gain.min() == 0
     assert gain.max() > 50
     assert ((gain > 0.5) & (gain < 10)).any()
+
+
+def test_a_hit_pays_only_if_it_lands_on_an_opponent(trainer_with):
+    plain = first_rollout(trainer_with(f"-a hybrid {DEADLY}"))
+    by_setting = first_rollout(trainer_with(f"-a hybrid {DEADLY} --reward-wrapper.opponent-hit-weight 3"))
+    targets = []
+
+    def opponent_bonus(before, after, opponents):
+        bonus = np.zeros(len(after))
+        for hit in after.events[after.events["event"] == Event.SCORE_HIT]:
+            is_attacker = (after.agents["world"] == hit["world"]) & (after.agents["id"] == hit["entity"])
+            targets.extend([hit["target"]] * is_attacker.sum())
+            if hit["target"] > 0 and hit["target"] % 2 == 0:
+                bonus += 3 * is_attacker
+        return bonus
+
+    trainer = trainer_with(f"-a hybrid {DEADLY}")
+    trainer.policy.wrapper.opponent_bonus = opponent_bonus
+    torch.testing.assert_close(first_rollout(trainer).reward, by_setting.reward)
+    assert (by_setting.reward - plain.reward).max() == pytest.approx(3)
+    kinds_hit = {"NPC" if target < 0 else ("opponent", "own")[target % 2] for target in targets}
+    assert kinds_hit == {"NPC", "opponent", "own"}
 
 
 def test_a_policy_file_has_the_weights_only_if_they_were_used():
