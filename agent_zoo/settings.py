@@ -25,8 +25,8 @@ YardstickName = Literal[
     "nmmo-alchemist",
 ]
 
-# These settings of `reward_wrapper` pay for what befalls the opponents of a pool, which only a training run has.
-OPPONENT_WEIGHTS = ("opponent_loss_weight", "opponent_kill_weight", "opponent_hit_weight")
+# These settings of `reward_wrapper` depend on who plays each agent, which only a training run knows.
+OPPONENT_WEIGHTS = ("opponent_loss_weight", "opponent_kill_weight", "opponent_hit_weight", "own_kill_cost")
 
 _MAX_WIDTH = 8192
 
@@ -77,6 +77,8 @@ class WrapperSettings(Section):
     """Reward for killing an opponent, times the task progress that it still lacked."""
     opponent_hit_weight: Number = 0.0
     """Reward for each hit on an opponent."""
+    own_kill_cost: Number = 0.0
+    """Cost of killing an agent that is no opponent, because the learner plays it too."""
     spare_teammates: bool = True
     """Never attack a teammate, which nmmo's masks allow and can even force."""
 

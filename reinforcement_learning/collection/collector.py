@@ -187,7 +187,7 @@ class Collector:
         if not settings.use_custom_reward or not len(after):
             return
 
-        if settings.opponent_loss_weight or settings.opponent_kill_weight:
+        if settings.opponent_loss_weight or settings.opponent_kill_weight or settings.own_kill_cost:
             dead = tick.ended.agents[tick.ended.agents["died"]]
             if len(dead):
                 reward_of_seat = reward_for_deaths(settings, dead, is_opponent=self.seats.owners != self._learner)

@@ -159,7 +159,7 @@ def _pays_for_opponents(run: RunValues) -> bool:
 
 
 def _pays_for_deaths(run: RunValues) -> bool:
-    return _pays_for_opponents(run) and any(setup.game.revival == Revival.NEVER for setup in run.setups)
+    return run["reward_wrapper.use_custom_reward"] and any(setup.game.revival == Revival.NEVER for setup in run.setups)
 
 
 def _sampler(name: str) -> Need:
@@ -170,6 +170,7 @@ def _sampler(name: str) -> Need:
 CHECKPOINT_SETTINGS = _names("train", "checkpoint_interval keep_checkpoints")
 
 _SHAPING = Need("reward_wrapper.use_custom_reward", lambda run: run["reward_wrapper.use_custom_reward"])
+_DEATHS = Need("a game in which the dead stay dead, and reward_wrapper.use_custom_reward", _pays_for_deaths)
 _CHOICE_OF_OPPONENTS = Need("a pool with several opponents to draw from", _has_choice_of_opponents)
 _NEEDS = {
     "train.checkpoint_interval": Need("self-play", _is_self_play),
@@ -190,8 +191,9 @@ _NEEDS = {
     "reward_wrapper.outcome_weight": Need("a game with winners, and reward_wrapper.use_custom_reward", _pays_outcomes),
     **dict.fromkeys(
         _names("reward_wrapper", "opponent_loss_weight opponent_kill_weight"),
-        Need("opponents, a game in which the dead stay dead, and reward_wrapper.use_custom_reward", _pays_for_deaths),
+        Need(f"opponents, {_DEATHS.what}", lambda run: _pays_for_opponents(run) and _DEATHS.is_met(run)),
     ),
+    "reward_wrapper.own_kill_cost": _DEATHS,
     "reward_wrapper.opponent_hit_weight": Need("opponents, and reward_wrapper.use_custom_reward", _pays_for_opponents),
     "reward_wrapper.spare_teammates": Need(
         "teams", lambda run: any(len(team) > 1 for setup in run.setups for team in setup.teams)

@@ -37,6 +37,10 @@ def reward_for_deaths(settings: WrapperSettings, dead: np.ndarray, is_opponent: 
     by_agent = victims["killer"] > 0  # An NPC has a negative id.
     killers_seats = (victims["world"][by_agent], victims["killer"][by_agent] - 1)
     np.add.at(reward, killers_seats, settings.opponent_kill_weight * lost_progress[by_agent])
+
+    is_own = ~is_opponent[dead["world"], dead["id"] - 1]
+    own_victims = dead[is_own & (dead["killer"] > 0)]
+    np.subtract.at(reward, (own_victims["world"], own_victims["killer"] - 1), settings.own_kill_cost)
     return reward
 
 

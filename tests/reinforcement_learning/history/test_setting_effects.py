@@ -133,6 +133,7 @@ ALTERING = [
     ("reward_wrapper.opponent_loss_weight", 5, DEADLY),
     ("reward_wrapper.opponent_kill_weight", 5, DEADLY),
     ("reward_wrapper.opponent_hit_weight", 5, DEADLY),
+    ("reward_wrapper.own_kill_cost", 5, f"{DEADLY} --train.pool-kernel 0,0,0,1"),
     ("reward_wrapper.alive_weight", 1, "-a swift"),
     ("mappo.critic_size", 4, MAPPO),
     ("mappo.critic_learning_rate", 0.1, MAPPO),

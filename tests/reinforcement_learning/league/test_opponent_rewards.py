@@ -33,6 +33,14 @@ def test_a_death_pays_its_world_and_its_killer_for_the_progress_that_was_lost():
     np.testing.assert_allclose(reward[~is_opponent], [3, 3 + 75, 1.6])
 
 
+def test_only_killing_one_of_the_learners_own_agents_is_charged():
+    is_opponent = np.array([[False, True, False, False, False]])
+    dead = Frame.zeros(agents=4).agents
+    dead["id"] = [1, 2, 4, 5]
+    dead["killer"] = [3, 3, -1, 0]
+    assert reward_for_deaths(WrapperSettings(own_kill_cost=2), dead, is_opponent).tolist() == [[0, 0, -2, 0, 0]]
+
+
 def first_rollout(trainer):
     trainer.seats.draw_opponents(["random"], 0)
     return trainer.collector.collect()
