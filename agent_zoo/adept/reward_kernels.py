@@ -6,12 +6,13 @@ The shaping is swift's, plus a reward for getting what the task takes, and in a 
 import numpy as np
 
 from agent_zoo.adept.game_features import map_size_of
+from agent_zoo.adept.game_kinds import CONTESTS
 from agent_zoo.adept.prerequisites import NEEDS, PIECES, find_needs, fitness_for_centre
 from agent_zoo.adept.reward_wrapper import Shaping
 from agent_zoo.core.inputs.frame_access import close_option, events_of, is_open, is_teammate
 from agent_zoo.swift.action_filter import HOLD_FIRE, OFFERS, narrow_options
 from agent_zoo.swift.reward_kernels import general_shaping
-from agent_zoo.swift.stats import COL, ROW, SKILLS, STYLES, best_level
+from agent_zoo.swift.stats import COL, DEFAULT_HORIZON, ROW, SKILLS, STYLES, best_level
 from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import Head
@@ -19,11 +20,10 @@ from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import MAP_MIDDLE, Direction, Event, Item
 from nmmo_sim.games.definition import NMMO_GAMES
 
-_IS_CONTEST = ~np.isin(NMMO_GAMES, ["AgentTraining", "TeamTraining"])  # By game: it has a goal of its own.
+_IS_CONTEST = np.isin(NMMO_GAMES, CONTESTS)  # By game.
 _TILES_PER_NPC_LEVEL = 64 / 9  # An NPC's level rises by one in so many tiles towards the centre.
 _ENOUGH_DEFENSE = 75
 _GUARD_LEVEL = 8  # NPCs of this level and above live around the centre, and most of them attack on sight.
-_DEFAULT_HORIZON = 1024
 _HARVEST_ATTEMPT_REWARD = 0.02
 _KILL_ATTEMPT_REWARD = 0.05
 # By skill: what each of its harvests yields.
@@ -115,7 +115,7 @@ def _guards_killed(agent: Record, events: np.ndarray) -> int:
 @device_function
 def _lateness(agent: Record) -> float:
     """Return a number that rises from 0 to 1 over an episode of the default length, mostly in its second half."""
-    fraction_gone = min(agent.tick / _DEFAULT_HORIZON, 1.0)
+    fraction_gone = min(agent.tick / DEFAULT_HORIZON, 1.0)
     return fraction_gone * fraction_gone
 
 

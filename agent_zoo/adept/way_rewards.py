@@ -5,18 +5,19 @@ Those ways come from the agent's memory, which no frame holds. So these rewards 
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from agent_zoo.adept.fields import IS_UNFINISHED
 from agent_zoo.adept.game_features import DEFAULT_MAP_SIZE
+from agent_zoo.adept.game_kinds import BATTLES
 from agent_zoo.adept.goals import AIMS
 from agent_zoo.swift.fields import Move, Own
 from agent_zoo.swift.stats import log_scale
 from nmmo_sim.games.definition import NMMO_GAMES
 
 _GO_DEEP = AIMS.index("go_deep")
-_TEAM_BATTLE = NMMO_GAMES.index("TeamBattle")
-_PROTECT_THE_KING = NMMO_GAMES.index("ProtectTheKing")
+_BATTLES = [NMMO_GAMES.index(game) for game in BATTLES]
 _RACE_TO_CENTRE = NMMO_GAMES.index("RacetoCenter")
 _SANDWICH = NMMO_GAMES.index("Sandwich")
 _LATE_IN_SANDWICH = 0.5  # This fraction of 1,024 ticks is just after the first tick on which it can be won.
@@ -58,7 +59,7 @@ def _gain_in_squared_depth(features: Any, steps: Tensor, moves: Tensor) -> Tenso
 
 
 def _is_in_battle(facts: Any, steps: Tensor) -> Tensor:
-    return facts["game"][steps, _TEAM_BATTLE] + facts["game"][steps, _PROTECT_THE_KING]
+    return torch.stack([facts["game"][steps, game] for game in _BATTLES]).sum(0)
 
 
 def _must_hurry(features: Any, steps: Tensor) -> Tensor:

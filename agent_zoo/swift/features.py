@@ -30,6 +30,7 @@ from agent_zoo.swift.stats import (
     ATTACKER,
     COL,
     DAMAGE,
+    DEFAULT_HORIZON,
     EQUIPPED,
     GOLD,
     HEALTH,
@@ -59,9 +60,7 @@ from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import FULL, INVENTORY_SIZE, MAP_MIDDLE, MAX_LEVEL, Direction, Item, NpcType
 
-# The default game's sizes, which scale the features in every game.
-_HALF_MAP = 64
-_HORIZON = 1024
+_HALF_MAP = 64  # That of the default game, which scales the features in every game.
 
 _NUM_NEEDS = 3  # Health, food and water, which are adjacent columns.
 _COMBAT_TICKS = 3  # An agent is in combat for so long after a hit.
@@ -88,7 +87,7 @@ def _describe_self(stats: Record, own: np.ndarray, tick: int, out: np.ndarray) -
     out[Own.COL.value] = cols / _HALF_MAP
     out[Own.DEPTH.value] = 2 - 2 * max(abs(rows), abs(cols)) / _HALF_MAP
     out[Own.NEAR_MIDDLE.value] = max(1 - (abs(rows) + abs(cols)) / 16, 0.0)
-    out[Own.TIME.value] = min(tick / _HORIZON, 2.0)
+    out[Own.TIME.value] = min(tick / DEFAULT_HORIZON, 2.0)
     out[Own.IS_EARLY.value] = max(1 - tick / 32, 0.0)
 
     out[Own.DAMAGE_TAKEN.value] = min(own[DAMAGE] / 20, 2.0)

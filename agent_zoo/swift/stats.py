@@ -10,6 +10,7 @@ import numpy as np
 from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_sim.game import COMBAT_SKILLS, FULL, ITEM_TYPES, EntityColumn, ItemColumn, NpcType, Skill
 
+DEFAULT_HORIZON = 1024  # The ticks of a default episode, by which time is scaled in every game.
 REACH = 3  # An attack reaches so many tiles.
 STYLES = len(COMBAT_SKILLS)
 SKILLS = len(Skill)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from agent_zoo.adept import AdeptRewards, AdeptSettings
+from agent_zoo.adept.game_kinds import BATTLES, CONTESTS
 from agent_zoo.registry import BUILTIN_AGENTS
 from agent_zoo.settings import OPPONENT_WEIGHTS
 from nmmo_sim.games.definition import Revival, Winners
@@ -218,7 +219,14 @@ def _can_be_late(run: RunValues) -> bool:
 
 
 _NEEDS_OF_ADEPT = {
-    "policy.hunts_foes": Need("a battle of teams", lambda run: _plays(run, "TeamBattle", "ProtectTheKing")),
+    **dict.fromkeys(
+        _names("reward_wrapper", "late_defeat_weight late_hit_weight stalemate_cost"),
+        Need(
+            f"a game with a goal of its own, and {_SHAPING.what}",
+            lambda run: _plays(run, *CONTESTS) and _SHAPING.is_met(run),
+        ),
+    ),
+    "policy.hunts_foes": Need("a battle of teams", lambda run: _plays(run, *BATTLES)),
     "policy.march_tick": _NEEDS["run.curriculum"],
     "reward_wrapper.search_weight": _shaping_with("policy.hunts_foes"),
     "reward_wrapper.escort_weight": _shaping_with("policy.march_tick"),

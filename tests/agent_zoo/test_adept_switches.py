@@ -281,7 +281,8 @@ def test_a_switch_is_refused_without_what_it_builds_on(refuses, flags):
 
 
 def test_a_switch_or_a_weight_that_would_do_nothing_is_named(succeeds):
-    flags = "--policy.hunts-foes --reward-wrapper.escort-weight 1"
+    flags = "--policy.hunts-foes --reward-wrapper.escort-weight 1 --reward-wrapper.stalemate-cost 1"
     output = succeeds(*train("run", "-a", "adept", *flags.split(), *ONE_UPDATE))
     assert "a battle of teams" in output
+    assert "a game with a goal of its own" in output
     assert "policy.march_tick and reward_wrapper.use_custom_reward" in output
