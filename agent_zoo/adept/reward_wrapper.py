@@ -68,7 +68,7 @@ class AdeptRewards(CompiledRewards):
         search_weight: Number = 0.0
         """With policy.hunts_foes, reward for each step along the way to the nearest unseen tile."""
         delay_cost: Number = 0.0
-        """Cost of each tick off the way to the centre, when hunters meet, late in Sandwich, or in a short race."""
+        """Cost of each tick off the way to the centre, when hunters meet, late in Sandwich, or in a short game."""
         escort_weight: Number = 0.0
         """With policy.march_tick, an escort's reward for the whole way to the centre."""
         escort_kill_weight: Number = 0.0

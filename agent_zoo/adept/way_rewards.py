@@ -18,9 +18,11 @@ from nmmo_sim.games.definition import NMMO_GAMES
 
 _GO_DEEP = AIMS.index("go_deep")
 _BATTLES = [NMMO_GAMES.index(game) for game in BATTLES]
+_KING_OF_THE_HILL = NMMO_GAMES.index("KingoftheHill")
 _RACE_TO_CENTRE = NMMO_GAMES.index("RacetoCenter")
 _SANDWICH = NMMO_GAMES.index("Sandwich")
 _LATE_IN_SANDWICH = 0.5  # This fraction of 1,024 ticks is just after the first tick on which it can be won.
+_SHORT_HOLD = 20  # If the hill need be held for no more ticks than this, the first team to get there often wins.
 _SHORT_RACE = 40  # On a map of this side, a racer can reach the centre without stopping to eat or drink.
 
 
@@ -66,8 +68,9 @@ def _must_hurry(features: Any, steps: Tensor) -> Tensor:
     """Return 1 for each step of a game that an agent who keeps away from the centre will lose, or leave undecided."""
     facts = features["facts"]
     level = facts["level"][steps]
+    is_short_hill = facts["game"][steps, _KING_OF_THE_HILL] * (level <= float(log_scale(_SHORT_HOLD)))
     is_short_race = facts["game"][steps, _RACE_TO_CENTRE] * (level <= float(log_scale(_SHORT_RACE)))
     is_open_battle = _is_in_battle(facts, steps) * (1 - facts["has_fog"][steps])
     # Sandwich's fog leaves enough room for several teams to keep out of each other's reach.
     is_late_sandwich = facts["game"][steps, _SANDWICH] * (features["own"][steps, Own.TIME] >= _LATE_IN_SANDWICH)
-    return is_short_race + is_open_battle + is_late_sandwich
+    return is_short_hill + is_short_race + is_open_battle + is_late_sandwich

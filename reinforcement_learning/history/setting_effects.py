@@ -215,7 +215,9 @@ def _plays(run: RunValues, *nmmo_classes: str) -> bool:
 
 
 def _can_be_late(run: RunValues) -> bool:
-    return _SHAPING.is_met(run) and (run["policy.hunts_foes"] or _plays(run, "RacetoCenter", "Sandwich"))
+    return _SHAPING.is_met(run) and (
+        run["policy.hunts_foes"] or _plays(run, "KingoftheHill", "RacetoCenter", "Sandwich")
+    )
 
 
 _NEEDS_OF_ADEPT = {
@@ -230,7 +232,9 @@ _NEEDS_OF_ADEPT = {
     "policy.march_tick": _NEEDS["run.curriculum"],
     "reward_wrapper.search_weight": _shaping_with("policy.hunts_foes"),
     "reward_wrapper.escort_weight": _shaping_with("policy.march_tick"),
-    "reward_wrapper.delay_cost": Need(f"policy.hunts_foes, a race or Sandwich, and {_SHAPING.what}", _can_be_late),
+    "reward_wrapper.delay_cost": Need(
+        f"policy.hunts_foes, a race, a hill or Sandwich, and {_SHAPING.what}", _can_be_late
+    ),
 }
 
 

@@ -124,13 +124,13 @@ def test_hunting_changes_nothing_outside_a_battle_without_fog(game, safe_side):
     assert shown(actor_with({"hunts_foes": True}), frame).tobytes() == shown(actor_with({}), frame).tobytes()
 
 
-@pytest.mark.parametrize(("game", "expected"), [("KingoftheHill", [0, 0, 0]), ("RacetoCenter", [-2, -2, 0])])
-def test_delay_costs_in_a_short_race_but_not_on_a_hill(game, expected):
+@pytest.mark.parametrize(("game", "levels"), [("KingoftheHill", [10, 20, 21]), ("RacetoCenter", [32, 40, 48])])
+def test_delay_costs_on_a_hill_or_in_a_race_only_if_that_is_short(game, levels):
     actor = actor_with({}, delay_cost=2)
     frame = agents_on_grass(3, 10, game)
-    frame.agents["level"] = [10, 40, 48]
+    frame.agents["level"] = levels
     shown(actor, frame)
-    assert bonuses(actor, 3, Direction.STAY) == expected
+    assert bonuses(actor, 3, Direction.STAY) == [-2, -2, 0]
 
 
 def test_delay_costs_in_sandwich_from_tick_512():
