@@ -178,6 +178,8 @@ reward_wrapper:
   opponent_kill_weight: 0.0
   # Reward for each hit on an opponent.
   opponent_hit_weight: 0.0
+  # Cost of killing an agent that is no opponent, because the learner plays it too.
+  own_kill_cost: 0.0
   # Never attack a teammate, which nmmo's masks allow and can even force.
   spare_teammates: true
 

@@ -9,7 +9,7 @@ import torch
 from tests.helpers import code_blocks, read_metrics, train
 from tests.support.results import table
 
-LEAGUE, STUDY, STRANGERS, RESPONSE, EXPLOITER = code_blocks("guide/league.md", "sh")
+LEAGUE, STUDY, STRANGERS, RESPONSE, EXPLOITER, HARDENING = code_blocks("guide/league.md", "sh")
 SHORT_TRAINING = "--train.num-envs 1 --train.batch-size 256 --train.batch-rows 16 --train.total-timesteps 500"
 
 
@@ -39,6 +39,15 @@ def test_an_exploiter_trains_against_adept_and_is_measured_with_a_quarter_of_the
     for folder, lives in ((among_exploiters, {"adept": 192, "exploiter": 64}), (alone, {"adept": 256})):
         succeeds("summarize", folder)
         assert dict(table(folder / "leaderboard").select("policy_name", "lives").rows()) == lives
+
+
+@pytest.mark.slow
+def test_adept_is_hardened_against_the_exploiter(succeeds):
+    run_block(EXPLOITER, succeeds, max_ticks=4)
+    run_block(HARDENING, succeeds, max_ticks=4)
+    assert any("pool/rating" in line for line in read_metrics("runs/hardened"))
+    stored = torch.load(max(Path("runs/hardened").glob("model_*.pt")))
+    assert stored["reward_wrapper"]["own_kill_cost"] > 0
 
 
 @pytest.mark.slow

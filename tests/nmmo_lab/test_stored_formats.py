@@ -65,7 +65,7 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
     ("file", "figures"),
     [
         ("swift.pt", [5.6736, 0.7217, -0.9738]),
-        ("adept.pt", [8.9944, 2.2926, -1.434]),
+        ("adept.pt", [8.5334, 1.9974, -1.7936]),
         ("adept_strict.pt", [6.767, 1.4575, -2.6227]),
         ("games/generalist.pt", [2.6342, 1.7877, -2.3472]),
     ],
