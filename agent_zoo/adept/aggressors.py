@@ -18,7 +18,7 @@ from agent_zoo.swift.stats import ATTACKER, DAMAGE, HEALTH, ID, LAST_FIGHT, REAC
 from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
-from nmmo_sim.game import MAX_AGENTS
+from nmmo_sim.game import AGENT_CAPACITY
 
 # An agent's blame rises with each offence, and falls by 1 on each tick on which it could attack but keeps the peace.
 # Above 0 it is an aggressor, and below 0 it has earned some trust.
@@ -32,8 +32,8 @@ _NOBODY = -1
 REPUTATIONS = np.dtype(
     [
         ("next_tick", "i4"),  # The first tick that it has not yet judged.
-        ("fights_until", "i4", (MAX_AGENTS + 1,)),  # The tick on which each no longer counts as fighting.
-        ("blame", "i1", (MAX_AGENTS + 1,)),
+        ("fights_until", "i2", (AGENT_CAPACITY + 1,)),  # The tick on which each no longer counts as fighting.
+        ("blame", "i1", (AGENT_CAPACITY + 1,)),
     ],
     align=True,
 )
@@ -49,7 +49,7 @@ def _agent_that_hit(entity: np.ndarray, tick: int) -> int:
 @device_function
 def _forget_everyone(reputations: Record) -> None:
     reputations.next_tick = 0
-    for agent_id in range(MAX_AGENTS + 1):
+    for agent_id in range(AGENT_CAPACITY + 1):
         reputations.fights_until[agent_id] = 0
         reputations.blame[agent_id] = 0
 

@@ -9,7 +9,7 @@ from agent_zoo.adept import fields
 from agent_zoo.adept.aggressors import REPUTATIONS
 from agent_zoo.swift.fields import NEAREST_AGENT_START, EntityRow
 from nmmo_sim.actions import Head
-from nmmo_sim.game import Direction, EntityColumn
+from nmmo_sim.game import AGENT_CAPACITY, Direction, EntityColumn
 from tests.agent_zoo.adept_views import actor_with, agents_on_grass, shown
 
 ME = 1
@@ -78,6 +78,14 @@ def test_an_aggressor_is_one_that_hit_a_peaceful_agent(ticks, aggressors):
 
 def test_blame_and_trust_are_bounded():
     assert blame_by(watcher_of(*[[(4, 3)]] * 40))[[2, 4]].tolist() == [-32, 32]
+
+
+def test_it_remembers_the_last_agent_of_the_largest_world():
+    actor = watcher_of()
+    frame = scene(30, (4, 3))
+    frame.entities[frame.entities[:, EntityColumn.ATTACKER_ID] == 4, EntityColumn.ATTACKER_ID] = AGENT_CAPACITY
+    shown(actor, frame)
+    assert aggressors_of(actor) == {AGENT_CAPACITY}
 
 
 def test_a_teammate_is_never_an_aggressor():
