@@ -6,7 +6,14 @@ remembers the obstacles on its way to the centre. Its value, but not its choice 
 
 Start with fields.py, which names the features, and network.py. goals.py reads a goal from a task's vector, and
 prerequisites.py works out what that still needs. features.py computes the inputs, and reward_kernels.py the shaping.
-hunting.py, march.py and aggressors.py hold what the settings `hunts_foes`, `march_tick` and `remembers_aggressors` add.
+
+The other files belong to one of these groups:
+
+- More inputs: game_features.py and goal_features.py compute them, and observer.py launches their kernel.
+- Memory: seat_memory.py keeps a record for each seat, and map_memory.py is the record of the obstacles seen.
+- The plans that settings turn on: hunting.py with unseen_tiles.py, march.py, and aggressors.py.
+- Rewards: reward_wrapper.py has their settings, and way_rewards.py pays for keeping to a remembered way.
+- game_kinds.py names the games that are treated alike, and lean.py is the network's quick form for evaluation.
 """
 
 from typing import Self

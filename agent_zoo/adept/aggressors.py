@@ -11,10 +11,10 @@ from agent_zoo.adept import fields
 from agent_zoo.adept.goal_features import keep_nearest_in_reach
 from agent_zoo.core.inputs.frame_access import has_bit, is_open, is_teammate
 from agent_zoo.swift import fields as swift
-from agent_zoo.swift.features import add_approach
+from agent_zoo.swift.features import add_approach, describe_target
 from agent_zoo.swift.routes import FAR, MOVES
 from agent_zoo.swift.rows import danger_of, summarize_entity
-from agent_zoo.swift.stats import ATTACKER, DAMAGE, HEALTH, ID, LAST_FIGHT, REACH, STYLES, damage_to, distance
+from agent_zoo.swift.stats import ATTACKER, DAMAGE, HEALTH, ID, LAST_FIGHT, REACH, distance
 from nmmo_common.compute.device_functions import Record, device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
@@ -95,7 +95,7 @@ def describe_reputation(agent: Record, other: np.ndarray, reputations: Record, r
     row[fields.BLAME] = 2 * max(blame, 0) / _MAX_BLAME
     row[fields.TRUST] = min(max(-blame, 0) / 4, 1.0)
     row[fields.FIGHTS_AGENTS] = 2 * (reputations.fights_until[other[ID]] > agent.tick)
-    row[fields.IS_ATTACKING_AGENT] = 2 * (agent.state[ATTACKER] == other[ID])
+    row[fields.HAS_HIT_ME] = 2 * (agent.state[ATTACKER] == other[ID])
 
 
 @device_function
@@ -155,5 +155,4 @@ def describe_aggressors(agent: Record, frame: FrameArrays, reputations: Record, 
     for move in range(MOVES):
         step.moves[move, fields.TO_AGGRESSOR] = 2 * has_bit(first_moves, move)
     if is_in_reach:
-        for style in range(STYLES):
-            step.styles[style, swift.Style.DAMAGE.value] = damage_to(stats, aggressor, style) / 10
+        describe_target(stats, aggressor, step.styles)

@@ -147,8 +147,8 @@ PREY = 24
 IS_AGGRESSOR = 25  # This and the rest are 0 without `policy.remembers_aggressors`. See aggressors.py.
 BLAME = 26
 TRUST = 27
-FIGHTS_AGENTS = 28
-IS_ATTACKING_AGENT = 29  # It is an agent, and has just hit the one that sees it.
+FIGHTS_AGENTS = 28  # It was seen to hit some agent in the last few ticks.
+HAS_HIT_ME = 29  # This is swift's ATTACKS_ME for agents alone, so that NPCs can be answered differently.
 
 # That setting also fills these spare columns among swift's features of the agent.
 AGGRESSORS = swift.INVENTORY_IS_FULL + 1  # How many are in view. The next three are about the one that matters most.

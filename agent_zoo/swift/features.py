@@ -224,6 +224,13 @@ def _survey(
 
 
 @device_function
+def describe_target(stats: Record, target: np.ndarray, styles: np.ndarray) -> None:
+    """Write the damage that each style would do to the likeliest target of an attack."""
+    for style in range(STYLES):
+        styles[style, Style.DAMAGE.value] = damage_to(stats, target, style) / 10
+
+
+@device_function
 def _describe_others(stats: Record, routes: Record, agent: Record, frame: FrameArrays, step: Record) -> None:
     """Write all the features that follow from the entities in view."""
     own = agent.state
@@ -249,8 +256,7 @@ def _describe_others(stats: Record, routes: Record, agent: Record, frame: FrameA
             moves[move, feature] = min(max(moves[move, feature], -_MAX_SUM), _MAX_SUM)
 
     if target != _NOBODY:
-        for style in range(STYLES):
-            step.styles[style, Style.DAMAGE.value] = damage_to(stats, entities[target], style) / 10
+        describe_target(stats, entities[target], step.styles)
 
 
 @device_function

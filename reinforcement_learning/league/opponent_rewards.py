@@ -1,7 +1,7 @@
 """The part of a learner's reward that depends on how its opponents fare, with which exploiters and defenders train.
 
-A death pays for the task progress that an opponent still lacked when it died, since that is lost for good. It
-does not charge for the progress that opponents make: an agent could escape such a charge by dying early.
+A death pays for the task progress that an opponent still lacked when it died, since that is lost for good. Nothing is
+charged for the progress that opponents make: an agent could escape such a charge by dying early.
 """
 
 import numpy as np
@@ -26,7 +26,8 @@ def reward_for_deaths(settings: WrapperSettings, dead: np.ndarray, is_opponent: 
         dead: The `AGENT_DTYPE` records of the agents that have just died, whoever played them.
         is_opponent: [worlds, seats of a world], whether an opponent holds each seat.
     """
-    victims = dead[is_opponent[dead["world"], dead["id"] - 1]]
+    was_opponent = is_opponent[dead["world"], dead["id"] - 1]
+    victims = dead[was_opponent]
     lost_progress = 1 - victims["max_progress"]
 
     num_worlds = len(is_opponent)
@@ -38,8 +39,7 @@ def reward_for_deaths(settings: WrapperSettings, dead: np.ndarray, is_opponent: 
     killers_seats = (victims["world"][by_agent], victims["killer"][by_agent] - 1)
     np.add.at(reward, killers_seats, settings.opponent_kill_weight * lost_progress[by_agent])
 
-    is_own = ~is_opponent[dead["world"], dead["id"] - 1]
-    own_victims = dead[is_own & (dead["killer"] > 0)]
+    own_victims = dead[~was_opponent & (dead["killer"] > 0)]
     np.subtract.at(reward, (own_victims["world"], own_victims["killer"] - 1), settings.own_kill_cost)
     return reward
 
