@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from agent_zoo.core.inputs.frame_access import has_bit
-from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.device_functions import Record, as_index, device_function
 from nmmo_sim.game import COL_STEP, MAP_MIDDLE, PASSABLE, ROW_STEP, VIEW_SIDE, VISION, Direction, Material
 
 
@@ -46,6 +46,7 @@ _UNREACHED = 3 * FAR
 _MOVE_SETS = 1 << MOVES
 _DETOUR_COST = 0.25  # The cost of a step walked, against that of a tile's distance from the middle.
 
+_STEPS_BEFORE_SEARCH = np.where(PASSABLE, _UNREACHED, _OBSTACLE)  # By material.
 # By material: the destinations that such a tile is, and those that it makes its neighbours.
 _DESTINATIONS_ON = np.zeros(len(Material), np.int64)
 _DESTINATIONS_ON[Material.FOILAGE] = 1 << Destination.FOOD
@@ -64,7 +65,8 @@ _CELL_ROW = np.arange(_CELLS) // _SIDE - _SIDE // 2
 _CELL_COL = np.arange(_CELLS) % _SIDE - _SIDE // 2
 _IS_ON_RIM = np.maximum(abs(_CELL_ROW), abs(_CELL_COL)) == VISION
 
-_IS_IN_SET = ((np.arange(_MOVE_SETS)[:, None] >> np.arange(MOVES)) & 1).astype(np.float32)  # [set of moves, move]
+# [set, member]: 1 or 0. It serves for sets of destinations, and for sets of moves, which are fewer.
+_IS_IN_SET = ((np.arange(1 << MARKED_DESTINATIONS)[:, None] >> np.arange(MARKED_DESTINATIONS)) & 1).astype(np.float32)
 _NEARNESS = (1 / (2 + np.arange(_CELLS))).astype(np.float32)  # What a cell counts for, by its steps away.
 
 ROUTES = np.dtype(
@@ -73,7 +75,9 @@ ROUTES = np.dtype(
         ("destinations", "i2", (_CELLS,)),  # The set of destinations that it is.
         ("steps", "i2", (_CELLS,)),  # The length of a shortest walk there, or _UNREACHED, or _OBSTACLE.
         ("first_moves", "u1", (_CELLS,)),  # The set of moves that begin such a walk.
-        ("queue", "i2", (_CELLS,)),  # The cells that were reached, nearest first.
+        ("queue", "u2", (_CELLS,)),  # The cells that were reached, nearest first.
+        # The set of destinations that each cell makes its neighbours, with a row of zeros before and after.
+        ("beside", "i2", (_CELLS + 2 * _SIDE,)),
         # By destination
         ("distance", "i4", (DESTINATIONS,)),  # To the nearest, or FAR.
         ("best_moves", "i4", (DESTINATIONS,)),  # The set of moves that begin a shortest walk to one.
@@ -109,6 +113,9 @@ def offsets_around(offset: int, radius: int) -> range:
 @device_function
 def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
     """Begin a `ROUTES` record with the obstacles and the resources in view."""
+    beside = routes.beside  # It is shifted by a row, so that no index is negative, which allows vector code.
+    for cell in range(len(beside)):
+        beside[cell] = 0
     for cell in range(_CELLS):
         routes.destinations[cell] = 0
         routes.steps[cell] = _OBSTACLE
@@ -117,12 +124,13 @@ def mark_terrain(routes: Record, tiles: np.ndarray) -> None:
         for col in range(VIEW_SIDE):
             material = tiles[row * VIEW_SIDE + col]
             cell = cell_of_tile(row, col)
-            routes.steps[cell] = _UNREACHED if PASSABLE[material] else _OBSTACLE
-            routes.destinations[cell] |= _DESTINATIONS_ON[material]
-            beside = _DESTINATIONS_BESIDE[material]
-            if beside:
-                for move in range(WALKING_MOVES):
-                    routes.destinations[cell + CELL_STEP[move]] |= beside
+            routes.steps[cell] = _STEPS_BEFORE_SEARCH[material]
+            routes.destinations[cell] = _DESTINATIONS_ON[material]
+            beside[cell + _SIDE] = _DESTINATIONS_BESIDE[material]
+    for cell in range(_CELLS):
+        above_or_below = beside[cell] | beside[cell + 2 * _SIDE]
+        left_or_right = beside[cell + _SIDE - 1] | beside[cell + _SIDE + 1]
+        routes.destinations[cell] |= above_or_below | left_or_right
 
 
 @device_function
@@ -142,33 +150,59 @@ def _search(routes: Record) -> int:
     head = 0
     tail = 1
     while head < tail:
-        cell = routes.queue[head]
+        cell = routes.queue[as_index(head)]
         steps = routes.steps[cell] + 1
+        moves_to_cell = routes.first_moves[cell]
         for move in range(WALKING_MOVES):
-            neighbour = cell + CELL_STEP[move]
+            neighbour = as_index(cell + CELL_STEP[move])
             known_steps = routes.steps[neighbour]
-            first_moves = routes.first_moves[cell] if head else 1 << move
+            first_moves = moves_to_cell if head else 1 << move
             is_shortest = known_steps >= steps
             is_new = known_steps == _UNREACHED
             # The flags are used as 0 or 1, because the terrain would make branches unpredictable.
             routes.first_moves[neighbour] |= first_moves * is_shortest
             routes.steps[neighbour] = min(known_steps, steps)
-            routes.queue[tail] = neighbour
+            routes.queue[as_index(tail)] = neighbour
             tail += is_new
         head += 1
     return tail
 
 
 @device_function
-def _count_destinations(routes: Record, destinations: int, steps: int, first_moves: int) -> None:
-    """Count one cell towards each destination that it is. Cells must come nearest first."""
+def _note_nearest(routes: Record, destinations: int, steps: int, first_moves: int) -> None:
+    """Note a cell that is among the nearest of these destinations."""
     for destination in range(MARKED_DESTINATIONS):
-        # These flags are used as 0 or 1 too.
-        is_present = has_bit(destinations, destination)
-        is_nearest = is_present & (steps <= routes.distance[destination])
-        routes.distance[destination] = steps if is_nearest else routes.distance[destination]
-        routes.best_moves[destination] |= first_moves * is_nearest
-        routes.plenty[destination] += is_present * _NEARNESS[steps]
+        if has_bit(destinations, destination):
+            routes.distance[destination] = steps
+            routes.best_moves[destination] |= first_moves
+
+
+@device_function
+def _count_cells(routes: Record, num_reached: int) -> None:
+    """Count each cell that was reached towards the destinations that it is, and towards its set of first moves."""
+    found = 0  # The set of destinations that have been met so far.
+    found_nearer = 0  # Those that were met fewer steps away than the present cell.
+    earlier_steps = 0
+    for index in range(num_reached):
+        cell = routes.queue[index]
+        steps = routes.steps[cell]
+        first_moves = routes.first_moves[cell]
+        # What is on the agent's own tile is harvested before it moves, so staying would not find it.
+        destinations = routes.destinations[cell] & (-1 if index else _NOT_HARVESTED)
+
+        found_nearer = found if steps > earlier_steps else found_nearer
+        found |= destinations
+        earlier_steps = steps
+        nearest_of = destinations & ~found_nearer
+        if nearest_of and steps <= FAR:
+            _note_nearest(routes, nearest_of, steps, first_moves)
+
+        nearness = _NEARNESS[as_index(steps)]
+        is_destination = _IS_IN_SET[as_index(destinations)]
+        for destination in range(MARKED_DESTINATIONS):
+            routes.plenty[destination] += is_destination[destination] * nearness
+        routes.food_by_move_set[first_moves] += is_destination[Destination.FOOD.value] * nearness
+        routes.room_by_move_set[first_moves] += nearness
 
 
 @device_function
@@ -177,6 +211,34 @@ def _cost_to_middle(rows: int, cols: int, steps: int) -> float:
     if rows + cols == 0:
         return -1.0  # The middle itself beats every other cell.
     return max(rows, cols) + 0.5 * min(rows, cols) + _DETOUR_COST * steps
+
+
+@device_function
+def _find_way_to_middle(routes: Record, num_reached: int, own_row: int, own_col: int) -> None:
+    """Choose the cell that best leads to the middle: one on the rim, or the middle itself. This uses up the queue."""
+    rows_to_middle = MAP_MIDDLE - own_row
+    cols_to_middle = MAP_MIDDLE - own_col
+    sees_middle = max(abs(rows_to_middle), abs(cols_to_middle)) <= VISION
+    middle = cell_at_offset(rows_to_middle, cols_to_middle) if sees_middle else -1
+
+    num_candidates = 0
+    for index in range(num_reached):
+        cell = routes.queue[index]
+        routes.queue[num_candidates] = cell
+        num_candidates += _IS_ON_RIM[cell] | (cell == middle)  # This takes the place of a branch.
+
+    min_cost = np.inf
+    best = -1
+    for index in range(num_candidates):
+        cell = routes.queue[index]
+        rows = abs(rows_to_middle - _CELL_ROW[cell])
+        cols = abs(cols_to_middle - _CELL_COL[cell])
+        cost = _cost_to_middle(rows, cols, routes.steps[cell])
+        best = cell if cost < min_cost else best
+        min_cost = min(cost, min_cost)
+    if num_candidates:
+        routes.distance[Destination.TOWARDS_MIDDLE.value] = routes.steps[best]
+        routes.best_moves[Destination.TOWARDS_MIDDLE.value] = routes.first_moves[best]
 
 
 @device_function
@@ -203,26 +265,7 @@ def find_routes(routes: Record, own_row: int, own_col: int) -> None:
         routes.food_by_move_set[move_set] = 0
         routes.room_by_move_set[move_set] = 0
 
-    min_cost = np.inf
-    for index in range(_search(routes)):
-        cell = routes.queue[index]
-        steps = routes.steps[cell]
-        first_moves = routes.first_moves[cell]
-        destinations = routes.destinations[cell]
-        if index == 0:
-            # What is on the agent's own tile is harvested before it moves, so staying would not find it.
-            destinations &= _NOT_HARVESTED
-        if destinations:
-            _count_destinations(routes, destinations, steps, first_moves)
-        routes.food_by_move_set[first_moves] += has_bit(destinations, Destination.FOOD.value) * _NEARNESS[steps]
-        routes.room_by_move_set[first_moves] += _NEARNESS[steps]
-
-        rows = abs(own_row + _CELL_ROW[cell] - MAP_MIDDLE)
-        cols = abs(own_col + _CELL_COL[cell] - MAP_MIDDLE)
-        if _IS_ON_RIM[cell] or rows + cols == 0:
-            cost = _cost_to_middle(rows, cols, steps)
-            if cost < min_cost:
-                min_cost = cost
-                routes.distance[Destination.TOWARDS_MIDDLE.value] = steps
-                routes.best_moves[Destination.TOWARDS_MIDDLE.value] = first_moves
+    num_reached = _search(routes)
+    _count_cells(routes, num_reached)
+    _find_way_to_middle(routes, num_reached, own_row, own_col)
     _sum_by_move(routes)

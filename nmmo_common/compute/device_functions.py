@@ -26,6 +26,8 @@ MAX_LANES = 32
 # In compiled code, `int` leaves an integer's type as it is. This makes it a signed 64-bit one. Numba compiles a
 # function once for each set of argument types, so widening an argument also spares it a compilation.
 as_int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+# This makes an integer unsigned, so that indexing with it skips Numba's test for counting from the end.
+as_index: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 
 
 def device_function(function: Function) -> Function:
