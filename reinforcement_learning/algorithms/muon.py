@@ -9,35 +9,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from reinforcement_learning.algorithms.newton_schulz import orthogonalized
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
-_NEWTON_SCHULZ_ITERATIONS = 5
-_MIN_NORM = 1e-12
-# An unused unit's momentum fades into subnormal floats, which make a CPU's matrix products five times slower. So
-# entries that are smaller than this are set to zero.
-_NEGLIGIBLE = 1e-8
 # Steps are scaled to the root mean square that Adam's typically have, so that the two can share a learning rate.
 _ADAM_RMS = 0.2
-
-
-def orthogonalized(matrix: Tensor) -> Tensor:
-    """Return the matrix with its singular values pushed near 1, by Newton-Schulz iteration."""
-    rows, columns = matrix.shape
-    if rows > columns:  # The transpose has the smaller Gram matrix.
-        return orthogonalized(matrix.T).T
-
-    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
-    x = functional.hardshrink(matrix / (matrix.norm() + _MIN_NORM), _NEGLIGIBLE)
-    for _ in range(_NEWTON_SCHULZ_ITERATIONS):
-        # x = a x + (b G + c G^2) x, where G = x x^T.
-        gram = x @ x.T
-        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
-        x = torch.addmm(x, polynomial, x, beta=a)
-    return x
 
 
 class Muon(torch.optim.Optimizer):

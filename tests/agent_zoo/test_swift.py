@@ -21,7 +21,7 @@ from nmmo_sim.padded import frame_from_observations, observations
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.vector.engines import make_worlds
 from nmmo_sim.worlds import NO_ACTIONS, EpisodeStart
-from reinforcement_learning.algorithms.muon import orthogonalized
+from reinforcement_learning.algorithms.newton_schulz import orthogonalized
 from tests.agent_zoo.frames import living, options_left
 from tests.helpers import HELDOUT, ROOT, make_actor, make_policy, make_world_config, replayed
 

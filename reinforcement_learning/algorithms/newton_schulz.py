@@ -1,0 +1,81 @@
+"""Making a matrix nearly orthogonal by Newton-Schulz iteration, which is most of the work in a step of Muon."""
+
+import functools
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+from torch.nn import functional
+
+_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
+_MIN_NORM = 1e-12
+# An unused unit's momentum fades into subnormal floats, which make a CPU's matrix products five times slower. So
+# entries that are smaller than this are set to zero.
+_NEGLIGIBLE = 1e-8
+
+
+def orthogonalized(matrix: Tensor) -> Tensor:
+    """Return the matrix with its singular values pushed near 1."""
+    x = functional.hardshrink(matrix / (matrix.norm() + _MIN_NORM), _NEGLIGIBLE)
+    if x.is_cpu and x.dtype == torch.float32 and torch.get_num_threads() == 1:
+        return torch.from_numpy(iterate_on_one_core(x.numpy()))
+    return iterate(x)
+
+
+def iterate(x: Tensor) -> Tensor:
+    """Apply the iteration to a matrix whose singular values are at most 1."""
+    rows, columns = x.shape
+    if rows > columns:  # The transpose has the smaller Gram matrix.
+        return iterate(x.T).T
+
+    a, b, c = _COEFFICIENTS
+    for _ in range(_ITERATIONS):
+        # x = a x + (b G + c G^2) x, where G = x x^T.
+        gram = x @ x.T
+        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.addmm(x, polynomial, x, beta=a)
+    return x
+
+
+def iterate_on_one_core(x: np.ndarray) -> np.ndarray:
+    """Do what `iterate` does, with less arithmetic.
+
+    A row or a column of zeros stays zero, so those are left out. They belong to features that the game never shows.
+    """
+    if not x.size:
+        return x
+    is_nonzero = x != 0
+    is_used_row = is_nonzero.any(axis=1)
+    if not is_used_row.all():
+        result = np.zeros_like(x)
+        result[is_used_row] = iterate_on_one_core(x[is_used_row])
+        return result
+    if not is_nonzero.any(axis=0).all():
+        return iterate_on_one_core(x.T).T
+
+    # NumPy has threads of its own, which would take the cores of the run's other processes.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return _iterate_by_symmetry(x)
+
+
+def _iterate_by_symmetry(x: np.ndarray) -> np.ndarray:
+    """Do what `iterate` does. NumPy works out only half of a matrix times its own transpose, which torch cannot."""
+    a, b, c = _COEFFICIENTS
+    is_wide = x.shape[0] <= x.shape[1]
+    diagonal = np.diag_indices(min(x.shape))
+    for _ in range(_ITERATIONS):
+        # Completing the square makes a second such product: a + b G + c G^2 = c (G + b / 2c)^2 + a - b^2 / 4c.
+        shifted_gram = x @ x.T if is_wide else x.T @ x
+        shifted_gram[diagonal] += b / (2 * c)
+        polynomial = shifted_gram @ shifted_gram.T
+        polynomial *= c
+        polynomial[diagonal] += a - b * b / (4 * c)
+        x = polynomial @ x if is_wide else x @ polynomial
+    return x
+
+
+@functools.cache  # Finding them takes a millisecond.
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
