@@ -22,6 +22,8 @@ from nmmo_sim.game import PRICES
 
 log = logging.getLogger(__name__)
 
+_CRITIC_WIDTH = OWN_WIDTH - FOR_CRITIC
+
 # An untrained network leans towards what serves its task, or it would seldom get far enough to be paid for that.
 # These are the first biases of the queries, by the feature that they multiply.
 _INITIAL_MOVE_LEANING = {"way": 2.0, "source": 1.0, "prey": 1.0, "deeper": 1.0}
@@ -71,8 +73,7 @@ class Adept(Swift):
         self.blocks = nn.Sequential(*(_ResidualBlock(shape.width) for _ in range(shape.options["blocks"])))
         self.norm = nn.LayerNorm(shape.width)
         # The last layer gives swift's parts, the token's logits, and a weight for each of the critic's features.
-        self._output_widths = (sum(self.parts), WORDS, OWN_WIDTH - FOR_CRITIC)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self._output_widths))
+        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self.parts) + WORDS + _CRITIC_WIDTH)
         start_orthogonal({self.first: RELU_GAIN, self.task: 0.25, self.outputs: 0.02})
         self._lean_towards_goal()
 
@@ -106,9 +107,11 @@ class Adept(Swift):
         return torch.cat([super().task_table(vectors), torch.from_numpy(goals).to(vectors.device)], dim=1)
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
-        by_task = self.task(batch.task_vectors[:, :TASK_AXES]) * self.shape.options["task_gain"]
-        scale, shift = functional.embedding(batch.task, by_task).chunk(2, dim=1)
-        hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), 1 + scale).relu_()
+        task_vectors = batch.task_vectors[:, :TASK_AXES] * self.shape.options["task_gain"]
+        scales, shifts = self.task(task_vectors).chunk(2, dim=1)
+        scale = functional.embedding(batch.task, 1 + scales)
+        shift = functional.embedding(batch.task, shifts)
+        hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), scale).relu_()
         hidden = self.norm(self.blocks(hidden))
         hidden, state = self.with_memory(hidden, state, sequences)
         choices, value = self.read_outputs(self.outputs(hidden).float(), batch)
@@ -116,9 +119,9 @@ class Adept(Swift):
 
     def read_outputs(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Return the action distribution with the token, and the value estimate, from the last layer's outputs."""
-        outputs, word_logits, critic_weights = outputs.split(self._output_widths, dim=1)
-        choices, value = self.choices_of(outputs.contiguous(), batch)
-        value = value + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
+        choices, rest = self.choices_and_rest(outputs, batch)
+        value, word_logits, critic_weights = rest.split([1, WORDS, _CRITIC_WIDTH], dim=1)
+        value = value[:, 0] + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
         prices_and_token = torch.cat([choices.prices, _token_logits(word_logits, batch)[:, None]], dim=1)
         return ActionDistribution(choices.short, prices_and_token), value
 

@@ -152,7 +152,7 @@ def score_backward(
     options: _Options,
     short_grad: np.ndarray,
     price_grad: np.ndarray,
-    value_grad: np.ndarray,
+    rest_grad: np.ndarray,
     output_grad: np.ndarray,
 ) -> None:
     """Write the gradient of one agent's outputs. That of an illegal slot is taken to be 0, as a softmax makes it."""
@@ -187,7 +187,9 @@ def score_backward(
         for curve in range(PRICE_CURVES):
             column = price_weights + head * PRICE_CURVES + curve
             out[column] = _dot(price_grad[index, head], options.price_curves[curve], end)
-    out[-1] = value_grad[index]
+    rest = out[len(out) - rest_grad.shape[1] :]
+    for column in range(len(rest)):
+        rest[column] = rest_grad[index, column]
 
 
 _SCORE = Kernel(score, _GRAIN)
@@ -195,10 +197,15 @@ _SCORE_BACKWARD = Kernel(score_backward, _GRAIN)
 
 
 class FusedHeads(torch.autograd.Function):
-    """The two blocks of logits and the value, from the last layer's outputs. Only those outputs get a gradient."""
+    """The two blocks of logits from the last layer's outputs, and the rest of those, from `value_column` on.
+
+    Only the outputs get a gradient. Passing the rest through here saves splitting them and joining their gradients.
+    """
 
     @staticmethod
-    def forward(context: Any, outputs: Tensor, batch: SwiftBatch, curves: Tensor, prior: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        context: Any, outputs: Tensor, batch: SwiftBatch, curves: Tensor, prior: Tensor, value_column: int
+    ) -> tuple[Tensor, ...]:
         first_slots = torch.arange(len(outputs)) * batch.short_legal.stride(0)
         options = _Options(
             short_legal=batch.short_legal,
@@ -217,11 +224,11 @@ class FusedHeads(torch.autograd.Function):
         short = outputs.new_empty(batch.short_legal.shape)
         prices = outputs.new_empty(batch.price_legal.shape)
         launch_kernel(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
-        return short, prices, outputs[:, -1].clone()
+        return short, prices, outputs[:, value_column:].clone()
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        short_grad, price_grad, value_grad = (grad.contiguous() for grad in grads)
+        short_grad, price_grad, rest_grad = (grad.contiguous() for grad in grads)
         out = short_grad.new_empty(context.shape)
-        launch_kernel(_SCORE_BACKWARD, CPU, len(out), context.options, short_grad, price_grad, value_grad, out)
-        return out, None, None, None
+        launch_kernel(_SCORE_BACKWARD, CPU, len(out), context.options, short_grad, price_grad, rest_grad, out)
+        return out, None, None, None, None

@@ -112,9 +112,9 @@ class Swift(Model):
 
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
         # The task adds a bias to each of the two layers.
-        first_bias, second_bias = functional.embedding(batch.task, self.task(batch.task_vectors)).chunk(2, dim=1)
-        hidden = self.first(batch.own).add_(first_bias).relu_()
-        hidden = self.second(hidden).add_(second_bias).relu_()
+        first_biases, second_biases = self.task(batch.task_vectors).chunk(2, dim=1)
+        hidden = self.first(batch.own).add_(functional.embedding(batch.task, first_biases)).relu_()
+        hidden = self.second(hidden).add_(functional.embedding(batch.task, second_biases)).relu_()
         hidden, state = self.with_memory(hidden, state, sequences)
         choices, value = self.choices_of(self.outputs(hidden).float(), batch)
         return ModelOutput(choices, value, state, hidden)
@@ -128,10 +128,17 @@ class Swift(Model):
 
     def choices_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Return the action distribution and the value estimate, from the last layer's outputs."""
+        choices, rest = self.choices_and_rest(outputs, batch)
+        return choices, rest[:, 0]
+
+    def choices_and_rest(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
+        """Return the action distribution, and the other outputs: the value, and any that a subclass puts after it."""
+        value_column = sum(self.parts) - 1
         if not outputs.is_cpu:
-            return self.plain_heads(outputs, batch)
-        short, prices, value = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior)
-        return ActionDistribution(short, prices), value
+            choices, _ = self.plain_heads(outputs[:, : value_column + 1], batch)
+            return choices, outputs[:, value_column:]
+        short, prices, rest = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior, value_column)
+        return ActionDistribution(short, prices), rest
 
     def plain_heads(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Do what `choices_of` does with torch's operations, which run on any device."""
