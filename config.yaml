@@ -252,6 +252,8 @@ syllabus:
 imitation:
   # A policy file or a yardstick, which says what it would do at each of the learner's steps.
   teacher: null
+  # Policy files, separated by commas. Each takes the teacher's place in the games that it last trained on.
+  specialists: []
   # For --learner imitate, instead of a teacher: a file that `nmmo-lab record` wrote, or a folder of them.
   recording: null
   # Weight of the KL divergence from the teacher. PPO begins with it, and imitate keeps it.

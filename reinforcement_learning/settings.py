@@ -26,7 +26,7 @@ def _read_list(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
-def _read_paths(value: Any) -> Any:
+def read_paths(value: Any) -> Any:
     """Read paths that a flag gave as text, such as "a.pt,b.pt". Only commas separate them."""
     if isinstance(value, str):
         return [path.strip() for path in value.split(",") if path.strip()]
@@ -37,7 +37,7 @@ def _read_paths(value: Any) -> Any:
 def _read_yardsticks(value: Any) -> Any:
     """Read a list of yardsticks. If it has a player of the user's own, whose path may hold spaces, it needs commas."""
     if isinstance(value, str) and ":" in value:
-        return _read_paths(value.strip("[] "))
+        return read_paths(value.strip("[] "))
     return _read_list(value)
 
 
@@ -116,7 +116,7 @@ class TrainSettings(Section):
     """Repeated over the seats: 0 is the learner, and each other number an opponent, as in 0,0,1."""
     pool_dir: str | None = None
     """A folder of policies to draw opponents from, instead of this run's checkpoints."""
-    pool_policies: Annotated[tuple[str, ...], BeforeValidator(_read_paths)] = ()
+    pool_policies: Annotated[tuple[str, ...], BeforeValidator(read_paths)] = ()
     """Policy files to draw opponents from, instead of this run's checkpoints, such as old.pt,builtin:adept."""
     pool_yardsticks: Annotated[tuple[YardstickSource, ...], BeforeValidator(_read_yardsticks)] = ()
     """Fixed players to draw opponents from, instead of this run's checkpoints, such as forager,bots.py:Camper."""

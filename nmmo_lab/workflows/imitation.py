@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import shlex
+from collections.abc import Sequence
+from contextlib import suppress
 
 from agent_zoo.core.players.actor import Actor
 from agent_zoo.core.players.naming import OWN_PLAYER_HINT, YARDSTICKS
@@ -15,11 +17,12 @@ from nmmo_common.errors import UserError, suggest
 from nmmo_common.likeness import compare
 from nmmo_lab.config.settings import Settings
 from nmmo_lab.hints import flag_words
+from nmmo_sim.games import DEFAULT_GAME
 from nmmo_sim.in_effect import settings_in_effect
 from nmmo_sim.settings import EnvSettings
 from nmmo_sim.worlds import derive_seed
 from reinforcement_learning.algorithms.imitation.settings import find_recordings
-from reinforcement_learning.algorithms.imitation.teachers import LiveTeacher
+from reinforcement_learning.algorithms.imitation.teachers import LiveTeacher, Teacher, TeachersByGame
 from reinforcement_learning.algorithms.spec import ImitationSource
 from reinforcement_learning.datasets.recordings import Recording
 
@@ -35,11 +38,52 @@ def open_imitation_source(settings: Settings, load: PlayerLoader) -> ImitationSo
     if not teacher:
         return None
 
-    def make_teacher(seed: int) -> LiveTeacher:
-        player, identity = load_player(teacher, load, settings.env, derive_seed(seed))
-        return LiveTeacher(player, identity)
+    def make_teacher(seed: int) -> Teacher:
+        general = LiveTeacher(*load_player(teacher, load, settings.env, derive_seed(seed)))
+        if not imitation.specialists:
+            return general
+        return _with_specialists(general, imitation.specialists, load, settings.env, derive_seed(seed))
 
     return ImitationSource(imitation, load, make_teacher=make_teacher)
+
+
+def _with_specialists(
+    general: Teacher, sources: Sequence[str], load: PlayerLoader, env: EnvSettings, seed: int
+) -> TeachersByGame:
+    """Give each specialist the games that it last trained on, and the general teacher the others."""
+    games = [game.name for game, _ in env.mix]
+    teachers = [general]
+    teacher_of_game = dict.fromkeys(games, 0)
+    for source in sources:
+        if not locate_policy(source).is_file():
+            raise UserError(f"imitation.specialists has {source}, which is not a file. Name a policy file.")
+        actor, identity = load_player(source, load, env, seed)
+        own_games = [game for game in _games_trained_on(actor, env) if game in games]
+        if not own_games:
+            raise UserError(
+                f"imitation.specialists has {source}, which did not last train on any game of this run "
+                f"({', '.join(games)}). Leave it out, or add its game to --game."
+            )
+        for game in own_games:
+            if teacher_of_game[game]:
+                other = sources[teacher_of_game[game] - 1]
+                raise UserError(f"In imitation.specialists, {other} and {source} both trained on {game}. Keep one.")
+            teacher_of_game[game] = len(teachers)
+        teachers.append(LiveTeacher(actor, identity))
+        log.info("%s teaches %s.", source, ", ".join(own_games))
+
+    if all(teacher_of_game.values()):
+        raise UserError("imitation.specialists leaves no game to imitation.teacher. Make one of them the teacher.")
+    return TeachersByGame(teachers, list(teacher_of_game.values()))
+
+
+def _games_trained_on(player: Actor | Yardstick, env: EnvSettings) -> list[str]:
+    """Return the names of the games that a policy last trained on, if its file says and this run knows them all."""
+    if isinstance(player, Actor) and player.policy.game:
+        with suppress(UserError, ValueError):
+            trained_env = env.model_copy(update={"game": str(player.policy.game.get("game", DEFAULT_GAME))})
+            return [game.name for game, _ in trained_env.mix]
+    return []
 
 
 def load_player(source: str, load: PlayerLoader, env: EnvSettings, seed: int) -> tuple[Actor | Yardstick, str]:

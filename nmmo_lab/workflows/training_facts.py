@@ -69,6 +69,7 @@ def training_facts(
         "train.pool_policies": _hash_of_policies,
         "train.pool_yardsticks": lambda sources: _hash_of_yardsticks(sources, curriculum),
         "imitation.teacher": lambda source: _hash_of_teacher(source, curriculum),
+        "imitation.specialists": _hash_of_policies,
         "imitation.recording": lambda source: _hash_of_files(find_recordings(source)),
     }
     return facts | {HASH + name: hasher(facts[name]) for name, hasher in hashers.items() if HASH + name in facts}

@@ -58,6 +58,7 @@ NAMING_SETTINGS = (
     "train.pool_yardsticks",
     "train.eval_tasks",
     "imitation.teacher",
+    "imitation.specialists",
     "imitation.recording",
 )
 

@@ -61,7 +61,7 @@ ALTER_WEIGHTS = {
     *_names("vdn", _Q_LEARNING),
     *_names("qmix", f"{_Q_LEARNING} mixer_size hypernetwork_size"),
     *_names("syllabus", "stage_episodes stage_window stage_return progress_episodes replay_temperature"),
-    *_names("imitation", "teacher recording kl_weight fade_steps"),
+    *_names("imitation", "teacher specialists recording kl_weight fade_steps"),
 }
 
 # Runs with histories are older than these settings, and trained as these values do. A setting that has its value here
@@ -70,6 +70,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "train.pool_policies": [],
     "train.pool_self_play": False,
     "train.pool_sampling": "uniform",
+    "imitation.specialists": [],
     **dict.fromkeys(_OPPONENT_WEIGHTS, 0),
     # Only adept has these.
     **{f"policy.{key}": AdeptSettings.model_fields[key].default for key in sorted(AdeptSettings.input_switches)},

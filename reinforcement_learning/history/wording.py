@@ -62,11 +62,12 @@ def _describe_beginning(stretch: Stretch) -> str:
     parts = []
     own_sampler = ["run.sampler"] if HASH + "run.sampler" in facts else []
     names = ["agent", "run.population", "run.populations", "run.learner", "env.game", "run.curriculum", *own_sampler]
-    for name in (*names, "imitation.teacher", "imitation.recording"):
+    for name in (*names, "imitation.teacher", "imitation.specialists", "imitation.recording"):
         if facts.get(name):
             content = facts.get(HASH + name)
             suffix = "" if content is None else f" ({'not known' if content is UNKNOWN else content})"
-            parts.append(f"{name.rpartition('.')[2]} {facts[name]}{suffix}")
+            value = ",".join(facts[name]) if name == "imitation.specialists" else facts[name]
+            parts.append(f"{name.rpartition('.')[2]} {value}{suffix}")
     return ", ".join(parts)
 
 

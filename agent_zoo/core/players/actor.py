@@ -50,6 +50,17 @@ class Decision:
     value: Tensor
     state: Tensor
 
+    def select(self, rows: Tensor) -> "Decision":
+        """Return the decision for some of the agents, by index."""
+        return Decision(
+            frame=self.frame.select(rows),
+            actions=self.actions[rows],
+            slots=self.slots[rows],
+            log_prob=self.log_prob[rows],
+            value=self.value[rows],
+            state=self.state[rows.to(self.state.device)],
+        )
+
 
 class Actor:
     """A player that filters a frame's options, observes it, runs a policy's network and draws actions.

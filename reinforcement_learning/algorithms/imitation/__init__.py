@@ -32,7 +32,7 @@ SPEC = LearnerSpec(
     losses=(*(name for name in PPO_LOSSES if name != "clipfrac"), *TEACHER_LOSSES),
     supports_auxiliary_losses=True,
     refused_train_settings=("clip_coef", "norm_adv"),
-    imitation_settings=("teacher", "recording", "kl_weight"),
+    imitation_settings=("teacher", "specialists", "recording", "kl_weight"),
     needs_imitation_source=True,
     imitation_losses={"recording": ("recorded_steps",)},
 )

@@ -1,5 +1,6 @@
 """Teachers, and the player that asks one at each step of a rollout and keeps its answers for the learner."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
 from agent_zoo.core.players.yardsticks import Yardstick
-from nmmo_common.compute.tensors import RowBuffer
+from nmmo_common.compute.tensors import RowBuffer, nonzero_rows
 from nmmo_sim.actions import NUM_HEADS, TOKENS
 from nmmo_sim.frame import expand_spans
 from nmmo_sim.tensor_frame import TensorFrame
@@ -62,6 +63,44 @@ class LiveTeacher:
             return False
         self._player.load_state_dict(state["player"])
         return True
+
+
+class TeachersByGame:
+    """Several teachers, each of which sees and advises only the agents of its own games.
+
+    Args:
+        teachers: The teachers.
+        teacher_of_game: For each game of the mix, the index of its teacher.
+    """
+
+    def __init__(self, teachers: Sequence[Teacher], teacher_of_game: Sequence[int]) -> None:
+        self._teachers = teachers
+        self._teacher_of_game = torch.tensor(teacher_of_game)
+
+    def targets_for(self, frame: TensorFrame, decision: Decision) -> TeacherTargets:
+        worlds = frame.worlds["world"].long()
+        teacher_of_world = worlds.new_zeros(int(worlds.max()) + 1)
+        teacher_of_world[worlds] = self._teacher_of_game.to(frame.device)[frame.worlds["setup"].long()]
+        teacher_of_agent = teacher_of_world[frame.agents["world"].long()]
+
+        parts = []
+        for index, teacher in enumerate(self._teachers):
+            rows = nonzero_rows(teacher_of_agent == index)
+            if len(rows):
+                targets = teacher.targets_for(frame.select(rows), decision.select(rows)).to(frame.device)
+                parts.append(targets._replace(agent=rows[targets.agent]))
+        joined = TeacherTargets(*map(torch.cat, zip(*parts, strict=True)))
+        return joined.select(joined.agent.argsort(stable=True))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"teachers": [teacher.state_dict() for teacher in self._teachers]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        states = state.get("teachers", [])
+        if len(states) != len(self._teachers):
+            return False
+        are_restored = [teacher.load_state_dict(own) for teacher, own in zip(self._teachers, states, strict=True)]
+        return all(are_restored)
 
 
 class Student:

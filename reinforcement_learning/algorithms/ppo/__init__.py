@@ -48,6 +48,6 @@ SPEC = LearnerSpec(
     build=build,
     losses=PPO_LOSSES,
     supports_auxiliary_losses=True,
-    imitation_settings=("teacher", "kl_weight", "fade_steps"),
+    imitation_settings=("teacher", "specialists", "kl_weight", "fade_steps"),
     imitation_losses={"teacher": TEACHER_LOSSES},
 )

@@ -3,13 +3,19 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from agent_zoo.core.policies.policy_file import save_policy
+from nmmo_common.errors import UserError
 from nmmo_lab.cli.training_flags import request_from_flags
 from nmmo_lab.experiments.conditions import changed_conditions, conditions_of
+from nmmo_sim.games.definition import NMMO_GAMES
+from reinforcement_learning.algorithms.imitation.teacher_targets import kl_from_teacher
+from reinforcement_learning.algorithms.ppo.shards import describe_shards
 from reinforcement_learning.datasets.recordings import Recording
+from reinforcement_learning.hardware.ranks import SINGLE_PROCESS
 from tests.helpers import (
     ONE_UPDATE,
     ROOT,
@@ -27,6 +33,8 @@ SAMPLE = SAMPLES / "recording_v1.npz"
 TASKS = ("-c", "heldout")
 DISTIL = ("--learner", "imitate", "--imitation.teacher")
 CLONE = ("--learner", "imitate", "--imitation.recording")
+HILL = "king_of_the_hill"
+RACE = "race_to_center"
 
 
 def test_a_recurrent_teacher_agrees_with_its_own_copy_across_rollouts(trainer_with):
@@ -40,6 +48,47 @@ def test_a_recurrent_teacher_agrees_with_its_own_copy_across_rollouts(trainer_wi
 
     with_another_teacher = trainer_with(f"-a swift -c heldout --learner imitate --imitation.teacher {SWIFT}")
     assert with_another_teacher.update()["losses/teacher_kl"] > 0.1
+
+
+def save_specialist(trainer_with, name, game, seed=1):
+    save_policy(trainer_with(f"-a adept --game {game} --train.seed {seed}").policy, Path(name))
+
+
+def test_a_specialist_teaches_its_own_game_and_no_other(trainer_with):
+    """The student is a copy of one of its two teachers, so it diverges only in the game of the other."""
+    save_specialist(trainer_with, "twin.pt", HILL)
+    student = f"-a adept --init-from twin.pt --learner imitate --train.num-envs 6 --game {RACE},{HILL}"
+    trainer = trainer_with(f"{student} --imitation.teacher forager --imitation.specialists twin.pt")
+    learner = trainer.learner
+    for _ in range(2):
+        trajectories = trainer.collector.collect()
+        sequences = np.arange(len(trajectories.sequence_starts))
+        [shard] = describe_shards(trajectories, [sequences], trajectories.value, SINGLE_PROCESS)
+        minibatch, _ = learner.gather(trajectories, trajectories.value[:, None], shard)
+        divergence, _ = kl_from_teacher(minibatch.teacher.probs, learner.unroll(minibatch).choices)
+        divergence = divergence.detach().numpy()[: len(trajectories)]
+
+        is_on_hill = agents_of(trajectories)["game"] == NMMO_GAMES.index("KingoftheHill")
+        assert 0 < is_on_hill.mean() < 1
+        assert abs(divergence[is_on_hill]).max() < 1e-2
+        assert divergence[~is_on_hill].mean() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (f"--game {RACE} --imitation.specialists hill.pt", "hill.pt, which did not last train on any game of this run"),
+        ("--game meta:kh_only --imitation.specialists hill.pt", "did not last train on any game"),
+        (f"--game {RACE},{HILL} --imitation.specialists hill.pt,hill.pt", f"both trained on {HILL}"),
+        (f"--game {HILL} --imitation.specialists hill.pt", "leaves no game to imitation.teacher"),
+        (f"--game {RACE},{HILL} --imitation.specialists tactician", "tactician, which is not a file"),
+        ("--imitation.specialists hill.pt --imitation.teacher ~", "imitation.specialists needs imitation.teacher"),
+    ],
+)
+def test_specialists_that_do_not_divide_the_games_are_refused(trainer_with, flags, message):
+    save_specialist(trainer_with, "hill.pt", HILL)
+    with pytest.raises(UserError, match=message):
+        trainer_with(f"-a adept --imitation.teacher forager {flags}")
 
 
 def state_action_pairs(agents, actions):
@@ -79,6 +128,18 @@ def train_whole_and_in_pieces(succeeds, *flags):
 def test_imitation_continues_exactly_and_its_teacher_never_fades(succeeds, flags):
     lines = train_whole_and_in_pieces(succeeds, *flags)
     assert {line["losses/teacher_weight"] for line in lines} == {1}
+
+
+@pytest.mark.slow
+def test_a_run_with_a_specialist_continues_exactly_and_notices_if_that_changes(trainer_with, succeeds):
+    save_specialist(trainer_with, "hill.pt", HILL)
+    games = ("-a", "adept", "--game", f"{RACE},{HILL}", "--train.num-envs", 4)
+    train_whole_and_in_pieces(succeeds, *games, *DISTIL, "forager", "--imitation.specialists", "hill.pt")
+
+    before = conditions_of(request_from_flags(["-n", "whole"]), ())
+    save_specialist(trainer_with, "hill.pt", HILL, seed=2)
+    after = conditions_of(request_from_flags(["-n", "whole"]), ())
+    assert "the hash of imitation.specialists" in changed_conditions(before, after)[0]
 
 
 def test_kickstarting_continues_exactly_and_stops_asking_a_teacher_that_has_faded(succeeds):

@@ -5,6 +5,7 @@ import hashlib
 import shlex
 import tempfile
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -148,6 +149,7 @@ ALTERING = [
     ("syllabus.replay_temperature", 0.1, f"--sampler level-replay -c tasks.yaml {SHORT_LIVES}"),
     ("imitation.teacher", "random", TEACHER),
     ("imitation.recording", "random.npz", "--learner imitate --imitation.recording forager.npz"),
+    ("imitation.specialists", "pool/other.pt", f"{TEACHER} --game tasks,survive {SHORT_LIVES}"),
     ("imitation.kl_weight", 5, TEACHER),
     ("imitation.fade_steps", 10**6, TEACHER),
 ]
@@ -237,7 +239,7 @@ def write_inputs(flags):
         "- {predicate: TickGE, args: {num_tick: 9}, category: second}\n"
     )
     Path("pool").mkdir()
-    save_policy(make_policy(), Path("pool/other.pt"))
+    save_policy(replace(make_policy(), game={"game": "tasks"}), Path("pool/other.pt"))
     if ".npz" in flags:
         game = ["--env.num-agents", "16", "--env.num-npcs", "16", "--env.max-episode-length", "12"]
         for player in ("forager", "random"):
