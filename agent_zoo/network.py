@@ -16,8 +16,11 @@ from torch.nn import functional
 from agent_zoo.batch import Batch, PolicyInput
 from agent_zoo.core.actions.heads import ActionDistribution, ActionHeads, TokenHead
 from agent_zoo.core.actions.slots import Slots
+from agent_zoo.core.matrix_products import suits_onednn
 from agent_zoo.settings import Shape
 from nmmo_sim.actions import TOKENS
+
+_MIN_AGENTS_FOR_ONEDNN = 100  # With fewer, it takes longer to lay out the LSTM's weights than it saves.
 
 
 class Encoding(NamedTuple):
@@ -267,7 +270,14 @@ class Model(nn.Module):
         return hidden, torch.stack(final_memory).permute(2, 0, 1, 3).flatten(1)
 
     def _step_cells(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """Run the LSTM for one tick, layer by layer. `nn.LSTM` is made for long sequences, and takes longer."""
+        """Run the LSTM for one tick.
+
+        `nn.LSTM` is made for long sequences, so going layer by layer is usually quicker. But on a CPU it is oneDNN's.
+        """
+        if len(hidden) >= _MIN_AGENTS_FOR_ONEDNN and suits_onednn(hidden):
+            outputs, (last_states, last_cells) = self.lstm(hidden[None], tuple(memory))
+            return outputs[0], torch.cat([*last_states, *last_cells], dim=1)
+
         hidden_states = []
         cells = []
         for layer_memory, weights in zip(memory.unbind(1), self.lstm.all_weights, strict=True):

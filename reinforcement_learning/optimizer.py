@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from agent_zoo.core.players.actor import Actor
 from reinforcement_learning.algorithms.muon import Muon
+from reinforcement_learning.hardware.devices import cpu_has_bf16
 from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
 
@@ -116,5 +117,7 @@ def _make_optimizers(
         return {_ADAM: adam(parameters)}
     vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
     # Between GPUs or nodes, sending Muon's steps could take longer than working them all out on each rank.
-    muon = Muon(matrices, settings.learning_rate, ranks if ranks.are_local else SINGLE_PROCESS)
+    sharing_ranks = ranks if ranks.are_local else SINGLE_PROCESS
+    in_bf16 = settings.bf16 and matrices[0].is_cpu and cpu_has_bf16()
+    muon = Muon(matrices, settings.learning_rate, sharing_ranks, in_bf16)
     return {_ADAM: adam(vectors), _MUON: muon}

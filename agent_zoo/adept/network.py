@@ -11,6 +11,7 @@ from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, OWN_WIDTH, ROW
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
+from agent_zoo.core.matrix_products import Linear
 from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.swift.batch import SwiftBatch
@@ -45,8 +46,8 @@ class _ResidualBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.inner = nn.Linear(width, width)
-        self.outer = nn.Linear(width, width)
+        self.inner = Linear(width, width)
+        self.outer = Linear(width, width)
         start_orthogonal({self.inner: RELU_GAIN, self.outer: 0.5})
 
     def forward(self, hidden: Tensor) -> Tensor:
@@ -68,12 +69,12 @@ class Adept(Swift):
     parts = output_parts(ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH)
 
     def add_layers(self, shape: Shape) -> None:
-        self.first = nn.Linear(FOR_CRITIC, shape.width)  # It reads the features before those for the critic.
-        self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
+        self.first = Linear(FOR_CRITIC, shape.width)  # It reads the features before those for the critic.
+        self.task = Linear(TASK_AXES, 2 * shape.width, bias=False)
         self.blocks = nn.Sequential(*(_ResidualBlock(shape.width) for _ in range(shape.options["blocks"])))
         self.norm = nn.LayerNorm(shape.width)
         # The last layer gives swift's parts, the token's logits, and a weight for each of the critic's features.
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self.parts) + WORDS + _CRITIC_WIDTH)
+        self.outputs = Linear(shape.width + shape.lstm_width, sum(self.parts) + WORDS + _CRITIC_WIDTH)
         start_orthogonal({self.first: RELU_GAIN, self.task: 0.25, self.outputs: 0.02})
         self._lean_towards_goal()
 

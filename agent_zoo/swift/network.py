@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, pointer_scores
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
+from agent_zoo.core.matrix_products import Linear
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.swift.batch import SwiftBatch
@@ -85,10 +86,10 @@ class Swift(Model):
 
     def add_layers(self, shape: Shape) -> None:
         """Create the trunk's layers, and the last layer `outputs`."""
-        self.first = nn.Linear(OWN_WIDTH, shape.width)
-        self.task = nn.Linear(TASK_AXES, 2 * shape.width, bias=False)
-        self.second = nn.Linear(shape.width, shape.width)
-        self.outputs = nn.Linear(shape.width + shape.lstm_width, sum(self.parts))
+        self.first = Linear(OWN_WIDTH, shape.width)
+        self.task = Linear(TASK_AXES, 2 * shape.width, bias=False)
+        self.second = Linear(shape.width, shape.width)
+        self.outputs = Linear(shape.width + shape.lstm_width, sum(self.parts))
         start_orthogonal({self.first: RELU_GAIN, self.task: 0.5, self.second: RELU_GAIN, self.outputs: 0.02})
 
     def query_bias(self, head: Head) -> Tensor:

@@ -1,7 +1,7 @@
 """Muon, an optimizer for weight matrices whose steps are their momentum made orthogonal.
 
 Jordan et al., 2024, "Muon: An optimizer for hidden layers in neural networks". torch has a version of its own, but that
-works in bfloat16, which is very slow on a CPU that lacks it.
+always works in bfloat16, which is very slow on a CPU that lacks it.
 """
 
 from collections.abc import Iterable
@@ -26,11 +26,15 @@ class Muon(torch.optim.Optimizer):
         lr: The learning rate.
         ranks: Processes that all have the same weights and gradients. They divide the Newton-Schulz iterations, which
             are nearly all of the work. Each keeps every momentum, so that their states stay the same.
+        bf16: Whether those iterations run in bfloat16. The momentum and the weights stay in float32.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, ranks: Ranks = SINGLE_PROCESS) -> None:
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, ranks: Ranks = SINGLE_PROCESS, bf16: bool = False
+    ) -> None:
         super().__init__(matrices, {"lr": lr})
         self._ranks = ranks
+        self._bf16 = bf16
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -51,7 +55,7 @@ class Muon(torch.optim.Optimizer):
     def _all_orthogonalized(self, matrices: list[Tensor]) -> list[Tensor]:
         """Return each matrix orthogonalized. A rank works out its own, and a sum over the ranks gives it the others."""
         if self._ranks.count == 1 or not matrices:
-            return [orthogonalized(matrix) for matrix in matrices]
+            return [orthogonalized(matrix, self._bf16) for matrix in matrices]
 
         sizes = [matrix.numel() for matrix in matrices]
         joined = matrices[0].new_zeros(sum(sizes))
@@ -59,7 +63,7 @@ class Muon(torch.optim.Optimizer):
         owners = divide_work([_cost_of(matrix) for matrix in matrices], self._ranks.count)
         for matrix, result, owner in zip(matrices, results, owners, strict=True):
             if owner == self._ranks.rank:
-                result.copy_(orthogonalized(matrix))
+                result.copy_(orthogonalized(matrix, self._bf16))
         self._ranks.all_reduce_sum(joined)
         return results
 

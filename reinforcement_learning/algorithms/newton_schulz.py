@@ -8,6 +8,8 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn import functional
 
+from agent_zoo.core.matrix_products import cpu_prefers_onednn, linear
+
 _COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 _MIN_NORM = 1e-12
@@ -16,9 +18,11 @@ _MIN_NORM = 1e-12
 _NEGLIGIBLE = 1e-8
 
 
-def orthogonalized(matrix: Tensor) -> Tensor:
-    """Return the matrix with its singular values pushed near 1."""
+def orthogonalized(matrix: Tensor, bf16: bool = False) -> Tensor:
+    """Return the matrix with its singular values pushed near 1. With `bf16`, the iteration runs in bfloat16."""
     x = functional.hardshrink(matrix / (matrix.norm() + _MIN_NORM), _NEGLIGIBLE)
+    if bf16:
+        return iterate(x.bfloat16()).to(x.dtype)
     if x.is_cpu and x.dtype == torch.float32 and torch.get_num_threads() == 1:
         return torch.from_numpy(iterate_on_one_core(x.numpy()))
     return iterate(x)
@@ -63,17 +67,27 @@ def iterate_on_one_core(x: np.ndarray) -> np.ndarray:
 def _iterate_by_symmetry(x: np.ndarray) -> np.ndarray:
     """Do what `iterate` does. NumPy works out only half of a matrix times its own transpose, which torch cannot."""
     a, b, c = _COEFFICIENTS
-    is_wide = x.shape[0] <= x.shape[1]
-    diagonal = np.diag_indices(min(x.shape))
+    rows, columns = x.shape
+    if rows > columns:
+        return _iterate_by_symmetry(np.ascontiguousarray(x.T)).T
+
+    diagonal = np.diag_indices(rows)
     for _ in range(_ITERATIONS):
         # Completing the square makes a second such product: a + b G + c G^2 = c (G + b / 2c)^2 + a - b^2 / 4c.
-        shifted_gram = x @ x.T if is_wide else x.T @ x
+        shifted_gram = _product(x, x.T)
         shifted_gram[diagonal] += b / (2 * c)
-        polynomial = shifted_gram @ shifted_gram.T
+        polynomial = _product(shifted_gram, shifted_gram.T)
         polynomial *= c
         polynomial[diagonal] += a - b * b / (4 * c)
-        x = polynomial @ x if is_wide else x @ polynomial
+        x = _product(polynomial, x)
     return x
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return `left @ right`. Where oneDNN is the quicker library, its whole product takes less than NumPy's half."""
+    if cpu_prefers_onednn():
+        return linear(torch.from_numpy(left), torch.from_numpy(right.T)).numpy()
+    return left @ right
 
 
 @functools.cache  # Finding them takes a millisecond.
