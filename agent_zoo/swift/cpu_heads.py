@@ -111,7 +111,7 @@ def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray,
     move_query, style_query, move_biases, style_biases, price_weights = _part_starts(options)
     for head in range(len(logits)):
         for slot in range(logits.shape[1]):
-            logits[head, slot] = 0 if legal[head, slot] else ILLEGAL
+            logits[head, slot] = np.float32(0) if legal[head, slot] else np.float32(ILLEGAL)
 
     # An agent's pointers are in order of head and then of slot, and a head's legal slots have no gaps.
     row_width = options.rows.shape[1]
@@ -136,14 +136,13 @@ def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray,
     for head in range(_NUM_PRICE_HEADS):
         price_logits = prices[index, head]
         legal_prices = options.price_legal[index, head]
-        end = _past_last_legal(legal_prices)
-        for price in range(end):
-            price_logits[price] = options.price_prior[price]
-        for curve in range(PRICE_CURVES):
-            weight = output[price_weights + head * PRICE_CURVES + curve]
-            _add_scaled(price_logits, weight, options.price_curves[curve], end)
+        weights = output[price_weights + head * PRICE_CURVES :]
+        # Every price is scored, legal or not, since a loop of a fixed length becomes vector code.
         for price in range(PRICES):
-            price_logits[price] = price_logits[price] if legal_prices[price] else ILLEGAL
+            logit = options.price_prior[price]
+            for curve in range(PRICE_CURVES):
+                logit += weights[curve] * options.price_curves[curve, price]
+            price_logits[price] = logit if legal_prices[price] else np.float32(ILLEGAL)
 
 
 @device_function

@@ -6,7 +6,7 @@ bit is set.
 
 import numpy as np
 
-from nmmo_common.compute.device_functions import Record, as_int64, device_function, lane_range
+from nmmo_common.compute.device_functions import Record, as_index, as_int64, device_function, lane_range
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
 from nmmo_sim.frame import FrameArrays
@@ -113,7 +113,7 @@ def events_of(events: np.ndarray, world: int) -> range:
 def copy_row(source: np.ndarray, target: np.ndarray) -> None:
     """Copy a row. The lanes divide the work between them, so all of them must call this."""
     for column in lane_range(len(source)):
-        target[column] = source[column]
+        target[as_index(column)] = source[as_index(column)]  # Unsigned indices let this become vector code.
 
 
 @device_function
