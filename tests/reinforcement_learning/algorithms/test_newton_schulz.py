@@ -1,15 +1,21 @@
-"""The two forms of the Newton-Schulz iteration, of which a process with one thread runs the quicker."""
+"""The forms of the Newton-Schulz iteration, of which a process runs the quickest that suits it."""
 
 import numpy as np
 import pytest
 import torch
 from threadpoolctl import threadpool_info
 
-from reinforcement_learning.algorithms.newton_schulz import iterate, iterate_on_one_core
+from agent_zoo.core import matrix_products
+from reinforcement_learning.algorithms import newton_schulz
+from reinforcement_learning.algorithms.newton_schulz import iterate, iterate_on_one_core, orthogonalized
 
 
+@pytest.mark.parametrize("with_onednn", [False, torch.backends.mkldnn.is_available()])
 @pytest.mark.parametrize("seed", range(40))
-def test_the_form_for_one_core_gives_the_plain_result_whatever_is_zero(seed):
+def test_the_form_for_one_core_gives_the_plain_result_whatever_is_zero(seed, with_onednn, monkeypatch):
+    monkeypatch.setattr(matrix_products, "_MIN_MULTIPLICATIONS", 1)
+    for module in (matrix_products, newton_schulz):
+        monkeypatch.setattr(module, "cpu_prefers_onednn", lambda: with_onednn)
     rng = np.random.default_rng(seed)
     rows, columns = rng.integers(1, 70, size=2)
     matrix = rng.standard_normal((rows, columns), np.float32)
@@ -19,6 +25,15 @@ def test_the_form_for_one_core_gives_the_plain_result_whatever_is_zero(seed):
 
     expected = iterate(torch.from_numpy(matrix).double()).numpy()
     np.testing.assert_allclose(iterate_on_one_core(matrix), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(24, 40), (40, 24), (32, 32)])
+def test_bfloat16_changes_a_step_by_a_few_percent_at_most(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    exact = orthogonalized(matrix)
+    rounded = orthogonalized(matrix, bf16=True)
+    assert rounded.dtype == torch.float32
+    assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
 
 
 def test_the_form_for_one_core_leaves_the_thread_pools_as_they_were():
