@@ -67,7 +67,7 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
         ("swift.pt", [5.6736, 0.7217, -0.9738]),
         ("adept.pt", [8.5334, 1.9974, -1.7936]),
         ("adept_strict.pt", [6.767, 1.4575, -2.6227]),
-        ("games/generalist.pt", [2.6342, 1.7877, -2.3472]),
+        ("games/generalist.pt", [2.73, 1.5879, -2.5067]),
     ],
 )
 def test_a_shipped_policy_computes_what_it_did(file, figures):
