@@ -20,7 +20,7 @@ def cpu_prefers_onednn() -> bool:
     """Return whether the processor is one of AMD's with AVX-512. An older torch cannot say, and keeps to MKL."""
     if torch.backends.cpu.get_cpu_capability() != "AVX512" or not torch.backends.mkldnn.is_available():
         return False
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return "AMD" in capabilities.get("cpu_name", "")
 
 
