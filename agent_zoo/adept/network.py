@@ -65,7 +65,7 @@ class Adept(Swift):
     sends_tokens = True
     kept_bytes = 10_000
     working_bytes = 120_000
-    scratch_bytes = 16_000
+    scratch_bytes = 16_500
     parts = output_parts(ROW_WIDTH, MOVE_WIDTH, STYLE_WIDTH)
 
     def add_layers(self, shape: Shape) -> None:
