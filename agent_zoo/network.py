@@ -272,7 +272,8 @@ class Model(nn.Module):
     def _step_cells(self, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Run the LSTM for one tick.
 
-        `nn.LSTM` is made for long sequences, so going layer by layer is usually quicker. But on a CPU it is oneDNN's.
+        `nn.LSTM` is made for long sequences, so going layer by layer is usually quicker. The exception is a large batch
+        on a processor that prefers oneDNN, which only `nn.LSTM` uses.
         """
         if len(hidden) >= _MIN_AGENTS_FOR_ONEDNN and suits_onednn(hidden):
             outputs, (last_states, last_cells) = self.lstm(hidden[None], tuple(memory))
