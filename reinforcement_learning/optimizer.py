@@ -118,6 +118,7 @@ def _make_optimizers(
     vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
     # Between GPUs or nodes, sending Muon's steps could take longer than working them all out on each rank.
     sharing_ranks = ranks if ranks.are_local else SINGLE_PROCESS
+    # A processor without instructions for bfloat16 emulates it, which would make Muon's step very slow.
     in_bf16 = settings.bf16 and matrices[0].is_cpu and cpu_has_bf16()
     muon = Muon(matrices, settings.learning_rate, sharing_ranks, in_bf16)
     return {_ADAM: adam(vectors), _MUON: muon}
