@@ -38,6 +38,15 @@ def device_function(function: Function) -> Function:
     return register_jitable(_nrt=False, error_model="numpy")(function)
 
 
+def inlined_device_function(function: Function) -> Function:
+    """Mark a device function to be compiled into each of its callers, so that no call is made.
+
+    A call copies seven words or more for each array, so passing a whole frame can take longer than a small function's
+    own work. Inlining lengthens the compilation, so it is for functions that a profile has picked out.
+    """
+    return register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function)
+
+
 def _cpu_version(function: Function) -> Function:
     """Register a function as the CPU's version of itself. cuda_kernels.py registers the GPU's."""
     overload(function, target="cpu", strict=False, jit_options={"_nrt": False})(lambda *arguments: function)
