@@ -12,6 +12,7 @@ from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 from reinforcement_learning.settings import TrainSettings
 
 _ADAM_EPSILON = 1e-5
+_MIN_GRAD_NORM = 1e-6  # Added to the norm before dividing by it
 _ADAM, _MUON = "optimizer", "muon"  # their keys in a saved state
 
 
@@ -76,10 +77,11 @@ class Optimizer:
         return self._apply_gradient(self._ranks.all_reduce_sum(gradient))
 
     def _clip_and_step(self, gradient: Tensor) -> Tensor:
+        grad_norm = gradient.dot(gradient).sqrt()
+        gradient *= (self._max_grad_norm / (grad_norm + _MIN_GRAD_NORM)).clamp(max=1)
         pieces = gradient.split([parameter.numel() for parameter in self._trained])
         for parameter, piece in zip(self._trained, pieces, strict=True):
             parameter.grad = piece.view_as(parameter)
-        grad_norm = torch.nn.utils.clip_grad_norm_(self._trained, self._max_grad_norm)
 
         # Decoupled weight decay, as in AdamW (Loshchilov and Hutter, 2019), for the matrices alone.
         learning_rate = self._optimizers[_ADAM].param_groups[0]["lr"]

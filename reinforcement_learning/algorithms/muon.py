@@ -4,6 +4,7 @@ Jordan et al., 2024, "Muon: An optimizer for hidden layers in neural networks". 
 always works in bfloat16, which is very slow on a CPU that lacks it.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,36 +41,50 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             weights = [weight for weight in group["params"] if weight.grad is not None]
-            directions = [self._nesterov_direction(weight, weight.grad) for weight in weights]
-            for weight, step in zip(weights, self._all_orthogonalized(directions), strict=True):
+            for weight in weights:
+                self._add_to_momentum(weight)
+            for weight, step in zip(weights, self._steps_of(weights), strict=True):
                 _take_step(weight, step, group["lr"])
 
-    def _nesterov_direction(self, weight: Tensor, gradient: Tensor) -> Tensor:
-        """Add a gradient to the weight's momentum, and return the direction of the step as a matrix."""
+    def _add_to_momentum(self, weight: Tensor) -> None:
         state = self.state[weight]
         if not state:
             state["momentum"] = torch.zeros_like(weight)
-        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        return gradient.lerp(momentum, _MOMENTUM).flatten(1)
+        state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
 
-    def _all_orthogonalized(self, matrices: list[Tensor]) -> list[Tensor]:
-        """Return each matrix orthogonalized. A rank works out its own, and a sum over the ranks gives it the others."""
-        if self._ranks.count == 1 or not matrices:
-            return [orthogonalized(matrix, self._bf16) for matrix in matrices]
+    def _step_of(self, weight: Tensor) -> Tensor:
+        """Return a weight's Nesterov direction, made orthogonal as a matrix."""
+        assert weight.grad is not None
+        direction = weight.grad.lerp(self.state[weight]["momentum"], _MOMENTUM)
+        return orthogonalized(direction.flatten(1), self._bf16)
 
-        sizes = [matrix.numel() for matrix in matrices]
-        joined = matrices[0].new_zeros(sum(sizes))
-        results = [piece.view_as(matrix) for piece, matrix in zip(joined.split(sizes), matrices, strict=True)]
-        owners = divide_work([_cost_of(matrix) for matrix in matrices], self._ranks.count)
-        for matrix, result, owner in zip(matrices, results, owners, strict=True):
+    def _steps_of(self, weights: list[Tensor]) -> list[Tensor]:
+        """Return each weight's step. A rank works out those of the weights that it owns, and is sent the others."""
+        if self._ranks.count == 1 or not weights:
+            return [self._step_of(weight) for weight in weights]
+
+        # A rank's steps lie end to end in its row of a table.
+        owners = divide_work([_cost_of(weight) for weight in weights], self._ranks.count)
+        row_lengths = [0] * self._ranks.count
+        spans = []
+        for weight, owner in zip(weights, owners, strict=True):
+            spans.append(slice(row_lengths[owner], row_lengths[owner] + weight.numel()))
+            row_lengths[owner] += weight.numel()
+
+        own_row = weights[0].new_empty(max(row_lengths))
+        for weight, owner, span in zip(weights, owners, spans, strict=True):
             if owner == self._ranks.rank:
-                result.copy_(orthogonalized(matrix, self._bf16))
-        self._ranks.all_reduce_sum(joined)
-        return results
+                own_row[span].view(len(weight), -1).copy_(self._step_of(weight))
+        table = self._ranks.exchange(own_row)
+        return [table[owner, span] for owner, span in zip(owners, spans, strict=True)]
+
+
+def _shape_as_matrix(weight: Tensor) -> tuple[int, int]:
+    return len(weight), math.prod(weight.shape[1:])
 
 
 def _take_step(weight: Tensor, step: Tensor, learning_rate: float | Tensor) -> None:
-    to_unit_rms = max(step.shape) ** 0.5
+    to_unit_rms = max(_shape_as_matrix(weight)) ** 0.5
     step = step.reshape(weight.shape)
     if isinstance(learning_rate, Tensor):  # In a CUDA graph
         weight.addcmul_(step, learning_rate, value=-_ADAM_RMS * to_unit_rms)
@@ -77,9 +92,9 @@ def _take_step(weight: Tensor, step: Tensor, learning_rate: float | Tensor) -> N
         weight.sub_(step, alpha=learning_rate * _ADAM_RMS * to_unit_rms)
 
 
-def _cost_of(matrix: Tensor) -> int:
+def _cost_of(weight: Tensor) -> int:
     """Return the multiplications in one Newton-Schulz iteration."""
-    short_side, long_side = sorted(matrix.shape)
+    short_side, long_side = sorted(_shape_as_matrix(weight))
     return short_side**2 * (2 * long_side + short_side)
 
 

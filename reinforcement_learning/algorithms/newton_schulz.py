@@ -30,16 +30,14 @@ def orthogonalized(matrix: Tensor, bf16: bool = False) -> Tensor:
 
 def iterate(x: Tensor) -> Tensor:
     """Apply the iteration to a matrix whose singular values are at most 1."""
-    rows, columns = x.shape
-    if rows > columns:  # The transpose has the smaller Gram matrix.
-        return iterate(x.T).T
-
     a, b, c = _COEFFICIENTS
+    rows, columns = x.shape
+    is_tall = rows > columns
     for _ in range(_ITERATIONS):
-        # x = a x + (b G + c G^2) x, where G = x x^T.
-        gram = x @ x.T
+        # x = a x + (b G + c G^2) x, where G = x x^T. For a tall matrix, x^T x is the smaller, and goes on the right.
+        gram = x.T @ x if is_tall else x @ x.T
         polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)
-        x = torch.addmm(x, polynomial, x, beta=a)
+        x = torch.addmm(x, x, polynomial, beta=a) if is_tall else torch.addmm(x, polynomial, x, beta=a)
     return x
 
 

@@ -5,6 +5,7 @@ leader and one from it, and every message passes through the leader. Gradients a
 No socket is opened.
 """
 
+import math
 import pickle
 import tempfile
 import traceback
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from nmmo_common.errors import UserError
 from nmmo_common.interpreters import received, send, start_interpreter
@@ -43,7 +45,8 @@ class LocalRanks(Ranks):
     def __init__(self, rank: int, count: int, links: Sequence[Link]) -> None:
         super().__init__(rank, count)
         self._links = links
-        self._shared = torch.zeros(0, dtype=torch.uint8)
+        self._shared = torch.zeros(2, count, 0, dtype=torch.uint8)  # Two tables, each with a row for every rank.
+        self._num_exchanges = 0
 
     def all_gather(self, value: Value) -> list[Value]:
         return self.broadcast(self.gather_to_leader(value))
@@ -67,34 +70,33 @@ class LocalRanks(Ranks):
             own.copy_(leaders)
 
     def all_reduce_sum(self, tensor: Tensor) -> Tensor:
-        """Each rank writes its tensor into a row of shared memory, and then sums one stretch of the columns."""
-        rows = self._shared_rows(tensor)
-        terms, total = rows[:-1], rows[-1]
-        terms[self.rank].copy_(tensor.flatten())
-        self._barrier()
+        terms = self.exchange(tensor.flatten())
+        if self.count == 2:  # Adding up all of it takes less time than a second exchange.
+            return torch.add(terms[0].view_as(tensor), terms[1].view_as(tensor), out=tensor)
 
-        own_terms = terms.tensor_split(self.count, dim=1)[self.rank]
-        own_total = total.tensor_split(self.count)[self.rank]
-        torch.sum(own_terms, dim=0, out=own_total)
-        self._barrier()
+        # Each rank sums one stretch of the columns.
+        stretch = math.ceil(tensor.numel() / self.count)
+        own_total = terms[:, self.rank * stretch : (self.rank + 1) * stretch].sum(0, dtype=tensor.dtype)
+        totals = self.exchange(functional.pad(own_total, (0, stretch - len(own_total))))
+        return tensor.copy_(totals.flatten()[: tensor.numel()].view_as(tensor))
 
-        tensor.copy_(total.view_as(tensor))
-        return tensor
+    def exchange(self, row: Tensor) -> Tensor:
+        """Each rank writes its row into a table in shared memory, and the result is a view of that table.
+
+        Two tables take turns. So a rank that is at its next exchange cannot overwrite what another still reads.
+        """
+        if row.nbytes > self._shared.shape[-1]:
+            row_bytes = row.nbytes + -row.nbytes % 64  # This keeps each row aligned.
+            self._shared = self._map_shared_memory(2 * self.count * row_bytes).view(2, self.count, row_bytes)
+        self._num_exchanges += 1
+        table = self._shared[self._num_exchanges % 2].view(row.dtype)[:, : len(row)]
+        table[self.rank].copy_(row)
+        self._barrier()
+        return table
 
     def _barrier(self) -> None:
         """Wait until every rank has come this far."""
         self.all_gather(None)
-
-    def _shared_rows(self, tensor: Tensor) -> Tensor:
-        """Return shared memory with room for a flat copy of `tensor` from each rank, and in a last row for their sum.
-
-        The rows begin at the same bytes whatever the tensor's size. So a rank that has gone on to its next sum cannot
-        overwrite a total that another rank is still reading.
-        """
-        if tensor.nbytes > self._shared.shape[-1]:
-            row_bytes = tensor.nbytes + -tensor.nbytes % 64  # This keeps each row aligned.
-            self._shared = self._map_shared_memory((self.count + 1) * row_bytes).view(-1, row_bytes)
-        return self._shared.view(tensor.dtype)[:, : tensor.numel()]
 
     def _map_shared_memory(self, num_bytes: int) -> Tensor:
         """Return bytes that all ranks share. They are a temporary file's, since containers keep /dev/shm very small."""

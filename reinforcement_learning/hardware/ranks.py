@@ -114,6 +114,12 @@ class Ranks:
             distributed.all_reduce(tensor)
         return tensor
 
+    def exchange(self, row: torch.Tensor) -> torch.Tensor:
+        """Return every rank's flat tensor, as [ranks, length]. It may be read until the next exchange or sum."""
+        table = row.new_zeros(self.count, len(row))
+        table[self.rank] = row
+        return self.all_reduce_sum(table)
+
 
 SINGLE_PROCESS = Ranks()
 
