@@ -25,6 +25,7 @@ _NUMPY_DTYPES: dict[torch.dtype, np.dtype] = {
     torch.float32: np.dtype(np.float32),
     torch.float64: np.dtype(np.float64),
 }
+_PLAIN_DTYPES = frozenset(_NUMPY_DTYPES.values())
 _TORCH_DTYPES: dict[np.dtype, torch.dtype] = {
     **{numpy_dtype: torch_dtype for torch_dtype, numpy_dtype in _NUMPY_DTYPES.items()},
     # torch can do little with the wider unsigned integers, so their bits are held as signed ones.
@@ -115,8 +116,14 @@ class RecordTensor:
             self._field_views[key] = self._view_field(key)
         return self._field_views[key]
 
+    def _is_flat_on_cpu(self) -> bool:
+        return self.raw.is_cpu and self.raw.ndim == 2 and self.raw.is_contiguous()
+
     def _view_field(self, name: str) -> "Tensor | RecordTensor":
         field = _field_of(self.dtype, name)
+        if self._is_flat_on_cpu() and field.dtype in _PLAIN_DTYPES and len(self):
+            return torch.from_numpy(self.numpy()[name])  # This is the same view, and NumPy makes it sooner.
+
         torch_dtype = _TORCH_DTYPES.get(field.dtype)
         if torch_dtype is None:  # The field holds records, which stay as bytes.
             elements = self.raw
@@ -185,6 +192,14 @@ class PackedTensors:
 Rows = TypeVar("Rows", Tensor, RecordTensor)
 
 
+def _empty_rows(count: int, like: Tensor) -> Tensor:
+    """Return uninitialized rows. NumPy asks Linux for huge pages, in which scattered rows are quicker to read."""
+    shape = (count, *like.shape[1:])
+    if like.is_cpu and like.dtype in _NUMPY_DTYPES:
+        return torch.from_numpy(np.empty(shape, _NUMPY_DTYPES[like.dtype]))
+    return like.new_empty(shape)
+
+
 class RowBuffer(Generic[Rows]):
     """A growing list of rows, which are like those of the `empty` tensor or records that it begins with.
 
@@ -214,7 +229,7 @@ class RowBuffer(Generic[Rows]):
         self._length += count
         if self._length > len(self._storage):
             capacity = self._length * 3 // 2
-            larger = self._storage.new_empty((capacity, *self._storage.shape[1:]))
+            larger = _empty_rows(capacity, like=self._storage)
             larger[:start] = self._storage[:start]
             self._storage = larger
         return self._rows_from(start)
