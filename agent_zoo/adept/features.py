@@ -16,7 +16,7 @@ from agent_zoo.core.inputs.frame_access import has_bit, seat_of, seen_row
 from agent_zoo.swift import features as swift
 from agent_zoo.swift.routes import MOVES, ROUTES
 from agent_zoo.swift.stats import COL, ROW, STATS
-from nmmo_common.compute.device_functions import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
@@ -38,7 +38,7 @@ class Knowledge(NamedTuple):
     reputations: Any  # REPUTATIONS records, by seat. It is empty unless the policy remembers aggressors.
 
 
-@device_function
+@inlined_device_function
 def _choose_goal(agent: Record, inventory: np.ndarray, known: Knowledge, needs: Record) -> int:
     """Return the index of the goal that the agent pursues now, and fill in what it needs for that."""
     index = as_int64(agent.task)
@@ -68,7 +68,7 @@ def _describe_way(agent: Record, memory: Record, search: Record, facts: Record, 
         moves[move].way = has_bit(first_moves, move)
 
 
-@device_function
+@inlined_device_function
 def _describe_from_memory(
     agent: Record, goal: Record, is_hunter: bool, known: Knowledge, scratch: Record, facts: Record, moves: np.ndarray
 ) -> None:
@@ -91,7 +91,7 @@ def _describe_from_memory(
         _describe_way(agent, memory, scratch.search, facts, moves)
 
 
-@device_function
+@inlined_device_function
 def describe(
     index: int,
     scratch: Record,

@@ -9,7 +9,6 @@ from torch.nn import functional
 from agent_zoo.adept import fields
 from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, OWN_WIDTH, ROW_WIDTH, STYLE_WIDTH, WORDS
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
-from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.matrix_products import Linear
 from agent_zoo.network import ModelOutput, SequenceLayout
@@ -19,7 +18,6 @@ from agent_zoo.swift.cpu_heads import output_parts
 from agent_zoo.swift.network import RELU_GAIN, TASK_AXES, Swift, start_orthogonal
 from curriculum_generation.structure_encoder import MIN_READABLE_WIDTH
 from nmmo_sim.actions import Head
-from nmmo_sim.game import PRICES
 
 log = logging.getLogger(__name__)
 
@@ -120,16 +118,14 @@ class Adept(Swift):
 
     def read_outputs(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Return the action distribution with the token, and the value estimate, from the last layer's outputs."""
-        choices, rest = self.choices_and_rest(outputs, batch)
-        value, word_logits, critic_weights = rest.split([1, WORDS, _CRITIC_WIDTH], dim=1)
-        value = value[:, 0] + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
-        prices_and_token = torch.cat([choices.prices, _token_logits(word_logits, batch)[:, None]], dim=1)
-        return ActionDistribution(choices.short, prices_and_token), value
+        choices, rest = self.choices_and_rest(outputs, batch, _legal_words(batch))
+        value, _, critic_weights = rest.split([1, WORDS, _CRITIC_WIDTH], dim=1)
+        return choices, value[:, 0] + (critic_weights * batch.own[:, FOR_CRITIC:]).sum(1)
 
 
-def _token_logits(word_logits: Tensor, batch: SwiftBatch) -> Tensor:
-    """Return the token's logits, padded to the width of a price head so that they can join that block."""
+def _legal_words(batch: SwiftBatch) -> Tensor:
+    """Return the words [N, WORDS] that each agent may say."""
     # With nobody to hear it, an agent has only the first word, which keeps that choice's noise out of the gradient.
     is_heard = batch.own[:, HEARS, None] > 0
-    is_first_word = torch.arange(WORDS, device=word_logits.device) == 0
-    return functional.pad(word_logits.where(is_heard | is_first_word, ILLEGAL), (0, PRICES - WORDS), value=ILLEGAL)
+    is_first_word = torch.arange(WORDS, device=is_heard.device) == 0
+    return is_heard | is_first_word

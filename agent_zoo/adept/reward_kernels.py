@@ -13,7 +13,7 @@ from agent_zoo.core.inputs.frame_access import close_option, events_of, is_open,
 from agent_zoo.swift.action_filter import HOLD_FIRE, OFFERS, narrow_options
 from agent_zoo.swift.reward_kernels import general_shaping
 from agent_zoo.swift.stats import COL, DEFAULT_HORIZON, ROW, SKILLS, STYLES, best_level
-from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
@@ -30,7 +30,7 @@ _KILL_ATTEMPT_REWARD = 0.05
 _CROP_OF_SKILL = np.array([0, 0, 0, 0, Item.RATION, Item.POTION, Item.WHETSTONE, Item.ARROW, Item.RUNES])
 
 
-@device_function
+@inlined_device_function
 def _readiness(goal: Record, agent: Record, frame: FrameArrays, needs: Record) -> float:
     """Return how much the agent has of what its goal takes, and fill in `needs`.
 
@@ -78,7 +78,7 @@ def _centre_potential(goal: Record, agent: Record) -> float:
     return depth * depth + for_defense + for_last_steps
 
 
-@device_function
+@inlined_device_function
 def _pursuit_reward(
     index: int, needs: Record, weights: Record, goal: Record, before: FrameArrays, after: FrameArrays
 ) -> float:
@@ -137,7 +137,7 @@ def _fighting_reward(weights: Record, agent: Record, events: np.ndarray) -> floa
     return reward
 
 
-@device_function
+@inlined_device_function
 def bonus(
     index: int, needs: Record, shaping: Shaping, before: FrameArrays, after: FrameArrays, out: np.ndarray
 ) -> None:
@@ -160,7 +160,7 @@ def bonus(
         out[index] += _fighting_reward(weights, agent, after.events) - weights.stalemate_cost * _lateness(agent)
 
 
-@device_function
+@inlined_device_function
 def restrict(index: int, offers: Record, shaping: Shaping, frame: FrameArrays, previous_actions: np.ndarray) -> None:
     """Apply swift's filter. With `within_masks`, close again the two options that it opens against nmmo's masks."""
     masks = frame.agents[index].masks

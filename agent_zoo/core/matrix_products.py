@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from agent_zoo.core.steady_weights import derived_from
+
 # A product with fewer multiplications than this does not win back the time that oneDNN takes to start.
 _MIN_MULTIPLICATIONS = 2_000_000
 
@@ -30,8 +32,16 @@ def suits_onednn(tensor: Tensor) -> bool:
     return tensor.is_cpu and is_float32 and cpu_prefers_onednn()
 
 
+def _casts_to_bf16(tensor: Tensor) -> bool:
+    return tensor.is_cpu and torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+
+
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Do what `torch.nn.functional.linear` does."""
+    if _casts_to_bf16(inputs) and weight.dtype == torch.float32:
+        # Autocast would make these copies too, but anew on every tick.
+        bias = None if bias is None else derived_from(bias, Tensor.bfloat16)
+        return functional.linear(inputs, derived_from(weight, Tensor.bfloat16), bias)
     if not suits_onednn(inputs) or inputs.ndim != 2 or len(inputs) * weight.numel() < _MIN_MULTIPLICATIONS:
         return functional.linear(inputs, weight, bias)
 

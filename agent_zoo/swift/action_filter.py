@@ -4,7 +4,7 @@ import numpy as np
 
 from agent_zoo.core.inputs.frame_access import close_option, close_options, is_open, next_open, open_option
 from agent_zoo.swift.stats import ITEM_LEVEL, ITEM_TYPE, PRICE, STYLES
-from nmmo_common.compute.device_functions import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function, inlined_device_function
 from nmmo_sim.actions import Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, ITEM_TYPES, MAX_LEVEL, PRICES, Direction
@@ -57,7 +57,7 @@ def _keep_best_offers(masks: np.ndarray, market: np.ndarray, first: int, cheapes
             close_option(masks, Head.BUY_ITEM.value, option)
 
 
-@device_function
+@inlined_device_function
 def narrow_options(
     index: int, offers: Record, settings: np.ndarray, frame: FrameArrays, previous_actions: np.ndarray
 ) -> None:

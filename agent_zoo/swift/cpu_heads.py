@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba.extending import register_jitable
 from torch import Tensor
 
 from agent_zoo.core.actions.cpu_heads import ILLEGAL
@@ -15,9 +14,10 @@ from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
 from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.routes import MOVES
 from agent_zoo.swift.stats import STYLES
-from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute import simd
+from nmmo_common.compute.device_functions import as_index, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
-from nmmo_common.compute.tensors import CPU, launch_kernel
+from nmmo_common.compute.simd import vector_starts
 from nmmo_sim.game import PRICES
 
 PRICE_CURVES = 8  # A price head's logits are a weighted sum of so many fixed curves.
@@ -26,6 +26,7 @@ _NUM_POINTING = len(POINTING_HEADS)
 _NUM_PRICE_HEADS = len(PRICE_HEADS)
 _STYLE_HEAD = _NUM_POINTING
 _MOVE_HEAD = _NUM_POINTING + 1
+_NUM_SHORT = _NUM_POINTING + 2
 _GRAIN = 256
 
 
@@ -59,8 +60,11 @@ class _Options(NamedTuple):
 
     short_legal: Any
     price_legal: Any
-    first_pointer: Any  # By agent.
+    token_legal: Any  # [N, tokens]. It has no columns if the network sends none.
+    first_pointer: Any  # By agent, with one more entry for the end of the last agent's pointers.
+    pointer_query: Any
     pointer_row: Any
+    pointer_slot: Any
     rows: Any
     moves: Any
     styles: Any
@@ -68,84 +72,107 @@ class _Options(NamedTuple):
     price_prior: Any
 
 
-# The compiler may reorder this sum, so that it can add eight products at a time.
-@register_jitable(_nrt=False, fastmath={"reassoc", "contract"})
-def _dot(left: np.ndarray, right: np.ndarray, count: int) -> float:
-    total = np.float32(0)
-    for i in range(count):
-        total += left[i] * right[i]
-    return total  # type: ignore[return-value]
+@inlined_device_function
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    products = simd.filled(0)
+    for start in vector_starts(len(right)):
+        products += simd.load(left, start) * simd.load(right, start)
+    return simd.sum_of(products)
 
 
-@device_function
-def _add_scaled(target: np.ndarray, weight: float, source: np.ndarray, count: int) -> None:
-    for i in range(count):
-        target[i] += weight * source[i]
-
-
-@device_function
-def _past_last_legal(legal_prices: np.ndarray) -> int:
-    end = 0
-    for price in range(PRICES):
-        end = max(end, (price + 1) * legal_prices[price])  # Without a branch, so that it becomes vector code.
-    return end
-
-
-@device_function
-def _part_starts(options: _Options) -> tuple[int, int, int, int, int]:
-    """Return where the parts of `OutputParts` start, from `move_query` to `price_weights`."""
+@inlined_device_function
+def _part_starts(options: _Options) -> tuple[int, int, int, int, int, int]:
+    """Return where the parts of `OutputParts` start, from `move_query` to `value`."""
     move_query = _NUM_POINTING * options.rows.shape[1]
     style_query = move_query + options.moves.shape[2]
     move_biases = style_query + options.styles.shape[2]
     style_biases = move_biases + MOVES
     price_weights = style_biases + STYLES
-    return move_query, style_query, move_biases, style_biases, price_weights
+    value = price_weights + _NUM_PRICE_HEADS * PRICE_CURVES
+    return move_query, style_query, move_biases, style_biases, price_weights, value
 
 
-@device_function
+@inlined_device_function
+def _score_options(query: np.ndarray, biases: np.ndarray, features: np.ndarray, logits: np.ndarray) -> None:
+    """Score the options of the move or the style, leaving the illegal ones as they are."""
+    for option in range(len(features)):
+        logit = biases[option] + _dot(query, features[option])
+        logits[option] = logit if logits[option] == 0 else logits[option]
+
+
+@inlined_device_function
+def _score_prices(weights: np.ndarray, options: _Options, legal: np.ndarray, logits: np.ndarray) -> None:
+    for start in vector_starts(PRICES):
+        scores = simd.load(options.price_prior, start)
+        for curve in range(PRICE_CURVES):
+            scores += weights[curve] * simd.load(options.price_curves[curve], start)
+        simd.store(logits, start, simd.where(simd.load_flags(legal, start), scores, ILLEGAL))
+
+
+@inlined_device_function
 def score(index: int, outputs: np.ndarray, options: _Options, short: np.ndarray, prices: np.ndarray) -> None:
     """Write one agent's logits into `short` and `prices`."""
     output = outputs[index]
-    legal = options.short_legal[index]
     logits = short[index]
-    move_query, style_query, move_biases, style_biases, price_weights = _part_starts(options)
+    move_query, style_query, move_biases, style_biases, price_weights, value = _part_starts(options)
+    # Every legal slot begins with a logit of 0, and doing nothing keeps that.
     for head in range(len(logits)):
-        for slot in range(logits.shape[1]):
-            logits[head, slot] = np.float32(0) if legal[head, slot] else np.float32(ILLEGAL)
+        for start in vector_starts(logits.shape[1]):
+            is_legal = simd.load_flags(options.short_legal[index, head], start)
+            simd.store(logits[head], start, simd.where(is_legal, 0, ILLEGAL))
 
-    # An agent's pointers are in order of head and then of slot, and a head's legal slots have no gaps.
-    row_width = options.rows.shape[1]
-    pointer = options.first_pointer[index]
-    for head in range(_NUM_POINTING):
-        slot = 1
-        while slot < legal.shape[1] and legal[head, slot]:
-            row = options.rows[options.pointer_row[pointer]]
-            logits[head, slot] = _dot(output[head * row_width :], row, row_width)
-            slot += 1
-            pointer += 1
+    for pointer in range(options.first_pointer[index], options.first_pointer[index + 1]):
+        row = options.rows[as_index(options.pointer_row[pointer])]
+        query_start = as_index(options.pointer_query[pointer] % _NUM_POINTING * len(row))
+        short.flat[options.pointer_slot[pointer]] = _dot(output[query_start:], row)
 
-    for move in range(MOVES):
-        if legal[_MOVE_HEAD, move]:
-            product = _dot(output[move_query:], options.moves[index, move], options.moves.shape[2])
-            logits[_MOVE_HEAD, move] = output[move_biases + move] + product
-    for style in range(STYLES):
-        if legal[_STYLE_HEAD, style]:
-            product = _dot(output[style_query:], options.styles[index, style], options.styles.shape[2])
-            logits[_STYLE_HEAD, style] = output[style_biases + style] + product
-
+    _score_options(output[move_query:], output[move_biases:], options.moves[index], logits[_MOVE_HEAD])
+    _score_options(output[style_query:], output[style_biases:], options.styles[index], logits[_STYLE_HEAD])
     for head in range(_NUM_PRICE_HEADS):
-        price_logits = prices[index, head]
-        legal_prices = options.price_legal[index, head]
         weights = output[price_weights + head * PRICE_CURVES :]
-        # Every price is scored, legal or not, since a loop of a fixed length becomes vector code.
-        for price in range(PRICES):
-            logit = options.price_prior[price]
-            for curve in range(PRICE_CURVES):
-                logit += weights[curve] * options.price_curves[curve, price]
-            price_logits[price] = logit if legal_prices[price] else np.float32(ILLEGAL)
+        _score_prices(weights, options, options.price_legal[index, head], prices[index, head])
+
+    if options.token_legal.shape[1]:
+        for start in vector_starts(PRICES):
+            is_legal = simd.load_flags(options.token_legal[index], start)
+            token_logits = simd.where(is_legal, simd.load(output[value + 1 :], start), ILLEGAL)
+            simd.store(prices[index, _NUM_PRICE_HEADS], start, token_logits)
 
 
-@device_function
+@inlined_device_function
+def _score_pointers_backward(index: int, options: _Options, logit_grads: np.ndarray, out: np.ndarray) -> None:
+    """Write the gradient of each pointing head's query: its pointers' rows, weighted by their logits' gradients."""
+    row_width = options.rows.shape[1]
+    end = options.first_pointer[index]
+    for head in range(_NUM_POINTING):
+        # An agent's pointers are in order of head and then of slot, and they begin in slot 1.
+        first = end
+        while end < options.first_pointer[index + 1] and options.pointer_query[end] % _NUM_POINTING == head:
+            end += 1
+        query_grad = out[head * row_width : (head + 1) * row_width]
+        for start in vector_starts(row_width):
+            total = simd.filled(0)
+            for pointer in range(first, end):
+                row = options.rows[as_index(options.pointer_row[pointer])]
+                total += logit_grads[head, 1 + pointer - first] * simd.load(row, start)
+            simd.store(query_grad, start, total)
+
+
+@inlined_device_function
+def _score_options_backward(
+    features: np.ndarray, logit_grads: np.ndarray, query_grad: np.ndarray, bias_grads: np.ndarray
+) -> None:
+    num_options, width = features.shape
+    for start in vector_starts(width):
+        total = simd.filled(0)
+        for option in range(num_options):
+            total += logit_grads[option] * simd.load(features[option], start)
+        simd.store(query_grad[:width], start, total)
+    for option in range(num_options):
+        bias_grads[option] = logit_grads[option]
+
+
+@inlined_device_function
 def score_backward(
     index: int,
     options: _Options,
@@ -156,39 +183,21 @@ def score_backward(
 ) -> None:
     """Write the gradient of one agent's outputs. That of an illegal slot is taken to be 0, as a softmax makes it."""
     out = output_grad[index]
-    legal = options.short_legal[index]
-    logit_grad = short_grad[index]
-    move_query, style_query, move_biases, style_biases, price_weights = _part_starts(options)
-    for column in range(move_biases):  # The queries' gradients are sums.
-        out[column] = 0
-
-    row_width = options.rows.shape[1]
-    pointer = options.first_pointer[index]
-    for head in range(_NUM_POINTING):
-        slot = 1
-        while slot < legal.shape[1] and legal[head, slot]:
-            row = options.rows[options.pointer_row[pointer]]
-            _add_scaled(out[head * row_width :], logit_grad[head, slot], row, row_width)
-            slot += 1
-            pointer += 1
-
-    for move in range(MOVES):
-        grad = logit_grad[_MOVE_HEAD, move]
-        out[move_biases + move] = grad
-        _add_scaled(out[move_query:], grad, options.moves[index, move], options.moves.shape[2])
-    for style in range(STYLES):
-        grad = logit_grad[_STYLE_HEAD, style]
-        out[style_biases + style] = grad
-        _add_scaled(out[style_query:], grad, options.styles[index, style], options.styles.shape[2])
-
+    logit_grads = short_grad[index]
+    move_query, style_query, move_biases, style_biases, price_weights, value = _part_starts(options)
+    _score_pointers_backward(index, options, logit_grads, out)
+    _score_options_backward(options.moves[index], logit_grads[_MOVE_HEAD], out[move_query:], out[move_biases:])
+    _score_options_backward(options.styles[index], logit_grads[_STYLE_HEAD], out[style_query:], out[style_biases:])
     for head in range(_NUM_PRICE_HEADS):
-        end = _past_last_legal(options.price_legal[index, head])
         for curve in range(PRICE_CURVES):
             column = price_weights + head * PRICE_CURVES + curve
-            out[column] = _dot(price_grad[index, head], options.price_curves[curve], end)
-    rest = out[len(out) - rest_grad.shape[1] :]
-    for column in range(len(rest)):
-        rest[column] = rest_grad[index, column]
+            out[column] = _dot(price_grad[index, head], options.price_curves[curve])
+
+    for column in range(rest_grad.shape[1]):
+        out[value + column] = rest_grad[index, column]
+    for token in range(options.token_legal.shape[1]):
+        if options.token_legal[index, token]:
+            out[value + 1 + token] += price_grad[index, _NUM_PRICE_HEADS, token]
 
 
 _SCORE = Kernel(score, _GRAIN)
@@ -199,35 +208,50 @@ class FusedHeads(torch.autograd.Function):
     """The two blocks of logits from the last layer's outputs, and the rest of those, from `value_column` on.
 
     Only the outputs get a gradient. Passing the rest through here saves splitting them and joining their gradients.
+    If `token_legal` [N, tokens] is given, the outputs that follow the value are the logits of those tokens.
     """
 
     @staticmethod
     def forward(
-        context: Any, outputs: Tensor, batch: SwiftBatch, curves: Tensor, prior: Tensor, value_column: int
+        context: Any,
+        outputs: Tensor,
+        batch: SwiftBatch,
+        curves: Tensor,
+        prior: Tensor,
+        value_column: int,
+        token_legal: Tensor | None,
     ) -> tuple[Tensor, ...]:
-        first_slots = torch.arange(len(outputs)) * batch.short_legal.stride(0)
+        num_agents, _, num_slots = batch.short_legal.shape
+        pointer_slot = batch.pointer_slot.numpy()
+        first_slots = np.arange(num_agents + 1) * (_NUM_SHORT * num_slots)
         options = _Options(
-            short_legal=batch.short_legal,
-            price_legal=batch.price_legal,
-            first_pointer=torch.searchsorted(batch.pointer_slot, first_slots),
-            pointer_row=batch.pointer_row,
-            rows=batch.rows,
-            moves=batch.moves,
-            styles=batch.styles,
-            price_curves=curves,
-            price_prior=prior,
+            short_legal=batch.short_legal.numpy(),
+            price_legal=batch.price_legal.numpy(),
+            token_legal=np.zeros((num_agents, 0), bool) if token_legal is None else token_legal.numpy(),
+            first_pointer=pointer_slot.searchsorted(first_slots),
+            pointer_query=batch.pointer_query.numpy(),
+            pointer_row=batch.pointer_row.numpy(),
+            pointer_slot=pointer_slot,
+            rows=batch.rows.contiguous().numpy(),
+            moves=batch.moves.contiguous().numpy(),
+            styles=batch.styles.contiguous().numpy(),
+            price_curves=curves.numpy(),
+            price_prior=prior.numpy(),
         )
         context.options = options
         context.shape = outputs.shape
 
-        short = outputs.new_empty(batch.short_legal.shape)
-        prices = outputs.new_empty(batch.price_legal.shape)
-        launch_kernel(_SCORE, CPU, len(outputs), outputs.detach(), options, short, prices)
-        return short, prices, outputs[:, value_column:].clone()
+        output_values = outputs.contiguous().numpy()
+        num_long_heads = _NUM_PRICE_HEADS if token_legal is None else _NUM_PRICE_HEADS + 1
+        short = np.empty(options.short_legal.shape, np.float32)
+        prices = np.empty((num_agents, num_long_heads, PRICES), np.float32)
+        _SCORE(num_agents, output_values, options, short, prices)
+        rest = output_values[:, value_column:].copy()
+        return tuple(map(torch.from_numpy, (short, prices, rest)))
 
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        short_grad, price_grad, rest_grad = (grad.contiguous() for grad in grads)
-        out = short_grad.new_empty(context.shape)
-        launch_kernel(_SCORE_BACKWARD, CPU, len(out), context.options, short_grad, price_grad, rest_grad, out)
-        return out, None, None, None, None
+        short_grad, price_grad, rest_grad = (grad.contiguous().numpy() for grad in grads)
+        out = np.empty(context.shape, np.float32)
+        _SCORE_BACKWARD(len(out), context.options, short_grad, price_grad, rest_grad, out)
+        return torch.from_numpy(out), None, None, None, None, None

@@ -54,7 +54,7 @@ from agent_zoo.swift.stats import (
     log_scale,
     skill_level,
 )
-from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import PointerTarget
 from nmmo_sim.frame import FrameArrays
@@ -161,7 +161,7 @@ def _mark_reach_of(routes: Record, own: np.ndarray, other: np.ndarray, destinati
     mark_square(routes, other[ROW] - own[ROW], other[COL] - own[COL], REACH, destination)
 
 
-@device_function
+@inlined_device_function
 def _survey(
     stats: Record, routes: Record, agent: Record, frame: FrameArrays, crowd: np.ndarray, moves: np.ndarray
 ) -> tuple[int, int, int, int, int]:
@@ -230,7 +230,7 @@ def describe_target(stats: Record, target: np.ndarray, styles: np.ndarray) -> No
         styles[style, Style.DAMAGE.value] = damage_to(stats, target, style) / 10
 
 
-@device_function
+@inlined_device_function
 def _describe_others(stats: Record, routes: Record, agent: Record, frame: FrameArrays, step: Record) -> None:
     """Write all the features that follow from the entities in view."""
     own = agent.state
@@ -282,7 +282,7 @@ def _describe_inventory(stats: Record, inventory: np.ndarray, out: np.ndarray) -
     out[fields.INVENTORY_IS_FULL] = len(inventory) == INVENTORY_SIZE
 
 
-@device_function
+@inlined_device_function
 def describe(
     index: int,
     scratch: Record,

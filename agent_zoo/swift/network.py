@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, pointer_scores
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
+from agent_zoo.core.cpu_lstm import run_lstm, suits_cpu_lstm
 from agent_zoo.core.matrix_products import Linear
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
@@ -50,6 +52,12 @@ def _price_curves_and_prior() -> tuple[Tensor, Tensor]:
     position = log_price / log_price[-1] * (PRICE_CURVES - 1)
     centres = torch.arange(PRICE_CURVES)[:, None]
     return torch.exp(-((position - centres) ** 2)), -2 * log_price
+
+
+def with_tokens(choices: ActionDistribution, logits: Tensor, legal: Tensor) -> ActionDistribution:
+    """Return the distribution with the tokens' logits [N, tokens] as a further row of its prices."""
+    row = functional.pad(logits.where(legal, ILLEGAL), (0, PRICES - logits.shape[1]), value=ILLEGAL)
+    return ActionDistribution(choices.short, torch.cat([choices.prices, row[:, None]], dim=1))
 
 
 class Swift(Model):
@@ -127,19 +135,37 @@ class Swift(Model):
         memory, state = self._recur(trunk, state, sequences)
         return torch.cat([trunk, memory.to(trunk.dtype)], dim=1), state
 
+    def _recur(self, trunk: Tensor, state: Tensor, sequences: SequenceLayout | None) -> tuple[Tensor, Tensor]:
+        if not suits_cpu_lstm(self.lstm, state):
+            return super()._recur(trunk, state, sequences)
+        if not sequences:
+            return run_lstm(self.lstm, trunk, state)
+        outputs, state = run_lstm(self.lstm, functional.embedding(sequences.grid.flatten(), trunk), state)
+        return functional.embedding(sequences.cell, outputs), state
+
     def choices_of(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Return the action distribution and the value estimate, from the last layer's outputs."""
         choices, rest = self.choices_and_rest(outputs, batch)
         return choices, rest[:, 0]
 
-    def choices_and_rest(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
-        """Return the action distribution, and the other outputs: the value, and any that a subclass puts after it."""
+    def choices_and_rest(
+        self, outputs: Tensor, batch: SwiftBatch, token_legal: Tensor | None = None
+    ) -> tuple[ActionDistribution, Tensor]:
+        """Return the action distribution, and the other outputs: the value, and any that a subclass puts after it.
+
+        A network that sends tokens gives `token_legal` [N, tokens], and puts their logits just after the value.
+        """
         value_column = sum(self.parts) - 1
-        if not outputs.is_cpu:
-            choices, _ = self.plain_heads(outputs[:, : value_column + 1], batch)
-            return choices, outputs[:, value_column:]
-        short, prices, rest = FusedHeads.apply(outputs, batch, self.price_curves, self.price_prior, value_column)
-        return ActionDistribution(short, prices), rest
+        if outputs.is_cpu:
+            curves = self.price_curves
+            short, prices, rest = FusedHeads.apply(outputs, batch, curves, self.price_prior, value_column, token_legal)
+            return ActionDistribution(short, prices), rest
+
+        choices, _ = self.plain_heads(outputs[:, : value_column + 1], batch)
+        rest = outputs[:, value_column:]
+        if token_legal is not None:
+            choices = with_tokens(choices, rest[:, 1 : 1 + token_legal.shape[1]], token_legal)
+        return choices, rest
 
     def plain_heads(self, outputs: Tensor, batch: SwiftBatch) -> tuple[ActionDistribution, Tensor]:
         """Do what `choices_of` does with torch's operations, which run on any device."""

@@ -15,7 +15,7 @@ from agent_zoo.network import Model
 from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.features import DESCRIBE
 from agent_zoo.swift.fields import ROW_WIDTH, STEP
-from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.device_functions import inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import PackedTensors, RecordTensor, RowBuffer, launch_kernel
 from nmmo_sim.tensor_frame import TensorFrame
@@ -42,7 +42,7 @@ class _BatchArrays(NamedTuple):
     rows: Any
 
 
-@device_function
+@inlined_device_function
 def copy_step(index: int, steps: np.ndarray, tables: FeatureTables, firsts: np.ndarray, out: _BatchArrays) -> None:
     """Copy the features of step number `steps[index]` from the tables to position `index` of a batch."""
     step = tables.steps[steps[index]]

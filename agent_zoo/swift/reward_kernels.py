@@ -10,7 +10,7 @@ import numpy as np
 from agent_zoo.core.inputs.frame_access import events_of
 from agent_zoo.swift.action_filter import OFFERS, narrow_options
 from agent_zoo.swift.stats import FOOD, GOLD, HEALTH, SKILLS, STYLES, WATER, skill_experience
-from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.device_functions import Record, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.frame import ALWAYS_NEW_EVENTS, FrameArrays
 from nmmo_sim.game import FULL, Event
@@ -70,7 +70,7 @@ def general_shaping(weights: Record, before: Record, after: Record, events: np.n
     return _potential(weights, after) - _potential(weights, before) + for_events
 
 
-@device_function
+@inlined_device_function
 def bonus(index: int, settings: np.ndarray, before: FrameArrays, after: FrameArrays, out: np.ndarray) -> None:
     """Write one agent's shaping. `out` starts at zero, so an agent that died gets none."""
     weights = settings[0]

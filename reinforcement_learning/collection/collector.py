@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from agent_zoo.core.players.actor import Actor, Decision
+from agent_zoo.core.steady_weights import steady_weights
 from nmmo_common.compute.tensors import RecordTensor, launch_kernel, nonzero_rows
 from nmmo_sim.frame import Frame
 from nmmo_sim.games import DEFAULT_GAME
@@ -105,10 +106,11 @@ class Collector:
         """Play whole ticks until there are at least `batch_size` steps and `bptt_horizon` ticks, and return them."""
         settings = self._settings
         rollout = self._begin_rollout()
-        while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
-            on_progress(rollout.steps / settings.batch_size)
-            tick = next(self._ticks)
-            self._add_tick(rollout, tick)
+        with steady_weights(self.actor.network):
+            while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
+                on_progress(rollout.steps / settings.batch_size)
+                tick = next(self._ticks)
+                self._add_tick(rollout, tick)
         return self._end_rollout(rollout, tick.frame)
 
     def _begin_rollout(self) -> Rollout:
@@ -146,18 +148,19 @@ class Collector:
         # An agent that was cut off is in the decision only for its value, from which its last step bootstraps.
         acted = ~decision.frame.agents["cut_off"]
         rows = nonzero_rows(acted)
-        before = decision.frame.select(rows)
+        of_acting = decision if len(rows) == len(acted) else decision.select(rows)
+        before = of_acting.frame
         seats = before.seats
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats))
 
         reward = self._reward(decision, rows, before, after)
         self._add_opponent_rewards(reward, tick, before, after)
-        self._tallies["return"][seats] += reward
+        self._tallies["return"].index_add_(0, seats, reward)
 
         observations = RolloutObservations(decision.frame.seats, decision.value, acted)
         steps = RolloutSteps(
-            slots=decision.slots.index_select(0, rows),
-            log_prob=decision.log_prob[rows],
+            slots=of_acting.slots,
+            log_prob=of_acting.log_prob,
             reward=reward,
             terminated=after.agents["died"] | after.agents["decided"],
         )

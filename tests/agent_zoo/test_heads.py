@@ -3,12 +3,13 @@
 import functools
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_zoo.core.actions import heads
-from agent_zoo.core.actions.cpu_heads import ILLEGAL, EvaluateBlock, sample_block
+from agent_zoo.core.actions.cpu_heads import ILLEGAL
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.actions.pointing import BagProducts, PairProducts
 from nmmo_sim.actions import HEADS, ActionMask, Head
@@ -57,25 +58,47 @@ def test_sampling_follows_the_probabilities_and_never_picks_an_illegal_slot():
     assert log_prob.isfinite().all()
 
 
-@given(st.integers(0, 2**32), st.sampled_from([0.05, 0.5, 1]))
-def test_the_cpus_heads_equal_the_plain_ones_that_a_gpu_runs(seed, fraction_legal):
+@given(st.integers(0, 2**32), st.sampled_from([0.05, 0.5, 1]), st.sampled_from([8, 16, 24, 99]))
+def test_the_cpus_heads_equal_the_plain_ones_that_a_gpu_runs(seed, fraction_legal, num_slots):
     generator = torch.Generator().manual_seed(seed)
-    legal = torch.rand(50, 3, 20, generator=generator) < fraction_legal
-    legal[..., 7] = True
-    scores = (3 * torch.randn(legal.shape, generator=generator)).requires_grad_()
-    logits = scores.where(legal, ILLEGAL)
-    draws = torch.rand(50, 3, generator=generator)
+    scores = []
+    blocks = []
+    for shape in (50, 3, num_slots), (50, 2, 99):
+        legal = torch.rand(shape, generator=generator) < fraction_legal
+        legal[..., 7] = True
+        scores.append((3 * torch.randn(shape, generator=generator)).requires_grad_())
+        blocks.append(scores[-1].where(legal, ILLEGAL))
+    choices = ActionDistribution(*blocks)
+    draws = torch.rand(50, 5, generator=generator)
     result_grad = torch.randn(50, 2, generator=generator)
 
-    slots, log_prob = sample_block(logits, draws)
-    torch.testing.assert_close((slots, log_prob), heads._plain_sample_block(logits.detach(), draws))
+    slots, log_prob = choices.sample(draws)
+    (short_slots, of_short), (price_slots, of_prices) = choices._by_block(heads._plain_sample_block, draws)
+    torch.testing.assert_close((slots, log_prob), (torch.cat([short_slots, price_slots], 1), of_short + of_prices))
 
-    def result_and_gradient(evaluate):
-        result = evaluate(logits, slots)
+    def with_gradient(result):
         return result, torch.autograd.grad(result, scores, result_grad, retain_graph=True)
 
-    expected = result_and_gradient(heads._plain_evaluate_block)
-    torch.testing.assert_close(result_and_gradient(EvaluateBlock.apply), expected)
+    expected = with_gradient(sum(choices._by_block(heads._plain_evaluate_block, slots)))
+    torch.testing.assert_close(with_gradient(torch.stack(choices.evaluate(slots), 1)), expected)
+
+
+def test_a_logit_that_is_not_a_number_shows_in_the_loss():
+    short = torch.zeros(16, 1, 16)
+    short[:, 0].fill_diagonal_(torch.nan)
+    choices = ActionDistribution(short, torch.zeros(16, 1, 99))
+
+    log_prob, entropy = choices.evaluate(torch.zeros(16, 2, dtype=torch.int64))
+
+    assert log_prob.isnan().all()
+    assert entropy.isnan().all()
+
+
+@pytest.mark.parametrize("shape", [(4, 11), (5, 12)])
+def test_slots_that_do_not_fit_the_logits_are_refused(shape):
+    choices = ActionDistribution(torch.zeros(4, 10, 8), torch.zeros(4, 2, 99))
+    with pytest.raises(ValueError, match="does not fit the logits"):
+        choices.evaluate(torch.zeros(shape, dtype=torch.int64))
 
 
 @given(st.integers(0, 10**6))

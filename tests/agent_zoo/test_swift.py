@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from agent_zoo.core.policies.policy_file import load_policy
 from agent_zoo.registry import find_agent
 from agent_zoo.swift.fields import Move
+from agent_zoo.swift.network import with_tokens
 from agent_zoo.swift.routes import Destination
 from nmmo_common.compute.tensors import CPU
 from nmmo_lab.config.layers import resolve
@@ -152,23 +153,32 @@ def test_task_vectors_of_any_scale_and_offset_come_out_alike():
     torch.testing.assert_close(distances_after_projection(50 * vectors + 7), expected, atol=0.02, rtol=0.01)
 
 
-def test_the_fused_heads_and_their_gradient_equal_the_plain_ones():
-    actor = make_actor(make_policy("swift"))
+@pytest.mark.parametrize("agent", ["swift", "adept"])
+def test_the_fused_heads_and_their_gradient_equal_the_plain_ones(agent):
+    actor = make_actor(make_policy(agent))
     network = actor.network
     frame = living()
     batch, _ = actor.observer.observe(actor.act(frame).frame)
     generator = torch.Generator().manual_seed(0)
-    outputs = torch.randn(len(batch.own), sum(network.parts), generator=generator, requires_grad=True)
-    fused_choices, fused_value = network.choices_of(outputs, batch)
-    slots, _ = fused_choices.sample(torch.rand(len(outputs), NUM_HEADS, generator=generator))
+    size = len(batch.own)
+    value_column = sum(network.parts) - 1
+    outputs = torch.randn(size, network.outputs.out_features, generator=generator, requires_grad=True)
+    token_legal = torch.rand(size, 8, generator=generator) < 0.5 if network.sends_tokens else None
 
-    def with_gradient(choices, value):
+    plain_choices, _ = network.plain_heads(outputs[:, : value_column + 1], batch)
+    if network.sends_tokens:
+        token_legal[:, 0] = True
+        plain_choices = with_tokens(plain_choices, outputs[:, value_column + 1 : value_column + 9], token_legal)
+    fused_choices, fused_rest = network.choices_and_rest(outputs, batch, token_legal)
+    slots, _ = fused_choices.sample(torch.rand(size, NUM_HEADS + network.sends_tokens, generator=generator))
+
+    def with_gradient(choices, rest):
         log_prob, entropy = choices.evaluate(slots)
-        loss = (log_prob + entropy + value**2)[: len(frame)].sum()
-        return [*choices, value, *torch.autograd.grad(loss, outputs)]
+        loss = (log_prob + entropy + rest.square().sum(1))[: len(frame)].sum()
+        return [*choices, rest, *torch.autograd.grad(loss, outputs)]
 
-    expected = with_gradient(*network.plain_heads(outputs, batch))
-    torch.testing.assert_close(with_gradient(fused_choices, fused_value), expected, atol=1e-4, rtol=1e-4)
+    expected = with_gradient(plain_choices, outputs[:, value_column:])
+    torch.testing.assert_close(with_gradient(fused_choices, fused_rest), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_value_that_closes_a_rollout_is_the_one_that_acting_then_gives():

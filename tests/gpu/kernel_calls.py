@@ -22,7 +22,7 @@ def kernel_calls():
     real_call = Kernel.__call__
 
     def recording_call(kernel, count, *arguments, **options):
-        is_for_cpu_only = kernel.function.__module__.endswith("cpu_heads")
+        is_for_cpu_only = kernel.function.__module__.endswith(("cpu_heads", "cpu_lstm"))
         if not is_for_cpu_only:
             calls[kernel, form_of(arguments)] = None
         real_call(kernel, count, *arguments, **options)

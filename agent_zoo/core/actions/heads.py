@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agent_zoo.batch import Batch, PolicyInput
-from agent_zoo.core.actions.cpu_heads import ILLEGAL, EvaluateBlock, sample_block
+from agent_zoo.core.actions.cpu_heads import ILLEGAL, EvaluateHeads, sample_heads
 from agent_zoo.core.actions.pointing import BagProducts, PairProducts
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS, SMALL_HEADS
 from nmmo_common.errors import UserError
@@ -38,14 +38,18 @@ class ActionDistribution(NamedTuple):
 
     def sample(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Return slots [N, heads] and their joint log-probability [N], from uniform draws [N, heads]."""
-        sample = sample_block if uniforms.is_cpu else _plain_sample_block
-        (short_slots, short_log_prob), (price_slots, price_log_prob) = self._by_block(sample, uniforms)
+        if uniforms.is_cpu:
+            self._check_fit(uniforms)
+            return sample_heads(self.short, self.prices, uniforms)
+        (short_slots, short_log_prob), (price_slots, price_log_prob) = self._by_block(_plain_sample_block, uniforms)
         return torch.cat([short_slots, price_slots], dim=1), short_log_prob + price_log_prob
 
     def evaluate(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         """Return the joint log-probability of `slots` and the summed entropy of the heads, each [N]."""
-        evaluate = EvaluateBlock.apply if slots.is_cpu else _plain_evaluate_block
-        of_short, of_prices = self._by_block(evaluate, slots)
+        if slots.is_cpu:
+            self._check_fit(slots)
+            return EvaluateHeads.apply(self.short, self.prices, slots)
+        of_short, of_prices = self._by_block(_plain_evaluate_block, slots)
         log_prob, entropy = (of_short + of_prices).unbind(1)
         return log_prob, entropy
 
@@ -64,15 +68,25 @@ class ActionDistribution(NamedTuple):
 
     def _by_block(self, function: Callable[[Tensor, Tensor], Any], per_head: Tensor) -> list[Any]:
         """Call `function` on each block's logits and on that block's columns of `per_head`."""
-        block_sizes = [block.shape[1] for block in self]
-        if sum(block_sizes) < per_head.shape[1]:
-            raise UserError(_NO_TOKEN_LOGITS)
-        parts = per_head.split(block_sizes, 1)
+        self._check_heads(per_head)
+        parts = per_head.split([block.shape[1] for block in self], 1)
         return [function(logits, part.contiguous()) for logits, part in zip(self, parts, strict=True)]
+
+    def _check_heads(self, per_head: Tensor) -> None:
+        if self.short.shape[1] + self.prices.shape[1] < per_head.shape[1]:
+            raise UserError(_NO_TOKEN_LOGITS)
+
+    def _check_fit(self, per_head: Tensor) -> None:
+        """Raise an error unless `per_head` is [N, heads]. A kernel would read past the end of an array instead."""
+        self._check_heads(per_head)
+        num_steps, num_short, _ = self.short.shape
+        expected = (num_steps, num_short + self.prices.shape[1])
+        if per_head.shape != expected or len(self.prices) != num_steps:
+            raise ValueError(f"The shape {tuple(per_head.shape)} does not fit the logits, which take {expected}.")
 
 
 def _plain_sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
-    """Do what `cpu_heads.sample_block` does, on any device."""
+    """Return slots [N, heads] and their joint log-probability [N], from one block's logits and uniform draws."""
     probs = logits.softmax(-1)
     numbers = torch.arange(logits.shape[-1], device=logits.device, dtype=logits.dtype)
     # This is a cumulative sum. A GPU's own is very slow on rows so short.
@@ -85,7 +99,7 @@ def _plain_sample_block(logits: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _plain_evaluate_block(logits: Tensor, slots: Tensor) -> Tensor:
-    """Do what `cpu_heads.EvaluateBlock` does, on any device."""
+    """Return the joint log-probability of `slots` and the summed entropy of one block's heads, as [N, 2]."""
     log_probs = logits.log_softmax(-1)
     log_prob = log_probs.gather(-1, slots[..., None]).sum((1, 2))
     entropy = -(log_probs.exp() * log_probs).sum((1, 2))

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from agent_zoo.core.inputs.frame_access import is_open, next_open, seat_of
 from agent_zoo.core.inputs.padding import bucket, list_bucket, slots_bucket
-from nmmo_common.compute.device_functions import Record, as_int64, device_function
+from nmmo_common.compute.device_functions import Record, as_int64, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import PackedTensors, RecordTensor, launch_kernel
 from nmmo_sim.actions import HEADS, NUM_HEADS, OPTION_COUNTS, TOKEN, Head, PointerTarget
@@ -66,7 +66,7 @@ def _table_length(agent: Record, head: int) -> int:
     return as_int64(agent.market_count)
 
 
-@device_function
+@inlined_device_function
 def head_of(layout: SlotLayout, pointer: int) -> int:
     """Return the `Head` that a pointer belongs to."""
     return SLOT_ORDER[layout.pointer_query[pointer] % _NUM_POINTING]
@@ -113,7 +113,7 @@ def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts:
         column[MARKETS] = 1
 
 
-@device_function
+@inlined_device_function
 def _list_pointers(index: int, agent: Record, firsts: np.ndarray, out: SlotLayout) -> None:
     """Give a slot to each of an agent's pointers, and say which row it points at."""
     legal = out.short_legal[index]
@@ -144,7 +144,7 @@ def _list_pointers(index: int, agent: Record, firsts: np.ndarray, out: SlotLayou
         legal[head_index, 0] = slot == 0 or is_open(agent.masks, head, OPTION_COUNTS[head] - 1)
 
 
-@device_function
+@inlined_device_function
 def fill_layout(index: int, agents: np.ndarray, firsts: np.ndarray, out: SlotLayout) -> None:
     """Write an agent's task, its seat and its legal slots."""
     agent = agents[index]
@@ -163,7 +163,7 @@ def fill_layout(index: int, agents: np.ndarray, firsts: np.ndarray, out: SlotLay
             legal[option] = is_open(agent.masks, head, option)
 
 
-@device_function
+@inlined_device_function
 def _option_in_slot(masks: np.ndarray, head: int, slot: int) -> int:
     """Return nmmo's option for a pointing head's slot: slot n is the nth open option, and slot 0 does nothing."""
     do_nothing = OPTION_COUNTS[head] - 1
@@ -173,7 +173,7 @@ def _option_in_slot(masks: np.ndarray, head: int, slot: int) -> int:
     return do_nothing if option < 0 else option
 
 
-@device_function
+@inlined_device_function
 def slots_to_options(index: int, agents: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> None:
     """Write an agent's chosen slots as nmmo's options, in the order of `Head`."""
     for head_index in range(NUM_HEADS):

@@ -6,7 +6,14 @@ bit is set.
 
 import numpy as np
 
-from nmmo_common.compute.device_functions import Record, as_index, as_int64, device_function, lane_range
+from nmmo_common.compute.device_functions import (
+    Record,
+    as_index,
+    as_int64,
+    device_function,
+    inlined_device_function,
+    lane_range,
+)
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
 from nmmo_sim.frame import FrameArrays
@@ -37,7 +44,7 @@ def close_option(masks: np.ndarray, head: int, option: int) -> None:
     masks[bit >> 3] &= ~(1 << (bit & 7))
 
 
-@device_function
+@inlined_device_function
 def next_open(masks: np.ndarray, head: int, option: int, end: int) -> int:
     """Return the first open option from `option` on, or `end` if there is none before that."""
     start = OPTION_STARTS[head]
@@ -72,7 +79,7 @@ def forbid_giving(masks: np.ndarray) -> None:
     close_options(masks, Head.GOLD_AMOUNT.value, 1, PRICES)
 
 
-@device_function
+@inlined_device_function
 def seen_row(frame: FrameArrays, agent: Record, option: int) -> int:
     """Return the row of `frame.entities` that has this number in an agent's view."""
     return frame.seen[agent.seen_start + option]
@@ -109,21 +116,21 @@ def events_of(events: np.ndarray, world: int) -> range:
     return range(_first_event_from(events, world), _first_event_from(events, world + 1))
 
 
-@device_function
+@inlined_device_function
 def copy_row(source: np.ndarray, target: np.ndarray) -> None:
     """Copy a row. The lanes divide the work between them, so all of them must call this."""
     for column in lane_range(len(source)):
         target[as_index(column)] = source[as_index(column)]  # Unsigned indices let this become vector code.
 
 
-@device_function
+@inlined_device_function
 def copy_table(source: np.ndarray, target: np.ndarray) -> None:
     """Copy all the rows of `source` to the start of `target`. All the lanes must call this."""
     for row in range(len(source)):
         copy_row(source[row], target[row])
 
 
-@device_function
+@inlined_device_function
 def spare_teammates(index: int, frame: FrameArrays) -> None:
     """Close an agent's attacks on its teammates."""
     agent = frame.agents[index]

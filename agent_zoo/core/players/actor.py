@@ -126,8 +126,8 @@ class Actor:
         frame = self._filtered(frame)
         batch, slots = self._observe(frame)
         draws = self._draws(len(frame), slots.size)  # Made here, so that no CUDA graph has to hold a generator.
-        if self._lean_network:
-            return self._decide_lean(self._lean_network, frame, batch, slots, draws)
+        if self.device.type == self.sim_device.type == "cpu":
+            return self._decide_on_cpu(frame, batch, slots, draws)
         choice, state = self._graphed_sample(batch, draws, self._advance[True])
         return self._decision(frame, slots, choice, state)
 
@@ -274,18 +274,17 @@ class Actor:
             state=state[: len(frame)],
         )
 
-    def _decide_lean(
-        self, network: CheckedLeanNetwork, frame: TensorFrame, batch: PolicyInput, slots: Slots, draws: Tensor
-    ) -> Decision:
-        """Do what `_sample` and `_decision` do, with a lean network. On a CPU, the choice need not be one tensor."""
+    @torch.no_grad()
+    def _decide_on_cpu(self, frame: TensorFrame, batch: PolicyInput, slots: Slots, draws: Tensor) -> Decision:
+        """Do what `_sample` and `_decision` do, without the steps that are there for a CUDA graph or a copy."""
         count = len(frame)
         seat = batch.seat.numpy()
         state = self._state.index_select(0, torch.from_numpy(seat.clip(min=0)))
-        output = network(batch, slots.layout.task, state)
+        output = self._lean_network(batch, slots.layout.task, state) if self._lean_network else self.run(batch, state)
         self._state.numpy()[np.abs(seat[:count])] = output.state.numpy()[:count]
 
         chosen_slots, log_prob = self.behaviour(output).sample(draws)
         chosen_slots = chosen_slots[:count].short()
         actions = slots.to_actions(chosen_slots)
         self._filter.record_actions(frame.seats, actions)
-        return Decision(frame, actions, chosen_slots, log_prob[:count], output.value[:count], state[:count])
+        return Decision(frame, actions, chosen_slots, log_prob[:count], output.value[:count].float(), state[:count])
