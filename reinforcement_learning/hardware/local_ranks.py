@@ -96,7 +96,19 @@ class LocalRanks(Ranks):
 
     def _barrier(self) -> None:
         """Wait until every rank has come this far."""
-        self.all_gather(None)
+        if not self.is_leader:
+            self._links[0].send(None)
+            self._links[0].receive()
+        elif self._links:
+            # A child may go on once all the others have come. So the last one is told before it is waited for, and
+            # if it is also the slowest, it finds the answer ready.
+            *others, last = self._links
+            for link in others:
+                link.receive()
+            last.send(None)
+            last.receive()
+            for link in others:
+                link.send(None)
 
     def _map_shared_memory(self, num_bytes: int) -> Tensor:
         """Return bytes that all ranks share. They are a temporary file's, since containers keep /dev/shm very small."""
