@@ -182,7 +182,7 @@ class CompiledRewards(RewardWrapper):
 
         Without a device, it is a NumPy array.
         """
-        numbers = {name: value for name, value in self.settings if isinstance(value, int | float)}
+        numbers = {name: value for name, value in vars(self.settings).items() if isinstance(value, (int, float))}
         return _record_of(tuple(numbers), tuple(numbers.values()), device)
 
     def bonus(self, before: Frame, after: Frame) -> np.ndarray:

@@ -19,6 +19,8 @@ _own_limits: list[int] = []  # one for each `at_most_cores` block that is runnin
 
 def usable_cores() -> int:
     """Return how many cores this process may use."""
+    if 1 in _own_limits:  # This spares a local rank a system call at each launch of a kernel.
+        return 1
     return min([_cores_of_rank(), *_own_limits])
 
 
