@@ -114,7 +114,7 @@ train:
   compile: false
   # torch.compile's mode.
   compile_mode: reduce-overhead
-  # Run the network in bfloat16, but for the LSTM and the losses. swift and adept do so on a CPU that has it.
+  # Run the network in bfloat16, but for the recurrence and losses. swift and adept do so on a CPU that has it.
   bf16: false
 
 env:

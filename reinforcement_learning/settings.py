@@ -151,7 +151,7 @@ class TrainSettings(Section):
     )
     """torch.compile's mode."""
     bf16: bool = False
-    """Run the network in bfloat16, but for the LSTM and the losses. swift and adept do so on a CPU that has it."""
+    """Run the network in bfloat16, but for the recurrence and losses. swift and adept do so on a CPU that has it."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -48,19 +48,29 @@ class AdeptObserver(SwiftObserver):
 
         self._escort_goal = torch.zeros(1, GOAL_WIDTH, device=sim_device)
         self._escort_goal[0, [AIMS.index("go_deep"), AIMS.index("occupy")]] = 1
+        self._goals = RecordTensor.zeros(0, GOAL, sim_device)
+        self._table_of_goals: Tensor | None = None  # The task table that `_goals` were copied from.
+
+    def _goals_of_tasks(self) -> RecordTensor:
+        """Return the `goals` of `Knowledge`. They are copied out again only when the task table has been replaced."""
+        if self._table_of_goals is not self.task_table:
+            # `Adept.task_table` puts each task's goal at the end of its row.
+            goals = self.task_table[:, -GOAL_WIDTH:].to(self.sim_device).contiguous()
+            if self._march_tick:
+                goals = torch.cat([goals, self._escort_goal])
+            self._goals = RecordTensor(goals.view(torch.uint8), GOAL)
+            self._table_of_goals = self.task_table
+        return self._goals
 
     def describe(self, frame: TensorFrame, slots: Slots, steps: RecordTensor, rows: Tensor) -> None:
         if self._memories and len(frame):
             num_seats = int(frame.seats.max()) + 1
             for memory in self._memories:
                 memory.make_room(num_seats)
-        # `Adept.task_table` puts each task's goal at the end of its row.
-        goals = self.task_table[:, -GOAL_WIDTH:].to(frame.device).contiguous()
-        if self._march_tick:
-            goals = torch.cat([goals, self._escort_goal])
+        goals = self._goals_of_tasks()
         known = Knowledge(
-            goals=RecordTensor(goals.view(torch.uint8), GOAL),
-            aims=goals,
+            goals=goals,
+            aims=goals.raw.view(torch.float32),
             maps=self._maps.records,
             seen=self._seen.records,
             marchers=self._marchers.records,

@@ -7,7 +7,6 @@ import numpy as np
 from agent_zoo.adept.goals import GOAL, read_goals
 from agent_zoo.rewards import CompiledRewards
 from agent_zoo.swift.reward_wrapper import SwiftRewards
-from nmmo_sim.actions import Head
 from nmmo_sim.settings import Number
 
 if TYPE_CHECKING:
@@ -93,9 +92,17 @@ class AdeptRewards(CompiledRewards):
 
     def observed_bonus(self, store: Any, steps: "torch.Tensor", actions: "torch.Tensor") -> "torch.Tensor":
         """Pay or charge for a move, by whether it follows the way that the agent was shown."""
-        from agent_zoo.adept.way_rewards import way_bonus  # That module loads Numba.
+        import torch
 
-        return way_bonus(self.settings, store.features.steps.rows, steps, actions[:, Head.MOVE].long())
+        from agent_zoo.adept.way_rewards import WAY_BONUS  # That module loads Numba.
+        from nmmo_common.compute.tensors import launch_kernel
+
+        device = steps.device
+        weights = self.weights_on(device).weights
+        features = store.features.steps.rows
+        bonus = torch.empty(len(steps), dtype=torch.float32, device=device)
+        launch_kernel(WAY_BONUS, device, len(steps), weights, features, steps.contiguous(), actions.contiguous(), bonus)
+        return bonus
 
     def state_dict(self) -> dict[str, Any]:
         """Leave out the goals, which `set_tasks` makes anew."""

@@ -3,10 +3,7 @@
 Those ways come from the agent's memory, which no frame holds. So these rewards are read from its stored features.
 """
 
-from typing import Any
-
-import torch
-from torch import Tensor
+import numpy as np
 
 from agent_zoo.adept.fields import IS_UNFINISHED
 from agent_zoo.adept.game_features import DEFAULT_MAP_SIZE
@@ -14,63 +11,86 @@ from agent_zoo.adept.game_kinds import BATTLES
 from agent_zoo.adept.goals import AIMS
 from agent_zoo.swift.fields import Move, Own
 from agent_zoo.swift.stats import log_scale
+from nmmo_common.compute.device_functions import Record, device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_sim.actions import Head
 from nmmo_sim.games.definition import NMMO_GAMES
 
 _GO_DEEP = AIMS.index("go_deep")
-_BATTLES = [NMMO_GAMES.index(game) for game in BATTLES]
+_BATTLES = tuple(NMMO_GAMES.index(game) for game in BATTLES)
 _KING_OF_THE_HILL = NMMO_GAMES.index("KingoftheHill")
 _RACE_TO_CENTRE = NMMO_GAMES.index("RacetoCenter")
 _SANDWICH = NMMO_GAMES.index("Sandwich")
 _LATE_IN_SANDWICH = 0.5  # This fraction of 1,024 ticks is just after the first tick on which it can be won.
-_SHORT_HOLD = 20  # If the hill need be held for no more ticks than this, the first team to get there often wins.
-_SHORT_RACE = 40  # On a map of this side, a racer can reach the centre without stopping to eat or drink.
+# These two are levels of difficulty, as the features show them.
+# If the hill need be held for no more than 20 ticks, the first team to get there often wins.
+_SHORT_HOLD = np.float32(log_scale(20))
+# On a map with a side of 40, a racer can reach the centre without stopping to eat or drink.
+_SHORT_RACE = np.float32(log_scale(40))
 
 
-def way_bonus(settings: Any, features: Any, steps: Tensor, moves: Tensor) -> Tensor:
-    """Return the reward for the moves that agents made.
+@device_function
+def _gain_in_squared_depth(step: Record, move: int) -> float:
+    """Return about how much a move adds to the square of the depth, which is 0 on the edge and 1 at the centre."""
+    tiles_to_centre = step.facts.map_size * (DEFAULT_MAP_SIZE / 2)
+    tiles_gained = step.moves[move, Move.GAINS_DEPTH.value]
+    return 2 * step.facts.depth * tiles_gained / tiles_to_centre
+
+
+@device_function
+def _is_in_battle(facts: Record) -> bool:
+    is_in_battle = False
+    for game in _BATTLES:
+        is_in_battle |= facts.game[game] > 0
+    return is_in_battle
+
+
+@device_function
+def _must_hurry(step: Record) -> bool:
+    """Return whether an agent who keeps away from the centre will lose this game, or leave it undecided."""
+    facts = step.facts
+    if facts.game[_KING_OF_THE_HILL]:
+        return facts.level <= _SHORT_HOLD
+    if facts.game[_RACE_TO_CENTRE]:
+        return facts.level <= _SHORT_RACE
+    # Sandwich's fog leaves enough room for several teams to keep out of each other's reach.
+    is_late_sandwich = facts.game[_SANDWICH] > 0 and step.own[Own.TIME.value] >= _LATE_IN_SANDWICH
+    is_open_battle = _is_in_battle(facts) and not facts.has_fog
+    return is_late_sandwich or is_open_battle
+
+
+@device_function
+def way_bonus(
+    index: int, settings: np.ndarray, features: np.ndarray, steps: np.ndarray, actions: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the reward for the move that one agent made.
 
     Args:
-        settings: The settings of `AdeptRewards`.
+        index: The agent.
+        settings: Those of `AdeptRewards`, as an array of one record.
         features: The stored `STEP` records.
         steps: [agents]. The index of the record that each agent was shown.
-        moves: [agents]. The move that each chose.
+        actions: [agents, heads]. What each chose.
+        out: [agents].
     """
-    facts = features["facts"]
-    strays = facts["has_way"][steps] * (1 - features["move_facts"]["way"][steps, moves])
-    is_marching = facts["has_way"][steps] * facts["aims"][steps, _GO_DEEP]
-    is_explorer = is_marching * facts["for_critic"][steps, IS_UNFINISHED]
-    bonus = -settings.straying_cost * (strays * is_explorer)
+    weights = settings[0]
+    step = features[steps[index]]
+    facts = step.facts
+    move = actions[index, Head.MOVE.value]
+    strays = facts.has_way > 0 and not step.move_facts[move].way
+    is_marching = facts.has_way > 0 and facts.aims[_GO_DEEP] > 0
+    is_explorer = is_marching and facts.for_critic[IS_UNFINISHED] > 0
 
-    if settings.escort_weight:
-        is_escort = is_marching - is_explorer
-        bonus += settings.escort_weight * (is_escort * _gain_in_squared_depth(features, steps, moves))
-    if settings.delay_cost:
-        bonus -= settings.delay_cost * (strays * _must_hurry(features, steps))
-    if settings.search_weight:
-        searches = features["move_facts"]["deeper"][steps, moves] * _is_in_battle(facts, steps)
-        bonus += settings.search_weight * searches
-    return bonus
-
-
-def _gain_in_squared_depth(features: Any, steps: Tensor, moves: Tensor) -> Tensor:
-    """Return about how much each move adds to the square of the depth, which is 0 on the edge and 1 at the centre."""
-    facts = features["facts"]
-    tiles_to_centre = facts["map_size"][steps] * (DEFAULT_MAP_SIZE / 2)
-    tiles_gained = features["moves"][steps, moves, Move.GAINS_DEPTH]
-    return 2 * facts["depth"][steps] * tiles_gained / tiles_to_centre
+    bonus = 0.0
+    if is_explorer and strays:
+        bonus -= weights.straying_cost
+    if is_marching and not is_explorer:
+        bonus += weights.escort_weight * _gain_in_squared_depth(step, move)
+    if strays and _must_hurry(step):
+        bonus -= weights.delay_cost
+    if _is_in_battle(facts):
+        bonus += weights.search_weight * step.move_facts[move].deeper
+    out[index] = bonus
 
 
-def _is_in_battle(facts: Any, steps: Tensor) -> Tensor:
-    return torch.stack([facts["game"][steps, game] for game in _BATTLES]).sum(0)
-
-
-def _must_hurry(features: Any, steps: Tensor) -> Tensor:
-    """Return 1 for each step of a game that an agent who keeps away from the centre will lose, or leave undecided."""
-    facts = features["facts"]
-    level = facts["level"][steps]
-    is_short_hill = facts["game"][steps, _KING_OF_THE_HILL] * (level <= float(log_scale(_SHORT_HOLD)))
-    is_short_race = facts["game"][steps, _RACE_TO_CENTRE] * (level <= float(log_scale(_SHORT_RACE)))
-    is_open_battle = _is_in_battle(facts, steps) * (1 - facts["has_fog"][steps])
-    # Sandwich's fog leaves enough room for several teams to keep out of each other's reach.
-    is_late_sandwich = facts["game"][steps, _SANDWICH] * (features["own"][steps, Own.TIME] >= _LATE_IN_SANDWICH)
-    return is_short_hill + is_short_race + is_open_battle + is_late_sandwich
+WAY_BONUS = Kernel(way_bonus)

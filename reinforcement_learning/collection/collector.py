@@ -153,7 +153,7 @@ class Collector:
         seats = before.seats
         after = next_frame.select(torch.searchsorted(next_frame.seats, seats))
 
-        reward = self._reward(decision, rows, before, after)
+        reward = self._reward(decision, rows, of_acting, after)
         self._add_opponent_rewards(reward, tick, before, after)
         self._tallies["return"].index_add_(0, seats, reward)
 
@@ -171,16 +171,16 @@ class Collector:
             team, member = self._global_state.team_and_member(before)
             rollout.add_teams(team, member, self._team_states, next_team_states)
 
-    def _reward(self, decision: Decision, rows: Tensor, before: TensorFrame, after: TensorFrame) -> Tensor:
-        """Return the reward of the agents that acted, which are these `rows` of the decision."""
+    def _reward(self, decision: Decision, rows: Tensor, of_acting: Decision, after: TensorFrame) -> Tensor:
+        """Return the reward of the agents that acted, which are these `rows` of `decision`, and all of `of_acting`."""
         if not len(rows):  # All the learner's agents were cut off. A wrapper is never given an empty frame.
             return torch.zeros(0, dtype=torch.float64, device=self._sim_device)
         wrapper = self.actor.policy.wrapper
-        reward = wrapper.reward_tensor(before, after)
+        reward = wrapper.reward_tensor(of_acting.frame, after)
         if wrapper.needs_observer and wrapper.settings.use_custom_reward:
             store = self.actor.store
             first_observation = len(store) - len(decision.frame)  # The decision's observations are the store's latest.
-            reward += wrapper.observed_bonus(store, rows + first_observation, decision.actions[rows])
+            reward += wrapper.observed_bonus(store, rows + first_observation, of_acting.actions)
         return reward
 
     def _add_opponent_rewards(self, reward: Tensor, tick: TickResult, before: TensorFrame, after: TensorFrame) -> None:

@@ -18,6 +18,8 @@ from nmmo_sim.frame import Frame
 from nmmo_sim.tensor_frame import TensorFrame
 from nmmo_sim.worlds import EpisodeStart, Worlds, derive_seed
 
+_EMPTY_FRAME = Frame.zeros()
+
 
 class Player(Protocol):
     """Whatever holds seats and chooses their actions, such as a policy's actor or a yardstick."""
@@ -70,7 +72,7 @@ class TickResult:
     def ended(self) -> Frame:
         """A frame on the host with the worlds and the agents that died or were cut off, but not what those see."""
         agents = self.frame.agents.take(nonzero_rows(self.frame.ended))
-        return replace(Frame.zeros(), agents=agents.numpy(), worlds=self.worlds)
+        return replace(_EMPTY_FRAME, agents=agents.numpy(), worlds=self.worlds)
 
 
 def play(

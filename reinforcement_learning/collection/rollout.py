@@ -13,7 +13,9 @@ import torch
 from torch import Tensor
 
 from agent_zoo.core.inputs.store import ObservationStore
-from nmmo_common.compute.tensors import nonzero_rows
+from nmmo_common.compute.device_functions import device_function
+from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.tensors import launch_kernel, nonzero_rows
 from reinforcement_learning.trajectories import TeamTrajectories, Trajectories
 
 
@@ -50,6 +52,27 @@ class _TeamSteps(NamedTuple):
 _Columns = TypeVar("_Columns", RolloutObservations, RolloutSteps, _TeamSteps)
 
 
+@device_function
+def count_step(
+    index: int,
+    seats: np.ndarray,
+    acted: np.ndarray,
+    born: np.ndarray,
+    horizon: int,
+    steps_of_life: np.ndarray,
+    starts_sequence: np.ndarray,
+) -> None:
+    """If an agent acted, count the step towards its life, and write whether that step is the first of a sequence."""
+    starts_sequence[index] = False
+    if acted[index]:
+        steps_so_far = 0 if born[index] else steps_of_life[seats[index]]
+        steps_of_life[seats[index]] = steps_so_far + 1
+        starts_sequence[index] = steps_so_far % horizon == 0
+
+
+_COUNT_STEP = Kernel(count_step, grain=1 << 16)
+
+
 class Rollout:
     """The ticks that are played for one update.
 
@@ -70,7 +93,7 @@ class Rollout:
         # Each list has an item for each tick.
         self._observations: list[RolloutObservations] = []
         self._steps: list[RolloutSteps] = []
-        self._starts_sequence: list[Tensor] = []  # for each step, whether it is the first of a sequence
+        self._starts_sequence: list[Tensor] = []  # for each observation, whether it is a sequence's first step
         self._sequence_states: list[Tensor] = []  # the recurrent states of those that are
         self._team_steps: list[_TeamSteps] = []
 
@@ -83,19 +106,18 @@ class Rollout:
             states: For each observation, the recurrent state before it.
             steps: A row for each observation that was acted on.
         """
-        rows = nonzero_rows(observations.acted)
-        seats = observations.seat[rows]
-        steps_so_far = self._steps_of_life[seats].masked_fill_(born[rows], 0)
-        self._steps_of_life.index_copy_(0, seats, steps_so_far + 1)
+        acted = observations.acted
+        starts_sequence = torch.empty_like(acted)
+        counted = (observations.seat, acted, born.contiguous(), self._horizon, self._steps_of_life, starts_sequence)
+        launch_kernel(_COUNT_STEP, acted.device, len(acted), *counted)
 
         # A recurrent state is kept only where a sequence starts.
-        starts_sequence = steps_so_far % self._horizon == 0
         self._starts_sequence.append(starts_sequence)
-        self._sequence_states.append(states.index_select(0, rows[starts_sequence].to(states.device)))
+        self._sequence_states.append(states.index_select(0, nonzero_rows(starts_sequence).to(states.device)))
 
         self._observations.append(observations)
         self._steps.append(steps)
-        self.steps += len(rows)
+        self.steps += len(steps.reward)
         self.ticks += 1
 
     def add_teams(self, team: Tensor, member: Tensor, before: Tensor, after: Tensor) -> None:
@@ -112,7 +134,9 @@ class Rollout:
 
     def add_final(self, seats: Tensor, value: Tensor) -> None:
         """Add the observations on which the rollout closes. They are valued, but not acted on."""
-        self._observations.append(RolloutObservations(seats, value, acted=torch.zeros_like(value, dtype=torch.bool)))
+        never = torch.zeros_like(value, dtype=torch.bool)
+        self._observations.append(RolloutObservations(seats, value, acted=never))
+        self._starts_sequence.append(never)
 
     def trajectories(self, inputs: ObservationStore) -> Trajectories:
         """Return the steps ordered by seat and then by time. `inputs` holds their observations."""
@@ -130,7 +154,7 @@ class Rollout:
         reward = steps.reward[play_row]
         terminated = steps.terminated[play_row]
         truncated = ~terminated & ~observations.acted[next_observation]
-        sequence_starts, sequence_states = self._sequences(play_row)
+        sequence_starts, sequence_states = self._sequences(observation)
 
         return Trajectories(
             inputs=inputs,
@@ -149,12 +173,12 @@ class Rollout:
             teams=self._by_team(play_row, reward, terminated, truncated) if self._team_size else None,
         )
 
-    def _sequences(self, play_row: Tensor) -> tuple[np.ndarray, Tensor]:
-        """Return each sequence's first step in the new order, and the recurrent state there."""
+    def _sequences(self, observation: Tensor) -> tuple[np.ndarray, Tensor]:
+        """Return each sequence's first step and the recurrent state there, given each step's observation."""
         starts_sequence = torch.cat(self._starts_sequence)
         states = torch.cat(self._sequence_states)
-        starts = nonzero_rows(starts_sequence[play_row])
-        state_row = (starts_sequence.cumsum(0) - 1)[play_row[starts]]
+        starts = nonzero_rows(starts_sequence[observation])
+        state_row = (starts_sequence.cumsum(0) - 1)[observation[starts]]
         return starts.cpu().numpy(), states.index_select(0, state_row.to(states.device))
 
     def _by_team(self, play_row: Tensor, reward: Tensor, terminated: Tensor, truncated: Tensor) -> TeamTrajectories:
