@@ -1,5 +1,6 @@
 """Choosing the device that the network runs on, and setting torch up for it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -10,6 +11,10 @@ from nmmo_common.errors import UserError
 from nmmo_common.global_generators import seeded_generators
 from reinforcement_learning.hardware.gpu_support import require_torch_built_for_gpu
 from reinforcement_learning.settings import Device
+
+# oneDNN compiles a kernel of about 200 KB for each shape of product, and would keep 1,024. Batches vary in size, so a
+# run's memory would creep up. With this many, swift and adept compile about five again in an update, which takes 3 ms.
+_MAX_ONEDNN_KERNELS = 256
 
 
 def choose_device(wanted: Device, deterministic: bool = True, bf16: bool = False) -> torch.device:
@@ -50,6 +55,8 @@ def own_torch_settings() -> Iterator[None]:
 @contextmanager
 def using_cores(cores: int, torch_threads: int) -> Iterator[None]:
     """Hold this process to its share of the machine while the block runs."""
+    # oneDNN reads this at its first product, and keeps the limit for the life of the process.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(_MAX_ONEDNN_KERNELS))
     earlier_threads = torch.get_num_threads()
     torch.set_num_threads(torch_threads)
     try:
