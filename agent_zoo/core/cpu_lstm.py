@@ -193,7 +193,8 @@ def suits_cpu_lstm(lstm: nn.Module, state: Tensor) -> bool:
     if type(lstm) is not nn.LSTM or not state.is_cpu or state.dtype != torch.float32:
         return False
     is_plain = lstm.bias and not (lstm.dropout or lstm.bidirectional or lstm.proj_size or lstm.batch_first)
-    return is_plain and lstm.hidden_size <= _MAX_WIDTH
+    fits_state = state.shape[1] == 2 * lstm.num_layers * lstm.hidden_size
+    return is_plain and fits_state and lstm.hidden_size <= _MAX_WIDTH
 
 
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:

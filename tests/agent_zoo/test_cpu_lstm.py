@@ -55,18 +55,19 @@ def test_under_autocast_the_state_stays_in_float32_and_all_is_close():
 
 
 @pytest.mark.parametrize(
-    "other",
+    ("other", "state_size"),
     [
-        nn.GRU(4, 8),
-        nn.LSTM(4, 256),
-        nn.LSTM(4, 8, 2, dropout=0.5),
-        nn.LSTM(4, 8, bias=False),
-        nn.LSTM(4, 8, proj_size=2),
+        (nn.GRU(4, 8), 16),
+        (nn.LSTM(4, 4), 16),
+        (nn.LSTM(4, 256), 512),
+        (nn.LSTM(4, 8, 2, dropout=0.5), 32),
+        (nn.LSTM(4, 8, bias=False), 16),
+        (nn.LSTM(4, 8, proj_size=2), 16),
     ],
 )
-def test_another_kind_of_layer_is_left_to_torch(other):
+def test_another_kind_of_layer_is_left_to_torch(other, state_size):
     assert suits_cpu_lstm(nn.LSTM(4, 8), torch.zeros(1, 16))
-    assert not suits_cpu_lstm(other, torch.zeros(1, 16))
+    assert not suits_cpu_lstm(other, torch.zeros(1, state_size))
 
 
 def test_a_derived_value_is_reused_only_for_steady_weights_without_a_gradient():

@@ -83,6 +83,16 @@ def test_the_cpus_heads_equal_the_plain_ones_that_a_gpu_runs(seed, fraction_lega
     torch.testing.assert_close(with_gradient(torch.stack(choices.evaluate(slots), 1)), expected)
 
 
+def test_logits_may_be_in_float64():
+    short = torch.zeros(1, 1, 2, dtype=torch.float64, requires_grad=True)
+    choices = ActionDistribution(short, torch.zeros(1, 1, 4, dtype=torch.float64))
+
+    log_prob, _ = choices.evaluate(torch.zeros(1, 2, dtype=torch.int64))
+
+    assert log_prob.exp().item() == pytest.approx(1 / 8)
+    assert torch.autograd.grad(log_prob, short)[0].tolist() == [[[0.5, -0.5]]]
+
+
 def test_a_logit_that_is_not_a_number_shows_in_the_loss():
     short = torch.zeros(16, 1, 16)
     short[:, 0].fill_diagonal_(torch.nan)

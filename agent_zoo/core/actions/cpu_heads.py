@@ -168,19 +168,19 @@ _EVALUATE = Kernel(evaluate, _GRAIN)
 _DIFFERENTIATE = Kernel(differentiate, _GRAIN)
 
 
-def _as_array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+def _as_floats(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy(force=True), np.float32)
 
 
 def sample_heads(short: Tensor, prices: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
     """Return slots [N, heads] and their joint log-probability [N], from the logits and uniform draws [N, heads]."""
-    blocks = (_as_array(short), _as_array(prices))
+    blocks = (_as_floats(short), _as_floats(prices))
     num_agents = len(draws)
     widest = max(short.shape[2], prices.shape[2])
     weights = np.empty((num_agents, round_up(widest, simd.VECTOR_SIZE)), np.float32)
     slots = np.empty(draws.shape, np.int64)
     log_prob = np.empty(num_agents, np.float32)
-    _SAMPLE(num_agents, blocks, _as_array(draws), weights, slots, log_prob)
+    _SAMPLE(num_agents, blocks, _as_floats(draws), weights, slots, log_prob)
     return torch.from_numpy(slots), torch.from_numpy(log_prob)
 
 
@@ -189,8 +189,8 @@ class EvaluateHeads(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, short: Tensor, prices: Tensor, slots: Tensor) -> tuple[Tensor, Tensor]:
-        blocks = (_as_array(short), _as_array(prices))
-        chosen = _as_array(slots)
+        blocks = (_as_floats(short), _as_floats(prices))
+        chosen = slots.contiguous().numpy()
         log_prob = np.empty(len(chosen), np.float32)
         entropy = np.empty(len(chosen), np.float32)
         kept = np.empty((*chosen.shape, _NUM_KEPT), np.float32)
@@ -201,7 +201,7 @@ class EvaluateHeads(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         blocks, chosen, kept = context.kept
-        log_prob_grad, entropy_grad = map(_as_array, grads)
+        log_prob_grad, entropy_grad = map(_as_floats, grads)
         block_grads = tuple(map(np.empty_like, blocks))
         _DIFFERENTIATE(len(chosen), blocks, chosen, kept, log_prob_grad, entropy_grad, block_grads)
         return *map(torch.from_numpy, block_grads), None
