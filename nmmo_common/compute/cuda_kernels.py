@@ -137,7 +137,13 @@ def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     signature = tuple(typeof(example) for example in (0, example_of(form), *scratch_arrays))
     # Numba asks the current GPU what to compile each called function for, and there may be no GPU.
     pretend_gpu = SimpleNamespace(compute_capability=capability)
-    with compiler.global_compiler_lock, patch("numba.cuda.dispatcher.get_current_device", lambda: pretend_gpu):
+    with (
+        compiler.global_compiler_lock,
+        patch("numba.cuda.dispatcher.get_current_device", lambda: pretend_gpu),
+        # Numba would copy a global array into constant memory for each use of it. That memory holds only 64 KB, and
+        # serves the threads of a warp one by one when they read different entries.
+        patch.object(nvvm, "ADDRSPACE_CONSTANT", nvvm.ADDRSPACE_GLOBAL),
+    ):
         library, _ = compiler._compile_pyfunc_with_fixup(entry, signature, device=False, abi="numba", cc=capability)
         return nvvm.compile_ir(library.llvm_strs, arch=f"compute_{major}{minor}", opt=3, fma=False)
 
@@ -177,15 +183,14 @@ def cached_gpu_code(kernel: Kernel, form: Any, capability: Capability, kind: str
     return code
 
 
-def _compile_machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
-    log.info("Compiling %s for the GPU. This is done once.", kernel.name)
+def assemble(ptx: bytes, name: str, capability: Capability) -> bytes:
+    """Turn PTX into a cubin, which holds the machine code for one kind of GPU."""
     from cuda.bindings import nvjitlink
 
-    ptx = compile_ptx(kernel, form, capability)
     major, minor = capability
     options = [f"-arch=sm_{major}{minor}"]
     linker = nvjitlink.create(len(options), options)
-    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), kernel.name)
+    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), name)
     nvjitlink.complete(linker)
     code = bytearray(nvjitlink.get_linked_cubin_size(linker))
     nvjitlink.get_linked_cubin(linker, code)
@@ -195,7 +200,11 @@ def _compile_machine_code(kernel: Kernel, form: Any, capability: Capability) -> 
 
 def machine_code(kernel: Kernel, form: Any, capability: Capability) -> bytes:
     """Return a kernel as a cubin that a GPU can load, compiling it if it is not in the cache."""
-    build = functools.partial(_compile_machine_code, kernel, form, capability)
+
+    def build() -> bytes:
+        log.info("Compiling %s for the GPU. This is done once.", kernel.name)
+        return assemble(compile_ptx(kernel, form, capability), kernel.name, capability)
+
     return cached_gpu_code(kernel, form, capability, "cubin", build)
 
 

@@ -7,7 +7,14 @@ import pytest
 import torch
 
 from nmmo_common.compute.compile_cache import source_hash
-from nmmo_common.compute.cuda_kernels import cached_gpu_code, compile_ptx, example_of, form_of, takes_scratch_array
+from nmmo_common.compute.cuda_kernels import (
+    assemble,
+    cached_gpu_code,
+    compile_ptx,
+    example_of,
+    form_of,
+    takes_scratch_array,
+)
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.actions import NUM_HEADS
@@ -46,7 +53,7 @@ def test_the_draw_of_a_waves_danger_compiles_to_ptx():
 
 
 @pytest.mark.slow
-def test_every_kernel_compiles_to_ptx_that_takes_the_launchers_words_and_rounds_as_the_cpu_does(monkeypatch):
+def test_every_kernel_assembles_and_takes_the_launchers_words_and_rounds_as_the_cpu_does(monkeypatch):
     pytest.importorskip("numba_cuda")
     calls = kernel_calls()
     names = {kernel.function.__name__ for kernel, _ in calls}
@@ -62,6 +69,9 @@ def test_every_kernel_compiles_to_ptx_that_takes_the_launchers_words_and_rounds_
         assert parameters.count(".param") == num_words, kernel.name
         assert len(re.findall(r"\.param \.[uf]64", parameters)) == num_words, kernel.name
         assert not re.search(MAY_FUSE, ptx), kernel.name
+        assert "ld.const" not in ptx, kernel.name
+        # Only the assembler knows a GPU's limits, such as that on constant data.
+        assert assemble(ptx.encode(), kernel.name, H100).startswith(b"\x7fELF"), kernel.name
 
 
 @pytest.mark.parametrize(("game", "driver"), [("tasks", "outlaw"), ("meta:mini_gen,radio_raid", "rowdy")])
