@@ -26,7 +26,6 @@ _NUM_POINTING = len(POINTING_HEADS)
 _NUM_PRICE_HEADS = len(PRICE_HEADS)
 _STYLE_HEAD = _NUM_POINTING
 _MOVE_HEAD = _NUM_POINTING + 1
-_NUM_SHORT = _NUM_POINTING + 2
 _GRAIN = 256
 
 
@@ -221,9 +220,9 @@ class FusedHeads(torch.autograd.Function):
         value_column: int,
         token_legal: Tensor | None,
     ) -> tuple[Tensor, ...]:
-        num_agents, _, num_slots = batch.short_legal.shape
+        num_agents, num_short_heads, num_slots = batch.short_legal.shape
         pointer_slot = batch.pointer_slot.numpy()
-        first_slots = np.arange(num_agents + 1) * (_NUM_SHORT * num_slots)
+        first_slots = np.arange(num_agents + 1) * (num_short_heads * num_slots)
         options = _Options(
             short_legal=batch.short_legal.numpy(),
             price_legal=batch.price_legal.numpy(),

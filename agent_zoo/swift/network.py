@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.core.actions.cpu_heads import ILLEGAL
-from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, pointer_scores
+from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, pointer_scores, with_tokens
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
 from agent_zoo.core.cpu_lstm import run_lstm, suits_cpu_lstm
 from agent_zoo.core.matrix_products import Linear
@@ -52,12 +51,6 @@ def _price_curves_and_prior() -> tuple[Tensor, Tensor]:
     position = log_price / log_price[-1] * (PRICE_CURVES - 1)
     centres = torch.arange(PRICE_CURVES)[:, None]
     return torch.exp(-((position - centres) ** 2)), -2 * log_price
-
-
-def with_tokens(choices: ActionDistribution, logits: Tensor, legal: Tensor) -> ActionDistribution:
-    """Return the distribution with the tokens' logits [N, tokens] as a further row of its prices."""
-    row = functional.pad(logits.where(legal, ILLEGAL), (0, PRICES - logits.shape[1]), value=ILLEGAL)
-    return ActionDistribution(choices.short, torch.cat([choices.prices, row[:, None]], dim=1))
 
 
 class Swift(Model):

@@ -43,6 +43,8 @@ def cpu_has_bf16() -> bool:
 @contextmanager
 def own_torch_settings() -> Iterator[None]:
     """Turn gradients on, make floats 32 bits wide and seed the global generators, and afterwards undo all that."""
+    # oneDNN reads this at its first product, and keeps the limit for the life of the process.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(_MAX_ONEDNN_KERNELS))
     with ExitStack() as stack, seeded_generators(0), torch.enable_grad():
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
@@ -55,8 +57,6 @@ def own_torch_settings() -> Iterator[None]:
 @contextmanager
 def using_cores(cores: int, torch_threads: int) -> Iterator[None]:
     """Hold this process to its share of the machine while the block runs."""
-    # oneDNN reads this at its first product, and keeps the limit for the life of the process.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(_MAX_ONEDNN_KERNELS))
     earlier_threads = torch.get_num_threads()
     torch.set_num_threads(torch_threads)
     try:

@@ -8,10 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_zoo.core.actions.heads import with_tokens
 from agent_zoo.core.policies.policy_file import load_policy
 from agent_zoo.registry import find_agent
 from agent_zoo.swift.fields import Move
-from agent_zoo.swift.network import with_tokens
 from agent_zoo.swift.routes import Destination
 from nmmo_common.compute.tensors import CPU
 from nmmo_lab.config.layers import resolve

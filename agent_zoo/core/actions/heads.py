@@ -165,12 +165,15 @@ class TokenHead(nn.Module):
         # that choice's noise out of the gradient and the entropy.
         has_messages = batch.heard[:, 0, :1] != 0
         is_first_token = torch.arange(logits.shape[1], device=logits.device) == 0
-        logits = logits.where(has_messages | is_first_token, ILLEGAL)
+        return with_tokens(choices, logits, legal=has_messages | is_first_token)
 
-        rows = (choices.prices, logits[:, None])
-        width = max(row.shape[2] for row in rows)
-        padded = [functional.pad(row, (0, width - row.shape[2]), value=ILLEGAL) for row in rows]
-        return ActionDistribution(choices.short, torch.cat(padded, dim=1))
+
+def with_tokens(choices: ActionDistribution, logits: Tensor, legal: Tensor) -> ActionDistribution:
+    """Return the distribution with the tokens' logits [N, tokens] as a further row of its prices."""
+    rows = (choices.prices, logits.where(legal, ILLEGAL)[:, None])
+    width = max(row.shape[2] for row in rows)
+    padded = [functional.pad(row, (0, width - row.shape[2]), value=ILLEGAL) for row in rows]
+    return ActionDistribution(choices.short, torch.cat(padded, dim=1))
 
 
 def pointer_scores(queries: Tensor, rows: Tensor, batch: PolicyInput) -> Tensor:
