@@ -19,6 +19,9 @@ class _LinkToLeader:
     def receive(self) -> Any:
         return self._messages.get()
 
+    def has_message(self) -> bool:
+        return not self._messages.empty()
+
 
 def _work(link: _LinkToLeader) -> None:
     """Load the run that the leader names, say what was loaded, and do this rank's part of it."""

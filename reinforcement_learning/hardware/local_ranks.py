@@ -1,18 +1,20 @@
 """Ranks that a run starts itself, so that training on a CPU uses every core.
 
 The leader is the process that the user started, and the other ranks are its children. Each child has a pipe to the
-leader and one from it, and every message passes through the leader. Gradients are summed in shared memory instead.
-No socket is opened.
+leader and one from it, and every message passes through the leader. Gradients are summed in shared memory instead,
+which also holds the barrier at which the ranks wait for each other's terms. No socket is opened.
 """
 
 import math
 import pickle
 import tempfile
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Protocol
+from queue import SimpleQueue
+from typing import IO, Any, NamedTuple, NoReturn, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +23,13 @@ from torch.nn import functional
 from nmmo_common.errors import UserError
 from nmmo_common.interpreters import received, send, start_interpreter
 from reinforcement_learning.hardware.ranks import Ranks, Value
+from reinforcement_learning.hardware.shared_barrier import BYTES_PER_PROCESS, SharedBarrier
+
+_PIPE_CLOSED = object()  # This follows a child's last message.
+_OUT_OF_STEP = (
+    "The run's processes are out of step: one sums a tensor while another sends a message. A learner must make the "
+    "same calls of `ranks` on every rank. Otherwise, pass --train.processes 1."
+)
 
 
 class Link(Protocol):
@@ -29,6 +38,9 @@ class Link(Protocol):
     def send(self, message: object) -> None: ...
 
     def receive(self) -> Any: ...
+
+    def has_message(self) -> bool:
+        """Return whether `receive` would return or raise without waiting."""
 
 
 class LocalRanks(Ranks):
@@ -47,6 +59,7 @@ class LocalRanks(Ranks):
         self._links = links
         self._shared = torch.zeros(2, count, 0, dtype=torch.uint8)  # Two tables, each with a row for every rank.
         self._num_exchanges = 0
+        self._barrier: SharedBarrier | None = None  # Every rank makes it in its first exchange.
 
     def all_gather(self, value: Value) -> list[Value]:
         return self.broadcast(self.gather_to_leader(value))
@@ -91,27 +104,26 @@ class LocalRanks(Ranks):
         self._num_exchanges += 1
         table = self._shared[self._num_exchanges % 2].view(row.dtype)[:, : len(row)]
         table[self.rank].copy_(row)
-        self._barrier()
+        self._wait_for_all()
         return table
 
-    def _barrier(self) -> None:
+    def _wait_for_all(self) -> None:
         """Wait until every rank has come this far."""
-        if not self.is_leader:
-            self._links[0].send(None)
-            self._links[0].receive()
-        elif self._links:
-            # A child may go on once all the others have come. So the last one is told before it is waited for, and
-            # if it is also the slowest, it finds the answer ready.
-            *others, last = self._links
-            for link in others:
+        if self._barrier is None:
+            self._barrier = SharedBarrier(self._map_shared_memory(self.count * BYTES_PER_PROCESS).numpy(), self.rank)
+        self._barrier.wait(while_waiting=self._raise_if_child_failed)
+
+    def _raise_if_child_failed(self) -> None:
+        """In the leader, raise the failure of any child that will never reach the barrier."""
+        assert self._barrier
+        for rank, link in enumerate(self._links if self.is_leader else (), start=1):
+            # A child that has passed the barrier may have sent its next message, so the barrier is asked second.
+            if link.has_message() and self._barrier.is_waiting_for(rank):
                 link.receive()
-            last.send(None)
-            last.receive()
-            for link in others:
-                link.send(None)
+                raise UserError(_OUT_OF_STEP)
 
     def _map_shared_memory(self, num_bytes: int) -> Tensor:
-        """Return bytes that all ranks share. They are a temporary file's, since containers keep /dev/shm very small."""
+        """Return zeros that all ranks share. They are a temporary file's, since containers keep /dev/shm very small."""
         with ExitStack() as stack:
 
             def create_file() -> str:
@@ -122,7 +134,7 @@ class LocalRanks(Ranks):
                 return str(path)
 
             shared = torch.from_file(self.run_on_leader(create_file), shared=True, size=num_bytes, dtype=torch.uint8)
-            self._barrier()
+            self.all_gather(None)  # The file must stay until every rank has opened it.
         return shared
 
 
@@ -155,26 +167,41 @@ class _Child:
         self._process = start_interpreter(program, {"OMP_NUM_THREADS": str(threads)}, pipe_output=True)
         assert self._process.stdin and self._process.stdout
         self._to_child = self._process.stdin
-        self._from_child = self._process.stdout
+        # A thread reads the child's messages, so that the leader can notice a failure while it waits at the barrier.
+        self._messages: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=self._read_messages, args=[self._process.stdout], daemon=True).start()
+
+    def _read_messages(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            try:
+                for message in received(pipe):
+                    self._messages.put(message)
+            except Exception as error:  # Unpickling may run the user's code.
+                self._messages.put(ChildFailure.of(error))
+        self._messages.put(_PIPE_CLOSED)
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # The child has ended, and the next `receive` says why.
             send(self._to_child, message)
 
     def receive(self) -> Any:
-        for message in received(self._from_child):
-            if isinstance(message, ChildFailure):
-                message.reraise()
+        message = self._messages.get()
+        if isinstance(message, ChildFailure):
+            message.reraise()
+        if message is not _PIPE_CLOSED:
             return message
+        self._messages.put(_PIPE_CLOSED)  # A later call must not wait either.
         raise UserError(
             f"One of the run's processes has ended with exit code {self._process.wait()}, perhaps for want of memory. "
             "The last checkpoint is untouched, and the run can be continued from it."
         )
 
+    def has_message(self) -> bool:
+        return not self._messages.empty()
+
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        self._from_child.close()
         with suppress(OSError):  # Closing tries to send what is left.
             self._to_child.close()
 

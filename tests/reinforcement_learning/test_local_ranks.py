@@ -1,6 +1,7 @@
 """The collective calls of local ranks. Here the ranks are threads, and tests/e2e/test_processes.py has real ones."""
 
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
@@ -9,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nmmo_common.errors import UserError
 from reinforcement_learning.algorithms.muon import Muon, divide_work
 from reinforcement_learning.hardware.local_ranks import LocalRanks
 from reinforcement_learning.hardware.ranks import Ranks
@@ -24,6 +26,9 @@ class QueueLink:
 
     def receive(self):
         return pickle.loads(self.incoming.get(timeout=60))
+
+    def has_message(self):
+        return not self.incoming.empty()
 
 
 def on_local_ranks(count, work):
@@ -47,6 +52,28 @@ def test_every_rank_gets_each_sum_whatever_the_sizes_before_it(count, sizes):
     for sums in on_local_ranks(count, work):
         for index, total in enumerate(sums):
             assert torch.equal(total, sum(term(rank, index) for rank in range(count)))
+
+
+def test_a_rank_that_is_late_is_waited_for_while_one_that_has_passed_may_send():
+    def work(ranks):
+        sums = []
+        for late_rank in range(ranks.count):
+            if ranks.rank == late_rank:
+                time.sleep(0.05)  # The others have gone to sleep by then.
+            total = ranks.all_reduce_sum(torch.tensor([ranks.rank + late_rank]))
+            sums += ranks.all_gather(int(total))
+        return sums
+
+    assert on_local_ranks(3, work) == [[3, 3, 3, 6, 6, 6, 9, 9, 9]] * 3
+
+
+def test_a_child_that_sends_a_message_in_place_of_its_term_stops_the_leader():
+    def work(ranks):
+        ranks.all_reduce_sum(torch.ones(1))
+        return ranks.all_reduce_sum(torch.ones(1)) if ranks.is_leader else ranks.gather_to_leader("hello")
+
+    with pytest.raises(UserError, match="out of step"):
+        on_local_ranks(2, work)
 
 
 def test_the_shared_memory_leaves_no_file(tmp_path, monkeypatch):
