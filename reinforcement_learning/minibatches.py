@@ -121,8 +121,8 @@ def gather_minibatch(
         inputs=trajectories.inputs.batch(trajectories.observation.index_select(0, step_index[:num_steps])),
         states=trajectories.sequence_states.index_select(0, sequence_index),
         sequences=SequenceLayout(grid_tensor.view(horizon, num_rows), cell_tensor),
-        slots=trajectories.slots[step_index].to(device),
-        columns=columns[step_index].to(device),
+        slots=trajectories.slots.index_select(0, step_index).to(device),
+        columns=columns.index_select(0, step_index).to(device),
     )
 
 

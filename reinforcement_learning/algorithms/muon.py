@@ -17,6 +17,8 @@ from reinforcement_learning.hardware.ranks import SINGLE_PROCESS, Ranks
 _MOMENTUM = 0.95
 # Steps are scaled to the root mean square that Adam's typically have, so that the two can share a learning rate.
 _ADAM_RMS = 0.2
+# Whatever a matrix's size, starting its products takes a CPU about as long as this many multiplications do.
+_FIXED_COST = 14_000_000
 
 
 class Muon(torch.optim.Optimizer):
@@ -93,9 +95,9 @@ def _take_step(weight: Tensor, step: Tensor, learning_rate: float | Tensor) -> N
 
 
 def _cost_of(weight: Tensor) -> int:
-    """Return the multiplications in one Newton-Schulz iteration."""
+    """Return the time of one Newton-Schulz iteration, counted in multiplications."""
     short_side, long_side = sorted(_shape_as_matrix(weight))
-    return short_side**2 * (2 * long_side + short_side)
+    return short_side**2 * (2 * long_side + short_side) + _FIXED_COST
 
 
 def divide_work(costs: list[int], num_ranks: int) -> list[int]:

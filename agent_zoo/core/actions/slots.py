@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agent_zoo.core.inputs.frame_access import is_open, next_open, seat_of
+from agent_zoo.core.inputs.frame_access import count_open, is_open, next_open, seat_of
 from agent_zoo.core.inputs.padding import bucket, list_bucket, slots_bucket
 from nmmo_common.compute.device_functions import Record, as_int64, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
@@ -73,17 +73,6 @@ def head_of(layout: SlotLayout, pointer: int) -> int:
 
 
 @device_function
-def _count_pointers(agent: Record, head: int) -> int:
-    end = _table_length(agent, head)
-    count = 0
-    option = next_open(agent.masks, head, 0, end)
-    while option < end:
-        count += 1
-        option = next_open(agent.masks, head, option + 1, end)
-    return count
-
-
-@device_function
 def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts: np.ndarray) -> None:
     """Write an agent's counts into column `index + 1`, so that running sums say where each agent's part starts."""
     agent = agents[index]
@@ -93,7 +82,7 @@ def count_rows(index: int, agents: np.ndarray, first_viewer: np.ndarray, counts:
     widest = 0
     for head_index in range(_NUM_POINTING):
         head = SLOT_ORDER[head_index]
-        count = _count_pointers(agent, head)
+        count = count_open(agent.masks, head, _table_length(agent, head))
         num_pointers += count
         widest = max(widest, count)
         if POINTS_AT[head] == PointerTarget.ENTITIES.value:

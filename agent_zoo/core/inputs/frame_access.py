@@ -13,11 +13,14 @@ from nmmo_common.compute.device_functions import (
     device_function,
     inlined_device_function,
     lane_range,
+    trailing_zeros,
 )
 from nmmo_common.compute.kernels import Kernel
 from nmmo_sim.actions import NUM_HEADS, OPTION_COUNTS, OPTION_STARTS, Head
 from nmmo_sim.frame import FrameArrays
 from nmmo_sim.game import ENTITIES_IN_VIEW, INVENTORY_SIZE, MAX_AGENTS, PRICES, EntityColumn
+
+_BITS_SET = np.bitwise_count(np.arange(256))  # by byte
 
 
 @device_function
@@ -29,7 +32,7 @@ def has_bit(bits: int, bit: int) -> int:
 @device_function
 def is_open(masks: np.ndarray, head: int, option: int) -> bool:
     bit = OPTION_STARTS[head] + option
-    return has_bit(masks[bit >> 3], bit & 7) == 1
+    return has_bit(masks[as_index(bit >> 3)], bit & 7) == 1
 
 
 @device_function
@@ -50,12 +53,25 @@ def next_open(masks: np.ndarray, head: int, option: int, end: int) -> int:
     start = OPTION_STARTS[head]
     bit = start + option
     while bit < start + end:
-        rest_of_byte = masks[bit >> 3] >> (bit & 7)
-        if rest_of_byte & 1:
-            return bit - start
-        start_of_next_byte = (bit | 7) + 1
-        bit = bit + 1 if rest_of_byte else start_of_next_byte
+        rest_of_byte = masks[as_index(bit >> 3)] >> (bit & 7)
+        if rest_of_byte:
+            return min(bit + trailing_zeros(rest_of_byte) - start, as_int64(end))
+        bit = (bit | 7) + 1  # the start of the next byte
     return as_int64(end)
+
+
+@inlined_device_function
+def count_open(masks: np.ndarray, head: int, end: int) -> int:
+    """Return how many of the options below `end` are open, counting a byte at a time."""
+    bit = OPTION_STARTS[head]
+    end_bit = bit + end
+    num_open = 0
+    while bit < end_bit:
+        count = min(8 - (bit & 7), end_bit - bit)
+        ones = (1 << count) - 1
+        num_open += _BITS_SET[as_index(masks[as_index(bit >> 3)] >> (bit & 7) & ones)]
+        bit += count
+    return num_open
 
 
 @device_function
