@@ -11,6 +11,7 @@ from agent_zoo.adept.fields import FOR_CRITIC, HEARS, MOVE_WIDTH, OWN_WIDTH, ROW
 from agent_zoo.adept.goals import GOAL_WIDTH, read_goals
 from agent_zoo.core.actions.heads import ActionDistribution
 from agent_zoo.core.matrix_products import Linear
+from agent_zoo.core.steady_weights import derived_from
 from agent_zoo.network import ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.swift.batch import SwiftBatch
@@ -105,10 +106,15 @@ class Adept(Swift):
             goals[:] = 0
         return torch.cat([super().task_table(vectors), torch.from_numpy(goals).to(vectors.device)], dim=1)
 
+    def _encode_tasks(self, task_vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the scale [tasks, width] that each task gives the first layer, and the shift."""
+        projections = task_vectors[:, :TASK_AXES] * self.shape.options["task_gain"]
+        scale_changes, shifts = self.task(projections).chunk(2, dim=1)
+        return 1 + scale_changes, shifts.contiguous()
+
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
-        task_vectors = batch.task_vectors[:, :TASK_AXES] * self.shape.options["task_gain"]
-        scales, shifts = self.task(task_vectors).chunk(2, dim=1)
-        scale = functional.embedding(batch.task, 1 + scales)
+        scales, shifts = derived_from(batch.task_vectors, self._encode_tasks)
+        scale = functional.embedding(batch.task, scales)
         shift = functional.embedding(batch.task, shifts)
         hidden = torch.addcmul(shift, self.first(batch.own[:, :FOR_CRITIC]), scale).relu_()
         hidden = self.norm(self.blocks(hidden))

@@ -14,15 +14,19 @@ _derived: dict[int, dict[Callable[..., Any], Any]] = {}
 
 
 @contextmanager
-def steady_weights(network: nn.Module) -> Iterator[None]:
-    """Promise that a network's weights will not change within the block."""
-    weights = [weight for weight in network.parameters() if id(weight) not in _derived]
+def steady_weights(network: nn.Module, *tables: Tensor) -> Iterator[None]:
+    """Promise that neither a network's weights nor some tables that it reads will change within the block."""
+    weights = [weight for weight in (*network.parameters(), *tables) if id(weight) not in _derived]
     _derived.update({id(weight): {} for weight in weights})
     try:
         yield
     finally:
         for weight in weights:
             del _derived[id(weight)]
+
+
+def is_steady(weight: Tensor) -> bool:
+    return id(weight) in _derived
 
 
 def derived_from(weight: Tensor, derive: Callable[[Tensor], Derived]) -> Derived:

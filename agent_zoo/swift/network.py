@@ -10,6 +10,7 @@ from agent_zoo.core.actions.heads import ActionDistribution, assemble_logits, po
 from agent_zoo.core.actions.slots import POINTING_HEADS, PRICE_HEADS
 from agent_zoo.core.cpu_lstm import run_lstm, suits_cpu_lstm
 from agent_zoo.core.matrix_products import Linear
+from agent_zoo.core.steady_weights import derived_from
 from agent_zoo.network import Model, ModelOutput, SequenceLayout
 from agent_zoo.settings import Shape
 from agent_zoo.swift.batch import SwiftBatch
@@ -112,9 +113,13 @@ class Swift(Model):
     def task_table(self, vectors: Tensor) -> Tensor:
         return (vectors - self.task_mean) @ self.task_axes
 
+    def _encode_tasks(self, task_vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the bias [tasks, width] that each task adds to the first layer, and that for the second."""
+        first_biases, second_biases = self.task(task_vectors).chunk(2, dim=1)
+        return first_biases.contiguous(), second_biases.contiguous()
+
     def forward(self, batch: SwiftBatch, state: Tensor, sequences: SequenceLayout | None = None) -> ModelOutput:  # type: ignore[override]
-        # The task adds a bias to each of the two layers.
-        first_biases, second_biases = self.task(batch.task_vectors).chunk(2, dim=1)
+        first_biases, second_biases = derived_from(batch.task_vectors, self._encode_tasks)
         hidden = self.first(batch.own).add_(functional.embedding(batch.task, first_biases)).relu_()
         hidden = self.second(hidden).add_(functional.embedding(batch.task, second_biases)).relu_()
         hidden, state = self.with_memory(hidden, state, sequences)

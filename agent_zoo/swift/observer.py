@@ -11,6 +11,7 @@ from agent_zoo.core.inputs.frame_access import copy_row, copy_table
 from agent_zoo.core.inputs.gathering import InputBuilder
 from agent_zoo.core.inputs.observer import Observer
 from agent_zoo.core.inputs.padding import list_bucket
+from agent_zoo.core.steady_weights import is_steady
 from agent_zoo.network import Model
 from agent_zoo.swift.batch import SwiftBatch
 from agent_zoo.swift.features import DESCRIBE
@@ -136,7 +137,8 @@ class SwiftObserver(Observer):
             filled_lengths = len(steps), len(steps), len(steps), slots.totals[ROWS]
             out = _BatchArrays(*map(_with_zero_padding, shapes, filled_lengths))
             launch_kernel(COPY_STEP, steps.device, len(steps), steps, source, slots.firsts, out)
-            return SwiftBatch(**builder.upload({}), **out._asdict())
+            # During a rollout the network encodes every task once, and need not be told which are in use.
+            return SwiftBatch(**builder.upload({}, all_tasks=is_steady(self.task_table)), **out._asdict())
 
         specs = {name: (shape, torch.float32) for name, shape in shapes._asdict().items()}
         packed = PackedTensors(steps.device, **specs)

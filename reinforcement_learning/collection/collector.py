@@ -106,7 +106,7 @@ class Collector:
         """Play whole ticks until there are at least `batch_size` steps and `bptt_horizon` ticks, and return them."""
         settings = self._settings
         rollout = self._begin_rollout()
-        with steady_weights(self.actor.network):
+        with steady_weights(self.actor.network, self.actor.observer.task_table):
             while rollout.steps < settings.batch_size or rollout.ticks < settings.bptt_horizon:
                 on_progress(rollout.steps / settings.batch_size)
                 tick = next(self._ticks)

@@ -86,12 +86,14 @@ def test_a_derived_value_is_reused_only_for_steady_weights_without_a_gradient():
         assert not is_reused(layer.weight)
 
 
+@pytest.mark.parametrize("agent", ["swift", "adept"])
 @pytest.mark.parametrize("bf16", [False, True])
-def test_acting_with_steady_weights_changes_nothing_and_follows_the_next_update(bf16):
-    plain, steady = (make_actor(make_policy("adept", layers=1), bf16=bf16) for _ in range(2))
+def test_acting_with_steady_weights_changes_nothing_and_follows_the_next_update(agent, bf16):
+    plain, steady = (make_actor(make_policy(agent, layers=1), bf16=bf16) for _ in range(2))
+    steady.keeps_observations = True  # A collector sets this.
     for _ in range(2):
-        with steady_weights(steady.network):
+        with steady_weights(steady.network, steady.observer.task_table):
             for tick in range(2):
-                assert torch.equal(steady.act(living(tick)).value, plain.act(living(tick)).value)
+                torch.testing.assert_close(steady.act(living(tick)).value, plain.act(living(tick)).value)
         for weight in [*plain.network.parameters(), *steady.network.parameters()]:
             weight.data *= 1.5

@@ -63,12 +63,15 @@ class InputBuilder:
         """Say which row each pointer points at, for a network that numbers its rows in its own way."""
         self.slots.layout.pointer_row[: len(pointer_row)] = torch.as_tensor(pointer_row)
 
-    def upload(self, extras: Mapping[str, np.ndarray]) -> dict[str, Any]:
-        """Return all the fields by name, on the network's device."""
+    def upload(self, extras: Mapping[str, np.ndarray], all_tasks: bool = False) -> dict[str, Any]:
+        """Return all the fields by name, on the network's device. With `all_tasks`, they have the whole task table."""
         fields: dict[str, Any] = {name: array.to(self.device) for name, array in self._added.items()}
         fields |= self.slots.packed.to(self.device)
         del fields["pointer_option"]
-        fields["task_vectors"], fields["task"] = self._tasks_in_use(fields["task"])
+        if all_tasks:
+            fields["task_vectors"] = self._task_table
+        else:
+            fields["task_vectors"], fields["task"] = self._tasks_in_use(fields["task"])
         fields["extras"] = {name: torch.as_tensor(array, device=self.device) for name, array in extras.items()}
         return fields
 
