@@ -4,5 +4,5 @@
 options, `inputs/` to make the network's input, and `actions/` again to draw an action. `policies/` saves and loads.
 `lean/` runs the built-in networks with less work while their weights are fixed. `matrix_products.py` has dense layers
 that are quicker on some processors, `cpu_lstm.py` has swift's and adept's LSTM for a CPU, and `steady_weights.py` lets
-both prepare their weights once for a whole rollout.
+a network prepare its weights and encode its tasks once for a whole rollout.
 """
