@@ -111,15 +111,16 @@ class LocalRanks(Ranks):
         """Wait until every rank has come this far."""
         if self._barrier is None:
             self._barrier = SharedBarrier(self._map_shared_memory(self.count * BYTES_PER_PROCESS).numpy(), self.rank)
-        self._barrier.wait(while_waiting=self._raise_if_child_failed)
+        self._barrier.wait(while_waiting=self._raise_if_never_coming)
 
-    def _raise_if_child_failed(self) -> None:
-        """In the leader, raise the failure of any child that will never reach the barrier."""
+    def _raise_if_never_coming(self) -> None:
+        """Raise an error if a linked rank has failed, or has sent a message instead of coming to the barrier."""
         assert self._barrier
-        for rank, link in enumerate(self._links if self.is_leader else (), start=1):
-            # A child that has passed the barrier may have sent its next message, so the barrier is asked second.
+        linked_ranks = range(1, self.count) if self.is_leader else [0]
+        for rank, link in zip(linked_ranks, self._links, strict=True):
+            # A rank that has passed the barrier may have sent its next message, so the barrier is asked second.
             if link.has_message() and self._barrier.is_waiting_for(rank):
-                link.receive()
+                link.receive()  # This raises a child's own failure.
                 raise UserError(_OUT_OF_STEP)
 
     def _map_shared_memory(self, num_bytes: int) -> Tensor:

@@ -67,10 +67,13 @@ def test_a_rank_that_is_late_is_waited_for_while_one_that_has_passed_may_send():
     assert on_local_ranks(3, work) == [[3, 3, 3, 6, 6, 6, 9, 9, 9]] * 3
 
 
-def test_a_child_that_sends_a_message_in_place_of_its_term_stops_the_leader():
+@pytest.mark.parametrize("sender", [0, 1])
+def test_a_rank_that_sends_a_message_in_place_of_its_term_stops_the_other(sender):
     def work(ranks):
         ranks.all_reduce_sum(torch.ones(1))
-        return ranks.all_reduce_sum(torch.ones(1)) if ranks.is_leader else ranks.gather_to_leader("hello")
+        if ranks.rank != sender:
+            return ranks.all_reduce_sum(torch.ones(1))
+        return ranks.broadcast("hello") if ranks.is_leader else ranks.gather_to_leader("hello")
 
     with pytest.raises(UserError, match="out of step"):
         on_local_ranks(2, work)
