@@ -281,6 +281,17 @@ def max_of(_context: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def nonzero_bits(_context: Any, vector: Any) -> Any:
+    """Return an integer with a bit set for each value that is not zero, from the lowest bit up. A NaN is not zero."""
+
+    def build(builder: Any, values: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", values, _FLOATS(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(VECTOR_SIZE)), ir.IntType(64))
+
+    return _operation(types.uint64, build, (vector,))
+
+
+@intrinsic
 def sums_before(_context: Any, vector: Any) -> Any:
     """Return, at each position, the sum of the values at the positions before it."""
 

@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn import functional
 
-from agent_zoo.core.matrix_products import cpu_prefers_onednn, linear
+from agent_zoo.core.matrix_products import cpu_has_narrow_vectors, cpu_prefers_onednn, linear
 
 _COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
@@ -82,8 +82,8 @@ def _iterate_by_symmetry(x: np.ndarray) -> np.ndarray:
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return `left @ right`. Where oneDNN is the quicker library, its whole product takes less than NumPy's half."""
-    if cpu_prefers_onednn():
+    """Return `left @ right`. On AMD's Zen 5, oneDNN's whole product takes less time than NumPy's half."""
+    if cpu_prefers_onednn() and not cpu_has_narrow_vectors():
         return linear(torch.from_numpy(left), torch.from_numpy(right.T)).numpy()
     return left @ right
 

@@ -1,4 +1,4 @@
-"""oneDNN's products give torch's own results. They are forced on here, since any x86 processor can run them."""
+"""The quick dense layers give torch's own results. Each way is forced on here, since any x86 processor can run it."""
 
 import numpy as np
 import pytest
@@ -24,17 +24,43 @@ def onednn_weights(monkeypatch):
         return onednn_linear(inputs, weight, bias)
 
     monkeypatch.setattr(matrix_products, "cpu_prefers_onednn", lambda: True)
+    monkeypatch.setattr(matrix_products, "cpu_has_narrow_vectors", lambda: False)
     monkeypatch.setattr(matrix_products, "_MIN_MULTIPLICATIONS", 1)
     monkeypatch.setattr(matrix_products, "_onednn_linear", recording_linear)
     return weights
 
 
-def random_matrix(rng, rows, columns):
+@pytest.fixture
+def sparse_shapes(monkeypatch):
+    """Let any product skip zeros, and return a list that collects the shapes of the left factors that do."""
+    shapes = []
+    sparse_product = matrix_products.sparse_product
+
+    def recording_product(left, right, bias):
+        shapes.append(left.shape)
+        return sparse_product(left, right, bias)
+
+    monkeypatch.setattr(matrix_products, "_may_skip_zeros", lambda: True)
+    monkeypatch.setattr(matrix_products, "_MIN_MULTIPLICATIONS", 1)
+    monkeypatch.setattr(matrix_products, "sparse_product", recording_product)
+    return shapes
+
+
+def random_matrix(rng, rows, columns, density=1):
     """Return a matrix that lies in memory by rows, by columns, or with gaps between its rows."""
     wider = torch.from_numpy(rng.standard_normal((rows, columns + 3), np.float32))
+    wider *= torch.from_numpy(rng.random(wider.shape) < density)
     with_gaps = wider[:, :columns]
     layouts = [with_gaps.contiguous(), with_gaps.T.contiguous().T, with_gaps]
     return layouts[rng.integers(3)].requires_grad_()
+
+
+def assert_same_as_torch(arguments, output_grad):
+    def result_and_gradients(function):
+        result = function(*arguments)
+        return result, *torch.autograd.grad(result, arguments, output_grad)
+
+    torch.testing.assert_close(result_and_gradients(linear), result_and_gradients(functional.linear), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -46,15 +72,33 @@ def test_the_result_and_the_gradients_are_torchs_in_any_layout(seed, onednn_weig
         arguments.append(torch.from_numpy(rng.standard_normal(out_width, np.float32)).requires_grad_())
     output_grad = random_matrix(rng, rows, out_width)
 
-    def result_and_gradients(function):
-        result = function(*arguments)
-        return result, *torch.autograd.grad(result, arguments, output_grad)
-
-    expected = result_and_gradients(functional.linear)
-    torch.testing.assert_close(result_and_gradients(linear), expected, atol=1e-4, rtol=0)
+    assert_same_as_torch(arguments, output_grad)
     # A weight with gaps would give the same result, but a hundred times more slowly.
     assert len(onednn_weights) == 3
     assert all(weight.is_contiguous() or weight.T.is_contiguous() for weight in onednn_weights)
+
+
+@pytest.mark.parametrize("with_onednn", [False, True])
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("input_density", "grad_density", "expected_shapes"),
+    [
+        (1, 1, []),
+        (0.1, 1, [(70, 40), (40, 70)]),
+        (1, 0.1, [(70, 50), (50, 70)]),
+        (0.1, 0.4, [(70, 40), (70, 50), (40, 70)]),
+        (0.4, 0.1, [(70, 40), (70, 50), (50, 70)]),
+    ],
+)
+def test_each_product_skips_the_zeros_of_its_sparser_factor(
+    input_density, grad_density, expected_shapes, seed, with_onednn, sparse_shapes, monkeypatch
+):
+    monkeypatch.setattr(matrix_products, "cpu_prefers_onednn", lambda: with_onednn)
+    rng = np.random.default_rng(seed)
+    bias = torch.from_numpy(rng.standard_normal(50, np.float32)).requires_grad_()
+    arguments = [random_matrix(rng, 70, 40, input_density), random_matrix(rng, 50, 40), bias]
+    assert_same_as_torch(arguments, output_grad=random_matrix(rng, 70, 50, grad_density))
+    assert sparse_shapes == expected_shapes
 
 
 def test_autocast_is_obeyed(onednn_weights):

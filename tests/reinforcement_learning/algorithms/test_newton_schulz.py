@@ -16,6 +16,7 @@ def test_the_form_for_one_core_gives_the_plain_result_whatever_is_zero(seed, wit
     monkeypatch.setattr(matrix_products, "_MIN_MULTIPLICATIONS", 1)
     for module in (matrix_products, newton_schulz):
         monkeypatch.setattr(module, "cpu_prefers_onednn", lambda: with_onednn)
+        monkeypatch.setattr(module, "cpu_has_narrow_vectors", lambda: False)
     rng = np.random.default_rng(seed)
     rows, columns = rng.integers(1, 70, size=2)
     matrix = rng.standard_normal((rows, columns), np.float32)
