@@ -113,6 +113,9 @@ _ADD_PRODUCT = Kernel(add_product)
 
 def sparse_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `left @ right + bias` in float32, with no gradient. A zero of `left` cancels even a NaN of `right`."""
+    if left.shape[1] != len(right):  # The kernel checks no bounds.
+        raise ValueError(f"Matrices of shapes {tuple(left.shape)} and {tuple(right.shape)} cannot be multiplied.")
+
     out = torch.empty(len(left), right.shape[1], dtype=torch.float32)
     out_values = out.numpy()
     out_values[:] = 0 if bias is None else bias.numpy(force=True)

@@ -35,6 +35,12 @@ def test_a_nan_of_the_left_factor_reaches_its_own_row_and_no_other():
     assert product.isnan().tolist() == [[False] * 5, [True] * 5, [False] * 5]
 
 
+@pytest.mark.parametrize("terms", [69, 71])
+def test_factors_that_do_not_fit_are_refused(terms):
+    with pytest.raises(ValueError, match="cannot be multiplied"):
+        sparse_product(torch.zeros(3, 70), torch.ones(terms, 5))
+
+
 @pytest.mark.parametrize("density", [0, 0.15, 0.5, 1])
 def test_the_density_of_a_matrix_and_of_its_transpose_is_near_the_true_one(density):
     matrix = sparse_matrix(np.random.default_rng(0), 1000, 192, density)
