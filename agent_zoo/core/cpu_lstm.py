@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agent_zoo.core.matrix_products import linear
+from agent_zoo.core.matrix_products import linear, transposed
 from agent_zoo.core.steady_weights import derived_from
 from nmmo_common.compute.device_functions import as_index, device_function, inlined_device_function
 from nmmo_common.compute.kernels import Kernel
@@ -141,10 +141,6 @@ def _num_blocks(num_sequences: int) -> int:
     return math.ceil(num_sequences / _BLOCK)
 
 
-def _transposed(weight: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(weight.detach().numpy().T)
-
-
 class _Recurrence(torch.autograd.Function):
     """One layer's outputs [ticks * sequences, width], and its last hidden state and cell, each [sequences, width].
 
@@ -159,7 +155,7 @@ class _Recurrence(torch.autograd.Function):
         trace = _Trace(gates, np.empty(states_shape, np.float32), np.empty(states_shape, np.float32))
         trace.hidden[0] = hidden.numpy()
         trace.cells[0] = cell.numpy()
-        _RECUR(_num_blocks(num_sequences), derived_from(weight, _transposed), trace)
+        _RECUR(_num_blocks(num_sequences), derived_from(weight, transposed).numpy(), trace)
 
         context.save_for_backward(weight)
         context.trace = trace

@@ -93,13 +93,14 @@ def _without_gaps(matrix: Tensor) -> Tensor:
     return matrix if matrix.is_contiguous() or matrix.T.is_contiguous() else matrix.contiguous()
 
 
-def _transposed(weight: Tensor) -> Tensor:
+def transposed(weight: Tensor) -> Tensor:
+    """Return a matrix's transpose, laid out in memory by rows, as our kernels read it."""
     return weight.T.contiguous()
 
 
 def _quick_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if _may_skip_zeros() and density_of(inputs) <= _MAX_SPARSE_DENSITY:
-        return sparse_product(inputs, derived_from(weight, _transposed), bias)
+        return sparse_product(inputs, derived_from(weight, transposed), bias)
     if cpu_prefers_onednn():
         return _onednn_linear(inputs.contiguous(), weight, bias)
     return functional.linear(inputs, weight, bias)
