@@ -21,6 +21,7 @@ import numpy as np
 from nmmo_common.compute import device_functions
 from nmmo_common.compute.compile_cache import source_hash
 from nmmo_common.compute.kernels import Kernel
+from nmmo_common.compute.loop_guards import guarding_loops
 from nmmo_common.files import atomic_write, cache_folder
 
 log = logging.getLogger(__name__)
@@ -143,6 +144,7 @@ def compile_ptx(kernel: Kernel, form: Any, capability: Capability) -> bytes:
         # Numba would copy a global array into constant memory for each use of it. That memory holds only 64 KB, and
         # serves the threads of a warp one by one when they read different entries.
         patch.object(nvvm, "ADDRSPACE_CONSTANT", nvvm.ADDRSPACE_GLOBAL),
+        guarding_loops(),
     ):
         library, _ = compiler._compile_pyfunc_with_fixup(entry, signature, device=False, abi="numba", cc=capability)
         return nvvm.compile_ir(library.llvm_strs, arch=f"compute_{major}{minor}", opt=3, fma=False)

@@ -15,6 +15,7 @@ from nmmo_common.compute.cuda_kernels import (
     form_of,
     takes_scratch_array,
 )
+from nmmo_common.compute.device_functions import device_function
 from nmmo_common.compute.kernels import Kernel
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.actions import NUM_HEADS
@@ -50,6 +51,25 @@ def test_the_draw_of_a_waves_danger_compiles_to_ptx():
     pytest.importorskip("numba_cuda")
     form = form_of((np.zeros(0, GENERATOR_DTYPE), np.zeros(0)))
     assert ".entry" in _ptx(Kernel(wave_danger.draw_danger), form)
+
+
+@device_function
+def _scale_by_first(index, source, out):
+    row = out[index]
+    row[0] = source[index]
+    for column in range(5):
+        row[1 + column] = (index + column) * row[0]
+
+
+@pytest.mark.slow
+def test_a_loop_keeps_the_value_that_was_stored_before_it():
+    """Unguarded, NVVM multiplies by the product of the pass before. loop_guards.py explains."""
+    pytest.importorskip("numba_cuda")
+    ptx = compile_ptx(Kernel(_scale_by_first), form_of((np.zeros(0), np.zeros((0, 6), np.float32))), H100).decode()
+    first, *products = re.findall(r"st\.global\.f32\s+\S+ (%f\d+);", ptx)
+    assert len(products) == 5
+    widened = set(re.findall(r"cvt\.f64\.f32\s+\S+ (%f\d+);", ptx))
+    assert widened == {first}
 
 
 @pytest.mark.slow
