@@ -47,6 +47,8 @@ def spread(vectors: Tensor, index: Tensor) -> Tensor:
 def _gpu_one_hot(codes: Tensor, classes: int) -> Tensor:
     """Return one-hot vectors at the precision of the matrix product that will read them."""
     dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else torch.float32
+    if torch.compiler.is_compiling():  # torch 2.11 compiles the scatter below into a tensor of integers.
+        return one_hot(codes, classes).to(dtype)
     zeros = codes.new_zeros((*codes.shape, classes), dtype=dtype)
     return zeros.scatter_(-1, codes[..., None].long(), 1)
 

@@ -291,7 +291,11 @@ def launch_kernel(kernel: "Kernel", device: torch.device, count: int, *arguments
     """
     if device.type == "cpu":
         kernel(count, *as_numpy_view(arguments))
-        return
+    else:
+        _launch_on_gpu(kernel, device, count, arguments)
+
+
+def _launch_on_gpu(kernel: "Kernel", device: torch.device, count: int, arguments: tuple[Any, ...]) -> None:
     words = [count]
     form = _pack_argument(arguments, words)
     loaded = _on_gpu(kernel, form)
@@ -300,7 +304,9 @@ def launch_kernel(kernel: "Kernel", device: torch.device, count: int, *arguments
         num_records = loaded.num_scratch_records(count)
         scratch = torch.empty(num_records, kernel.scratch.itemsize, dtype=torch.uint8, device=device)
         _pack_argument(RecordTensor(scratch, kernel.scratch), words)
-    loaded.launch(words, torch.cuda.current_stream().cuda_stream)
+    # Without the GPU's number, torch would first check that there is one, which takes as long as the launch.
+    stream = torch.cuda.current_stream(torch.cuda.current_device())
+    loaded.launch(words, stream.cuda_stream)
 
 
 def nonzero_rows(mask: Tensor) -> Tensor:

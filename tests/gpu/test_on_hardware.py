@@ -18,6 +18,7 @@ from nmmo_sim.parity.processors import compare_cpu_and_gpu
 from nmmo_sim.parity.scenarios import scenario
 from nmmo_sim.tensor_frame import TensorFrame
 from reinforcement_learning.hardware import placement
+from tests.gpu.checked_launches import check_launches
 from tests.helpers import (
     ONE_UPDATE,
     ROOT,
@@ -39,6 +40,10 @@ ALL_ON_GPU = f"{CUDA} --vectorization cuda"
 AGENTS = ["neurips23_start_kit", "takeru", "yaofeng", "swift", "adept"]
 TEAM_LEARNERS = ["mappo", "vdn", "qmix"]
 HILL = "--game king_of_the_hill --env.team-size 4"
+GENERALIST = (
+    "-a adept --policy.task-gain 1 --policy.hunts-foes --policy.remembers-aggressors "
+    "--reward-wrapper.search-weight 0.01 --reward-wrapper.delay-cost 0.1"
+)
 
 
 def living(tick):
@@ -91,6 +96,27 @@ def test_features_equal_the_cpus_exactly(agent):
         actor.act(living(0))
         kept.append([actor.store.features.steps.rows.raw.cpu(), actor.store.features.rows.rows.cpu()])
     assert all(map(torch.equal, *kept))
+
+
+@pytest.mark.parametrize(
+    ("policy", "flags"),
+    [
+        ("adept.pt", "-a adept --policy.march-tick 60 --policy.remembers-aggressors --reward-wrapper.escort-weight 10"),
+        ("games/generalist.pt", f"{GENERALIST} --game team_battle,protect_the_king"),
+        ("games/generalist.pt", f"{GENERALIST} --game race_to_center,king_of_the_hill,sandwich"),
+        ("games/generalist.pt", f"{GENERALIST} --game meta:mini_gen"),
+        ("swift.pt", "-a swift"),
+        ("takeru.pt", "-a takeru"),
+    ],
+)
+def test_every_kernel_writes_what_the_cpus_does_while_a_trained_policy_plays(succeeds, monkeypatch, policy, flags):
+    """A trained policy reaches the branches that an untrained one does not, such as those for items and the fog."""
+    found = check_launches(monkeypatch)
+    sizes = "--train.num-envs 4 --train.batch-size 4096 --train.total-timesteps 1.5e5 --train.learning-rate 1e-6"
+    flags = f"--train.device cuda --vectorization cuda --train.no-stagger-episodes {sizes} {flags}"
+    succeeds("train", "--init-from", ROOT / "policies" / policy, *flags.split())
+    assert len(found) >= 10
+    assert {name: lines for name, lines in found.items() if lines} == {}
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -193,6 +219,15 @@ def test_too_many_worlds_are_refused_with_a_number_that_fits(refuses):
 
 def test_bf16_trains_as_float32_does(trainer_with):
     plain, other = (trainer_with(f"-a yaofeng {ALL_ON_GPU} {flags}") for flags in ("", "--train.bf16"))
+    for _ in range(3):
+        expected, got = plain.update(), other.update()
+    assert math.isclose(got["losses/entropy"], expected["losses/entropy"], rel_tol=0.05)
+    assert got["losses/approx_kl"] < 0.01
+
+
+def test_a_compiled_tile_encoder_trains_as_the_plain_one_does(trainer_with):
+    compiled = "--train.compile --train.compile-mode default"
+    plain, other = (trainer_with(f"-a yaofeng {ALL_ON_GPU} --train.bf16 {flags}") for flags in ("", compiled))
     for _ in range(3):
         expected, got = plain.update(), other.update()
     assert math.isclose(got["losses/entropy"], expected["losses/entropy"], rel_tol=0.05)
