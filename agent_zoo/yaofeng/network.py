@@ -13,7 +13,7 @@ from nmmo_sim.game import VIEW_SIDE, VISION, EntityColumn
 _CHANNELS = 64
 _POSITION_CHANNELS = 2  # The first two channels are a tile's row and column. The rest embed its material.
 _POSITION_SCALE = 128
-_GPU_EXTRA_PLANES = 8  # A GPU's fast kernels take planes in eights.
+_GPU_EXTRA_PLANES = 16  # With the materials they make 32, which a GPU convolves sooner than it does 18 or 24.
 _CODE_OFFSETS = {EntityColumn.ID: 256, EntityColumn.ATTACKER_ID: 256}
 _NUMBERS = [column for column in EntityColumn if column not in (*_CODE_OFFSETS, EntityColumn.MESSAGE)]
 
@@ -25,6 +25,19 @@ class _ImageNorm(nn.LayerNorm):
         weight = self.weight.permute(1, 2, 0).contiguous()
         bias = self.bias.permute(1, 2, 0).contiguous()
         return blocks.layer_norm(image.permute(0, 2, 3, 1), weight, bias).permute(0, 3, 1, 2)
+
+
+def convolve_with_bias_folded(planes: Tensor, table: Tensor, layer: nn.Conv2d) -> Tensor:
+    """Do what `blocks.convolve_embedded` does with a padding of 1, but spare a GPU its pass to add the bias.
+
+    Every tile has exactly one material. So the bias can be added to the middle of each material's 3 x 3 kernel.
+    """
+    assert layer.bias is not None
+    kernel = torch.einsum("ochw,pc->ophw", layer.weight, table)
+    bias_by_material = layer.bias[:, None, None, None].expand(-1, blocks.MATERIALS, 1, 1)
+    extra_planes = len(table) - blocks.MATERIALS
+    kernel = kernel + functional.pad(bias_by_material, (1, 1, 1, 1, 0, extra_planes))
+    return functional.conv2d(planes.permute(0, 3, 1, 2), kernel, padding=1)
 
 
 class _YaofengTileEncoder(blocks.TileEncoder):
@@ -43,10 +56,17 @@ class _YaofengTileEncoder(blocks.TileEncoder):
     def first_convolution(self, tiles: Tensor, own: Tensor) -> Tensor:
         planes = self._planes(tiles, own)
         table = self._embedding_table(planes)
-        residual = blocks.convolve_embedded(planes, table, self.residual_1.weight, self.residual_1.bias, padding=1)
+        residual = self._convolve_planes(planes, table)
         residual = self.norm_2(self.residual_2(self.norm_1(residual).relu()))
         embedded = (planes @ table).permute(0, 3, 1, 2)
         return self.conv_1((residual + embedded).relu_())
+
+    def _convolve_planes(self, planes: Tensor, table: Tensor) -> Tensor:
+        """Return what `residual_1` makes of the embedded image."""
+        layer = self.residual_1
+        if planes.is_cuda:
+            return convolve_with_bias_folded(planes, table, layer)
+        return blocks.convolve_embedded(planes, table, layer.weight, layer.bias, padding=1)
 
     def _planes(self, tiles: Tensor, own: Tensor) -> Tensor:
         """Return the one-hot materials, followed by a plane for the tiles' rows and one for their columns."""

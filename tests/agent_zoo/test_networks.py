@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agent_zoo
+from agent_zoo import blocks
 from agent_zoo.core.actions import slots as slots_module
 from agent_zoo.core.actions.heads import ILLEGAL, ActionDistribution
 from agent_zoo.core.inputs import gathering, padding
@@ -18,6 +19,7 @@ from agent_zoo.network import Encoding, Network, SequenceLayout
 from agent_zoo.registry import PUBLISHED_AGENTS
 from agent_zoo.settings import Shape
 from agent_zoo.swift import observer as swift_observer
+from agent_zoo.yaofeng.network import convolve_with_bias_folded
 from nmmo_common.compute.tensors import CPU
 from nmmo_sim.actions import HEADS, NUM_HEADS, Head
 from nmmo_sim.frame import Frame
@@ -175,6 +177,26 @@ def test_a_network_can_ask_for_padded_observations(steps):
         return output.choices.short[:STEPS]
 
     torch.testing.assert_close(logits(padded=True), logits(padded=False))
+
+
+@given(agents=st.integers(1, 140_000), rows_each=st.floats(0, 40), factor=st.sampled_from([2, 4]))
+def test_a_gpus_list_holds_its_rows_with_bounded_padding(agents, rows_each, factor):
+    gpu = torch.device("cuda")
+    size = bucket(agents, gpu)
+    length = int(agents * rows_each)
+    rounded = padding.list_bucket(length, size, gpu, factor)
+    most_growth = 1.5 if size >= 8192 else factor
+    assert max(length, size) <= rounded <= max(most_growth * length, size)
+
+
+def test_yaofengs_convolution_for_a_gpu_equals_the_plain_one():
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(6, 4, kernel_size=3, padding=1)
+    planes = blocks.material_planes(torch.randint(blocks.MATERIALS, (3, 225)), blocks.MATERIALS + 2)
+    planes[..., blocks.MATERIALS :] = torch.randn(3, 15, 15, 2)
+    table = torch.randn(blocks.MATERIALS + 2, 6)
+    expected = layer((planes @ table).permute(0, 3, 1, 2))
+    torch.testing.assert_close(convolve_with_bias_folded(planes, table, layer), expected)
 
 
 def lay_batches_out_for_a_gpu(monkeypatch):

@@ -9,6 +9,7 @@ from torch import Tensor
 from nmmo_sim.game import MARKET_SIZE
 
 _CPU_SLOTS_STEP = 8
+_LARGE_GPU_BATCH = 8192  # agents
 _GPU_SLOT_WIDTHS = (16, 128, MARKET_SIZE + 8)
 
 
@@ -34,14 +35,17 @@ def list_bucket(length: int, agents: int, device: torch.device, factor: int = 2)
     """Round up the length of a list of rows, in a batch of so many `agents`.
 
     A batch has several such lists, and a GPU needs a graph for each combination of their lengths. So there, a length
-    is always `agents` times a power of `factor`.
+    is `agents` times a power of `factor`. The rows for each agent vary little between large batches, so those can
+    afford finer steps: 1, 1.5, 2, 3, 4, 6 and so on.
     """
     if device.type == "cpu":
         return bucket(length, device)
+    is_large = agents >= _LARGE_GPU_BATCH
     rounded = agents
     while rounded < length:
-        rounded *= factor
-    return rounded
+        rounded *= 2 if is_large else factor
+    step_below = rounded * 3 // 4
+    return step_below if is_large and step_below >= max(length, agents) else rounded
 
 
 def slots_bucket(slots: int, device: torch.device) -> int:
