@@ -4,8 +4,13 @@ python benchmarks/gpu.py [--kernels]
 """
 
 import argparse
+import gc
+import statistics
+import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +34,7 @@ class Case(NamedTuple):
 CASES = (
     Case("-a adept --preset gpu", 8, 8),
     Case("-a swift --preset gpu", 8, 8),
-    Case("-a swift --preset gpu --train.num-envs 1024", 4, 3),
+    Case("-a adept --preset gpu --train.num-envs 1024", 8, 8),
     Case("-a yaofeng --preset gpu", 12, 10),
     Case("-a yaofeng --train.bf16", 12, 10),
 )
@@ -50,33 +55,54 @@ def matmul_tflops(side: int = 8192, repeats: int = 50) -> float:
     return repeats * 2 * side**3 / seconds / 1e12
 
 
-def time_updates(trainer: Trainer, min_seconds: float) -> dict[str, str]:
-    """Train for a while, and return the steps a second and the fraction of the time that each phase took."""
-    steps_before = trainer.agent_steps
-    began = time.perf_counter()
-    updates = []
-    while time.perf_counter() - began < min_seconds:
-        updates.append(trainer.update())
-    seconds = time.perf_counter() - began
+@contextmanager
+def sampling_utilization() -> Iterator[list[int]]:
+    """Give a list that gets, when the block ends, nvidia-smi's readings of the percent of time that a kernel ran."""
+    gpu = f"GPU-{torch.cuda.get_device_properties(None).uuid}"
+    command = [
+        "nvidia-smi",
+        f"--id={gpu}",
+        "--query-gpu=utilization.gpu",
+        "--format=csv,noheader,nounits",
+        "--loop-ms=100",
+    ]
+    readings: list[int] = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sampler:
+        try:
+            yield readings
+        finally:
+            sampler.terminate()
+        readings += map(int, sampler.communicate()[0].split())
 
-    cells = {"Steps a second": f"{(trainer.agent_steps - steps_before) / seconds:,.0f}"}
+
+def time_updates(trainer: Trainer, min_seconds: float) -> dict[str, str]:
+    """Train for a while, and return the steps a second, how busy the GPU was, and each phase's share of the time."""
+    steps_before = trainer.agent_steps
+    updates = []
+    with sampling_utilization() as utilization:
+        began = time.perf_counter()
+        while time.perf_counter() - began < min_seconds:
+            updates.append(trainer.update())
+        seconds = time.perf_counter() - began
+
+    cells = {
+        "Steps a second": f"{(trainer.agent_steps - steps_before) / seconds:,.0f}",
+        "GPU busy": f"{statistics.mean(utilization):.0f}%",
+    }
     for phase in PHASES:
         phase_seconds = sum(metrics[f"performance/{phase}_time"] for metrics in updates)
         cells[phase.title()] = f"{phase_seconds / seconds:.0%}"
     return cells
 
 
-def steps_per_busy_second(trainer: Trainer, list_kernels: bool) -> float:
-    """Profile one update, and return the speed that it would have had if the GPU had never waited for the host."""
-    steps_before = trainer.agent_steps
+def print_kernels(trainer: Trainer) -> None:
+    """Profile one update, and list the kernels that take the most time."""
     with profile(activities=[ProfilerActivity.CUDA]) as profiler:
         trainer.update()
     kernels = sorted(profiler.key_averages(), key=lambda kernel: kernel.device_time_total, reverse=True)
-    busy_microseconds = sum(kernel.device_time_total for kernel in kernels)
-    if list_kernels:
-        for kernel in kernels[:KERNELS_LISTED]:
-            print(f"{kernel.device_time_total / busy_microseconds:5.1%} in {kernel.count:>5} of {kernel.key[:150]}")
-    return (trainer.agent_steps - steps_before) / busy_microseconds * 1e6
+    total_microseconds = sum(kernel.device_time_total for kernel in kernels)
+    for kernel in kernels[:KERNELS_LISTED]:
+        print(f"{kernel.device_time_total / total_microseconds:5.1%} in {kernel.count:>5} of {kernel.key[:150]}")
 
 
 def seconds_to_save(trainer: Trainer) -> float:
@@ -89,13 +115,16 @@ def seconds_to_save(trainer: Trainer) -> float:
 def measure(case: Case, list_kernels: bool) -> dict[str, str]:
     """Return a case's row of the table, by column."""
     print(f"Measuring {case.flags}", flush=True)
+    gc.collect()  # The last case's tensors would otherwise count towards this one's memory.
     torch.cuda.reset_peak_memory_stats()
     settings = request_from_flags([*case.flags.split(), "--train.device=cuda"]).settings
     with make_trainer(settings) as trainer:
         while trainer.uptime < case.warm_up_seconds:
             trainer.update()
-        row = {"Flags": f"`{case.flags}`", **time_updates(trainer, case.measured_seconds)}
-        row["If the GPU never waited"] = f"{steps_per_busy_second(trainer, list_kernels):,.0f}"
+        row = {"Flags": f"`{case.flags}`", "Worlds": str(settings.train.num_envs)}
+        row |= time_updates(trainer, case.measured_seconds)
+        if list_kernels:
+            print_kernels(trainer)
         row["Seconds to save"] = f"{seconds_to_save(trainer):.1f}"
     row["GPU GB"] = f"{torch.cuda.max_memory_allocated() / 1e9:.1f}"
     return row
