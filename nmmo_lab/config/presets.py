@@ -8,7 +8,7 @@ A published agent also has the preset `published`, which it keeps on any hardwar
 from collections.abc import Mapping
 from typing import Any
 
-from agent_zoo.registry import Agent
+from agent_zoo.registry import BUILTIN_AGENTS, Agent
 from nmmo_common.errors import UserError
 from nmmo_lab.config.settings import Layer, merged
 from nmmo_sim.settings import parse_count
@@ -40,7 +40,23 @@ def preset_layer(agent: Agent, preset: str) -> Layer:
     presets = presets_of(agent)
     if preset not in presets:
         raise UserError(f"The agent {agent.name} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
-    return _without_emulated_bf16(presets[preset])
+    values = _without_emulated_bf16(presets[preset])
+    if preset == "gpu" and agent.name in BUILTIN_AGENTS:
+        return _doubled_on_large_gpu(values)
+    return values
+
+
+def _doubled_on_large_gpu(values: Layer) -> Layer:
+    """Return a built-in agent's gpu preset, with twice the worlds and twice the batch if the GPU has room for them.
+
+    Much of a tick takes the same time however many worlds there are.
+    """
+    from reinforcement_learning.hardware.gpu_support import gpu_is_large  # This imports torch.
+
+    if not gpu_is_large():
+        return values
+    doubled = {name: 2 * values["train"][name] for name in ("num_envs", "batch_size")}
+    return dict(merged([values, {"train": doubled}]))
 
 
 def _without_emulated_bf16(values: Layer) -> Layer:

@@ -6,10 +6,17 @@ import torch
 
 from nmmo_common.errors import UserError
 
+_LARGE_GPU_BYTES = 40e9
+
 
 def gpu_emulates_bf16() -> bool:
     """Return whether there is a GPU that only emulates bfloat16, as a T4 or a V100 does."""
     return torch.cuda.is_available() and not torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def gpu_is_large() -> bool:
+    """Return whether there is a GPU with 40 GB of memory or more, as an A100 or an H100 has."""
+    return torch.cuda.is_available() and torch.cuda.get_device_properties(None).total_memory >= _LARGE_GPU_BYTES
 
 
 def require_torch_built_for_gpu() -> None:

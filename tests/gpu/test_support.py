@@ -1,12 +1,15 @@
 """GPUs that are too old for bfloat16 or for the installed torch. Only torch's description of the GPU is made up."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 
+from agent_zoo.registry import find_agent
 from nmmo_common.errors import UserError
 from nmmo_lab.cli.training_flags import request_from_flags
+from nmmo_lab.config.presets import preset_layer
 from reinforcement_learning.hardware.gpu_support import require_torch_built_for_gpu
 
 V100, T4, RTX_4090, H100, RTX_5090 = (7, 0), (7, 5), (8, 9), (9, 0), (12, 0)
@@ -14,8 +17,9 @@ CUDA_12 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90a"]
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 
 
-def pretend_gpu(monkeypatch, capability, architectures=CUDA_13):
-    properties = SimpleNamespace(name="GPU", major=capability[0], minor=capability[1])
+def pretend_gpu(monkeypatch, capability, architectures=CUDA_13, gigabytes=16):
+    major, minor = capability
+    properties = SimpleNamespace(name="GPU", major=major, minor=minor, total_memory=gigabytes * 10**9)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device=None: properties)
@@ -30,6 +34,28 @@ def test_the_gpu_preset_takes_bf16_only_where_the_gpu_has_it(monkeypatch, agent,
     pretend_gpu(monkeypatch, gpu)
     train = request_from_flags(["-a", agent, "--preset", "gpu", *flags]).settings.train
     assert (train.num_envs, train.bf16) == (256, bf16)
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "flags", "sizes"),
+    [
+        (24, "-a adept", (256, 196_608)),
+        (80, "-a adept", (512, 393_216)),
+        (80, "-a yaofeng --preset gpu", (512, 524_288)),
+        (80, "-a yaofeng", (15, 32_768)),
+        (80, "-a adept --preset gpu --train.num-envs 300 --train.batch-size 1e5", (300, 100_000)),
+    ],
+)
+def test_the_gpu_preset_has_twice_the_worlds_on_a_large_gpu(monkeypatch, gigabytes, flags, sizes):
+    pretend_gpu(monkeypatch, H100, gigabytes=gigabytes)
+    train = request_from_flags(flags.split()).settings.train
+    assert (train.num_envs, train.batch_size) == sizes
+
+
+def test_an_own_agents_gpu_preset_is_taken_as_written_on_a_large_gpu(monkeypatch):
+    pretend_gpu(monkeypatch, H100, gigabytes=80)
+    own_agent = replace(find_agent("swift"), name="scout")
+    assert preset_layer(own_agent, "gpu")["train"]["num_envs"] == 256
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from agent_zoo.registry import BUILTIN_AGENTS, find_agent
 from nmmo_common.errors import UserError
 from nmmo_lab.config.flags import as_flags
 from nmmo_lab.config.settings import sections_of
+from reinforcement_learning.hardware import gpu_support
 from tests.nmmo_lab.config.support import LISTING, request_of, run_file, settings_of, with_values
 
 PLAIN_ROUTES = ("flag", "plain file", "agent's section")
@@ -104,6 +105,7 @@ def test_every_setting_is_obeyed_or_named(notices, with_gpu, route):
 def test_a_value_is_obeyed_or_named_whatever_else_is_layered(notices, monkeypatch, data, agent, route, cuda):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
+    monkeypatch.setattr(gpu_support, "gpu_is_large", lambda: cuda)
     sections = sections_of(find_agent(agent))
     name = data.draw(st.sampled_from(["train"] * 3 + [name for name in sections if name != "learner"]))
     key, field = data.draw(st.sampled_from(list(sections[name].model_fields.items())))
