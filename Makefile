@@ -57,9 +57,10 @@ test-all: setup system-tools
 test-combinations: setup
 	COMBINATIONS=0-299 $(PYTEST) -rP tests/e2e/test_random_combinations.py
 
+# These tests spend most of their time on the host, compiling and comparing, so more of them run at once.
 test-gpu: setup
 	@$(BIN)/python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA GPU.")'
-	$(PYTEST) tests/gpu/test_on_hardware.py
+	$(PYTEST) --maxprocesses 12 tests/gpu/test_on_hardware.py
 	$(BIN)/python benchmarks/gpu.py
 
 test-cluster: setup system-tools

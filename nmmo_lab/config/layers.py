@@ -97,7 +97,8 @@ def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: b
 
 def _sources(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, preset: str) -> list[_Source]:
     """Return the layers above the defaults, the weakest first."""
-    preset_values = preset_layer(agent, preset)
+    learner = written_values(agent, file, flags, debug).get("run.learner", RunSettings().learner)
+    preset_values = preset_layer(agent, preset, str(learner))
     general, for_agent = file_layers(agent, file, preset_values)
     if file and file.is_listing and file.agent == agent.name:
         general = _without_former_preset(general, agent, preset)

@@ -35,13 +35,14 @@ def presets_of(agent: Agent) -> dict[str, Layer]:
     return {name: dict(merged([learners_layer(name), values])) for name, values in own_presets.items()}
 
 
-def preset_layer(agent: Agent, preset: str) -> Layer:
-    """Return what a preset changes, or refuse one that the agent lacks."""
+def preset_layer(agent: Agent, preset: str, learner: str = "ppo") -> Layer:
+    """Return what a preset changes on this machine for a run of `learner`, or refuse one that the agent lacks."""
     presets = presets_of(agent)
     if preset not in presets:
         raise UserError(f"The agent {agent.name} has no preset {preset!r}. Choose from: {', '.join(presets)}.")
     values = _without_emulated_bf16(presets[preset])
-    if preset == "gpu" and agent.name in BUILTIN_AGENTS:
+    # A learner's own values, such as the size of a replay buffer, were chosen for the sizes as they are written.
+    if preset == "gpu" and agent.name in BUILTIN_AGENTS and learner not in learners_layer(preset):
         return _doubled_on_large_gpu(values)
     return values
 
