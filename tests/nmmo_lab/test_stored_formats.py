@@ -68,6 +68,7 @@ def test_the_prompts_that_policies_were_trained_on_never_change():
         ("adept.pt", [8.5334, 1.9974, -1.7936]),
         ("adept_strict.pt", [6.767, 1.4575, -2.6227]),
         ("games/generalist.pt", [2.73, 1.5879, -2.5067]),
+        ("large/yaofeng.pt", [0.2838, 0.2067, -8.7651]),
     ],
 )
 def test_a_shipped_policy_computes_what_it_did(file, figures):
