@@ -80,7 +80,8 @@ def test_the_launcher_passes_the_array_after_the_other_arguments(monkeypatch):
         launch=lambda words, stream: launches.append(words),
     )
     monkeypatch.setattr(tensors, "_on_gpu", lambda kernel, form: loaded)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=0))
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: SimpleNamespace(cuda_stream=0))
     monkeypatch.setattr(torch.Tensor, "is_cuda", True)
 
     record_bytes = adept_features.DESCRIBE.scratch.itemsize
