@@ -20,6 +20,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from nmmo_common.compute.device_functions import device_function
@@ -244,6 +245,28 @@ def at_least(vector: Vector, floor: Any) -> Vector:
 def at_most(vector: Vector, ceiling: Any) -> Vector:
     """Return the vector with its higher values lowered to `ceiling`. A NaN stays."""
     return where(vector > ceiling, ceiling, vector)
+
+
+def has_pair_products() -> bool:
+    """Return whether the processor that Numba compiles for can run `add_pair_products`."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return "+avx512bf16" in features.split(",")
+
+
+@intrinsic
+def add_pair_products(_context: Any, sums: Any, left: Any, right: Any) -> Any:
+    """Add to each sum the dot product of two pairs of bfloat16 numbers. Each pair is held in the bits of a float32.
+
+    Unlike the rest of this file, it compiles only for a processor that has AVX-512's instructions for bfloat16.
+    """
+    if not has_pair_products():
+        return None
+
+    def build(builder: Any, totals: Any, *pairs: Any) -> Any:
+        words = [builder.bitcast(vector, _INTEGERS) for vector in pairs]
+        return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", _FLOATS, [totals, *words])
+
+    return _operation(_VECTOR, build, (sums, left, right))
 
 
 # Going across a vector
