@@ -148,6 +148,7 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")
     def forward(context: Any, of_inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
         num_sequences, width = hidden.shape
         gates = of_inputs.to(torch.float32, copy=True).numpy().reshape(-1, num_sequences, _NUM_GATES * width)
@@ -164,6 +165,7 @@ class _Recurrence(torch.autograd.Function):
         return tuple(map(torch.from_numpy, results))
 
     @staticmethod
+    @torch.amp.custom_bwd(device_type="cpu")  # This turns autocast on again if it was on for `forward`.
     def backward(context: Any, *result_grads: Tensor) -> tuple[Tensor, ...]:
         output_grad, last_hidden_grad, last_cell_grad = (grad.numpy() for grad in result_grads)
         (weight,) = context.saved_tensors

@@ -5,6 +5,8 @@ torch leaves products in float32 to Intel's MKL, and there are two quicker ways:
 - MKL uses only AVX2 on another maker's processor. torch also contains oneDNN, which uses AVX-512 on AMD's too.
 - Where multiplying is slow and most of the inputs are zero, it pays to skip those, as sparse_products.py does.
 
+In bfloat16 on AMD's processors, bf16_linear.py spares the casts that torch would make around each product.
+
 Everywhere else, these functions are torch's own.
 """
 
@@ -15,8 +17,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from agent_zoo.core.bf16_linear import bf16_linear
 from agent_zoo.core.sparse_products import density_of, sparse_product
 from agent_zoo.core.steady_weights import derived_from
+from nmmo_common.compute.simd import has_pair_products
 
 # A product with fewer multiplications than this does not win back the time that either way takes to start.
 _MIN_MULTIPLICATIONS = 2_000_000
@@ -48,6 +52,15 @@ def cpu_has_narrow_vectors() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
+@functools.cache
+def cpu_suits_bf16_products() -> bool:
+    """Return whether the products of bf16_products.py can be compiled here, and are quicker than torch's.
+
+    That is so on AMD's processors from Zen 4. Intel's have matrix units for bfloat16, which only torch's products use.
+    """
+    return cpu_prefers_onednn() and has_pair_products()
+
+
 def _is_float32_on_cpu(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
@@ -67,8 +80,11 @@ def _casts_to_bf16(tensor: Tensor) -> bool:
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Do what `torch.nn.functional.linear` does."""
+    """Do what `torch.nn.functional.linear` does. Under autocast, the result may be float32 or bfloat16."""
     if _casts_to_bf16(inputs) and weight.dtype == torch.float32:
+        is_float32_matrix = inputs.ndim == 2 and inputs.dtype == torch.float32
+        if is_float32_matrix and cpu_suits_bf16_products() and torch.get_num_threads() == 1:
+            return bf16_linear(inputs, weight, bias)
         # Autocast would make these copies too, but anew on every tick.
         bias = None if bias is None else derived_from(bias, Tensor.bfloat16)
         return functional.linear(inputs, derived_from(weight, Tensor.bfloat16), bias)

@@ -6,6 +6,7 @@ import torch
 from threadpoolctl import threadpool_info
 
 from agent_zoo.core import matrix_products
+from nmmo_common.compute.simd import has_pair_products
 from reinforcement_learning.algorithms import newton_schulz
 from reinforcement_learning.algorithms.newton_schulz import iterate, iterate_on_one_core, orthogonalized
 
@@ -41,3 +42,16 @@ def test_the_form_for_one_core_leaves_the_thread_pools_as_they_were():
     before = threadpool_info()
     iterate_on_one_core(np.eye(4, dtype=np.float32) / 2)
     assert threadpool_info() == before
+
+
+@pytest.mark.skipif(not has_pair_products(), reason="This processor has no instructions for bfloat16.")
+@pytest.mark.parametrize("shape", [(1, 9), (33, 70), (70, 33), (317, 256)])
+def test_the_form_for_one_core_is_as_near_in_bfloat16_as_the_plain_one(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    matrix[1::7] = 0
+    matrix[:, 1::5] = 0
+    matrix /= matrix.norm()
+    exact = iterate(matrix.double())
+    error = (torch.from_numpy(iterate_on_one_core(matrix.numpy(), bf16=True)) - exact).norm()
+    plain_error = (iterate(matrix.bfloat16()) - exact).norm()
+    assert 0 < error < max(1.2 * plain_error, 0.02 * exact.norm())
