@@ -52,7 +52,6 @@ def cpu_has_narrow_vectors() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
-@functools.cache
 def cpu_suits_bf16_products() -> bool:
     """Return whether the products of bf16_products.py can be compiled here, and are quicker than torch's.
 

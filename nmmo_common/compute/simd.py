@@ -11,6 +11,7 @@ splits a vector to fit the processor's registers, so the same code runs on any. 
 code.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -247,6 +248,7 @@ def at_most(vector: Vector, ceiling: Any) -> Vector:
     return where(vector > ceiling, ceiling, vector)
 
 
+@functools.cache
 def has_pair_products() -> bool:
     """Return whether the processor that Numba compiles for can run `add_pair_products`."""
     _, _, features = cpu_target.target_context.codegen().magic_tuple()

@@ -103,7 +103,8 @@ def test_each_product_skips_the_zeros_of_its_sparser_factor(
 
 def test_autocast_is_obeyed(onednn_weights):
     with torch.autocast("cpu", dtype=torch.bfloat16):
-        assert linear(torch.ones(4, 3), torch.ones(2, 3)).dtype == torch.bfloat16
+        outputs = linear(torch.full((4, 3), 1.001), torch.ones(2, 3))
+    assert (outputs == 3).all()  # In bfloat16, 1.001 is 1.
     assert not onednn_weights
 
 
