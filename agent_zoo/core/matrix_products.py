@@ -5,7 +5,7 @@ torch leaves products in float32 to Intel's MKL, and there are two quicker ways:
 - MKL uses only AVX2 on another maker's processor. torch also contains oneDNN, which uses AVX-512 on AMD's too.
 - Where multiplying is slow and most of the inputs are zero, it pays to skip those, as sparse_products.py does.
 
-In bfloat16 on AMD's processors, bf16_linear.py spares the casts that torch would make around each product.
+In bfloat16 on AMD's processors, the products of bf16_products.py spare the casts that torch would make around each one.
 
 Everywhere else, these functions are torch's own.
 """
@@ -17,9 +17,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from agent_zoo.core.bf16_linear import bf16_linear
 from agent_zoo.core.sparse_products import density_of, sparse_product
 from agent_zoo.core.steady_weights import derived_from
+from nmmo_common.compute import bf16_products
 from nmmo_common.compute.simd import has_pair_products
 
 # A product with fewer multiplications than this does not win back the time that either way takes to start.
@@ -78,22 +78,25 @@ def _casts_to_bf16(tensor: Tensor) -> bool:
     return tensor.is_cpu and torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
 
 
+def _suits_bf16_products(inputs: Tensor) -> bool:
+    """Return whether bf16_products.py is the quicker for these inputs. It has one thread, so it cannot beat several."""
+    is_float32_matrix = inputs.ndim == 2 and inputs.dtype == torch.float32
+    return is_float32_matrix and cpu_suits_bf16_products() and torch.get_num_threads() == 1
+
+
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Do what `torch.nn.functional.linear` does. Under autocast, the result may be float32 or bfloat16."""
     if _casts_to_bf16(inputs) and weight.dtype == torch.float32:
-        is_float32_matrix = inputs.ndim == 2 and inputs.dtype == torch.float32
-        if is_float32_matrix and cpu_suits_bf16_products() and torch.get_num_threads() == 1:
-            return bf16_linear(inputs, weight, bias)
+        if _suits_bf16_products(inputs):
+            return _quick_linear_with_grad(inputs, weight, bias)
         # Autocast would make these copies too, but anew on every tick.
         bias = None if bias is None else derived_from(bias, Tensor.bfloat16)
         return functional.linear(inputs, derived_from(weight, Tensor.bfloat16), bias)
 
     is_large = inputs.ndim == 2 and len(inputs) * weight.numel() >= _MIN_MULTIPLICATIONS
-    if not (is_large and _is_float32_on_cpu(inputs) and (cpu_prefers_onednn() or _may_skip_zeros())):
-        return functional.linear(inputs, weight, bias)
-    if torch.is_grad_enabled():
-        return _QuickLinear.apply(_without_gaps(inputs), _without_gaps(weight), bias)
-    return _quick_linear(_without_gaps(inputs), _without_gaps(weight), bias)
+    if is_large and _is_float32_on_cpu(inputs) and (cpu_prefers_onednn() or _may_skip_zeros()):
+        return _quick_linear_with_grad(_without_gaps(inputs), _without_gaps(weight), bias)
+    return functional.linear(inputs, weight, bias)
 
 
 class Linear(nn.Linear):
@@ -113,12 +116,30 @@ def transposed(weight: Tensor) -> Tensor:
     return weight.T.contiguous()
 
 
+def _quick_linear_with_grad(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if torch.is_grad_enabled():
+        return _QuickLinear.apply(inputs, weight, bias)
+    return _quick_linear(inputs, weight, bias)
+
+
 def _quick_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if _casts_to_bf16(inputs):
+        return _bf16_linear(inputs, weight, bias)
     if _may_skip_zeros() and density_of(inputs) <= _MAX_SPARSE_DENSITY:
         return sparse_product(inputs, derived_from(weight, transposed), bias)
     if cpu_prefers_onednn():
         return _onednn_linear(inputs.contiguous(), weight, bias)
     return functional.linear(inputs, weight, bias)
+
+
+def _as_right_factor(weight: Tensor) -> bf16_products.RightFactor:
+    return bf16_products.right_factor(weight.numpy(force=True).T)
+
+
+def _bf16_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    factor = derived_from(weight, _as_right_factor)
+    bias_array = None if bias is None else bias.contiguous().numpy(force=True)
+    return torch.from_numpy(bf16_products.product(inputs.numpy(force=True), factor, bias_array))
 
 
 def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -128,7 +149,8 @@ def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tenso
 
 def _weight_grad(inputs: Tensor, output_grad: Tensor) -> Tensor:
     """Return `output_grad.T @ inputs`, with the factor that has more zeros where they can be skipped."""
-    if _may_skip_zeros() and density_of(inputs) < min(density_of(output_grad), _MAX_SPARSE_DENSITY):
+    may_skip_zeros = _is_float32_on_cpu(inputs) and _may_skip_zeros()
+    if may_skip_zeros and density_of(inputs) < min(density_of(output_grad), _MAX_SPARSE_DENSITY):
         return linear(inputs.T, output_grad.T).T
     return linear(output_grad.T, inputs.T)
 
@@ -137,11 +159,13 @@ class _QuickLinear(torch.autograd.Function):
     """`_quick_linear`, with the gradient that torch does not define for it."""
 
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(inputs, weight)
         return _quick_linear(inputs, weight, bias)
 
     @staticmethod
+    @torch.amp.custom_bwd(device_type="cpu")  # This turns autocast on again if it was on for `forward`.
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (output_grad,) = grads
         inputs, weight = context.saved_tensors

@@ -6,9 +6,8 @@ from torch import nn
 from torch.nn import functional
 
 from agent_zoo.core import matrix_products
-from agent_zoo.core.bf16_linear import bf16_linear
 from agent_zoo.core.cpu_lstm import run_lstm
-from agent_zoo.core.matrix_products import Linear
+from agent_zoo.core.matrix_products import Linear, linear
 from agent_zoo.core.steady_weights import steady_weights
 from nmmo_common.compute import bf16_products
 from nmmo_common.compute.simd import has_pair_products
@@ -20,6 +19,13 @@ pytestmark = pytest.mark.skipif(not has_pair_products(), reason="This processor 
 def as_on_amd(monkeypatch):
     monkeypatch.setattr(matrix_products, "cpu_suits_bf16_products", lambda: True)
     torch.manual_seed(0)
+
+
+def bf16_linear(*arguments):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        outputs = linear(*arguments)
+    assert outputs.dtype == torch.float32  # torch's own product would give bfloat16.
+    return outputs
 
 
 def relative_error(got, expected):
