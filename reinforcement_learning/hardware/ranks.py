@@ -4,6 +4,7 @@ Each rank has its own worlds and a copy of the weights. The leader, rank 0, alon
 The ranks here are those that torchrun starts. local_ranks.py has those that a run starts itself.
 """
 
+import importlib
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -136,6 +137,12 @@ def process_group(device: torch.device) -> Iterator[Ranks]:
         if local_rank >= torch.cuda.device_count():
             raise UserError(f"There are more ranks than GPUs. Pass --nproc-per-node {torch.cuda.device_count()}")
         torch.cuda.set_device(local_rank)
+
+    # torch's optimizers import this module, whose functions take the current group as a default argument. Imported
+    # any later, it would keep the group and its threads alive to the end. A thread that frees a tensor while Python
+    # exits aborts the process, so a finished run would sometimes count as failed.
+    importlib.import_module("torch.distributed.nn")
+
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     try:
         yield Ranks(distributed.get_rank(), distributed.get_world_size())

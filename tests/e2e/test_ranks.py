@@ -37,6 +37,10 @@ def test_uneven_ranks_get_the_gradient_of_the_joined_batch_and_keep_equal_weight
         assert large_metrics["agent_step"] == small_metrics["agent_step"]
         assert large_metrics["losses/total"] == small_metrics["losses/total"]
 
+    # The group's threads end only when it is freed, and one that is left can abort the process as Python exits.
+    assert large["is_group_freed"]
+    assert small["is_group_freed"]
+
 
 def test_two_ranks_write_one_set_of_files_stop_together_and_continue_exactly(succeeds):
     def training(name):

@@ -1,5 +1,7 @@
 """A program for torchrun, in which rank 1 has far fewer agents than rank 0. Each saves what test_ranks.py compares."""
 
+import weakref
+
 import torch
 
 from nmmo_lab.cli.training_flags import request_from_flags
@@ -63,10 +65,13 @@ def compare_and_train(trainer, ranks):
 
 def main():
     with process_group(torch.device("cpu")) as ranks:
+        group = weakref.ref(torch.distributed.group.WORLD)
         own_flags = LARGE_RANK_FLAGS if ranks.is_leader else SMALL_RANK_FLAGS
         request = request_from_flags([*TINY, *SHARED_FLAGS.split(), *own_flags.split()])
         with make_trainer(request.settings, ranks=ranks) as trainer:
-            torch.save(compare_and_train(trainer, ranks), f"rank_{ranks.rank}.pt")
+            results = compare_and_train(trainer, ranks)
+    results["is_group_freed"] = group() is None
+    torch.save(results, f"rank_{ranks.rank}.pt")
 
 
 if __name__ == "__main__":
