@@ -70,6 +70,11 @@ def material_planes(tiles: Tensor, planes: int = MATERIALS) -> Tensor:
     return encoded.view(-1, VIEW_SIDE, VIEW_SIDE, planes)
 
 
+def embedded_kernel(table: Tensor, weight: Tensor) -> Tensor:
+    """Return the kernel that does to planes what `weight` does to their embedding, `planes @ table`."""
+    return torch.einsum("ochw,pc->ophw", weight, table)
+
+
 def convolve_embedded(planes: Tensor, table: Tensor, weight: Tensor, bias: Tensor | None, padding: int = 0) -> Tensor:
     """Convolve the embedded image `planes @ table` without forming it.
 
@@ -85,7 +90,7 @@ def convolve_embedded(planes: Tensor, table: Tensor, weight: Tensor, bias: Tenso
     Returns:
         [N, outputs, height, width], less what the convolution trims.
     """
-    kernel = torch.einsum("ochw,pc->ophw", weight, table)
+    kernel = embedded_kernel(table, weight)
     return functional.conv2d(planes.permute(0, 3, 1, 2), kernel, bias, padding=padding)
 
 

@@ -33,7 +33,7 @@ def convolve_with_bias_folded(planes: Tensor, table: Tensor, layer: nn.Conv2d) -
     Every tile has exactly one material. So the bias can be added to the middle of each material's 3 x 3 kernel.
     """
     assert layer.bias is not None
-    kernel = torch.einsum("ochw,pc->ophw", layer.weight, table)
+    kernel = blocks.embedded_kernel(table, layer.weight)
     bias_by_material = layer.bias[:, None, None, None].expand(-1, blocks.MATERIALS, 1, 1)
     extra_planes = len(table) - blocks.MATERIALS
     kernel = kernel + functional.pad(bias_by_material, (1, 1, 1, 1, 0, extra_planes))

@@ -71,19 +71,22 @@ def resolution(
     `default_preset` takes the place of the automatic choice if the user names no preset.
     """
     flags = with_rules_in_env(flags)
-    preset = _choose_preset(agent, file, flags, debug, default_preset)
-    sources = _sources(agent, file, flags, debug, preset)
+    written = written_values(agent, file, flags, debug)
+    preset = _choose_preset(agent, file, flags, debug, written, default_preset)
+    learner = str(written.get("run.learner", RunSettings().learner))
+    sources = _sources(agent, file, flags, debug, preset, learner)
     settings = _validated(agent, sources)
     notes = _notes_on_overridden_values(settings, file, flags, debug, sources) if file else []
     return Resolution(settings, notes)
 
 
-def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, default: str | None) -> str:
+def _choose_preset(
+    agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, written: dict[str, Any], default: str | None
+) -> str:
     """Return the preset that a flag or the file names, or else `default`, or else one that suits the hardware.
 
     With --debug, or with a file that names its agent as a run's own does, the hardware is not looked at.
     """
-    written = written_values(agent, file, flags, debug)
     origins = {"preset": str(file.path)} if file and "preset" not in flags.get("run", {}) else {}
     named_preset = validate(RunSettings, "run", {"preset": written.get("run.preset")}, origins).preset
     if named_preset:
@@ -95,10 +98,11 @@ def _choose_preset(agent: Agent, file: ConfigFile | None, flags: Layer, debug: b
     return automatic_preset(agent, written)
 
 
-def _sources(agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, preset: str) -> list[_Source]:
+def _sources(
+    agent: Agent, file: ConfigFile | None, flags: Layer, debug: bool, preset: str, learner: str
+) -> list[_Source]:
     """Return the layers above the defaults, the weakest first."""
-    learner = written_values(agent, file, flags, debug).get("run.learner", RunSettings().learner)
-    preset_values = preset_layer(agent, preset, str(learner))
+    preset_values = preset_layer(agent, preset, learner)
     general, for_agent = file_layers(agent, file, preset_values)
     if file and file.is_listing and file.agent == agent.name:
         general = _without_former_preset(general, agent, preset)

@@ -55,11 +55,11 @@ def iterate_on_one_core(x: np.ndarray, bf16: bool = False) -> np.ndarray:
         result = np.zeros_like(x)
         result[is_used_row] = iterate_on_one_core(x[is_used_row], bf16)
         return result
-    rows, columns = x.shape
     if not is_nonzero.any(axis=0).all():
         return iterate_on_one_core(x.T, bf16).T
 
     if bf16:
+        rows, columns = x.shape
         return _iterate_in_bf16(x) if rows >= columns else _iterate_in_bf16(x.T).T
     # NumPy has threads of its own, which would take the cores of the run's other processes.
     with _thread_pools().limit(limits=1, user_api="blas"):
