@@ -1,53 +1,52 @@
 """Matrix products in bfloat16, on one core of a processor that has AVX-512's instructions for them.
 
 torch has such products too, and they multiply as quickly. But these take and give float32, so they need no casts before
-and after. They also take no time to start, and can leave out half of a symmetric result.
+and after. They also take no time to start, and leave out two kinds of work: half of a symmetric result, and the terms
+in which the left factor is zero. Many are, such as most of swift's features and the gradient of a head with no choice.
 
-The instruction takes two bfloat16 numbers in 32 bits, which are called a pair. It multiplies two pairs member by
-member, and adds both products to a float32. So the factors are first rounded, and their entries are paired along the
-axis that the product sums over. An array of pairs has the dtype float32, so that simd.py can load it.
+bf16_pairs.py says how the factors are rounded and laid out.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from nmmo_common.compute.bf16_pairs import PANEL_WIDTH, paired_panels, paired_panels_by_rows
 from nmmo_common.compute.compile_cache import cached_njit
-from nmmo_common.compute.device_functions import as_index, device_function, inlined_device_function
-from nmmo_common.compute.simd import VECTOR_SIZE, Vector, add_pair_products, load, store
+from nmmo_common.compute.device_functions import as_index, device_function, inlined_device_function, trailing_zeros
+from nmmo_common.compute.simd import VECTOR_SIZE, Vector, add_pair_products, load, nonzero_pair_bits, store
 
-# The result is worked out a tile at a time. A tile's sums fill 16 of the processor's 32 vector registers.
-_TILE_ROWS = 8
-_TILE_COLUMNS = 2 * VECTOR_SIZE
-_ROWS_AT_ONCE = 128  # So many rows of the left factor stay in the cache while all the columns go by.
-
-# A bfloat16 is the upper half of a float32's bits.
-_UPPER_HALF = np.uint32(0xFFFF_0000)
-_HALF_OF_LAST_PLACE = np.uint32(0x8000)
+# The result is worked out a tile at a time. A tile is as wide as a panel, and its sums fill 16 of the processor's 32
+# vector registers. With fewer rows, more terms could be skipped, but loading the right factor would be the limit.
+_TILE_ROWS = 4
+_TILES_IN_PANEL = PANEL_WIDTH // _TILE_ROWS
+_WORD_BITS = 64
 
 _NO_BIAS = np.zeros(0, np.float32)
 
-_TileRow = tuple[Vector, Vector]
+_TileRow = tuple[Vector, Vector, Vector, Vector]
 
 
 class RightFactor(NamedTuple):
     """A matrix that is ready to be the right factor of any number of products."""
 
-    pairs: np.ndarray  # [rows / 2, columns]
-    rows: int
+    panels: np.ndarray
+    shape: tuple[int, ...]
 
 
 def right_factor(matrix: np.ndarray) -> RightFactor:
-    return RightFactor(np.ascontiguousarray(_pairs_of_rows(matrix)), len(matrix))
+    return RightFactor(paired_panels_by_rows(matrix), matrix.shape)
 
 
 def product(left: np.ndarray, right: RightFactor, bias: np.ndarray | None = None) -> np.ndarray:
-    """Return `left @ right + bias`. The bias is not rounded."""
-    columns = right.pairs.shape[1]
-    if left.shape[1] != right.rows or (bias is not None and bias.shape != (columns,)):
-        raise ValueError(f"The shape {left.shape} or that of the bias does not fit a factor of {right.rows, columns}.")
+    """Return `left @ right + bias`. The bias is not rounded, and a zero of `left` may cancel even a NaN of `right`."""
+    right_rows, columns = right.shape
+    if left.shape[1] != right_rows or (bias is not None and bias.shape != (columns,)):
+        raise ValueError(f"The shape {left.shape} or that of the bias does not fit a factor of {right.shape}.")
     result = np.empty((len(left), columns), np.float32)
-    _write_product(_pairs_of_rows(left.T).T, right.pairs, _NO_BIAS if bias is None else bias, result)
+    left_panels = paired_panels(left.T)
+    _write_product(left_panels, right.panels, _needed_terms(left_panels), _NO_BIAS if bias is None else bias, result)
     return result
 
 
@@ -55,137 +54,147 @@ def gram(matrix: np.ndarray) -> np.ndarray:
     """Return `matrix.T @ matrix`."""
     side = matrix.shape[1]
     result = np.empty((side, side), np.float32)
-    _write_gram(right_factor(matrix).pairs, _NO_BIAS, result)
+    panels = paired_panels_by_rows(matrix)
+    _write_gram(panels, _needed_terms(panels), _NO_BIAS, result)
     return result
 
 
-# Rounding and pairing
-
-
-def _pairs_of_rows(matrix: np.ndarray) -> np.ndarray:
-    """Return [rows / 2, columns], in which each row is paired with the next. An odd last row is paired with zeros.
-
-    The result lies in memory by rows or by columns, as the matrix does.
-    """
-    if matrix.dtype != np.float32:
-        raise TypeError(f"A factor must be float32, and not {matrix.dtype}.")
-    if matrix.flags.c_contiguous or not matrix.flags.f_contiguous:
-        return _pair_rows(np.ascontiguousarray(matrix).view(np.uint32)).view(np.float32)
-    return _pair_columns(matrix.T.view(np.uint32)).view(np.float32).T
-
-
-@device_function
-def _pair(first: int, second: int) -> np.uint32:
-    """Return the bits of a pair, from those of two float32 numbers. Each is rounded to the nearest bfloat16."""
-    lower_half = np.uint32(first + _HALF_OF_LAST_PLACE) >> np.uint32(16)
-    upper_half = np.uint32(second + _HALF_OF_LAST_PLACE) & _UPPER_HALF
-    return np.uint32(lower_half | upper_half)
-
-
-@cached_njit
-def _pair_rows(bits: np.ndarray) -> np.ndarray:
-    rows, columns = bits.shape
-    pairs = np.empty(((rows + 1) // 2, columns), np.uint32)
-    zeros = np.zeros(columns, np.uint32)
-    for row in range(0, rows, 2):
-        first = bits[row]
-        second = bits[row + 1] if row + 1 < rows else zeros
-        target = pairs[row // 2]
-        for column in range(columns):
-            target[column] = _pair(first[column], second[column])
-    return pairs
-
-
-@cached_njit
-def _pair_columns(bits: np.ndarray) -> np.ndarray:
-    rows, columns = bits.shape
-    pairs = np.empty((rows, (columns + 1) // 2), np.uint32)
-    for row in range(rows):
-        source = bits[row]
-        target = pairs[row]
-        for index in range(columns // 2):
-            # The compiler makes vector code only of indices that cannot be negative.
-            target[index] = _pair(source[np.uint64(2 * index)], source[np.uint64(2 * index + 1)])
-        if columns % 2:
-            target[-1] = _pair(source[-1], 0)
-    return pairs
-
-
-# Multiplying
+# One tile
 
 
 @inlined_device_function
 def _load_row(row: np.ndarray, column: int) -> _TileRow:
-    return load(row, column), load(row, column + VECTOR_SIZE)
+    return (
+        load(row, column),
+        load(row, column + VECTOR_SIZE),
+        load(row, column + 2 * VECTOR_SIZE),
+        load(row, column + 3 * VECTOR_SIZE),
+    )
 
 
 @inlined_device_function
 def _add_products(sums: _TileRow, left_pair: float, right_pairs: _TileRow) -> _TileRow:
-    return add_pair_products(sums[0], left_pair, right_pairs[0]), add_pair_products(sums[1], left_pair, right_pairs[1])
+    return (
+        add_pair_products(sums[0], left_pair, right_pairs[0]),
+        add_pair_products(sums[1], left_pair, right_pairs[1]),
+        add_pair_products(sums[2], left_pair, right_pairs[2]),
+        add_pair_products(sums[3], left_pair, right_pairs[3]),
+    )
+
+
+@device_function
+def _store_row(out: np.ndarray, row: int, column: int, sums: _TileRow) -> None:
+    """Write one row of a tile, unless the tile reaches past the result's last row and this one is beyond it."""
+    if row < len(out):
+        store(out[row], column, sums[0])
+        store(out[row], column + VECTOR_SIZE, sums[1])
+        store(out[row], column + 2 * VECTOR_SIZE, sums[2])
+        store(out[row], column + 3 * VECTOR_SIZE, sums[3])
 
 
 @inlined_device_function
-def _store_row(row: np.ndarray, column: int, sums: _TileRow) -> None:
-    store(row, column, sums[0])
-    store(row, column + VECTOR_SIZE, sums[1])
-
-
-@inlined_device_function
-def _write_tile(left: np.ndarray, right: np.ndarray, bias: np.ndarray, out: np.ndarray, row: int, column: int) -> None:
-    """Write the tile of the product that begins at this row and column. Both factors are pairs."""
-    # A tile that reaches past the last row works that row out several times.
-    last = len(out) - 1
-    row_0, row_1 = as_index(row), as_index(min(row + 1, last))
-    row_2, row_3 = as_index(min(row + 2, last)), as_index(min(row + 3, last))
-    row_4, row_5 = as_index(min(row + 4, last)), as_index(min(row + 5, last))
-    row_6, row_7 = as_index(min(row + 6, last)), as_index(min(row + 7, last))
+def _write_tile(
+    left: np.ndarray, right: np.ndarray, needed: np.ndarray, bias: np.ndarray, out: np.ndarray, row: int, column: int
+) -> None:
+    """Write the tile that begins at this row and column. `needed` has a bit for each term that is to be added."""
+    left_panel = left[row // PANEL_WIDTH]
+    right_panel = right[column // PANEL_WIDTH]
+    first = row % PANEL_WIDTH
 
     # Each row's sums have a name of their own, because an array of them could not stay in registers.
-    sums_0 = sums_1 = sums_2 = sums_3 = sums_4 = sums_5 = sums_6 = sums_7 = _load_row(bias, column)
-    for depth in range(len(right)):
-        right_pairs = _load_row(right[depth], column)
-        sums_0 = _add_products(sums_0, left[row_0, depth], right_pairs)
-        sums_1 = _add_products(sums_1, left[row_1, depth], right_pairs)
-        sums_2 = _add_products(sums_2, left[row_2, depth], right_pairs)
-        sums_3 = _add_products(sums_3, left[row_3, depth], right_pairs)
-        sums_4 = _add_products(sums_4, left[row_4, depth], right_pairs)
-        sums_5 = _add_products(sums_5, left[row_5, depth], right_pairs)
-        sums_6 = _add_products(sums_6, left[row_6, depth], right_pairs)
-        sums_7 = _add_products(sums_7, left[row_7, depth], right_pairs)
+    sums_0 = sums_1 = sums_2 = sums_3 = _load_row(bias, column)
+    for word in range(len(needed)):
+        remaining = needed[word]
+        while remaining:
+            term = as_index(word * _WORD_BITS + as_index(trailing_zeros(remaining)))
+            remaining &= remaining - np.uint64(1)  # This clears the lowest bit that is set.
+            right_pairs = _load_row(right_panel[term], 0)
+            sums_0 = _add_products(sums_0, left_panel[term, as_index(first)], right_pairs)
+            sums_1 = _add_products(sums_1, left_panel[term, as_index(first + 1)], right_pairs)
+            sums_2 = _add_products(sums_2, left_panel[term, as_index(first + 2)], right_pairs)
+            sums_3 = _add_products(sums_3, left_panel[term, as_index(first + 3)], right_pairs)
 
-    _store_row(out[row_0], column, sums_0)
-    _store_row(out[row_1], column, sums_1)
-    _store_row(out[row_2], column, sums_2)
-    _store_row(out[row_3], column, sums_3)
-    _store_row(out[row_4], column, sums_4)
-    _store_row(out[row_5], column, sums_5)
-    _store_row(out[row_6], column, sums_6)
-    _store_row(out[row_7], column, sums_7)
+    _store_row(out, row, column, sums_0)
+    _store_row(out, row + 1, column, sums_1)
+    _store_row(out, row + 2, column, sums_2)
+    _store_row(out, row + 3, column, sums_3)
+
+
+# Finding the terms that each tile needs
+
+
+def _needed_terms(left: np.ndarray) -> np.ndarray:
+    """Return [tiles, words], with a bit for each term. It is set if any of the tile's rows is not zero in that term."""
+    num_panels, num_terms, _ = left.shape
+    needed = np.zeros((num_panels * _TILES_IN_PANEL, math.ceil(num_terms / _WORD_BITS)), np.uint64)
+    if left.flags.c_contiguous:
+        _mark_by_terms(left, needed)
+    else:
+        _mark_by_rows(left.transpose(0, 2, 1).reshape(-1, num_terms), needed)
+    return needed
+
+
+@inlined_device_function
+def _nonzero_word(pairs: np.ndarray, start: int) -> np.uint64:
+    """Return a word with a bit for each pair from `start` on, which is set if the pair is not zero."""
+    word = np.uint64(0)
+    for offset in range(0, _WORD_BITS, VECTOR_SIZE):
+        word |= nonzero_pair_bits(load(pairs, start + offset)) << np.uint64(offset)
+    return word
 
 
 @cached_njit
-def _write_product(left: np.ndarray, right: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+def _mark_by_rows(rows: np.ndarray, needed: np.ndarray) -> None:
+    """Fill in `needed` from a left factor in which the terms of a row lie side by side."""
+    for row in range(len(rows)):
+        for word in range(needed.shape[1]):
+            needed[row // _TILE_ROWS, word] |= _nonzero_word(rows[row], word * _WORD_BITS)
+
+
+@cached_njit
+def _mark_by_terms(panels: np.ndarray, needed: np.ndarray) -> None:
+    """Fill in `needed` from a left factor in which a panel's rows lie side by side in each term."""
+    rows_by_term = np.zeros(needed.shape[1] * _WORD_BITS, np.uint64)  # A word has a bit for each row of a panel.
+    for panel in range(len(panels)):
+        for term in range(panels.shape[1]):
+            rows_by_term[term] = _nonzero_word(panels[panel, term], 0)
+        for tile in range(_TILES_IN_PANEL):
+            rows_of_tile = np.uint64(2**_TILE_ROWS - 1) << np.uint64(tile * _TILE_ROWS)
+            for word in range(needed.shape[1]):
+                bits = np.uint64(0)
+                for bit in range(_WORD_BITS):
+                    is_needed = (rows_by_term[np.uint64(word * _WORD_BITS + bit)] & rows_of_tile) != 0
+                    bits |= np.uint64(is_needed) << np.uint64(bit)
+                needed[panel * _TILES_IN_PANEL + tile, word] = bits
+
+
+# A whole product
+
+
+@cached_njit
+def _write_product(left: np.ndarray, right: np.ndarray, needed: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     rows, columns = out.shape
-    for first_row in range(0, rows, _ROWS_AT_ONCE):
-        for column in range(0, columns, _TILE_COLUMNS):
-            for row in range(first_row, min(first_row + _ROWS_AT_ONCE, rows), _TILE_ROWS):
-                _write_tile(left, right, bias, out, row, column)
+    # One panel of the left factor stays in the cache while all those of the right factor go by.
+    for first_row in range(0, rows, PANEL_WIDTH):
+        for column in range(0, columns, PANEL_WIDTH):
+            for row in range(first_row, min(first_row + PANEL_WIDTH, rows), _TILE_ROWS):
+                _write_tile(left, right, needed[row // _TILE_ROWS], bias, out, row, column)
 
 
 @device_function
 def _mirror_tile(matrix: np.ndarray, first_row: int, first_column: int) -> None:
     """Copy a tile from above the diagonal to its place below."""
-    for column in range(first_column, min(first_column + _TILE_COLUMNS, len(matrix))):
+    for column in range(first_column, min(first_column + PANEL_WIDTH, len(matrix))):
         for offset in range(_TILE_ROWS):
             row = as_index(first_row + offset)
             matrix[as_index(column), row] = matrix[row, as_index(column)]
 
 
 @cached_njit
-def _write_gram(pairs: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+def _write_gram(panels: np.ndarray, needed: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     side = len(out)
-    for column in range(0, side, _TILE_COLUMNS):
-        for row in range(0, min(column + _TILE_COLUMNS, side), _TILE_ROWS):
-            _write_tile(pairs.T, pairs, bias, out, row, column)
+    for column in range(0, side, PANEL_WIDTH):
+        for row in range(0, min(column + PANEL_WIDTH, side), _TILE_ROWS):
+            _write_tile(panels, panels, needed[row // _TILE_ROWS], bias, out, row, column)
             if row < column:
                 _mirror_tile(out, row, column)

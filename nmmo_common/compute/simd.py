@@ -49,6 +49,8 @@ _LN2_LOW = math.log(2) - _LN2_HIGH
 _LOG2_E = 1 / math.log(2)
 _MAX_SIGMOID_ARGUMENT = 30.0
 
+_PAIR_WITHOUT_SIGNS = 0x7FFF_7FFF  # The bits of two bfloat16 numbers, but for the sign of each
+
 
 class _VectorType(types.Type):
     """Numba's type for a vector of floats, or for the flags that comparing two of them gives."""
@@ -305,13 +307,27 @@ def max_of(_context: Any, vector: Any) -> Any:
     return _operation(types.float32, build, (vector,))
 
 
+def _as_bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(VECTOR_SIZE)), ir.IntType(64))
+
+
 @intrinsic
 def nonzero_bits(_context: Any, vector: Any) -> Any:
     """Return an integer with a bit set for each value that is not zero, from the lowest bit up. A NaN is not zero."""
 
     def build(builder: Any, values: Any) -> Any:
-        flags = builder.fcmp_unordered("!=", values, _FLOATS(None))
-        return builder.zext(builder.bitcast(flags, ir.IntType(VECTOR_SIZE)), ir.IntType(64))
+        return _as_bits(builder, builder.fcmp_unordered("!=", values, _FLOATS(None)))
+
+    return _operation(types.uint64, build, (vector,))
+
+
+@intrinsic
+def nonzero_pair_bits(_context: Any, vector: Any) -> Any:
+    """Do what `nonzero_bits` does for pairs of bfloat16 numbers. A pair is zero if both of its members are."""
+
+    def build(builder: Any, pairs: Any) -> Any:
+        magnitudes = builder.and_(builder.bitcast(pairs, _INTEGERS), _INTEGERS([_PAIR_WITHOUT_SIGNS] * VECTOR_SIZE))
+        return _as_bits(builder, builder.icmp_unsigned("!=", magnitudes, _INTEGERS(None)))
 
     return _operation(types.uint64, build, (vector,))
 

@@ -12,7 +12,7 @@ from nmmo_common.compute.simd import has_pair_products
 pytestmark = pytest.mark.skipif(not has_pair_products(), reason="This processor has no instructions for bfloat16.")
 
 sides = st.integers(0, 70) | st.sampled_from([128, 137, 260])
-layouts = st.sampled_from(["by rows", "by columns", "with gaps"])
+layouts = st.sampled_from(["by rows", "by columns", "with gaps", "cut from wider rows"])
 
 
 def random_matrix(rng, rows, columns, layout):
@@ -20,6 +20,8 @@ def random_matrix(rng, rows, columns, layout):
     matrix.view(np.uint32)[:] |= 1  # So none lies halfway between two bfloat16 numbers, where torch rounds to even.
     if layout == "with gaps":
         return matrix.repeat(2, axis=1)[:, ::2]
+    if layout == "cut from wider rows":
+        return np.pad(matrix, [(0, 0), (0, 3)], constant_values=7)[:, :columns]
     return np.asfortranarray(matrix) if layout == "by columns" else matrix
 
 
@@ -35,6 +37,25 @@ def test_a_product_is_that_of_the_rounded_factors(rows, depth, columns, left_lay
     bias = rng.standard_normal(columns, np.float32) if has_bias else None
     expected = rounded(left) @ rounded(right) + (bias if has_bias else 0)
     np.testing.assert_allclose(product(left, right_factor(right), bias), expected, atol=1e-4)
+
+
+@given(rows=sides, depth=sides, layout=layouts, density=st.sampled_from([0, 0.01, 0.1, 0.5]))
+def test_skipping_the_zeros_of_a_left_factor_loses_none_of_its_other_entries(rows, depth, layout, density):
+    rng = np.random.default_rng([rows, depth])
+    left = random_matrix(rng, rows, depth, layout)
+    left *= rng.random(left.shape) < density  # This leaves zeros of both signs.
+    right = random_matrix(rng, depth, 70, "by rows")
+    np.testing.assert_allclose(product(left, right_factor(right)), rounded(left) @ rounded(right), atol=1e-4)
+    np.testing.assert_allclose(gram(left), rounded(left).T @ rounded(left), atol=1e-3)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_term_in_which_the_left_factor_is_zero_is_skipped(order):
+    left = np.ones((9, 140), np.float32, order)
+    left[:, 130:132] = [-0.0, 0.0]
+    right = np.ones((140, 3), np.float32)
+    right[130:132] = np.nan
+    assert (product(left, right_factor(right)) == 138).all()
 
 
 @given(rows=sides, columns=sides, layout=layouts)
