@@ -144,6 +144,7 @@ def _num_blocks(num_sequences: int) -> int:
 class _Recurrence(torch.autograd.Function):
     """One layer's outputs [ticks * sequences, width], and its last hidden state and cell, each [sequences, width].
 
+    The gates are written over `of_inputs`, which spares a copy. So nothing else may read that tensor afterwards.
     The work between the kernels is NumPy's, whose small operations take less time than torch's.
     """
 
@@ -151,7 +152,7 @@ class _Recurrence(torch.autograd.Function):
     @torch.amp.custom_fwd(device_type="cpu")
     def forward(context: Any, of_inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
         num_sequences, width = hidden.shape
-        gates = of_inputs.to(torch.float32, copy=True).numpy().reshape(-1, num_sequences, _NUM_GATES * width)
+        gates = of_inputs.float().contiguous().numpy().reshape(-1, num_sequences, _NUM_GATES * width)
         states_shape = (len(gates) + 1, num_sequences, width)
         trace = _Trace(gates, np.empty(states_shape, np.float32), np.empty(states_shape, np.float32))
         trace.hidden[0] = hidden.numpy()
