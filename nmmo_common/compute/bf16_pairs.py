@@ -104,6 +104,7 @@ def _pair_columns(bits: np.ndarray) -> np.ndarray:
 
 @cached_njit
 def _copy_by_rows(panels: np.ndarray) -> np.ndarray:
+    """Return a copy in which each panel lies in memory by rows, and starts on a cache line."""
     num_panels, num_terms, _ = panels.shape
     copy = _empty_panels(num_panels, num_terms)
     for panel in range(num_panels):

@@ -2,7 +2,8 @@
 
 torch has such products too, and they multiply as quickly. But these take and give float32, so they need no casts before
 and after. They also take no time to start, and leave out two kinds of work: half of a symmetric result, and the terms
-in which the left factor is zero. Many are, such as most of swift's features and the gradient of a head with no choice.
+in which the left factor is zero. Such zeros are common: most of swift's features are zero, and so is the gradient of a
+head that had no choice.
 
 bf16_pairs.py says how the factors are rounded and laid out.
 """
@@ -18,10 +19,10 @@ from nmmo_common.compute.device_functions import as_index, device_function, inli
 from nmmo_common.compute.simd import VECTOR_SIZE, Vector, add_pair_products, load, nonzero_pair_bits, store
 
 # The result is worked out a tile at a time. A tile is as wide as a panel, and its sums fill 16 of the processor's 32
-# vector registers. With fewer rows, more terms could be skipped, but loading the right factor would be the limit.
+# vector registers. It skips a term only if the left factor is zero there in all of its rows.
 _TILE_ROWS = 4
 _TILES_IN_PANEL = PANEL_WIDTH // _TILE_ROWS
-_WORD_BITS = 64
+_WORD_BITS = 64  # Sets of terms are kept as bits in integers of this size. One also holds all the rows of a panel.
 
 _NO_BIAS = np.zeros(0, np.float32)
 

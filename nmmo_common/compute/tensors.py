@@ -311,6 +311,4 @@ def _launch_on_gpu(kernel: "Kernel", device: torch.device, count: int, arguments
 
 def nonzero_rows(mask: Tensor) -> Tensor:
     """Return the indices at which a one-dimensional mask is true."""
-    if mask.is_cpu:  # NumPy finds them sooner.
-        return torch.from_numpy(np.flatnonzero(mask.numpy()))
     return mask.nonzero()[:, 0]
